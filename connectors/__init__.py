@@ -1,0 +1,1 @@
+"""Where series come from: Prometheus, files and recordings, behind `connectors.protocol.Connector`."""

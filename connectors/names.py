@@ -1,0 +1,47 @@
+"""Series names, spelled as Prometheus prints them: `cpu_cores{pod="carts-0",service="carts"}`."""
+
+import re
+from collections.abc import Mapping
+
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_PAIR = re.compile(rf'\s*([^\s=,{{}}"]+|{_QUOTED})\s*=\s*({_QUOTED})\s*(?:,|\Z)', re.DOTALL)
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+_PLAIN_LABEL = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+def quote(text: str) -> str:
+    """Text as a PromQL string literal."""
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
+def format_series(metric: str, labels: Mapping[str, str]) -> str:
+    """The one spelling of a series: labels sorted, empty ones left out."""
+    pairs = [
+        f"{key if _PLAIN_LABEL.fullmatch(key) else quote(key)}={quote(value)}"
+        for key, value in sorted(labels.items())
+        if value
+    ]
+    return f"{metric}{{{','.join(pairs)}}}" if pairs else metric
+
+
+def parse_series(name: str) -> tuple[str, dict[str, str]]:
+    """Metric and labels. Any other text is a metric without labels."""
+    metric, brace, rest = name.strip().partition("{")
+    if not brace or not rest.endswith("}"):
+        return name, {}
+    body, labels, position = rest[:-1].rstrip(), {}, 0
+    while position < len(body):
+        pair = _PAIR.match(body, position)
+        if pair is None:
+            return name, {}
+        labels[_unquote(pair[1])] = _unquote(pair[2])
+        position = pair.end()
+    return labels.pop("__name__", metric.strip()), labels
+
+
+def _unquote(text: str) -> str:
+    if not text.startswith('"'):
+        return text
+    if "\\" not in text:
+        return text[1:-1]
+    return _ESCAPE.sub(lambda match: "\n" if match[1] == "n" else match[1], text[1:-1])

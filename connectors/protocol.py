@@ -1,0 +1,29 @@
+"""The one thing a source of series must do."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import pandas as pd
+
+from connectors.context import Context
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Gauges and rates over a stretch of time.
+
+    `frame` has one float column per series, NaN where there is no sample, and ascending Unix seconds as index.
+    Labels say whose a series is: `service` or `node` names the entity, `namespace` and `cluster` qualify it,
+    `pod` or `instance` names one replica, and `client` with `server` describes a call.
+    """
+
+    frame: pd.DataFrame
+    context: Context = field(default_factory=Context)
+
+
+class Connector(Protocol):
+    def step(self) -> float:
+        """The finest spacing, in seconds, at which this source has new samples."""
+
+    def fetch(self, start: float, end: float, step: float) -> Batch:
+        """Every series from `start` to `end`, both included. Raises SourceError if nothing can be read."""

@@ -1,0 +1,1 @@
+"""The settings of config.yaml, one module per section."""

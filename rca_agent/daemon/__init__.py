@@ -1,0 +1,1 @@
+"""The long-running service: schedule, alerts, incidents, store, HTTP and notifications."""

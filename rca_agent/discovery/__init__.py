@@ -1,0 +1,1 @@
+"""Estimators of causal graphs and their diagnostics: arrays in, graph out."""

@@ -1,0 +1,1 @@
+"""From abnormal series to likely causes: onset, evidence, the walk back and confidence."""

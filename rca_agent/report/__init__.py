@@ -1,0 +1,1 @@
+"""One Report, rendered several ways."""

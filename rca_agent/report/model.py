@@ -1,0 +1,101 @@
+"""The answer to "what caused this?". Its JSON has the same field names. Times are in UTC."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from connectors.context import Change, Gap, Origin
+
+Verdict = Literal["cause_found", "no_anomaly", "insufficient_data"]
+Movement = Literal["rose", "fell", "appeared", "vanished"]
+Unit = Literal[
+    "seconds", "milliseconds", "bytes", "bytes_per_second", "per_second", "ratio", "percent", "cores", ""
+]
+Basis = Literal["known", "learned", "same_entity", "assumed"]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """How one series left its usual range."""
+
+    series: str
+    entity: str
+    kind: str  # latency, errors, traffic, cpu, memory, ... or unknown
+    movement: Movement
+    usual: float | None
+    current: float | None
+    unit: Unit
+    sigmas: float  # distance from usual, in the series' own spread
+    onset: datetime
+    instance: str | None = None  # the pod or instance, where one stands out
+
+
+@dataclass(frozen=True)
+class Link:
+    """One step of a path, between two series. `assumed` means that only their timing connects them."""
+
+    cause: str
+    effect: str
+    basis: Basis
+    lag: int | None = None
+    weight: float | None = None
+    support: float | None = None
+    marks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Cause:
+    entity: str
+    series: str
+    confidence: float
+    path: list[str]  # series names from `series` to the target
+    evidence: list[Evidence]  # the entity's abnormal series, that of `series` first
+    links: list[Link] = field(default_factory=list)  # one between each two neighbours of `path`
+    changes: list[Change] = field(default_factory=list)  # what happened to the entity around the onset
+    independent: bool = False  # a further fault, rather than another guess at the first
+
+
+@dataclass(frozen=True)
+class Unrelated:
+    """An anomaly that was set aside."""
+
+    evidence: Evidence
+    reason: str
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A series at `Report.times`, so that a stored report can be drawn without its window."""
+
+    entity: str
+    unit: Unit
+    values: list[float | None]
+    usual_range: tuple[float, float] | None
+    origin: Origin | None = None
+
+
+@dataclass(frozen=True)
+class GraphUse:
+    """Which graph the ranking walked. `given` is one learned earlier, such as the daemon's scheduled graph."""
+
+    source: Literal["given", "learned", "none"] = "none"
+    method: str | None = None
+    learned_edges: int = 0
+    known_edges: int = 0
+
+
+@dataclass(frozen=True)
+class Report:
+    verdict: Verdict
+    at: datetime
+    target: str | None = None
+    onset: datetime | None = None
+    causes: list[Cause] = field(default_factory=list)  # best first, one per entity
+    affected: list[Evidence] = field(default_factory=list)  # the first cause's victims, one series each
+    unrelated: list[Unrelated] = field(default_factory=list)
+    graph: GraphUse = field(default_factory=GraphUse)
+    data_age: float = 0.0  # seconds from the last sample to `at`
+    gaps: list[Gap] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # sentences on what limits this answer
+    times: list[float] = field(default_factory=list)  # Unix seconds, shared by all charts
+    charts: dict[str, Chart] = field(default_factory=dict)  # by series name

@@ -1,0 +1,1 @@
+"""One time grid, and what each series on it is."""
