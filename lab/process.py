@@ -1,0 +1,97 @@
+"""One HTTP server as a child process on a free loopback port."""
+
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self, TypeVar
+
+import requests
+
+T = TypeVar("T")
+
+# On Linux the kernel then ends a server whose starter was killed before it could clean up.
+_DIE_WITH_PARENT = ("setpriv", "--pdeathsig", "KILL") if shutil.which("setpriv") else ()
+
+
+def free_address() -> str:
+    """`127.0.0.1:PORT`, where nothing listens at the moment."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def wait_for(check: Callable[[], T | None], what: str, seconds: float = 60) -> T:
+    """The first true value that `check` returns. A server that does not answer yet counts as false."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(requests.ConnectionError, requests.Timeout):
+            if value := check():
+                return value
+        time.sleep(0.1)
+    raise TimeoutError(f"waited {seconds:g} s for {what}")
+
+
+@dataclass
+class Server:
+    """Runs inside a `with` block. `stop` and `start` keep the address and the data, as a restart would."""
+
+    command: Sequence[str]
+    address: str
+    ready_path: str
+    log: Path
+    environment: Mapping[str, str] | None = None
+    directory: Path | None = None
+    process: subprocess.Popen[bytes] = field(init=False, repr=False)
+
+    @property
+    def url(self) -> str:
+        return f"http://{self.address}"
+
+    def launch(self) -> None:
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                [*_DIE_WITH_PARENT, *self.command],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=self.environment,
+                cwd=self.directory,
+            )
+
+    def wait_until_ready(self) -> None:
+        wait_for(self._ready, f"{self.log.stem} to be ready (see {self.log})", seconds=120)
+
+    def start(self) -> None:
+        self.launch()
+        try:
+            self.wait_until_ready()
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self) -> None:
+        self.process.terminate()
+        try:
+            self.process.wait(timeout=15)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+
+    def _ready(self) -> bool:
+        if self.process.poll() is not None:
+            raise RuntimeError(f"{self.log.stem} exited at start:\n{self.log.read_text()[-2000:]}")
+        # Refusing a request without credentials also shows that it serves.
+        return requests.get(self.url + self.ready_path, timeout=5).status_code in (200, 401)
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()

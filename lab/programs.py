@@ -1,0 +1,27 @@
+"""Finding the outside programs that the lab and the tests run."""
+
+import os
+import shutil
+from pathlib import Path
+
+UNPACKED = Path(__file__).resolve().parent.parent / ".servers"
+
+# Debian renames these two; the first name is the one that upstream ships.
+_NAMES = {
+    "alertmanager": ("alertmanager", "prometheus-alertmanager"),
+    "node_exporter": ("node_exporter", "prometheus-node-exporter"),
+    "chromium": ("chromium", "chromium-browser", "google-chrome"),
+}
+
+
+class MissingProgram(Exception):
+    """Tests turn this into a skip, or into a failure in CI."""
+
+
+def find(program: str) -> str:
+    """The program's path, from PATH or else from the folder that `make test` unpacks into."""
+    folders = os.pathsep.join([*os.get_exec_path(), str(UNPACKED / "usr/bin"), str(UNPACKED / "conda/bin")])
+    for name in _NAMES.get(program, (program,)):
+        if path := shutil.which(name, path=folders):
+            return path
+    raise MissingProgram(f"{program} is not installed: put it on PATH")

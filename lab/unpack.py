@@ -1,0 +1,47 @@
+"""`python -m lab.unpack`: unpack Debian's builds of missing servers. Needs no root and starts no service."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from lab.programs import UNPACKED, MissingProgram, find
+
+PACKAGES = {
+    "prometheus": "prometheus",
+    "promtool": "promtool",
+    "alertmanager": "prometheus-alertmanager",
+    "node_exporter": "prometheus-node-exporter",
+    "victoria-metrics": "victoria-metrics",
+}
+
+
+def unpack(package: str) -> None:
+    with tempfile.TemporaryDirectory() as downloads:
+        subprocess.run(["apt-get", "download", "-qq", package], cwd=downloads, check=True)
+        [archive] = Path(downloads).iterdir()
+        subprocess.run(["dpkg", "-x", archive, UNPACKED], check=True)
+    if package == "prometheus-alertmanager":
+        relocate_alertmanager()
+
+
+def relocate_alertmanager() -> None:
+    """Debian compiles in the path of the templates, with no flag for it. Make it relative to UNPACKED."""
+    program = UNPACKED / "usr/bin/prometheus-alertmanager"
+    absolute, relative = b"/usr/share/prometheus/alertmanager", b"usr//share/prometheus/alertmanager"
+    program.write_bytes(program.read_bytes().replace(absolute, relative))
+
+
+def main() -> None:
+    for program, package in PACKAGES.items():
+        try:
+            find(program)
+        except MissingProgram:
+            try:
+                unpack(package)
+            except (OSError, subprocess.CalledProcessError) as error:
+                print(f"Tests that need {program} will be skipped: {error}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""Real servers and a real browser. One that is not installed is a named skip, but a failure in CI."""
+
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from lab import servers
+from lab.programs import MissingProgram, find
+
+
+def _skip_if_missing():
+    try:
+        return (yield)
+    except MissingProgram as missing:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(missing))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup():
+    return (yield from _skip_if_missing())
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    return (yield from _skip_if_missing())
+
+
+@pytest.fixture(scope="module")
+def start(tmp_path_factory):
+    """`start(servers.prometheus, history=...)` gives a running server, which stops with the test module."""
+    with ExitStack() as running:
+        yield lambda server, **options: running.enter_context(
+            server(tmp_path_factory.mktemp(server.__name__), **options)
+        )
+
+
+@pytest.fixture(scope="module")
+def node_exporter(start):
+    return start(servers.node_exporter)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = find("chromium")
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=offline)
