@@ -1,0 +1,72 @@
+"""A graph for the terminal and for Graphviz."""
+
+from collections.abc import Sequence
+
+from connectors.names import quote
+from rca_agent.discovery.graph import Edge, Graph
+from rca_agent.report import story, words
+
+_ALIGNED = 44  # a longer name pushes its own line aside instead of widening all
+
+
+def summary(graph: Graph) -> str:
+    size = f"{words.count(len(graph.edges), 'edge')} among {len(graph.series):,} series"
+    return f"{size}, learned by {graph.method} from {words.count(graph.rows, 'row')}."
+
+
+def strongest_first(edges: Sequence[Edge]) -> list[Edge]:
+    return sorted(edges, key=lambda edge: (-(edge.support or 0), -abs(edge.weight), edge.cause, edge.effect))
+
+
+def left_out(graph: Graph) -> dict[str, str]:
+    """Why each series that the graph lacks is missing."""
+    return {name: f"duplicate of {kept}" for name, kept in graph.duplicates.items()} | graph.set_aside
+
+
+def graph_text(graph: Graph, calls: Sequence[tuple[str, str]]) -> str:
+    lines = [summary(graph)]
+    if graph.edges:
+        lines += ["", *_edge_table(strongest_first(graph.edges))]
+        lines += ["", "Weights are in standard deviations, lags in rows."]
+        if not all(edge.directed for edge in graph.edges):
+            lines.append("-- marks an edge whose direction the data leaves open.")
+    else:
+        lines.append("No series depends on another. More rows, or another --method, may find some.")
+    if calls:
+        lines += ["", "Known calls", *(f"  {caller} calls {callee}" for caller, callee in calls)]
+    if missing := left_out(graph):
+        lines += ["", "Set aside", *(f"  {name}: {reason}" for name, reason in missing.items())]
+    return "".join(words.printable(line).rstrip() + "\n" for line in lines)
+
+
+def graph_dot(graph: Graph) -> str:
+    """Nodes are numbered, so that a name is only ever a label."""
+    ends = [name for edge in graph.edges for name in (edge.cause, edge.effect)]
+    number = {name: index for index, name in enumerate(dict.fromkeys([*graph.series, *ends]))}
+    lines = ["rankdir=LR;", "node [shape=box, style=rounded];"]
+    lines += [f"n{index} [label={_label([name])}];" for name, index in number.items()]
+    for edge in graph.edges:
+        facts = [", ".join(story.edge_facts(edge.lag, edge.weight, edge.support)), *edge.marks]
+        style = ", dir=none" * (not edge.directed) + ", style=dashed" * bool(edge.marks)
+        lines.append(f"n{number[edge.cause]} -> n{number[edge.effect]} [label={_label(facts)}{style}];")
+    return "digraph causes {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+
+
+def _label(lines: Sequence[str]) -> str:
+    # Graphviz reads HTML entities even in a plain label.
+    return quote("\n".join(map(words.printable, lines)).replace("&", "&amp;"))
+
+
+def _edge_table(edges: Sequence[Edge]) -> list[str]:
+    columns = {
+        "cause": [words.printable(edge.cause) for edge in edges],
+        "": ["->" if edge.directed else "--" for edge in edges],
+        "effect": [words.printable(edge.effect) for edge in edges],
+        "lag": [str(edge.lag) for edge in edges],
+        "weight": [f"{edge.weight:+.3f}" for edge in edges],
+        "support": ["" if edge.support is None else words.share(edge.support) for edge in edges],
+        "diagnostics": ["; ".join(edge.marks) for edge in edges],
+    }
+    filled = [[heading, *cells] for heading, cells in columns.items() if any(cells)]
+    widths = [min(_ALIGNED, max(map(len, column))) for column in filled]
+    return ["  ".join(map(str.ljust, cells, widths)) for cells in zip(*filled, strict=True)]

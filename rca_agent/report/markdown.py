@@ -1,0 +1,66 @@
+"""A report as GitHub-flavoured Markdown, for a ticket or a post-mortem."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from rca_agent.report import story, words
+from rca_agent.report.model import Report
+from rca_agent.report.sparkline import sparkline
+
+# Markup, what would become a link by itself, and what would start a list.
+_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~#$]|:(?=//)|(?<=www)\.|^[-+]|(?<=\d)[.)](?= )")
+
+
+def report_markdown(report: Report) -> str:
+    blocks = [f"# {_text(story.title(report))}", _text(story.headline(report)), story.advice(report)]
+    if report.causes:
+        blocks += _causes(report)
+    if rows := story.set_aside(report):
+        blocks += ["## Set aside", _table(rows, "Why", [row.remark for row in rows])]
+    if limits := story.limits(report):
+        blocks += ["## Limits of this answer", _bullets(limits)]
+    blocks.append(_text(story.provenance(report)))
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _causes(report: Report) -> list[str]:
+    first, *others = report.causes
+    chain = story.chain(report, first)
+    links = [story.link_words(row.link) if row.link else "" for row in chain]
+    blocks = ["## From cause to alert" if report.target else "## Cause", _table(chain, "Leads on by", links)]
+    blocks.append(_queries(chain))
+    if first.changes:
+        blocks += ["## Changes", _bullets(map(story.change_words, first.changes))]
+    if further := story.further_evidence(report, first):
+        metrics = [row.series for row in further]
+        blocks += [f"## More evidence on {_text(first.entity)}", _table(further, "Series", metrics)]
+    if others:
+        rows = [story.row(report, cause.series) for cause in others]
+        odds = [words.sureness(cause.confidence) + ", independent" * cause.independent for cause in others]
+        blocks += ["## Other suspects", _table(rows, "Confidence", odds)]
+    return blocks
+
+
+def _table(rows: Sequence[story.Row], heading: str, remarks: Sequence[str]) -> str:
+    lines = [f"| Entity | Signal | Course | Usual → now | Since (UTC) | {heading} |", "|---" * 6 + "|"]
+    for row, remark in zip(rows, remarks, strict=True):
+        since = words.clock(row.onset) if row.onset else ""
+        cells = (row.entity, row.signal, sparkline(row.chart, 16), row.movement, since, remark)
+        lines.append(f"| {' | '.join(map(_text, cells))} |")
+    return "\n".join(lines)
+
+
+def _queries(rows: Sequence[story.Row]) -> str:
+    queries = [row.chart.origin.query if row.chart and row.chart.origin else row.series for row in rows]
+    body = "\n".join(words.printable(line) for query in queries for line in query.split("\n"))
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", body)), default=0))
+    return f"{fence}promql\n{body}\n{fence}"
+
+
+def _bullets(items: Iterable[str]) -> str:
+    return "\n".join(f"- {_text(item)}" for item in items)
+
+
+def _text(text: str) -> str:
+    # No escape stops a mention; a word joiner after the @ does.
+    return _SPECIAL.sub(r"\\\g<0>", words.printable(text).strip()).replace("@", "@\u2060")

@@ -1,0 +1,60 @@
+"""A report or a graph in any of its formats. Each format's libraries load only when it is asked for."""
+
+import os
+from collections.abc import Sequence
+from typing import TextIO
+
+from connectors.errors import InputError
+from rca_agent.discovery.graph import Graph
+from rca_agent.report.graph_text import graph_dot, graph_text
+from rca_agent.report.markdown import report_markdown
+from rca_agent.report.model import Report
+from rca_agent.report.text import report_text
+
+FORMATS = ("text", "json", "markdown", "html")
+GRAPH_FORMATS = ("text", "json", "dot", "html")
+
+
+def render(report: Report, format: str = "text", color: bool = False) -> str:
+    match format:
+        case "text":
+            return report_text(report, color)
+        case "json":
+            return _json(report)
+        case "markdown":
+            return report_markdown(report)
+        case "html":
+            from rca_agent.report.html import report_html
+
+            return report_html(report)
+    raise _unknown(format, FORMATS)
+
+
+def render_graph(graph: Graph, format: str = "text", calls: Sequence[tuple[str, str]] = ()) -> str:
+    """`calls` are known (caller, callee) pairs, which text and HTML show beside the learned edges."""
+    match format:
+        case "text":
+            return graph_text(graph, calls)
+        case "json":
+            return _json(graph)
+        case "dot":
+            return graph_dot(graph)
+        case "html":
+            from rca_agent.report.html import graph_html
+
+            return graph_html(graph, calls)
+    raise _unknown(format, GRAPH_FORMATS)
+
+
+def wants_color(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def _json(value: Report | Graph) -> str:
+    import msgspec
+
+    return msgspec.json.format(msgspec.json.encode(value)).decode() + "\n"
+
+
+def _unknown(format: str, choices: Sequence[str]) -> InputError:
+    return InputError(f"unknown format {format!r}. Choose one of: {', '.join(choices)}.")

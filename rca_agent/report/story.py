@@ -1,0 +1,196 @@
+"""What a report says, in the order and the words that every format shares."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from connectors.context import Change, Gap
+from connectors.names import parse_series
+from rca_agent.report import words
+from rca_agent.report.model import Cause, Chart, Evidence, Link, Report
+
+LIKELY, POSSIBLE = 0.8, 0.5  # confidence from which a cause is called so
+_STALE_SECONDS = 60
+_NAME_LENGTH = 60
+_KINDS = {"cpu": "CPU", "gc": "GC", "io": "I/O"}
+_BASES = {
+    "known": "known dependency",
+    "learned": "learned from history",
+    "same_entity": "same entity",
+    "assumed": "assumed from timing",
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    """One series as it is shown: whose it is, how it moved, and why it is here."""
+
+    series: str
+    entity: str
+    signal: str
+    movement: str  # `12 ms → 480 ms`
+    onset: datetime | None  # None if the series stayed in its range
+    instance: str | None
+    chart: Chart | None
+    link: Link | None = None  # to the next row of a chain
+    remark: str = ""
+
+
+def headline(report: Report) -> str:
+    """What broke, since when, what it affected and how sure that is, in one sentence."""
+    return words.printable(f"{title(report)}{finding(report)}")
+
+
+def title(report: Report) -> str:
+    """The start of the headline."""
+    if report.verdict == "insufficient_data":
+        return "Too little data to name a cause"
+    if not report.causes or report.verdict == "no_anomaly":
+        return "Nothing is abnormal"
+    cause = report.causes[0]
+    rank = {"likely": "the likely cause", "possible": "a possible cause", "guess": "the best guess"}
+    return f"{_name(cause.entity)} is {rank[certainty(cause.confidence)]}"
+
+
+def finding(report: Report) -> str:
+    """The rest of the headline, from the punctuation after the title on."""
+    if report.verdict != "cause_found" or not report.causes:
+        subject = f" for {words.shorten(report.target, 2 * _NAME_LENGTH)}" if report.target else ""
+        return f"{subject} at {words.stamp(report.at)}."
+    return f" ({words.sureness(report.causes[0].confidence)} sure): {account(report)}."
+
+
+def account(report: Report) -> str:
+    """What the first cause did, when, and to whom."""
+    cause = report.causes[0]
+    evidence = cause.evidence[0] if cause.evidence else None
+    text = f"its {signal(cause.series, evidence)} {_verb_phrase(evidence)}"
+    if onset := evidence.onset if evidence else report.onset:
+        same_day = words.utc(onset).date() == words.utc(report.at).date()
+        text += f" at {words.clock(onset)} UTC" if same_day else f" at {words.stamp(onset)}"
+    downstream = [row.entity for row in reversed(chain(report, cause))]
+    victims = dict.fromkeys([*downstream, *(victim.entity for victim in report.affected)])
+    if names := [_name(victim) for victim in victims if victim and victim != cause.entity]:
+        text += f", affecting {words.listing(names)}"
+    if further := [_name(other.entity) for other in report.causes[1:] if other.independent]:
+        text += f"; {words.listing(further)} failed independently"
+    return text
+
+
+def certainty(confidence: float) -> str:
+    return "likely" if confidence >= LIKELY else "possible" if confidence >= POSSIBLE else "guess"
+
+
+def advice(report: Report) -> str:
+    """What to do next, where the answer alone does not say."""
+    if report.verdict == "insufficient_data":
+        return "Ask again with more history before the incident, and check that the series have samples."
+    if report.verdict == "no_anomaly" or not report.causes:
+        return (
+            "If something is wrong, ask about the series or the time that shows it, "
+            "or add the metrics that would."
+        )
+    if report.causes[0].confidence < POSSIBLE and len(report.causes) > 1:
+        return "The evidence is weak: compare with the other suspects before you act."
+    return ""
+
+
+def chain(report: Report, cause: Cause) -> list[Row]:
+    """The rows from a cause to the target."""
+    links = {link.cause: link for link in cause.links}
+    return [row(report, series, link=links.get(series)) for series in cause.path or [cause.series]]
+
+
+def row(report: Report, series: str, *, link: Link | None = None, remark: str = "") -> Row:
+    chart, evidence = report.charts.get(series), _evidence(report, series)
+    if evidence is None:
+        last = next((value for value in reversed(chart.values) if value is not None), None) if chart else None
+        now = f"now {words.quantity(last, chart.unit)}" if chart and last is not None else "no data"
+        return Row(
+            series, chart.entity if chart else "", signal(series), now, None, None, chart, link, remark
+        )
+    movement = " → ".join(words.quantities(evidence.usual, evidence.current, evidence.unit))
+    name = signal(series, evidence)
+    return Row(
+        series, evidence.entity, name, movement, evidence.onset, evidence.instance, chart, link, remark
+    )
+
+
+def further_evidence(report: Report, cause: Cause) -> list[Row]:
+    """The cause's abnormal series that its chain does not show."""
+    shown = {cause.series, *cause.path}
+    return [row(report, evidence.series) for evidence in cause.evidence if evidence.series not in shown]
+
+
+def set_aside(report: Report) -> list[Row]:
+    return [row(report, other.evidence.series, remark=other.reason) for other in report.unrelated]
+
+
+def signal(series: str, evidence: Evidence | None = None) -> str:
+    """A series' kind where that is known, else its metric."""
+    if evidence is None or evidence.kind == "unknown":
+        return _name(parse_series(series)[0])
+    return _KINDS.get(evidence.kind, evidence.kind.replace("_", " "))
+
+
+def link_words(link: Link) -> str:
+    return ", ".join([_BASES[link.basis], *edge_facts(link.lag, link.weight, link.support), *link.marks])
+
+
+def edge_facts(lag: int | None, weight: float | None, support: float | None) -> list[str]:
+    facts = [f"lag {lag}"] if lag else []
+    if weight is not None:
+        facts.append(f"weight {weight:+.2f}")
+    if support is not None:
+        facts.append(f"{words.share(support)} bootstrap support")
+    return facts
+
+
+def change_words(change: Change) -> str:
+    detail = f" ({change.detail})" if change.detail else ""
+    return f"{change.kind.replace('_', ' ')} of {change.entity} at {words.clock(change.time)} UTC{detail}"
+
+
+def limits(report: Report) -> list[str]:
+    """Gaps in the data, and whatever else limits the answer."""
+    stale = report.data_age >= _STALE_SECONDS
+    age = [f"The newest sample was {words.duration(report.data_age)} old."] if stale else []
+    return [*(_gap_words(gap) for gap in report.gaps), *age, *report.notes]
+
+
+def provenance(report: Report) -> str:
+    graph = report.graph
+    edges = []
+    if graph.learned_edges:
+        method = f" by {graph.method}" if graph.method else ""
+        edges.append(f"{words.count(graph.learned_edges, 'edge')} learned{method}")
+    if graph.known_edges:
+        edges.append(words.count(graph.known_edges, "known edge"))
+    return f"As of {words.stamp(report.at)}, with {' and '.join(edges) or 'no graph'}."
+
+
+def _gap_words(gap: Gap) -> str:
+    subject = words.listing(gap.metrics) if gap.metrics else "Data"
+    span = f"{words.clock(gap.start)} to {words.clock(gap.end)} UTC"
+    return f"{subject} could not be read from {span}: {gap.reason.rstrip('.')}."
+
+
+def _verb_phrase(evidence: Evidence | None) -> str:
+    if evidence is None:
+        return "changed"
+    usual, current = words.quantities(evidence.usual, evidence.current, evidence.unit)
+    place = f" on {_name(evidence.instance)}" if evidence.instance else ""
+    if evidence.movement == "vanished":
+        return f"stopped reporting{place}"
+    if evidence.movement == "appeared":
+        return f"appeared{place} ({current})"
+    return f"{evidence.movement} from {usual} to {current}{place}"
+
+
+def _evidence(report: Report, series: str) -> Evidence | None:
+    known = [evidence for cause in report.causes for evidence in cause.evidence]
+    known += [*report.affected, *(other.evidence for other in report.unrelated)]
+    return next((evidence for evidence in known if evidence.series == series), None)
+
+
+def _name(text: str) -> str:
+    return words.shorten(text, _NAME_LENGTH)

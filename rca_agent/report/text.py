@@ -1,0 +1,92 @@
+"""A report for the terminal."""
+
+import textwrap
+from collections.abc import Sequence
+
+from rca_agent.report import story, words
+from rca_agent.report.model import Report
+from rca_agent.report.sparkline import sparkline
+
+_WIDTH = 100
+_LISTED = 5
+_BOLD, _DIM, _RED, _PLAIN = "1", "2", "31", ""
+
+Line = list[tuple[str, str]]  # pieces of text, each with its ANSI style
+
+
+def report_text(report: Report, color: bool = False) -> str:
+    blocks = [_wrapped(story.headline(report), _BOLD) + _wrapped(story.advice(report))]
+    if report.causes:
+        blocks += _causes(report)
+    elif report.target in report.charts:
+        blocks.append(_table([story.row(report, report.target)]))
+    if rows := story.set_aside(report):
+        blocks.append([[("Set aside", _BOLD)], *_table(rows[:_LISTED]), *_more(len(rows) - _LISTED)])
+    if limits := story.limits(report):
+        notes = [line for limit in limits for line in _wrapped(limit, bullet="  - ")]
+        blocks.append([[("Limits of this answer", _BOLD)], *notes])
+    blocks.append(_wrapped(story.provenance(report), _DIM))
+    return "\n".join("".join(_paint(line, color) for line in block) for block in blocks)
+
+
+def _causes(report: Report) -> list[list[Line]]:
+    first, *others = report.causes
+    heading = "From cause to alert" if report.target else "Cause"
+    span = f"  {words.clock(report.times[0])} to {words.clock(report.times[-1])} UTC" if report.times else ""
+    blocks = [[[(heading, _BOLD), (span, _DIM)], *_table(story.chain(report, first), _RED)]]
+    evidence: list[Line] = [[("  " + first.series, _PLAIN)]]
+    evidence += [[("  " + story.change_words(change), _PLAIN)] for change in first.changes]
+    further = story.further_evidence(report, first)
+    evidence += [*_table(further[:_LISTED]), *_more(len(further) - _LISTED)]
+    blocks.append([[(f"Evidence on {first.entity}", _BOLD)], *evidence])
+    if others:
+        rows = [story.row(report, cause.series) for cause in others[:_LISTED]]
+        odds = [words.sureness(cause.confidence) + ", independent" * cause.independent for cause in others]
+        table = [[*line, (f"  {text}", _BOLD)] for line, text in zip(_table(rows), odds, strict=False)]
+        blocks.append([[("Other suspects", _BOLD)], *table, *_more(len(others) - _LISTED)])
+    return blocks
+
+
+def _table(rows: Sequence[story.Row], accent: str = _PLAIN) -> list[Line]:
+    cells = [
+        [
+            words.shorten(words.printable(row.entity), 28),
+            words.shorten(words.printable(row.signal), 24),
+            sparkline(row.chart),
+            row.movement,
+            f"since {words.clock(row.onset)}" if row.onset else "",
+        ]
+        for row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines: list[Line] = []
+    for row, texts in zip(rows, cells, strict=True):
+        styles = (_PLAIN, _PLAIN, _PLAIN if lines else accent, _PLAIN, _DIM)
+        columns = zip(texts, widths, styles, strict=True)
+        lines.append([("  " + text.ljust(width), style) for text, width, style in columns if width])
+        if row.link:
+            lines += _wrapped(story.link_words(row.link), _DIM, "    ↓ ")
+        lines += _wrapped(row.remark, _DIM, "    ")
+    return lines
+
+
+def _wrapped(text: str, style: str = _PLAIN, bullet: str = "") -> list[Line]:
+    lines = textwrap.wrap(
+        words.printable(text),
+        _WIDTH,
+        initial_indent=bullet,
+        subsequent_indent=" " * len(bullet),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return [[(line, style)] for line in lines]
+
+
+def _more(hidden: int) -> list[Line]:
+    return [[(f"  and {hidden} more", _DIM)]] if hidden > 0 else []
+
+
+def _paint(line: Line, color: bool) -> str:
+    pieces = [(words.printable(text), style) for text, style in line if text]
+    painted = (f"\x1b[{style}m{text}\x1b[0m" if color and style else text for text, style in pieces)
+    return "".join(painted).rstrip() + "\n"
