@@ -1,0 +1,120 @@
+"""How far each series moved from its own past, given the row at which the incident began."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rca_agent.window.window import Floats, Window
+
+# However steady a series was, a move of this share of its level is no more than one sigma.
+LEVEL_FLOOR = 0.03
+# A success rate lives next to its ceiling, where a tenth of a percent matters.
+SUCCESS_FLOOR = 0.001
+# Leaving zero is infinitely many sigmas; it counts as this many.
+FROM_ZERO = 100.0
+HARMLESS_DIRECTION = 0.25
+RECENT_SAMPLES = 5
+_BLOCK = 256  # series scored at once, so that the work stays in the processor's cache
+_TAIL, _TAIL_SIGMAS, _STEP_SIGMAS = 0.1, 1.2816, 2.326  # the outer tenth of normal values, and of their steps
+
+
+@dataclass(frozen=True)
+class Shifts:
+    """One entry per series."""
+
+    surprise: Floats  # about log(sigmas), less where the move is brief, common or harmless
+    usual: Floats
+    spread: Floats
+    reference: Floats  # the usual or the recent level, whichever is nearer to the incident's
+    scale: Floats
+    sign: Floats
+
+
+@dataclass(frozen=True)
+class Scorer:
+    values: Floats  # (series, times)
+    floor: Floats
+    harmful: Floats
+    hold: float  # rows per fresh sample: above 1 where the grid is finer than the scrape
+
+    @classmethod
+    def of(cls, window: Window, values: Floats) -> Self:
+        floor = np.array([SUCCESS_FLOOR if one.kind == "success" else LEVEL_FLOOR for one in window.series])
+        harmful = np.array([one.harmful for one in window.series], dtype=np.float64)
+        return cls(values, floor, harmful, _hold(values))
+
+    def only(self, rows: NDArray[np.intp]) -> "Scorer":
+        return Scorer(self.values[rows], self.floor[rows], self.harmful[rows], self.hold)
+
+    def shifts(self, split: int) -> Shifts:
+        blocks = [slice(start, start + _BLOCK) for start in range(0, len(self.values), _BLOCK)]
+        return Shifts(*np.concatenate([self._score(block, split) for block in blocks], axis=1))
+
+    def _score(self, block: slice, split: int) -> Floats:
+        values = self.values[block]
+        past, length = values[:, :split], values.shape[1] - split
+        low, usual, high = quantiles(past, _TAIL, 0.5, 1 - _TAIL)
+        (recent,) = quantiles(past[:, -max(length, round(RECENT_SAMPLES * self.hold)) :], 0.5)
+        current = _mean(values[:, split:])
+        sign = np.where(current >= usual, 1.0, -1.0)
+        reference = sign * np.fmax(sign * usual, sign * recent)
+        spread = np.maximum(np.where(sign > 0, high - usual, usual - low), (high - low) / 2) / _TAIL_SIGMAS
+
+        # A daily cycle spreads the level widely, but moves it little within the length of an incident.
+        lag = max(1, min(max(length, round(3 * self.hold)), split // 3))
+        (stride,) = quantiles(np.abs(past[:, lag:] - past[:, :-lag]), 1 - _TAIL)
+        scale = np.fmin(spread, stride / _STEP_SIGMAS * max(1, length / lag))
+        scale = np.hypot(scale, self.floor[block] * reference)
+        scale = np.where(scale > 1e-6 * np.abs(current - reference), scale, np.abs(current - reference) / FROM_ZERO)
+        scale[~(scale > 0)] = 1.0
+
+        surprise = self._surprise(row_surprise(values, reference, scale, sign), split)
+        surprise[self.harmful[block] == -sign] *= HARMLESS_DIRECTION
+        return np.array([surprise, usual, spread, reference, scale, sign])
+
+    def _surprise(self, rows: NDArray[np.float32], split: int) -> Floats:
+        seen = ~np.isnan(rows)
+        total = np.cumsum(np.where(seen, rows, np.float32(0)), axis=1, dtype=np.float32)
+        count = np.cumsum(seen, axis=1, dtype=np.float32)
+        before, during = count[:, split - 1], count[:, -1] - count[:, split - 1]
+        sustained = np.maximum((total[:, -1] - total[:, split - 1]) / np.maximum(during, 1), 0)
+
+        # Metrics are spiky. The chance of this move is that of a heavy tail plus how often it happened before.
+        span = max(1, min(rows.shape[1] - split, split // 3))
+        stretch_total = total[:, span:split] - total[:, : split - span]
+        stretch_count = count[:, span:split] - count[:, : split - span]
+        alike = (stretch_total > 0.75 * sustained[:, None] * stretch_count).sum(axis=1)
+        chance = np.exp(-sustained) + alike / np.maximum(np.count_nonzero(stretch_count, axis=1), 1)
+        fresh, known = during / self.hold, before / self.hold
+        return np.asarray(np.maximum(-np.log(chance), 0) * fresh / (fresh + 1) * known / (known + 2), np.float64)
+
+
+def row_surprise(values: Floats, reference: Floats, scale: Floats, sign: Floats) -> NDArray[np.float32]:
+    """Sigmas on a logarithmic scale, so that neither one spike nor one near-constant series decides."""
+    half_sigmas = (values - reference[:, None]) * (sign / scale / 2)[:, None]
+    return np.asarray(np.arcsinh(np.clip(half_sigmas, -1e6, 1e6).astype(np.float32)))
+
+
+def quantiles(values: Floats, *levels: float) -> Floats:
+    """(levels, series), ignoring NaN. Many times faster than `nanquantile`, which loops over the series."""
+    ordered = np.sort(values, axis=1)
+    last = np.maximum(np.count_nonzero(ordered == ordered, axis=1) - 1, 0)[:, None]
+    position = last * np.array(levels)
+    below = position.astype(np.intp)
+    lower = np.take_along_axis(ordered, below, axis=1)
+    upper = np.take_along_axis(ordered, np.minimum(below + 1, last), axis=1)
+    return np.asarray(lower + (upper - lower) * (position - below)).T
+
+
+def _mean(values: Floats) -> Floats:
+    count = np.count_nonzero(values == values, axis=1)
+    return np.asarray(np.nansum(values, axis=1) / np.where(count, count, np.nan))
+
+
+def _hold(values: Floats) -> float:
+    steps = np.diff(values[:, :200], axis=1)
+    changing = np.count_nonzero(np.abs(steps) > 0, axis=1) / np.maximum(np.count_nonzero(steps == steps, axis=1), 1)
+    # Gauges such as memory often stand still, so the livelier series tell the scrape interval.
+    return float(min(1 / np.quantile(changing[changing > 0], 0.9), values.shape[1] / 20 + 1)) if changing.any() else 1.0

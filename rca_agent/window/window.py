@@ -1,0 +1,84 @@
+"""The rows and series that one analysis looks at."""
+
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from connectors.errors import InputError
+from connectors.names import format_series, parse_series
+from rca_agent.window.replicas import join_replicas, replica_groups
+from rca_agent.window.series import Entities, Series, catalogue
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Window:
+    """Workload-level series in the order of their names, so that no answer depends on the order of columns."""
+
+    times: Floats
+    values: Floats  # (series, times)
+    series: list[Series]
+    entities: Entities
+    target: int | None
+    replicas: dict[int, tuple[list[Series], Floats]]  # what a series was joined from, if from several
+    worst: frozenset[int]  # the series that follow the worst replica rather than all of them
+
+    @property
+    def step(self) -> float:
+        return float(np.median(np.diff(self.times))) if len(self.times) > 1 else 0.0
+
+
+def open_window(grid: pd.DataFrame, target: str | None) -> Window:
+    columns, entities = catalogue(grid.columns)
+    target_column = None if target is None else _find(target, columns)
+    raw = grid.to_numpy().T
+    series: list[Series] = []
+    rows: list[Floats] = []
+    replicas, worst, target_row = {}, set(), None
+    for name, members in replica_groups(columns).items():
+        first = columns[members[0]]
+        if target_column in members:
+            target_row = len(series)
+            series.append(columns[target_column])
+            rows.append(raw[target_column])
+        if first.kind == "setting" or members == [target_column]:
+            continue
+        if len(members) == 1:
+            series.append(first)
+            rows.append(raw[members[0]])
+            continue
+        each = raw[members]
+        joined = [join_replicas(each, first.kind)]
+        if first.harmful:
+            joined.append((np.fmax if first.harmful > 0 else np.fmin).reduce(each))
+            worst.add(len(series) + 1)
+        for row in joined:
+            replicas[len(series)] = ([columns[member] for member in members], each)
+            series.append(replace(first, name=name, instance=None))
+            rows.append(row)
+    times = grid.index.to_numpy(dtype=np.float64)
+    values = np.array(rows).reshape(len(series), len(times))
+    return Window(times, values, series, entities, target_row, replicas, frozenset(worst))
+
+
+def _find(target: str, columns: list[Series]) -> int:
+    names = [one.name for one in columns]
+    if target in names:
+        return names.index(target)
+    metric, labels = parse_series(target)
+    matching = [
+        position
+        for position, one in enumerate(columns)
+        if one.metric == metric and labels.items() <= one.labels.items()
+    ]
+    if len(matching) == 1:
+        return matching[0]
+    close = [names[position] for position in matching[:3]] or get_close_matches(
+        format_series(metric, labels), names[:5000], cutoff=0
+    )
+    problem = f"matches {len(matching)} series" if matching else "is not among the series"
+    raise InputError(f"the target {target} {problem}. Name one, such as: {', '.join(close) or 'none has data'}")
