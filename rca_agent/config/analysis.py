@@ -1,8 +1,40 @@
 """The `analysis` section."""
 
+from typing import Literal, Self, get_args
+
+from pydantic import Field, model_validator
+
 from connectors.settings import Section
+
+MethodName = Literal[
+    "var-lingam", "direct-lingam", "pc", "pc-lagged", "granger", "cross-correlation",
+    "ica-lingam", "rcd", "ges", "fci", "pc-chi-square", "reference-var-lingam",
+]  # fmt: skip
+METHOD_NAMES: tuple[str, ...] = get_args(MethodName)
+
+
+class EdgeRule(Section):
+    cause: str = Field(min_length=1)
+    """A series name, in which * stands for any text."""
+    effect: str = Field(min_length=1)
+    """Likewise."""
 
 
 class AnalysisSettings(Section):
-    method: str = "var-lingam"
-    """How the causal graph is learned."""
+    method: MethodName = "var-lingam"
+    """How the causal graph is learned; docs/methods.md lists the choices."""
+    max_lag: int = Field(2, ge=1, le=20)
+    """The longest delay between a cause and its effect, in rows."""
+    alpha: float = Field(0.001, gt=0, lt=1)
+    """Significance level of the methods that test for independence."""
+    required: tuple[EdgeRule, ...] = ()
+    """Edges that the graph must have at some lag, like {cause: 'db_cpu', effect: 'db_latency*'}."""
+    forbidden: tuple[EdgeRule, ...] = ()
+    """Edges that the graph must not have at any lag, written the same way."""
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        for rule in self.required:
+            if rule in self.forbidden:
+                raise ValueError(f"{rule.cause} -> {rule.effect} is both required and forbidden; drop one")
+        return self

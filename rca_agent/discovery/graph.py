@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Edge:
+    """`cause` and `effect` are the same series where it depends on its own past."""
+
     cause: str
     effect: str
     lag: int = 0  # in rows
@@ -15,6 +17,28 @@ class Edge:
 
 
 @dataclass(frozen=True)
+class SeriesCheck:
+    """Whether one series meets the assumptions."""
+
+    series: str
+    shapiro_w: float  # of its residual: 1 is Gaussian, which hides directions
+    shapiro_p: float
+    dickey_fuller: float  # of the series as given: the more negative, the more surely stationary
+    stationary: bool
+
+
+@dataclass(frozen=True)
+class PairCheck:
+    """How two series depend on each other."""
+
+    first: str
+    second: str
+    hsic: float  # between their residuals, from 0 to 1: more than 0 hints at a hidden common cause
+    hsic_p: float
+    partial_correlation: float  # at the same time, given the other series and the past
+
+
+@dataclass(frozen=True)
 class Graph:
     method: str
     series: tuple[str, ...]
@@ -22,3 +46,8 @@ class Graph:
     rows: int = 0
     set_aside: dict[str, str] = field(default_factory=dict)  # series -> why it was left out
     duplicates: dict[str, str] = field(default_factory=dict)  # series -> the one that stands for it
+    spread: dict[str, float] = field(default_factory=dict)  # one standard deviation, in the series' own unit
+    noise: dict[str, float] = field(default_factory=dict)  # mean size of its residual, in its own unit
+    settings: str = ""  # what it was learned with, as JSON
+    series_checks: tuple[SeriesCheck, ...] = ()
+    pair_checks: tuple[PairCheck, ...] = ()

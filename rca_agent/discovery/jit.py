@@ -1,0 +1,31 @@
+"""How hot loops are compiled.
+
+Numba renews a cached kernel only when the kernel's own file changes, so kernels never call across files.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered and fused, which lets loops vectorise. Infinities keep their meaning.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compiled on first call, run without the GIL, and cached beside the source or in the user's cache."""
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    except RuntimeError:  # no writable folder at all: compile once per process
+        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+
+
+def helper(function: Function) -> Function:
+    """A function that only kernels call. It is cached as part of them."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))

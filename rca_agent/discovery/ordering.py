@@ -1,0 +1,213 @@
+"""DirectLiNGAM's causal order: take out the most exogenous variable, regress it away, and repeat.
+
+A variable's score is the sum of squares of its lost pairwise likelihood ratios (Hyvarinen and Smith, 2013),
+and the lowest score wins. Sums of squares only grow, so most variables are out after a few pairs. Pairs are
+measured in float32 with a bound on the error, and again in float64 when the bounds leave the winner open.
+"""
+
+import numpy as np
+
+from rca_agent.discovery.arrays import Floats, Indices, Mask
+from rca_agent.discovery.jit import helper, kernel
+from rca_agent.discovery.regression import correlation
+
+# The entropy approximation of Hyvarinen (1998), from the means of log cosh(u) and u exp(-u^2 / 2).
+_EVEN_WEIGHT, _ODD_WEIGHT, _GAUSSIAN_LOG_COSH = 79.047, 7.4129, 0.37457
+
+# Minimax polynomials, highest power first, which vectorise where calls to exp and log1p do not.
+_REACH = np.float32(7.5)  # of |u|; both exponentials are negligible beyond it
+_EIGHTH_ROOT_OF_DECAY = np.float32(  # exp(-2 |u|), in |u|
+    [-5.51091625e-06, 0.000154758221, -0.00259366864, 0.0312443879, -0.249999031, 1.0]
+)
+_EIGHTH_ROOT_OF_BELL = np.float32(  # exp(-u^2 / 2), in u^2
+    [3.66166646e-11, -6.70633282e-09, 6.20160108e-07, -4.05955761e-05, 0.00195286353, -0.0624997169, 1.0]
+)
+_LOG1P_OVER_X = np.float32(
+    [0.0107639562, -0.0551434122, 0.134672299, -0.225896657, 0.328241795, -0.499471724, 0.999981165]
+)
+_MEAN_ERROR = 1e-6  # of either mean in float32
+_BLOCK = 4096  # values summed in float32 before the sum moves to float64
+
+
+def causal_order(rows: Floats, covariances: Floats, before: Mask) -> Indices:
+    """Columns of `rows`, causes first. `before[i, j]` puts j ahead of i, and must have no cycle."""
+    series = np.ascontiguousarray(((rows - rows.mean(axis=0)) / np.sqrt(np.diagonal(covariances))).T)
+    correlations = np.ascontiguousarray(correlation(covariances))
+    rivals = np.argsort(2 * np.eye(len(series)) - np.abs(correlations), axis=1)  # itself last
+    return _order(series, series.astype(np.float32), correlations, rivals, np.ascontiguousarray(before))
+
+
+@helper
+def _polynomial(coefficients: Floats, x: np.float32) -> np.float32:
+    value: np.float32 = coefficients[0]
+    for k in range(1, len(coefficients)):
+        value = value * x + coefficients[k]
+    return value
+
+
+@helper
+def _eighth_power(x: np.float32) -> np.float32:
+    square = x * x
+    fourth = square * square
+    return fourth * fourth
+
+
+@helper
+def _negentropy(even_mean: float, odd_mean: float) -> tuple[float, float]:
+    """Distance from a Gaussian, and how fast it changes with the two means."""
+    even = even_mean - np.log(2.0) - _GAUSSIAN_LOG_COSH
+    value = _EVEN_WEIGHT * even * even + _ODD_WEIGHT * odd_mean * odd_mean
+    return value, 2 * (_EVEN_WEIGHT * (abs(even) + _MEAN_ERROR) + _ODD_WEIGHT * abs(odd_mean))
+
+
+@kernel
+def rough_negentropy(series: Floats, i: int, j: int, r: float) -> tuple[float, float]:
+    """Of float32 series i with j regressed away at correlation r, and a bound on its error."""
+    count = series.shape[1]
+    scale = 1 / np.sqrt(1 - r * r)
+    own, other = np.float32(scale), np.float32(r * scale)
+    even_sum = odd_sum = 0.0
+    for start in range(0, count, _BLOCK):
+        even = odd = np.float32(0)
+        for offset in range(min(_BLOCK, count - start)):
+            k = np.uint64(start + offset)
+            u = own * series[i, k] - other * series[j, k]
+            size = abs(u)
+            near = size if size < _REACH else _REACH
+            decay = _eighth_power(_polynomial(_EIGHTH_ROOT_OF_DECAY, near))
+            even += size + decay * _polynomial(_LOG1P_OVER_X, decay)
+            odd += np.copysign(near, u) * _eighth_power(_polynomial(_EIGHTH_ROOT_OF_BELL, near * near))
+        even_sum += even
+        odd_sum += odd
+    value, steepness = _negentropy(even_sum / count, odd_sum / count)
+    return value, steepness * _MEAN_ERROR * scale
+
+
+@kernel
+def exact_negentropy(series: Floats, i: int, j: int, r: float) -> float:
+    count = series.shape[1]
+    scale = 1 / np.sqrt(1 - r * r)
+    even = odd = 0.0
+    for k in range(count):
+        u = (series[i, k] - r * series[j, k]) * scale
+        even += abs(u) + np.log(1 + np.exp(-2 * abs(u)))
+        odd += u * np.exp(-0.5 * u * u)
+    return _negentropy(even / count, odd / count)[0]
+
+
+@helper
+def _exact_score(
+    series: Floats, correlations: Floats, i: int, rivals: Indices, left: int, lead: Floats
+) -> float:
+    own = exact_negentropy(series, i, i, 0.0)
+    score = 0.0
+    for position in range(left - 1):
+        j = rivals[i, position]
+        if lead[i, j] < 0:
+            r = correlations[i, j]
+            ratio = own + exact_negentropy(series, j, i, r)
+            ratio -= exact_negentropy(series, j, j, 0.0) + exact_negentropy(series, i, j, r)
+            score += min(ratio, 0.0) ** 2
+    return score
+
+
+@helper
+def _regress_away(series: Floats, rough: Floats, correlations: Floats, root: int, others: Indices) -> None:
+    size = len(correlations)
+    scales = np.zeros(size)
+    for i in others:
+        scales[i] = 1 / np.sqrt(1 - correlations[root, i] ** 2)
+    for i in others:
+        r, scale = correlations[root, i], scales[i]
+        for k in range(series.shape[1]):
+            value = (series[i, k] - r * series[root, k]) * scale
+            series[i, k] = value
+            rough[i, k] = value
+        for j in range(size):
+            correlations[i, j] = (correlations[i, j] - r * correlations[root, j]) * scale * scales[j]
+
+
+@helper
+def _remove(items: Indices, item: int, count: int) -> None:
+    kept = 0
+    for position in range(count):
+        items[kept] = items[position]
+        kept += items[position] != item
+
+
+@kernel
+def _order(series: Floats, rough: Floats, correlations: Floats, rivals: Indices, before: Mask) -> Indices:
+    """`rivals[i]` lists the other variables, and is kept with those that i lost most to at the front."""
+    size = len(series)
+    order, remaining = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    waiting = np.zeros(size, np.int64)  # for this many variables that must come earlier
+    for i in range(size):
+        remaining[i] = i
+        for j in range(size):
+            waiting[i] += before[i, j]
+    lead = np.zeros((size, size))  # the least that the ratio of i over j can be, when last measured
+    measured_at = np.zeros((size, size), np.int64)
+    own, own_error = np.zeros(size), np.zeros(size)
+    low, high = np.zeros(size), np.zeros(size)  # bounds on each score, over the pairs measured so far
+    cursor = np.zeros(size, np.int64)
+    limit = 0.0
+
+    for left in range(size, 0, -1):
+        candidates = remaining[:left]
+        for i in candidates:
+            own[i], own_error[i] = rough_negentropy(rough, i, i, 0.0)
+            low[i] = high[i] = np.inf if waiting[i] else 0.0
+            cursor[i] = 0
+
+        # Raise the limit until some variable gets through all its pairs below it.
+        best = np.inf
+        while True:
+            lowest = np.inf
+            for i in candidates:
+                while cursor[i] < left - 1 and low[i] <= min(limit, best):
+                    position = cursor[i]
+                    j = rivals[i, position]
+                    if measured_at[i, j] != left:
+                        measured_at[i, j] = measured_at[j, i] = left
+                        forward, forward_error = rough_negentropy(rough, j, i, correlations[i, j])
+                        backward, backward_error = rough_negentropy(rough, i, j, correlations[i, j])
+                        ratio = own[i] + forward - own[j] - backward
+                        error = own_error[i] + forward_error + own_error[j] + backward_error
+                        lead[i, j], lead[j, i] = ratio - error, -ratio - error
+                        low[i] += min(ratio + error, 0.0) ** 2
+                        high[i] += min(ratio - error, 0.0) ** 2
+                        low[j] += min(error - ratio, 0.0) ** 2
+                        high[j] += min(-ratio - error, 0.0) ** 2
+                    while position and lead[i, j] < min(lead[i, rivals[i, position - 1]], 0.0):
+                        rivals[i, position] = rivals[i, position - 1]
+                        position -= 1
+                    rivals[i, position] = j
+                    cursor[i] += 1
+                if cursor[i] == left - 1:
+                    best = min(best, high[i])
+                else:
+                    lowest = min(lowest, low[i])
+            if lowest > best or lowest == np.inf:
+                break
+            limit = max(1.5 * limit, lowest)
+        limit = best / 2
+
+        root, contenders = candidates[0], 0
+        for i in candidates:
+            if low[i] <= best:
+                root, contenders = i, contenders + 1
+        if contenders > 1:
+            least = np.inf
+            for i in candidates:
+                if low[i] <= min(best, least):
+                    score = _exact_score(series, correlations, i, rivals, left, lead)
+                    if score < least:
+                        root, least = i, score
+
+        order[size - left] = root
+        _remove(remaining, root, left)
+        for i in remaining[: left - 1]:
+            _remove(rivals[i], root, left - 1)
+            waiting[i] -= before[i, root]
+        _regress_away(series, rough, correlations, root, remaining[: left - 1])
+    return order
