@@ -1,0 +1,36 @@
+"""Visitors of the shop. Each kind runs until its event is set."""
+
+import math
+import random
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from lab.client import get
+
+VISITS_PER_SECOND = 18
+MOST_AT_ONCE = 24
+
+
+def visit(address: str, stop: threading.Event) -> None:
+    """Random arrivals at a rate that wanders. Visitors who find the shop full go away."""
+    room = threading.Semaphore(MOST_AT_ONCE)
+    level, changed = 0.0, time.monotonic()
+    with ThreadPoolExecutor(MOST_AT_ONCE) as visitors:
+        while not stop.wait(random.expovariate(VISITS_PER_SECOND * math.exp(level))):
+            if time.monotonic() > changed + 1:
+                level, changed = 0.8 * level + random.uniform(-0.2, 0.2), time.monotonic()
+            if room.acquire(blocking=False):
+                visitors.submit(get, address).add_done_callback(lambda _: room.release())
+
+
+def surge(address: str, stop: threading.Event) -> None:
+    """A batch job that sends as many requests as the service will take."""
+
+    def hammer() -> None:
+        while not stop.wait(0.01):
+            get(address)
+
+    with ThreadPoolExecutor(MOST_AT_ONCE) as clients:
+        for _ in range(MOST_AT_ONCE):
+            clients.submit(hammer)

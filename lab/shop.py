@@ -1,0 +1,96 @@
+"""The whole lab: six services under load, watched by Prometheus, Alertmanager and node_exporter."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import requests
+
+from lab import load, servers
+from lab.process import Server, free_address
+
+FRONT = "frontend"
+# Caller to callee, with the share of requests that make the call.
+CALLS: dict[str, dict[str, float]] = {
+    FRONT: {"catalog": 0.9, "checkout": 0.9},
+    "catalog": {"search": 0.8},
+    "checkout": {"payments": 0.9},
+    "payments": {"ledger": 0.9},
+    "search": {},
+    "ledger": {},
+}
+FAULTS = ("cpu", "memory", "slow", "errors", "surge")
+
+
+def _front_rate(metric: str, matcher: str = "") -> str:
+    return f'sum by (job) (rate({metric}{{job="{FRONT}"{matcher}}}[10s]))'
+
+
+LATENCY = " / ".join(_front_rate(f"http_request_duration_seconds_{part}") for part in ("sum", "count"))
+ERRORS = _front_rate("http_requests_total", ',code=~"5.."') + " / " + _front_rate("http_requests_total")
+RULES = [
+    {"alert": "FrontendSlow", "expr": f"{LATENCY} > 0.12", "for": "5s"},
+    {"alert": "FrontendFailing", "expr": f"{ERRORS} > 0.1", "for": "5s"},
+]
+
+
+@dataclass(frozen=True)
+class Shop:
+    services: dict[str, Server]
+    prometheus: Server
+    alertmanager: Server
+
+    @contextmanager
+    def fault(self, fault: str, service: str) -> Iterator[None]:
+        """The service has the fault for as long as the block runs."""
+        server = self.services[service]
+        if fault == "surge":
+            with _in_background(load.surge, server.address):
+                yield
+            return
+        requests.put(f"{server.url}/fault/{fault}", timeout=30).raise_for_status()
+        try:
+            yield
+        finally:
+            requests.put(f"{server.url}/fault/", timeout=30)
+
+
+@contextmanager
+def open_shop(folder: Path, webhook: str | None = None) -> Iterator[Shop]:
+    """Runs everything on free loopback ports, with logs and data in `folder`. Alerts go to `webhook`."""
+    with ExitStack() as running:
+        services: dict[str, Server] = {}
+        for name in reversed(CALLS):
+            services[name] = running.enter_context(_service(name, services, folder))
+        running.enter_context(_in_background(load.visit, services[FRONT].address))
+        node = running.enter_context(servers.node_exporter(folder))
+        alertmanager = running.enter_context(servers.alertmanager(folder / "alertmanager", webhook=webhook))
+        jobs = {name: server.address for name, server in services.items()} | {"node": node.address}
+        prometheus = servers.prometheus(
+            folder / "prometheus", scrape=jobs, rules=RULES, alertmanager=alertmanager.address
+        )
+        yield Shop(services, running.enter_context(prometheus), alertmanager)
+
+
+def _service(name: str, started: dict[str, Server], folder: Path) -> Server:
+    address = free_address()
+    calls = [f"{started[callee].address}={share}" for callee, share in CALLS[name].items()]
+    command = [sys.executable, "-m", "lab.service", address, *calls]
+    return Server(
+        command, address, "/metrics", folder / f"{name}.log", directory=Path(__file__).parent.parent
+    )
+
+
+@contextmanager
+def _in_background(traffic: Callable[[str, threading.Event], None], address: str) -> Iterator[None]:
+    stop = threading.Event()
+    thread = threading.Thread(target=traffic, args=(address, stop))
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
