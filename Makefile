@@ -1,0 +1,47 @@
+# Needs only Python 3.11 or newer. Everything is installed into .venv and .servers.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test lint benchmark check-install pin
+
+demo: .venv/base-installed
+	@$(BIN)/rca-agent demo
+
+test: .venv/all-installed
+	$(BIN)/python -m lab.unpack
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: .venv/all-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict -p rca_agent -p connectors -p lab
+	$(BIN)/lint-imports
+
+benchmark: .venv/all-installed
+	$(BIN)/python -m lab.unpack
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Installs the last commit as users would, with each of PYTHONS, and runs the demo.
+PYTHONS ?= python3.11 python3.13
+check-install:
+	sh .ci/check-install $(PYTHONS)
+
+# Needs uv. ARGS=--upgrade moves to the newest versions.
+# lingam holds SciPy and NumPy back to releases without wheels for newer Pythons, so those two pins end at 3.12.
+pin:
+	uv pip compile pyproject.toml --quiet --all-extras --python-version 3.11 --no-header --no-annotate \
+		--output-file constraints.txt $(ARGS)
+	sed -Ei.old "s/^(numpy|scipy)==.*/& ; python_version < '3.13'/" constraints.txt && rm constraints.txt.old
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/base-installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/all-installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[methods,cluster,dev]'
+	@touch $@ .venv/base-installed
