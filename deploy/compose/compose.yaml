@@ -1,0 +1,67 @@
+# rca-agent with all it needs to watch one Docker host. Every port is published on loopback only.
+name: rca-agent
+
+services:
+  rca-agent:
+    build:
+      context: ../..
+      dockerfile: deploy/docker/Dockerfile
+    command: [serve, --prometheus, "http://prometheus:9090", --listen, "0.0.0.0:8790", --data-dir, /data]
+    environment:
+      RCA_AGENT_TOKEN: ${RCA_AGENT_TOKEN:?set it to a long random text}
+    ports: ["127.0.0.1:8790:8790"]
+    volumes: ["rca-agent:/data"]
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    mem_limit: 4g
+    restart: unless-stopped
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    ports: ["127.0.0.1:9090:9090"]
+    volumes:
+      - ./prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./host-rules.yml:/etc/prometheus/host-rules.yml:ro
+      - ../prometheus/rules.yml:/etc/prometheus/rules.yml:ro
+      - prometheus:/prometheus
+    secrets: [rca_agent_token]
+    restart: unless-stopped
+
+  alertmanager:
+    image: prom/alertmanager:v0.28.1
+    ports: ["127.0.0.1:9093:9093"]
+    volumes:
+      - ../alertmanager/alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro
+      - alertmanager:/alertmanager
+    secrets: [rca_agent_token]
+    restart: unless-stopped
+
+  cadvisor:
+    image: gcr.io/cadvisor/cadvisor:v0.52.1
+    command: [--docker_only, --housekeeping_interval=5s]
+    privileged: true # it reads every container's cgroup
+    devices: [/dev/kmsg]
+    volumes:
+      - /:/rootfs:ro
+      - /var/run:/var/run:ro
+      - /sys:/sys:ro
+      - /var/lib/docker:/var/lib/docker:ro
+    restart: unless-stopped
+
+  node-exporter:
+    image: prom/node-exporter:v1.9.1
+    command: [--path.rootfs=/host]
+    pid: host
+    volumes: ["/:/host:ro,rslave"]
+    restart: unless-stopped
+
+secrets:
+  rca_agent_token:
+    environment: RCA_AGENT_TOKEN
+
+volumes:
+  rca-agent:
+  prometheus:
+  alertmanager:

@@ -1,0 +1,18 @@
+# From the top of the repository: docker build -f deploy/docker/Dockerfile -t rca-agent .
+FROM python:3.13-slim
+
+RUN --mount=target=/source \
+    pip install --no-cache-dir --constraint /source/constraints.txt /source \
+    && NUMBA_CACHE_DIR=/opt/kernels python /source/deploy/docker/precompile.py \
+    && chmod -R a+rX /opt/kernels \
+    && install -m 755 /source/deploy/docker/entrypoint /usr/local/bin/entrypoint \
+    && useradd --uid 10001 --no-create-home rca-agent \
+    && install -d -o 10001 -g 10001 /data
+
+ENV KERNELS=/opt/kernels NUMBA_CACHE_DIR=/tmp/kernels
+USER 10001:10001
+WORKDIR /data
+VOLUME /data
+EXPOSE 8790
+ENTRYPOINT ["entrypoint"]
+CMD ["--help"]

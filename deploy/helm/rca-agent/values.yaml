@@ -1,0 +1,43 @@
+image:
+  repository: "" # required: where you pushed the image built from deploy/docker/Dockerfile
+  tag: "" # by default the chart's appVersion
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# The Prometheus to read. Required unless `config` lists sources.
+prometheus: ""
+
+# Any settings of config.yaml.
+config:
+  daemon:
+    budget:
+      cpus: 1
+      memory: 2GiB # keep it at or below resources.limits.memory
+
+resources:
+  requests: {cpu: 250m, memory: 1Gi}
+  limits: {cpu: 2, memory: 2Gi}
+
+# A Secret with the key `token`. By default one is generated, and kept across upgrades.
+tokenSecret: ""
+
+# For secrets and certificates that `config` refers to.
+env: []
+volumes: []
+volumeMounts: []
+
+storage:
+  size: 2Gi # keep it above daemon.retention.size
+  className: "" # by default the cluster's
+
+# These two need the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  labels: {} # what your Prometheus selects, such as release: kube-prometheus-stack
+  tlsConfig: {} # how to trust the daemon, if it serves HTTPS
+prometheusRule:
+  rules: "" # --set-file prometheusRule.rules=deploy/prometheus/rules.yml
+  labels: {}
+
+nodeSelector: {}
+tolerations: []

@@ -1,0 +1,136 @@
+"""Each file of deploy/ passes the validator of the program that reads it, and agrees with the others."""
+
+import json
+import os
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+import yaml
+
+from lab.programs import find
+from rca_agent.config import load_config
+
+ROOT = Path(__file__).parents[2]
+DEPLOY = ROOT / "deploy"
+RULES = DEPLOY / "prometheus/rules.yml"
+ROUTE = DEPLOY / "alertmanager/alertmanager.yml"
+CHART = DEPLOY / "helm/rca-agent"
+UNIT = DEPLOY / "systemd/rca-agent.service"
+REQUIRED = ["--set", "image.repository=example/rca-agent", "--set", "prometheus=http://prometheus:9090"]
+
+
+def run(program, *arguments, **environment):
+    return subprocess.run(
+        [find(program), *arguments], capture_output=True, text=True, env=os.environ | environment, timeout=120
+    )
+
+
+def passes(program, *arguments, **environment):
+    result = run(program, *arguments, **environment)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def rendered(*options):
+    text = passes("helm", "template", "rca-agent", CHART, *REQUIRED, *options)
+    return {each["kind"]: each for each in yaml.safe_load_all(text)}
+
+
+def compose(**environment):
+    return run(
+        "docker-compose", "-f", DEPLOY / "compose/compose.yaml", "config", "--format=json", **environment
+    )
+
+
+def test_rules_fire_on_trouble_and_only_then():
+    passes("promtool", "check", "rules", "--lint-fatal", RULES, DEPLOY / "compose/host-rules.yml")
+    passes("promtool", "test", "rules", Path(__file__).with_name("rules_test.yml"))
+
+
+@pytest.mark.parametrize(
+    ("alert", "receivers"), [("HighLatency", "rca-agent,pager"), ("RcaAgentDown", "pager")]
+)
+def test_the_route_never_swallows_a_page(alert, receivers):
+    passes("amtool", "check-config", ROUTE)
+    answer = passes("amtool", "config", "routes", "test", f"--config.file={ROUTE}", f"alertname={alert}")
+    assert answer.strip() == receivers
+
+
+def test_compose_mounts_what_prometheus_reads_and_publishes_only_on_loopback():
+    result = compose(RCA_AGENT_TOKEN="secret")
+    assert result.returncode == 0, result.stderr
+    services = json.loads(result.stdout)["services"]
+    assert {port["host_ip"] for each in services.values() for port in each.get("ports", [])} == {"127.0.0.1"}
+    build = services["rca-agent"]["build"]
+    assert Path(build["context"], build["dockerfile"]).is_file()
+
+    binds = [each for each in services["prometheus"]["volumes"] if each["type"] == "bind"]
+    mounted = {Path(each["target"]).name: Path(each["source"]) for each in binds}
+    assert all(source.is_file() for source in mounted.values())
+    passes("promtool", "check", "config", "--syntax-only", mounted["prometheus.yml"])
+    config = yaml.safe_load(mounted["prometheus.yml"].read_text())
+    assert set(config["rule_files"]) <= set(mounted)
+    for job in [*config["scrape_configs"], *config["alerting"]["alertmanagers"]]:
+        assert job["static_configs"][0]["targets"][0].partition(":")[0] in services
+
+
+def test_compose_refuses_to_start_without_a_token():
+    result = compose(RCA_AGENT_TOKEN="")
+    assert result.returncode != 0 and "RCA_AGENT_TOKEN" in result.stderr
+
+
+def test_the_chart_lints_and_has_the_version_of_the_package():
+    passes("helm", "lint", "--strict", CHART, *REQUIRED)
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
+
+
+@pytest.mark.parametrize("setting", ["image.repository", "prometheus"])
+def test_the_chart_names_a_missing_value(setting):
+    result = run("helm", "template", CHART, *REQUIRED, "--set", f"{setting}=")
+    assert result.returncode != 0 and f"--set {setting}=" in result.stderr
+
+
+def test_the_charts_settings_load_and_fit_its_limits(tmp_path):
+    objects = rendered()
+    assert set(objects) == {"ConfigMap", "Secret", "Service", "StatefulSet"}
+    (tmp_path / "config.yaml").write_text(objects["ConfigMap"]["data"]["config.yaml"])
+    daemon = load_config(tmp_path / "config.yaml").daemon
+    workload = objects["StatefulSet"]["spec"]
+    [container] = workload["template"]["spec"]["containers"]
+    volume = workload["volumeClaimTemplates"][0]["spec"]["resources"]["requests"]["storage"]
+    assert daemon.budget.memory <= int(container["resources"]["limits"]["memory"].removesuffix("Gi")) * 2**30
+    assert daemon.retention.size < int(volume.removesuffix("Gi")) * 2**30
+    assert objects["Service"]["spec"]["selector"] == workload["template"]["metadata"]["labels"]
+
+
+def test_the_operators_objects_carry_the_token_and_the_rules():
+    objects = rendered(
+        "--set=serviceMonitor.enabled=true,serviceMonitor.labels.release=stack,tokenSecret=mine",
+        f"--set-file=prometheusRule.rules={RULES}",
+    )
+    monitor = objects["ServiceMonitor"]
+    assert "Secret" not in objects
+    assert monitor["metadata"]["labels"]["release"] == "stack"
+    assert monitor["spec"]["selector"]["matchLabels"] == objects["Service"]["metadata"]["labels"]
+    assert monitor["spec"]["endpoints"][0]["authorization"]["credentials"] == {"name": "mine", "key": "token"}
+    assert objects["PrometheusRule"]["spec"] == yaml.safe_load(RULES.read_text())
+
+
+def test_probes_follow_the_daemon_to_https():
+    objects = rendered("--set=config.daemon.tls_cert_file=/tls/crt,config.daemon.tls_key_file=/tls/key")
+    [container] = objects["StatefulSet"]["spec"]["template"]["spec"]["containers"]
+    assert {
+        container[f"{kind}Probe"]["httpGet"]["scheme"] for kind in ("startup", "liveness", "readiness")
+    } == {"HTTPS"}
+
+
+def test_the_systemd_unit_is_valid_and_hardened(tmp_path):
+    unit = tmp_path / UNIT.name
+    unit.write_text(UNIT.read_text().replace("/opt/rca-agent/bin", str(Path(sys.executable).parent)))
+    result = run("systemd-analyze", "verify", unit)
+    assert result.returncode == 0 and UNIT.name not in result.stderr  # an unknown key is only a warning
+    passes("systemd-analyze", "security", "--offline=true", "--threshold=20", unit)
