@@ -3,23 +3,32 @@
 A folder of cases has a `cases.jsonl`, one case a line, whose paths are relative to the folder.
 """
 
+import csv
+import gzip
 import hashlib
-import os
 import re
+import threading
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import pandas as pd
 
 from connectors.context import Context
 from connectors.errors import InputError
-from connectors.files import join, read_context, read_files, read_topology, write_context
+from connectors.files import read_context, read_topology, write_context
+from connectors.files.content import about, as_text, read_bytes
+from connectors.files.frames import join
+from connectors.files.metrics import read_frame, version
 from connectors.protocol import Batch
 from connectors.replay import between
 
 INDEX = "cases.jsonl"
+_FORMULA = ("=", "+", "-", "@")
+_writing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,7 @@ class Case:
 class _Line(msgspec.Struct, kw_only=True):
     id: str | None = None
     suite: str | None = None
-    metrics: list[str]
+    metrics: Annotated[list[str], msgspec.Meta(min_length=1)]
     topology: str | None = None
     context: str | None = None
     start: float
@@ -55,8 +64,32 @@ class _Line(msgspec.Struct, kw_only=True):
 
 
 def read_cases(directory: Path | str) -> list[Case]:
-    index = Path(directory) / INDEX
-    return [_case(msgspec.json.decode(line, type=_Line), index.parent) for line in index.read_text().splitlines()]
+    """`directory` is the folder, or the list of cases itself."""
+    index = Path(directory) if Path(directory).is_file() else Path(directory) / INDEX
+    if not index.exists():
+        raise InputError(
+            f"{index} does not exist. Give a folder of cases, such as `rca-agent export` writes."
+        )
+    with about(index):
+        return [_case(line, index.parent) for _, line in _lines(index)]
+
+
+def case_ids(directory: Path) -> set[str]:
+    """Of a folder that need not exist yet."""
+    return {case.id for case in read_cases(directory)} if (directory / INDEX).exists() else set()
+
+
+def _lines(index: Path) -> Iterator[tuple[str, _Line]]:
+    for number, text in enumerate(as_text(read_bytes(index)), 1):
+        if not text.strip():
+            continue
+        try:
+            line = msgspec.json.decode(text, type=_Line, strict=False)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise InputError(f"line {number}: {error}. Write each case as one line of JSON.") from error
+        if not line.start <= line.at < 1e11:
+            raise InputError(f"line {number}: `start` and `at` must be Unix seconds, `start` the earlier.")
+        yield text, line
 
 
 def _case(line: _Line, folder: Path) -> Case:
@@ -64,7 +97,7 @@ def _case(line: _Line, folder: Path) -> Case:
         metrics=tuple(folder / name for name in line.metrics),
         start=line.start,
         at=line.at,
-        target=line.target,
+        target=line.target or None,
         topology=folder / line.topology if line.topology else None,
         context=folder / line.context if line.context else None,
         id=line.id or line.metrics[-1],
@@ -77,18 +110,21 @@ def _case(line: _Line, folder: Path) -> Case:
 
 
 def load_case(case: Case) -> Batch:
-    """What the ranker may see: the rows from `start` to `at`, and the context with the topology as its calls."""
+    """What the ranker may see: the rows from `start` to `at`, and the context with the topology."""
     context = read_context(case.context) if case.context else Context()
     if case.topology:
         context = replace(context, calls=(*context.calls, *read_topology(case.topology)))
-    frame = join([_table(path, path.stat().st_mtime_ns) for path in case.metrics])
+    frame = join([_table(path, version(path)) for path in case.metrics])
     batch = between(Batch(frame, context), case.start, case.at)
+    if batch.frame.empty:
+        raise InputError(f"case {case.id!r} has no rows from `start` to `at`. Correct them in {INDEX}.")
     return replace(batch, frame=batch.frame.copy())
 
 
 @lru_cache(maxsize=4)
 def _table(path: Path, version: object) -> pd.DataFrame:
-    return read_files([path], rates=False).frame
+    """Many cases are cut from one recording, or share a baseline. Its values are rates already."""
+    return read_frame(path)
 
 
 def write_case(
@@ -104,24 +140,56 @@ def write_case(
     onset: float | None = None,
     fault: str | None = None,
 ) -> Case:
-    """Add a case to a folder. With neither `cause` nor `healthy` it is saved without a label."""
-    folder = Path(directory)
-    folder.mkdir(parents=True, exist_ok=True)
-    stem = re.sub(r"[^\w-]+", "-", id)
+    """Add a case, in place of any with the same id. Without `cause` or `healthy` it has no label."""
+    if batch.frame.empty:
+        raise InputError("there is no data to save. Choose a time at which the source has some.")
+    folder, stem = Path(directory), _file_stem(id)
     line = _Line(
         id=id,
         suite=suite,
         metrics=[f"{stem}.csv.gz"],
         context=f"{stem}.context.json",
         start=float(batch.frame.index[0]),
-        at=float(batch.frame.index[-1]) if at is None else at,
+        at=float(batch.frame.index[-1] if at is None else at),
         target=target,
         cause=cause if cause or healthy else msgspec.UNSET,
-        onset=onset,
+        onset=None if onset is None else float(onset),
         fault=fault,
     )
-    batch.frame.to_csv(folder / line.metrics[0], index_label="time")
-    write_context(folder / f"{stem}.context.json", batch.context)
-    with (folder / INDEX).open("ab") as index:
-        index.write(msgspec.json.encode(line) + b"\n")
+    try:
+        with _writing:
+            folder.mkdir(parents=True, exist_ok=True)
+            others = _other_lines(folder / INDEX, id)
+            _write_metrics(folder / line.metrics[0], batch.frame)
+            write_context(folder / f"{stem}.context.json", batch.context)
+            draft = folder / f"{INDEX}.draft"
+            draft.write_text("\n".join([*others, msgspec.json.encode(line).decode(), ""]), encoding="utf-8")
+            draft.replace(folder / INDEX)
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}. Choose another folder.") from error
     return _case(line, folder)
+
+
+def _file_stem(id: str) -> str:
+    stem = re.sub(r"[^A-Za-z0-9_-]+", "-", id)[:100].strip("-")
+    return stem if stem == id else f"{stem or 'case'}-{hashlib.sha256(id.encode()).hexdigest()[:8]}"
+
+
+def _write_metrics(path: Path, frame: pd.DataFrame) -> None:
+    """Every digit is kept, so that the case gives the same answer as the live data."""
+    # A spreadsheet would run such a name as a formula. The reader drops the space again.
+    names = [f" {name}" if name.startswith(_FORMULA) else name for name in frame.columns]
+    with gzip.open(path, "wt", compresslevel=1, encoding="utf-8", newline="") as stream:
+        csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL).writerow(["time", *names])
+        for time, values in zip(frame.index, frame.to_numpy(float), strict=True):
+            # msgspec prints floats several times faster than Python does, and NaN as null.
+            row = msgspec.json.encode([float(time), *values.tolist()])
+            stream.write(row[1:-1].replace(b"null", b"").decode() + "\n")
+
+
+def _other_lines(index: Path, id: str) -> list[str]:
+    """As they were written, with whatever people added to them."""
+    if not index.exists():
+        return []
+    with about(index):
+        return [text.rstrip() for text, line in _lines(index) if line.id != id]

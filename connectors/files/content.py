@@ -1,0 +1,58 @@
+"""The bytes of a file, and errors that say which file they are about."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from connectors.errors import InputError
+from connectors.files import limits
+
+_GZIP = b"\x1f\x8b"
+_ZIP = b"PK\x03\x04"
+
+
+@contextmanager
+def about(path: Path) -> Iterator[None]:
+    """Whatever goes wrong inside is reported as a fault of this file."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path}: it is not UTF-8 text. "
+            "Save it as 'CSV UTF-8'; in Grafana, turn 'Download for Excel' off."
+        ) from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: the gzip file is damaged or cut short. Copy it again.") from error
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}. Check the path.") from error
+
+
+def read_bytes(path: Path) -> bytes:
+    """The content, unpacked if it is gzipped. `path` may be a pipe."""
+    limits.check_bytes(path.stat().st_size)
+    with path.open("rb") as stream:
+        data = _bounded(stream)
+    if data.startswith(_GZIP):
+        data = _bounded(gzip.GzipFile(fileobj=io.BytesIO(data)))
+    if data.startswith(_ZIP):
+        raise InputError("it is a workbook or a zip archive. Save the table in it as CSV.")
+    if not data or data.isspace():
+        raise InputError("the file is empty. Export it again.")
+    return data
+
+
+def as_text(data: bytes) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig")
+
+
+def _bounded(stream: io.BufferedIOBase) -> bytes:
+    content = io.BytesIO()
+    while chunk := stream.read(1 << 20):
+        limits.check_bytes(content.tell() + len(chunk))
+        content.write(chunk)
+    return content.getvalue()

@@ -1,0 +1,188 @@
+"""Delimited text as a header and cells: its separator, and where below any title the table starts."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import accumulate, islice
+
+import pandas as pd
+
+from connectors.errors import InputError
+from connectors.files import limits
+from connectors.files.content import as_text
+from connectors.files.vocabulary import names_time
+
+_SEPARATORS = "\t;,| "  # a comma comes after the separators that leave it free to be a decimal mark
+_HEAD_LINES = 100
+_HEAD_CHARACTERS = 200_000
+_SEPARATOR_HINT = re.compile(r'"?sep=(.)', re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?[\d.,\s]*\d(?:e[-+]?\d+)?(?: \S+|%)?", re.IGNORECASE)
+_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d\b|\d{9}")
+_QUOTED_COMMA = re.compile(rb'\d,\d[\d.,]*"')
+
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`cells` has one column for each name of `header`, numbered from 0, and line numbers as its index."""
+
+    header: list[str]
+    cells: pd.DataFrame
+    separator: str = ","
+
+
+def read_sheet(data: bytes, text_columns: Callable[[Row], Iterable[int]]) -> Sheet:
+    """Plain numbers are parsed here. Other columns, and those that `text_columns` picks, stay text."""
+    separator, rows = split_head(data)
+    header, above = _header(rows)
+    lines = max(data.count(b"\n"), data.count(b"\r"))
+    limits.check_shape(lines, len(header) - 1)
+    width = max(len(header), *map(len, rows)) + 1  # one spare, for a separator at the end of a line
+    # Where a comma may be the decimal mark, 1.234 must not be taken for a number yet.
+    commas = separator == ";" or (b"," in data if separator != "," else _has_quoted_commas(data))
+    stream = as_text(data)
+    for _ in range(above):
+        stream.readline()
+    try:
+        cells = pd.read_csv(
+            stream,
+            sep=separator,
+            names=range(width),
+            dtype=object if commas else dict.fromkeys(text_columns(header), object),
+            keep_default_na=False,
+            na_values=["", "NaN"],
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+        )
+    except pd.errors.ParserError as error:
+        line = re.search(r"in line (\d+)", str(error))
+        if line is None:
+            raise InputError("a quotation mark is never closed. Add it, or export the file again.") from error
+        raise _too_wide(int(line[1]) + above) from error
+    cells.index = pd.RangeIndex(above + 1, above + 1 + len(cells))
+    surplus = cells.iloc[:, len(header) :].notna().any(axis=1)
+    if surplus.any():
+        raise _too_wide(int(cells.index[surplus][0]))
+    if _is_cut_short(data, separator):
+        cells = cells.iloc[:-1]
+    return Sheet(header, cells.iloc[:, : len(header)], separator)
+
+
+def split_head(data: bytes) -> tuple[str, list[Row]]:
+    """The separator, and the first lines split at it."""
+    lines: list[str] = []
+    for line in islice(as_text(data), _HEAD_LINES):
+        lines.append(line)
+        if len(lines) > 12 and sum(map(len, lines)) > _HEAD_CHARACTERS:
+            break
+    candidates = _SEPARATORS
+    if hint := _SEPARATOR_HINT.match(lines[0] if lines else ""):
+        candidates, lines[0] = hint[1], ""
+    for separator in candidates:
+        holding = [separator in line for line in lines if line.strip()]
+        if not any(holding[len(holding) // 2 :]):
+            continue
+        rows = [split_line(line, separator) for line in lines]
+        filled = [row for row in rows if any(row)]
+        widths = Counter(len(row) for row in filled[len(filled) // 2 :])
+        # A separator that only the cells hold, as in a=1;b=2, leaves the line above them unsplit.
+        first = next((number for number, row in enumerate(filled) if len(row) > 1), 0)
+        inside_cells = (
+            separator != "," and first > 0 and "," in filled[first][0] and _is_data(filled[first][:1])
+        )
+        if widths and max(widths, key=lambda width: (widths[width], width)) > 1 and not inside_cells:
+            return separator, rows
+    raise InputError("it is not a table. Separate at least two columns by commas, semicolons or tabs.")
+
+
+def split_line(line: str, separator: str) -> Row:
+    try:
+        fields = next(csv.reader([line.rstrip("\n")], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error as error:
+        raise InputError(f"it is not a table ({error}). Save it as CSV.") from error
+    row: Row = []
+    for field in fields:
+        # Typed by hand, cpu{pod="a",service="b"} has no quotes around it.
+        if row and row[-1].count("{") > row[-1].count("}") and row[-1].endswith('"') and '="' in field:
+            row[-1] += separator + field
+        else:
+            row.append(field)
+    return [cell.strip() for cell in row]
+
+
+def _header(rows: list[Row]) -> tuple[Row, int]:
+    """The column names, and the number of lines before the data."""
+    used = [len(row) - next(i for i, cell in enumerate(reversed(row)) if cell) for row in rows if any(row)]
+    width = Counter(used[len(used) // 2 :]).most_common(1)[0][0]
+
+    def fitness(number: int) -> tuple[bool, bool, int]:
+        row = rows[number]
+        distinct = len(set(row) - {""})
+        if len(row) < max(width, 2) or not distinct:
+            return False, False, 0
+        timed = distinct > 1 and any(map(names_time, row)) and not any(map(_DATE.match, row))
+        return timed, not _is_data(row), distinct
+
+    number = max(range(len(rows)), key=fitness)
+    if any(fitness(number)[:2]):
+        return _with_group_names(rows, number)
+    number = next(number for number, row in enumerate(rows) if len(row) > 1 and any(row))
+    names = rows[number]
+    if [name for name in names if name] == [str(position) for position in range(sum(map(bool, names)))]:
+        return names, number + 1  # what pandas writes for columns without names
+    if number and len(rows[number - 1]) > 1 and any(rows[number - 1]):
+        return rows[number - 1], number
+    if not all(_is_data([name]) for name in names if name) and not _DATE.match(names[0]):
+        return names, number + 1
+    return [f"column{position + 1}" for position in range(len(names))], number
+
+
+def _with_group_names(rows: list[Row], number: int) -> tuple[Row, int]:
+    """Names that repeat are told apart by the row above or below, as in carts and orders over cpu and mem."""
+    header = rows[number]
+    named = [name for name in header if name and not names_time(name)]
+    for top in (number - 1, number) if len(set(named)) < len(named) else ():
+        pair = rows[max(top, 0) : top + 2]
+        if (
+            len(pair) == 2
+            and len(pair[0]) == len(pair[1])
+            and all(any(row) and not _is_data(row) for row in pair)
+        ):
+            groups = accumulate(pair[0], _carry)
+            return [_grouped(group, name) for group, name in zip(groups, pair[1], strict=True)], top + 2
+    return header, number + 1
+
+
+def _carry(left: str, name: str) -> str:
+    return name or left
+
+
+def _grouped(group: str, name: str) -> str:
+    return f"{group}_{name}" if group and name and not names_time(name) else name or group
+
+
+def _is_data(row: Row) -> bool:
+    return any(_NUMBER.fullmatch(cell) or _DATE.match(cell) for cell in row)
+
+
+def _has_quoted_commas(data: bytes) -> bool:
+    end = data.rfind(b'"')
+    return _QUOTED_COMMA.search(data, 0, end + 1) is not None
+
+
+def _is_cut_short(data: bytes, separator: str) -> bool:
+    """An interrupted download ends inside its last row, whose last number may have lost digits."""
+    end = data.rfind(b"\n")
+    before, last = data[data.rfind(b"\n", 0, end) + 1 : end], data[end + 1 :]
+    mark = separator.encode()
+    return end > 0 and bool(last) and b'"' not in before and last.count(mark) < before.count(mark)
+
+
+def _too_wide(line: int) -> InputError:
+    return InputError(
+        f"line {line} has more cells than the header has names. Put quotes around cells that hold the separator."
+    )

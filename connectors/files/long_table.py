@@ -1,0 +1,119 @@
+"""Tables with several rows for each time: (time, name, labels, value), or (time, service, cpu, memory)."""
+
+import json
+import re
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from connectors.errors import InputError
+from connectors.files.frames import from_samples
+from connectors.files.numbers import Floats, to_numbers
+from connectors.files.spelling import Spelling
+from connectors.files.vocabulary import COLUMNS, names_time, plain
+from connectors.names import format_series, parse_series
+
+Codes = NDArray[np.intp]
+
+_LABELS = frozenset(COLUMNS["name"] + COLUMNS["labels"] + COLUMNS["identity"])
+_LOOSE_PAIR = re.compile(
+    r"""([^\s,;=:{}"']+)["']?\s*[=:]\s*("[^"]*"|'[^']*'|[^,;}]*?(?=\s+\w+=|\s*[,;}]|\s*$))"""
+)
+
+
+def is_label(name: str) -> bool:
+    return len(name) < 20 and plain(name) in _LABELS
+
+
+def label_columns(header: list[str]) -> list[int]:
+    """Those to keep as text, so that version 1.10 does not become 1.1."""
+    long = _named(header, "value") and any(map(is_label, header))
+    return [
+        position
+        for position, name in enumerate(header)
+        if is_label(name) or (long and not names_time(name) and plain(name) not in COLUMNS["value"])
+    ]
+
+
+def long_frame(
+    seconds: Floats, columns: dict[str, pd.Series], spelling: Spelling, separator: str
+) -> pd.DataFrame | None:
+    """None if the table is a wide one."""
+    moments = pd.factorize(seconds)[0]
+    repeats = len(seconds) > moments.max() + 1
+    known = [name for name in columns if is_label(name)]
+    if not repeats:
+        # With a row for each time, a column called "client" may as well be a series.
+        known = [name for name in known if pd.to_numeric(columns[name], errors="coerce").isna().all()]
+        if not known:
+            return None
+    value = _named(list(columns), "value")
+    measured = [value] if value and (known or repeats) else [name for name in columns if name not in known]
+    numbers = to_numbers({name: columns[name] for name in measured}, spelling.decimal, separator)
+    texts = {name: column for name, column in columns.items() if name not in numbers and name != value}
+    labels, series = _identify(moments, texts, known)
+    if not labels:
+        return None
+    if not numbers:
+        raise InputError("no column holds numbers. Name the column of the values 'value'.")
+    firsts = np.unique(series, return_index=True)[1]
+    keys = pd.DataFrame({name: texts[name].iloc[firsts] for name in labels}).to_dict("records")
+    names = [_series_name(key, None if name == value else name) for name in numbers for key in keys]
+    positions = np.concatenate([series + number * len(keys) for number in range(len(numbers))])
+    return from_samples(
+        np.tile(seconds, len(numbers)), positions, np.concatenate(list(numbers.values())), names
+    )
+
+
+def _named(header: list[str], role: str) -> str | None:
+    short = {plain(name): name for name in reversed(header) if len(name) < 20}
+    return next((short[word] for word in COLUMNS[role] if word in short), None)
+
+
+def _identify(moments: Codes, texts: dict[str, pd.Series], known: list[str]) -> tuple[list[str], Codes]:
+    """The columns that name series, and each row's series. A remark that changes over time is no label."""
+    labels: list[str] = []
+    series: Codes = np.zeros(len(moments), np.intp)
+    for name in sorted(
+        texts, key=lambda name: (name not in known, 0 if name in known else texts[name].nunique())
+    ):
+        codes = pd.factorize(texts[name], use_na_sentinel=False)[0]
+        finer = _combine(series, codes)
+        if name not in known:
+            describes = codes.max() > 0 and finer.max() == series.max()
+            separates = _combine(finer, moments).max() > _combine(series, moments).max()
+            if not (describes or (separates and 2 * finer.max() < len(finer))):
+                continue
+        labels.append(name)
+        series = finer
+    return labels, series
+
+
+def _combine(first: Codes, second: Codes) -> Codes:
+    return pd.factorize(np.asarray(first * (second.max() + 1) + second))[0]
+
+
+def _series_name(key: dict[Hashable, Any], metric: str | None) -> str:
+    cells = {str(column): str(cell).strip() for column, cell in key.items() if pd.notna(cell)}
+    if metric is None:
+        metric = cells.pop(_named(list(cells), "name") or "", "")
+    metric, labels = parse_series(metric)
+    labels |= _parse_labels(cells.pop(_named(list(cells), "labels") or "", ""))
+    labels |= {plain(column) if is_label(column) else column: cell for column, cell in cells.items()}
+    return format_series(labels.pop("__name__", metric), labels)
+
+
+def _parse_labels(text: str) -> dict[str, str]:
+    """From {a="b"}, a="b", a=b;c=d or JSON."""
+    if text in ("", "{}"):
+        return {}
+    metric, labels = parse_series(text if text.endswith("}") else f"{{{text}}}")
+    if labels:
+        return labels | ({"__name__": metric} if metric else {})
+    try:
+        return {key: str(value) for key, value in json.loads(text).items() if value is not None}
+    except (ValueError, AttributeError):
+        return {key: value.strip("\"'") for key, value in _LOOSE_PAIR.findall(text)} or {"labels": text}

@@ -1,0 +1,144 @@
+"""Any usual spelling of a time, as Unix seconds."""
+
+import re
+import warnings
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import numpy as np
+import pandas as pd
+
+from connectors.errors import InputError
+from connectors.files.numbers import Floats, shown_mark, to_number
+from connectors.files.spelling import DateOrder, Spelling
+
+DAY = 86_400.0
+CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?", re.IGNORECASE)
+_EARLIEST, _LATEST = 1e8, 1e10  # 1973 and 2286
+_SPREADSHEET_1970 = 25_569  # spreadsheets count days from the end of 1899
+_DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d),?(.*)")
+_DATE = re.compile(r"\d{4}.*\d|\d.*\d{4}|\d+-[A-Za-z]{3}-\d\d")
+_ZONE = re.compile(r"(?:\d ?Z|UTC|GMT|:\d\d(?:\.\d+)? ?[-+]\d\d(?::?\d\d)?|T\d{6}[-+]\d+)(?: \d{4})?$")
+# JavaScript writes "GMT+0100 (CET)" and Go "+0100 CET". Only the offset is reliable.
+_WORDY_OFFSET = re.compile(r" (?:GMT|UTC)?([-+]\d\d:?\d\d)(?: \(.*\)| [A-Z]+)?$")
+
+
+def to_seconds(column: pd.Series, spelling: Spelling) -> Floats:
+    """NaN where a cell is not a time. Small numbers are taken as seconds from any start."""
+    if column.dtype.kind == "M":
+        return _stamps_to_seconds(pd.DatetimeIndex(column), spelling.timezone)
+    if column.dtype.kind in "fiu":
+        return _numbers_to_seconds(column.to_numpy(np.float64, na_value=np.nan), spelling)
+    codes, distinct = pd.factorize(column)
+    cells = [str(cell).strip() for cell in distinct]
+    mark = shown_mark(cells[:100]) or "point"
+    sample = [cell for cell in cells[:100] if any(map(str.isdigit, cell))]
+    if 2 * sum(bool(CLOCK.fullmatch(cell)) for cell in sample) > len(sample):
+        seconds = _texts_to_seconds([f"1970-01-02 {cell}" for cell in cells], spelling)
+        known = ~np.isnan(seconds)
+        seconds[known] = np.unwrap(seconds[known], period=DAY)
+    elif 2 * sum(not np.isnan(to_number(cell, mark)) for cell in sample) > len(sample):
+        seconds = _numbers_to_seconds(np.array([to_number(cell, mark) for cell in cells]), spelling)
+    else:
+        seconds = _texts_to_seconds(cells, spelling)
+    return np.append(seconds, np.nan)[codes]
+
+
+def is_calendar_time(seconds: Floats) -> bool:
+    return bool(2 * np.sum((seconds > _EARLIEST) & (seconds < _LATEST)) > np.sum(~np.isnan(seconds)))
+
+
+def _numbers_to_seconds(numbers: Floats, spelling: Spelling) -> Floats:
+    known = np.unique(numbers[np.isfinite(numbers)])
+    if not known.size:
+        return np.full(len(numbers), np.nan)
+    middle = known[len(known) // 2]
+    if re.fullmatch(r"20[0-4]\d[01]\d[0-3]\d(\d{4}|\d{6})?\.0", str(middle)):
+        return _texts_to_seconds([f"{number:.0f}" for number in numbers], spelling)
+    if 36_500 < middle < 73_000 and len(known) > 1 and np.median(np.diff(known)) < 0.05:
+        seconds = (np.where(numbers < 73_000, numbers, np.nan) - _SPREADSHEET_1970) * DAY
+        # A fraction of a day is saved with too few digits to hit the second.
+        seconds = seconds.round(0 if np.median(np.diff(known)) * DAY > 0.8 else 3)
+        return _stamps_to_seconds(pd.DatetimeIndex(pd.to_datetime(seconds, unit="s")), spelling.timezone)
+    if middle < _EARLIEST:
+        return np.where(np.isfinite(numbers), numbers, np.nan)
+    seconds = numbers / np.select([numbers >= 1e17, numbers >= 1e14, numbers >= 1e11], [1e9, 1e6, 1e3], 1.0)
+    return np.where((seconds > _EARLIEST / 2) & (seconds < _LATEST), seconds, np.nan)
+
+
+def _texts_to_seconds(cells: list[str], spelling: Spelling) -> Floats:
+    dates = [_DAY_AND_MONTH.fullmatch(cell) for cell in cells]
+    if not any(dates):
+        return _parse(cells, spelling.timezone)
+
+    def read(order: DateOrder) -> Floats:
+        rewritten = [
+            _year_first(date, order) if date else cell for date, cell in zip(dates, cells, strict=True)
+        ]
+        return _parse(rewritten, spelling.timezone)
+
+    found = [date for date in dates if date]
+    order = spelling.dates or _shown_order(found)
+    if order:
+        return read(order)
+    # Samples that run through midnight are without a hole in the right reading only.
+    readings = [read("day-first"), read("month-first")]
+    unbroken = [times for times in readings if (np.diff(np.sort(times[~np.isnan(times)])) < DAY).all()]
+    if len(unbroken) == 1:
+        return unbroken[0]
+    doubtful = next(date[0] for date in found if int(date[1]) != int(date[3]))
+    raise InputError(
+        f"the date {doubtful!r} could have the day or the month first. "
+        "Say which with --dates day-first or --dates month-first."
+    )
+
+
+def _shown_order(dates: list[re.Match[str]]) -> DateOrder | None:
+    if any(int(date[3]) > 12 for date in dates):
+        return "month-first"
+    # No country writes month.day.year.
+    if any(int(date[1]) > 12 or date[2] == "." for date in dates):
+        return "day-first"
+    return "day-first" if all(int(date[1]) == int(date[3]) for date in dates) else None
+
+
+def _year_first(date: re.Match[str], order: DateOrder) -> str:
+    day, month = (date[1], date[3]) if order == "day-first" else (date[3], date[1])
+    if int(month) > 12:
+        return ""  # the lenient parser would swap the two
+    return f"{date[4] if len(date[4]) == 4 else '20' + date[4]}-{month:0>2}-{day:0>2}{date[5]}"
+
+
+def _parse(cells: list[str], timezone: str) -> Floats:
+    texts = pd.Index(
+        [_WORDY_OFFSET.sub(r" \1", cell) if _DATE.search(cell) else "" for cell in cells], object
+    )
+    stamps = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
+    if stamps.isna().sum() > texts.count(""):
+        with warnings.catch_warnings(action="ignore"):
+            stamps = pd.to_datetime(texts, format="mixed", utc=True, errors="coerce")
+    seconds = _stamps_to_seconds(stamps, "UTC")
+    if timezone != "UTC":
+        local = np.array([not _ZONE.search(text) for text in texts], np.bool_)
+        seconds[local] = _stamps_to_seconds(stamps[local].tz_localize(None), timezone)
+    return np.where(np.abs(seconds) < _LATEST, seconds, np.nan)
+
+
+def _stamps_to_seconds(stamps: pd.DatetimeIndex, timezone: str) -> Floats:
+    if stamps.tz is None:
+        try:
+            zone = ZoneInfo(timezone)
+        except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+            raise InputError(
+                f"--timezone {timezone!r} is unknown. Give a name like Europe/Berlin."
+            ) from error
+        local = stamps.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
+        unclear = stamps[local.isna()].dropna()
+        if len(unclear):
+            raise InputError(
+                f"{unclear[0]} happened twice or never in {timezone}, as the clocks changed. "
+                "Export the file in UTC or with Unix times."
+            )
+        stamps = local
+    microseconds = stamps.tz_convert(None).to_numpy().astype("datetime64[us]")
+    seconds: Floats = (microseconds - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+    return seconds

@@ -1,0 +1,29 @@
+"""The word lists of vocabulary.toml."""
+
+import re
+import tomllib
+from pathlib import Path
+
+_LISTS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+COLUMNS: dict[str, list[str]] = _LISTS["columns"]
+COUNTERS = {name: frozenset[str](words) for name, words in _LISTS["counters"].items()}
+
+_WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*(?![a-z])|[^\W_]+")
+_TIME_NAME = re.compile(
+    rf"[\W_]*(?:(?:{'|'.join(COLUMNS['time'])}|stamp)[\W_]*){{1,3}}(?:\d+|[mun]?s|seconds|utc|\(.*\)|\[.*\])?",
+    re.IGNORECASE,
+)
+
+
+def words(name: str) -> list[str]:
+    """`node_MemFree-bytes` is node, mem, free, bytes."""
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def plain(name: str) -> str:
+    """A column name as the lists spell it."""
+    return " ".join(words(name))
+
+
+def names_time(name: str) -> bool:
+    return _TIME_NAME.fullmatch(name.strip()) is not None

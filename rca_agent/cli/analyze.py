@@ -1,0 +1,52 @@
+"""`rca-agent analyze`: one answer, without a daemon."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from rca_agent.cli import options
+
+
+def analyze(
+    files: options.Files = None,
+    target: options.Target = None,
+    at: options.At = None,
+    topology: options.Topology = None,
+    method: options.Method = None,
+    format: Annotated[
+        str, typer.Option(metavar="text|json|markdown|html", help="Form of the answer.")
+    ] = "text",
+    output: options.Output = None,
+    prometheus: options.PrometheusUrl = None,
+    window: options.Window = None,
+    config: options.ConfigFile = None,
+    timezone: options.Timezone = "UTC",
+    context: options.ContextFile = None,
+    case: options.CaseId = None,
+    dates: options.Dates = None,
+    decimal: options.Decimal = None,
+    rates: options.Rates = True,
+) -> None:
+    """Rank the causes of a change, in files or in Prometheus."""
+    from rca_agent import analysis
+    from rca_agent.cli.inputs import Request, configure, load
+    from rca_agent.report.progress import progress
+    from rca_agent.report.render import FORMATS, render, wants_color
+
+    format = options.choice("--format", format, FORMATS)
+    options.check_output(output, [*(files or ()), topology, context, config])
+    request = Request(
+        files or (), prometheus, window, at, topology, context, case, dates, decimal, timezone, rates
+    )
+    settings = configure(config, request, method)
+    question = load(request, settings)
+    with progress("Ranking causes"):
+        report = analysis.analyze(
+            question.batch.frame,
+            target=target or question.target,
+            at=question.at,
+            context=question.batch.context,
+            settings=settings.analysis,
+        )
+    options.write(render(report, format, color=output is None and wants_color(sys.stdout)), output)

@@ -1,0 +1,74 @@
+"""`rca-agent graph`: the causal graph of any table or of live data."""
+
+from typing import Annotated
+
+import typer
+
+from rca_agent.cli import options
+
+
+def graph(
+    files: options.Files = None,
+    method: options.Method = None,
+    bootstrap: Annotated[
+        int,
+        typer.Option(metavar="N", min=0, max=10_000, help="Learn N times more, to show each edge's support."),
+    ] = 0,
+    diagnose: Annotated[
+        bool, typer.Option("--diagnose", help="Mark the edges that fail the method's assumptions.")
+    ] = False,
+    format: Annotated[str, typer.Option(metavar="text|json|dot|html", help="Form of the graph.")] = "text",
+    output: options.Output = None,
+    at: options.At = None,
+    topology: options.Topology = None,
+    prometheus: options.PrometheusUrl = None,
+    window: options.Window = None,
+    config: options.ConfigFile = None,
+    timezone: options.Timezone = "UTC",
+    case: options.CaseId = None,
+    dates: options.Dates = None,
+    decimal: options.Decimal = None,
+    rates: options.Rates = True,
+) -> None:
+    """Learn what drives what, from a table with or without a time column, or from Prometheus."""
+    import os
+
+    from rca_agent.cli.inputs import Request, configure, load
+    from rca_agent.executor import make_executor
+    from rca_agent.learning import discover
+    from rca_agent.report.progress import progress
+    from rca_agent.report.render import GRAPH_FORMATS, render_graph
+
+    format = options.choice("--format", format, GRAPH_FORMATS)
+    options.check_output(output, [*(files or ()), topology, config])
+    request = Request(
+        files or (),
+        prometheus,
+        window,
+        at,
+        topology,
+        None,
+        case,
+        dates,
+        decimal,
+        timezone,
+        rates,
+        need_time=False,
+    )
+    settings = configure(config, request, method)
+    question = load(request, settings)
+    frame, context = question.batch.frame, question.batch.context
+    with progress("Learning the graph"):
+        if question.source != "files":
+            from rca_agent.analysis import quiet_history
+
+            frame = quiet_history(frame, context)  # what the daemon learns on
+        learned = discover(
+            frame,
+            settings=settings.analysis,
+            topology=context.calls,
+            bootstrap=bootstrap,
+            diagnose=diagnose,
+            executor=make_executor(settings.cluster, threads=os.cpu_count() or 1),
+        )
+    options.write(render_graph(learned, format, context.calls), output)

@@ -1,0 +1,160 @@
+"""What a command was asked about: files, an exported case or live data."""
+
+import logging
+import math
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, get_args
+
+import pandas as pd
+
+from connectors.errors import InputError, SourceError
+from connectors.files import Spelling, read_context, read_files, read_topology
+from connectors.files.spelling import DateOrder, DecimalMark
+from connectors.files.times import CLOCK, to_seconds
+from connectors.protocol import Batch
+from connectors.replay import between
+from rca_agent.cli.options import choice
+from rca_agent.config import Config, load_config
+from rca_agent.config.analysis import METHOD_NAMES
+from rca_agent.config.daemon import UNIT_SECONDS
+from rca_agent.evaluation.cases import INDEX, Case, load_case, read_cases
+from rca_agent.report import words
+from rca_agent.report.progress import progress
+
+log = logging.getLogger(__name__)
+
+_CLOCK_SKEW = 60
+_AGO = re.compile(rf"(\d+(?:\.\d+)?) ?({'|'.join(UNIT_SECONDS)}) ago")
+
+
+@dataclass(frozen=True)
+class Request:
+    files: Sequence[Path] = ()
+    prometheus: str | None = None
+    window: str | None = None
+    at: str | None = None
+    topology: Path | None = None
+    context: Path | None = None
+    case: str | None = None
+    dates: str | None = None
+    decimal: str | None = None
+    timezone: str = "UTC"
+    rates: bool = True
+    need_time: bool = True
+
+
+@dataclass(frozen=True)
+class Question:
+    batch: Batch
+    source: Literal["files", "case", "live"]
+    at: float | None = None
+    target: str | None = None
+
+
+def configure(path: Path | None, request: Request, method: str | None = None) -> Config:
+    config = load_config(path, request.prometheus, window=request.window)
+    if method is None:
+        return config
+    analysis = config.analysis.model_copy(update={"method": choice("--method", method, METHOD_NAMES)})
+    return config.model_copy(update={"analysis": analysis})
+
+
+def load(request: Request, config: Config) -> Question:
+    spelling = Spelling(
+        choice("--dates", request.dates, get_args(DateOrder)) if request.dates else None,
+        choice("--decimal", request.decimal, get_args(DecimalMark)) if request.decimal else None,
+        request.timezone,
+    )
+    at = None if request.at is None else _moment(request.at, spelling)
+    calls = read_topology(request.topology) if request.topology else ()
+    with progress("Reading metrics"):
+        question = _saved(request, spelling, at) if request.files else _live(config, at)
+    frame, context = question.batch.frame, question.batch.context
+    if request.context:
+        context = read_context(request.context)
+    batch = Batch(frame, replace(context, calls=(*context.calls, *calls)))
+    if question.at is not None:
+        batch = between(batch, -math.inf, question.at)
+        if batch.frame.empty:
+            span = f"{words.stamp(frame.index[0])} to {words.stamp(frame.index[-1])}"
+            raise InputError(f"there is no data up to --at {request.at}. Choose a time from {span}.")
+    if not batch.frame.notna().to_numpy().any():
+        raise InputError("every series is empty. Choose a time range that has samples.")
+    return replace(question, batch=batch)
+
+
+def _saved(request: Request, spelling: Spelling, at: float | None) -> Question:
+    if request.prometheus or request.window:
+        raise InputError(
+            "--prometheus and --window are for live data. Leave them out, or leave out the files."
+        )
+    if case := _case(request.files, request.case):
+        return Question(load_case(case), "case", case.at if at is None else at, case.target)
+    need_time = request.need_time or at is not None
+    return Question(
+        read_files(request.files, spelling, rates=request.rates, need_time=need_time), "files", at
+    )
+
+
+def _case(files: Sequence[Path], wanted: str | None) -> Case | None:
+    """The case meant by its folder, its list, or the metrics file that `export` wrote."""
+    path = files[0]
+    if len(files) > 1 or not (path.is_dir() or path.suffix == ".jsonl"):
+        if wanted:
+            raise InputError("--case picks from a folder of cases. Give that folder as the only FILE.")
+        context = path.with_name(path.name.removesuffix(".csv.gz") + ".context.json") if path.name else path
+        if len(files) > 1 or not (context.exists() and path.with_name(INDEX).exists()):
+            return None
+        return next((case for case in read_cases(path.parent) if case.metrics == (path,)), None)
+    cases = read_cases(path)
+    fitting = [case for case in cases if wanted in (None, case.id)]
+    if len(fitting) != 1:
+        problem = f"has no single case {wanted!r}" if wanted else f"has {len(cases)} cases"
+        ids = ", ".join(repr(case.id) for case in cases[-3:])
+        raise InputError(f"{path} {problem}. Pick one with --case, such as {ids}.")
+    return fitting[0]
+
+
+def _live(config: Config, at: float | None) -> Question:
+    """The window that the daemon would hold at that time."""
+    from connectors.sources import connect
+    from rca_agent.daemon.history import RollingWindow
+
+    if not config.sources:
+        raise InputError("there is nothing to read. Name files, or pass --prometheus URL or --config FILE.")
+    now = float(int(time.time()))
+    if at is not None and at > now + _CLOCK_SKEW:
+        raise InputError(f"--at is {words.stamp(at)}, which is in the future. Check it, and --timezone.")
+    end = now if at is None else min(at, now)
+    window = RollingWindow(connect(config.sources), config.daemon, lambda: end)
+    window.refresh()
+    if window.batch.frame.empty:
+        raise SourceError(
+            f"no known metric has samples in the {words.duration(window.span)} up to {words.stamp(end)}. "
+            "Choose another --at, or run `rca-agent check` to see what this Prometheus has."
+        )
+    if window.left_out:
+        log.warning("Left out %d series. Raise daemon.budget.memory to read them.", window.left_out.total())
+    return Question(window.batch, "live", end)
+
+
+def _moment(text: str, spelling: Spelling) -> float:
+    text = text.strip()
+    if text == "now":
+        return time.time()
+    ago = _AGO.fullmatch(text)
+    if ago:
+        seconds = time.time() - float(ago[1]) * UNIT_SECONDS[ago[2]]
+    else:
+        seconds = (
+            math.nan if CLOCK.fullmatch(text) else to_seconds(pd.Series([text], dtype=object), spelling)[0]
+        )
+    if not seconds >= 0:
+        raise InputError(
+            f"--at {text!r} is not a time. Write 2027-01-31T04:05:00Z, Unix seconds or '10m ago'."
+        )
+    return float(seconds)

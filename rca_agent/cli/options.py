@@ -1,0 +1,90 @@
+"""Options that several commands share."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+from connectors.errors import InputError
+
+Word = TypeVar("Word", bound=str)
+
+ConfigFile = Annotated[Path | None, typer.Option("--config", help="Settings file; see config.yaml.")]
+PrometheusUrl = Annotated[str | None, typer.Option("--prometheus", metavar="URL", help="Prometheus to read.")]
+Method = Annotated[str | None, typer.Option(help="How to learn the graph: var-lingam, pc, ...")]
+Output = Annotated[Path | None, typer.Option(help="Write the result here instead of to standard output.")]
+
+Files = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="[FILE]...",
+        show_default=False,
+        help="CSV, TSV, query_range JSON or Parquet files, or an exported folder; else Prometheus is read.",
+    ),
+]
+Target = Annotated[
+    str | None, typer.Option(metavar="SERIES", help="The series to explain. Without one: what broke?")
+]
+At = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TIME", help="Use data up to this date, Unix time or '10m ago'. By default the newest."
+    ),
+]
+Window = Annotated[
+    str | None, typer.Option(metavar="DURATION", help="How much history to read from Prometheus, such as 6h.")
+]
+Timezone = Annotated[
+    str, typer.Option(metavar="ZONE", help="Zone of times that name none, such as Europe/Berlin.")
+]
+
+_PANEL = "Reading files"
+Topology = Annotated[Path | None, typer.Option(metavar="FILE", help="CSV of caller,callee.")]
+ContextFile = Annotated[
+    Path | None,
+    typer.Option("--context", metavar="FILE", help="JSON of placement and changes.", rich_help_panel=_PANEL),
+]
+CaseId = Annotated[
+    str | None,
+    typer.Option(metavar="ID", help="Which case of a folder with several.", rich_help_panel=_PANEL),
+]
+Dates = Annotated[
+    str | None,
+    typer.Option(metavar="day-first|month-first", help="How to read 01/02/2027.", rich_help_panel=_PANEL),
+]
+Decimal = Annotated[
+    str | None,
+    typer.Option(
+        metavar="point|comma", help="The decimal mark, for 1,234 and 1.234.", rich_help_panel=_PANEL
+    ),
+]
+Rates = Annotated[bool, typer.Option(help="Turn raw counters into rates.", rich_help_panel=_PANEL)]
+
+
+def choice(option: str, value: str, choices: Sequence[Word]) -> Word:
+    for known in choices:
+        if known == value.lower():
+            return known
+    raise InputError(f"{option} {value!r} is unknown. Choose one of: {', '.join(choices)}.")
+
+
+def check_output(output: Path | None, inputs: Iterable[Path | None]) -> None:
+    """Before long work, rather than after it."""
+    if output is None:
+        return
+    if output.is_dir() or not output.parent.is_dir():
+        raise InputError(f"cannot write {output}. Give --output a file in a folder that exists.")
+    if output.is_file() and any(path and path.exists() and output.samefile(path) for path in inputs):
+        raise InputError(f"writing {output} would destroy an input. Choose another --output.")
+
+
+def write(text: str, output: Path | None) -> None:
+    if output is None:
+        sys.stdout.write(text)
+        return
+    try:
+        output.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {output}: {error.strerror}. Choose another --output.") from error
