@@ -5,26 +5,39 @@ and the lowest score wins. Sums of squares only grow, so most variables are out 
 measured in float32 with a bound on the error, and again in float64 when the bounds leave the winner open.
 """
 
+import math
+from typing import TypeVar
+
 import numpy as np
 
 from rca_agent.discovery.arrays import Floats, Indices, Mask
 from rca_agent.discovery.jit import helper, kernel
 from rca_agent.discovery.regression import correlation
 
+Real = TypeVar("Real", float, np.float32)
+
+
+def _floats(*values: float) -> tuple[np.float32, ...]:
+    return tuple(map(np.float32, values))
+
+
 # The entropy approximation of Hyvarinen (1998), from the means of log cosh(u) and u exp(-u^2 / 2).
 _EVEN_WEIGHT, _ODD_WEIGHT, _GAUSSIAN_LOG_COSH = 79.047, 7.4129, 0.37457
 
 # Minimax polynomials, highest power first, which vectorise where calls to exp and log1p do not.
 _REACH = np.float32(7.5)  # of |u|; both exponentials are negligible beyond it
-_EIGHTH_ROOT_OF_DECAY = np.float32(  # exp(-2 |u|), in |u|
-    [-5.51091625e-06, 0.000154758221, -0.00259366864, 0.0312443879, -0.249999031, 1.0]
+_EIGHTH_ROOT_OF_DECAY = _floats(  # exp(-2 |u|), in |u|
+    -5.51091625e-06, 0.000154758221, -0.00259366864, 0.0312443879, -0.249999031, 1.0
 )
-_EIGHTH_ROOT_OF_BELL = np.float32(  # exp(-u^2 / 2), in u^2
-    [3.66166646e-11, -6.70633282e-09, 6.20160108e-07, -4.05955761e-05, 0.00195286353, -0.0624997169, 1.0]
+_EIGHTH_ROOT_OF_BELL = _floats(  # exp(-u^2 / 2), in u^2
+    3.66166646e-11, -6.70633282e-09, 6.20160108e-07, -4.05955761e-05, 0.00195286353, -0.0624997169, 1.0
 )
-_LOG1P_OVER_X = np.float32(
-    [0.0107639562, -0.0551434122, 0.134672299, -0.225896657, 0.328241795, -0.499471724, 0.999981165]
+_LOG1P_OVER_X = _floats(
+    0.0107639562, -0.0551434122, 0.134672299, -0.225896657, 0.328241795, -0.499471724, 0.999981165
 )
+# Taylor series that are exact to float64 where they are used.
+_EXP = tuple(1 / math.factorial(power) for power in range(10, -1, -1))
+_ATANH_OVER_X = tuple(1 / power for power in range(27, 0, -2))  # in x^2
 _MEAN_ERROR = 1e-6  # of either mean in float32
 _BLOCK = 4096  # values summed in float32 before the sum moves to float64
 
@@ -38,18 +51,23 @@ def causal_order(rows: Floats, covariances: Floats, before: Mask) -> Indices:
 
 
 @helper
-def _polynomial(coefficients: Floats, x: np.float32) -> np.float32:
-    value: np.float32 = coefficients[0]
-    for k in range(1, len(coefficients)):
-        value = value * x + coefficients[k]
+def _polynomial(coefficients: tuple[Real, ...], x: Real) -> Real:
+    value = coefficients[0]
+    for coefficient in coefficients[1:]:
+        value = value * x + coefficient
     return value
 
 
 @helper
-def _eighth_power(x: np.float32) -> np.float32:
+def _eighth_power(x: Real) -> Real:
     square = x * x
     fourth = square * square
     return fourth * fourth
+
+
+@helper
+def _exp_of_minus(x: float) -> float:
+    return _eighth_power(_eighth_power(_polynomial(_EXP, (x if x < 40 else 40.0) / -64)))
 
 
 @helper
@@ -76,7 +94,7 @@ def rough_negentropy(series: Floats, i: int, j: int, r: float) -> tuple[float, f
             near = size if size < _REACH else _REACH
             decay = _eighth_power(_polynomial(_EIGHTH_ROOT_OF_DECAY, near))
             even += size + decay * _polynomial(_LOG1P_OVER_X, decay)
-            odd += np.copysign(near, u) * _eighth_power(_polynomial(_EIGHTH_ROOT_OF_BELL, near * near))
+            odd += (near if u > 0 else -near) * _eighth_power(_polynomial(_EIGHTH_ROOT_OF_BELL, near * near))
         even_sum += even
         odd_sum += odd
     value, steepness = _negentropy(even_sum / count, odd_sum / count)
@@ -90,8 +108,10 @@ def exact_negentropy(series: Floats, i: int, j: int, r: float) -> float:
     even = odd = 0.0
     for k in range(count):
         u = (series[i, k] - r * series[j, k]) * scale
-        even += abs(u) + np.log(1 + np.exp(-2 * abs(u)))
-        odd += u * np.exp(-0.5 * u * u)
+        decay = _exp_of_minus(2 * abs(u))
+        z = decay / (2 + decay)
+        even += abs(u) + 2 * z * _polynomial(_ATANH_OVER_X, z * z)
+        odd += u * _exp_of_minus(0.5 * u * u)
     return _negentropy(even / count, odd / count)[0]
 
 

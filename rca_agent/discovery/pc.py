@@ -43,7 +43,8 @@ class PC:
         """Learn from a table of shape (rows, variables)."""
         table = Table.of(X)
         prior = Prior.of(self.prior_knowledge, table.names, self.lags)
-        self.adjacency_matrices_ = fit_pc(table.sample(self.lags), prior, self.alpha, self.max_depth) * 1.0
+        sample = table.sample(self.lags, rows_per_coefficient=0)
+        self.adjacency_matrices_ = fit_pc(sample, prior, self.alpha, self.max_depth) * 1.0
         return self
 
     @property
@@ -106,6 +107,8 @@ def _colliders(
     return [
         (pairs[k][0], middle, pairs[k][1])
         for k in np.argsort(weakest, kind="stable").tolist()
-        for middle in sorted(middles[pairs[k]], key=lambda m: -abs(correlations[m, pairs[k]].prod()))
-        if middle not in separators[k]
+        for middle in sorted(
+            (middle for middle in middles[pairs[k]] if middle not in separators[k]),
+            key=lambda middle: -abs(correlations[middle, pairs[k][0]] * correlations[middle, pairs[k][1]]),
+        )
     ]

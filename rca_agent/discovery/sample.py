@@ -9,7 +9,10 @@ from numpy.typing import ArrayLike
 
 from connectors.errors import InputError
 from rca_agent.discovery.arrays import Floats, Indices, Mask
-from rca_agent.discovery.regression import EXACT, dependent_columns, select
+from rca_agent.discovery.regression import EXACT, correlation, dependent_columns, select
+
+_FEWEST_ROWS = 8
+_REMEDY = "rca_agent.discover prepares such data by itself."
 
 
 @dataclass(frozen=True)
@@ -92,24 +95,26 @@ class Table:
         values /= spread
         return cls(values, spread * size, names)
 
-    def sample(self, lags: int) -> Sample:
-        """Refused unless each column can be regressed on all others and on their lags."""
+    def sample(self, lags: int, rows_per_coefficient: int = 2) -> Sample:
+        """Refused if the rows are too few: just above one per coefficient, a fit finds edges everywhere."""
         count, width = self.values.shape
-        needed = (lags + 1) * width + lags + 2
+        coefficients = (lags + 1) * width
+        needed = max(rows_per_coefficient * coefficients, _FEWEST_ROWS) + lags
         if count < needed:
             raise InputError(
                 f"{width} columns with {lags} lags need at least {needed} rows, not {count}. {_REMEDY}"
             )
         sample = Sample.of(self.values, lags)
+        if len(sample.rows) > coefficients:
+            dependent = sample.determined()
+        else:  # every column is then a function of all the others, so only copies can be told
+            dependent = np.tril(correlation(sample.covariances) ** 2 >= 1 - EXACT, -1)[:width].any(axis=1)
         past = " and of earlier rows" if lags else ""
-        _refuse(self.names, sample.determined(), f"is a linear function of other columns{past}")
+        _refuse(self.names, dependent, f"is a linear function of other columns{past}")
         return sample
 
     def in_raw_units(self, matrices: Floats) -> Floats:
         return matrices * self.spread[:, None] / self.spread
-
-
-_REMEDY = "rca_agent.discover prepares such data by itself."
 
 
 def _refuse(names: Sequence[str], faulty: Mask, fault: str) -> None:
