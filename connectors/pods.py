@@ -1,0 +1,16 @@
+"""What the name of a Kubernetes pod gives away."""
+
+import re
+
+# Kubernetes draws its random suffixes from characters that spell no words.
+_RANDOM = "[bcdfghjklmnpqrstvwxz2456789]"
+_SUFFIX = re.compile(
+    rf"-({_RANDOM}{{6,10}}|(?=[a-z]*\d)[a-z0-9]{{8,10}})-[a-z0-9]{{5}}$"  # Deployment or CronJob
+    rf"|-{_RANDOM}{{5}}$"  # DaemonSet or Job
+    r"|-\d+$"  # StatefulSet
+)
+
+
+def workload_of(pod: str) -> str:
+    """A guess, for where nothing says who owns the pod."""
+    return _SUFFIX.sub("", pod) or pod

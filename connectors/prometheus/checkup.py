@@ -1,0 +1,153 @@
+"""Describe what a server holds, what reading it costs, and what would improve the answers."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+
+from connectors.errors import SourceError
+from connectors.names import parse_series
+from connectors.prometheus.catalog import OWN_QUERIES, Offer
+from connectors.prometheus.census import LOOK_BACK
+from connectors.prometheus.client import Client
+from connectors.prometheus.columns import subject_of
+from connectors.prometheus.matrix import Grid, Matrix
+from connectors.prometheus.settings import PrometheusSettings
+from connectors.prometheus.signals import Signal, first_selector
+from connectors.protocol import Batch
+from connectors.survey import Family, Missing, SourceSurvey
+
+Fetch = Callable[[float, float, float], tuple[Batch, dict[Signal, Matrix]]]
+
+_WISHES = {
+    "containers": Missing(
+        "CPU and memory of services",
+        "Scrape cAdvisor (on Kubernetes, the kubelet's /metrics/cadvisor), or export process_* from each service.",
+    ),
+    "requests": Missing(
+        "Requests, errors and latency",
+        "Instrument services with OpenTelemetry or a Prometheus client (http_request_duration_seconds), or use a mesh.",
+    ),
+    "calls": Missing(
+        "Who calls whom",
+        "Scrape Istio, Linkerd or a service graph from traces. Until then, calls are inferred from the data.",
+    ),
+    "machines": Missing("CPU, memory and disks of machines", "Run node_exporter on each machine."),
+    "changes": Missing("Owners of pods, restarts, OOM kills and scaling", "Scrape kube-state-metrics."),
+}
+_DAY = 86_400
+_COARSE_STEP = 300.0
+_ENOUGH_ROWS = 60
+
+
+def describe(settings: PrometheusSettings, client: Client, offer: Offer, fetch: Fetch) -> SourceSurvey:
+    now, step = time.time(), offer.step
+    batch, results = fetch(now - max(600, 4 * step), now, step)
+    if batch.frame.empty:
+        batch, results = fetch(now - LOOK_BACK, now, max(step, 60))
+    newest = float(batch.frame.index[-1]) if len(batch.frame) else None
+    session, started, end = client.session, time.perf_counter(), newest or now
+    queries, received = session.requests, session.received_bytes
+    fetch(end - 2 * step, end, step)
+    cost = session.requests - queries, session.received_bytes - received, time.perf_counter() - started
+
+    found = [signal for signal, matrix in results.items() if matrix.keys or signal.event]
+    labels = [parse_series(str(name))[1] for name in batch.frame.columns]
+    history = _history(client, found, batch, now)
+    return SourceSurvey(
+        settings.address,
+        step=step,
+        series=len(labels),
+        families=_families(found, results),
+        services=tuple(
+            sorted(
+                {name for each in labels if {"service", "server"} & set(each) for name in subject_of(each)}
+            )
+        ),
+        nodes=tuple(
+            sorted({subject_of(each)[0] for each in labels if "node" in each and "service" not in each})
+        ),
+        calls=len(batch.context.calls),
+        history=history,
+        data_age=None if newest is None else now - newest,
+        refresh_queries=cost[0],
+        refresh_bytes=cost[1],
+        refresh_seconds=cost[2],
+        missing=_missing(found, step, history, kubernetes=any("pod" in each for each in labels)),
+        problems=_problems(offer, results, batch),
+    )
+
+
+def _families(found: list[Signal], results: dict[Signal, Matrix]) -> tuple[Family, ...]:
+    groups = defaultdict(list)
+    for signal in found:
+        groups[signal.family].append(signal)
+    return tuple(
+        Family(
+            name,
+            signals[0].profile.title or name,
+            tuple(dict.fromkeys(signal.event.kind if signal.event else signal.name for signal in signals)),
+            sum(len(results[signal].keys) for signal in signals if not signal.event),
+            max(signal.interval for signal in signals),
+        )
+        for name, signals in groups.items()
+    )
+
+
+def _history(client: Client, found: list[Signal], batch: Batch, now: float) -> float | None:
+    """From the oldest sample of the first few families, since one may be much younger than the rest."""
+    if batch.frame.empty:
+        return None
+    oldest = float(batch.frame.dropna(how="all").index[0])
+    grid = Grid.within(now - _DAY - _COARSE_STEP, now, _COARSE_STEP)
+    selectors = {signal.family: first_selector(signal.template)[1] for signal in reversed(found)}
+    for selector in [each for each in reversed(selectors.values()) if each][:3]:
+        try:
+            present = ~np.isnan(client.range(f"count({selector})", grid).values).all(axis=0)
+        except SourceError:
+            continue
+        oldest = min([oldest, *grid.times()[present]])
+    return min(float(batch.frame.index[-1] - oldest), _DAY)
+
+
+def _missing(
+    found: list[Signal], step: float, history: float | None, kubernetes: bool
+) -> tuple[Missing, ...]:
+    given = {wish for signal in found for wish in signal.profile.gives} | (
+        set() if kubernetes else {"changes"}
+    )
+    missing = [wish for name, wish in _WISHES.items() if name not in given]
+    if history is not None and history < _ENOUGH_ROWS * step:
+        minutes = _ENOUGH_ROWS * step / 60
+        missing.append(
+            Missing("Enough history to know what is usual", f"Wait until there are {minutes:g} min of it.")
+        )
+    if step > 60:
+        missing.append(
+            Missing("Samples close enough to tell what came first", "Scrape every 30 s or faster.")
+        )
+    return tuple(missing)
+
+
+def _problems(offer: Offer, results: dict[Signal, Matrix], batch: Batch) -> tuple[str, ...]:
+    problems = [
+        f"{', '.join(gap.metrics)}: {gap.reason}" if gap.metrics else gap.reason for gap in batch.context.gaps
+    ]
+    # A misspelled metric is no error to Prometheus.
+    for signal, matrix in results.items():
+        if signal.family == OWN_QUERIES and np.isnan(matrix.values).all():
+            metric = first_selector(signal.template)[0]
+            why = (
+                f"there is no metric {metric}"
+                if metric and metric not in offer.metrics
+                else "it gives no numbers"
+            )
+            problems.append(f"Your query {signal.name} is empty: {why}. Correct it under queries.")
+    if offer.left_out:
+        examples = ", ".join(offer.left_out[:5])
+        problems.append(
+            f"{len(offer.left_out)} application metrics are not read, as there are too many or they are too large "
+            f"({examples}). Add those that matter under queries, or exclude others."
+        )
+    return tuple(dict.fromkeys(problems))

@@ -1,0 +1,115 @@
+"""The connector: the catalog says what to ask, the reader asks, and the answers become named columns."""
+
+import threading
+import time
+from collections.abc import Mapping
+
+from connectors.context import Context, Gap, Origin
+from connectors.errors import InputError, SourceError
+from connectors.names import format_series
+from connectors.prometheus import alerts
+from connectors.prometheus.catalog import Catalog, Offer
+from connectors.prometheus.checkup import describe
+from connectors.prometheus.client import Client
+from connectors.prometheus.columns import Columns, to_frame
+from connectors.prometheus.directory import Address, Directory
+from connectors.prometheus.matrix import Grid, Matrix
+from connectors.prometheus.ownership import read_ownership
+from connectors.prometheus.reader import Reader
+from connectors.prometheus.settings import PrometheusSettings
+from connectors.prometheus.signals import Signal
+from connectors.protocol import Batch
+from connectors.survey import FiringAlert, SourceSurvey
+
+MAX_ROWS = 200_000
+_MAX_PODS = 200_000  # remembered; beyond it, all are forgotten and the living ones learned again
+_OWNERSHIP_AGE = 300.0
+_GUESS_AGE = 30.0  # kube-state-metrics may learn of a pod a scrape later than cAdvisor
+
+
+class Prometheus:
+    """Threads may share it."""
+
+    def __init__(self, settings: PrometheusSettings) -> None:
+        self.settings = settings
+        self._client = Client(settings)
+        self._catalog = Catalog(self._client, settings)
+        self._reader = Reader(self._client, settings)
+        self._lock = threading.Lock()  # for what follows; never held while waiting for the server
+        self._columns = Columns(Directory(settings.cluster), settings.address)
+        self._owners_read = -_OWNERSHIP_AGE - time.monotonic()
+        self._asked_about: set[Address] = set()
+
+    def step(self) -> float:
+        return self._catalog.offer(time.time()).step
+
+    def fetch(self, start: float, end: float, step: float) -> Batch:
+        """Rows lie on multiples of `step`, and end with the last one that has a sample."""
+        return self._fetch(start, end, step)[0]
+
+    def alerting_series(
+        self, labels: Mapping[str, str], expression: str | None, start: float, end: float, step: float
+    ) -> Batch | None:
+        grid = _grid(self._catalog.offer(min(end, time.time())), start, end, step)
+        found = alerts.find_series(self._client, labels, expression, grid) if grid.size else None
+        if found is None:
+            return None
+        name = format_series(
+            found.name, {**self.scope(found.labels), "alertname": labels.get("alertname", "")}
+        )
+        frame, _ = to_frame({name: found.values}, grid)
+        return Batch(frame, Context(origins={name: Origin(found.query, self.settings.address)}))
+
+    def scope(self, labels: Mapping[str, str]) -> dict[str, str]:
+        with self._lock:
+            return alerts.scope_of(labels, self._columns.directory)
+
+    def firing_alerts(self) -> list[FiringAlert]:
+        return alerts.firing_alerts(self._client, time.time())
+
+    def survey(self) -> SourceSurvey:
+        return describe(self.settings, self._client, self._catalog.offer(time.time()), self._fetch)
+
+    def _fetch(self, start: float, end: float, step: float) -> tuple[Batch, dict[Signal, Matrix]]:
+        offer = self._catalog.offer(min(end, time.time()))
+        grid = _grid(offer, start, end, step)
+        results, gaps = self._reader.read(offer.signals, grid) if grid.size else ({}, [])
+        if self._learn(results):
+            try:
+                ownership = read_ownership(self._client, offer.metrics, grid.start, grid.end)
+            except SourceError as error:
+                reason = f"Pods are grouped by their names alone, because {error}"
+                gaps.append(Gap(grid.start, grid.end, reason, ("kube_pod_owner",)))
+            else:
+                with self._lock:
+                    ownership.teach(self._columns.directory)
+                    self._owners_read, self._asked_about = (
+                        time.monotonic(),
+                        set(self._columns.directory.guessed),
+                    )
+                    self._columns.learn(results)
+        with self._lock:
+            order = list(dict.fromkeys(signal.family for signal in offer.signals))
+            return self._columns.batch(results, order, grid, gaps), results
+
+    def _learn(self, results: dict[Signal, Matrix]) -> bool:
+        """Whether it is time to ask who owns the pods."""
+        with self._lock:
+            if len(self._columns.directory.owners) > _MAX_PODS:
+                self._columns = Columns(Directory(self.settings.cluster), self.settings.address)
+            self._columns.learn(results)
+            guessed, age = self._columns.directory.guessed, time.monotonic() - self._owners_read
+            overdue = age > (_GUESS_AGE if guessed else _OWNERSHIP_AGE)
+            return bool(results) and (overdue or not guessed <= self._asked_about)
+
+
+def _grid(offer: Offer, start: float, end: float, step: float) -> Grid:
+    """Stops short of now: asked about the future, a server repeats the last value as if it were new."""
+    if not step >= 0.001:
+        raise InputError(f"a step of {step:g} s is too short. Use the scrape interval or more.")
+    grid = Grid.within(start, min(end, time.time() - offer.delay), step)
+    if grid.size > MAX_ROWS:
+        raise InputError(
+            f"{grid.size:,} rows are more than {MAX_ROWS:,}. Shorten the window or lengthen the step."
+        )
+    return grid

@@ -1,0 +1,97 @@
+"""Range answers as arrays. Not building a Python list per point is what makes this fast."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+_BYTES_AT_ONCE = 1 << 18  # small enough to stay in the processor's cache
+_NUMBERS = msgspec.json.Decoder(list[float | None])
+_LABELS = msgspec.json.Decoder(dict[str, str])
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Times on multiples of the step, which no server or cache then moves."""
+
+    first: int  # in steps since 1970
+    size: int
+    step: float
+
+    @classmethod
+    def within(cls, start: float, end: float, step: float) -> "Grid":
+        first, last = int(np.ceil(start / step - 1e-6)), int(np.floor(end / step + 1e-6))
+        return cls(first, max(0, last - first + 1), step)
+
+    @property
+    def start(self) -> float:
+        return round(self.first * self.step, 3)
+
+    @property
+    def end(self) -> float:
+        return round((self.first + self.size - 1) * self.step, 3)
+
+    def times(self) -> Floats:
+        return np.round(np.arange(self.first, self.first + self.size, dtype=np.float64) * self.step, 3)
+
+    def part(self, offset: int, size: int) -> "Grid":
+        return Grid(self.first + offset, min(size, self.size - offset), self.step)
+
+
+@dataclass(frozen=True)
+class Matrix:
+    keys: list[bytes]  # each series' labels, still as JSON, since most are known from the last refresh
+    values: Floats  # (series, times); NaN where there is no finite sample
+    warnings: tuple[str, ...] = ()
+
+
+class RawSeries(msgspec.Struct):
+    metric: msgspec.Raw
+    values: msgspec.Raw = msgspec.Raw(b"[]")  # absent from a native histogram
+
+
+def labels_of(key: bytes) -> dict[str, str]:
+    return _LABELS.decode(key)
+
+
+def to_matrix(result: Sequence[RawSeries], grid: Grid, warnings: tuple[str, ...]) -> Matrix:
+    values = np.full((len(result), grid.size), np.nan)
+    first, pending, size = 0, [], 0
+    for row, series in enumerate(result, 1):
+        pending.append(bytes(series.values))
+        size += len(series.values)
+        if size > _BYTES_AT_ONCE or row == len(result):
+            _place(pending, values[first:row], grid)
+            first, pending, size = row, [], 0
+    return Matrix([bytes(series.metric) for series in result], values, warnings)
+
+
+def join(parts: Sequence[Matrix]) -> Matrix:
+    """Consecutive stretches of time as one."""
+    if len(parts) == 1:
+        return parts[0]
+    keys = list(dict.fromkeys(key for part in parts for key in part.keys))
+    rows = {key: row for row, key in enumerate(keys)}
+    values = np.full((len(keys), sum(part.values.shape[1] for part in parts)), np.nan)
+    column = 0
+    for part in parts:
+        width = part.values.shape[1]
+        values[[rows[key] for key in part.keys], column : column + width] = part.values
+        column += width
+    return Matrix(keys, values, tuple(dict.fromkeys(text for part in parts for text in part.warnings)))
+
+
+def _place(texts: list[bytes], out: Floats, grid: Grid) -> None:
+    """Each text is `[[time,"value"],...]`. Missing points are absent, so each is placed by its time."""
+    counts = [text.count(b'"') // 2 for text in texts]
+    flat = b",".join(text for text, count in zip(texts, counts, strict=True) if count).translate(None, b'[]"')
+    if b"N" in flat or b"I" in flat:
+        flat = flat.replace(b"NaN", b"null").replace(b"+Inf", b"null").replace(b"-Inf", b"null")
+    numbers = np.array(_NUMBERS.decode(b"[%b]" % flat), dtype=np.float64)
+    columns = np.rint(numbers[::2] / grid.step).astype(np.int64) - grid.first
+    inside = (columns >= 0) & (columns < grid.size)
+    out[np.repeat(np.arange(len(texts)), counts)[inside], columns[inside]] = numbers[1::2][inside]

@@ -1,0 +1,126 @@
+"""Read and rewrite PromQL."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import promql_parser as ast
+
+from connectors.names import quote
+
+# These choose among series, or invent labels, so filtering their input would change their answer.
+_OPAQUE = {
+    "topk",
+    "bottomk",
+    "limitk",
+    "limit_ratio",
+    "count_values",
+    "scalar",
+    "absent",
+    "absent_over_time",
+    "info",
+}
+
+
+def parse(query: str) -> ast.Expr | None:
+    """None for what the parser does not know, which a server with its own dialect may still accept."""
+    try:
+        return ast.parse(query)
+    except ValueError:
+        return None
+
+
+def nodes(expression: ast.Expr) -> Iterator[ast.Expr]:
+    """Every part, left to right. Changing a part changes the expression."""
+    yield expression
+    for child in _children(expression):
+        yield from nodes(child)
+
+
+def selectors(expression: ast.Expr) -> list[ast.VectorSelector]:
+    return [node for node in nodes(expression) if isinstance(node, ast.VectorSelector)]
+
+
+def metric_of(selector: ast.VectorSelector) -> str:
+    return selector.name or equalities(selector).get("__name__", "")
+
+
+def equalities(selector: ast.VectorSelector) -> dict[str, str]:
+    return {each.name: each.value for each in selector.matchers.matchers if each.op == ast.MatchOp.Equal}
+
+
+def to_text(expression: ast.Expr) -> str:
+    """The parser prints strings without escaping them, so they are escaped for as long as it prints."""
+    saved = []
+    for node in nodes(expression):
+        if isinstance(node, ast.StringLiteral):
+            saved.append((node, "val", node.val))
+            node.val = quote(node.val)[1:-1]
+        elif isinstance(node, ast.VectorSelector):
+            matchers = node.matchers.matchers
+            saved.append((node, "matchers", node.matchers))  # type: ignore[arg-type]
+            node.matchers = ast.Matchers([ast.Matcher(m.op, m.name, quote(m.value)[1:-1]) for m in matchers])
+    text = str(expression)
+    for node, attribute, value in saved:
+        setattr(node, attribute, value)
+    return text
+
+
+def one_of(label: str, values: Iterable[str]) -> ast.Matcher:
+    """An empty value stands for a missing label."""
+    distinct = sorted(set(values))
+    if len(distinct) == 1:
+        return ast.Matcher(ast.MatchOp.Equal, label, distinct[0])
+    escaped = ("".join(f"\\{c}" if c in r"\.+*?()|[]{}^$" else c for c in value) for value in distinct)
+    return ast.Matcher(ast.MatchOp.Re, label, "|".join(escaped))
+
+
+def narrow(query: str, matchers: Iterable[ast.Matcher]) -> str:
+    """A cheaper query with the same values for the series that match. Others may remain in its result."""
+    expression = parse(query)
+    if expression is None:
+        return query
+    for matcher in matchers:
+        if matcher.name.isascii() and matcher.name.isidentifier() and matcher.name != "__name__":
+            for selector in _sources_of(matcher.name, expression):
+                selector.matchers = ast.Matchers([*selector.matchers.matchers, matcher])
+    text = to_text(expression)
+    return text if parse(text) else query
+
+
+def _sources_of(label: str, node: ast.Expr) -> Iterator[ast.VectorSelector]:
+    """The selectors whose `label` reaches the result unchanged."""
+    if isinstance(node, ast.VectorSelector):
+        yield node
+    for child in _carriers(label, node):
+        yield from _sources_of(label, child)
+
+
+def _carriers(label: str, node: ast.Expr) -> list[ast.Expr]:
+    if isinstance(node, ast.AggregateExpr):
+        by = node.modifier
+        kept = by is not None and (label in by.labels) == (by.type == ast.AggModifierType.By)
+        return [node.expr] if kept and str(node.op) not in _OPAQUE else []
+    if isinstance(node, ast.Call):
+        writes = node.func.name in ("label_replace", "label_join") and node.args[1].val == label
+        return [] if writes or node.func.name in _OPAQUE or label == "le" else node.args
+    if isinstance(node, ast.BinaryExpr) and node.modifier and (on := node.modifier.matching):
+        if (label in on.labels) == (on.type == ast.LabelModifierType.Include):
+            return [node.lhs, node.rhs]
+        if label in (node.modifier.group_labels or ()):
+            return []
+        if str(node.op) in ("and", "unless") or node.modifier.card == ast.VectorMatchCardinality.ManyToOne:
+            return [node.lhs]
+        return [node.rhs] if node.modifier.card == ast.VectorMatchCardinality.OneToMany else []
+    return _children(node)
+
+
+def _children(node: Any) -> list[ast.Expr]:
+    if isinstance(node, ast.BinaryExpr):
+        return [node.lhs, node.rhs]
+    if isinstance(node, ast.Call):
+        return node.args
+    if isinstance(node, ast.MatrixSelector):
+        return [node.vector_selector]
+    return [
+        child for child in (getattr(node, "param", None), getattr(node, "expr", None)) if child is not None
+    ]

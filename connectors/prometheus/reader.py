@@ -1,0 +1,125 @@
+"""Run the queries of one fetch, within the series budget. A query that fails costs only its own signal."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from connectors.context import Gap
+from connectors.errors import SourceError
+from connectors.prometheus.client import Client
+from connectors.prometheus.matrix import Grid, Matrix
+from connectors.prometheus.session import CONNECTIONS, Refused
+from connectors.prometheus.settings import PrometheusSettings
+from connectors.prometheus.signals import Signal
+
+T = TypeVar("T")
+
+_SIZE_AGE = 600.0
+_TIMEOUTS_PER_FETCH = 10
+
+
+@dataclass
+class _Run:
+    deadline: float
+    troubles: dict[str, list[Signal]] = field(default_factory=lambda: defaultdict(list))  # by reason
+    stopped: str | None = None  # why no further query is sent
+
+
+class Reader:
+    def __init__(self, client: Client, settings: PrometheusSettings) -> None:
+        self._client, self._settings = client, settings
+        self._sizes: dict[str, tuple[float, int]] = {}  # when a signal's series were counted, and how many
+
+    def read(self, signals: Sequence[Signal], grid: Grid) -> tuple[dict[Signal, Matrix], list[Gap]]:
+        run = _Run(time.monotonic() + _TIMEOUTS_PER_FETCH * self._settings.timeout)
+        stale = time.monotonic() - _SIZE_AGE
+        uncounted = [
+            each for each in signals if not each.event and self._sizes.get(each.key, (stale,))[0] <= stale
+        ]
+        self._each(uncounted, lambda signal: self._count(signal, grid), run)
+        failed = {signal for troubled in run.troubles.values() for signal in troubled}
+        affordable = self._afford([signal for signal in signals if signal not in failed], run)
+        results = self._each(affordable, lambda signal: self._range(signal, grid), run)
+        if run.troubles and not results:
+            raise SourceError(run.stopped or next(iter(run.troubles)))
+        results = {signal: results[signal] for signal in self._afford(list(results), run)}
+        for signal, matrix in results.items():
+            for warning in matrix.warnings:
+                run.troubles[f"{self._settings.address} answered only in part: {warning}."].append(signal)
+        gaps = [
+            Gap(grid.start, grid.end, reason, tuple(sorted({signal.name for signal in troubled})))
+            for reason, troubled in run.troubles.items()
+        ]
+        return results, gaps
+
+    def _count(self, signal: Signal, grid: Grid) -> None:
+        """Counting at one instant is cheap, and keeps a signal that is far too large from being fetched at all."""
+        try:
+            counted = self._client.instant(f"count({signal.query(grid.step)}\n)", grid.end)
+        except Refused:  # a number, or a wrong query, which the server will explain better without the count
+            counted = []
+        self._sizes[signal.key] = time.monotonic(), int(float(counted[0].value[1])) if counted else 0
+
+    def _range(self, signal: Signal, grid: Grid) -> Matrix:
+        matrix = self._client.range(signal.query(grid.step), grid, self._size(signal))
+        if not signal.event:
+            self._sizes[signal.key] = time.monotonic(), len(matrix.keys)
+        return matrix
+
+    def _size(self, signal: Signal) -> int:
+        return self._sizes.get(signal.key, (0, 0))[1]
+
+    def _afford(self, signals: list[Signal], run: _Run) -> list[Signal]:
+        """Every family's first signal comes before any family's second."""
+        seen: Counter[str] = Counter()
+        turn = {}
+        for signal in signals:
+            turn[signal] = 0 if "*" in signal.profile.keep else seen[signal.family]
+            seen[signal.family] += 1
+        budget, dropped = self._settings.max_series, []
+        for signal in sorted(signals, key=turn.__getitem__):
+            if self._size(signal) <= budget:
+                budget -= self._size(signal)
+            else:
+                dropped.append(signal)
+        if dropped:
+            reason = (
+                f"{self._settings.address} has more than max_series ({self._settings.max_series:,}) series. "
+                "Raise it, or read less with namespaces or exclude."
+            )
+            run.troubles[reason] += dropped
+        return [signal for signal in signals if signal not in dropped]
+
+    def _each(self, signals: list[Signal], ask: Callable[[Signal], T], run: _Run) -> dict[Signal, T]:
+        def attempt(signal: Signal) -> T | SourceError:
+            if time.monotonic() > run.deadline:
+                run.stopped = (
+                    f"{self._settings.address} is too slow to read in full. Read less with namespaces."
+                )
+            if run.stopped:
+                return SourceError(run.stopped)
+            try:
+                return ask(signal)
+            except SourceError as error:
+                if not isinstance(error, Refused) and not self._is_alive():
+                    run.stopped = str(error)
+                return error
+
+        with ThreadPoolExecutor(CONNECTIONS) as pool:
+            outcomes = dict(zip(signals, pool.map(attempt, signals), strict=True))
+        for signal, outcome in outcomes.items():
+            if isinstance(outcome, SourceError):
+                run.troubles[str(outcome)].append(signal)
+        return {
+            signal: outcome for signal, outcome in outcomes.items() if not isinstance(outcome, SourceError)
+        }
+
+    def _is_alive(self) -> bool:
+        try:
+            self._client.is_victoria_metrics()
+        except SourceError:
+            return False
+        return True

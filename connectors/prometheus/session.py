@@ -1,0 +1,193 @@
+"""HTTP that signs in, gives up in time, and turns every failure into one sentence."""
+
+import re
+import ssl
+import threading
+import time
+from contextlib import suppress
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import msgspec
+import requests
+from requests.auth import HTTPBasicAuth
+
+from connectors.errors import InputError, SourceError
+from connectors.prometheus.settings import PrometheusSettings
+
+CONNECTIONS = 2  # a server's few query slots are shared with its alert rules
+_RETRY_PAUSES = (0.2, 0.6)
+_CONNECT_TIMEOUT = 5.0
+_TIMED_OUT = re.compile(r"timed out|timeout|deadline", re.IGNORECASE)
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+
+
+class Unavailable(SourceError):
+    """The fault may not lie with this one query."""
+
+
+class Refused(SourceError):
+    """The server will not answer this query, however often it is asked."""
+
+
+class Session(requests.Session):
+    """Its responses are all 200 with a JSON body."""
+
+    def __init__(self, settings: PrometheusSettings) -> None:
+        super().__init__()
+        self._settings = settings
+        self._slots = threading.BoundedSemaphore(CONNECTIONS)
+        self.requests = self.received_bytes = 0
+        local = _is_loopback(urlsplit(settings.url).hostname or "")
+        self.trust_env = not local
+        compress = not local if settings.compression is None else settings.compression
+        self.headers.update(
+            {"User-Agent": "rca-agent", "Accept-Encoding": "gzip" if compress else "identity"}
+        )
+        for name, value in settings.headers.items():
+            if not _HEADER_NAME.fullmatch(name):
+                raise InputError(f"{name!r} cannot be the name of a header. Correct it under headers.")
+            self.headers[name] = _header_value(value.get_secret_value(), f"header {name}")
+        _check_certificates(settings)
+
+    def request(self, method: str, url: str, *_: Any, **options: Any) -> requests.Response:  # type: ignore[override]
+        """Repeats what a restart or a busy proxy may have caused, but never a query that timed out."""
+        for pause in _RETRY_PAUSES:
+            with suppress(_Passing):
+                return self._attempt(method, url, options)
+            time.sleep(pause)
+        return self._attempt(method, url, options)
+
+    def _attempt(self, method: str, url: str, options: dict[str, Any]) -> requests.Response:
+        settings, server = self._settings, self._settings.address
+        timeout = options.get("timeout") or settings.timeout
+        certificate = settings.cert_file and (
+            str(settings.cert_file),
+            str(settings.key_file or settings.cert_file),
+        )
+        try:
+            with self._slots:
+                self.requests += 1
+                response = super().request(
+                    method,
+                    url,
+                    params=options.get("params"),
+                    data=options.get("data"),
+                    auth=self._sign,
+                    verify=str(settings.ca_file) if settings.ca_file else True,
+                    cert=certificate,
+                    # The server gets a moment to say itself that the query took too long.
+                    timeout=(min(timeout, _CONNECT_TIMEOUT), timeout * 1.1),
+                    allow_redirects=False,  # one would drop the POST body and carry the headers elsewhere
+                )
+                self.received_bytes += len(response.content)
+        except requests.exceptions.SSLError as error:
+            advice = "Check ca_file, cert_file and whether the url should start with http://."
+            raise Unavailable(f"TLS with {server} failed: {_root_cause(error)}. {advice}") from error
+        except requests.ConnectTimeout as error:
+            raise Unavailable(f"cannot reach {server}: no answer. Check the URL and the network.") from error
+        except OSError as error:
+            cause = _root_cause(error)
+            if _TIMED_OUT.search(cause):
+                raise Unavailable(_too_slow(server, timeout)) from error
+            raise _Passing(
+                f"cannot reach {server}: {cause}. Check the URL and that the server runs."
+            ) from error
+        if response.status_code == 200 and response.content[:64].lstrip().startswith(b"{"):
+            return response
+        raise _failure(response, server, timeout)
+
+    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        settings, url = self._settings, urlsplit(self._settings.url)
+        if user := settings.username or unquote(url.username or ""):
+            password = (
+                settings.password.get_secret_value() if settings.password else unquote(url.password or "")
+            )
+            password = _read_secret(settings.password_file) if settings.password_file else password
+            HTTPBasicAuth(user.encode(), password.encode())(request)
+        elif settings.bearer_token or settings.bearer_token_file:
+            token = settings.bearer_token.get_secret_value() if settings.bearer_token else ""
+            token = _read_secret(settings.bearer_token_file) if settings.bearer_token_file else token
+            request.headers["Authorization"] = f"Bearer {_header_value(token, 'the bearer token')}"
+        return request
+
+
+class _Passing(Unavailable):
+    """Worth another try at once."""
+
+
+def one_line(text: str) -> str:
+    """A server's words, fit to be quoted in a message."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text[:400]).split()).rstrip(".")
+
+
+def _failure(response: requests.Response, server: str, timeout: float) -> SourceError:
+    status = response.status_code
+    try:
+        said = one_line(str(msgspec.json.decode(response.content, type=dict)["error"]))
+    except (msgspec.MsgspecError, KeyError):
+        said = response.reason if "<" in response.text[:100] else one_line(response.text)
+    if status in (401, 403):
+        advice = "Check bearer_token, username and password, or headers such as X-Scope-OrgID."
+        return Unavailable(f"{server} refused access ({status} {one_line(response.reason)}). {advice}")
+    if response.is_redirect:
+        elsewhere = one_line(response.headers["Location"].partition("?")[0].partition("/api/v1/")[0])
+        return Unavailable(
+            f"{server} redirects to {elsewhere}. Use that URL, or credentials if it is a login page."
+        )
+    if status in (200, 404, 405):
+        advice = "Check the port, the path prefix (often /prometheus) and whether a login page is in the way."
+        return Unavailable(f"{server} does not answer like Prometheus (status {status}). {advice}")
+    if status == 504 or (status == 503 and _TIMED_OUT.search(said)):
+        return Unavailable(_too_slow(server, timeout))
+    if status in (429, 502, 503):
+        return _Passing(f"{server} is busy or starting ({status} {said}). Try again later.")
+    return Refused(f"{server} refused the query: {said}.")
+
+
+def _too_slow(server: str, timeout: float) -> str:
+    return f"{server} did not answer within {timeout:g} s. Raise timeout, or read less with namespaces."
+
+
+def _root_cause(error: BaseException) -> str:
+    while deeper := error.__cause__ or error.__context__:
+        error = deeper
+    return one_line(getattr(error, "strerror", None) or str(error))
+
+
+def _read_secret(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8", errors="replace").strip()
+    except OSError as error:
+        raise Unavailable(
+            f"cannot read {path}: {error.strerror}. Check the path and its permissions."
+        ) from error
+
+
+def _header_value(value: str, what: str) -> str:
+    """The library's own complaint would quote the secret."""
+    value = value.strip()
+    if not (value.isascii() and value.isprintable()):
+        raise InputError(f"{what} holds a line break or a character outside ASCII. Remove it.")
+    return value
+
+
+def _check_certificates(settings: PrometheusSettings) -> None:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        if path := settings.ca_file:
+            context.load_verify_locations(path)
+        if path := settings.cert_file:
+            context.load_cert_chain(path, settings.key_file, password="")
+    except OSError as error:
+        advice = "Give readable PEM files, and a key without a passphrase."
+        raise InputError(f"cannot use the certificate {path}: {error.strerror}. {advice}") from error
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,135 @@
+"""All configured sources, read as one."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import reduce
+from typing import TypeVar
+
+import pandas as pd
+
+from connectors.context import Context, Gap
+from connectors.errors import InputError, SourceError
+from connectors.plugins import PluginSettings, load_plugin
+from connectors.prometheus.connector import Prometheus
+from connectors.prometheus.settings import PrometheusSettings
+from connectors.protocol import Batch, Connector
+from connectors.survey import FiringAlert, SourceSurvey, Survey
+
+T = TypeVar("T")
+
+
+def connect(sources: Sequence[PrometheusSettings | PluginSettings]) -> "Sources":
+    """Checks the settings; asks no server yet."""
+    if not sources:
+        raise InputError(
+            "no source of metrics. Pass --prometheus URL, or list one under sources in --config."
+        )
+    return Sources(
+        [
+            (each.address, Prometheus(each))
+            if isinstance(each, PrometheusSettings)
+            else (each.type, load_plugin(each))
+            for each in sources
+        ]
+    )
+
+
+class Sources:
+    """A Connector that works as long as one of its sources does. Threads may share it."""
+
+    def __init__(self, named: Sequence[tuple[str, Connector]]) -> None:
+        self._named = named
+        self._servers = [source for _, source in named if isinstance(source, Prometheus)]
+
+    def step(self) -> float:
+        steps, _ = self._ask_all(lambda source: source.step())
+        return min(step for _, step in steps)
+
+    def fetch(self, start: float, end: float, step: float) -> Batch:
+        """Where two sources have the same series, the later one only fills the holes of the earlier."""
+        batches, failures = self._ask_all(lambda source: source.fetch(start, end, step))
+        if len(self._named) == 1:
+            return batches[0][1]
+        frame = reduce(_fill, (batch.frame for _, batch in batches))
+        gaps = [Gap(start, end, failure) for failure in failures]
+        for name, batch in batches:
+            if len(batch.frame) and batch.frame.index[-1] < frame.index[-1]:
+                behind = batch.frame.index[-1] + step, frame.index[-1]
+                metrics = tuple(sorted({column.partition("{")[0] for column in batch.frame}))  # type: ignore[union-attr]
+                gaps.append(Gap(*behind, f"{name} has no newer samples yet", metrics))
+        contexts = [batch.context for _, batch in batches]
+        return Batch(
+            frame,
+            Context(
+                calls=tuple(sorted({call for each in contexts for call in each.calls})),
+                placement=tuple(sorted({place for each in contexts for place in each.placement})),
+                changes=tuple(sorted({change for each in contexts for change in each.changes})),
+                gaps=tuple(sorted({*gaps, *(gap for each in contexts for gap in each.gaps)})),
+                origins={name: origin for each in contexts[::-1] for name, origin in each.origins.items()},
+            ),
+        )
+
+    def alerting_series(
+        self, labels: Mapping[str, str], expression: str | None, start: float, end: float, step: float
+    ) -> Batch | None:
+        """The one series behind an alert, without the rule's threshold; None if it cannot be told or read.
+
+        Without `expression`, the rule is looked up by the alert's name.
+        """
+        for server in self._servers_of(labels):
+            with suppress(SourceError):
+                if batch := server.alerting_series(labels, expression, start, end, step):
+                    return batch
+        return None
+
+    def scope(self, labels: Mapping[str, str]) -> dict[str, str]:
+        """Whom an alert is about, in the labels that fetched series carry. Asks no server."""
+        return max((server.scope(labels) for server in self._servers_of(labels)), key=len, default={})
+
+    def firing_alerts(self) -> list[FiringAlert]:
+        """Includes silenced and inhibited alerts, which Alertmanager never delivers."""
+        alerts, _ = self._ask_all(
+            lambda source: source.firing_alerts() if isinstance(source, Prometheus) else []
+        )
+        return [alert for _, found in alerts for alert in found]
+
+    def survey(self) -> Survey:
+        """Costs a few refreshes. A source that fails is described, not raised."""
+        return Survey(tuple(_survey(name, source) for name, source in self._named))
+
+    def _servers_of(self, labels: Mapping[str, str]) -> list[Prometheus]:
+        """Another cluster's server would have a series of the same name, and it would be the wrong one."""
+        cluster = labels.get("cluster")
+        own = [server for server in self._servers if cluster and server.settings.cluster == cluster]
+        return own or self._servers
+
+    def _ask_all(self, ask: Callable[[Connector], T]) -> tuple[list[tuple[str, T]], list[str]]:
+        """Answers by source name, and the others' failures."""
+        with ThreadPoolExecutor(len(self._named)) as pool:
+            futures = [(name, pool.submit(ask, source)) for name, source in self._named]
+        answers, failures = [], []
+        for name, future in futures:
+            try:
+                answers.append((name, future.result()))
+            except Exception as error:  # another package's connector may raise anything
+                failures.append(_describe(name, error))
+        if not answers:
+            raise SourceError(" ".join(failures)) from futures[0][1].exception()
+        return answers, failures
+
+
+def _fill(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    first, second = first.align(second, join="outer")
+    return first.where(first.notna(), second)
+
+
+def _describe(name: str, error: Exception) -> str:
+    return str(error) if isinstance(error, SourceError) else f"{name} failed: {error!r}."
+
+
+def _survey(name: str, source: Connector) -> SourceSurvey:
+    try:
+        return source.survey() if isinstance(source, Prometheus) else SourceSurvey(name, step=source.step())
+    except Exception as error:
+        return SourceSurvey(name, error=_describe(name, error))
