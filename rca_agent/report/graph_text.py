@@ -3,15 +3,22 @@
 from collections.abc import Sequence
 
 from connectors.names import quote
-from rca_agent.discovery.graph import Edge, Graph
+from rca_agent.discovery.graph import Edge, Graph, PairCheck, SeriesCheck
 from rca_agent.report import story, words
 
 _ALIGNED = 44  # a longer name pushes its own line aside instead of widening all
 
+Columns = dict[str, list[str]]  # cells by heading
+
 
 def summary(graph: Graph) -> str:
-    size = f"{words.count(len(graph.edges), 'edge')} among {len(graph.series):,} series"
+    size = f"{words.count(len(between_series(graph)), 'edge')} among {len(graph.series):,} series"
     return f"{size}, learned by {graph.method} from {words.count(graph.rows, 'row')}."
+
+
+def between_series(graph: Graph) -> list[Edge]:
+    """Nearly every series depends on its own past, so only the JSON lists that."""
+    return strongest_first([edge for edge in graph.edges if edge.cause != edge.effect])
 
 
 def strongest_first(edges: Sequence[Edge]) -> list[Edge]:
@@ -23,15 +30,39 @@ def left_out(graph: Graph) -> dict[str, str]:
     return {name: f"duplicate of {kept}" for name, kept in graph.duplicates.items()} | graph.set_aside
 
 
+def check_tables(series: Sequence[SeriesCheck], pairs: Sequence[PairCheck]) -> dict[str, Columns]:
+    """The checks of the assumptions, by a heading that says how to read them."""
+    tables = {}
+    if series:
+        tables["Checks of series (W near 1: Gaussian noise, which hides direction)"] = {
+            "series": [check.series for check in series],
+            "Shapiro-Wilk W": [f"{check.shapiro_w:.3f}" for check in series],
+            "p": [f"{check.shapiro_p:.3g}" for check in series],
+            "Dickey-Fuller": [f"{check.dickey_fuller:.1f}" for check in series],
+            "stationary": ["yes" if check.stationary else "no" for check in series],
+        }
+    if pairs := sorted(pairs, key=lambda check: -check.hsic):
+        tables["Checks of pairs (a large HSIC hints at a hidden common cause)"] = {
+            "series": [check.first for check in pairs],
+            "and": [check.second for check in pairs],
+            "HSIC": [f"{check.hsic:.3f}" for check in pairs],
+            "p": [f"{check.hsic_p:.4g}" for check in pairs],
+            "partial correlation": [f"{check.partial_correlation:+.3f}" for check in pairs],
+        }
+    return tables
+
+
 def graph_text(graph: Graph, calls: Sequence[tuple[str, str]]) -> str:
     lines = [summary(graph)]
-    if graph.edges:
-        lines += ["", *_edge_table(strongest_first(graph.edges))]
+    if edges := between_series(graph):
+        lines += ["", *_edge_table(edges)]
         lines += ["", "Weights are in standard deviations, lags in rows."]
-        if not all(edge.directed for edge in graph.edges):
+        if not all(edge.directed for edge in edges):
             lines.append("-- marks an edge whose direction the data leaves open.")
     else:
         lines.append("No series depends on another. More rows, or another --method, may find some.")
+    for heading, columns in check_tables(graph.series_checks, graph.pair_checks).items():
+        lines += ["", heading, *_aligned(columns)]
     if calls:
         lines += ["", "Known calls", *(f"  {caller} calls {callee}" for caller, callee in calls)]
     if missing := left_out(graph):
@@ -45,7 +76,7 @@ def graph_dot(graph: Graph) -> str:
     number = {name: index for index, name in enumerate(dict.fromkeys([*graph.series, *ends]))}
     lines = ["rankdir=LR;", "node [shape=box, style=rounded];"]
     lines += [f"n{index} [label={_label([name])}];" for name, index in number.items()]
-    for edge in graph.edges:
+    for edge in between_series(graph):
         facts = [", ".join(story.edge_facts(edge.lag, edge.weight, edge.support)), *edge.marks]
         style = ", dir=none" * (not edge.directed) + ", style=dashed" * bool(edge.marks)
         lines.append(f"n{number[edge.cause]} -> n{number[edge.effect]} [label={_label(facts)}{style}];")
@@ -59,14 +90,18 @@ def _label(lines: Sequence[str]) -> str:
 
 def _edge_table(edges: Sequence[Edge]) -> list[str]:
     columns = {
-        "cause": [words.printable(edge.cause) for edge in edges],
+        "cause": [edge.cause for edge in edges],
         "": ["->" if edge.directed else "--" for edge in edges],
-        "effect": [words.printable(edge.effect) for edge in edges],
+        "effect": [edge.effect for edge in edges],
         "lag": [str(edge.lag) for edge in edges],
         "weight": [f"{edge.weight:+.3f}" for edge in edges],
         "support": ["" if edge.support is None else words.share(edge.support) for edge in edges],
         "diagnostics": ["; ".join(edge.marks) for edge in edges],
     }
-    filled = [[heading, *cells] for heading, cells in columns.items() if any(cells)]
+    return _aligned(columns)
+
+
+def _aligned(columns: Columns) -> list[str]:
+    filled = [[heading, *map(words.printable, cells)] for heading, cells in columns.items() if any(cells)]
     widths = [min(_ALIGNED, max(map(len, column))) for column in filled]
     return ["  ".join(map(str.ljust, cells, widths)) for cells in zip(*filled, strict=True)]

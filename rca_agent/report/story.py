@@ -1,5 +1,6 @@
 """What a report says, in the order and the words that every format shares."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -11,7 +12,8 @@ from rca_agent.report.model import Cause, Chart, Evidence, Link, Report
 LIKELY, POSSIBLE = 0.8, 0.5  # confidence from which a cause is called so
 _STALE_SECONDS = 60
 _NAME_LENGTH = 60
-_KINDS = {"cpu": "CPU", "gc": "GC", "io": "I/O"}
+_ACRONYMS = {"cpu", "gc", "http", "io", "jvm", "oom", "rss", "tcp"}
+_UNIT_ENDING = re.compile(r"(_(seconds|milliseconds|ms|bytes|cores|total|per_second))+$")
 _BASES = {
     "known": "known dependency",
     "learned": "learned from history",
@@ -63,7 +65,7 @@ def account(report: Report) -> str:
     """What the first cause did, when, and to whom."""
     cause = report.causes[0]
     evidence = cause.evidence[0] if cause.evidence else None
-    text = f"its {signal(cause.series, evidence)} {_verb_phrase(evidence)}"
+    text = f"its {signal(cause.series, cause.entity)} {_verb_phrase(evidence)}"
     if onset := evidence.onset if evidence else report.onset:
         same_day = words.utc(onset).date() == words.utc(report.at).date()
         text += f" at {words.clock(onset)} UTC" if same_day else f" at {words.stamp(onset)}"
@@ -105,11 +107,10 @@ def row(report: Report, series: str, *, link: Link | None = None, remark: str = 
     if evidence is None:
         last = next((value for value in reversed(chart.values) if value is not None), None) if chart else None
         now = f"now {words.quantity(last, chart.unit)}" if chart and last is not None else "no data"
-        return Row(
-            series, chart.entity if chart else "", signal(series), now, None, None, chart, link, remark
-        )
+        entity = chart.entity if chart else ""
+        return Row(series, entity, signal(series, entity), now, None, None, chart, link, remark)
     movement = " → ".join(words.quantities(evidence.usual, evidence.current, evidence.unit))
-    name = signal(series, evidence)
+    name = signal(series, evidence.entity)
     return Row(
         series, evidence.entity, name, movement, evidence.onset, evidence.instance, chart, link, remark
     )
@@ -121,15 +122,30 @@ def further_evidence(report: Report, cause: Cause) -> list[Row]:
     return [row(report, evidence.series) for evidence in cause.evidence if evidence.series not in shown]
 
 
+def bystanders(report: Report) -> list[Row]:
+    """The first cause's victims that its chain does not show."""
+    shown = {step.entity for step in chain(report, report.causes[0])}
+    return [row(report, victim.series) for victim in report.affected if victim.entity not in shown]
+
+
+def suspicion(report: Report, cause: Cause) -> str:
+    """How a further suspect would reach the target, and what happened to it."""
+    route = list(dict.fromkeys(step.entity for step in chain(report, cause)))
+    parts = ["an independent fault"] * cause.independent + [" → ".join(route)] * (len(route) > 1)
+    return "; ".join([*parts, *map(change_words, cause.changes)])
+
+
 def set_aside(report: Report) -> list[Row]:
     return [row(report, other.evidence.series, remark=other.reason) for other in report.unrelated]
 
 
-def signal(series: str, evidence: Evidence | None = None) -> str:
-    """A series' kind where that is known, else its metric."""
-    if evidence is None or evidence.kind == "unknown":
-        return _name(parse_series(series)[0])
-    return _KINDS.get(evidence.kind, evidence.kind.replace("_", " "))
+def signal(series: str, entity: str) -> str:
+    """The metric in words. Its kind would be shorter, but calls both free and used memory "memory"."""
+    metric, labels = parse_series(series)
+    metric = metric.removeprefix(f"{entity}_")
+    parts = (_UNIT_ENDING.sub("", metric) or metric).split("_")
+    caller = f" for {labels['client']}" if "client" in labels and "server" in labels else ""
+    return _name(" ".join(part.upper() if part in _ACRONYMS else part for part in parts) + caller)
 
 
 def link_words(link: Link) -> str:

@@ -27,6 +27,12 @@ def shorten(text: str, length: int) -> str:
     return f"{text[: length - 1 - tail]}…{text[len(text) - tail :]}"
 
 
+def sentence(text: str) -> str:
+    """Error messages start in lower case, to follow a prefix. A name or an address stays as it is."""
+    text = text[0].upper() + text[1:] if text.split(" ")[0].isalpha() else text
+    return text if text.endswith((".", "?", "!")) else text + "."
+
+
 def quantity(value: float | None, unit: Unit, digits: int = 3) -> str:
     if value is None or not math.isfinite(value):
         return "no data"

@@ -1,0 +1,57 @@
+"""Why did this change? An analysis without an alert."""
+
+from datetime import UTC, datetime
+
+from fastapi import APIRouter, Response
+
+from connectors.errors import InputError, RcaError
+from rca_agent.daemon.service import Service
+from rca_agent.daemon.ui.downloads import download
+from rca_agent.daemon.ui.pages import Form, Pages, status_code
+
+_SUGGESTED = 2000  # a browser is slow to offer more; beyond this, words are matched here
+
+
+def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
+    def page(series: str, at: str, code: int = 200, **answer: object) -> Response:
+        names = service.series()
+        suggested = names if len(names) <= _SUGGESTED else []
+        return pages.render("why.html", code, series=series, at=at, suggested=suggested, **answer)
+
+    @routes.get("/why")
+    def question(series: str = "", at: str = "") -> Response:
+        return page(series, at)
+
+    # A POST, so that a link on another site cannot set the daemon to work.
+    @routes.post("/why")
+    def answer(form: Form) -> Response:
+        series, at = form.get("series", ""), form.get("at", "")
+        matches = _matching(series, service.series())
+        if len(matches) > 1:
+            return page(series, at, matches=matches)
+        # A name that the window lacks may have existed at an earlier time.
+        target = matches[0] if matches else series.strip()
+        try:
+            report = service.analyze(target or None, _moment(at))
+        except RcaError as error:
+            return page(series, at, status_code(error), error=str(error))
+        if "format" in form:
+            return download(report, form["format"], "analysis")
+        return page(target, at, report=report)
+
+
+def _matching(text: str, names: list[str]) -> list[str]:
+    if text in names:
+        return [text]
+    words = text.casefold().split()
+    return [name for name in names if all(word in name.casefold() for word in words)] if words else []
+
+
+def _moment(text: str) -> datetime | None:
+    if not text:
+        return None
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"{text[:40]!r} is not a time. Write it as 2026-01-31T03:15, in UTC.") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

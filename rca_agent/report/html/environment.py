@@ -1,0 +1,50 @@
+"""The Jinja environment, and the content security policy that fits what it writes."""
+
+import base64
+import hashlib
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from rca_agent.report import graph_text, story, words
+from rca_agent.report.html import charts
+
+_STATIC = files(__package__) / "static"
+_STYLE = "".join((_STATIC / name).read_text("utf-8") for name in ("base.css", "report.css", "graph.css"))
+_SCRIPT = (_STATIC / "page.js").read_text("utf-8")
+
+
+def _digest(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+# Every page carries its one style sheet and its one script, so it loads nothing and nothing else may run.
+POLICY = (
+    f"default-src 'none'; style-src {_digest(_STYLE)}; script-src {_digest(_SCRIPT)}; "
+    "img-src data:; base-uri 'none'; form-action 'self'"
+)
+
+
+@cache
+def environment(*packages: str) -> Environment:
+    """Finds templates in `packages` and in this one. Whatever they print is escaped."""
+    jinja = Environment(
+        loader=ChoiceLoader([PackageLoader(package) for package in (*packages, "rca_agent.report.html")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    jinja.globals.update(story=story, words=words, charts=charts, graph_text=graph_text)
+    jinja.globals.update(STYLE=Markup(_STYLE), SCRIPT=Markup(_SCRIPT), POLICY=POLICY)
+    return jinja
+
+
+def _visible(value: object) -> object:
+    if type(value) is not str or value.isprintable():
+        return value
+    return "\n".join(map(words.printable, value.expandtabs(2).split("\n")))

@@ -1,0 +1,117 @@
+"""Places entities in layers, causes above their effects. Positions are pixels."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from fast_sugiyama import from_edges
+
+from rca_agent.discovery.graph import Edge
+from rca_agent.report import words
+
+_LABEL_LENGTH = 20
+_LETTER, _PADDING, _BOX_HEIGHT = 7.3, 20, 30
+_GAP, _LANE, _LAYER, _MARGIN = 16, 14, 72, 4
+_ROW_WIDTH = 980
+
+Point = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Tie:
+    """All that connects two entities."""
+
+    cause: str
+    effect: str
+    known: bool
+    edges: tuple[Edge, ...]
+    forward: bool  # an arrowhead at `effect`
+    backward: bool
+
+
+@dataclass(frozen=True)
+class Box:
+    name: str
+    label: str
+    x: float  # of the centre
+    y: float
+    width: float
+    height: float = _BOX_HEIGHT
+
+
+@dataclass(frozen=True)
+class Diagram:
+    boxes: list[Box]
+    lines: list[tuple[Tie, str]]  # with an SVG path
+    width: float
+    height: float
+
+
+def lay_out(ties: Sequence[Tie]) -> Diagram:
+    names = sorted({name for tie in ties for name in (tie.cause, tie.effect)})
+    labels = [words.shorten(words.printable(name), _LABEL_LENGTH) for name in names]
+    widths = {index: round(len(label) * _LETTER + _PADDING) for index, label in enumerate(labels)}
+    tie_of = {(names.index(tie.cause), names.index(tie.effect)): tie for tie in ties}
+    # The library's default, network simplex with transposition, does not always come to an end.
+    parts = (
+        from_edges(sorted(tie_of), dummy_vertices=True, ranking_type="down", transpose=False) if ties else []
+    )
+    boxes, lines = [], []
+    left = top = float(_MARGIN)
+    right = bottom = 0.0
+    for positions, _, _, segments in sorted(parts, key=lambda part: -len(part[0])):
+        places, width, height = _spread({int(node): point for node, point in positions}, widths)
+        if left > _MARGIN and left + width > _ROW_WIDTH:
+            left, top = _MARGIN, bottom + 2 * _GAP
+        places = {node: (round(x + left), round(y + top)) for node, (x, y) in places.items()}
+        boxes += [Box(names[n], labels[n], *places[n], widths[n]) for n in sorted(places) if n in widths]
+        routes = _routes([(int(a), int(b)) for a, b in segments or ()], len(names))
+        lines += [(tie_of[route[0], route[-1]], _curve(route, places, widths)) for route in routes]
+        right, bottom = max(right, left + width), max(bottom, top + height)
+        left += width + 2 * _GAP
+    return Diagram(boxes, lines, right + _MARGIN, bottom + _MARGIN)
+
+
+def _spread(points: dict[int, Point], widths: dict[int, int]) -> tuple[dict[int, Point], float, float]:
+    """Keeps the library's layers and order, and makes room for labels, whose widths it does not know."""
+    by_depth = defaultdict(list)
+    for node, (_, depth) in sorted(points.items(), key=lambda item: item[1]):
+        by_depth[depth].append(node)
+    layers = [by_depth[depth] for depth in sorted(by_depth, reverse=True)]
+    room = {node: widths[node] + _GAP if node in widths else _LANE for node in points}
+    width = max(sum(room[node] for node in layer) for layer in layers)
+    places = {}
+    for depth, layer in enumerate(layers):
+        slack = (width - sum(room[node] for node in layer)) / (len(layer) + 1)
+        x = slack
+        for node in layer:
+            places[node] = (x + room[node] / 2, depth * _LAYER + _BOX_HEIGHT / 2)
+            x += room[node] + slack
+    return places, width, (len(layers) - 1) * _LAYER + _BOX_HEIGHT
+
+
+def _routes(segments: Sequence[tuple[int, int]], entities: int) -> list[list[int]]:
+    """A tie that crosses layers comes back in segments, joined at nodes numbered above the entities."""
+    onward = dict(segments)
+    routes = [[start, end] for start, end in sorted(segments) if start < entities]
+    for route in routes:
+        while route[-1] >= entities:
+            route.append(onward[route[-1]])
+    return routes
+
+
+def _curve(route: Sequence[int], places: dict[int, Point], widths: dict[int, int]) -> str:
+    def port(node: int, other: int) -> Point:
+        """On the side that faces the other node, and leaning its way, so that arrowheads stay apart."""
+        (x, y), (other_x, other_y) = places[node], places[other]
+        room = widths.get(node, 0) * 0.4
+        lean = (other_x - x) / (abs(other_x - x) + 150) * room
+        return round(x + lean), y + (_BOX_HEIGHT / 2 if other_y > y else -_BOX_HEIGHT / 2)
+
+    path = ""
+    for start, end in pairwise(route):
+        (x0, y0), (x1, y1) = port(start, end), port(end, start)
+        middle = (y0 + y1) / 2
+        path += f"{'L' if path else 'M'}{x0:g},{y0:g}C{x0:g},{middle:g} {x1:g},{middle:g} {x1:g},{y1:g}"
+    return path

@@ -1,0 +1,94 @@
+"use strict";
+// Pages are complete without this script. It adds readings on charts, copying and filtering.
+
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+
+// One cursor through all charts on an axis, moved by the pointer or the arrow keys.
+for (const rows of all(".rows[data-xs]")) {
+  const xs = rows.dataset.xs.split("|").map(Number);
+  const clocks = rows.dataset.clocks.split("|");
+  const charts = all(".chart", rows);
+  let current = null;
+
+  const show = (index) => {
+    current = index;
+    rows.classList.toggle("reading", index !== null);
+    for (const chart of charts) {
+      chart.querySelector(".cursor").setAttribute("d", index === null ? "" : `M${xs[index]},0v100`);
+      chart.parentNode.querySelector("output").textContent =
+        index === null ? "" : `${chart.dataset.readings.split("|")[index]} at ${clocks[index]}`;
+    }
+  };
+
+  for (const chart of charts) {
+    const point = (event) => {
+      const box = chart.getBoundingClientRect();
+      const distances = xs.map((x) => Math.abs(x - (100 * (event.clientX - box.left)) / box.width));
+      show(distances.indexOf(Math.min(...distances)));
+    };
+    chart.addEventListener("pointermove", point);
+    chart.addEventListener("pointerdown", point);
+    chart.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && show(null));
+    chart.addEventListener("blur", () => show(null));
+    chart.addEventListener("keydown", (event) => {
+      const step = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity }[event.key];
+      if (!step || event.altKey || event.metaKey) return;
+      event.preventDefault();
+      show(Math.max(0, Math.min(xs.length - 1, (current ?? xs.length) + step * (event.shiftKey ? 10 : 1))));
+    });
+  }
+}
+
+for (const button of all("[data-copy]")) {
+  const label = button.textContent;
+  button.addEventListener("click", async () => {
+    const text = button.parentNode.querySelector("pre");
+    try {
+      await navigator.clipboard.writeText(text.textContent);
+      button.textContent = "Copied";
+    } catch {
+      // Browsers keep the clipboard from pages served over plain HTTP.
+      text.closest("details")?.setAttribute("open", "");
+      getSelection().selectAllChildren(text);
+      button.textContent = "Selected: copy it now";
+    }
+    setTimeout(() => (button.textContent = label), 2000);
+  });
+}
+
+for (const input of all("[data-filter]")) {
+  const items = all("[data-keywords]");
+  const filter = () => {
+    const terms = input.value.toLowerCase().split(/\s+/).filter(Boolean);
+    for (const item of items) item.hidden = !terms.every((term) => item.dataset.keywords.includes(term));
+    for (const part of all("[data-unfiltered]")) part.hidden = terms.length > 0;
+    for (const part of all("[data-no-match]")) part.hidden = items.some((item) => !item.hidden);
+  };
+  input.addEventListener("input", filter);
+  addEventListener("pageshow", filter);
+}
+
+// Pointing at an entity fades the ties that are not its own.
+for (const diagram of all(".diagram")) {
+  const single = (name) => {
+    for (const tie of all(".tie", diagram)) {
+      tie.classList.toggle("faded", name !== null && tie.dataset.cause !== name && tie.dataset.effect !== name);
+    }
+  };
+  for (const box of all(".box", diagram)) {
+    for (const type of ["pointerenter", "focus"]) box.addEventListener(type, () => single(box.dataset.name));
+    for (const type of ["pointerleave", "blur"]) box.addEventListener(type, () => single(null));
+  }
+  // A diagram wider than the screen opens on its middle.
+  new ResizeObserver(() => (diagram.scrollLeft = (diagram.scrollWidth - diagram.clientWidth) / 2)).observe(diagram);
+}
+
+for (const time of all("time")) time.title = new Date(time.dateTime).toString();
+
+addEventListener("keydown", (event) => {
+  const search = document.querySelector("input[type=search]");
+  if (event.key === "/" && search && !event.target.matches("input, select")) {
+    event.preventDefault();
+    search.focus();
+  }
+});
