@@ -45,7 +45,7 @@ class Config(Section):
 
 
 def load_config(path: Path | str | None = None, prometheus: str | None = None, **daemon: object) -> Config:
-    """The file's settings, or the defaults without one. `prometheus` and `daemon` are options that override it."""
+    """The file's settings, or the defaults. `prometheus` and `daemon` are options that override them."""
     data = _read(Path(path)) if path else {}
     overrides = {key: value for key, value in daemon.items() if value is not None}
     if overrides and isinstance(data.get("daemon") or {}, dict):

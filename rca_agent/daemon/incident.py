@@ -1,10 +1,15 @@
 """An alert, and the incident that related alerts form."""
 
+import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
 
-from rca_agent.report.model import Report
+from connectors.names import format_series
+from rca_agent.report.model import Report, Verdict
+
+IncidentStatus = Literal["open", "resolved", "expired"]
 
 
 @dataclass(frozen=True)
@@ -21,10 +26,40 @@ class Alert:
 @dataclass(frozen=True)
 class Incident:
     id: str
-    status: Literal["open", "resolved", "expired"]
+    status: IncidentStatus
     opened_at: datetime
-    alerts: list[Alert]
+    alerts: list[Alert]  # most severe first, then earliest; the first is the one that is analysed
     report: Report | None = None  # the newest revision; None until analysed
     revision: int = 0
     error: str | None = None  # why the last analysis failed
     confirmed_cause: str | None = None  # the entity that a person named
+    alert_count: int = 0  # lists carry only the first alerts
+    closed_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Revision:
+    """One answer in an incident's history."""
+
+    number: int
+    at: datetime
+    verdict: Verdict
+    cause: str | None
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """Alerts that arrived together. A poll or a watch lists all that fire, so the others have ended."""
+
+    alerts: list[Alert]
+    finder: Literal["webhook", "poll", "watch"] = "webhook"
+    group: str = ""
+    truncated: bool = False  # the group has further alerts, which may still fire
+
+
+def fingerprint_of(labels: Mapping[str, str]) -> str:
+    return hashlib.blake2b(format_series("", labels).encode(), digest_size=8).hexdigest()
+
+
+def utc(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

@@ -1,0 +1,53 @@
+"""`rca-agent incidents`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from connectors.errors import InputError
+from rca_agent.cli.options import ConfigFile, Output, write
+
+
+def incidents(
+    id: Annotated[str | None, typer.Argument(help="Show this incident instead of the list.")] = None,
+    url: Annotated[
+        str | None, typer.Option(envvar="RCA_AGENT_URL", help="The daemon; by default daemon.listen.")
+    ] = None,
+    status: Annotated[str | None, typer.Option(help="Only open, resolved or expired ones.")] = None,
+    search: Annotated[
+        str | None, typer.Option(help="Only those with these words in a label or the cause.")
+    ] = None,
+    limit: Annotated[int, typer.Option(help="How many to list.")] = 20,
+    confirm: Annotated[str | None, typer.Option(metavar="ENTITY", help="Name the true cause of ID.")] = None,
+    export: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Save the confirmed incidents as cases, in a new folder."),
+    ] = None,
+    format: Annotated[
+        str, typer.Option(help="text or json; for one incident also markdown or html.")
+    ] = "text",
+    output: Output = None,
+    config: ConfigFile = None,
+) -> None:
+    """Ask a running daemon for its incidents. Its token is read from RCA_AGENT_TOKEN."""
+    from rca_agent.config import load_config
+    from rca_agent.daemon.client import Client, incident_text, list_text
+    from rca_agent.report.render import FORMATS, wants_color
+
+    if format not in (formats := FORMATS if id else ("text", "json")):
+        raise InputError(f"--format {format} is not available here. Choose from: {', '.join(formats)}.")
+    if confirm is not None and id is None:
+        raise InputError("--confirm needs an incident: rca-agent incidents ID --confirm ENTITY.")
+    daemon = Client.of(url, load_config(config).daemon)
+    if export:
+        write(f"Saved {daemon.export_cases(export)} cases in {export}.\n", output)
+    elif id is None:
+        answer = daemon.incidents(status, search, limit)
+        write(answer + "\n" if format == "json" else list_text(answer), output)
+    else:
+        if confirm is not None:
+            daemon.confirm(id, confirm)
+        answer, color = daemon.incident(id), output is None and wants_color(sys.stdout)
+        write(answer + "\n" if format == "json" else incident_text(answer, format, color), output)

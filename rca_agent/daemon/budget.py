@@ -1,0 +1,94 @@
+"""Keeps to the configured memory and CPU, and says what that costs."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+
+from rca_agent.config.daemon import BudgetSettings
+from rca_agent.window.series import Series, describe
+
+_FIXED_BYTES = 600 * 2**20  # two interpreters with their libraries and kernels
+_BYTES_PER_SERIES = 6_000  # name, labels and query, in both
+_COPIES = 14  # of the window, while a refresh, an analysis and a fit all run
+
+# What an entity keeps longest. Other known kinds follow, and unknown ones go first.
+_WORTH = ("errors", "latency", "cpu", "memory", "traffic")
+
+
+def series_limit(budget: BudgetSettings, rows: int) -> int:
+    return max(1, (budget.memory - _FIXED_BYTES) // (_BYTES_PER_SERIES + _COPIES * 8 * rows))
+
+
+class Admission:
+    """Chooses the series that the window holds.
+
+    A signal is left out with all of its replicas, and for as long as it exists: one that came and went with
+    the budget would look like one that appeared or vanished, which is evidence.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self._refused: dict[str, float] = {}  # shared name -> when it was last seen
+
+    def admit(
+        self, names: Collection[str], now: float, forget_after: float
+    ) -> tuple[list[str], Counter[str]]:
+        """The names to keep, and how many series of each metric are left out."""
+        self._refused = {name: seen for name, seen in self._refused.items() if now - seen < forget_after}
+        if len(names) <= self.limit and not self._refused:
+            return list(names), Counter()
+        series = describe(names)
+        wanted = [one for one in series if one.shared_name not in self._refused]
+        refused = {*self._refused, *(one.shared_name for one in _by_worth(wanted)[self.limit :])}
+        left_out = [one for one in series if one.shared_name in refused]
+        self._refused = self._refused | {one.shared_name: now for one in left_out}
+        kept = [one.name for one in series if one.shared_name not in refused]
+        return kept, Counter(one.metric for one in left_out)
+
+
+def _by_worth(series: list[Series]) -> list[Series]:
+    """Every entity's best signal, then its second best, so that none goes dark while there is room."""
+    turns: dict[str, dict[str, int]] = {}
+    for one in sorted(series, key=lambda one: (_worth(one.kind), one.shared_name)):
+        own = turns.setdefault(one.entity, {})
+        own.setdefault(one.shared_name, len(own))
+    return sorted(
+        series, key=lambda one: (turns[one.entity][one.shared_name], _worth(one.kind), one.shared_name)
+    )
+
+
+def _worth(kind: str) -> int:
+    return _WORTH.index(kind) if kind in _WORTH else len(_WORTH) + (kind == "unknown")
+
+
+def explain_left_out(left_out: Counter[str]) -> list[str]:
+    if not left_out:
+        return []
+    most = ", ".join(f"{count:,} of {metric}" for metric, count in left_out.most_common(5))
+    return [
+        f"{left_out.total():,} series were left out to keep within daemon.budget.memory ({most}"
+        f"{', ...' if len(left_out) > 5 else ''}). Raise it, or shorten daemon.window."
+    ]
+
+
+class Pace:
+    """Spaces out a job so that it averages half of the CPU budget. Refreshing and learning have one each."""
+
+    def __init__(self, work: str, clock: Callable[[], float]) -> None:
+        self.note: str | None = None
+        self._work, self._clock = work, clock
+        self._since = self._pause = 0.0
+
+    def is_due(self) -> bool:
+        return not 0 <= self._clock() - self._since < self._pause
+
+    def wait(self, seconds: float) -> None:
+        self._since, self._pause = self._clock(), seconds
+
+    def spent(self, cpu_seconds: float, interval: float, budget: BudgetSettings) -> None:
+        period, self.note = cpu_seconds / (budget.cpus / 2), None
+        if period > interval:
+            self.wait(period - min(cpu_seconds, period))
+            self.note = (
+                f"{self._work} runs every {period:.0f} s instead of every {interval:g} s, "
+                "to keep within daemon.budget.cpus."
+            )

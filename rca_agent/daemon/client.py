@@ -1,0 +1,139 @@
+"""Asks a running daemon over HTTP, and words its answers for a terminal."""
+
+import io
+import zipfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+import msgspec
+import requests
+
+from connectors.errors import InputError, SourceError
+from rca_agent.config.daemon import DaemonSettings
+from rca_agent.daemon.incident import Incident
+from rca_agent.daemon.secret import VARIABLE, read_token
+from rca_agent.report.render import render
+from rca_agent.report.words import printable
+
+
+@dataclass(frozen=True)
+class Client:
+    url: str
+    token: str | None = field(repr=False)
+
+    @classmethod
+    def of(cls, url: str | None, settings: DaemonSettings) -> Self:
+        if url is None:
+            host, port = settings.address
+            host = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+            url = f"{'https' if settings.tls_cert_file else 'http'}://{host}:{port}"
+        if "@" in url:
+            raise InputError(f"give --url without credentials, and put the token in {VARIABLE}.")
+        return cls(
+            (url if "://" in url else f"http://{url}").rstrip("/"),
+            read_token(None) or read_token(settings.token_file),
+        )
+
+    def incidents(self, status: str | None, search: str | None, limit: int) -> str:
+        return self._ask("GET", "incidents", params={"status": status, "q": search, "limit": limit}).decode()
+
+    def incident(self, id: str) -> str:
+        return self._ask("GET", f"incidents/{quote(id, safe='')}").decode()
+
+    def confirm(self, id: str, entity: str) -> None:
+        self._ask("POST", f"incidents/{quote(id, safe='')}/feedback", json={"cause": entity})
+
+    def export_cases(self, folder: Path) -> int:
+        try:
+            if folder.exists() and any(folder.iterdir()):
+                raise InputError(
+                    f"{folder} is not empty. Choose a new folder, so that nothing is overwritten."
+                )
+            with zipfile.ZipFile(io.BytesIO(self._ask("GET", "cases"))) as archive:
+                archive.extractall(folder)
+                return archive.read("cases.jsonl").count(b"\n")
+        except OSError as error:
+            raise InputError(f"cannot write to {folder}: {error.strerror}. Choose another folder.") from None
+
+    def _ask(self, method: str, path: str, **options: Any) -> bytes:
+        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        try:
+            response = requests.request(
+                method,
+                f"{self.url}/api/v1/{path}",
+                headers=headers,
+                timeout=(5, 120),
+                allow_redirects=False,
+                **options,
+            )
+        except requests.exceptions.SSLError:
+            raise SourceError(
+                f"TLS to {self.url} failed. Name its authority in REQUESTS_CA_BUNDLE."
+            ) from None
+        except requests.RequestException:
+            raise SourceError(
+                f"no daemon answers at {self.url}. Start `rca-agent serve`, or pass --url."
+            ) from None
+        if response.status_code == 401:
+            raise InputError(f"the daemon at {self.url} wants its token. Put it in {VARIABLE}.")
+        kind = response.headers.get("Content-Type")
+        if response.status_code == 200 and kind in ("application/json", "application/zip"):
+            return response.content
+        try:
+            message = printable(response.json()["error"])
+        except (ValueError, KeyError, TypeError):
+            raise SourceError(
+                f"{self.url} is not rca-agent (status {response.status_code}). Check --url."
+            ) from None
+        raise (InputError if response.status_code < 500 else SourceError)(message)
+
+
+class _List(msgspec.Struct):
+    incidents: list[Incident]
+
+
+def list_text(answer: str) -> str:
+    incidents = msgspec.json.decode(answer, type=_List).incidents
+    if not incidents:
+        return "No incidents.\n"
+    rows = [("ID", "OPENED (UTC)", "STATUS", "ALERT", "CAUSE")]
+    rows += [
+        (i.id, f"{i.opened_at:%F %T}", i.status, printable(_alerts(i)), printable(_cause(i)))
+        for i in incidents
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
+
+
+def incident_text(answer: str, format: str, color: bool) -> str:
+    incident = msgspec.json.decode(answer, type=Incident)
+    if format != "text":
+        if incident.report is None:
+            raise SourceError(printable(f"incident {incident.id} has no report yet: {_cause(incident)}"))
+        return render(incident.report, format)
+    opened = f"opened {incident.opened_at:%F %T} UTC"
+    lines = [f"Incident {incident.id}, {incident.status}, {opened}: {_alerts(incident)}"]
+    if incident.confirmed_cause or incident.report is None:
+        lines.append(f"Cause: {_cause(incident)}")
+    if incident.error and incident.report:
+        lines.append(f"The last revision failed: {incident.error}")
+    head = "".join(f"{printable(line)}\n" for line in lines)
+    return f"{head}\n{render(incident.report, format, color)}" if incident.report else head
+
+
+def _alerts(incident: Incident) -> str:
+    name = incident.alerts[0].labels.get("alertname", "unnamed")[:60]
+    return f"{name} (+{incident.alert_count - 1})" if incident.alert_count > 1 else name
+
+
+def _cause(incident: Incident) -> str:
+    report = incident.report
+    if incident.confirmed_cause:
+        return f"{incident.confirmed_cause} (confirmed)"
+    if report is None:
+        return f"not known yet: {incident.error}" if incident.error else "being analysed"
+    if report.verdict == "cause_found":
+        return f"{report.causes[0].entity} ({report.causes[0].confidence:.0%})"
+    return "nothing is abnormal" if report.verdict == "no_anomaly" else "too little data"

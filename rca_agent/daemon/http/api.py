@@ -1,0 +1,153 @@
+"""The routes for programs; docs/api.md describes them."""
+
+import tempfile
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Annotated, TypeVar
+
+import anyio.to_thread
+import msgspec
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from prometheus_client import generate_latest
+
+from connectors.errors import InputError
+from rca_agent.daemon import cases
+from rca_agent.daemon.errors import NotFound
+from rca_agent.daemon.http.guard import WEBHOOK
+from rca_agent.daemon.http.replies import reply
+from rca_agent.daemon.incident import IncidentStatus, utc
+from rca_agent.daemon.service import Service
+from rca_agent.daemon.webhook import parse_webhook
+
+T = TypeVar("T")
+
+
+class Question(msgspec.Struct, forbid_unknown_fields=True):
+    target: str | None = None
+    at: datetime | Annotated[float, msgspec.Meta(gt=0, lt=1e11)] | None = None
+
+
+class Feedback(msgspec.Struct, forbid_unknown_fields=True):
+    cause: str | None
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+Body = Annotated[bytes, Depends(_body)]
+
+
+def _decode(body: bytes, kind: type[T], example: str) -> T:
+    try:
+        return msgspec.json.decode(body or b"{}", type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{error}. Send JSON such as {example}.") from None
+
+
+def alert_routes(service: Service) -> APIRouter:
+    routes = APIRouter()
+    writers = anyio.CapacityLimiter(2)  # its own threads: slow pages must not use up those of the webhook
+
+    async def webhook(request: Request) -> Response:
+        body = await request.body()
+        receipt = await anyio.to_thread.run_sync(
+            lambda: service.receive(parse_webhook(body, service.clock())), limiter=writers
+        )
+        return reply(receipt)
+
+    routes.add_route(WEBHOOK, webhook, methods=["POST", "PUT"])
+    return routes
+
+
+def incident_routes(service: Service) -> APIRouter:
+    routes, store = APIRouter(prefix="/api/v1"), service.store
+
+    @routes.get("/incidents")
+    def incidents(
+        status: IncidentStatus | None = None,
+        q: str | None = None,
+        cause: str | None = None,
+        before: str | None = None,
+        limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+    ) -> Response:
+        found = store.incidents(status, q, cause, before, limit + 1)
+        return reply(
+            {"incidents": found[:limit], "next": found[limit - 1].id if len(found) > limit else None}
+        )
+
+    @routes.get("/incidents/{id}")
+    def incident(id: str, revision: int | None = None) -> Response:
+        fields = vars(store.incident(id, revision))
+        earlier = [{"id": other.id, "opened_at": other.opened_at} for other in store.earlier(id)]
+        return reply({**fields, "revisions": store.revisions(id), "earlier": earlier})
+
+    @routes.post("/incidents/{id}/feedback")
+    def feedback(id: str, body: Body) -> Response:
+        service.confirm(id, _decode(body, Feedback, '{"cause": "payments"}').cause)
+        return reply(store.incident(id, whole=False))
+
+    @routes.get("/cases")
+    def confirmed_cases() -> Response:
+        file = tempfile.TemporaryFile(dir=service.config.daemon.data_dir)  # noqa: SIM115 - closed with its reader
+        service.save_cases()
+        with service.cases_lock:
+            cases.write_archive(service.cases, file)
+        file.seek(0)
+        headers = {"Content-Disposition": 'attachment; filename="cases.zip"'}
+        return StreamingResponse(
+            iter(lambda: file.read(2**20), b""), media_type="application/zip", headers=headers
+        )
+
+    @routes.post("/analyze")
+    def analyze(body: Body) -> Response:
+        asked = _decode(body, Question, '{"target": "SERIES", "at": "2026-01-31T02:00:00Z"}')
+        at = utc(asked.at) if isinstance(asked.at, float) else asked.at
+        return reply(service.analyze(asked.target, at and at.replace(tzinfo=at.tzinfo or UTC)))
+
+    @routes.get("/series")
+    def series(q: str = "") -> Response:
+        return reply({"series": [name for name in service.series() if q in name]})
+
+    @routes.get("/graph")
+    def graph() -> Response:
+        found = store.graph()
+        if found is None:
+            raise NotFound(
+                "no graph has been learned yet. /api/v1/status says what the daemon is waiting for."
+            )
+        return reply({**vars(found.graph), "learned_at": found.learned_at, "data_end": found.data_end})
+
+    return routes
+
+
+def operating_routes(service: Service, reload: Callable[[], None] | None) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.api_route("/-/healthy", methods=["GET", "HEAD"])
+    async def healthy() -> Response:
+        return reply({"status": "healthy"})
+
+    @routes.api_route("/-/ready", methods=["GET", "HEAD"])
+    def ready() -> Response:
+        """Alerts are wanted most when the source is down, so only the store counts."""
+        service.store.database.used_bytes()
+        return reply({"status": "ready"})
+
+    @routes.post("/-/reload")
+    def reload_settings() -> Response:
+        if reload is None:
+            raise NotFound("this daemon has no settings to read again.")
+        reload()
+        return reply({"status": "reloaded"})
+
+    @routes.get("/api/v1/status")
+    def status() -> Response:
+        return reply(service.status())
+
+    @routes.get("/metrics")
+    def metrics() -> Response:
+        return Response(generate_latest(service.metrics.registry), media_type="text/plain; version=0.0.4")
+
+    return routes

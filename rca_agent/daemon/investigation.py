@@ -1,0 +1,133 @@
+"""From an incident, or a question, to a report: find the series, pick the graph, call `analyze`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+import rca_agent
+from connectors.errors import InputError
+from connectors.protocol import Batch
+from connectors.replay import between
+from connectors.sources import Sources
+from rca_agent.config import Config
+from rca_agent.daemon import grouping
+from rca_agent.daemon.baseline import with_past
+from rca_agent.daemon.budget import explain_left_out
+from rca_agent.daemon.history import RollingWindow
+from rca_agent.daemon.incident import Alert, utc
+from rca_agent.daemon.store import ScheduledGraph, Store
+from rca_agent.daemon.triggers import WATCHED_SERIES
+from rca_agent.report.model import Report
+from rca_agent.window.series import describe
+from rca_agent.window.vocabulary import kind_of
+
+_ONSET_SLACK_ROWS = 2  # two estimates of one onset differ by this much
+
+
+@dataclass(frozen=True)
+class Question:
+    batch: Batch
+    target: str | None
+    at: float
+    began: float  # the best guess at the onset, before any analysis
+
+
+@dataclass(frozen=True)
+class Investigation:
+    """What one configuration analyses with. A reload replaces it as a whole."""
+
+    config: Config
+    sources: Sources
+    window: RollingWindow
+    store: Store
+
+    def about_alert(self, alert: Alert, at: float, ask_source: bool = True) -> Question:
+        batch, began = self._history(at), min(alert.starts_at.timestamp(), at)
+        scope = self.sources.scope(alert.labels) or grouping.scope(alert.labels)
+        target = alert.annotations.get(WATCHED_SERIES)
+        if target not in batch.frame.columns:
+            measured = self._alerting_series(alert, batch) if ask_source else None
+            if measured is None:
+                target = _named_by(alert.labels, scope, batch.frame.columns)
+            else:
+                target, batch = measured.frame.columns[0], _including(batch, measured)
+        return Question(with_past(batch, self.store, began, scope), target, at, began)
+
+    def about_series(self, target: str | None, at: float) -> Question:
+        return Question(with_past(self._history(at), self.store, closed_before=at), target, at, at)
+
+    def answer(self, question: Question) -> Report:
+        """With a graph that has seen nothing of the incident. The onset is known only afterwards."""
+        slack = _ONSET_SLACK_ROWS * (self.window.step or 0)
+        scheduled = self._graph_before(question.began + slack, question)
+        report = self._analyze(question, scheduled)
+        while (
+            scheduled and report.onset and scheduled.data_end.timestamp() > report.onset.timestamp() + slack
+        ):
+            scheduled = self._graph_before(report.onset.timestamp(), question)
+            report = self._analyze(question, scheduled)
+        return replace(report, notes=[*report.notes, *explain_left_out(self.window.left_out)])
+
+    def _analyze(self, question: Question, scheduled: ScheduledGraph | None) -> Report:
+        return rca_agent.analyze(
+            question.batch.frame,
+            question.target,
+            utc(question.at),
+            graph=scheduled.graph if scheduled else None,
+            context=question.batch.context,
+            settings=self.config.analysis,
+        )
+
+    def _graph_before(self, time: float, question: Question) -> ScheduledGraph | None:
+        """One from before the window, or from before a change of method, is worse than none."""
+        found = self.store.graph(before=time)
+        if found is None or found.graph.method != self.config.analysis.method:
+            return None
+        return found if found.data_end.timestamp() >= question.batch.frame.index[0] else None
+
+    def _history(self, at: float) -> Batch:
+        batch = between(self.window.around(at), 0, at)
+        if batch.frame.empty:
+            raise InputError(
+                f"there are no samples in the {self.window.span / 60:.0f} minutes up to {utc(at):%F %T} UTC. "
+                "Run `rca-agent check` to see what the source holds."
+            )
+        return batch
+
+    def _alerting_series(self, alert: Alert, batch: Batch) -> Batch | None:
+        times, step = batch.frame.index, self.window.step
+        assert step
+        return self.sources.alerting_series(alert.labels, alert.expression, times[0], times[-1], step)
+
+
+def warm_up(config: Config) -> None:
+    """One small analysis loads the libraries and the kernels, so that the first alert need not."""
+    values = np.random.default_rng(0).laplace(100, 1, (120, 4)).cumsum(axis=1)
+    values[-10:] *= 2
+    names = ["db_cpu", "db_latency", "api_latency", "web_latency"]
+    rca_agent.analyze(pd.DataFrame(values, np.arange(120) * 15.0, names), names[-1], settings=config.analysis)
+
+
+def _named_by(labels: Mapping[str, str], scope: Mapping[str, str], columns: pd.Index) -> str | None:
+    """The one series of the alert's entity whose kind the alert's name mentions, as in HighLatency."""
+    name, kind = grouping.subject(scope), kind_of(labels.get("alertname", ""))
+    if name is None or kind == "unknown":
+        return None
+    fitting = [
+        one.name
+        for one in describe(column for column in columns.tolist() if name in column)
+        if one.kind == kind
+        and one.client is None
+        and one.entity.rpartition("/")[2] == name
+        and all(scope.get(key, value) == value for key, value in one.labels.items())
+    ]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _including(batch: Batch, extra: Batch) -> Batch:
+    name = extra.frame.columns[0]
+    frame = batch.frame.copy(deep=False)
+    frame[name] = extra.frame[name]
+    return Batch(frame, replace(batch.context, origins=batch.context.origins | extra.context.origins))

@@ -1,0 +1,61 @@
+"""Runs background work so that a failure is recorded and said once, and never ends the daemon."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from connectors.errors import RcaError
+from rca_agent.daemon.incident import utc
+from rca_agent.daemon.logs import log
+from rca_agent.daemon.status import JobStatus
+
+
+def explain(error: Exception) -> str:
+    """Only our own errors are written for users, and known to hold no secret."""
+    if isinstance(error, RcaError):
+        return str(error)
+    return f"an internal error ({type(error).__name__}); the daemon's log has the details."
+
+
+class Jobs:
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self._status = {name: JobStatus(name) for name in ("refresh", "learn", "analyze", "tidy")}
+        self._running_since: dict[str, float] = {}
+
+    @contextmanager
+    def recorded(self, name: str) -> Iterator[None]:
+        """Records how the block ends, and lets its error through."""
+        started = self._running_since[name] = time.monotonic()
+        try:
+            yield
+        except Exception as error:
+            last, message = self[name], explain(error)
+            if message != last.error:
+                failure = None if isinstance(error, RcaError) else error
+                log("job failed", logging.ERROR, failure, job=name, error=message)
+            duration = time.monotonic() - started
+            self._status[name] = replace(last, duration=duration, error=message, failures=last.failures + 1)
+            raise
+        else:
+            if self[name].error:
+                log("job recovered", job=name)
+            duration = time.monotonic() - started
+            self._status[name] = JobStatus(name, utc(self._clock()), duration, None, self[name].failures)
+        finally:
+            self._running_since.pop(name, None)
+
+    def run(self, name: str, work: Callable[[], object]) -> None:
+        with suppress(Exception), self.recorded(name):
+            work()
+
+    def running_for(self, name: str) -> float:
+        return time.monotonic() - self._running_since.get(name, time.monotonic())
+
+    def all(self) -> list[JobStatus]:
+        return list(self._status.values())
+
+    def __getitem__(self, name: str) -> JobStatus:
+        return self._status.get(name, JobStatus(name))

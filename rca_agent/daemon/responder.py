@@ -1,0 +1,98 @@
+"""Works off the queue of analyses: first answers, revisions, and retries while the source is down."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from connectors.errors import InputError, SourceError
+from rca_agent.config.daemon import IncidentSettings
+from rca_agent.daemon.grouping import report_ties
+from rca_agent.daemon.incident import Incident
+from rca_agent.daemon.investigation import Investigation
+from rca_agent.daemon.jobs import explain
+from rca_agent.daemon.logs import log
+from rca_agent.daemon.store import queue
+from rca_agent.report.model import Report
+
+_RETRY_SECONDS = 10
+_STILL_TELLING = 300  # data that ends this long before an alert may already show its fault
+
+
+def moment_of(incident: Incident, settings: IncidentSettings, now: float) -> float:
+    """When to ask: a time at which the alerts were surely firing, however late the analysis runs."""
+    if incident.status == "resolved":
+        return min(now, max(alert.starts_at for alert in incident.alerts).timestamp())
+    return min(now, incident.opened_at.timestamp() + settings.revise_for)
+
+
+@dataclass(frozen=True)
+class Responder:
+    investigation: Investigation
+    refresh: Callable[[], None]
+    reported: Callable[[str], None]  # called with the incident's id after each stored report
+    clock: Callable[[], float]
+
+    def respond(self, incident: Incident) -> None:
+        """Whatever happens, the incident leaves the head of the queue. Errors are stored, and raised."""
+        settings, database = self.investigation.config.daemon, self.investigation.store.database
+        try:
+            self._answer(incident)
+        except SourceError as error:
+            retry = self.clock() + min(_RETRY_SECONDS, settings.refresh_interval)
+            queue.reschedule(
+                database, incident.id, retry, f"{error} The analysis runs once the source answers."
+            )
+            raise
+        except Exception as error:
+            queue.reschedule(database, incident.id, self._next_revision(incident), explain(error))
+            raise
+        queue.reschedule(database, incident.id, self._next_revision(incident), None)
+
+    def _answer(self, incident: Incident) -> None:
+        try:
+            self.refresh()
+        except SourceError:
+            self._answer_from_memory(incident)
+            raise
+        self._keep(incident, self._report(incident, ask_source=True))
+
+    def _answer_from_memory(self, incident: Incident) -> None:
+        """The fault may have taken the source down too. What was read until then may be enough."""
+        end = self.investigation.window.end
+        if incident.report or end is None or end < incident.alerts[0].starts_at.timestamp() - _STILL_TELLING:
+            return
+        with suppress(InputError):
+            report = self._report(incident, ask_source=False)
+            if report.verdict == "cause_found":
+                note = "The source did not answer, so this rests on what was read before. It will be revised."
+                self._keep(incident, replace(report, notes=[*report.notes, note]))
+
+    def _report(self, incident: Incident, ask_source: bool) -> Report:
+        at = moment_of(incident, self.investigation.config.daemon.incidents, self.clock())
+        question = self.investigation.about_alert(incident.alerts[0], at, ask_source)
+        if incident.report and incident.report.onset:
+            question = replace(question, began=min(question.began, incident.report.onset.timestamp()))
+        return self.investigation.answer(question)
+
+    def _keep(self, incident: Incident, report: Report) -> None:
+        # Alerts outlast their faults, and "all is well again" must not replace what it was.
+        if incident.report and incident.report.verdict == "cause_found" and report.verdict != "cause_found":
+            return
+        ties = report_ties(report, incident.alerts[0].labels)
+        queue.add_report(self.investigation.store.database, incident.id, report, ties, self.clock())
+        cause = report.causes[0].entity if report.causes else None
+        log(
+            "analysed",
+            incident=incident.id,
+            revision=incident.revision + 1,
+            verdict=report.verdict,
+            cause=cause,
+        )
+        self.reported(incident.id)
+
+    def _next_revision(self, incident: Incident) -> float | None:
+        settings, now = self.investigation.config.daemon.incidents, self.clock()
+        age = now - incident.opened_at.timestamp()
+        if incident.status != "open" or age >= settings.revise_for:
+            return None
+        return now + max(settings.revise_interval, age / 4)

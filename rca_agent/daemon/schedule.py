@@ -1,0 +1,63 @@
+"""When the service's jobs run. Each has a thread to itself, so one that hangs holds up no other."""
+
+import threading
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from rca_agent.daemon.investigation import warm_up
+from rca_agent.daemon.service import Service
+
+_TICK_SECONDS = 1  # of the jobs that only look whether there is something to do
+_TIDY_SECONDS = 60
+
+
+class Schedule:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._stopping = threading.Event()
+        # By default APScheduler drops a run that is a second late.
+        self._timers = BackgroundScheduler(
+            timezone=UTC,
+            executors={"default": ThreadPoolExecutor(8)},
+            job_defaults={"misfire_grace_time": None},
+        )
+
+    def start(self) -> None:
+        self._service.notifier.start()
+        self.retime()
+        self._timers.add_job(warm_up, args=[self._service.config])
+        self._timers.start()
+        threading.Thread(target=self._respond, name="responder", daemon=True).start()
+
+    def retime(self) -> None:
+        """Takes the intervals from the present settings, and runs every job at once."""
+        service, refresh = self._service, self._service.config.daemon.refresh_interval
+        jobs: dict[Callable[[], None], float] = {
+            service.collect: refresh,
+            service.poll: refresh,
+            service.learn: _TICK_SECONDS,
+            service.save_cases: min(refresh, 5),
+            service.tidy: _TIDY_SECONDS,
+        }
+        for job, seconds in jobs.items():
+            self._timers.add_job(
+                job, "interval", seconds=seconds, id=job.__name__, replace_existing=True,
+                next_run_time=datetime.now(UTC),
+            )  # fmt: skip
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._service.work_arrived.set()
+        self._timers.shutdown(wait=False)
+
+    def _respond(self) -> None:
+        """Alerts have a queue of their own, and wait for no timer."""
+        service = self._service
+        service.jobs.run("resume", service.resume)
+        while not self._stopping.is_set():
+            service.work_arrived.clear()
+            if not service.respond():
+                service.work_arrived.wait(_TICK_SECONDS)

@@ -1,0 +1,99 @@
+"""The daemon as a process: its socket, its signals, and a clean end."""
+
+import os
+import signal
+import socket
+import ssl
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+import uvicorn
+
+from connectors.errors import InputError
+from rca_agent.config import Config
+from rca_agent.config.daemon import DaemonSettings
+from rca_agent.daemon.http import create_app
+from rca_agent.daemon.logs import log, log_to_stderr
+from rca_agent.daemon.schedule import Schedule
+from rca_agent.daemon.service import Service
+
+_DRAIN_SECONDS = 5
+
+
+def run(load: Callable[[], Config]) -> None:
+    """Serves until SIGTERM or Ctrl-C, and then ends the process. `load` is called again at each reload."""
+    config = load()
+    log_to_stderr(config.daemon.log_format)
+    serve(Service(config), load)
+    # All that matters is on disk. Python would wait here for a query that hangs.
+    sys.stderr.flush()
+    os._exit(0)
+
+
+def serve(service: Service, load: Callable[[], Config] | None = None) -> None:
+    """Runs the schedule and the HTTP server until SIGTERM or Ctrl-C. Call it from the main thread."""
+    settings, schedule, reloading = service.config.daemon, Schedule(service), threading.Lock()
+
+    def reload() -> None:
+        if load:
+            with reloading:
+                service.reload(load)
+                schedule.retime()
+
+    def reload_quietly() -> None:
+        with suppress(Exception):  # the service has logged it
+            reload()
+
+    options = uvicorn.Config(
+        create_app(service, reload if load else None),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        lifespan="off",
+        ws="none",
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+        ssl_certfile=settings.tls_cert_file,
+        ssl_keyfile=settings.tls_key_file,
+    )
+    _load_certificate(options)
+    server = uvicorn.Server(options)
+    with _listen(settings) as listener:
+        # uvicorn raises the signal again once it has stopped; by default that would kill the process.
+        for ending in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(ending, server.handle_exit)
+        signal.signal(signal.SIGHUP, lambda *_: threading.Thread(target=reload_quietly, daemon=True).start())
+        sys.setswitchinterval(
+            0.0005
+        )  # an acknowledgement waits this long for an analysis, at each of its steps
+        host = settings.listen.rpartition(":")[0] or "0.0.0.0"
+        log("listening", url=f"{'https' if options.is_ssl else 'http'}://{host}:{listener.getsockname()[1]}")
+        schedule.start()
+        try:
+            server.run([listener])
+        finally:
+            schedule.stop()
+            service.close()
+    log("stopped")
+
+
+def _listen(settings: DaemonSettings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.address[0] else socket.AF_INET
+    try:
+        listener = socket.create_server(settings.address, family=family, backlog=2048)
+    except OSError as error:
+        raise InputError(
+            f"cannot listen on {settings.listen}: {error.strerror}. Choose another --listen."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each answer waits 40 ms for an ACK
+    return listener
+
+
+def _load_certificate(options: uvicorn.Config) -> None:
+    try:
+        options.load()
+    except (OSError, ssl.SSLError) as error:
+        raise InputError(
+            f"cannot load the certificate: {error.strerror}. Check daemon.tls_cert_file and tls_key_file."
+        ) from None

@@ -1,0 +1,283 @@
+"""The daemon without its HTTP server and its timers: what can be asked of it, and its jobs."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+from connectors.context import Context
+from connectors.errors import InputError, SourceError
+from connectors.sources import Sources, connect
+from connectors.survey import Survey
+from rca_agent.config import Config
+from rca_agent.daemon import cases, triggers
+from rca_agent.daemon.baseline import with_past
+from rca_agent.daemon.budget import Pace, explain_left_out
+from rca_agent.daemon.errors import NotFound, Overloaded
+from rca_agent.daemon.grouping import Neighbours, neighbours
+from rca_agent.daemon.history import RollingWindow
+from rca_agent.daemon.incident import Delivery, utc
+from rca_agent.daemon.investigation import Investigation
+from rca_agent.daemon.jobs import Jobs
+from rca_agent.daemon.learner import MIN_ROWS, Learner
+from rca_agent.daemon.logs import log
+from rca_agent.daemon.metrics import Metrics
+from rca_agent.daemon.notifications import Notifier
+from rca_agent.daemon.responder import Responder
+from rca_agent.daemon.secret import required_token
+from rca_agent.daemon.status import Status
+from rca_agent.daemon.store import Store, queue, retention
+from rca_agent.daemon.store.intake import Intake, Receipt
+from rca_agent.discovery.graph import Graph
+from rca_agent.report.model import Report
+
+_NEEDS_RESTART = ("listen", "data_dir", "tls_cert_file", "tls_key_file", "log_format")
+_SHAPES_WINDOW = ("step", "window", "budget")
+_SURVEY_SECONDS = 60
+_FAILURE_SECONDS = 2  # for this long, the incidents in the queue share one failed refresh
+_SLOW_REFRESH_SECONDS = 10
+
+
+class Service:
+    """`sources` and `clock` stand in for the configured ones and the time, as in a replay."""
+
+    def __init__(
+        self, config: Config, sources: Sources | None = None, clock: Callable[[], float] = time.time
+    ):
+        self.clock, self._given_sources = clock, sources
+        self.token = required_token(config.daemon)
+        sources = sources or connect(config.sources)
+        self.store = Store(config.daemon.data_dir)
+        self.cases, self.cases_lock = config.daemon.data_dir / "cases", threading.Lock()
+        self._work = Investigation(config, sources, RollingWindow(sources, config.daemon, clock), self.store)
+        self.notifier = Notifier(config.notifications, self.store.database.path)
+        self.jobs, self.metrics = Jobs(clock), Metrics(self.status, clock)
+        self.work_arrived = threading.Event()
+        self._learner, self._started_at = Learner(), clock()
+        self._refreshing, self._learning = Pace("Refreshing", clock), Pace("Learning", clock)
+        self._neighbours: Neighbours = {}
+        self._refresh_failed: tuple[float, SourceError] | None = None
+        self._watchdog_at: datetime | None = None
+        self._survey: tuple[float, Survey] | None = None
+        self._surveying, self._questions = threading.Lock(), threading.Semaphore(2)
+
+    @property
+    def config(self) -> Config:
+        return self._work.config
+
+    # What the API and the UI ask
+
+    def receive(self, delivery: Delivery) -> Receipt:
+        """On disk when this returns."""
+        now = self.clock()
+        with self.store.database.write() as db:
+            receipt = Intake(db, self.config.daemon.incidents, self._neighbours, now).take(delivery)
+        for outcome, count in receipt.outcomes.items():
+            self.metrics.alerts.labels(outcome).inc(count)
+        if any(alert.labels.get("alertname") == "Watchdog" for alert in delivery.alerts):
+            self._watchdog_at = utc(now)
+        if "new" in receipt.outcomes:
+            self.work_arrived.set()
+        return receipt
+
+    def analyze(self, target: str | None = None, at: datetime | None = None) -> Report:
+        """An answer without an alert. It is not stored."""
+        now, work = self.clock(), self._work
+        if at and at.timestamp() > now + 60:
+            raise InputError(f"{at.isoformat()} is in the future. Choose a time that has passed.")
+        if not self._questions.acquire(timeout=2):
+            raise Overloaded("other analyses are running. Try again in a moment.")
+        try:
+            self.refresh()
+            return work.answer(work.about_series(target, min(at.timestamp(), now) if at else now))
+        finally:
+            self._questions.release()
+
+    def confirm(self, id: str, entity: str | None) -> None:
+        """A person names the true cause, or with None takes that back."""
+        entity = (entity or "").strip() or None
+        if entity and (len(entity) > 500 or not entity.isprintable()):
+            raise InputError(
+                "a cause is the name of a service or machine: one line, of up to 500 characters."
+            )
+        self.store.confirm(id, entity)
+
+    def series(self) -> list[str]:
+        return sorted(self._work.window.batch.frame.columns)
+
+    def context(self) -> Context:
+        return self._work.window.batch.context
+
+    def survey(self) -> Survey:
+        with self._surveying:
+            if self._survey is None or self.clock() - self._survey[0] > _SURVEY_SECONDS:
+                survey = self._work.sources.survey()
+                self._survey = self.clock(), survey
+            return self._survey[1]
+
+    def status(self) -> Status:
+        now, window, graph = self.clock(), self._work.window, self.store.graph()
+        rows, series = window.batch.frame.shape
+        with self.store.database.read() as db:
+            waiting = queue.waiting(db)
+        paces = (self._refreshing.note, self._learning.note)
+        return Status(
+            started_at=utc(self._started_at),
+            problems=self._problems(),
+            left_out=[*explain_left_out(window.left_out), *filter(None, paces)],
+            jobs=self.jobs.all(),
+            series=series,
+            dropped_series=window.left_out.total(),
+            rows=rows,
+            step=window.step,
+            data_age=None if window.end is None else now - window.end,
+            data_gaps=len(window.current_gaps),
+            graph_age=now - graph.learned_at.timestamp() if graph else None,
+            graph_edges=len(graph.graph.edges) if graph else 0,
+            queue=waiting,
+            incidents=self.store.counts(),
+            store_bytes=self.store.database.used_bytes(),
+            watchdog_at=self._watchdog_at,
+            notifications=self.notifier.status(),
+        )
+
+    def _problems(self) -> list[str]:
+        window = self._work.window
+        problems = [f"{job.name}: {job.error}" for job in self.jobs.all() if job.error]
+        if (running := self.jobs.running_for("refresh")) > _SLOW_REFRESH_SECONDS:
+            problems.append(f"refresh: the source has not finished answering after {running:.0f} s.")
+        if window.end is None and self.jobs["refresh"].last_success:
+            problems.append("refresh: the source has no series that are known. Run `rca-agent check`.")
+        return [*problems, *dict.fromkeys(f"partial data: {gap.reason}" for gap in window.current_gaps)]
+
+    # Jobs
+
+    def refresh(self) -> None:
+        failed, window = self._refresh_failed, self._work.window
+        if failed and time.monotonic() - failed[0] < _FAILURE_SECONDS:
+            raise SourceError(str(failed[1]))
+        before = window.batch.context
+        try:
+            with self.jobs.recorded("refresh"):
+                window.refresh()
+        except SourceError as error:
+            self._refresh_failed = time.monotonic(), SourceError(str(error))
+            raise
+        after = window.batch.context
+        if (after.calls, after.placement) != (before.calls, before.placement):
+            self._neighbours = neighbours(after)
+
+    def collect(self) -> None:
+        """The scheduled refresh, which also mends holes and looks at the watched series."""
+        if not self._refreshing.is_due():
+            return
+        settings, started = self.config.daemon, time.thread_time()
+        filling, self._refresh_failed = self._work.window.end is None, None
+        with suppress(Exception):  # `jobs` has recorded it
+            self.refresh()
+            if settings.triggers.watch:
+                self.jobs.run("watch", self._watch)
+            self.jobs.run("mend", self._work.window.heal)
+        if not filling:
+            self._refreshing.spent(time.thread_time() - started, settings.refresh_interval, settings.budget)
+
+    def _watch(self) -> None:
+        batch = with_past(self._work.window.batch, self.store, closed_before=self.clock())
+        signals, unmatched = triggers.watched(self.config.daemon.triggers.watch, batch.frame.columns.tolist())
+        self.receive(triggers.watch(batch, signals, self.clock()))
+        if unmatched:
+            raise InputError(f"no series matches {', '.join(unmatched)}. Correct daemon.triggers.watch.")
+
+    def poll(self) -> None:
+        if self.config.daemon.triggers.poll_alerts:
+            self.jobs.run("poll", lambda: self.receive(triggers.poll(self._work.sources, self.clock())))
+
+    def learn(self) -> None:
+        """Learns if it is time to and the window has enough rows."""
+        config, window = self.config, self._work.window
+        last, now = self.store.graph(), self.clock()
+        if last and last.graph.method == config.analysis.method:
+            if 0 <= now - last.learned_at.timestamp() < config.daemon.relearn_interval:
+                return
+            if (window.end or 0) <= last.data_end.timestamp():
+                return
+        if len(window.batch.frame) >= MIN_ROWS and self._learning.is_due():
+            self._learning.wait(min(config.daemon.relearn_interval, 60))  # also after a failure
+            self.jobs.run("learn", lambda: self._learn(config, window, last.graph if last else None))
+
+    def _learn(self, config: Config, window: RollingWindow, previous: Graph | None) -> None:
+        fit = self._learner.fit(with_past(window.batch, self.store, closed_before=None), config, previous)
+        if fit:
+            self.store.add_graph(fit.graph, fit.data_end, self.clock(), keep_for=window.span)
+            self._learning.spent(fit.cpu_seconds, config.daemon.relearn_interval, config.daemon.budget)
+            log("learned", method=fit.graph.method, series=len(fit.graph.series), edges=len(fit.graph.edges))
+
+    def respond(self) -> bool:
+        """Analyses the next incident in the queue. False if there is none, or the store fails."""
+        try:
+            id = queue.next_due(self.store.database, self.clock())
+            if id is None:
+                return False
+            incident, started = self.store.incident(id, whole=False), time.perf_counter()
+            with self.jobs.recorded("analyze"):
+                Responder(self._work, self.refresh, self.notify, self.clock).respond(incident)
+            self.metrics.analysis.observe(time.perf_counter() - started)
+        except Overloaded:
+            return False
+        except Exception:  # the incident holds the error, and `jobs` has logged it
+            return True
+        return True
+
+    def notify(self, id: str) -> None:
+        with suppress(NotFound):
+            self.notifier.notify(self.store.incident(id, whole=False))
+
+    def save_cases(self) -> None:
+        with self.cases_lock:
+            if self.store.cases_due():
+                self.jobs.run("cases", lambda: cases.save_confirmed(self.cases, self._work, self.clock()))
+
+    def tidy(self) -> None:
+        with suppress(Exception), self.jobs.recorded("tidy"):
+            retention.tidy(self.store.database, self.config.daemon, self.clock())
+            with self.cases_lock:
+                cases.prune(self.cases, self.store, self.config.daemon.retention.size)
+
+    # Its life
+
+    def resume(self) -> None:
+        """A crash may have come between a report and its notification."""
+        for incident in self.store.incidents(status="open", limit=100):
+            if incident.report:
+                self.notifier.notify(incident)
+
+    def reload(self, load: Callable[[], Config]) -> None:
+        """All of the new settings take effect, or none."""
+        self.metrics.reloaded.set(0)
+        with self.jobs.recorded("reload"):
+            config, old = load(), self._work
+
+            def changed(names: tuple[str, ...]) -> list[str]:
+                return [n for n in names if getattr(config.daemon, n) != getattr(old.config.daemon, n)]
+
+            if fixed := changed(_NEEDS_RESTART):
+                raise InputError(f"daemon.{fixed[0]} changes only with a restart. The old settings stay.")
+            token, work = required_token(config.daemon), replace(old, config=config)
+            if config.sources != old.config.sources or changed(_SHAPES_WINDOW):
+                sources = self._given_sources or connect(config.sources)
+                work = replace(
+                    work, sources=sources, window=RollingWindow(sources, config.daemon, self.clock)
+                )
+            notifier = Notifier(config.notifications, self.store.database.path)
+            self.notifier.stop()
+            self.token, self._work, self.notifier, self._survey = token, work, notifier, None
+            notifier.start()
+        self.metrics.reloaded.set(1)
+        log("settings reloaded")
+
+    def close(self) -> None:
+        self._learner.stop()
+        self.notifier.stop()
+        self.store.database.close()

@@ -1,0 +1,114 @@
+"""The SQLite file: one owner, one writer at a time, and commits that survive a power cut."""
+
+import fcntl
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from connectors.errors import InputError
+from rca_agent.daemon.errors import Overloaded
+from rca_agent.daemon.store.schema import MIGRATIONS
+
+_WAIT_SECONDS = 5  # Alertmanager gives a webhook at least 10
+
+
+class Database:
+    def __init__(self, directory: Path, migrations: Sequence[str] = MIGRATIONS) -> None:
+        self.path = directory / "rca-agent.db"
+        self._writing = threading.Lock()
+        try:
+            directory.mkdir(parents=True, exist_ok=True, mode=0o700)
+            self._ownership = (directory / "lock").open("a")
+        except OSError as error:
+            raise InputError(
+                f"cannot use {directory}: {error.strerror}. Choose another --data-dir."
+            ) from None
+        try:
+            self._open(migrations)
+        except BaseException:
+            self._ownership.close()
+            raise
+
+    def _open(self, migrations: Sequence[str]) -> None:
+        try:
+            fcntl.flock(self._ownership, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"another rca-agent is using {self.path.parent}. Stop it, or choose another --data-dir."
+            ) from None
+        try:
+            self._writer = self._connect()
+            version = self._writer.execute("PRAGMA user_version").fetchone()[0]
+            if version > len(migrations):
+                raise InputError(
+                    f"{self.path} was written by a newer rca-agent (schema {version}; this one knows "
+                    f"{len(migrations)}). Upgrade rca-agent, or choose another --data-dir."
+                )
+            self._writer.executescript(
+                """PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+                PRAGMA journal_size_limit = 8388608; PRAGMA foreign_keys = ON;"""
+            )
+            for number, script in enumerate(migrations[version:], start=version + 1):
+                self._writer.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
+        except sqlite3.DatabaseError as error:
+            raise InputError(
+                f"cannot open {self.path}: {error}. Check the disk, restore the file, or move it away."
+            ) from None
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self.path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        connection.row_factory = sqlite3.Row
+        return connection
+
+    @contextmanager
+    def write(self) -> Iterator[sqlite3.Connection]:
+        """One transaction, on disk when the block ends. Raises Overloaded if it could not be written."""
+        if not self._writing.acquire(timeout=_WAIT_SECONDS):
+            raise Overloaded("the store is busy. Try again.")
+        try:
+            with self._translated(), self._writer:
+                self._writer.execute("BEGIN IMMEDIATE")
+                yield self._writer
+        except Overloaded:
+            # On a full disk the log may hold the only space that can be used again.
+            self._checkpoint()
+            raise
+        finally:
+            self._writing.release()
+
+    @contextmanager
+    def read(self) -> Iterator[sqlite3.Connection]:
+        """One consistent view, which never waits for the writer."""
+        with self._translated(), closing(self._connect()) as connection:
+            connection.execute("BEGIN")
+            yield connection
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            raise Overloaded(f"cannot use the store: {error}. Check the data directory's disk.") from error
+
+    def used_bytes(self) -> int:
+        with self.read() as db:
+            query = """SELECT (page_count - freelist_count) * page_size
+                       FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+            return int(db.execute(query).fetchone()[0])
+
+    def release_space(self) -> None:
+        """Give free pages back to the disk, a few at a time, so that alerts are not kept waiting."""
+        with self._writing, self._translated():
+            self._writer.executescript("PRAGMA incremental_vacuum(2000)")
+            self._checkpoint()
+
+    def _checkpoint(self) -> None:
+        with suppress(sqlite3.OperationalError):
+            self._writer.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+    def close(self) -> None:
+        with self._writing:
+            self._writer.close()
+        self._ownership.close()

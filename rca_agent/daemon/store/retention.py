@@ -1,0 +1,39 @@
+"""Keeps the store bounded."""
+
+from rca_agent.config.daemon import DaemonSettings
+from rca_agent.daemon.store.database import Database
+from rca_agent.daemon.store.intake import close
+
+_BATCH = 50  # rows per transaction, so that a webhook never waits long
+
+# In this order. Open incidents stay whatever the size: they are what the daemon is for.
+_TO_MAKE_ROOM = (
+    """DELETE FROM incidents WHERE id IN (SELECT id FROM incidents WHERE status != 'open'
+       ORDER BY confirmed_cause IS NOT NULL, id
+       LIMIT max(1, min(:batch, (SELECT count(*) / 20 FROM incidents))))""",
+    """DELETE FROM reports WHERE rowid IN (SELECT reports.rowid FROM reports JOIN incidents ON id = incident
+       WHERE reports.revision < incidents.revision ORDER BY at LIMIT :batch)""",
+    "DELETE FROM graphs WHERE data_end = (SELECT min(data_end) FROM graphs HAVING count(*) > 1)",
+)
+
+
+def tidy(database: Database, settings: DaemonSettings, now: float) -> None:
+    """Expire silent incidents, then delete by age and by size."""
+    with database.write() as db:
+        silent = "SELECT id FROM incidents WHERE status = 'open' AND heard_at < ?"
+        for row in db.execute(silent, (now - settings.incidents.expire_after,)).fetchall():
+            close(db, row["id"], "expired", now)
+    too_old = (
+        "DELETE FROM incidents WHERE id IN (SELECT id FROM incidents WHERE closed_at < :time LIMIT :batch)"
+    )
+    while _delete(database, too_old, time=now - settings.retention.age):
+        pass
+    for statement in _TO_MAKE_ROOM:
+        while database.used_bytes() > settings.retention.size and _delete(database, statement):
+            pass
+    database.release_space()
+
+
+def _delete(database: Database, statement: str, **values: float) -> bool:
+    with database.write() as db:
+        return db.execute(statement, {"batch": _BATCH, **values}).rowcount > 0
