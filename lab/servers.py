@@ -26,7 +26,7 @@ def prometheus(
     flags: Sequence[str] = (),
 ) -> Server:
     """`scrape` maps jobs to addresses, `rules` are as in a rule file, and `alertmanager` is an address."""
-    rule_file = _write_yaml(folder / "rules.yml", {"groups": [{"name": "lab", "rules": list(rules)}]})
+    rule_file = write_yaml(folder / "rules.yml", {"groups": [{"name": "lab", "rules": list(rules)}]})
     config = {
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
         "rule_files": [rule_file.name],
@@ -42,7 +42,7 @@ def prometheus(
     address = free_address()
     command = [
         find("prometheus"),
-        f"--config.file={_write_yaml(folder / 'prometheus.yml', config)}",
+        f"--config.file={write_yaml(folder / 'prometheus.yml', config)}",
         f"--storage.tsdb.path={folder / 'data'}",
         f"--web.listen-address={address}",
         # The first send is lost if it comes before Alertmanager is discovered.
@@ -75,7 +75,7 @@ def alertmanager(
     address = free_address()
     command = [
         find("alertmanager"),
-        f"--config.file={_write_yaml(folder / 'alertmanager.yml', config)}",
+        f"--config.file={write_yaml(folder / 'alertmanager.yml', config)}",
         f"--storage.path={folder / 'data'}",
         f"--web.listen-address={address}",
         "--cluster.listen-address=",
@@ -115,7 +115,7 @@ def _lines(history: History) -> Iterator[str]:
         yield from (f"{series} {value} {time}\n" for time, value in samples if not math.isnan(value))
 
 
-def _write_yaml(path: Path, content: Mapping[str, Any]) -> Path:
+def write_yaml(path: Path, content: Mapping[str, Any]) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(yaml.safe_dump(dict(content)), encoding="utf-8")
     return path

@@ -31,10 +31,13 @@ def _front_rate(metric: str, matcher: str = "") -> str:
 
 LATENCY = " / ".join(_front_rate(f"http_request_duration_seconds_{part}") for part in ("sum", "count"))
 ERRORS = _front_rate("http_requests_total", ',code=~"5.."') + " / " + _front_rate("http_requests_total")
-RULES = [
-    {"alert": "FrontendSlow", "expr": f"{LATENCY} > 0.12", "for": "5s"},
-    {"alert": "FrontendFailing", "expr": f"{ERRORS} > 0.1", "for": "5s"},
-]
+
+
+def rules(slow_seconds: float) -> list[dict[str, str]]:
+    return [
+        {"alert": "FrontendSlow", "expr": f"{LATENCY} > {slow_seconds}", "for": "5s"},
+        {"alert": "FrontendFailing", "expr": f"{ERRORS} > 0.1", "for": "5s"},
+    ]
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Shop:
 
 
 @contextmanager
-def open_shop(folder: Path, webhook: str | None = None) -> Iterator[Shop]:
+def open_shop(folder: Path, webhook: str | None = None, slow_seconds: float = 0.12) -> Iterator[Shop]:
     """Runs everything on free loopback ports, with logs and data in `folder`. Alerts go to `webhook`."""
     with ExitStack() as running:
         services: dict[str, Server] = {}
@@ -70,7 +73,7 @@ def open_shop(folder: Path, webhook: str | None = None) -> Iterator[Shop]:
         alertmanager = running.enter_context(servers.alertmanager(folder / "alertmanager", webhook=webhook))
         jobs = {name: server.address for name, server in services.items()} | {"node": node.address}
         prometheus = servers.prometheus(
-            folder / "prometheus", scrape=jobs, rules=RULES, alertmanager=alertmanager.address
+            folder / "prometheus", scrape=jobs, rules=rules(slow_seconds), alertmanager=alertmanager.address
         )
         yield Shop(services, running.enter_context(prometheus), alertmanager)
 
