@@ -179,5 +179,5 @@ notifications:
 cluster:
   # Address of a Dask scheduler, such as tcp://dask-scheduler:8786. Without one, all work stays here.
   scheduler: null
-  # How long the scheduler may be silent, or without workers, before the work is done here instead.
+  # How long the scheduler may be silent before the work is done here instead.
   timeout_seconds: 5.0

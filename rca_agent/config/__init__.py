@@ -1,5 +1,6 @@
 """The settings of config.yaml, one module per section."""
 
+import re
 from collections.abc import Hashable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -86,7 +87,8 @@ def _read(path: Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         # PyYAML's own message quotes the line, which may hold a secret.
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: {error.problem}. Correct the YAML.") from None
+        problem = re.sub(r"(alias|tag|handle) '.*", r"\1 (put the value in quotes)", str(error.problem))
+        raise InputError(f"{path}{line}: {problem}. Correct the YAML.") from None
     except Exception:  # its constructors let the errors of int(), date() and others through
         raise InputError(f"{path} is not valid YAML. Save it as UTF-8, and quote unusual values.") from None
     if data is not None and not isinstance(data, dict):

@@ -8,8 +8,9 @@ from collections.abc import Mapping
 
 from connectors.context import Context
 from connectors.names import format_series, parse_series
+from connectors.pods import workload_of
 from rca_agent.report.model import Report
-from rca_agent.window.series import describe, workload_of
+from rca_agent.window.series import describe
 
 Labels = Mapping[str, str]
 Neighbours = Mapping[
@@ -30,7 +31,10 @@ def severity(labels: Labels) -> int:
 
 
 def scope(labels: Labels) -> dict[str, str]:
-    """The labels, without those that name the exporter instead of what the alert is about."""
+    """The labels, without those that name the exporter instead of what the alert is about.
+
+    A source knows more, but is not asked here: an acknowledgement must not wait for a refresh.
+    """
     job = labels.get("job", "")
     exporter = set()
     if any(name in job for name in _EXPORTER_JOBS):

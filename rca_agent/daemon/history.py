@@ -34,7 +34,7 @@ class RollingWindow:
         self.current_gaps: tuple[Gap, ...] = ()  # what the last fetch could not read
         self._source, self._settings, self._clock = source, settings, clock
         self._admission = Admission(0)
-        self._fetched_to = self._heal_after = -math.inf
+        self._fetched_at = self._heal_after = -math.inf
         self._last_seen: dict[object, float] = {}  # of each call and placement
         self._lock = threading.Lock()
 
@@ -49,16 +49,17 @@ class RollingWindow:
             raise SourceError("the metrics are still being read; the source is slow or hangs.")
         try:
             step = self.step if self.step and self.end else self._choose_step()
-            end = self._clock() // step * step
+            now = self._clock()
+            end = now // step * step
             if self.end is not None and self.end > end + step:  # the clock was set back
                 self.batch = _empty()
-            if self.end is not None and end == self._fetched_to:
+            if self.end is not None and (self.end >= end or 0 <= now - self._fetched_at < step / 3):
                 return
             start = max(end - self.span, (self.end or -math.inf) - _OVERLAP_ROWS * step)
             fetched, left_out = self._read(start, end, step, self._admission)
             self.left_out = left_out | self._merge(fetched, start, end)
             self.current_gaps = tuple(gap for gap in fetched.context.gaps if gap.end >= (self.end or end))
-            self._fetched_to = end
+            self._fetched_at = now
         finally:
             self._lock.release()
 

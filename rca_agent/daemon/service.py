@@ -72,7 +72,7 @@ class Service:
     def receive(self, delivery: Delivery) -> Receipt:
         """On disk when this returns."""
         now = self.clock()
-        with self.store.database.write() as db:
+        with self.jobs.recorded("receive"), self.store.database.write() as db:
             receipt = Intake(db, self.config.daemon.incidents, self._neighbours, now).take(delivery)
         for outcome, count in receipt.outcomes.items():
             self.metrics.alerts.labels(outcome).inc(count)
@@ -87,6 +87,8 @@ class Service:
         now, work = self.clock(), self._work
         if at and at.timestamp() > now + 60:
             raise InputError(f"{at.isoformat()} is in the future. Choose a time that has passed.")
+        if at and at.year < 1971:
+            raise InputError("give a time after 1970, in RFC 3339 or as Unix seconds.")
         if not self._questions.acquire(timeout=2):
             raise Overloaded("other analyses are running. Try again in a moment.")
         try:

@@ -2,11 +2,11 @@
 
 from datetime import UTC, datetime
 from typing import Annotated, Literal
-from urllib.parse import parse_qs
 
 import msgspec
 
 from connectors.errors import InputError
+from connectors.prometheus.rules import expression_of
 from rca_agent.daemon.incident import Alert, Delivery, fingerprint_of, utc
 
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -49,8 +49,7 @@ def _alert(sent: _Alert, now: datetime) -> Alert:
         starts_at=starts_at,
         ends_at=max(starts_at, _known(sent.ends_at) or now) if sent.status == "resolved" else None,
         annotations=sent.annotations or {},
-        # The address is only read for the rule that it quotes, and is then forgotten.
-        expression=parse_qs((sent.generator_url or "").partition("?")[2]).get("g0.expr", [None])[0],
+        expression=expression_of(sent.generator_url or ""),
     )
 
 

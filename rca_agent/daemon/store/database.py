@@ -4,7 +4,7 @@ import fcntl
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from connectors.errors import InputError
@@ -25,13 +25,12 @@ class Database:
             raise InputError(
                 f"cannot use {directory}: {error.strerror}. Choose another --data-dir."
             ) from None
-        try:
-            self._open(migrations)
-        except BaseException:
-            self._ownership.close()
-            raise
+        with ExitStack() as opened:
+            opened.enter_context(self._ownership)
+            self._open(migrations, opened)
+            self._opened = opened.pop_all()
 
-    def _open(self, migrations: Sequence[str]) -> None:
+    def _open(self, migrations: Sequence[str], opened: ExitStack) -> None:
         try:
             fcntl.flock(self._ownership, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -39,7 +38,7 @@ class Database:
                 f"another rca-agent is using {self.path.parent}. Stop it, or choose another --data-dir."
             ) from None
         try:
-            self._writer = self._connect()
+            self._writer = opened.enter_context(closing(self._connect()))
             version = self._writer.execute("PRAGMA user_version").fetchone()[0]
             if version > len(migrations):
                 raise InputError(
@@ -110,5 +109,4 @@ class Database:
 
     def close(self) -> None:
         with self._writing:
-            self._writer.close()
-        self._ownership.close()
+            self._opened.close()

@@ -1,0 +1,223 @@
+"""The daemon under faults: `kill -9`, a full disk, a Prometheus that misbehaves, and endless pod churn."""
+
+import contextlib
+import gc
+import itertools
+import multiprocessing
+import random
+import sqlite3
+import subprocess
+import tempfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import requests
+from prometheus_client import ProcessCollector
+
+from benchmarks.daemon_rig import Clock, Fleet, alert, container_history, daemon, get, proxy
+from benchmarks.measure import Row, main
+from connectors.sources import Sources
+from lab import servers
+from lab.process import Server, wait_for
+from rca_agent.config import Config
+from rca_agent.daemon.incident import Alert, Delivery, utc
+from rca_agent.daemon.service import Service
+from rca_agent.daemon.store import Store
+
+# Each fault of the source, and words that the daemon's account of it must hold.
+SOURCE_FAULTS = {
+    "stopped": "reach",
+    "hanging": "within",
+    "500": "500",
+    "login page": "login",
+    "partial": "store is down",
+}
+
+
+def post(server: Server, *alerts: object) -> requests.Response:
+    return requests.post(f"{server.url}/api/v1/alerts", json={"alerts": alerts}, timeout=30)
+
+
+def stored(folder: Path) -> tuple[bool, list[list[dict[str, str]]]]:
+    """Whether the database is sound, and the labels of each incident's alerts."""
+    with contextlib.closing(sqlite3.connect(folder / "rca-agent.db")) as db:
+        sound = db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        sound &= not db.execute("PRAGMA foreign_key_check").fetchall()
+    store = Store(folder)
+    with contextlib.closing(store.database):
+        ids = [incident.id for incident in store.incidents(limit=10**9)]
+        return sound, [[one.labels for one in store.incident(id).alerts] for id in ids]
+
+
+def killed(folder: Path, prometheus: str, kills: int) -> Row:
+    """Like Alertmanager, the sender repeats an alert until it is acknowledged. 50 alerts make one incident."""
+    server, chance, start = daemon(folder, prometheus), random.Random(0), time.time()
+    acknowledged, done = set[str](), threading.Event()
+
+    def send(numbers: Iterator[int]) -> None:
+        for number in numbers:
+            sent = alert(start, namespace="shop", cluster=f"c{number // 50}", number=str(number))
+            while str(number) not in acknowledged:
+                if done.wait(0.01):
+                    return
+                with contextlib.suppress(requests.RequestException):
+                    if post(server, sent).ok:
+                        acknowledged.add(str(number))
+
+    senders = [threading.Thread(target=send, args=(itertools.count(first, 2),)) for first in range(2)]
+    for sender in senders:
+        sender.start()
+    try:
+        for kill in range(kills):
+            if kill % 5 == 4:
+                server.launch()  # this one may die while it opens the store
+            else:
+                server.start()
+            time.sleep(chance.uniform(0.1, 2))
+            server.process.kill()
+            server.process.wait()
+    finally:
+        done.set()
+        for sender in senders:
+            sender.join()
+    with server:
+        wait_for(lambda: get(server, "status")["queue"] == 0, "the queue to be worked off", 600)
+    sound, incidents = stored(folder / "data")
+    numbers = Counter(labels["number"] for alerts in incidents for labels in alerts)
+    lost = len(acknowledged - numbers.keys())
+    doubled = (
+        numbers.total() - len(numbers) + len(incidents) - len({alerts[0]["cluster"] for alerts in incidents})
+    )
+    note = f"{len(acknowledged):,} acknowledged, {len(incidents)} incidents, database {'sound' if sound else 'BROKEN'}"
+    met = sound and bool(acknowledged) and lost + doubled == 0
+    return Row(f"Daemon: {kills} kill -9", lost + doubled, "lost or doubled", goal="none", met=met, note=note)
+
+
+def full_disk(folder: Path, prometheus: str) -> Row:
+    """The data directory is a small tmpfs that only the daemon sees."""
+    task, data = "Daemon: full disk", folder / "data"
+    data.mkdir(parents=True)
+    script = 'mount -t tmpfs -o size=8m tmpfs "$0" && exec "$@"'
+    wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(data)]
+    if subprocess.run(["env", *wrapper, "true"], capture_output=True).returncode:
+        return Row(task, None, note="needs Linux user namespaces")
+    with daemon(folder, prometheus, wrapper) as server:
+        filler, start, answers = Path(f"/proc/{server.process.pid}/root{data}/filler"), time.time(), {}
+        with contextlib.suppress(OSError):
+            filler.write_bytes(bytes(16 * 2**20))
+        for number in range(2000):
+            answers[str(number)] = post(server, alert(start, number=str(number), text="x" * 2000)).status_code
+            if list(answers.values())[-5:] == [503] * 5:
+                break
+        said = any("disk is full" in problem for problem in get(server, "status")["problems"])
+        filler.unlink()
+        answers["after"] = post(server, alert(start, number="after")).status_code
+        wait_for(lambda: get(server, "incidents/1")["report"], "an answer")
+        wait_for(lambda: not get(server, "status")["problems"], "the problem to clear")
+        kept = {one["labels"]["number"] for one in get(server, "incidents/1")["alerts"]}
+    wrong = len(kept ^ {number for number, status in answers.items() if status == 200})
+    met = said and not wrong and set(answers.values()) == {200, 503} and answers["after"] == 200
+    note = f"statuses {dict(Counter(answers.values()))}; {'said' if said else 'did NOT say'} that the disk is full"
+    return Row(task, wrong, "lost alerts", goal="503, then recovery", met=met, note=note)
+
+
+def bad_source(folder: Path, prometheus: Server) -> Iterator[Row]:
+    """For each fault: the daemon says what is wrong, takes an alert, and answers it once the fault is gone."""
+    with (
+        proxy(prometheus.url) as before,
+        daemon(folder, {"url": before.url, "timeout": 2}, refresh_interval=1, step=5, window="30m") as server,
+    ):
+        wait_for(lambda: get(server, "status")["series"], "the first refresh")
+        for fault, words in SOURCE_FAULTS.items():
+            with before.failing(fault):
+                problems = wait_for(lambda: get(server, "status")["problems"], f"word of: {fault}")
+                (id,) = post(server, alert(time.time(), None, fault, namespace="shop", cluster=fault)).json()[
+                    "incidents"
+                ]
+                wait_for(
+                    lambda id=id: any(map(get(server, f"incidents/{id}").get, ("error", "report"))),
+                    "a first try",
+                )
+            ended = time.monotonic()
+            wait_for(lambda: not get(server, "status")["problems"], f"recovery from: {fault}")
+            wait_for(lambda id=id: not get(server, f"incidents/{id}")["error"], "the answer")
+            causes = [cause["entity"] for cause in get(server, f"incidents/{id}")["report"]["causes"]]
+            met = words in " ".join(problems) and causes[:1] == ["shop0"]
+            task, goal = f"Daemon: recovery from Prometheus {fault}", "says so, recovers, names the cause"
+            yield Row(task, time.monotonic() - ended, goal=goal, met=met, note=problems[0][:160])
+
+
+def churn(folder: Path, cycles: int, services: int, window: int = 3600) -> Iterator[Row]:
+    """Each pod lives five minutes. There is an incident every half hour, and a new graph every ten minutes."""
+    clock, sizes = Clock(), []
+    faults = [(clock.now + start, clock.now + start + 300) for start in range(0, cycles * 30, 1800)]
+    config = Config.model_validate(
+        {
+            "daemon": {
+                "data_dir": folder,
+                "window": window,
+                "retention": {"age": window},
+                "budget": {"cpus": 2},
+            }
+        }
+    )
+    service = Service(config, Sources([("fleet", Fleet(services, 300, faults))]), clock)
+    with contextlib.closing(service):
+        for cycle in range(cycles):
+            clock.now += 30
+            if cycle % 60 in (4, 10):
+                start, end = utc(faults[cycle // 60][0] + 120), utc(clock.now) if cycle % 60 == 10 else None
+                labels = {"alertname": "HighLatency", "service": "s0", "pod": f"s0-{cycle // 60}"}
+                service.receive(Delivery([Alert("f", "resolved" if end else "firing", labels, start, end)]))
+            for job in (service.collect, service.learn, service.respond, service.tidy):
+                job()
+            if cycle % 10 == 0:
+                gc.collect()
+                sizes.append((_resident(), sum(file.stat().st_size for file in folder.iterdir())))
+        status = service.status()
+    worked = not any(job.failures for job in status.jobs) and status.graph_age is not None
+    for name, series in zip(("memory", "disk"), np.array(sizes).T / 1e6, strict=True):
+        _, middle, _, last = (quarter.mean() for quarter in np.array_split(series, 4))
+        note = f"mean of the last quarter; {middle:.1f} MB in the second; {status.series:,} series"
+        met = bool(worked and last < 1.05 * middle)
+        yield Row(
+            f"Daemon: {name} over {cycles:,} cycles of churn",
+            last,
+            "MB",
+            goal="grows under 5%",
+            met=met,
+            note=note,
+        )
+
+
+def _resident() -> float:
+    """Of this process and the learning one."""
+    pids = ["self", *(child.pid for child in multiprocessing.active_children())]
+    metrics = (
+        metric
+        for pid in pids
+        for metric in ProcessCollector(pid=lambda pid=pid: pid, registry=None).collect()
+    )
+    return sum(
+        metric.samples[0].value for metric in metrics if metric.name == "process_resident_memory_bytes"
+    )
+
+
+def run(quick: bool) -> Iterator[Row]:
+    """The daemon under faults."""
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        history = container_history(pods=20, end=time.time(), rows=100)
+        with servers.prometheus(folder / "prometheus", history=history) as prometheus:
+            yield from bad_source(folder / "source", prometheus)
+            yield full_disk(folder / "disk", prometheus.url)
+            yield killed(folder / "killed", prometheus.url, kills=5 if quick else 50)
+        yield from churn(folder / "churn", *((600, 10) if quick else (2000, 50)))
+
+
+if __name__ == "__main__":
+    main(run)

@@ -1,0 +1,121 @@
+"""The rolling window and the budget."""
+
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+import pytest
+
+from benchmarks.daemon_rig import Clock, Fleet, alert
+from connectors.context import Gap
+from connectors.protocol import Batch
+from rca_agent.config.daemon import BudgetSettings, DaemonSettings
+from rca_agent.daemon.budget import Admission, Pace
+from rca_agent.daemon.history import RollingWindow
+
+
+@dataclass
+class Spy(Fleet):
+    asked: list = field(default_factory=list)
+    partial: bool = False
+    last: float = 1e12
+
+    def fetch(self, start, end, step):
+        self.asked.append(end - start)
+        batch = super().fetch(start, min(end, self.last), step)
+        if not self.partial:
+            return batch
+        gaps = (Gap(start, end, "a store is down", ("cpu_cores",)),)
+        return Batch(batch.frame.filter(like="latency"), replace(batch.context, gaps=gaps))
+
+
+def window_on(source):
+    clock = Clock()
+    return RollingWindow(source, DaemonSettings(window="30m"), clock), clock
+
+
+def assert_same_as_one_fetch(window, source, clock):
+    whole = source.fetch(window.batch.frame.index[0], clock.now, 15)
+    assert len(whole.frame) == pytest.approx(120, abs=2)
+    pd.testing.assert_frame_equal(window.batch.frame, whole.frame, check_like=True)
+    assert window.batch.context.origins == whole.context.origins
+    assert window.batch.context.gaps == ()
+
+
+@pytest.mark.parametrize("pause", [7, 30, 400, 4000, -4000])
+def test_refreshes_add_up_to_one_whole_fetch(pause):
+    source = Spy(lifetime=500)
+    window, clock = window_on(source)
+    for _ in range(12):
+        clock.now += pause
+        window.refresh()
+    assert_same_as_one_fetch(window, source, clock)
+
+
+def test_only_what_is_new_is_fetched():
+    source = Spy()
+    window, clock = window_on(source)
+    window.refresh()
+    source.asked.clear()
+    window.refresh()
+    clock.now += 30
+    window.refresh()
+    assert source.asked == [60]
+
+
+def test_samples_that_arrive_late_are_picked_up():
+    window, clock = window_on(source := Spy())
+    source.last = clock.now - 600
+    window.refresh()
+    assert window.end == source.last
+    source.last, clock.now = 1e12, clock.now + 15
+    window.refresh()
+    assert_same_as_one_fetch(window, source, clock)
+
+
+def test_a_partial_answer_is_one_gap_and_is_mended_once_the_source_is_whole():
+    window, clock = window_on(source := Spy())
+    for source.partial in (False, True, True, True):
+        clock.now += 60
+        window.refresh()
+        asked = len(source.asked)
+        window.heal()
+        assert len(source.asked) == asked
+    assert len(window.batch.context.gaps) == len(window.current_gaps) == 1
+    source.partial, clock.now = False, clock.now + 60
+    window.refresh()
+    window.heal()
+    assert_same_as_one_fetch(window, source, clock)
+
+
+def test_the_budget_keeps_the_best_signals_of_every_entity_and_does_not_waver():
+    names = [
+        f'{metric}{{service="s{n}"}}' for metric in ("widgets", "cpu_cores", "latency") for n in range(3)
+    ]
+    admission = Admission(limit=6)
+    assert admission.admit(names, 0, 100) == (names[3:], {"widgets": 3})
+    assert admission.admit(names[:4], 50, 100)[0] == names[3:4]  # else they would seem to appear
+    assert admission.admit(names[:4], 500, 100)[0] == names[:4]
+
+
+def test_what_the_budget_left_out_is_said_in_status_metrics_and_report(rig, monkeypatch):
+    monkeypatch.setattr("rca_agent.daemon.history.series_limit", lambda *_: 4)
+    rig.send(alert(rig.clock.now))
+    for _ in range(2):
+        rig.work(after=30)
+        status = rig.service.status()
+        assert (status.series, status.dropped_series) == (4, 4)
+    assert "4 of cpu_cores" in status.left_out[0]
+    assert status.left_out[0] in rig.store.incident("1").report.notes
+    assert "rca_agent_dropped_series 4.0" in rig.client().get("/metrics").text
+
+
+def test_costly_work_runs_less_often_and_says_so():
+    pace = Pace("Learning", clock := Clock())
+    pace.spent(cpu_seconds=10, interval=600, budget=BudgetSettings(cpus=0.1))
+    assert pace.is_due() and pace.note is None
+    pace.spent(cpu_seconds=50, interval=600, budget=BudgetSettings(cpus=0.1))
+    assert "every 1000 s instead of every 600 s" in pace.note
+    clock.now += 900
+    assert not pace.is_due()
+    clock.now += 60
+    assert pace.is_due()

@@ -1,0 +1,187 @@
+"""From a stored alert to its answer."""
+
+import pytest
+
+import rca_agent
+from benchmarks.daemon_rig import alert
+from connectors.sources import Sources
+from connectors.survey import FiringAlert
+from rca_agent.daemon.baseline import with_past
+
+FRONT = 'latency_seconds{service="s0"}'
+
+
+def page(rig, end=None):
+    return rig.send(alert(rig.clock.now - 30, end, "HighLatency", service="s0"))[0]
+
+
+def test_the_answer_uses_the_series_that_the_labels_name_and_a_graph_from_before_the_onset(rig, monkeypatch):
+    rig.work()
+    rig.service.learn()
+    clean = rig.store.graph()
+    rig.clock.now += 900
+    rig.fault(ago=300)
+    rig.store.add_graph(rca_agent.Graph("var-lingam", (), ()), rig.clock.now - 60, rig.clock.now, 3600)
+    id = page(rig)
+    rig.work()
+    report = rig.store.incident(id).report
+    assert (report.target, report.causes[0].entity, report.graph.source) == (FRONT, "s1", "given")
+    assert report.graph.learned_edges > 0 and clean.graph.edges
+    assert FRONT in report.charts
+
+
+def test_labels_that_name_no_series_ask_what_broke(rig):
+    rig.fault(ago=300)
+    rig.send(alert(rig.clock.now, alertname="Unhappy"))
+    rig.work()
+    assert rig.store.incident("1").report.causes[0].entity == "s1"
+
+
+def test_work_resumes_after_a_restart_and_everything_survives_the_next(rig):
+    rig.fault(ago=300)
+    id = page(rig)
+    rig.start().work()
+    rig.service.learn()
+    incident, graph = rig.store.incident(id), rig.store.graph()
+    assert incident.report.causes[0].evidence and graph
+    assert (rig.start().store.incident(id), rig.store.graph()) == (incident, graph)
+
+
+def test_the_answer_is_revised_for_a_while_and_earlier_ones_are_kept(rig):
+    rig.start(incidents={"revise_for": "3m"})
+    id = page(rig)
+    rig.work()
+    rig.fault(ago=0)
+    for _ in range(10):
+        rig.work(after=60)
+    revisions = rig.store.revisions(id)
+    assert [revision.verdict for revision in revisions[::3]] == ["no_anomaly", "cause_found"]
+    assert len(revisions) == 4
+    assert rig.store.incident(id, revision=1).report.verdict == "no_anomaly"
+
+
+def test_recovery_does_not_erase_the_cause(rig):
+    rig.fault(ago=120, lasts=135)
+    id = page(rig)
+    rig.work()
+    rig.work(after=890)
+    assert rig.store.incident(id).report.causes[0].entity == "s1"
+
+
+def test_an_alert_waits_for_the_source_and_is_judged_at_its_own_time(rig):
+    rig.fault(ago=200, lasts=300)
+    rig.source.down = True
+    firing = rig.clock.now - 30
+    id = page(rig)
+    rig.work()
+    waiting = rig.store.incident(id)
+    assert waiting.report is None and "unreachable" in waiting.error
+    assert "unreachable" in rig.service.status().problems[0]
+    rig.send(alert(firing, firing + 200, "HighLatency", service="s0"))
+    rig.source.down = False
+    rig.work(after=5 * 3600)
+    answered = rig.store.incident(id)
+    assert (answered.error, answered.report.at.timestamp()) == (None, firing)
+    assert answered.report.causes[0].entity == "s1"
+    assert rig.service.status().problems == []
+
+
+def test_what_was_read_before_the_source_died_gives_a_first_answer(rig):
+    rig.fault(ago=200)
+    rig.work()
+    rig.source.down = True
+    id = page(rig)
+    rig.work(after=30)
+    incident = rig.store.incident(id)
+    assert incident.report.causes[0].entity == "s1" and "unreachable" in incident.error
+    rig.source.down = False
+    rig.work(after=30)
+    assert (rig.store.incident(id).revision, rig.store.incident(id).error) == (2, None)
+
+
+def test_an_empty_window_is_explained(rig):
+    rig.source.services = 0
+    id = page(rig)
+    rig.work()
+    assert "rca-agent check" in rig.store.incident(id).error
+
+
+def test_an_internal_error_leaks_nothing_and_blocks_no_other_incident(rig, monkeypatch):
+    def broken(*_, **__):
+        monkeypatch.undo()
+        raise KeyError("hunter2")
+
+    monkeypatch.setattr(rca_agent, "analyze", broken)
+    rig.send(alert(rig.clock.now, namespace="a"), alert(rig.clock.now, namespace="b"))
+    rig.work()
+    second, first = rig.store.incidents()
+    assert "KeyError" in first.error and "hunter2" not in first.error
+    assert second.report
+
+
+def test_a_later_alert_on_a_victim_joins_the_incident(rig):
+    rig.fault(ago=300)
+    rig.send(alert(rig.clock.now, alertname="Unhappy"))
+    rig.work()
+    assert rig.send(alert(rig.clock.now, alertname="Errors", service="s0")) == ["1"]
+
+
+def test_past_incidents_stay_out_of_the_baseline_and_of_learning(rig, monkeypatch):
+    rig.fault(ago=200, lasts=300)
+    began, firing = rig.clock.now - 200, rig.clock.now - 30
+    page(rig)
+    rig.work()
+    rig.clock.now += 120
+    rig.send(alert(firing, rig.clock.now, "HighLatency", service="s0"))
+    seen = {}
+    for name in ("analyze", "discover"):
+        real = getattr(rca_agent, name)
+        monkeypatch.setattr(
+            rca_agent,
+            name,
+            lambda *a, name=name, real=real, **k: (seen.update({name: (a, k)}), real(*a, **k))[1],
+        )
+    rig.work(after=900)
+    rig.service.learn()
+    assert seen["discover"][0][0][FRONT].max() < 0.2
+    rig.fault(ago=120)
+    id = page(rig)
+    rig.work(after=15)
+    assert seen["analyze"][1]["context"].past_incidents == (pytest.approx((began, began + 320), abs=30),)
+    assert [earlier.id for earlier in rig.store.earlier(id)] == ["1"]
+
+
+def test_endless_incidents_leave_half_of_the_history(rig, monkeypatch):
+    now = rig.clock.now
+    monkeypatch.setattr(rig.store, "spans", lambda *_: [(now - 9000, now), (now - 600, now - 300)])
+    batch = with_past(rig.source.fetch(now - 3600, now, 15), rig.store, None)
+    assert batch.context.past_incidents == ((now - 600, now - 300),)
+
+
+def test_polling_opens_and_resolves_incidents(rig, monkeypatch):
+    firing = [FiringAlert({"alertname": "Slow", "service": "s0"})]
+    monkeypatch.setattr(Sources, "firing_alerts", lambda _: firing)
+    rig.start(triggers={"poll_alerts": True})
+    for _ in range(3):
+        rig.service.poll()
+        rig.clock.now += 900
+    assert [(one.status, one.alert_count) for one in rig.store.incidents()] == [("open", 1)]
+    firing.clear()
+    rig.service.poll()
+    assert rig.store.incident("1").status == "resolved"
+
+
+def test_a_watched_series_opens_an_incident_only_while_it_is_abnormal(rig):
+    rig.start(triggers={"watch": [FRONT, "latency_secnds"]})
+    for _ in range(20):
+        rig.work(after=60)
+    assert rig.store.incidents() == []
+    assert "no series matches latency_secnds" in rig.service.status().problems[0]
+    rig.fault(ago=0, lasts=240)
+    for _ in range(3):
+        rig.work(after=60)
+    (incident,) = rig.store.incidents()
+    assert (incident.report.target, incident.report.causes[0].entity) == (FRONT, "s1")
+    for _ in range(10):
+        rig.work(after=60)
+    assert [one.status for one in rig.store.incidents()] == ["resolved"]

@@ -1,0 +1,59 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from benchmarks.daemon_rig import alert
+from connectors.errors import InputError
+from rca_agent.daemon.store.database import Database
+from rca_agent.daemon.store.schema import MIGRATIONS
+
+
+def test_a_second_daemon_is_refused(rig):
+    with pytest.raises(InputError, match="another rca-agent is using"):
+        Database(rig.folder)
+
+
+def test_an_older_store_is_migrated_and_a_newer_one_refused(rig):
+    rig.send(alert(rig.clock.now))
+    rig.service.close()
+    with pytest.raises(InputError, match="no such table"):
+        Database(
+            rig.folder, [*MIGRATIONS, "ALTER TABLE incidents ADD owner DEFAULT 'nobody'; DROP TABLE typo"]
+        )
+    with (
+        closing(Database(rig.folder, [*MIGRATIONS, "ALTER TABLE incidents ADD owner DEFAULT 'me'"])) as newer,
+        newer.read() as db,
+    ):
+        assert [tuple(row) for row in db.execute("SELECT id, owner FROM incidents")] == [(1, "me")]
+    with pytest.raises(InputError, match="newer rca-agent"):
+        Database(rig.folder)
+
+
+def test_a_file_that_is_no_database_is_left_alone(tmp_path):
+    (tmp_path / "rca-agent.db").write_text("my notes" * 100)
+    with pytest.raises(InputError, match="move it away"):
+        Database(tmp_path)
+    assert (tmp_path / "rca-agent.db").read_text() == "my notes" * 100
+
+
+def test_old_closed_incidents_go_and_their_ids_are_not_used_again(rig):
+    now = rig.start(retention={"age": "1h"}).clock.now
+    rig.send(alert(now, namespace="open"), alert(now, now + 1, namespace="closed"))
+    rig.clock.now += 7200
+    rig.service.tidy()
+    assert [one.id for one in rig.store.incidents()] == ["1"]
+    assert rig.send(alert(rig.clock.now, namespace="new")) == ["3"]
+
+
+def test_past_its_size_the_store_drops_the_oldest_and_shrinks_but_keeps_open_and_confirmed_ones(rig):
+    now = rig.start(retention={"size": "1MiB"}).clock.now
+    rig.send(alert(now, namespace="open"))
+    rig.send(*(alert(now, now + 1, namespace=f"n{n}", text="x" * 20_000) for n in range(100)))
+    rig.service.confirm("2", "db")
+    rig.service.tidy()
+    kept = [int(one.id) for one in rig.store.incidents()]
+    assert kept[0] == 101 and kept[-2:] == [2, 1] and 10 < len(kept) < 30
+    assert rig.store.database.path.stat().st_size <= 2**20
+    with closing(sqlite3.connect(rig.store.database.path)) as db:
+        assert db.execute("SELECT count(*) FROM alerts").fetchone() == (len(kept),)
