@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from connectors.context import Context
-from connectors.errors import InputError, SourceError
+from connectors.errors import InputError
 from connectors.protocol import Batch
 
 
@@ -36,8 +36,6 @@ class Replay:
         frame, context = self.recording.frame, self.recording.context
         if self.clock is not None:
             end = min(end, self.clock())
-        if end < frame.index[0]:
-            raise SourceError("the recording starts after the time asked for. Ask about a later time.")
         if step > self.step():
             frame = frame.loc[~np.ceil(frame.index.to_series() / step).duplicated(keep="last").to_numpy()]
         return between(Batch(frame, context), start, end)

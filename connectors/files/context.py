@@ -1,5 +1,6 @@
 """A `Context` as JSON, with the same field names."""
 
+import math
 from dataclasses import fields
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import msgspec
 from connectors.context import Context
 from connectors.errors import InputError
 from connectors.files.content import about, as_text, read_bytes
+from connectors.files.times import read_time
 
 _FIELDS = [field.name for field in fields(Context)]
 
@@ -20,9 +22,22 @@ def read_context(path: Path | str) -> Context:
             if unknown := [key for key in content if key not in _FIELDS]:
                 raise InputError(f"a context has no key {unknown[0]!r}. Its keys are {', '.join(_FIELDS)}.")
             given = {key: value for key, value in content.items() if value is not None}
-            return msgspec.convert(given, Context, strict=False)
+            changes = msgspec.convert(given.get("changes", []), list[dict[str, object]])
+            return msgspec.convert(given | {"changes": list(map(_change, changes))}, Context, strict=False)
         except (msgspec.DecodeError, RecursionError) as error:
             raise InputError(f"{error}. Write it as `rca-agent export` does; see docs/files.md.") from error
+
+
+def _change(change: dict[str, object]) -> dict[str, object]:
+    """Changes come from deployment logs, which have their own ways to write a time."""
+    time = change.get("time")
+    if isinstance(time, str) or (isinstance(time, int | float) and time >= 1e11):
+        change["time"] = seconds = read_time(str(time))
+        if math.isnan(seconds):
+            raise InputError(f"{time!r} is not a time. Write Unix seconds or 2027-01-31T04:05:00Z.")
+    if isinstance(kind := change.get("kind"), str):
+        change["kind"] = kind.strip().lower()
+    return change
 
 
 def write_context(path: Path, context: Context) -> None:

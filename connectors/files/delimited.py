@@ -34,7 +34,7 @@ class Sheet:
     separator: str = ","
 
 
-def read_sheet(data: bytes, text_columns: Callable[[Row], Iterable[int]]) -> Sheet:
+def read_sheet(data: bytes, text_columns: Callable[[Row], Iterable[int]], all_text: bool = False) -> Sheet:
     """Plain numbers are parsed here. Other columns, and those that `text_columns` picks, stay text."""
     separator, rows = split_head(data)
     header, above = _header(rows)
@@ -51,7 +51,7 @@ def read_sheet(data: bytes, text_columns: Callable[[Row], Iterable[int]]) -> She
             stream,
             sep=separator,
             names=range(width),
-            dtype=object if commas else dict.fromkeys(text_columns(header), object),
+            dtype=object if commas or all_text else dict.fromkeys(text_columns(header), object),
             keep_default_na=False,
             na_values=["", "NaN"],
             skipinitialspace=True,
@@ -82,21 +82,23 @@ def split_head(data: bytes) -> tuple[str, list[Row]]:
     candidates = _SEPARATORS
     if hint := _SEPARATOR_HINT.match(lines[0] if lines else ""):
         candidates, lines[0] = hint[1], ""
+    filled = [line for line in lines if line.strip()]
+    late = filled[len(filled) // 2 :]  # below any title
+    fitting = []
     for separator in candidates:
-        holding = [separator in line for line in lines if line.strip()]
-        if not any(holding[len(holding) // 2 :]):
+        if 2 * sum(separator in line and len(split_line(line, separator)) > 1 for line in late) < max(
+            len(late), 1
+        ):
             continue
         rows = [split_line(line, separator) for line in lines]
-        filled = [row for row in rows if any(row)]
-        widths = Counter(len(row) for row in filled[len(filled) // 2 :])
-        # A separator that only the cells hold, as in a=1;b=2, leaves the line above them unsplit.
-        first = next((number for number, row in enumerate(filled) if len(row) > 1), 0)
-        inside_cells = (
-            separator != "," and first > 0 and "," in filled[first][0] and _is_data(filled[first][:1])
-        )
-        if widths and max(widths, key=lambda width: (widths[width], width)) > 1 and not inside_cells:
+        # Cells such as a=1;b=2 hold a separator too, but only the true one sets the time's name apart.
+        if any(len(row) > 1 and not _DATE.match(row[0]) and any(map(names_time, row)) for row in rows):
             return separator, rows
-    raise InputError("it is not a table. Separate at least two columns by commas, semicolons or tabs.")
+        if any(len(row) > 1 and any(row) for row in rows):
+            fitting.append((separator, rows))
+    if not fitting:
+        raise InputError("it is not a table. Separate at least two columns by commas, semicolons or tabs.")
+    return fitting[0]
 
 
 def split_line(line: str, separator: str) -> Row:
@@ -184,5 +186,5 @@ def _is_cut_short(data: bytes, separator: str) -> bool:
 
 def _too_wide(line: int) -> InputError:
     return InputError(
-        f"line {line} has more cells than the header has names. Put quotes around cells that hold the separator."
+        f"line {line} has more cells than the header has names. Quote cells that hold the separator."
     )

@@ -1,13 +1,17 @@
 """Samples and frames from several places, on one time axis."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from connectors.errors import InputError
 from connectors.files import limits
 from connectors.files.numbers import Floats
+
+log = logging.getLogger(__name__)
 
 
 def from_samples(
@@ -23,15 +27,20 @@ def from_samples(
     limits.check_shape(len(index), len(columns))
     known = ~np.isnan(values)
     cells, size = (slots[rows] * len(columns) + series)[known], len(index) * len(columns)
+    counts = np.bincount(cells, minlength=size)
     with np.errstate(invalid="ignore"):
-        means = np.bincount(cells, values[known], size) / np.bincount(cells, minlength=size)
+        means = np.bincount(cells, values[known], size) / counts
+    if counts.max() > 1 and len(slots) == len(index):
+        _check_repeats(values[known], means[cells], index)
     return pd.DataFrame(means.reshape(len(index), len(columns)), index, columns, copy=False)
 
 
 def in_order(frame: pd.DataFrame) -> pd.DataFrame:
     """Oldest row first, and one row for each time."""
     if frame.index.has_duplicates:
-        return frame.groupby(level=0).mean()
+        means = frame.groupby(level=0).mean()
+        _check_repeats(frame.to_numpy(), means.loc[frame.index].to_numpy(), means.index.to_numpy())
+        return means
     return frame if frame.index.is_monotonic_increasing else frame.sort_index()
 
 
@@ -50,6 +59,19 @@ def join(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
         samples = frame.to_numpy()
         values[block] = np.where(np.isnan(samples), values[block], samples)
     return pd.DataFrame(values, index, columns, copy=False)
+
+
+def _check_repeats(values: Floats, means: Floats, times: Floats) -> None:
+    """Several values at one time are one series whose seconds a spreadsheet dropped, or several series."""
+    known = ~np.isnan(values)
+    differing = np.sum(~np.isclose(values, means, atol=0) & known)
+    if 2 * differing > known.sum() and (np.any(times % 60) or len(times) == 1 or np.all(times % 10_000 == 0)):
+        raise InputError(
+            "most times have several rows with different values. Add the column that says whose each row is, "
+            "such as 'service', or save the times with all their digits."
+        )
+    if differing:
+        log.warning("Averaged, as they are of one series and one time: %d values.", differing)
 
 
 def _step(spacing: Floats) -> float:

@@ -2,6 +2,8 @@
 
 import json
 import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Hashable
 from typing import Any
 
@@ -45,7 +47,9 @@ def long_frame(
     moments = pd.factorize(seconds)[0]
     repeats = len(seconds) > moments.max() + 1
     known = [name for name in columns if is_label(name)]
-    if not repeats:
+    if repeats:
+        known += [name for name in columns if known and _is_code(name, columns[name], moments)]
+    else:
         # With a row for each time, a column called "client" may as well be a series.
         known = [name for name in known if pd.to_numeric(columns[name], errors="coerce").isna().all()]
         if not known:
@@ -63,8 +67,29 @@ def long_frame(
     keys = pd.DataFrame({name: texts[name].iloc[firsts] for name in labels}).to_dict("records")
     names = [_series_name(key, None if name == value else name) for name in numbers for key in keys]
     positions = np.concatenate([series + number * len(keys) for number in range(len(numbers))])
-    return from_samples(
-        np.tile(seconds, len(numbers)), positions, np.concatenate(list(numbers.values())), names
+    values = np.concatenate(list(numbers.values()))
+    return _one_spelling(from_samples(np.tile(seconds, len(numbers)), positions, values, names))
+
+
+def _one_spelling(frame: pd.DataFrame) -> pd.DataFrame:
+    """Rows that say Carts fill the holes of carts. Series that have samples at the same time stay apart."""
+    spellings = defaultdict(list)
+    for name in frame.columns:
+        spellings[re.sub(r'\.(?=["{]|$)', "", unicodedata.normalize("NFKC", name).casefold())].append(name)
+    for names in spellings.values():
+        if len(names) > 1 and frame[names].count(axis=1).max() == 1:
+            usual = frame[names].count().idxmax()
+            frame[usual] = frame[names].max(axis=1)
+            frame = frame.drop(columns=[name for name in names if name != usual])
+    return frame
+
+
+def _is_code(name: str, column: pd.Series, moments: Codes) -> bool:
+    """Unlike a measured status, a label such as code=500 has rows beside code=200 at the same time."""
+    return (
+        plain(name) in COLUMNS["codes"]
+        and column.dtype.kind != "O"
+        and column.groupby(moments).nunique().median() > 1
     )
 
 

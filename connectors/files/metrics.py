@@ -2,28 +2,26 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
 
-from connectors.errors import InputError
+from connectors.errors import InputError, SourceError
 from connectors.files import parquet
 from connectors.files.content import about, as_text, read_bytes
 from connectors.files.counters import with_rates
 from connectors.files.delimited import read_sheet
 from connectors.files.frames import join
 from connectors.files.long_table import label_columns
-from connectors.files.naming import told_apart, with_metric
+from connectors.files.naming import told_apart, with_known_labels, with_metric
 from connectors.files.plain_csv import plain_frame
 from connectors.files.query_range import query_range_frame
-from connectors.files.spelling import AS_SHOWN, Spelling
+from connectors.files.spelling import AS_SHOWN, DateOrder, DecimalMark, Spelling
 from connectors.files.table import table_frame
 from connectors.protocol import Batch
 from connectors.replay import Replay
 
-_JSON = re.compile(r'\s*(\[\s*)?(\{\s*["}]|\])')
+_JSON = re.compile(r'(?:(?:```|//).*\n)?\s*(\[\s*)?(\{\s*["}]|\])')
 
 
 def read_files(
@@ -37,7 +35,7 @@ def read_files(
     files = [Path(path) for path in paths]
     if not files:
         raise InputError("no file was given. Name at least one.")
-    frames = [read_frame(path, spelling, need_time) for path in files]
+    frames = [with_known_labels(read_frame(path, spelling, need_time)) for path in files]
     untimed = [
         path for path, frame in zip(files, frames, strict=True) if isinstance(frame.index, pd.RangeIndex)
     ]
@@ -58,7 +56,8 @@ def read_frame(path: Path, spelling: Spelling = AS_SHOWN, need_time: bool = True
         elif (plain := plain_frame(data, spelling)) is not None:
             frame = plain
         else:
-            frame = table_frame(read_sheet(data, label_columns), spelling, need_time)
+            sheet = read_sheet(data, label_columns, all_text=spelling.decimal == "comma")
+            frame = table_frame(sheet, spelling, need_time)
     return with_metric(frame, path)
 
 
@@ -69,12 +68,20 @@ def version(path: Path) -> tuple[int, int, int]:
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-@dataclass(frozen=True)
 class FileConnector:
     """Files as a source. They are read again when one has changed, so they may grow."""
 
-    paths: tuple[Path, ...]
-    spelling: Spelling = AS_SHOWN
+    def __init__(
+        self,
+        paths: Sequence[Path | str] | str,
+        dates: DateOrder | None = None,
+        decimal: DecimalMark | None = None,
+        timezone: str = "UTC",
+        rates: bool = True,
+    ) -> None:
+        self._paths = [Path(path) for path in ([paths] if isinstance(paths, str) else paths)]
+        self._spelling, self._rates = Spelling(dates, decimal, timezone), rates
+        self._last: tuple[object, Replay] | None = None
 
     def step(self) -> float:
         return self._replay().step()
@@ -83,9 +90,10 @@ class FileConnector:
         return self._replay().fetch(start, end, step)
 
     def _replay(self) -> Replay:
-        return _recording(self, tuple(map(version, self.paths)))
-
-
-@lru_cache(maxsize=2)
-def _recording(files: FileConnector, versions: object) -> Replay:
-    return Replay(read_files(files.paths, files.spelling))
+        try:
+            versions = [version(path) for path in self._paths]
+            if self._last is None or self._last[0] != versions:
+                self._last = versions, Replay(read_files(self._paths, self._spelling, rates=self._rates))
+        except InputError as error:  # a file that is being written may be right at the next fetch
+            raise SourceError(str(error)) from error
+        return self._last[1]

@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from connectors.files.vocabulary import COLUMNS
 from connectors.names import format_series, parse_series
 
 _EXTENSIONS = re.compile(r"(\.(csv|tsv|tab|txt|json|parquet|gz))+$", re.IGNORECASE)
+_CAPITAL_LABEL = re.compile(r"[{,] ?[A-Z]\w*=")
 # Grafana saves "<panel title>-data[-as-joinbyfield]-<date and time>.csv".
 _GRAFANA = re.compile(r"(.+)-data(?:-as-\w+)?-\d[\d\W_]*(?:[AP]M)?", re.IGNORECASE)
 
@@ -24,6 +26,19 @@ def with_metric(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
         metric, labels = parse_series(name)
         if metric != name or not name:
             renamed[name] = format_series(metric or _title(path), labels)
+    return frame.rename(columns=renamed) if renamed else frame
+
+
+def with_known_labels(frame: pd.DataFrame) -> pd.DataFrame:
+    """SERVICE="carts" names the entity just as service="carts" does."""
+    renamed = {}
+    for name in filter(_CAPITAL_LABEL.search, frame.columns):
+        metric, labels = parse_series(name)
+        known = {
+            key.lower() if key.lower() in COLUMNS["identity"] else key: text for key, text in labels.items()
+        }
+        if known != labels and len(known) == len(labels) and format_series(metric, known) not in frame:
+            renamed[name] = format_series(metric, known)
     return frame.rename(columns=renamed) if renamed else frame
 
 

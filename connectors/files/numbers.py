@@ -137,7 +137,7 @@ def _printed_numbers(name: str, cells: list[str], lines: pd.Index, mark: Decimal
             values[cell], units[cell] = float(match[1].translate(_WITHOUT_GROUPS[mark])), unit
         elif cell.lower() in _WORDS:
             values[cell], units[cell] = _WORDS[cell.lower()], ("", 1.0)
-        elif any(map(str.isdigit, cell)):
+        elif any(map(str.isdigit, cell)) and not cell.startswith(("#DIV", "Err:")):
             unreadable.append(cell)
     readable = sum(cell in values for cell in cells)
     if readable <= sum(map(frozenset(unreadable).__contains__, cells)):

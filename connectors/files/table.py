@@ -69,6 +69,10 @@ def _time_columns(
     if clocks and dates and ":" not in _sample(columns[dates[0]]):
         return dict.fromkeys(named, columns[dates[0]] + " " + columns[clocks[0]])
     times = [position for position in named if _is_time(columns[position], spelling, ordered_will_do=True)]
+    # Beside dates, small numbers under a name like time_ms are durations.
+    times = [
+        position for position in times if is_calendar_time(to_seconds(columns[position], spelling))
+    ] or times
     if times or (named and need_time):
         first = max(times or named, key=lambda position: columns[position].nunique())
         repeats = [position for position in times if plain(header[position])[:4] == plain(header[first])[:4]]

@@ -2,14 +2,13 @@
 
 import re
 import warnings
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import pandas as pd
 
 from connectors.errors import InputError
 from connectors.files.numbers import Floats, shown_mark, to_number
-from connectors.files.spelling import DateOrder, Spelling
+from connectors.files.spelling import AS_SHOWN, DateOrder, Spelling
 
 DAY = 86_400.0
 CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?", re.IGNORECASE)
@@ -41,6 +40,13 @@ def to_seconds(column: pd.Series, spelling: Spelling) -> Floats:
     else:
         seconds = _texts_to_seconds(cells, spelling)
     return np.append(seconds, np.nan)[codes]
+
+
+def read_time(text: str, spelling: Spelling = AS_SHOWN) -> float:
+    """One moment with its date, else NaN."""
+    return (
+        np.nan if CLOCK.fullmatch(text) else float(to_seconds(pd.Series([text], dtype=object), spelling)[0])
+    )
 
 
 def is_calendar_time(seconds: Floats) -> bool:
@@ -109,9 +115,7 @@ def _year_first(date: re.Match[str], order: DateOrder) -> str:
 
 
 def _parse(cells: list[str], timezone: str) -> Floats:
-    texts = pd.Index(
-        [_WORDY_OFFSET.sub(r" \1", cell) if _DATE.search(cell) else "" for cell in cells], object
-    )
+    texts = [_WORDY_OFFSET.sub(r" \1", cell) if _DATE.search(cell) else "" for cell in cells]
     stamps = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
     if stamps.isna().sum() > texts.count(""):
         with warnings.catch_warnings(action="ignore"):
@@ -125,13 +129,7 @@ def _parse(cells: list[str], timezone: str) -> Floats:
 
 def _stamps_to_seconds(stamps: pd.DatetimeIndex, timezone: str) -> Floats:
     if stamps.tz is None:
-        try:
-            zone = ZoneInfo(timezone)
-        except (ZoneInfoNotFoundError, ValueError, OSError) as error:
-            raise InputError(
-                f"--timezone {timezone!r} is unknown. Give a name like Europe/Berlin."
-            ) from error
-        local = stamps.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
+        local = stamps.tz_localize(timezone, ambiguous="NaT", nonexistent="NaT")
         unclear = stamps[local.isna()].dropna()
         if len(unclear):
             raise InputError(

@@ -13,7 +13,7 @@ def read_topology(path: Path | str) -> tuple[tuple[str, str], ...]:
     with about(Path(path)):
         data = read_bytes(Path(path))
         separator, _ = split_head(data)
-        rows = [split_line(line, separator) for line in as_text(data)]
+        rows = [split_line(line.replace("\xa0", " "), separator) for line in as_text(data)]
         above, caller, callee = _header(rows)
         calls: dict[tuple[str, str], None] = {}
         for number, row in enumerate(rows[above:], above + 1):
@@ -28,19 +28,20 @@ def read_topology(path: Path | str) -> tuple[tuple[str, str], ...]:
 
 def _header(rows: list[Row]) -> tuple[int, int, int]:
     """The number of lines before the calls, and the positions of caller and callee."""
-    # "client,server" in the middle of a file is a call, so only the first full row may be so named.
     first = next((number for number, row in enumerate(rows) if sum(map(bool, row)) > 1), 0)
     for number, row in enumerate(rows):
         names = [plain(cell) for cell in row]
         if "caller" in names and "callee" in names:
             return number + 1, names.index("caller"), names.index("callee")
+    # Without a header, the first row is a call like any other, and its services turn up again.
+    if len(rows[first]) == 2 and any(
+        cell in rows[first] for row in rows[first + 1 :] if row != rows[first] for cell in row
+    ):
+        return first, 0, 1
     names = [plain(cell) for cell in rows[first]]
     caller, callee = (
         [i for i, name in enumerate(names) if name in COLUMNS[role]] for role in ("caller", "callee")
     )
     if caller and callee:
         return first + 1, caller[0], callee[0]
-    # Without a header, the first row is a call like any other, and its services turn up again.
-    if len(names) == 2 and any(cell in rows[first] for row in rows[first + 1 :] for cell in row):
-        return first, 0, 1
     raise InputError("it does not say who calls whom. Start it with the line: caller,callee")

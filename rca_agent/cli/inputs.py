@@ -7,14 +7,12 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, get_args
-
-import pandas as pd
+from typing import Literal, cast
 
 from connectors.errors import InputError, SourceError
 from connectors.files import Spelling, read_context, read_files, read_topology
 from connectors.files.spelling import DateOrder, DecimalMark
-from connectors.files.times import CLOCK, to_seconds
+from connectors.files.times import read_time
 from connectors.protocol import Batch
 from connectors.replay import between
 from rca_agent.cli.options import choice
@@ -64,11 +62,7 @@ def configure(path: Path | None, request: Request, method: str | None = None) ->
 
 
 def load(request: Request, config: Config) -> Question:
-    spelling = Spelling(
-        choice("--dates", request.dates, get_args(DateOrder)) if request.dates else None,
-        choice("--decimal", request.decimal, get_args(DecimalMark)) if request.decimal else None,
-        request.timezone,
-    )
+    spelling = Spelling(cast(DateOrder, request.dates), cast(DecimalMark, request.decimal), request.timezone)
     at = None if request.at is None else _moment(request.at, spelling)
     calls = read_topology(request.topology) if request.topology else ()
     with progress("Reading metrics"):
@@ -147,14 +141,9 @@ def _moment(text: str, spelling: Spelling) -> float:
     if text == "now":
         return time.time()
     ago = _AGO.fullmatch(text)
-    if ago:
-        seconds = time.time() - float(ago[1]) * UNIT_SECONDS[ago[2]]
-    else:
-        seconds = (
-            math.nan if CLOCK.fullmatch(text) else to_seconds(pd.Series([text], dtype=object), spelling)[0]
-        )
+    seconds = time.time() - float(ago[1]) * UNIT_SECONDS[ago[2]] if ago else read_time(text, spelling)
     if not seconds >= 0:
         raise InputError(
             f"--at {text!r} is not a time. Write 2027-01-31T04:05:00Z, Unix seconds or '10m ago'."
         )
-    return float(seconds)
+    return seconds
