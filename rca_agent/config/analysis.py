@@ -23,9 +23,9 @@ class EdgeRule(Section):
 class AnalysisSettings(Section):
     method: MethodName = "var-lingam"
     """How the causal graph is learned; docs/methods.md lists the choices."""
-    max_lag: int = Field(2, ge=1, le=20)
+    max_lag: int = Field(default=2, ge=1, le=20)
     """The longest delay between a cause and its effect, in rows."""
-    alpha: float = Field(0.001, gt=0, lt=1)
+    alpha: float = Field(default=0.001, gt=0, lt=1)
     """Significance level of the methods that test for independence."""
     required: tuple[EdgeRule, ...] = ()
     """Edges that the graph must have at some lag, like {cause: 'db_cpu', effect: 'db_latency*'}."""

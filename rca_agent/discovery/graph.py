@@ -49,5 +49,6 @@ class Graph:
     spread: dict[str, float] = field(default_factory=dict)  # one standard deviation, in the series' own unit
     noise: dict[str, float] = field(default_factory=dict)  # mean size of its residual, in its own unit
     settings: str = ""  # what it was learned with, as JSON
+    updates: int = 0  # times that only its changed parts were learned again
     series_checks: tuple[SeriesCheck, ...] = ()
     pair_checks: tuple[PairCheck, ...] = ()

@@ -1,6 +1,8 @@
 """The fit behind DirectLiNGAM and VAR-LiNGAM, which is the same but for the lags."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -8,10 +10,16 @@ from rca_agent.discovery.arrays import Floats, Indices, Mask
 from rca_agent.discovery.ordering import causal_order
 from rca_agent.discovery.priors import Prior, add_required, reaches
 from rca_agent.discovery.pruning import prune
-from rca_agent.discovery.regression import EXACT, cholesky, covariance, select
+from rca_agent.discovery.regression import EXACT, cholesky, correlation, covariance, select
 from rca_agent.discovery.sample import Sample
+from rca_agent.discovery.selection import select_parents
 
 _REORDERINGS = 4  # at most; each turns round every edge that runs against the prior
+_CLIPPED = 0.01  # share of rows at either extreme
+# Per log of the candidates. The extended BIC's 2 assumes independent Gaussian residuals, which metrics lack.
+_SEARCH_PRICE = 3
+
+Pairs = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True)
@@ -19,11 +27,6 @@ class Fit:
     order: Indices
     matrices: Floats  # (lags + 1, effect, cause)
     residuals: Floats  # what the past leaves unexplained
-
-
-def lag_price(criterion: str, rows: int) -> float:
-    """What one more coefficient must gain in chi-square."""
-    return float({"aic": 2.0, "hqic": 2 * np.log(np.log(rows)), "bic": np.log(rows)}[criterion])
 
 
 def choose_lags(sample: Sample, criterion: str) -> int:
@@ -36,33 +39,18 @@ def choose_lags(sample: Sample, criterion: str) -> int:
         if criterion == "fpe":
             penalty = width * np.log((rows + lags * width) / (rows - lags * width))
         else:
-            penalty = lag_price(criterion, rows) * lags * width**2 / rows
+            price = {"aic": 2, "hqic": 2 * np.log(np.log(rows)), "bic": np.log(rows)}[criterion]
+            penalty = price * lags * width**2 / rows
         scores.append(np.linalg.slogdet(rest @ rest.T)[1] + penalty)
     return int(np.argmin(scores)) + 1
 
 
-def fit_lingam(sample: Sample, prior: Prior, *, prune_lags: bool = True, price: float | None = None) -> Fit:
-    """`price` is what an edge must gain in chi-square, by default that of BIC."""
+def fit_lingam(sample: Sample, prior: Prior, *, prune_lags: bool = True) -> Fit:
+    """The published algorithm, with the order and coefficients of the lingam package."""
     width = sample.width
-    price = lag_price("bic", len(sample.rows)) if price is None else price
-    autoregression = np.linalg.solve(sample.moments[width:, width:], sample.moments[width:, :width])
-    residuals = (
-        sample.design[:, :width] - sample.design[:, width:] @ autoregression if sample.lags else sample.design
-    )
-    covariances = covariance(residuals) if sample.lags else sample.covariances
-    pruned = sample if prune_lags else Sample.of(residuals, 0)
-
-    # A prior on direct edges says nothing about the order of two variables until they turn out to be linked.
-    before = np.zeros((width, width), bool) if sample.lags else prior.required.copy()
-    one_way = prior.one_way
-    for _ in range(_REORDERINGS):
-        order = causal_order(residuals, covariances, before)
-        matrices = _prune_in_order(pruned, order, prior.forbidden & ~one_way.T, price)
-        if not _constrain(before, matrices, one_way, prior.required):
-            break
-    if (prior.forbidden & matrices.any(axis=0)).any():
-        matrices = _prune_in_order(pruned, order, prior.forbidden, price)
-
+    autoregression, residuals = _innovations(sample)
+    choose = partial(_prune_in_order, sample if prune_lags else Sample.of(residuals, 0))
+    order, matrices = _with_prior(_orderer(residuals), choose, prior, sample.lags)
     if not prune_lags:
         lagged = autoregression.reshape(-1, width, width).transpose(0, 2, 1)
         matrices = np.concatenate([matrices, (np.eye(width) - matrices[0]) @ lagged * ~prior.forbidden])
@@ -70,13 +58,77 @@ def fit_lingam(sample: Sample, prior: Prior, *, prune_lags: bool = True, price: 
     return Fit(_order_that_fits(order, matrices[0]) if prior.required.any() else order, matrices, residuals)
 
 
-def _prune_in_order(sample: Sample, order: Indices, forbidden: Mask, price: float) -> Floats:
-    width, columns = sample.width, sample.oldest_first(order)
+def fit_sparse_lingam(sample: Sample, prior: Prior, among: int) -> Floats:
+    """The same model for monitoring data, whose variables were picked `among` that many.
+
+    Scrape offsets and smoothing distort the innovations most, so the order is also sought in the series
+    themselves, and the one that gives the better sparse model is kept.
+    """
+    width, rows = sample.width, len(sample.rows)
+    extremes = np.quantile(sample.design[:, :width], [_CLIPPED, 1 - _CLIPPED], axis=0)
+    clipped = correlation(replace(sample, values=sample.values.clip(*extremes)).covariances)
+    price, entry = np.log(rows), _SEARCH_PRICE * np.log(among * (sample.lags + 1))
+
+    def scored(order: Indices, forbidden: Mask) -> tuple[Floats, float]:
+        allowed, position = np.tile(~forbidden, sample.lags + 1), np.argsort(order)
+        allowed[:, :width] &= position < position[:, None]
+        slopes, criterion = select_parents(sample.covariances, clipped, allowed, rows, entry, price)
+        return sample.by_lag(slopes), criterion
+
+    signals = [sample.design[:, :width], *([_innovations(sample)[1]] if sample.lags else [])]
+    best, *others = map(_orderer, signals)
+    for other in others:
+        best = min(best, other, key=lambda orderer: scored(orderer(()), prior.forbidden)[1])
+    _, matrices = _with_prior(best, lambda *chosen: scored(*chosen)[0], prior, sample.lags)
+    add_required(matrices, sample, prior)
+    return matrices
+
+
+def _innovations(sample: Sample) -> tuple[Floats, Floats]:
+    """The coefficients of the vector autoregression, and its residuals."""
+    width = sample.width
+    autoregression = np.linalg.solve(sample.moments[width:, width:], sample.moments[width:, :width])
+    if not sample.lags:
+        return autoregression, sample.design
+    return autoregression, sample.design[:, :width] - sample.design[:, width:] @ autoregression
+
+
+def _orderer(signal: Floats) -> Callable[[Pairs], Indices]:
+    """Finds the causal order of `signal` in which the given (effect, cause) pairs come cause first."""
+    covariances = covariance(signal)
+
+    @cache
+    def order(pairs: Pairs) -> Indices:
+        before = np.zeros(covariances.shape, bool)
+        for pair in pairs:
+            before[pair] = True
+        return causal_order(signal, covariances, before)
+
+    return order
+
+
+def _with_prior(
+    orderer: Callable[[Pairs], Indices], choose: Callable[[Indices, Mask], Floats], prior: Prior, lags: int
+) -> tuple[Indices, Floats]:
+    """A prior on direct edges says nothing about the order of two variables until they turn out to be linked."""
+    before, one_way = prior.required & (not lags), prior.one_way
+    for _ in range(_REORDERINGS):
+        order = orderer(tuple(zip(*np.nonzero(before), strict=True)))
+        matrices = choose(order, prior.forbidden & ~one_way.T)
+        if not _constrain(before, matrices, one_way, prior.required):
+            break
+    if (prior.forbidden & matrices.any(axis=0)).any():
+        matrices = choose(order, prior.forbidden)
+    return order, matrices
+
+
+def _prune_in_order(sample: Sample, order: Indices, forbidden: Mask) -> Floats:
+    width, rows, columns = sample.width, len(sample.rows), sample.oldest_first(order)
     barred = forbidden[np.ix_(order, columns % width)]
-    found = prune(select(sample.covariances, columns), sample.lags * width, len(sample.rows), barred, price)
+    found = prune(select(sample.covariances, columns), sample.lags * width, rows, barred)
     slopes = np.empty_like(found)
     slopes[np.ix_(order, columns)] = found
-    return np.ascontiguousarray(slopes.reshape(width, -1, width).transpose(1, 0, 2))
+    return sample.by_lag(slopes)
 
 
 def _constrain(before: Mask, matrices: Floats, one_way: Mask, required: Mask) -> bool:

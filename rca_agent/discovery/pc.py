@@ -79,7 +79,7 @@ def fit_pc(sample: Sample, prior: Prior, alpha: float, max_depth: int | None) ->
         pattern.collide(*collider)
     pattern.propagate()
 
-    edges = pattern.matrix()[:width].reshape(width, -1, width).transpose(1, 0, 2) & ~prior.forbidden
+    edges = sample.by_lag(pattern.matrix()[:width]) & ~prior.forbidden
     for effect, cause in np.argwhere(prior.required & ~edges.any(axis=0)):
         lag = 1 + np.abs(correlations[effect, width + cause :: width]).argmax()
         edges[lag, effect, cause] = True

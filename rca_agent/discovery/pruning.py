@@ -10,11 +10,10 @@ _PATH_END = float(np.finfo(np.float32).eps)  # where scikit-learn ends the path
 _COMEBACK = 2  # parents that a path may shed again after it has stopped looking promising
 
 
-def prune(covariances: Floats, first: int, rows: int, forbidden: Mask, price: float) -> Floats:
+def prune(covariances: Floats, first: int, rows: int, forbidden: Mask) -> Floats:
     """Slopes of each column from `first` on, over the parents chosen among the columns before it.
 
-    `forbidden` and the result have shape (columns - first, columns). `price` is what a parent must gain
-    in chi-square: BIC asks for log(rows).
+    `forbidden` and the result have shape (columns - first, columns).
     """
     correlations = np.ascontiguousarray(correlation(covariances))
     factor = cholesky(correlations, EXACT)
@@ -27,7 +26,7 @@ def prune(covariances: Floats, first: int, rows: int, forbidden: Mask, price: fl
         full[effect, allowed] = slopes(correlations, target, allowed)
         unexplained[effect] = 1 - full[effect] @ correlations[target]
     spread = np.sqrt(np.diagonal(covariances))
-    return _prune(correlations, full, unexplained, rows, float(price)) * spread[first:, None] / spread
+    return _prune(correlations, full, unexplained, rows) * spread[first:, None] / spread
 
 
 @helper
@@ -54,8 +53,9 @@ def _solve(factor: Floats, vector: Floats, count: int) -> None:
 
 
 @kernel
-def _prune(correlations: Floats, full: Floats, unexplained: Floats, rows: int, price: float) -> Floats:
+def _prune(correlations: Floats, full: Floats, unexplained: Floats, rows: int) -> Floats:
     effects, size = full.shape
+    price = np.log(rows)
     result = np.zeros((effects, size))
     factor = np.zeros((size, size))
     active, parents = np.zeros(size, np.int64), np.zeros(size, np.int64)

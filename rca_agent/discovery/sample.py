@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from connectors.errors import InputError
 from rca_agent.discovery.arrays import Floats, Indices, Mask
@@ -13,6 +14,8 @@ from rca_agent.discovery.regression import EXACT, correlation, dependent_columns
 
 _FEWEST_ROWS = 8
 _REMEDY = "rca_agent.discover prepares such data by itself."
+
+Cell = TypeVar("Cell", bound=np.generic)
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,10 @@ class Sample:
     def covariances(self) -> Floats:
         mean = self.design.mean(axis=0)
         return np.asarray(self.moments - mean * mean[:, None])
+
+    def by_lag(self, rows: NDArray[Cell]) -> NDArray[Cell]:
+        """From shape (variables, columns of the design) to (lags + 1, effect, cause)."""
+        return np.ascontiguousarray(rows.reshape(self.width, -1, self.width).transpose(1, 0, 2))
 
     def oldest_first(self, order: Indices | None = None) -> Indices:
         """Columns of the design so that causes precede effects: the past, then the present in `order`."""

@@ -1,56 +1,136 @@
-"""Make a frame fit to learn from: no gaps, trends, units or copies."""
+"""Make a frame fit to learn from: no gaps, trends, level shifts, units or copies."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rca_agent.window.grid import to_grid
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
 
 MIN_ROWS = 16
-_ROWS_PER_KNOT = 60
-_MOST_KNOTS = 48
-_CHUNK = 1024  # series cleaned at once
+_ROWS_PER_BEND, _MOST_BENDS = 120, 48  # of the trend line
+_SHIFT_ROWS, _SHIFT_SIGMAS, _MOST_SHIFTS = 8, 6.0, 8
+_ROUNDING = 1e-12  # relative to a series' size
+_COPY = 1 - 1e-5  # squared correlation from which two series count as one
+_CHUNK = 256  # series handled at once
 
 
 @dataclass(frozen=True)
 class Prepared:
     names: list[str]
-    series: NDArray[np.float32]  # (series, time), each with mean 0 and deviation 1 over the present rows
+    series: NDArray[np.float32]  # (series, time): mean 0 and deviation 1 over the present rows, else 0
     present: NDArray[np.bool_]  # rows with enough samples to learn from
-    spread: NDArray[np.float64]  # one deviation of each series, in its own unit
+    spread: Floats  # one deviation of each series, in its own unit
     set_aside: dict[str, str]
     duplicates: dict[str, str]
 
 
-def prepare(frame: pd.DataFrame) -> Prepared:
-    grid = to_grid(frame)
+def prepare(grid: pd.DataFrame) -> Prepared:
+    """From a frame on a regular grid. Of several copies, the first stays.
+
+    The same trend shapes are taken out of every series, which leaves linear relations between them as they were.
+    """
     names, raw = list(grid.columns), grid.to_numpy().T
-    seen = ~np.isnan(raw)
-    present = seen.sum(axis=0) >= 0.5 * seen.sum(axis=0).max(initial=1)
+    counts = sum((np.isfinite(raw[chunk]).sum(axis=0) for chunk in _chunks(len(raw))), np.zeros(len(grid)))
+    present = counts >= max(1, counts.max(initial=0) / 2)
     rows = np.flatnonzero(present)
+    series, spread = np.zeros(raw.shape, np.float32), np.zeros(len(raw))
     if len(rows) < MIN_ROWS:
-        reasons = dict.fromkeys(names, f"{len(rows)} rows are too few to learn from")
-        return Prepared([], np.zeros((0, len(present)), np.float32), present, np.zeros(0), reasons, {})
-    knots = np.linspace(0, len(rows), 2 + min(len(rows) // _ROWS_PER_KNOT, _MOST_KNOTS))
-    hats = np.maximum(0, 1 - np.abs(np.arange(len(rows))[:, None] - knots) / knots[1])
-    basis = np.linalg.qr(hats)[0]
-    values = raw[:, rows].copy()
+        reason = f"needs at least {MIN_ROWS} rows, not {len(rows)}"
+        return Prepared([], series[:0], present, spread[:0], dict.fromkeys(names, reason), {})
+
+    trends = _trend_basis(_filled(raw[:: len(raw) // _CHUNK + 1], rows)[0])
     set_aside = {}
-    for i in np.flatnonzero(~seen[:, rows].all(axis=1)):
-        known = seen[i, rows]
-        if known.sum() < max(MIN_ROWS, len(rows) / 3):
-            set_aside[names[i]] = "has too few samples"
-            values[i] = 0
-        else:
-            values[i] = np.interp(rows, rows[known], values[i, known])
-    size = np.abs(values).max(axis=1)
-    values -= values @ basis @ basis.T
-    spread = values.std(axis=1)
-    keep = spread > 1e-12 * size
-    for i in np.flatnonzero(~keep):
-        set_aside.setdefault(names[i], "is constant")
-    series = np.zeros((keep.sum(), len(present)), np.float32)
-    series[:, rows] = values[keep] / spread[keep, None]
-    return Prepared([n for n, k in zip(names, keep) if k], series, present, spread[keep], set_aside, {})
+    for chunk in _chunks(len(raw)):
+        values, sizes, sparse = _filled(raw[chunk], rows)
+        constant = np.ptp(values, axis=1) <= _ROUNDING
+        values -= values @ trends @ trends.T
+        deviations = np.sqrt(np.einsum("ij,ij->i", values, values) / len(rows))
+        for i in np.flatnonzero(deviations <= _ROUNDING):
+            kind = "is constant" if constant[i] else "is nothing but a trend or a level shift"
+            set_aside[names[chunk][i]] = "has too few samples" if sparse[i] else kind
+        series[chunk, rows] = values / np.maximum(deviations, _ROUNDING)[:, None]
+        spread[chunk] = deviations * sizes * (deviations > _ROUNDING)
+
+    originals = _originals(series, raw, np.flatnonzero(spread))
+    kept = [i for i in np.flatnonzero(spread).tolist() if i not in originals]
+    duplicates = {names[copy]: names[original] for copy, original in sorted(originals.items())}
+    return Prepared([names[i] for i in kept], series[kept], present, spread[kept], set_aside, duplicates)
+
+
+def _chunks(count: int) -> Iterator[slice]:
+    return (slice(start, start + _CHUNK) for start in range(0, count, _CHUNK))
+
+
+def _filled(raw: Floats, rows: Indices) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+    """The series at `rows` with gaps bridged, divided by their sizes; those sizes; and which are too sparse."""
+    values = np.ascontiguousarray(raw[:, rows])
+    seen = np.isfinite(values)
+    sparse = seen.sum(axis=1) < max(MIN_ROWS, len(rows) / 3)
+    values[sparse] = 0
+    for i in np.flatnonzero(~seen.all(axis=1) & ~sparse):
+        values[i, ~seen[i]] = np.interp(rows[~seen[i]], rows[seen[i]], values[i, seen[i]])
+    sizes = np.maximum(np.abs(values).max(axis=1), np.finfo(float).tiny)
+    return values / sizes[:, None], sizes, sparse
+
+
+def _trend_basis(witnesses: Floats) -> Floats:
+    """Orthonormal columns that span a broken line and the level shifts that `witnesses` show."""
+    count = witnesses.shape[1]
+    time = np.arange(count)[:, None]
+    knots = np.linspace(0, count - 1, 2 + min(count // _ROWS_PER_BEND, _MOST_BENDS))
+    tents = np.maximum(0, 1 - np.abs(time - knots) / knots[1])
+    return np.linalg.qr(np.hstack([tents, time >= _level_shifts(witnesses)]))[0]
+
+
+def _level_shifts(witnesses: Floats) -> Indices:
+    """Rows at which series jump and stay, as in an incident or a rollout. All that do would look linked."""
+    span = _SHIFT_ROWS
+    if witnesses.shape[1] < 8 * span:
+        return np.zeros(0, np.intp)
+    sums = np.cumsum(witnesses - witnesses[:, :1], axis=1)
+    jumps = sums[:, 2 * span :] - 2 * sums[:, span:-span] + sums[:, : -2 * span]
+    usual = np.quantile(jumps[:, :: span // 2], [0.16, 0.5, 0.84], axis=1)[:, :, None]
+    sigma = (usual[2] - usual[0]) / 2
+    sigmas = np.abs(jumps - usual[1]) / np.where(sigma > _ROUNDING, sigma, np.inf)
+    evidence = np.log(np.maximum(sigmas / _SHIFT_SIGMAS, 1)).sum(axis=0)
+    shifts: list[int] = []
+    while evidence.any() and len(shifts) < min(_MOST_SHIFTS, len(evidence) // (4 * span)):
+        peak = int(evidence.argmax())
+        shifts.append(peak + span + 1)
+        evidence[max(0, peak - span) : peak + span + 1] = 0
+    return np.array(shifts, np.intp)
+
+
+def _originals(series: NDArray[np.float32], raw: Floats, usable: Indices) -> dict[int, int]:
+    """For each series that is an earlier one in other units, that one."""
+    # Copies have the same size along any direction, so sorting by it brings them into one block.
+    direction = np.random.default_rng(0).standard_normal(series.shape[1], np.float32)
+    ranked = usable[np.argsort(np.abs(series @ direction)[usable], kind="stable")]
+    originals: dict[int, int] = {}
+    for start in range(0, max(1, len(ranked) - _CHUNK), _CHUNK):
+        block = np.sort(ranked[start : start + 2 * _CHUNK])
+        members = series[block]
+        products = members @ members.T
+        likeness = np.tril(np.abs(products), -1) / np.diagonal(products)
+        for i in np.flatnonzero(likeness.max(axis=1, initial=0) > 0.8):  # their gaps may differ
+            copy, original = int(block[i]), int(block[likeness[i].argmax()])
+            if _change_alike(raw[copy], raw[original]):
+                originals[copy] = min(original, originals.get(copy, original))
+    for copy in sorted(originals):
+        originals[copy] = originals.get(originals[copy], originals[copy])
+    return originals
+
+
+def _change_alike(one: Floats, other: Floats) -> bool:
+    both = np.isfinite(one) & np.isfinite(other)
+    if both.sum() < MIN_ROWS:
+        return False
+    changes = np.diff([one[both], other[both]])
+    changes -= changes.mean(axis=1, keepdims=True)
+    changes /= np.maximum(np.abs(changes).max(axis=1, keepdims=True), np.finfo(float).tiny)
+    products = changes @ changes.T
+    return bool(products[0, 1] ** 2 > _COPY * products[0, 0] * products[1, 1])

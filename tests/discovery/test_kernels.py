@@ -65,7 +65,7 @@ def test_pruning_equals_scikit_learns_adaptive_lasso(seed):
     table, _ = linear_model(25, 60 + 100 * seed, parents=2 + 2 * seed, seed=seed)
     forbidden = np.random.default_rng(seed).random((24, 25)) < 0.1 * (seed % 2)
     forbidden[:, 0] = False
-    found = prune(covariance(table), 1, len(table), forbidden, np.log(len(table)))
+    found = prune(covariance(table), 1, len(table), forbidden)
     for target in range(1, 25):
         allowed = np.flatnonzero(~forbidden[target - 1, :target])
         x, y = table[:, allowed], table[:, target]

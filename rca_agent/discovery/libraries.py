@@ -1,0 +1,123 @@
+"""Methods that other libraries implement. Each returns the edges of a standardised sample."""
+
+import contextlib
+import io
+import threading
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from rca_agent.discovery.arrays import Floats, Mask
+from rca_agent.discovery.regression import correlation, slopes
+from rca_agent.discovery.sample import Sample
+
+_BINS = 3
+_DEPTH = 3  # variables that a test holds fixed
+_ARROWHEAD = 1  # in causal-learn's graph[i, j], the mark at i of the edge between i and j
+_SILENCING = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Found:
+    matrices: Floats  # (lags + 1, effect, cause); an undirected edge is set both ways
+    confounded: Mask | None = None  # pairs with a hidden common cause
+
+
+def weighed(edges: Mask, sample: Sample) -> Floats:
+    """Each variable's slopes on its parents, where `edges` has them."""
+    matrices = np.zeros(edges.shape)
+    for effect in np.flatnonzero(edges.any(axis=(0, 2))):
+        lags, causes = np.nonzero(edges[:, effect])
+        matrices[lags, effect, causes] = slopes(sample.covariances, effect, lags * sample.width + causes)
+    return matrices
+
+
+@contextlib.contextmanager
+def silenced() -> Iterator[None]:
+    """These libraries print and warn as they go, which would end up in a report on standard output."""
+    with _SILENCING, contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+        yield
+
+
+def granger(sample: Sample, alpha: float) -> Found:
+    """An F test of all lags of each cause in the VAR. The edge gets the lag that counts most."""
+    from scipy.stats import f
+    from statsmodels.regression.linear_model import OLS
+
+    width, lags = sample.width, sample.lags
+    past = np.column_stack([sample.design[:, width:], np.ones(len(sample.rows))])
+    of_cause = np.arange(lags * width).reshape(lags, width).T
+    edges = np.zeros((lags + 1, width, width), bool)
+    for effect in range(width):
+        fit = OLS(sample.design[:, effect], past).fit(method="qr")
+        values, errors = fit.params[of_cause], fit.cov_params()[of_cause[:, :, None], of_cause[:, None, :]]
+        wald = (values * np.linalg.solve(errors, values[:, :, None])[:, :, 0]).sum(axis=1)
+        causes = np.flatnonzero(f.sf(wald / lags, lags, fit.df_resid) < alpha)
+        edges[1 + np.abs(fit.tvalues[of_cause[causes]]).argmax(axis=1), effect, causes] = True
+    return Found(weighed(edges, sample))
+
+
+def cross_correlation(sample: Sample, alpha: float) -> Found:
+    """Each pair at the lag of its peak correlation, which is also its weight. At lag 0 it is undirected."""
+    width = sample.width
+    by_lag = sample.by_lag(correlation(sample.covariances)[:width])
+    # Two sluggish series correlate more by chance (Bartlett, 1946).
+    memory = np.clip(np.outer(np.diagonal(by_lag[1]), np.diagonal(by_lag[1])), 0, 0.999)
+    chance = np.sqrt((1 + memory) / (1 - memory) / len(sample.rows))
+    sizes = np.abs(by_lag) * (1 - np.eye(width))
+    sizes[0] = np.maximum(sizes[0], sizes[0].T)
+    peak = np.maximum(sizes.max(axis=0), sizes.max(axis=0).T)
+    critical = np.tanh(-NormalDist().inv_cdf(alpha / (2 * (2 * sample.lags + 1))) * chance)
+    return Found(by_lag * ((sizes == peak) & (peak > critical)))
+
+
+def ica_lingam(sample: Sample, alpha: float) -> Found:
+    import lingam
+
+    return Found(lingam.ICALiNGAM(random_state=0).fit(sample.design).adjacency_matrix_[None])
+
+
+def rcd(sample: Sample, alpha: float) -> Found:
+    import lingam
+
+    matrix = lingam.RCD(cor_alpha=alpha, ind_alpha=alpha).fit(sample.design).adjacency_matrix_
+    confounded = np.isnan(matrix) | np.isnan(matrix.T)
+    return Found(np.where(confounded, correlation(sample.covariances), matrix)[None], confounded)
+
+
+def reference_var_lingam(sample: Sample, alpha: float) -> Found:
+    """lingam knows no gaps, so the rows are simply joined."""
+    import lingam
+
+    found = lingam.VARLiNGAM(lags=sample.lags).fit(sample.values[sample.rows]).adjacency_matrices_
+    return Found(np.pad(found, [(0, sample.lags + 1 - len(found)), (0, 0), (0, 0)]))
+
+
+def ges(sample: Sample, alpha: float) -> Found:
+    from causallearn.search.ScoreBased.GES import ges
+
+    return _from_marks(ges(sample.design)["G"].graph, sample)
+
+
+def fci(sample: Sample, alpha: float) -> Found:
+    from causallearn.search.ConstraintBased.FCI import fci
+
+    graph, _ = fci(sample.design, alpha=alpha, depth=_DEPTH, max_path_length=_DEPTH, show_progress=False)
+    return _from_marks(graph.graph, sample)
+
+
+def pc_chi_square(sample: Sample, alpha: float) -> Found:
+    """On equally filled bins, so that dependence need not be linear."""
+    from causallearn.search.ConstraintBased.PC import pc
+
+    limits = np.quantile(sample.design, np.arange(1, _BINS) / _BINS, axis=0)
+    binned = (sample.design > limits[:, None, :]).sum(axis=0)
+    return _from_marks(pc(binned, alpha, "chisq", show_progress=False).G.graph, sample)
+
+
+def _from_marks(marks: Floats, sample: Sample) -> Found:
+    heads = marks == _ARROWHEAD
+    return Found(weighed(((marks != 0) & (heads | ~heads.T))[None], sample), heads & heads.T)

@@ -1,0 +1,133 @@
+"""What names, the topology and the user's rules say about edges."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from connectors.errors import InputError
+from rca_agent.config.analysis import AnalysisSettings, EdgeRule
+from rca_agent.discovery.arrays import Indices, Mask
+from rca_agent.discovery.priors import Prior, refuse_cycle
+from rca_agent.window.series import Series, catalogue
+
+_WITH_THE_CALL = ("traffic",)
+_AGAINST_THE_CALL = ("latency", "errors", "success")
+_MOST_REQUIRED = 100_000
+
+
+def matches(pattern: str, names: Sequence[str]) -> Mask:
+    """Only * is special, since names are full of braces and brackets."""
+    first, *rest = map(re.escape, pattern.split("*"))
+    # Atomic groups take the earliest match of each piece, so that no pattern backtracks.
+    middle = "".join(f"(?>.*?{piece})" for piece in rest[:-1])
+    expression = re.compile(first + middle + (f".*{rest[-1]}" if rest else ""), re.DOTALL)
+    return np.array([bool(expression.fullmatch(name)) for name in names], bool)
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """Series are numbered by their position."""
+
+    series: list[Series]
+    callees: dict[str, set[str]]
+    callers: dict[str, set[str]]
+    required: dict[int, set[int]]  # causes by effect
+    forbidden: list[tuple[Mask, Mask]]  # causes and effects of each rule
+
+    @classmethod
+    def of(
+        cls,
+        names: Sequence[str],
+        settings: AnalysisSettings,
+        topology: Iterable[tuple[str, str]],
+        lagged: bool,
+    ) -> "Knowledge":
+        series, entities = catalogue(names)
+        callees, callers = defaultdict(set), defaultdict(set)
+        for caller, callee in (map(entities.find, call) for call in topology):
+            callees[caller].add(callee)
+            callers[callee].add(caller)
+        forbidden = [(matches(rule.cause, names), matches(rule.effect, names)) for rule in settings.forbidden]
+        pairs = [pair for rule in settings.required for pair in _pairs(rule, names)]
+        required = defaultdict(set)
+        for cause, effect in pairs:
+            if any(causes[cause] and effects[effect] for causes, effects in forbidden):
+                raise InputError(
+                    f"{names[cause]} -> {names[effect]} is both required and forbidden. "
+                    "Narrow analysis.required or analysis.forbidden."
+                )
+            required[effect].add(cause)
+        if not lagged:
+            refuse_cycle([(names[cause], names[effect]) for cause, effect in pairs])
+        return cls(series, dict(callees), dict(callers), dict(required), forbidden)
+
+    def prior(self, members: Indices) -> Prior:
+        forbidden, required = np.zeros((2, len(members), len(members)), bool)
+        for causes, effects in self.forbidden:
+            forbidden |= np.outer(effects[members], causes[members])
+        np.fill_diagonal(forbidden, False)
+        for position, effect in enumerate(members.tolist()):
+            if effect in self.required:
+                required[position] = np.isin(members, list(self.required[effect]))
+        return Prior(forbidden, required, self._expected([self.series[i] for i in members]))
+
+    def relatives(self, targets: Indices, most: int) -> Indices:
+        """For each target, series of its entity and those of its kind across a call, padded by -1."""
+        of_entity, of_kind = defaultdict(list), defaultdict(list)
+        for index, one in enumerate(self.series):
+            of_entity[one.entity].append(index)
+            of_kind[one.entity, one.kind].append(index)
+        result = np.full((len(targets), most), -1)
+        for row, one in enumerate(self.series[target] for target in targets):
+            linked = (sorted(calls.get(one.entity, ())) for calls in (self.callees, self.callers))
+            across = (
+                i for entities in linked for other in entities for i in of_kind.get((other, one.kind), ())
+            )
+            found = [*islice(across, most // 2), *of_entity[one.entity][:most]][:most]
+            result[row, : len(found)] = found
+        return result
+
+    def neighbourly_order(self) -> Indices:
+        """All series, those of one cluster, namespace and group of calling entities close together."""
+        visited: dict[str, int] = {}
+        for start in sorted({one.entity for one in self.series}):
+            stack = [start]
+            while stack:
+                if (entity := stack.pop()) not in visited:
+                    visited[entity] = len(visited)
+                    stack += sorted(self.callers.get(entity, ())) + sorted(self.callees.get(entity, ()))
+        keys = [
+            (s.labels.get("cluster", ""), s.labels.get("namespace", ""), visited[s.entity])
+            for s in self.series
+        ]
+        return np.array(sorted(range(len(keys)), key=keys.__getitem__))
+
+    def _expected(self, members: list[Series]) -> Mask:
+        """Load drives the rest of a service and its callees' load; latency and errors travel back."""
+        of_entity = defaultdict(list)
+        for position, one in enumerate(members):
+            of_entity[one.entity].append(position)
+        expected = np.zeros((len(members), len(members)), bool)
+        for cause, one in enumerate(members):
+            if one.kind in _WITH_THE_CALL:
+                for effect in of_entity[one.entity]:
+                    expected[effect, cause] = members[effect].kind not in (one.kind, "network", "unknown")
+            calls = self.callees if one.kind in _WITH_THE_CALL else self.callers
+            if one.kind in _WITH_THE_CALL + _AGAINST_THE_CALL:
+                for other in calls.get(one.entity, set()) & of_entity.keys() - {one.entity}:
+                    for effect in of_entity[other]:
+                        expected[effect, cause] = members[effect].kind == one.kind
+        return expected
+
+
+def _pairs(rule: EdgeRule, names: Sequence[str]) -> Iterator[tuple[int, int]]:
+    causes, effects = (np.flatnonzero(matches(end, names)).tolist() for end in (rule.cause, rule.effect))
+    if len(causes) * len(effects) > _MOST_REQUIRED:
+        raise InputError(
+            f"{rule.cause} -> {rule.effect} requires {len(causes) * len(effects):,} edges. Narrow the patterns."
+        )
+    return ((cause, effect) for cause in causes for effect in effects if cause != effect)

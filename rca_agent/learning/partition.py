@@ -1,0 +1,116 @@
+"""Split many series into parts that the rows can support, each with the neighbours of its members."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from rca_agent.discovery.arrays import Floats, Indices
+from rca_agent.discovery.screening import explainers, most_correlated, surprises, unit_length
+from rca_agent.executor import Executor
+from rca_agent.learning.knowledge import Knowledge
+
+_CORRELATED, _RELATIVES = 24, 16  # candidates per series
+_NEIGHBOURS = 10  # kept of them, at most
+_EVERY_LAG_UP_TO = 4096  # series; more are compared once, with their rows added up in groups
+_REACH = 32_768  # series that each is compared with, so that the cost grows linearly beyond
+_BLOCK = 4096  # series screened in one task
+
+
+@dataclass(frozen=True)
+class Part:
+    """The part answers for the edges of its `core`. The other members are its border."""
+
+    members: Indices  # ascending
+    core: frozenset[int]
+
+
+def partition(
+    series: Floats, wanted: Indices, knowledge: Knowledge, width: int, lags: int, executor: Executor
+) -> list[Part]:
+    """Parts of at most `width` series, or as many as required edges need, whose cores cover `wanted`."""
+    if len(series) <= width:
+        return [Part(np.arange(len(series)), frozenset(wanted.tolist()))]
+    vectors = surprises(series)
+    candidates = np.hstack(
+        [_screen(vectors, wanted, knowledge, lags, executor), knowledge.relatives(wanted, _RELATIVES)]
+    )
+    price = np.log(series.shape[1] * len(series))
+    found = explainers(vectors, wanted, candidates, lags, min(_NEIGHBOURS, width - 1), price)
+    neighbours = {
+        target: ({target, *row} - {-1}) | knowledge.required.get(target, set())
+        for target, row in zip(wanted.tolist(), found.tolist(), strict=True)
+    }
+    return list(_grow(neighbours, width))
+
+
+def _screen(vectors: Floats, wanted: Indices, knowledge: Knowledge, lags: int, executor: Executor) -> Indices:
+    """For each wanted series, the most correlated ones."""
+    if len(vectors) <= _EVERY_LAG_UP_TO:
+        return most_correlated(vectors[wanted], vectors, lags, _CORRELATED)
+    order = knowledge.neighbourly_order()
+    coarse = _coarse(vectors, order, lags)
+    places = np.sort(np.argsort(order)[wanted])
+    blocks = [
+        block
+        for block in np.split(places, np.searchsorted(places, range(0, len(order), _BLOCK)))
+        if len(block)
+    ]
+    starts = [max(0, min(int(block.mean()) - _REACH // 2, len(order) - _REACH)) for block in blocks]
+    tasks = (
+        (coarse[block], coarse[start : start + _REACH]) for block, start in zip(blocks, starts, strict=True)
+    )
+    result = np.zeros((len(order), _CORRELATED), np.int64)
+    for block, start, found in zip(blocks, starts, executor.map(_compare, tasks), strict=True):
+        result[order[block]] = order[found + start]
+    return result[wanted]
+
+
+def _coarse(vectors: Floats, order: Indices, lags: int) -> Floats:
+    """Overlapping sums of rows, in which a lagged effect shows without a lag."""
+    length = vectors.shape[1] - lags
+    blocks = (vectors[order[start : start + _BLOCK]] for start in range(0, len(order), _BLOCK))
+    step = 2 if lags else 1
+    sums = (
+        np.add.reduce([block[:, lag : lag + length : step] for lag in range(lags + 1)]) for block in blocks
+    )
+    return np.vstack([unit_length(block) for block in sums])
+
+
+def _compare(task: tuple[Floats, Floats]) -> Indices:
+    return most_correlated(*task, 0, _CORRELATED)
+
+
+def _grow(neighbours: dict[int, set[int]], width: int) -> Iterator[Part]:
+    """Each part takes in the series whose neighbourhood adds least to it, until it is full."""
+    interested: dict[int, list[int]] = {}
+    for target, members in neighbours.items():
+        for member in members:
+            interested.setdefault(member, []).append(target)
+    left = dict(neighbours)
+    seeds = iter(neighbours)
+    seed = next(seeds, None)
+    while left:
+        members: set[int] = set()
+        core: set[int] = set()
+        missing: Counter[int] = Counter()  # of each adjoining series' neighbourhood
+        while left:
+            if missing:
+                target = min(missing, key=lambda t: (missing[t] / len(left[t]), t))
+            else:
+                while seed not in left:
+                    seed = next(seeds)
+                target = seed
+            new = left[target] - members
+            if members and len(members) + len(new) > width:
+                break
+            core.add(target)
+            members |= new
+            del left[target], missing[target]
+            for member in new:
+                # A hub is everybody's neighbour, which says little about who belongs together.
+                for other in interested[member][:width]:
+                    if other in left:
+                        missing[other] = missing.get(other, len(left[other])) - 1
+        yield Part(np.array(sorted(members)), frozenset(core))

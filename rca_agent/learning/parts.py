@@ -1,0 +1,161 @@
+"""Learn the parts, wherever the executor runs them, and merge their edges."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from connectors.errors import InputError
+from rca_agent.discovery.arrays import Floats, Indices, Mask
+from rca_agent.discovery.bootstrap import draw
+from rca_agent.discovery.graph import Edge
+from rca_agent.discovery.libraries import Found
+from rca_agent.discovery.priors import Prior
+from rca_agent.discovery.sample import Sample
+from rca_agent.executor import Executor
+from rca_agent.learning.methods import METHODS
+from rca_agent.learning.partition import Part
+
+HIDDEN_CAUSE = "has a hidden common cause"
+_DETERMINED = 1e-7  # share of variance; files round their numbers
+_BATCH = 256  # parts whose data are held at once
+_DRAWS_PER_TASK = 10
+
+Pair = tuple[int, int]  # the lower number first
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that the fit of one part needs."""
+
+    series: Floats  # (members, time)
+    rows: Indices
+    lags: int
+    prior: Prior
+    method: str
+    alpha: float
+    among: int
+
+    def sample(self) -> Sample:
+        return Sample(np.ascontiguousarray(self.series.T, np.float64), self.rows, self.lags)
+
+    def of_columns(self, columns: Indices) -> "Job":
+        return replace(self, series=self.series[columns], prior=self.prior.of_columns(columns))
+
+    def learn(self, sample: Sample) -> Found:
+        if sample.width < 1 + bool(METHODS[self.method].library):
+            return Found(np.zeros((self.lags + 1, sample.width, sample.width)))
+        return METHODS[self.method].learn(sample, self.prior, self.alpha, self.among)
+
+
+@dataclass(frozen=True)
+class Learned:
+    members: set[int]
+    core: frozenset[int]
+    edges: dict[Pair, list[Edge]]  # those that touch the core
+
+    @property
+    def determined(self) -> frozenset[int]:
+        """Series of the core that other members fix entirely."""
+        return self.core - self.members
+
+
+def learn_parts(
+    work: Iterable[tuple[Part, Job]], names: Sequence[str], bootstrap: int, seed: int, executor: Executor
+) -> Iterator[Learned]:
+    pending = iter(work)
+    while batch := list(islice(pending, _BATCH)):
+        fits = list(executor.map(_fit, [job for _, job in batch]))
+        jobs = [job.of_columns(kept) for (_, job), (kept, _) in zip(batch, fits, strict=True) if bootstrap]
+        shares = supports(jobs, bootstrap, seed, executor) if bootstrap else [None] * len(batch)
+        for (part, _), (kept, found), support in zip(batch, fits, shares, strict=True):
+            members = part.members[kept].tolist()
+            yield Learned(set(members), part.core, _edges(found, support, members, part.core, names))
+
+
+def supports(jobs: Sequence[Job], count: int, seed: int, executor: Executor) -> list[Floats | None]:
+    """For each job, the share of resamples with each edge; None if its rows vary too little to be resampled."""
+    draws = [range(count)[start : start + _DRAWS_PER_TASK] for start in range(0, count, _DRAWS_PER_TASK)]
+    counts = executor.map(_count_edges, [(job, seed, numbers) for job in jobs for numbers in draws])
+    shares: list[Floats | None] = []
+    for _ in jobs:
+        found = [one for one in islice(counts, len(draws)) if one is not None]
+        shares.append(np.sum(found, axis=0) / count if len(found) == len(draws) else None)
+    return shares
+
+
+def support_of(shares: Floats, lag: int, effect: int, cause: int, directed: bool) -> float:
+    """An undirected edge counts in either direction."""
+    return float(shares[lag if directed else -1, effect, cause])
+
+
+def merge(parts: Sequence[Learned]) -> list[Edge]:
+    """A link stands if each part that answers for one of its ends, and sees the other, has it."""
+    owner = {series: part for part in parts for series in part.core}
+    edges: list[Edge] = []
+    for pair in sorted({pair for part in parts for pair in part.edges}):
+        judges = [owner[end] for end in pair if end in owner and owner[end].members.issuperset(pair)]
+        if all(end not in owner or end in owner[end].members for end in pair):
+            edges += _agreed(judges[0].edges.get(pair, []), judges[-1].edges.get(pair, []))
+    return edges
+
+
+def _agreed(one: list[Edge], other: list[Edge]) -> list[Edge]:
+    if one is other or not one or not other:
+        return other and one
+    directions = {(edge.cause, edge.effect) for edge in other}
+    agreed = [e for e in one if (e.cause, e.effect) in directions or not all(o.directed for o in other)]
+    if agreed or not all(edge.directed for edge in one):
+        return agreed or other
+    strongest = max(one + other, key=lambda edge: abs(edge.weight))
+    return [replace(strongest, directed=False) if strongest.lag == 0 else strongest]
+
+
+def _fit(job: Job) -> tuple[Indices, Found]:
+    sample = job.sample()
+    kept = np.flatnonzero(~sample.determined(_DETERMINED))
+    if len(kept) < sample.width:
+        job = job.of_columns(kept)
+        sample = job.sample()
+    return kept, job.learn(sample)
+
+
+def _count_edges(task: tuple[Job, int, range]) -> Floats | None:
+    """Shape (lags + 2, effect, cause): the last layer counts same-time links of any direction."""
+    job, seed, numbers = task
+    sample = job.sample()
+    counts = np.zeros((job.lags + 2, sample.width, sample.width))
+    for number in numbers if sample.width else ():
+        try:
+            resample = draw(sample, seed, number, blocks=True)
+        except InputError:
+            return None
+        edges: Mask = job.learn(resample).matrices != 0
+        counts += np.concatenate([edges, [edges[0] | edges[0].T]])
+    return counts
+
+
+def _edges(
+    found: Found, shares: Floats | None, members: list[int], core: frozenset[int], names: Sequence[str]
+) -> dict[Pair, list[Edge]]:
+    edges = defaultdict(list)
+    matrices = found.matrices
+    for lag, effect, cause in np.argwhere(matrices).tolist():
+        directed = bool(lag or not matrices[0, cause, effect])
+        start, end = members[cause], members[effect]
+        if (directed or cause < effect) and (start in core or end in core):
+            hidden = found.confounded is not None and found.confounded[effect, cause]
+            edges[min(start, end), max(start, end)].append(
+                Edge(
+                    names[start],
+                    names[end],
+                    lag,
+                    round(float(matrices[lag, effect, cause]), 9),
+                    directed,
+                    None if shares is None else support_of(shares, lag, effect, cause, directed),
+                    (HIDDEN_CAUSE,) if hidden else (),
+                )
+            )
+    return dict(edges)

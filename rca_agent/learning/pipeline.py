@@ -1,0 +1,118 @@
+"""`discover`: prepare, partition, learn the parts, merge."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError
+
+from connectors.errors import InputError
+from rca_agent.config.analysis import AnalysisSettings
+from rca_agent.discovery.graph import Graph
+from rca_agent.executor import Executor, LocalExecutor
+from rca_agent.learning.knowledge import Knowledge, matches
+from rca_agent.learning.methods import find_method
+from rca_agent.learning.partition import partition
+from rca_agent.learning.parts import learn_parts, merge
+from rca_agent.learning.plan import Plan
+from rca_agent.learning.residuals import carry_over, noise_sizes
+from rca_agent.learning.trust import diagnosed
+from rca_agent.window.grid import to_grid
+from rca_agent.window.prepare import prepare
+
+_MOST_UPDATES = 11  # then all is learned afresh, for a weak new edge hardly changes the noise
+
+
+def discover(
+    frame: pd.DataFrame,
+    method: str | None = None,
+    *,
+    settings: AnalysisSettings | Mapping[str, Any] | None = None,
+    topology: Iterable[tuple[str, str]] | None = None,
+    bootstrap: int = 0,
+    diagnose: bool = False,
+    executor: Executor | None = None,
+    previous: Graph | None = None,
+    seed: int = 0,
+) -> Graph:
+    """Learn the causal graph of a frame with one column per series and rows in time order.
+
+    `method` overrides that of `settings`. `topology` holds (caller, callee) pairs. `bootstrap` resamples, drawn
+    from `seed`, give each edge its support, and `diagnose` checks the assumptions. Of a `previous` graph, the
+    parts that still fit are kept. The `executor` changes where the work runs, never its result.
+    """
+    settings = _settings(settings, method)
+    if bootstrap < 0 or seed < 0:
+        raise InputError("bootstrap and seed cannot be negative.")
+    executor = executor or LocalExecutor()
+    grid = _required_first(to_grid(frame), settings)
+    data = prepare(grid)
+    plan = Plan.of(data, settings)
+    knowledge = Knowledge.of(data.names, settings, topology or (), find_method(settings.method).lagged)
+    graph = Graph(
+        settings.method,
+        (),
+        (),
+        len(plan.rows),
+        data.set_aside,
+        data.duplicates,
+        settings=settings.model_dump_json(),
+    )
+    if plan.width < 2 or not data.names:
+        return replace(
+            graph, set_aside=data.set_aside | dict.fromkeys(data.names, "has too few rows in a row")
+        )
+
+    wanted, edges = np.arange(len(data.names)), []
+    reusable = previous and previous.settings == graph.settings and previous.updates < _MOST_UPDATES
+    if previous and reusable and len(wanted) > plan.width and not bootstrap and not settings.required:
+        changed, kept = carry_over(previous, data, plan.rows)
+        if len(changed) < len(wanted) / 2:
+            wanted, edges = changed, kept
+            graph = replace(graph, noise=previous.noise, updates=previous.updates + 1)
+
+    parts = partition(data.series, wanted, knowledge, plan.width, plan.lags, executor)
+    jobs = ((part, plan.job(part.members, knowledge.prior(part.members))) for part in parts)
+    learned = list(learn_parts(jobs, data.names, bootstrap, seed, executor))
+    edges += merge(learned)
+
+    determined = {data.names[index] for part in learned for index in part.determined}
+    names = [name for name in data.names if name not in determined]
+    sizes = noise_sizes(data, plan.rows, edges, wanted)
+    noise = graph.noise | {
+        data.names[index]: size for index, size in zip(wanted, sizes.tolist(), strict=True)
+    }
+    spread = dict(zip(data.names, data.spread.tolist(), strict=True))
+    graph = replace(
+        graph,
+        series=tuple(names),
+        edges=tuple(edges),
+        set_aside=data.set_aside
+        | dict.fromkeys(sorted(determined), "is a linear function of other series or its past"),
+        spread={name: spread[name] for name in names},
+        noise={name: noise[name] for name in names},
+    )
+    return diagnosed(graph, grid, plan) if diagnose else graph
+
+
+def _settings(settings: AnalysisSettings | Mapping[str, Any] | None, method: str | None) -> AnalysisSettings:
+    try:
+        checked = AnalysisSettings.model_validate(settings or {})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"settings {'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
+    find_method(method or checked.method)
+    return checked.model_copy(update={"method": method or checked.method})
+
+
+def _required_first(grid: pd.DataFrame, settings: AnalysisSettings) -> pd.DataFrame:
+    """Of copies and dependent columns the earlier ones stay, which should be those that a rule needs."""
+    if not settings.required:
+        return grid
+    names = list(grid.columns)
+    named = np.any(
+        [matches(end, names) for rule in settings.required for end in (rule.cause, rule.effect)], axis=0
+    )
+    return grid.iloc[:, np.argsort(~named, kind="stable")]

@@ -1,0 +1,139 @@
+"""How far edges can be trusted: checks of the assumptions, and support in the bootstrap."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from rca_agent.config.analysis import AnalysisSettings
+from rca_agent.discovery import diagnostics
+from rca_agent.discovery.arrays import Floats
+from rca_agent.discovery.graph import Edge, Graph, PairCheck, SeriesCheck
+from rca_agent.discovery.regression import covariance
+from rca_agent.executor import LocalExecutor
+from rca_agent.learning.knowledge import Knowledge
+from rca_agent.learning.methods import METHODS
+from rca_agent.learning.parts import support_of, supports
+from rca_agent.learning.plan import Plan
+from rca_agent.window.grid import to_grid
+from rca_agent.window.prepare import prepare
+
+_LEVEL = 0.05
+_HSIC_LEVEL, _HSIC_SIZE = 0.01, 0.05  # on real metrics the test alone rejects most pairs
+_ALL_PAIRS_UP_TO = 40  # series; beyond, only linked pairs are checked
+_HSIC_ROWS, _QUICK_HSIC_ROWS, _SHAPIRO_ROWS = 1000, 200, 5000  # the newest
+_QUICK_BOOTSTRAP, _QUICK_ROWS, _QUICK_WIDTH = 20, 720, 12
+
+
+def diagnosed(graph: Graph, grid: pd.DataFrame, plan: Plan) -> Graph:
+    """`graph` with its checks, and marks on the edges that fail one."""
+    if len(graph.series) <= min(_ALL_PAIRS_UP_TO, plan.width):
+        groups, most_rows = [list(graph.series)], _HSIC_ROWS
+    else:
+        pairs = {
+            tuple(sorted((edge.cause, edge.effect))) for edge in graph.edges if edge.cause != edge.effect
+        }
+        groups, most_rows = [list(pair) for pair in sorted(pairs)], _QUICK_HSIC_ROWS
+    series, checks = _check(graph, grid, plan, graph.series, groups, most_rows)
+    edges = _marked(graph.edges, series, checks, graph.method)
+    return replace(graph, edges=tuple(edges), series_checks=tuple(series), pair_checks=tuple(checks))
+
+
+def annotate(graph: Graph, frame: pd.DataFrame, edges: Iterable[Edge]) -> list[Edge]:
+    """A few edges of `graph`, with marks and support from the quiet history in `frame`.
+
+    Only their ends and the parents of those are looked at. An edge comes back unchanged if the frame cannot
+    judge it, and the libraries' methods, which are too slow to bootstrap here, get no support.
+    """
+    edges = list(edges)
+    ends = dict.fromkeys(name for edge in edges for name in (edge.cause, edge.effect))
+    into_ends = sorted((edge for edge in graph.edges if edge.effect in ends), key=lambda e: -abs(e.weight))
+    names = [name for name in ends | dict.fromkeys(e.cause for e in into_ends) if name in frame.columns]
+    if not names or graph.method not in METHODS:
+        return edges
+    settings = AnalysisSettings.model_validate_json(graph.settings or f'{{"method": "{graph.method}"}}')
+    grid = to_grid(frame[names])
+    plan = Plan.of(prepare(grid), settings)
+    plan = replace(plan, rows=plan.rows[-_QUICK_ROWS:])
+    number = {name: index for index, name in enumerate(plan.data.names)}
+    judged = [e for e in edges if e.cause in number and e.effect in number and e.lag <= plan.lags]
+    if plan.width < 2 or not judged:
+        return edges
+
+    known = [name for name in ends if name in number]
+    series, checks = _check(
+        replace(graph, edges=tuple(into_ends)), grid, plan, known, [known], _QUICK_HSIC_ROWS
+    )
+    result = dict(zip(judged, _marked(judged, series, checks, graph.method), strict=True))
+    if not METHODS[graph.method].library and len(known) <= plan.width:
+        members = np.arange(min(len(number), plan.width, max(len(known), _QUICK_WIDTH)))
+        prior = Knowledge.of(plan.data.names, settings, (), lagged=True).prior(members)
+        [shares] = supports([plan.job(members, prior)], _QUICK_BOOTSTRAP, 0, LocalExecutor())
+        for edge, marked in result.items():
+            if shares is not None and edge.support is None:
+                support = support_of(shares, edge.lag, number[edge.effect], number[edge.cause], edge.directed)
+                result[edge] = replace(marked, support=support)
+    return [result.get(edge, edge) for edge in edges]
+
+
+def _check(
+    graph: Graph,
+    grid: pd.DataFrame,
+    plan: Plan,
+    names: Sequence[str],
+    groups: list[list[str]],
+    most_rows: int,
+) -> tuple[list[SeriesCheck], list[PairCheck]]:
+    """Checks of `names`, and of all pairs within each of `groups`."""
+    number = {name: index for index, name in enumerate(plan.data.names)}
+    parents: dict[str, set[tuple[str, int]]] = defaultdict(set)
+    for edge in graph.edges:
+        if edge.cause in number and edge.lag <= plan.lags:
+            parents[edge.effect].add((edge.cause, edge.lag))
+
+    def columns(terms: Iterable[tuple[str, int]]) -> Floats:
+        found = [plan.data.series[number[name], plan.rows - lag] for name, lag in terms]
+        return np.array(found, np.float64).reshape(-1, len(plan.rows)).T
+
+    series, noise = [], {}
+    for name in names:
+        own, causes = columns([(name, 0)]), columns(sorted(parents[name]))
+        rest = own - causes @ np.linalg.lstsq(causes, own)[0]
+        [w], [p] = diagnostics.shapiro_wilk(rest[-_SHAPIRO_ROWS:])
+        statistic = diagnostics.dickey_fuller(grid[name].to_numpy())
+        series.append(
+            SeriesCheck(name, float(w), float(p), statistic, statistic < diagnostics.STATIONARY_BELOW)
+        )
+        noise[name] = rest[-most_rows:]
+
+    pairs = []
+    for group in filter(None, groups):
+        sizes, p_values = diagnostics.hsic(np.hstack([noise[name] for name in group]))
+        present = [(name, 0) for name in group]
+        given = sorted(set().union(*(parents[name] for name in group)) - set(present))
+        partial = diagnostics.partial_correlations(covariance(columns(present + given)))
+        pairs += [
+            PairCheck(group[i], group[j], float(sizes[i, j]), float(p_values[i, j]), float(partial[i, j]))
+            for i, j in combinations(range(len(group)), 2)
+        ]
+    return series, pairs
+
+
+def _marked(
+    edges: Iterable[Edge], series: Iterable[SeriesCheck], pairs: Iterable[PairCheck], method: str
+) -> Iterator[Edge]:
+    of_series = {check.series: check for check in series}
+    of_pair = {frozenset((check.first, check.second)): check for check in pairs}
+    for edge in edges:
+        marks, ends = list(edge.marks), (of_series[edge.cause], of_series[edge.effect])
+        if pair := of_pair.get(frozenset((edge.cause, edge.effect))):
+            if pair.hsic_p < _HSIC_LEVEL and pair.hsic > _HSIC_SIZE:
+                marks.append(f"may have a hidden common cause (HSIC {pair.hsic:.2f})")
+            if METHODS[method].non_gaussian and not edge.lag and all(end.shapiro_p > _LEVEL for end in ends):
+                marks.append("direction uncertain: both noises look Gaussian")
+            if not any(end.stationary for end in ends):
+                marks.append("both series drift")
+        yield replace(edge, marks=tuple(dict.fromkeys(marks)))
