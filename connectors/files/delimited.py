@@ -20,7 +20,7 @@ _HEAD_CHARACTERS = 200_000
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)', re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?[\d.,\s]*\d(?:e[-+]?\d+)?(?: \S+|%)?", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d\b|\d{9}")
-_QUOTED_COMMA = re.compile(rb'\d,\d[\d.,]*"')
+_QUOTED_COMMA = re.compile(rb'"[-+\d][\d. ]*,\d')
 
 Row = list[str]
 
@@ -42,7 +42,7 @@ def read_sheet(data: bytes, text_columns: Callable[[Row], Iterable[int]], all_te
     limits.check_shape(lines, len(header) - 1)
     width = max(len(header), *map(len, rows)) + 1  # one spare, for a separator at the end of a line
     # Where a comma may be the decimal mark, 1.234 must not be taken for a number yet.
-    commas = separator == ";" or (b"," in data if separator != "," else _has_quoted_commas(data))
+    commas = separator == ";" or bool(b"," in data if separator != "," else _QUOTED_COMMA.search(data))
     stream = as_text(data)
     for _ in range(above):
         stream.readline()
@@ -169,11 +169,6 @@ def _grouped(group: str, name: str) -> str:
 
 def _is_data(row: Row) -> bool:
     return any(_NUMBER.fullmatch(cell) or _DATE.match(cell) for cell in row)
-
-
-def _has_quoted_commas(data: bytes) -> bool:
-    end = data.rfind(b'"')
-    return _QUOTED_COMMA.search(data, 0, end + 1) is not None
 
 
 def _is_cut_short(data: bytes, separator: str) -> bool:

@@ -19,18 +19,26 @@ _ROW = msgspec.json.Decoder(list[float | None])
 def plain_frame(data: bytes, spelling: Spelling) -> pd.DataFrame | None:
     """What `table_frame` would give, without its cost for each column. None for a file that needs it."""
     lines = as_text(data)
-    time, *names = split_line(lines.readline(), ",") or [""]
+    header = lines.readline()
+    separator = next((mark for mark in header if mark in ",;\t"), ",")
+    time, *names = split_line(header, separator) or [""]
+    # A number with the other mark may have thousands in it, which takes the whole file to decide.
+    decimal, other_mark = ("comma", ".") if separator == ";" else ("point", "," if separator == "\t" else ";")
     ordinary = all(name and not names_time(name) and not is_label(name) for name in names)
-    if spelling.decimal == "comma" or not (
-        names_time(time) and ordinary and 0 < len(names) == len(set(names))
-    ):
+    if not (names_time(time) and ordinary and 0 < len(names) == len(set(names))):
+        return None
+    if spelling.decimal not in (None, decimal):
         return None
     most = data.count(b"\n")
     limits.check_shape(most, len(names))
     times: list[str] = []
     values = np.empty((most, len(names)))
     for line in lines:
-        moment, _, cells = line.rstrip("\n").partition(",")
+        moment, _, cells = line.rstrip("\n").partition(separator)
+        if other_mark in cells:
+            return None
+        if separator != ",":
+            cells = cells.replace(",", ".").replace(separator, ",")
         try:
             # Empty cells share their commas, so one pass fills only every other one.
             row = _ROW.decode("[" + f",{cells},".replace(",,", ",null,").replace(",,", ",null,")[1:-1] + "]")

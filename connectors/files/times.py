@@ -117,7 +117,7 @@ def _year_first(date: re.Match[str], order: DateOrder) -> str:
 def _parse(cells: list[str], timezone: str) -> Floats:
     texts = [_WORDY_OFFSET.sub(r" \1", cell) if _DATE.search(cell) else "" for cell in cells]
     stamps = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
-    if stamps.isna().sum() > texts.count(""):
+    if len(stamps) - len(stamps.dropna()) > texts.count(""):
         with warnings.catch_warnings(action="ignore"):
             stamps = pd.to_datetime(texts, format="mixed", utc=True, errors="coerce")
     seconds = _stamps_to_seconds(stamps, "UTC")

@@ -159,7 +159,7 @@ def test_an_unreachable_prometheus(run, tmp_path, command):
 
 @pytest.fixture(scope="module")
 def cluster(start):
-    """Half an hour of five pods, of which one burns CPU at the end. Gives the URL and the last sample's time."""
+    """Half an hour of five pods; one burns CPU at the end. Gives the URL and the last sample's time."""
     end = (int(time.time()) - 60) // 15 * 15
     times, random, history = end - 15 * np.arange(120)[::-1], np.random.default_rng(0), {}
     for name in ("web", "carts", "orders", "db", "mail"):

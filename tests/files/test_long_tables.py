@@ -59,7 +59,7 @@ def test_a_numeric_code_beside_several_metrics_is_a_label(saved):
 
 
 def test_one_name_in_two_spellings_is_one_series(saved):
-    text = f"time,service,cpu\n{START},Carts,1\n{START},b,1\n{START + 15},carts,2\n{START + 15},B,2\n{START},B,3\n"
+    text = "time,service,cpu\n0,Carts,1\n0,b,1\n0,B,3\n15,carts,2\n15,B,2\n"
     frame = read_files([saved(text)]).frame
     assert frame['cpu{service="Carts"}'].tolist() == [1, 2]
     assert {'cpu{service="b"}', 'cpu{service="B"}'} < set(frame)

@@ -289,11 +289,13 @@ def test_limits_hold_for_the_unpacked_content(saved, monkeypatch, limit, value, 
         read_files([saved(gzip.compress(separated(separator, ROWS * 100).encode()))])
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@pytest.mark.parametrize("separator", ",;\t")
+@settings(max_examples=30, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.lists(st.none() | st.floats(-1e12, 1e12), min_size=3, max_size=3), min_size=1, max_size=6))
-def test_the_quick_reader_agrees_with_the_general_one(rows):
+def test_the_quick_reader_agrees_with_the_general_one(separator, rows):
     lines = [",".join("" if x is None else repr(x) for x in [START + n, *row]) for n, row in enumerate(rows)]
-    data = "\n".join(["time,a,b,c", *lines, ""]).encode()
+    text = "\n".join(["time,a,b,c", *lines, ""]).replace(",", separator)
+    data = (text.replace(".", ",") if separator == ";" else text).encode()
     general = table_frame(read_sheet(data, label_columns), Spelling(), need_time=True)
     pd.testing.assert_frame_equal(plain_frame(data, Spelling()), general)
 

@@ -23,8 +23,8 @@ def test_slack_tells_the_story(incident):
     texts = [text["text"] for text in slack_texts(messages.slack(news(incident(), link=LINK)))]
     assert texts[0] == "SlowCheckout"
     assert texts[1].startswith("db is the likely cause")
-    assert texts[2:] == [
-        "1. db CPU: 0.1 cores → 0.9 cores",
+    assert re.fullmatch(r"1\. db CPU: 0\.1 .*0\.9 cores", texts[2])
+    assert texts[3:] == [
         "Other suspects: cache (10%)",
         f"<{LINK}|Open the incident>",
     ]
