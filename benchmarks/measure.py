@@ -51,8 +51,12 @@ def peak_megabytes(command: Sequence[str | Path]) -> float:
 
 
 def table(rows: Iterable[Row]) -> str:
-    """The rows as a Markdown table, padded so that it also reads in a terminal."""
-    lines = [("Task", "rca-agent", "Peer", "Peer's figure", "Speed-up", "Goal", "Note"), *map(_cells, rows)]
+    headings = ("Task", "rca-agent", "Peer", "Peer's figure", "Speed-up", "Goal", "Note")
+    return markdown([headings, *map(_cells, rows)])
+
+
+def markdown(lines: Sequence[Sequence[str]]) -> str:
+    """A table under the first line, without its empty columns, padded so that it also reads in a terminal."""
     used = [column for column in zip(*lines, strict=True) if any(column[1:])]
     padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in used]
     ruled = [[column[0], "-" * len(column[0]), *column[1:]] for column in padded]

@@ -1,0 +1,40 @@
+"""`rca-agent evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rca_agent.cli.options import ConfigFile, Method, Output, check_output, choice, write
+
+
+def evaluate(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="Folder with a cases.jsonl.")],
+    method: Method = None,
+    format: Annotated[
+        str, typer.Option(metavar="text|json", help="json lists every ranker's misses.")
+    ] = "text",
+    output: Output = None,
+    config: ConfigFile = None,
+) -> None:
+    """Measure accuracy on past incidents with known causes, beside simpler rankers."""
+    import msgspec
+
+    from rca_agent.cli.inputs import Request, configure
+    from rca_agent.evaluation import run
+    from rca_agent.evaluation.cases import INDEX, read_cases
+    from rca_agent.evaluation.text import as_text
+    from rca_agent.executor import make_executor
+    from rca_agent.report.progress import progress
+
+    format = choice("--format", format, ("text", "json"))
+    settings = configure(config, Request(), method)
+    cases = read_cases(directory)
+    files = (path for case in cases for path in (*case.metrics, case.topology, case.context))
+    check_output(output, [directory, directory / INDEX, config, *files])
+    with progress("Evaluating", total=sum(case.labelled for case in cases)) as advance:
+        evaluation = run.evaluate(cases, settings.analysis, make_executor(settings.cluster), advance)
+    if format == "json":
+        write(msgspec.json.format(msgspec.json.encode(evaluation)).decode() + "\n", output)
+    else:
+        write(as_text(evaluation), output)

@@ -1,0 +1,64 @@
+"""Asks every ranker about every labelled case."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from connectors.errors import InputError
+from connectors.protocol import Batch
+from rca_agent.config.analysis import AnalysisSettings
+from rca_agent.evaluation.cases import Case, load_case
+from rca_agent.evaluation.rankers import answers
+from rca_agent.evaluation.scores import Outcome, Standing, standing
+from rca_agent.executor import Executor
+from rca_agent.window.series import catalogue
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    method: str
+    rankers: dict[str, Standing]
+    unlabelled: list[str]  # ids of the cases that were skipped
+    unseen_causes: list[str]  # ids of the cases whose cause has no series, perhaps through a typo
+
+
+def evaluate(
+    cases: Sequence[Case],
+    settings: AnalysisSettings,
+    executor: Executor,
+    advance: Callable[[], None] = lambda: None,
+) -> Evaluation:
+    """`advance` is called after each labelled case."""
+    labelled = [case for case in cases if case.labelled]
+    if not labelled:
+        raise InputError(
+            "no case has a label. In cases.jsonl, set `cause` to the entity at fault, or to null if healthy."
+        )
+    outcomes, unseen = defaultdict(list), []
+    # Files are read here, since the workers of a cluster may not see them.
+    loaded = ((case, load_case(case)) for case in labelled)
+    for by_ranker, seen in executor.map(partial(_try_case, settings), loaded):
+        for ranker, outcome in by_ranker.items():
+            outcomes[ranker].append(outcome)
+        if not seen:
+            unseen.append(by_ranker["full"].case)
+        advance()
+    rankers = {ranker: standing(its) for ranker, its in outcomes.items()}
+    return Evaluation(settings.method, rankers, [case.id for case in cases if not case.labelled], unseen)
+
+
+def _try_case(settings: AnalysisSettings, loaded: tuple[Case, Batch]) -> tuple[dict[str, Outcome], bool]:
+    """The outcome by ranker, and whether the true cause, if any, has series."""
+    case, batch = loaded
+    try:
+        by_ranker = answers(case, batch, settings)
+    except InputError as error:
+        raise InputError(f"case {case.id!r}: {error}") from error
+    series, entities = catalogue(batch.frame.columns)
+    cause = None if case.cause is None else entities.find(case.cause)
+    outcomes = {
+        ranker: Outcome(case.id, case.suite, cause, case.onset, case.fault, answer)
+        for ranker, answer in by_ranker.items()
+    }
+    return outcomes, cause is None or any(one.entity == cause for one in series)
