@@ -13,7 +13,7 @@ LIKELY, POSSIBLE = 0.8, 0.5  # confidence from which a cause is called so
 _STALE_SECONDS = 60
 _NAME_LENGTH = 60
 _ACRONYMS = {"cpu", "gc", "http", "io", "jvm", "oom", "rss", "tcp"}
-_UNIT_ENDING = re.compile(r"(_(seconds|milliseconds|ms|bytes|cores|total|per_second))+$")
+_UNIT_ENDING = re.compile(r"(_(seconds|milliseconds|ms|bytes|cores|total|per_second|(seconds|bytes)_rate))+$")
 _BASES = {
     "known": "known dependency",
     "learned": "learned from history",
@@ -48,9 +48,13 @@ def title(report: Report) -> str:
         return "Too little data to name a cause"
     if not report.causes or report.verdict == "no_anomaly":
         return "Nothing is abnormal"
-    cause = report.causes[0]
+    return "".join(accusation(report.causes[0]))
+
+
+def accusation(cause: Cause) -> tuple[str, str]:
+    """The entity, and what the title says of it."""
     rank = {"likely": "the likely cause", "possible": "a possible cause", "guess": "the best guess"}
-    return f"{_name(cause.entity)} is {rank[certainty(cause.confidence)]}"
+    return _name(cause.entity), f" is {rank[certainty(cause.confidence)]}"
 
 
 def finding(report: Report) -> str:
@@ -69,6 +73,8 @@ def account(report: Report) -> str:
     if onset := evidence.onset if evidence else report.onset:
         same_day = words.utc(onset).date() == words.utc(report.at).date()
         text += f" at {words.clock(onset)} UTC" if same_day else f" at {words.stamp(onset)}"
+    if onset and (before := [change for change in cause.changes if change.time <= onset.timestamp()]):
+        text += f", after its {_name(max(before).kind.replace('_', ' '))} at {words.clock(max(before).time)}"
     downstream = [row.entity for row in reversed(chain(report, cause))]
     victims = dict.fromkeys([*downstream, *(victim.entity for victim in report.affected)])
     if names := [_name(victim) for victim in victims if victim and victim != cause.entity]:
@@ -142,7 +148,7 @@ def set_aside(report: Report) -> list[Row]:
 def signal(series: str, entity: str) -> str:
     """The metric in words. Its kind would be shorter, but calls both free and used memory "memory"."""
     metric, labels = parse_series(series)
-    metric = metric.removeprefix(f"{entity}_")
+    metric = metric.removeprefix(f"{entity}_").removeprefix("container_")
     parts = (_UNIT_ENDING.sub("", metric) or metric).split("_")
     caller = f" for {labels['client']}" if "client" in labels and "server" in labels else ""
     return _name(" ".join(part.upper() if part in _ACRONYMS else part for part in parts) + caller)

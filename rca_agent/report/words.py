@@ -52,7 +52,7 @@ def quantity(value: float | None, unit: Unit, digits: int = 3) -> str:
         case "percent":
             return _number(value, digits) + "%"
         case "cores":
-            return _number(value, digits) + " cores"
+            return _number(value, digits - (abs(value) < 0.01)) + " cores"
         case _:
             return _scaled(value, _COUNT, digits)
 
@@ -62,7 +62,7 @@ def quantities(first: float | None, second: float | None, unit: Unit) -> tuple[s
     for digits in range(3, 8):
         pair = quantity(first, unit, digits), quantity(second, unit, digits)
         if pair[0] != pair[1]:
-            return pair
+            return pair[0].removesuffix(" cores") if second is not None else pair[0], pair[1]
     return quantity(first, unit), quantity(second, unit)
 
 

@@ -1,8 +1,8 @@
 """The scheduled graph: all entities, or one of them opened."""
 
-from functools import partial
+from dataclasses import replace
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 
 from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.service import Service
@@ -11,23 +11,24 @@ from rca_agent.report.html.entities import group_by_entity
 
 
 def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
-    @routes.get("/graph")
-    def graph(entity: str = "") -> Response:
+    @routes.api_route("/graph", methods=["GET", "POST"])
+    def graph(request: Request, entity: str = "") -> Response:
+        """A POST also bootstraps and tests the entity's edges, which is too costly to do for all."""
         scheduled = service.store.graph()
         if scheduled is None:
             return pages.render("no_graph.html", status=service.status())
         entities = group_by_entity(scheduled.graph, service.context().calls)
-        if entity and entity not in entities.by_name:
+        opened, checked = entities.by_name.get(entity), request.method == "POST"
+        if entity and opened is None:
             raise NotFound(f"the graph has no entity {entity!r}. Search the graph page for its present name.")
+        if opened and checked:
+            opened = replace(opened, edges=service.check_edges(opened.edges))
         return pages.render(
             "scheduled_graph.html",
             scheduled=scheduled,
             entities=entities,
-            opened=entities.by_name[entity] if entity else None,
-            address=partial(_address, "/graph", "entity"),
-            ask=partial(_address, "/why", "series"),
+            opened=opened,
+            checked=checked,
+            address=lambda name: link("/graph", entity=name),
+            ask=lambda name: link("/why", series=name),
         )
-
-
-def _address(path: str, key: str, name: str) -> str:
-    return link(path, **{key: name})

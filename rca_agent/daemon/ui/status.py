@@ -14,4 +14,5 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
             sources, error = service.survey().sources, None
         except RcaError as failure:
             sources, error = (), str(failure)
-        return pages.render("status.html", status=service.status(), sources=sources, error=error, route="")
+        route = ""
+        return pages.render("status.html", status=service.status(), sources=sources, error=error, route=route)

@@ -8,7 +8,9 @@ from connectors.errors import InputError, RcaError
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.ui.downloads import download
 from rca_agent.daemon.ui.pages import Form, Pages, status_code
+from rca_agent.window.series import describe
 
+_CHOICES = 50
 _SUGGESTED = 2000  # a browser is slow to offer more; beyond this, words are matched here
 
 
@@ -28,7 +30,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
         series, at = form.get("series", ""), form.get("at", "")
         matches = _matching(series, service.series())
         if len(matches) > 1:
-            return page(series, at, matches=matches)
+            return page(series, at, matches=len(matches), choices=describe(matches[:_CHOICES]))
         # A name that the window lacks may have existed at an earlier time.
         target = matches[0] if matches else series.strip()
         try:
@@ -53,5 +55,7 @@ def _moment(text: str) -> datetime | None:
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
-        raise InputError(f"{text[:40]!r} is not a time. Write it as 2026-01-31T03:15, in UTC.") from None
+        moment = None
+    if moment is None or moment.year < 1970:
+        raise InputError(f"{text[:40]!r} is not a time. Write it as 2026-01-31T03:15, in UTC.")
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

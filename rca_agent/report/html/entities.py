@@ -1,6 +1,5 @@
 """A graph of series, seen as a graph of the entities that they belong to."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -11,7 +10,7 @@ from rca_agent.report.html.layout import Diagram, Tie, lay_out
 from rca_agent.window.series import Series, catalogue
 
 # Beyond these a picture is a hairball; the list of entities has the rest.
-_DRAWN_ENTITIES, _DRAWN_TIES, _DRAWN_NEIGHBOURS = 24, 32, 12
+_DRAWN_ENTITIES, _DRAWN_TIES, _DRAWN_NEIGHBOURS = 20, 32, 12
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,32 @@ class EntityGraph:
     left_out: dict[str, str]
 
     def overview(self) -> Diagram:
-        """The best connected entities, each with its strongest tie before any gets a further one."""
-        degree = Counter({name: len(entity.ties) for name, entity in self.by_name.items()})
-        drawn = {name for name, _ in degree.most_common(_DRAWN_ENTITIES)}
-        among = [tie for tie in self.ties if tie.cause in drawn and tie.effect in drawn] or self.ties[:1]
-        strongest = {name: tie for tie in reversed(among) for name in (tie.cause, tie.effect)}
-        return lay_out(list(dict.fromkeys([*strongest.values(), *among]))[:_DRAWN_TIES])
+        """A backbone: known calls, and the strongest learned ties that join what these leave apart."""
+        if len(self.ties) <= _DRAWN_NEIGHBOURS:
+            return lay_out(self.ties)
+        drawn = self._core()
+        group = {name: name for name in drawn}
+        backbone = []
+        for tie in self.ties:
+            if tie.cause in drawn and tie.effect in drawn:
+                one, other = group[tie.cause], group[tie.effect]
+                if tie.known or one != other:
+                    backbone.append(tie)
+                    group = {name: one if leader == other else leader for name, leader in group.items()}
+        return lay_out(backbone[:_DRAWN_TIES])
+
+    def _core(self) -> set[str]:
+        """The best connected entity, and outward from it the best connected neighbours."""
+        degree = {name: len(entity.ties) for name, entity in self.by_name.items() if entity.ties}
+        core: set[str] = set()
+        near: set[str] = set()
+        while len(core) < min(_DRAWN_ENTITIES, len(degree)):
+            name = min(near - core or degree.keys() - core, key=lambda name: (-degree[name], name))
+            core.add(name)
+            ties = self.by_name[name].ties
+            known = [tie for tie in ties if tie.known]
+            near.update(end for tie in known or ties for end in (tie.cause, tie.effect))
+        return core
 
     def around(self, entity: Entity) -> Diagram:
         return lay_out(entity.ties[:_DRAWN_NEIGHBOURS])
@@ -94,7 +113,12 @@ def _ties(known: set[tuple[str, str]], learned: dict[tuple[str, str], list[Edge]
             effect,
             known=(cause, effect) in known,
             edges=tuple(strongest_first([*along, *against])),
-            forward=(cause, effect) in known or any(edge.directed for edge in along),
-            backward=(effect, cause) in known or any(edge.directed for edge in against),
+            forward=(cause, effect) in known or _pull(along) > 0,
+            backward=(effect, cause) in known or _pull(against) > _pull(along) / 2,
         )
     return sorted(ties.values(), key=lambda tie: (not tie.known, -sum(abs(e.weight) for e in tie.edges)))
+
+
+def _pull(edges: Sequence[Edge]) -> float:
+    """Some weak edge nearly always points back, and would give every tie two heads."""
+    return sum(abs(edge.weight) or 1 for edge in edges if edge.directed)

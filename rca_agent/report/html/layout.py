@@ -12,7 +12,7 @@ from rca_agent.report import words
 
 _LABEL_LENGTH = 20
 _LETTER, _PADDING, _BOX_HEIGHT = 7.3, 20, 30
-_GAP, _LANE, _LAYER, _MARGIN = 16, 14, 72, 4
+_GAP, _LANE, _LAYER, _MARGIN = 20, 16, 76, 4
 _ROW_WIDTH = 980
 
 Point = tuple[float, float]
@@ -55,7 +55,9 @@ def lay_out(ties: Sequence[Tie]) -> Diagram:
     tie_of = {(names.index(tie.cause), names.index(tie.effect)): tie for tie in ties}
     # The library's default, network simplex with transposition, does not always come to an end.
     parts = (
-        from_edges(sorted(tie_of), dummy_vertices=True, ranking_type="down", transpose=False) if ties else []
+        from_edges(sorted(tie_of), dummy_vertices=True, ranking_type="original", transpose=False)
+        if ties
+        else []
     )
     boxes, lines = [], []
     left = top = float(_MARGIN)

@@ -1,0 +1,72 @@
+"""A report and a graph with something in every field."""
+
+from datetime import UTC, datetime
+
+from connectors.context import Change, Gap, Origin
+from connectors.names import format_series
+from rca_agent.discovery.graph import Edge, Graph, PairCheck, SeriesCheck
+from rca_agent.report.model import Cause, Chart, Evidence, GraphUse, Link, Report, Unrelated
+
+START = datetime(2026, 3, 1, 3, 0, tzinfo=UTC).timestamp()
+MARKUP = "<img src=x onerror=alert(1)>\"'&amp;"
+
+
+def moment(seconds):
+    return datetime.fromtimestamp(START + seconds, UTC)
+
+
+def series(metric, service):
+    return format_series(metric, {"service": service})
+
+
+def report(culprit="db", rows=60, others=1, remark="it cannot reach the target"):
+    """The fault begins two thirds in. Rows are 10 s apart."""
+    onset, charts = rows * 2 // 3, {}
+
+    def evidence(metric, entity, usual, current, unit):
+        name = series(metric, entity)
+        values = [(usual if row < onset else current) * (1 + row % 7 / 300) for row in range(rows)]
+        origin = Origin(f"avg({name})", "http://localhost:9090/prom")
+        charts[name] = Chart(entity, unit, values, (usual * 0.9, usual * 1.1), origin)
+        return Evidence(name, entity, "unknown", "rose", usual, current, unit, 20.0, moment(10 * onset))
+
+    cpu = evidence("cpu_cores", culprit, 0.1, 0.95, "cores")
+    memory = evidence("memory_bytes", culprit, 2.0**20, 2.0**30, "bytes")
+    orders = evidence("latency_seconds", "orders", 0.012, 0.48, "seconds")
+    front = evidence("latency_seconds", "front", 0.05, 1.5, "seconds")
+    noise = [evidence("cpu_cores", f"batch-{index}", 1.0, 4.0, "cores") for index in range(others)]
+    path = [cpu.series, orders.series, front.series]
+    links = [Link(*path[:2], "learned", 1, 0.5, 0.9, (remark,)), Link(*path[1:], "known")]
+    change = Change(START + 10 * onset - 20, culprit, "rollout", remark)
+    return Report(
+        "cause_found",
+        moment(10 * (rows - 1)),
+        front.series,
+        cpu.onset,
+        [Cause(culprit, cpu.series, 0.87, path, [cpu, memory], links, [change]),
+         Cause("orders", orders.series, 0.1, path[1:], [orders], links[1:])],
+        [front, orders],
+        [Unrelated(one, remark) for one in noise],
+        GraphUse("given", "var-lingam", 12, 3),
+        gaps=[Gap(START + 100, START + 150, remark)],
+        times=[START + 10 * row for row in range(rows)],
+        charts=charts,
+    )  # fmt: skip
+
+
+def graph(name="db"):
+    cpu, orders, front = series("cpu", name), series("latency", "orders"), series("latency", "front")
+    edges = (
+        Edge(cpu, orders, 1, 0.5, support=0.9, marks=("residuals depend on each other",)),
+        Edge(orders, front, 0, -0.25, directed=False, support=0.6),
+        Edge(front, front, 1, 0.777),
+    )
+    return Graph(
+        "pc",
+        (cpu, orders, front),
+        edges,
+        rows=100,
+        set_aside={series("limit", name): "constant"},
+        series_checks=(SeriesCheck(cpu, 0.912, 0.001, -8.0, True),),
+        pair_checks=(PairCheck(cpu, orders, 0.123, 0.002, 0.4),),
+    )

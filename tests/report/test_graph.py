@@ -1,0 +1,56 @@
+from itertools import combinations
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rca_agent.discovery.graph import Edge, Graph
+from rca_agent.report.html.entities import group_by_entity
+from rca_agent.report.render import render_graph
+from tests.report import samples
+
+
+def test_text_lists_edges_checks_and_what_was_set_aside():
+    lines = [" ".join(line.split()) for line in render_graph(samples.graph()).splitlines()]
+    db, orders, front = samples.graph().series
+    assert lines[0] == "2 edges among 3 series, learned by pc from 100 rows."
+    assert f"{db} -> {orders} 1 +0.500 90% residuals depend on each other" in lines
+    assert f"{orders} -- {front} 0 -0.250 60%" in lines
+    assert f"{db} 0.912 0.001 -8.0 yes" in lines
+    assert f"{db} {orders} 0.123 0.002 +0.400" in lines
+    assert 'limit{service="db"}: constant' in lines
+
+
+def test_dot_quotes_names_and_leaves_open_directions_open():
+    lines = render_graph(samples.graph("a&b"), "dot").splitlines()
+    assert r'  n0 [label="cpu{service=\"a&amp;b\"}"];' in lines
+    assert '  n1 -> n2 [label="weight -0.25, 60% bootstrap support", dir=none];' in lines
+
+
+def test_known_and_learned_ties_are_told_apart():
+    ties = group_by_entity(samples.graph(), [("orders", "db"), ("front", "cache")]).ties
+    assert [(tie.cause, tie.effect, tie.known, len(tie.edges), tie.forward) for tie in ties] == [
+        ("db", "orders", True, 1, True),
+        ("cache", "front", True, 0, True),
+        ("orders", "front", False, 1, False),
+    ]
+
+
+pairs = st.lists(st.tuples(st.integers(0, 40), st.integers(0, 40)), max_size=120)
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(pairs, pairs)
+def test_any_graph_is_drawn_small_and_without_overlap(learned, calls):
+    names = tuple(samples.series("cpu", f"s{index}" * (1 + index % 9)) for index in range(41))
+    graph = Graph("pc", names, tuple(Edge(names[a], names[b], weight=a / 40) for a, b in learned))
+    entities = group_by_entity(graph, [(f"s{a}", f"s{b}") for a, b in calls])
+    busiest = max(entities.by_name.values(), key=lambda entity: len(entity.ties))
+    assert {tie for tie, _ in entities.around(busiest).lines} == set(busiest.ties[:12])
+    for diagram in (entities.overview(), entities.around(busiest)):
+        assert bool(diagram.lines) == bool(entities.ties) and len(diagram.lines) <= 32
+        assert {box.name for box in diagram.boxes} == {
+            n for tie, _ in diagram.lines for n in (tie.cause, tie.effect)
+        }
+        assert all(box.width / 2 <= box.x <= diagram.width - box.width / 2 for box in diagram.boxes)
+        for one, other in combinations(diagram.boxes, 2):
+            assert abs(one.y - other.y) > one.height or abs(one.x - other.x) > (one.width + other.width) / 2

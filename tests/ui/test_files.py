@@ -1,0 +1,49 @@
+"""The HTML files, opened from disk."""
+
+from playwright.sync_api import expect
+
+from rca_agent.report.render import render, render_graph
+from tests.report import samples
+from tests.report.samples import MARKUP
+
+
+def show(page, folder, html):
+    (folder / "page.html").write_text(html, encoding="utf-8")
+    page.goto((folder / "page.html").as_uri())
+
+
+def test_a_report_shows_markup_as_text_and_can_be_read_by_keyboard(page, tmp_path):
+    page.set_viewport_size({"width": 360, "height": 700})
+    show(page, tmp_path, render(samples.report(MARKUP, remark=MARKUP), "html"))
+    expect(page.locator("h1")).to_contain_text(f"{MARKUP} is the likely cause")
+    assert page.locator("img").count() == 0
+    assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth")
+
+    page.locator(".chart").first.press("Home")
+    readings = page.locator(".chain output")
+    expect(readings).to_have_text(["0.1 cores at 03:00:00", "12 ms at 03:00:00", "50 ms at 03:00:00"])
+    page.keyboard.press("End")
+    expect(readings.last).to_have_text("1.52 s at 03:09:50")
+
+
+def test_a_query_is_selected_where_there_is_no_clipboard(page, tmp_path):
+    page.add_init_script("delete Navigator.prototype.clipboard")
+    show(page, tmp_path, render(samples.report(), "html"))
+    page.get_by_role("button", name="Copy PromQL").first.click()
+    assert page.evaluate("() => getSelection().toString()") == 'avg(cpu_cores{service="db"})'
+
+
+def test_a_graph_is_searched_and_opens_into_an_entity(page, tmp_path):
+    show(page, tmp_path, render_graph(samples.graph(MARKUP), "html", [("front", "orders")]))
+    assert page.locator(".overview path.tie.known").count() == 1
+    page.keyboard.press("/")
+    page.keyboard.type("cpu")
+    found = page.locator(".entities a:visible")
+    expect(found).to_contain_text([MARKUP])
+    found.click()
+    expect(page.locator("h1:visible")).to_have_text(MARKUP)
+    for fact in ("+0.50", "90%", "residuals depend on each other", "set aside: constant", "0.912", "0.123"):
+        expect(page.locator(":target")).to_contain_text(fact)
+    assert page.locator("img").count() == 0
+    page.get_by_role("link", name="All entities").click()
+    expect(page.locator("h1:visible")).to_have_text("Causal graph")

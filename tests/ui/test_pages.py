@@ -1,0 +1,116 @@
+"""States that are slow to reach with a browser."""
+
+import re
+
+import pytest
+from fastapi.testclient import TestClient
+
+from benchmarks.simulator import simulate
+from connectors.errors import SourceError
+from connectors.protocol import Batch
+from connectors.replay import Replay
+from connectors.sources import Sources
+from rca_agent.config import load_config
+from rca_agent.daemon.http import create_app
+from rca_agent.daemon.incident import Alert, Delivery, fingerprint_of, utc
+from rca_agent.daemon.service import Service
+from rca_agent.daemon.triggers import WATCHED_SERIES
+from rca_agent.daemon.ui import incidents
+
+WORLD = simulate("cpu", services=10, rows=120)
+NOW = float(WORLD.frame.index[-1])
+
+
+@pytest.fixture
+def service(tmp_path):
+    sources = Sources([("recording", Replay(Batch(WORLD.frame)))])
+    service = Service(load_config(data_dir=str(tmp_path)), sources, clock=lambda: NOW)
+    yield service
+    service.close()
+
+
+@pytest.fixture
+def client(service):
+    return TestClient(create_app(service), base_url="http://localhost")
+
+
+def fire(service, namespace="shop"):
+    labels = {"alertname": f"Slow-{namespace}", "namespace": namespace}
+    alert = Alert(fingerprint_of(labels), "firing", labels, utc(NOW), None, {WATCHED_SERIES: WORLD.target})
+    service.receive(Delivery([alert], group=namespace))
+
+
+def test_pages_without_content_say_what_to_do(client):
+    assert "route to paste into Alertmanager" in client.get("/").text
+    assert "has not reached the daemon yet" in client.get("/alerts/0123").text
+    assert "once there is enough history" in client.get("/graph").text
+
+
+def test_a_waiting_incident_reloads_until_it_has_its_answer(service, client):
+    fire(service)
+    waiting = client.get("/incidents/1").text
+    assert "Analysing…" in waiting and 'http-equiv="refresh"' in waiting
+    service.respond()
+    answered = client.get("/incidents/1").text
+    assert f"<em>{WORLD.causes[0]}</em>" in answered and 'http-equiv="refresh"' not in answered
+    assert client.get("/incidents/1?format=markdown").text.startswith(f"# {WORLD.causes[0]} is")
+
+
+def test_a_failed_analysis_says_why(service, client, monkeypatch):
+    def unreachable(*_):
+        raise SourceError("the source is down. Start it.")
+
+    monkeypatch.setattr(Replay, "fetch", unreachable)
+    fire(service)
+    service.respond()
+    for path in ("/", "/incidents/1", "/status"):
+        assert "source is down" in client.get(path).text
+    assert client.post("/why").status_code == 503
+
+
+def test_an_incident_points_to_earlier_ones_with_its_cause(service, client):
+    for id, namespace in enumerate(["one", "two", "three"], start=1):
+        fire(service, namespace)
+        service.respond()
+        client.post(f"/incidents/{id}/feedback", data={"cause": "dns" if id == 2 else "disk"})
+    earlier = client.get("/incidents/3").text.partition('id="earlier"')[2]
+    assert re.findall(r'class="cause" href="(.*?)"', earlier) == ["/incidents/1"]
+
+
+def test_the_list_pages_through_all_and_keeps_its_filter(service, client, monkeypatch):
+    monkeypatch.setattr(incidents, "PAGE_SIZE", 2)
+    for namespace in ("red1", "blue", "red2", "red3"):
+        fire(service, namespace)
+    first = client.get("/?q=red").text
+    second = client.get(re.search(r'href="([^"]*)">Older', first)[1].replace("&amp;", "&")).text
+    assert re.findall(r"Slow-(\w+)", first + second) == ["red3", "red2", "red1"]
+    assert "Older" not in second
+
+
+def test_a_quiet_time_has_nothing_abnormal(service, client):
+    service.collect()
+    question = {"series": WORLD.target, "at": utc(WORLD.onset - 120).isoformat()}
+    assert "Nothing is abnormal" in client.post("/why", data=question).text
+    assert client.post("/why", data=question | {"format": "json"}).json()["verdict"] == "no_anomaly"
+
+
+@pytest.mark.parametrize(
+    ("path", "form", "status", "said"),
+    [
+        ("/incidents/9", None, 404, "There is no incident 9"),
+        ("/incidents/1?revision=x", None, 404, "no such revision"),
+        ("/?before=x", None, 404, "ids are numbers"),
+        ("/incidents/1/feedback", {"cause": "a\nb"}, 400, "one line"),
+        ("/why", {"at": "noon"}, 400, "is not a time"),
+        ("/why", {"at": "0001-01-01T00:00"}, 400, "is not a time"),
+        ("/why", {"at": "9999-01-01T00:00"}, 400, "in the future"),
+        ("/why", {"series": "no-such-series"}, 400, "no-such-series"),
+        ("/why", {"format": "pdf"}, 400, "Choose one of"),
+    ],
+)
+def test_bad_input_gets_a_page_that_explains(service, client, path, form, status, said):
+    fire(service)
+    response = client.post(path, data=form) if form else client.get(path)
+    assert (response.status_code, said in response.text) == (status, True)
+    policy = response.headers["content-security-policy"]
+    assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
