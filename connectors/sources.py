@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from functools import reduce
 from typing import TypeVar
 
@@ -53,11 +54,7 @@ class Sources:
             return batches[0][1]
         frame = reduce(_fill, (batch.frame for _, batch in batches))
         gaps = [Gap(start, end, failure) for failure in failures]
-        for name, batch in batches:
-            if len(batch.frame) and batch.frame.index[-1] < frame.index[-1]:
-                behind = batch.frame.index[-1] + step, frame.index[-1]
-                metrics = tuple(sorted({column.partition("{")[0] for column in batch.frame}))  # type: ignore[union-attr]
-                gaps.append(Gap(*behind, f"{name} has no newer samples yet", metrics))
+        gaps += [gap for name, batch in batches for gap in _own_gaps(name, batch, frame, step)]
         contexts = [batch.context for _, batch in batches]
         return Batch(
             frame,
@@ -65,7 +62,7 @@ class Sources:
                 calls=tuple(sorted({call for each in contexts for call in each.calls})),
                 placement=tuple(sorted({place for each in contexts for place in each.placement})),
                 changes=tuple(sorted({change for each in contexts for change in each.changes})),
-                gaps=tuple(sorted({*gaps, *(gap for each in contexts for gap in each.gaps)})),
+                gaps=tuple(sorted(gaps)),
                 origins={name: origin for each in contexts[::-1] for name, origin in each.origins.items()},
             ),
         )
@@ -122,6 +119,22 @@ class Sources:
 def _fill(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     first, second = first.align(second, join="outer")
     return first.where(first.notna(), second)
+
+
+def _own_gaps(name: str, batch: Batch, merged: pd.DataFrame, step: float) -> list[Gap]:
+    """A source's gaps, without the silences that a replica filled, and with the rows by which it lags."""
+    if batch.frame.empty:
+        return list(batch.context.gaps)
+    own = merged[batch.frame.columns]
+    metrics = tuple(sorted({str(column).partition("{")[0] for column in own.columns}))
+    gaps = [gap for gap in batch.context.gaps if gap.metrics]
+    lag = Gap(
+        float(batch.frame.index[-1]) + step, float(merged.index[-1]), f"{name} has no newer samples yet."
+    )
+    for gap in (*(gap for gap in batch.context.gaps if not gap.metrics), lag):
+        if own[(own.index >= gap.start) & (own.index <= gap.end)].isna().any(axis=None):
+            gaps.append(replace(gap, metrics=metrics))
+    return gaps
 
 
 def _describe(name: str, error: Exception) -> str:

@@ -11,7 +11,7 @@ class Family:
     title: str
     signals: tuple[str, ...]
     series: int
-    interval: float | None  # seconds between samples, of the slowest job; None if it has no recent ones
+    interval: float  # seconds between samples, of the slowest job
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class SourceSurvey:
     name: str  # the address without credentials, or a connector's type
     error: str | None = None  # why the source could not be read
     step: float | None = None
-    series: int = 0
+    series: int | None = None  # None if the source cannot tell
     families: tuple[Family, ...] = ()
     services: tuple[str, ...] = ()
     nodes: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""The raw series of a small Kubernetes shop, as cAdvisor, kube-state-metrics, node_exporter and Istio write them."""
+"""The raw series of a small Kubernetes shop, from cAdvisor, kube-state-metrics, node_exporter and Istio."""
 
 from dataclasses import dataclass, field
 
@@ -124,7 +124,11 @@ class Shop:
             for pod in pods:
                 took = 12 * pod.slowdown * self._noise(0.08) + waiting
                 failed = np.minimum(pod.failing + passed_on, 1)
-                pod.measured = {"rate": load[service] / count * self._noise(0.02), "took": took, "failed": failed}
+                pod.measured = {
+                    "rate": load[service] / count * self._noise(0.02),
+                    "took": took,
+                    "failed": failed,
+                }
                 self._istio("destination", callers.get(service, "unknown"), pod, service, **pod.measured)
             latency[service] = sum(pod.measured["took"] * pod.alive for pod in pods) / count
             errors[service] = sum(pod.measured["failed"] * pod.alive for pod in pods) / count
@@ -145,7 +149,9 @@ class Shop:
             "namespace": self.namespace,
             "pod": pod.name,
         }
-        self._count("istio_requests_total", {**labels, "response_code": "200"}, rate * (1 - failed), pod.alive)
+        self._count(
+            "istio_requests_total", {**labels, "response_code": "200"}, rate * (1 - failed), pod.alive
+        )
         # The series of failures is born with the first one.
         born = pod.alive & (np.cumsum(failed * pod.alive) > 0)
         self._count("istio_requests_total", {**labels, "response_code": "503"}, rate * failed, born)
@@ -168,7 +174,9 @@ class Shop:
             self._count("container_cpu_usage_seconds_total", own, cpu, pod.alive)
             self._gauge("container_memory_working_set_bytes", own, pod.memory, pod.alive)
         network = {**labels, "container": "POD", "interface": "eth0"}
-        self._count("container_network_receive_bytes_total", network, 900 * rate * self._noise(0.05), pod.alive)
+        self._count(
+            "container_network_receive_bytes_total", network, 900 * rate * self._noise(0.05), pod.alive
+        )
 
     def _kube_state(self, pod):
         exporter = {"job": "kube-state-metrics", "instance": "10.1.0.9:8080", "namespace": self.namespace}
@@ -176,7 +184,9 @@ class Shop:
         owner = {"owner_kind": "StatefulSet" if stateful else "ReplicaSet", "owner_name": pod.owner}
         container = {**labels, "container": pod.service}
         self._gauge("kube_pod_owner", labels | owner, 1, pod.alive)
-        self._gauge("kube_pod_info", {**labels, "node": pod.node, "host_ip": _address(pod.node)}, 1, pod.alive)
+        self._gauge(
+            "kube_pod_info", {**labels, "node": pod.node, "host_ip": _address(pod.node)}, 1, pod.alive
+        )
         self._gauge("kube_pod_container_info", {**container, "image": pod.image}, 1, pod.alive)
         self._gauge("kube_pod_status_ready", {**labels, "condition": "true"}, pod.ready, pod.alive)
         self._gauge("kube_pod_container_status_restarts_total", container, pod.restarts, pod.alive)
@@ -189,7 +199,9 @@ class Shop:
 
     def _node_exporter(self, node):
         labels, busy = {"job": "node-exporter", "instance": f"{_address(node)}:9100"}, self._busy[node]
-        used = (0.3 + sum(pod.measured["cpu"] for pod in self.pods if pod.node == node)) / 4 * self._noise(0.03)
+        used = (
+            (0.3 + sum(pod.measured["cpu"] for pod in self.pods if pod.node == node)) / 4 * self._noise(0.03)
+        )
         idle = np.where(busy, 0.01 * self._noise(0.2), 1 - used)
         for cpu in "0123":
             self._count("node_cpu_seconds_total", {**labels, "cpu": cpu, "mode": "idle"}, idle)

@@ -139,7 +139,7 @@ def _matching(
 def _choose(
     matching: list[tuple[dict[str, str], Floats]], watched: Watched, alert: Mapping[str, str]
 ) -> Found | None:
-    """Several match if the alert lost labels on its way; then only one that says no more than the alert will do."""
+    """Of several that match, only one whose labels are all in the alert will do."""
     exact = [each for each in matching if each[0].keys() - {"__name__"} <= alert.keys()]
     if len(exact or matching) > 1:
         return None

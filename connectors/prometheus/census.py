@@ -24,7 +24,7 @@ class Census:
 
 
 def take_census(client: Client, selector: str, at: float) -> Census:
-    """Reads the raw samples of one series per job. Counting samples would misjudge any younger than the window."""
+    """Reads the raw samples of one series per job, as a count of samples would misjudge a young series."""
     for seconds in (600, LOOK_BACK):
         samples = f"count_over_time({selector}[{seconds}s])"
         counts = client.instant(f"count by(job)({samples})", at)
@@ -41,7 +41,9 @@ def take_census(client: Client, selector: str, at: float) -> Census:
             promql.one_of(name, (each.get(name, "") for each in group)) for name in set().union(*group)
         ]
         for series in client.instant(promql.narrow(f"{selector}[{seconds}s]", matchers), at):
-            spacings = [later[0] - earlier[0] for earlier, later in pairwise(series.values)]
+            spacings = [
+                later[0] - earlier[0] for earlier, later in pairwise(series.values or series.histograms)
+            ]
             if spacings and _without_name(series.metric) in map(_without_name, group):
                 intervals[series.metric.get("job", "")] = _rounded(statistics.median_low(spacings))
     jobs = tuple((interval, sizes.get(job, 1)) for job, interval in sorted(intervals.items()))

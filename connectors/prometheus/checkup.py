@@ -14,7 +14,7 @@ from connectors.prometheus.client import Client
 from connectors.prometheus.columns import subject_of
 from connectors.prometheus.matrix import Grid, Matrix
 from connectors.prometheus.settings import PrometheusSettings
-from connectors.prometheus.signals import Signal, first_selector
+from connectors.prometheus.signals import Signal, first_metric, select
 from connectors.protocol import Batch
 from connectors.survey import Family, Missing, SourceSurvey
 
@@ -23,11 +23,11 @@ Fetch = Callable[[float, float, float], tuple[Batch, dict[Signal, Matrix]]]
 _WISHES = {
     "containers": Missing(
         "CPU and memory of services",
-        "Scrape cAdvisor (on Kubernetes, the kubelet's /metrics/cadvisor), or export process_* from each service.",
+        "Scrape cAdvisor (on Kubernetes, the kubelet's /metrics/cadvisor), or have services export process_*.",
     ),
     "requests": Missing(
         "Requests, errors and latency",
-        "Instrument services with OpenTelemetry or a Prometheus client (http_request_duration_seconds), or use a mesh.",
+        "Export http_request_duration_seconds from each service, or use OpenTelemetry or a service mesh.",
     ),
     "calls": Missing(
         "Who calls whom",
@@ -101,10 +101,10 @@ def _history(client: Client, found: list[Signal], batch: Batch, now: float) -> f
         return None
     oldest = float(batch.frame.dropna(how="all").index[0])
     grid = Grid.within(now - _DAY - _COARSE_STEP, now, _COARSE_STEP)
-    selectors = {signal.family: first_selector(signal.template)[1] for signal in reversed(found)}
-    for selector in [each for each in reversed(selectors.values()) if each][:3]:
+    metrics = {signal.family: first_metric(signal.template) for signal in found}
+    for metric in list(filter(None, metrics.values()))[:3]:
         try:
-            present = ~np.isnan(client.range(f"count({selector})", grid).values).all(axis=0)
+            present = ~np.isnan(client.range(f"count({select(metric)})", grid).values).all(axis=0)
         except SourceError:
             continue
         oldest = min([oldest, *grid.times()[present]])
@@ -137,7 +137,7 @@ def _problems(offer: Offer, results: dict[Signal, Matrix], batch: Batch) -> tupl
     # A misspelled metric is no error to Prometheus.
     for signal, matrix in results.items():
         if signal.family == OWN_QUERIES and np.isnan(matrix.values).all():
-            metric = first_selector(signal.template)[0]
+            metric = first_metric(signal.template)
             why = (
                 f"there is no metric {metric}"
                 if metric and metric not in offer.metrics
@@ -147,7 +147,7 @@ def _problems(offer: Offer, results: dict[Signal, Matrix], batch: Batch) -> tupl
     if offer.left_out:
         examples = ", ".join(offer.left_out[:5])
         problems.append(
-            f"{len(offer.left_out)} application metrics are not read, as there are too many or they are too large "
+            f"{len(offer.left_out)} application metrics are not read, being too many or too large "
             f"({examples}). Add those that matter under queries, or exclude others."
         )
     return tuple(dict.fromkeys(problems))

@@ -23,7 +23,8 @@ _TOO_LARGE = re.compile(
 class Sample(msgspec.Struct):
     metric: dict[str, str]
     value: tuple[float, str] = (0.0, "NaN")
-    values: list[tuple[float, str]] = []
+    values: list[tuple[float, Any]] = []
+    histograms: list[tuple[float, Any]] = []
 
 
 class Alert(msgspec.Struct):
@@ -58,7 +59,7 @@ class _Answer(msgspec.Struct, Generic[T], rename="camel"):
 
 
 class Client:
-    """prometheus-api-client lists names. Queries share its session but need POST bodies, bytes and warnings."""
+    """prometheus-api-client lists names. Queries only share its session: they need bodies and warnings."""
 
     def __init__(self, settings: PrometheusSettings) -> None:
         self.session = Session(settings)
@@ -84,7 +85,7 @@ class Client:
         return self._ask("query", _Result[list[Sample] | None], form).data.result or []
 
     def range(self, query: str, grid: Grid, series: int = 1) -> Matrix:
-        """Asks in parts that suit the expected number of `series`, and in smaller ones if the server insists."""
+        """Asks in parts that suit the expected `series`, and in smaller ones if the server insists."""
         size = max(1, min(grid.size, MAX_POINTS, _SAMPLES_AT_ONCE // max(series, 1)))
         parts, done = [], 0
         while done < grid.size:

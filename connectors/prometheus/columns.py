@@ -37,6 +37,7 @@ class Columns:
         self._calls: dict[tuple[str, str], float] = {}
 
     def learn(self, results: dict[Signal, Matrix]) -> None:
+        self._drop_stale_names(self._valid_for[1])
         for signal, matrix in results.items():
             known = self._named.get(signal.key, {})
             for key in matrix.keys:
@@ -45,8 +46,7 @@ class Columns:
 
     def batch(self, results: dict[Signal, Matrix], order: list[str], grid: Grid, gaps: list[Gap]) -> Batch:
         """`order` lists all families by precedence, including those whose queries failed this time."""
-        if self._valid_for != (self.directory.version, grid.step):
-            self._named, self._valid_for = {}, (self.directory.version, grid.step)
+        self._drop_stale_names(grid.step)
         self._holders = {
             key: held for key, held in self._holders.items() if abs(grid.end - held[1]) < _MEMORY
         }
@@ -57,7 +57,7 @@ class Columns:
             if signal.event:
                 continue
             betters = set(order[: order.index(signal.family)])
-            has_data = ~np.isnan(matrix.values).all(axis=1)
+            has_data = np.asarray(~np.isnan(matrix.values).all(axis=1))
             for column, row, filled in zip(
                 self._name_all(signal, matrix, grid), matrix.values, has_data, strict=True
             ):
@@ -85,6 +85,10 @@ class Columns:
             origins={name: column.origin for name, column in columns.items()},
         )
         return Batch(frame, context)
+
+    def _drop_stale_names(self, step: float) -> None:
+        if self._valid_for != (self.directory.version, step):
+            self._named, self._valid_for = {}, (self.directory.version, step)
 
     def _clues(self, signal: Signal, labels: dict[str, str]) -> Clues:
         return self.directory.clues(labels, signal.profile.roles)

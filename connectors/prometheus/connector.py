@@ -33,6 +33,7 @@ class Prometheus:
     def __init__(self, settings: PrometheusSettings) -> None:
         self.settings = settings
         self._client = Client(settings)
+        self.session = self._client.session  # counts requests and bytes
         self._catalog = Catalog(self._client, settings)
         self._reader = Reader(self._client, settings)
         self._lock = threading.Lock()  # for what follows; never held while waiting for the server

@@ -1,12 +1,12 @@
 """Profiles for an application's own metrics, made from what their names say."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from connectors.prometheus.profiles import CALLER, TARGET, Profile, Requests
-from connectors.prometheus.signals import select
+from connectors.prometheus.signals import first_metric, select
 
 # Runtimes, the monitoring stack, and exporters of which a built-in profile already reads the telling part.
 _NOT_AN_APPLICATION = re.compile(
@@ -43,8 +43,16 @@ class Family:
     metric: str  # the one whose series show the family's labels
 
 
-def find_families(metrics: frozenset[str], taken: Iterable[str]) -> list[Family]:
-    """The most telling first. Types come from names, as backfilled and remote-written series have no metadata."""
+def find_families(metrics: frozenset[str], profiles: Iterable[Profile]) -> list[Family]:
+    """Those that no profile reads, the most telling first.
+
+    Types come from names, as backfilled and remote-written series have no metadata.
+    """
+    taken: set[str | None] = set()
+    for profile in profiles:
+        taken.update(map(first_metric, profile.signals.values()))
+        if requests := profile.requests:
+            taken.update((requests.total, requests.failed, f"{requests.duration}_count"))
     families = []
     for metric in sorted(metrics.difference(taken)):
         stem, _, suffix = metric.rpartition("_")
@@ -66,7 +74,7 @@ def profile_for(family: Family, labels: frozenset[str]) -> Profile:
     errors = [label + _FAILED for label in _STATUS_LABELS if label in labels]
     timed = re.fullmatch(r"(.+?)(_duration|_latency)?_(seconds|milliseconds|ms)", stem)
     requests: Requests | None = None
-    signals: Mapping[str, str] = {}
+    signals: dict[str, str] = {}
     if family.kind == "histogram" and timed:
         requests = Requests(
             duration=stem, milliseconds=timed[3] != "seconds", errors=errors, prefix=f"{timed[1]}_"

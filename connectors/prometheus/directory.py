@@ -64,14 +64,18 @@ class Directory:
         return clues
 
     def record(self, table: dict[Address, str], key: Address, value: str) -> None:
-        self.version += table.get(key, value) != value
+        """Where this corrects a guess, what was built on the guess goes too."""
+        if (guess := table.get(key, value)) != value:
+            self.version += 1
+            for addresses in (self._homes[guess], *self._aliases.values()):
+                addresses.discard((key[0], key[1], guess))
         table[key] = value
 
     def learn(self, clues: Clues) -> None:
         if "machine" in clues:
-            for alias in (clues["machine"], host_of(clues["machine"])):
-                if (clues["cluster"], alias) not in self.machines:
-                    self.machines[clues["cluster"], alias] = self._machine(clues)
+            for host in (clues["machine"], host_of(clues["machine"])):
+                if (clues["cluster"], host) not in self.machines:
+                    self.machines[clues["cluster"], host] = self._machine(clues)
                     self.version += 1
             return
         if "pod" in clues:

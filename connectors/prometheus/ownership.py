@@ -1,4 +1,4 @@
-"""Ask who owns each pod and where it runs. Joined here, since in PromQL one duplicate fails the whole query."""
+"""Ask who owns each pod and where it runs. The joins are here, as in PromQL one duplicate fails them."""
 
 import re
 from collections import Counter, defaultdict
@@ -69,9 +69,7 @@ class Ownership:
     ) -> dict[tuple[str, str], str]:
         """Kubernetes' name for a machine wins. A host name serves only if one exporter alone reports it."""
         exporters = list(self._about("node_uname_info", "instance", directory))
-        hosts = Counter(
-            (key[0], row.get("nodename")) for key, row in {key: row for key, row in exporters}.items()
-        )
+        hosts = Counter((key[0], row.get("nodename")) for key, row in dict(exporters).items())
         kubernetes = {node for nodes in directory.nodes_of.values() for node in nodes}
         names = {}
         for (cluster, namespace, instance), row in exporters:

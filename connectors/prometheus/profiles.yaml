@@ -191,6 +191,7 @@ micrometer-calls:
 # --- Containers
 
 # container="" is the pod's total and "POD" its pause container. The inner max drops what a restart leaves behind.
+# Some runtimes give nothing but the total.
 cadvisor:
   title: cAdvisor on Kubernetes
   gives: [containers]
@@ -203,9 +204,11 @@ cadvisor:
     cpu_cores: >-
       sum by($by)(max by($by, container)(sum without(cpu)(
       $rate(container_cpu_usage_seconds_total{pod!="", container!~"POD|"}[$window]))))
+      or max by($by)(sum without(cpu)($rate(container_cpu_usage_seconds_total{pod!="", container="", image=""}[$window])))
     memory_bytes: >-
       sum by($by)(max by($by, container)(
       last_over_time(container_memory_working_set_bytes{pod!="", container!~"POD|"}[$recent])))
+      or max by($by)(last_over_time(container_memory_working_set_bytes{pod!="", container="", image=""}[$recent]))
     cpu_throttled_ratio: >-
       sum by($by)($rate(container_cpu_cfs_throttled_periods_total{pod!="", container!=""}[$window]))
       / sum by($by)($rate(container_cpu_cfs_periods_total{pod!="", container!=""}[$window]))
@@ -384,7 +387,7 @@ node:
       1 - max by($by)(last_over_time(node_memory_MemAvailable_bytes[$recent]))
       / max by($by)(last_over_time(node_memory_MemTotal_bytes[$recent]))
     up: >-
-      min by($by)(last_over_time(up[$recent]) and on(job, instance) last_over_time(node_memory_MemTotal_bytes[1h]))
+      0 * max by($by)(last_over_time(node_memory_MemTotal_bytes[1h])) + min by($by)(last_over_time(up[$recent]))
     disk_busy_ratio: max by($by)($rate(node_disk_io_time_seconds_total{device!~"loop.*|ram.*"}[$window]))
     filesystem_used_ratio: >-
       max by($by)(1 - last_over_time(node_filesystem_avail_bytes{fstype!~"tmpfs|overlay|squashfs|ramfs|erofs|iso9660"}[$recent])

@@ -56,7 +56,7 @@ class Reader:
         return results, gaps
 
     def _count(self, signal: Signal, grid: Grid) -> None:
-        """Counting at one instant is cheap, and keeps a signal that is far too large from being fetched at all."""
+        """Counting at one instant is cheap, and keeps a far too large signal from being fetched at all."""
         try:
             counted = self._client.instant(f"count({signal.query(grid.step)}\n)", grid.end)
         except Refused:  # a number, or a wrong query, which the server will explain better without the count

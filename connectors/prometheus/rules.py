@@ -32,7 +32,7 @@ class Watched:
 
 
 def expression_of(generator_url: str) -> str | None:
-    """The rule in an alert's generatorURL. The URL is never fetched: its host is only the server's own name."""
+    """The rule in an alert's generatorURL, which is never fetched: its host may mean nothing here."""
     return parse_qs(generator_url.partition("?")[2]).get("g0.expr", [""])[0] or None
 
 

@@ -63,10 +63,7 @@ class Session(requests.Session):
     def _attempt(self, method: str, url: str, options: dict[str, Any]) -> requests.Response:
         settings, server = self._settings, self._settings.address
         timeout = options.get("timeout") or settings.timeout
-        certificate = settings.cert_file and (
-            str(settings.cert_file),
-            str(settings.key_file or settings.cert_file),
-        )
+        certificate = (str(settings.cert_file), str(settings.key_file or settings.cert_file))
         try:
             with self._slots:
                 self.requests += 1
@@ -77,7 +74,7 @@ class Session(requests.Session):
                     data=options.get("data"),
                     auth=self._sign,
                     verify=str(settings.ca_file) if settings.ca_file else True,
-                    cert=certificate,
+                    cert=certificate if settings.cert_file else None,
                     # The server gets a moment to say itself that the query took too long.
                     timeout=(min(timeout, _CONNECT_TIMEOUT), timeout * 1.1),
                     allow_redirects=False,  # one would drop the POST body and carry the headers elsewhere
@@ -128,7 +125,8 @@ def _failure(response: requests.Response, server: str, timeout: float) -> Source
     try:
         said = one_line(str(msgspec.json.decode(response.content, type=dict)["error"]))
     except (msgspec.MsgspecError, KeyError):
-        said = response.reason if "<" in response.text[:100] else one_line(response.text)
+        text = response.content[:400].decode(errors="replace")
+        said = one_line(response.reason if "<" in text else text)
     if status in (401, 403):
         advice = "Check bearer_token, username and password, or headers such as X-Scope-OrgID."
         return Unavailable(f"{server} refused access ({status} {one_line(response.reason)}). {advice}")

@@ -53,8 +53,12 @@ class PrometheusSettings(Section):
     @classmethod
     def _http_address(cls, url: str) -> str:
         url = url.strip()
-        parts = urlsplit(url if "://" in url else f"http://{url}")
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        try:
+            parts = urlsplit(url if "://" in url else f"http://{url}")
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:  # its message may quote a password
+            valid = False
+        if not valid or "@" in parts.path:
             raise ValueError("write the address as http://host:9090 or https://host/prefix")
         if parts.query or parts.fragment:
             raise ValueError("give the server's address without the part from ? or # on")

@@ -52,26 +52,31 @@ def templates(profile: Profile, metrics: frozenset[str], labels: frozenset[str])
     found = _request_templates(profile.requests, metrics, labels) if profile.requests else {}
     events = {name: event.query for name, event in profile.changes.items() if event.unless not in metrics}
     for name, template in {**profile.signals, **events}.items():
-        metric, _ = first_selector(template)
+        metric = first_metric(template)
         if not metric or metric in metrics or "*" in profile.keep:
             found[name] = template
-    grouping = [
-        *(label for names in profile.roles.values() for label in names),
-        *profile.apart,
-        *profile.keep,
-    ]
-    by = ", ".join(label for label in dict.fromkeys(grouping) if label in labels) or "job"
-    return {name: Template(template).safe_substitute(by=by) for name, template in found.items()}
+    roles = (label for names in profile.roles.values() for label in names)
+    grouping = dict.fromkeys((*roles, *profile.apart, *profile.keep))
+
+    def by(template: str) -> str:
+        """Only labels that exist or that the query makes, so that people can read it."""
+        return ", ".join(label for label in grouping if label in labels or quote(label) in template) or "job"
+
+    return {name: Template(template).safe_substitute(by=by(template)) for name, template in found.items()}
 
 
 @lru_cache(maxsize=4096)
-def first_selector(template: str) -> tuple[str, str]:
-    """The metric and the whole selector; empty if there is none or the query cannot be parsed."""
+def selectors_of(template: str) -> dict[str, str]:
+    """Each selector with its metric, left to right; none if the query cannot be parsed."""
     expression = promql.parse(fill(Template(template).safe_substitute(by="job"), 15, 15))
-    for selector in promql.selectors(expression) if expression else ():
+    found = promql.selectors(expression) if expression else []
+    for selector in found:
         selector.offset = selector.at = None
-        return promql.metric_of(selector), promql.to_text(selector)
-    return "", ""
+    return {promql.to_text(selector): promql.metric_of(selector) for selector in found}
+
+
+def first_metric(template: str) -> str:
+    return next(iter(selectors_of(template).values()), "")
 
 
 def select(metric: str, *matchers: str) -> str:
@@ -104,7 +109,8 @@ def _request_templates(requests: Requests, metrics: frozenset[str], labels: froz
         if failures:
             failed = " or ".join(rate(*failure) for failure in failures)
             if total in metrics:
-                failed += f" or {_first_burst([select(m, where, each) for m, each in failures], select(total, where))}"
+                counters = [select(metric, where, matcher) for metric, matcher in failures]
+                failed += f" or {_first_burst(counters, select(total, where))}"
             # Until the first failure there is no series of them, and the ratio must be 0 rather than missing.
             found["error_ratio"] = f"clamp_max((sum by($by)({failed}) or 0 * {everything}) / {everything}, 1)"
     if native or f"{duration}_bucket" in metrics:
