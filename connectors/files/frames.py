@@ -71,7 +71,7 @@ def _check_repeats(values: Floats, means: Floats, times: Floats) -> None:
             "such as 'service', or save the times with all their digits."
         )
     if differing:
-        log.warning("Averaged, as they are of one series and one time: %d values.", differing)
+        log.warning("Averaged %d values that repeat a series and a time.", differing)
 
 
 def _step(spacing: Floats) -> float:

@@ -142,7 +142,7 @@ def _frame(block: _Block, spelling: Spelling, separator: str) -> pd.DataFrame:
     if not numbers:
         raise InputError("no column beside the time holds numbers. Export the values as well.")
     if texts := [name for name in columns if name not in numbers]:
-        log.warning("Left out, as they hold no numbers: %d columns, such as %r.", len(texts), texts[0])
+        log.warning("Columns left out, as they hold no numbers: %d, first %r.", len(texts), texts[0])
     frame = pd.DataFrame(np.array(list(numbers.values())).T, seconds, list(numbers), copy=False)
     return frame.dropna(how="all").reset_index(drop=True) if seconds is None else in_order(frame)
 
@@ -160,7 +160,5 @@ def _timed_rows(column: pd.Series, seconds: Floats) -> NDArray[np.bool_]:
     if not timed.any():
         raise InputError("its time column is empty. Export it again.")
     if len(untimed):
-        log.warning(
-            "Left out, as they have no time: %d rows, such as line %s.", len(untimed), untimed.index[0]
-        )
+        log.warning("Rows left out, as they have no time: %d, first line %s.", len(untimed), untimed.index[0])
     return timed

@@ -11,15 +11,21 @@ from connectors.errors import InputError
 
 Word = TypeVar("Word", bound=str)
 
-ConfigFile = Annotated[Path | None, typer.Option("--config", help="Settings file; see config.yaml.")]
+ConfigFile = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="Settings file; see config.yaml.")
+]
 PrometheusUrl = Annotated[str | None, typer.Option("--prometheus", metavar="URL", help="Prometheus to read.")]
-Method = Annotated[str | None, typer.Option(help="How to learn the graph: var-lingam, pc, ...")]
-Output = Annotated[Path | None, typer.Option(help="Write the result here instead of to standard output.")]
+Method = Annotated[
+    str | None, typer.Option(metavar="NAME", help="How to learn the graph: var-lingam, pc, ...")
+]
+Output = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write the result here instead of to standard output.")
+]
 
 Files = Annotated[
     list[Path] | None,
     typer.Argument(
-        metavar="[FILE]...",
+        metavar="FILE",
         show_default=False,
         help="CSV, TSV, query_range JSON or Parquet files, or an exported folder; else Prometheus is read.",
     ),
@@ -82,7 +88,9 @@ def check_output(output: Path | None, inputs: Iterable[Path | None]) -> None:
 
 def write(text: str, output: Path | None) -> None:
     if output is None:
-        sys.stdout.write(text)
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode())  # UTF-8 whatever the locale, as JSON and HTML promise
+        sys.stdout.buffer.flush()
         return
     try:
         output.write_text(text, encoding="utf-8")

@@ -1,5 +1,6 @@
 """`analyze`, `graph` and `export`, on files and on a real Prometheus."""
 
+import io
 import json
 import sys
 import time
@@ -86,10 +87,15 @@ def test_at_hides_what_came_later(answer, incident, at):
 
 
 def test_context_and_method_reach_the_analysis(answer, incident, tmp_path):
-    change = {"time": START + 15 * FAULT - 20, "entity": "db", "kind": "rollout", "detail": "v2"}
-    (tmp_path / "context.json").write_text(json.dumps({"changes": [change]}))
+    gap = {
+        "start": START + 15 * FAULT,
+        "end": START + 15 * FAULT + 30,
+        "reason": "timeout",
+        "metrics": ["disk"],
+    }
+    (tmp_path / "context.json").write_text(json.dumps({"gaps": [gap]}))
     report = answer("analyze", "metrics.csv", "--context", "context.json", "--method", "pc")
-    assert (report["causes"][0]["changes"], report["graph"]["method"]) == ([change], "pc")
+    assert (report["gaps"], report["graph"]["method"]) == ([gap], "pc")
 
 
 @pytest.mark.parametrize(
@@ -106,6 +112,13 @@ def test_context_and_method_reach_the_analysis(answer, incident, tmp_path):
 def test_formats_go_to_the_output_file(run, incident, tmp_path, command, format, mark):
     assert run(command, "metrics.csv", "--format", format, "--output", "out") == (0, "", "")
     assert mark in (tmp_path / "out").read_text()
+
+
+def test_the_answer_is_utf8_in_any_locale(run, incident, monkeypatch):
+    stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    monkeypatch.setattr(sys, "stdout", stream)
+    assert run("analyze", "metrics.csv")[0] == 0
+    assert "→" in stream.buffer.getvalue().decode()
 
 
 def test_graph_of_a_table_without_time(answer):
