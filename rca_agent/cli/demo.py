@@ -1,0 +1,50 @@
+"""`rca-agent demo`."""
+
+import sys
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from connectors.errors import InputError
+from rca_agent.cli.options import ConfigFile, Output, write
+
+STORY = (
+    "Replaying a real incident: the frontend of a shop with six services turned slow.\n"
+    "rca-agent sees only their metrics, and is not told who calls whom.\n"
+)
+
+
+def demo(
+    serve: Annotated[bool, typer.Option("--serve", help="Then keep the daemon and its UI up.")] = False,
+    listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Address for --serve.")] = None,
+    html: Annotated[Path, typer.Option(help="Where the HTML report goes.")] = Path("rca-agent-demo.html"),
+    format: Annotated[str, typer.Option(help="text, json, markdown or html.")] = "text",
+    output: Output = None,
+    config: ConfigFile = None,
+) -> None:
+    """Replay a recorded incident and print its causes. Needs no server."""
+    from rca_agent.config import load_config
+    from rca_agent.demo import ALERT, FIRING_SECONDS, answer
+    from rca_agent.report.html import report_html
+    from rca_agent.report.progress import progress
+    from rca_agent.report.render import render, wants_color
+
+    settings = load_config(config).analysis
+    print(STORY, file=sys.stderr)
+    with progress("Analysing (the first run also compiles)"):
+        report = answer(settings)
+    write(render(report, format, color=output is None and wants_color(sys.stdout)), output)
+    sys.stdout.flush()
+    page = report_html(report, ALERT["alertname"], report.at - timedelta(seconds=FIRING_SECONDS))
+    try:
+        html.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {html}: {error.strerror}. Choose another --html.") from error
+    print(f"\nThe report with charts: {html.resolve().as_uri()}", file=sys.stderr)
+    if serve:
+        from rca_agent.demo.serve import serve as serve_demo
+
+        print("Starting the daemon on this recording. Ctrl-C stops it.", file=sys.stderr)
+        serve_demo(settings, listen)

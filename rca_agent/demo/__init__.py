@@ -1,0 +1,24 @@
+"""An incident recorded from the lab by `python -m lab.record`, and its replay."""
+
+from pathlib import Path
+
+from connectors.replay import Replay
+from rca_agent.analysis import analyze
+from rca_agent.config.analysis import AnalysisSettings
+from rca_agent.evaluation.cases import Case, load_case, read_cases
+from rca_agent.report.model import Report
+
+RECORDING = Path(__file__).parent / "recording"
+ALERT = {"alertname": "FrontendSlow", "job": "frontend"}
+FIRING_SECONDS = 30  # how long the recording goes on after the alert
+
+
+def recorded_incident() -> tuple[Case, Replay]:
+    [case] = read_cases(RECORDING)
+    return case, Replay(load_case(case))
+
+
+def answer(settings: AnalysisSettings) -> Report:
+    case, replay = recorded_incident()
+    batch = replay.fetch(case.start, case.at, replay.step())
+    return analyze(batch.frame, case.target, case.at, context=batch.context, settings=settings)

@@ -1,0 +1,33 @@
+"""The real daemon on the recording, with its clock stopped at the last sample."""
+
+import tempfile
+import time
+
+from connectors.sources import Sources
+from rca_agent.config import load_config
+from rca_agent.config.analysis import AnalysisSettings
+from rca_agent.daemon import server
+from rca_agent.daemon.incident import Alert, Delivery, fingerprint_of, utc
+from rca_agent.daemon.logs import log_to_stderr
+from rca_agent.daemon.service import Service
+from rca_agent.daemon.triggers import WATCHED_SERIES
+from rca_agent.demo import ALERT, FIRING_SECONDS, recorded_incident
+
+
+def serve(settings: AnalysisSettings, listen: str | None) -> None:
+    """Takes only the analysis settings, so that a demo never touches real data or sends a notification."""
+    case, replay = recorded_incident()
+    assert case.target
+    now = float(int(time.time()))
+    fired = now - FIRING_SECONDS
+    sources = Sources([("the demo's recording", replay.ending_at(now))])
+    with tempfile.TemporaryDirectory(prefix="rca-agent-demo-") as data_dir:
+        config = load_config(listen=listen, data_dir=data_dir).model_copy(update={"analysis": settings})
+        log_to_stderr(config.daemon.log_format)
+        service = Service(config, sources, clock=lambda: now)
+        service.collect()
+        service.learn()
+        series = {WATCHED_SERIES: case.target}  # a recording has no rules to look the series up in
+        service.receive(Delivery([Alert(fingerprint_of(ALERT), "firing", ALERT, utc(fired), None, series)]))
+        service.respond()
+        server.serve(service)
