@@ -39,7 +39,7 @@ services:
     restart: unless-stopped
 
   cadvisor:
-    image: gcr.io/cadvisor/cadvisor:v0.52.1
+    image: ghcr.io/google/cadvisor:v0.60.5 # releases before 0.54 see no containers under Docker 29
     command: [--docker_only, --housekeeping_interval=5s]
     privileged: true # it reads every container's cgroup
     devices: [/dev/kmsg]
