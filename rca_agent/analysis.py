@@ -15,6 +15,7 @@ from rca_agent.ranking.exhibits import moment
 from rca_agent.ranking.onset import MIN_BASELINE, MIN_INCIDENT, find_anomalies
 from rca_agent.ranking.presence import with_presence
 from rca_agent.ranking.rank import rank
+from rca_agent.ranking.scope import entities_in_scope
 from rca_agent.ranking.shifts import Scorer
 from rca_agent.report.model import GraphUse, Report
 from rca_agent.window.grid import Moment, to_grid, to_seconds
@@ -51,7 +52,7 @@ def analyze(
 
         return discover(quiet, settings=settings)
 
-    ranking = rank(window, anomalies, context, learn if use_graph else None)
+    ranking = rank(window, anomalies, context, entities_in_scope(window, context.scope), learn if use_graph else None)
     used = ranking.graph
     use = GraphUse("none" if not used else "given" if graph else "learned", used and used.method, len(used.edges) if used else 0, len(ranking.structure.calls))
     return write_up(replace(blank, graph=use), window, anomalies, context, ranking)

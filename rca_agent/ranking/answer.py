@@ -6,6 +6,7 @@ from itertools import pairwise
 from connectors.context import Context
 from rca_agent.ranking import walk
 from rca_agent.ranking.arrows import Arrow
+from rca_agent.ranking.explain import ancestors
 from rca_agent.ranking.exhibits import Exhibits
 from rca_agent.ranking.onset import Anomalies
 from rca_agent.ranking.rank import Ranking
@@ -21,7 +22,7 @@ def write_up(blank: Report, window: Window, anomalies: Anomalies, context: Conte
     if window.target is not None:
         exhibits.name(window.target)
     found = [suspect for suspect in ranking.suspects if ranking.signals[suspect.signals[0]].strength > FAINT]
-    found = found[:MAX_CAUSES] if ranking.evidence >= 1.5 else []
+    found = found[:MAX_CAUSES] if found and found[0].score >= 1.5 else []
     total = sum(s.score**6 for s in found)
     causes = [_cause(suspect, suspect.score**6 / total, window, ranking, exhibits) for suspect in found]
     began = anomalies.began(ranking.signals[found[0].signals[0]].row) if found else anomalies.split
@@ -30,7 +31,7 @@ def write_up(blank: Report, window: Window, anomalies: Anomalies, context: Conte
         key = max(suspect.signals, key=lambda key: ranking.signals[key].strength)
         if ranking.signals[key].credibility < 1:
             continue
-        if any(other.entity == found[0].entity for other in walk.ancestors(key, ranking.parents)):
+        if any(other.entity == found[0].entity for other in ancestors(key, ranking.parents)):
             affected.append(ranking.signals[key].row)
         elif suspect not in found:
             unrelated.append(ranking.signals[key].row)

@@ -1,6 +1,7 @@
 """Find when the incident began, and how abnormal each series has been since."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,20 +12,28 @@ from rca_agent.window.window import Floats, Window
 
 MIN_BASELINE, MIN_INCIDENT = 10, 2
 # Alerts follow their faults within minutes, so a step this many seconds old is half as likely to be the one.
-STALE = 3 * 3600.0
+STALE = 3600.0
 TARGET_VOTE = 1.0
 EARLIER = 0.5
+GROWING=1.0
 _SCANNED = 300  # series that take part in the search
 
 
 @dataclass(frozen=True)
 class Anomalies:
     split: int  # first row of the incident
-    strength: Floats  # per series
+    surprise: Floats  # per series
+    strength: Floats  # the same, weighted by the kind of series
     shifts: Shifts  # per series, at its own split
     splits: NDArray[np.intp]
     scorer: Scorer
     freshness: float
+
+    @cached_property
+    def quiet(self) -> Floats:
+        """Each fresh sample before the incident, but for the last, which the fault may have touched."""
+        hold = round(self.scorer.hold)
+        return self.scorer.values[:, (self.split - 1) % hold : self.split - hold : hold]
 
     def began(self, row: int) -> int:
         """The row at which one series left its usual range: where a step fits it best."""
@@ -64,13 +73,13 @@ def find_anomalies(window: Window, scorer: Scorer) -> Anomalies:
     shifts, own_split = scorer.shifts(split), np.full(len(weights), split)
     strength = shifts.surprise.copy()
     for earlier in (other for other in splits if other < split):
-        found = tried[earlier].surprise * _still_counts(few, tried[earlier], earlier, split)
+        found = _still_counts(few, tried[earlier], earlier, split)
         better = found > strength[scanned]
         rows = scanned[better]
         strength[rows], own_split[rows] = found[better], earlier
         for name, column in vars(shifts).items():
             column[rows] = getattr(tried[earlier], name)[better]
-    return Anomalies(split, strength * weights, shifts, own_split, scorer, freshness(split))
+    return Anomalies(split, strength, strength * weights, shifts, own_split, scorer, freshness(split))
 
 
 def _candidate_splits(total: int) -> list[int]:
@@ -86,9 +95,10 @@ def _still_counts(scorer: Scorer, shifts: Shifts, earlier: int, split: int) -> F
     length = max(total - split, (total - earlier) // 3)
     (now,) = quantiles(scorer.values[:, total - length :], 0.5)
     (before,) = quantiles(scorer.values[:, max(earlier, total - 2 * length) : total - length], 0.5)
-    growing = (now - before) * shifts.sign > np.abs(now - shifts.reference) * length / (total - earlier) / 2
-    lasting = (now - shifts.reference) * shifts.sign > 2 * shifts.scale
-    return np.where(growing, 1.0, np.minimum(1.0, ((total - split) / (total - earlier)) ** EARLIER)) * lasting
+    steady_pace = np.abs(now - shifts.reference) * length / (total - earlier)
+    growing = (now - before) * shifts.sign > np.maximum(steady_pace / 2, shifts.scale)
+    lasting = np.minimum(shifts.surprise, row_surprise(now[:, None], shifts.reference, shifts.scale, shifts.sign)[:, 0])
+    return np.asarray(lasting * np.where(growing, GROWING, ((total - split) / (total - earlier)) ** EARLIER))
 
 
 def _most_moved(scorer: Scorer, splits: list[int], weights: Floats, target: int | None) -> NDArray[np.intp]:

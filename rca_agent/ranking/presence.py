@@ -31,9 +31,10 @@ def with_presence(window: Window, gaps: Sequence[Gap]) -> tuple[Window, bool]:
         rows = [row for row in rows if window.series[row].kind in RESOURCES] or rows
         absent = missing[rows].mean(axis=0) > 0.5
         born = np.maximum.accumulate(~absent)
-        if absent[-1] and born[-1]:
+        steady = window.series[rows[0]].kind in RESOURCES or not (absent & ~np.minimum.accumulate(absent[::-1])[::-1] & born).mean() > 0.02
+        if absent[-1] and born[-1] and steady:
             gone[next(row for row in rows if missing[row, -1])] = np.where(born, absent, np.nan)
-        elif absent[0] and born[-1]:
+        elif absent[0] and born[-1] and window.series[rows[0]].kind in RESOURCES:
             come[next(row for row in rows if missing[row, 0])] = born.astype(np.float64)
 
     outage = len(gone) > max(1, len(owned) / 2)

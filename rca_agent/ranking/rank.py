@@ -1,21 +1,28 @@
-"""The steps of ranking, in order."""
+"""From anomalies to suspects: the steps of the walk, in order."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import sqrt
 
-import numpy as np
 import pandas as pd
 
 from connectors.context import Change, Context
 from rca_agent.discovery.graph import Graph
 from rca_agent.ranking import kinds, walk
-from rca_agent.ranking.arrows import Structure, known_arrows, known_structure
-from rca_agent.ranking.learned import learned_arrows, quiet_neighbourhood
+from rca_agent.ranking.arrows import LIKELY, Arrow
+from rca_agent.ranking.explain import Parents, explanations
+from rca_agent.ranking.known import Structure, known_arrows, known_structure
+from rca_agent.ranking.learned import SIGNIFICANT, learned_arrows
+from rca_agent.ranking.neighbourhood import quiet_neighbourhood
 from rca_agent.ranking.onset import Anomalies
 from rca_agent.ranking.signals import Key, Signals, collapse
 from rca_agent.window.window import Window
 
-UNREACHED = 0.4
+Learner = Callable[[pd.DataFrame], Graph | None]
+
+UNREACHED = 0.2  # no map of a system is complete
+AFTER_CHANGE = 1.25
+CHANGE_LEAD = 300.0  # seconds that a rollout may take to hurt
 
 
 @dataclass(frozen=True)
@@ -23,35 +30,68 @@ class Ranking:
     suspects: list[walk.Suspect]
     signals: Signals
     routes: dict[Key, walk.Route]
-    parents: dict[Key, dict[Key, float]]
+    parents: Parents
+    changes: dict[str, list[Change]]  # by entity: those that may have started its trouble
     graph: Graph | None
     structure: Structure
-    evidence: float
+    unreached: float  # what an anomaly counts without a route; 1 if nothing can be ruled out
 
 
-def rank(
-    window: Window, anomalies: Anomalies, context: Context, learn: Callable[[pd.DataFrame], Graph | None] | None
-) -> Ranking:
+def rank(window: Window, anomalies: Anomalies, context: Context, scope: set[str], learn: Learner | None) -> Ranking:
+    """Without a learner, no graph is used, neither learned nor known."""
     signals = collapse(window, anomalies, follow_calls=learn is not None)
-    target = None
-    if window.target is not None:
-        target = Key(window.series[window.target].entity, kinds.role(window.series[window.target]))
-    graph, structure, arrows = None, Structure(frozenset(), {}), []
+    if window.target is None:
+        targets = [key for key in signals if key.entity in scope]
+        focus = max(targets, key=lambda key: signals[key].strength) if len(scope) == 1 and targets else None
+    else:
+        focus = Key(window.series[window.target].entity, kinds.role(window.series[window.target]))
+        targets = [focus]
+
+    graph, structure = None, Structure()
+    arrows: list[Arrow] = []
     if learn:
         structure = known_structure(window, context)
-        graph = learn(quiet_neighbourhood(window, anomalies, signals, target))
-        arrows = list(known_arrows(window, structure, signals, target))
-        arrows += learned_arrows(window, graph, structure) if graph else ()
-    routes = walk.routes_to([target] if target else [], arrows, signals)
-    connected = any(key.entity != target.entity for key in routes) if target else False
-    floor = UNREACHED if connected else 1.0
-    if connected and not structure.calls and graph:
-        floor = float(np.clip(8 / np.sqrt(graph.rows), UNREACHED, 0.85))
+        arrows += known_arrows(structure, signals, focus)
+        if graph := learn(quiet_neighbourhood(window, anomalies, signals, focus)):
+            arrows += learned_arrows(window, anomalies.quiet, graph, structure, signals, focus)
+    parents = explanations(arrows, signals, window, anomalies)
+    routes = walk.routes_to(targets, arrows, signals, parents)
+    unreached = _unreached(focus, arrows, structure, anomalies) if focus else UNREACHED if targets else 1.0
 
     def reach(key: Key) -> float:
-        return floor + (1 - floor) * (routes[key].reach if key in routes else 0.0) ** POWER
+        return unreached + (1 - unreached) * (routes[key].reach if key in routes else 0.0)
 
-    parents = walk.explanations(arrows, signals, lambda arrow: 0.0)
     suspects = walk.suspects(signals, parents, reach)
-    return Ranking(suspects, signals, routes, parents, graph, structure, suspects[0].score if suspects else 0.0)
-POWER=1
+    changes = _timely_changes(suspects, signals, window, anomalies, context)
+    suspects = [replace(one, score=one.score * AFTER_CHANGE) if one.entity in changes else one for one in suspects]
+    suspects.sort(key=lambda one: -one.score)
+    return Ranking(suspects, signals, routes, parents, changes, graph, structure, unreached)
+
+
+def _unreached(focus: Key, arrows: list[Arrow], structure: Structure, anomalies: Anomalies) -> float:
+    """A missing route rules a signal out only as far as a route would have been seen."""
+    if focus.entity in structure.mapped or any(focus.entity == node for node, _ in structure.placement):
+        return UNREACHED
+    if not any(arrow.basis == "learned" and arrow.effect == focus for arrow in arrows):
+        return 1.0
+    weakest_visible = SIGNIFICANT / sqrt(anomalies.quiet.shape[1])
+    return min(max(weakest_visible, UNREACHED), LIKELY)
+
+
+def _timely_changes(
+    suspects: list[walk.Suspect], signals: Signals, window: Window, anomalies: Anomalies, context: Context
+) -> dict[str, list[Change]]:
+    """Changes just before an entity's trouble. A crash counts later too; scaling then is only the response."""
+    first = {suspect.entity: signals[suspect.signals[0]] for suspect in suspects}
+    timely: dict[str, list[Change]] = {}
+    for change in sorted(context.changes):
+        signal = first.get(entity := window.entities.find(change.entity))
+        if signal is None or not signal.credibility:
+            continue
+        onset, end = window.times[anomalies.began(signal.row)], window.times[-1]
+        # The slower a series grew, the later its onset was noticed.
+        earliest = onset - max(CHANGE_LEAD, 3 * window.step, (end - onset) / 2)
+        latest = (end if change.kind in ("restart", "oom_kill") else onset) + 2 * window.step
+        if earliest <= change.time <= latest:
+            timely.setdefault(entity, []).append(change)
+    return timely

@@ -14,6 +14,13 @@ LEVEL_FLOOR = 0.03
 SUCCESS_FLOOR = 0.001
 # Leaving zero is infinitely many sigmas; it counts as this many.
 FROM_ZERO = 100.0
+CAP=1000
+ALIKE=0.75
+ALIKE2=0
+KNOWN=4
+FRESH=1
+RARE=1
+STD=0
 HARMLESS_DIRECTION = 0.25
 RECENT_SAMPLES = 5
 _BLOCK = 256  # series scored at once, so that the work stays in the processor's cache
@@ -26,7 +33,7 @@ class Shifts:
 
     surprise: Floats  # about log(sigmas), less where the move is brief, common or harmless
     usual: Floats
-    spread: Floats
+    current: Floats
     reference: Floats  # the usual or the recent level, whichever is nearer to the incident's
     scale: Floats
     sign: Floats
@@ -38,15 +45,17 @@ class Scorer:
     floor: Floats
     harmful: Floats
     hold: float  # rows per fresh sample: above 1 where the grid is finer than the scrape
+    holds: Floats  # the same for each series, since exporters refresh at their own pace
 
     @classmethod
     def of(cls, window: Window, values: Floats) -> Self:
         floor = np.array([SUCCESS_FLOOR if one.kind == "success" else LEVEL_FLOOR for one in window.series])
         harmful = np.array([one.harmful for one in window.series], dtype=np.float64)
-        return cls(values, floor, harmful, _hold(values))
+        hold = _hold(values)
+        return cls(values, floor, harmful, hold, _holds(values, hold))
 
     def only(self, rows: NDArray[np.intp]) -> "Scorer":
-        return Scorer(self.values[rows], self.floor[rows], self.harmful[rows], self.hold)
+        return Scorer(self.values[rows], self.floor[rows], self.harmful[rows], self.hold, self.holds[rows])
 
     def shifts(self, split: int) -> Shifts:
         blocks = [slice(start, start + _BLOCK) for start in range(0, len(self.values), _BLOCK)]
@@ -68,13 +77,14 @@ class Scorer:
         scale = np.fmin(spread, stride / _STEP_SIGMAS * max(1, length / lag))
         scale = np.hypot(scale, self.floor[block] * reference)
         scale = np.where(scale > 1e-6 * np.abs(current - reference), scale, np.abs(current - reference) / FROM_ZERO)
+        scale = np.maximum(scale, np.abs(current - reference) / CAP)
         scale[~(scale > 0)] = 1.0
 
-        surprise = self._surprise(row_surprise(values, reference, scale, sign), split)
+        surprise = self._surprise(row_surprise(values, reference, scale, sign), split, self.holds[block])
         surprise[self.harmful[block] == -sign] *= HARMLESS_DIRECTION
-        return np.array([surprise, usual, spread, reference, scale, sign])
+        return np.array([surprise, usual, current, reference, scale, sign])
 
-    def _surprise(self, rows: NDArray[np.float32], split: int) -> Floats:
+    def _surprise(self, rows: NDArray[np.float32], split: int, hold: Floats) -> Floats:
         seen = ~np.isnan(rows)
         total = np.cumsum(np.where(seen, rows, np.float32(0)), axis=1, dtype=np.float32)
         count = np.cumsum(seen, axis=1, dtype=np.float32)
@@ -85,10 +95,10 @@ class Scorer:
         span = max(1, min(rows.shape[1] - split, split // 3))
         stretch_total = total[:, span:split] - total[:, : split - span]
         stretch_count = count[:, span:split] - count[:, : split - span]
-        alike = (stretch_total > 0.75 * sustained[:, None] * stretch_count).sum(axis=1)
-        chance = np.exp(-sustained) + alike / np.maximum(np.count_nonzero(stretch_count, axis=1), 1)
-        fresh, known = during / self.hold, before / self.hold
-        return np.asarray(np.maximum(-np.log(chance), 0) * fresh / (fresh + 1) * known / (known + 2), np.float64)
+        alike = (stretch_total > (ALIKE * sustained[:, None] - ALIKE2) * stretch_count).sum(axis=1)
+        chance = np.exp(-sustained) + RARE*alike / np.maximum(np.count_nonzero(stretch_count, axis=1), 1)
+        fresh, known = during / self.hold, before / hold
+        return np.asarray(np.maximum(-np.log(chance), 0) * fresh / (fresh + FRESH) * known / (known + KNOWN), np.float64)
 
 
 def row_surprise(values: Floats, reference: Floats, scale: Floats, sign: Floats) -> NDArray[np.float32]:
@@ -118,3 +128,12 @@ def _hold(values: Floats) -> float:
     changing = np.count_nonzero(np.abs(steps) > 0, axis=1) / np.maximum(np.count_nonzero(steps == steps, axis=1), 1)
     # Gauges such as memory often stand still, so the livelier series tell the scrape interval.
     return float(min(1 / np.quantile(changing[changing > 0], 0.9), values.shape[1] / 20 + 1)) if changing.any() else 1.0
+
+
+def _holds(values: Floats, least: float) -> Floats:
+    """The shortest usual wait between two changes of each series."""
+    changed = np.abs(np.diff(values[:, -200:], axis=1)) > 0
+    position = np.arange(changed.shape[1])
+    previous = np.maximum.accumulate(np.where(changed, position, -1), axis=1)[:, :-1]
+    waits = np.where(changed[:, 1:] & (previous >= 0), position[1:] - previous, np.nan)
+    return np.where(changed.sum(axis=1) > 4, np.clip(np.nan_to_num(quantiles(waits, 0.25)[0]), least, max(least, 10)), least)

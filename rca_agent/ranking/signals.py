@@ -1,6 +1,7 @@
 """Collapse series to entity and kind of signal, so that twenty memory series count once."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,8 +11,9 @@ from rca_agent.ranking import kinds
 from rca_agent.ranking.onset import Anomalies
 from rca_agent.window.window import Window
 
-# Strengths are about log(sigmas). Noise rarely passes the first, and next to never the second.
-FAINT, CLEAR = 0.5, 1.5
+# Strengths are about log(sigmas). Most noise stays below FAINT, nearly all below CLEAR,
+# and two STRONG anomalies at one time are no coincidence.
+FAINT, CLEAR, STRONG = 0.5, 1.5, 3.0
 
 
 class Key(NamedTuple):
@@ -22,55 +24,68 @@ class Key(NamedTuple):
 @dataclass(frozen=True)
 class Signal:
     row: int  # the series that shows it best
-    strength: float
+    strength: float  # as evidence that its entity is at fault
+    force: float  # as an explanation of other signals: more traffic is no fault, yet explains a lot
     rose: bool
 
     @property
     def credibility(self) -> float:
         """How sure it is, from 0 to 1, that this is more than noise."""
-        return min(max((self.strength - FAINT) / (CLEAR - FAINT), 0.0), 1.0)
+        return ramp(self.force, FAINT, CLEAR)
 
 
 Signals = dict[Key, Signal]
+_Calls = dict[tuple[str, str], Signal]  # by (client, server)
+
+
+def ramp(value: float, low: float, high: float) -> float:
+    """0 up to `low`, 1 from `high`."""
+    return min(max((value - low) / (high - low), 0.0), 1.0)
+
+
+def strongest(signals: Signals, entity: str, among: tuple[str, ...]) -> float:
+    return max((signals[key].strength for kind in among if (key := Key(entity, kind)) in signals), default=0.0)
 
 
 def collapse(window: Window, anomalies: Anomalies, follow_calls: bool) -> Signals:
-    rows = np.argsort(-anomalies.strength.round(5), kind="stable").tolist()
-    strength, rose = anomalies.strength.round(5).tolist(), (anomalies.shifts.sign > 0).tolist()
+    # Rounding keeps the last bits, which depend on units, from breaking ties.
+    strength, surprise = anomalies.strength.round(4), anomalies.surprise.round(4)
     signals: Signals = {}
-    calls: dict[str, dict[tuple[str, str], Signal]] = defaultdict(dict)
-    for row in rows:
+    calls: dict[str, _Calls] = defaultdict(dict)
+    for row in np.argsort(-strength, kind="stable").tolist():
         one = window.series[row]
-        kind, signal = kinds.role(one), Signal(row, strength[row], rose[row])
-        if follow_calls and one.client not in (None, one.entity) and kind in kinds.SYMPTOMS:
-            calls[kind].setdefault((str(one.client), one.entity), signal)
+        kind = kinds.role(one)
+        force = surprise[row] if kind == kinds.TRAFFIC else strength[row]
+        signal = Signal(row, float(strength[row]), float(force), bool(anomalies.shifts.sign[row] > 0))
+        if follow_calls and one.client and one.client != one.entity and kind in kinds.SYMPTOMS:
+            calls[kind].setdefault((one.client, one.entity), signal)
         else:
             signals.setdefault(Key(one.entity, kind), signal)
     for kind, of_kind in calls.items():
-        for key, signal in _assign_calls(kind, of_kind, signals):
+        for key, signal in list(_assign_calls(kind, of_kind, signals)):
             if key not in signals or signal.strength > signals[key].strength:
                 signals[key] = signal
     return dict(sorted(signals.items()))
 
 
-def _assign_calls(kind: str, calls: dict[tuple[str, str], Signal], own: Signals) -> list[tuple[Key, Signal]]:
-    """A bad call is the server's, unless the server looks well and the client's other calls are bad too."""
+def _assign_calls(kind: str, calls: _Calls, own: Signals) -> Iterator[tuple[Key, Signal]]:
+    """A bad call is the server's, unless the server looks well and the trouble follows the client."""
     made, served = defaultdict(list), defaultdict(list)
-    for (client, server), signal in calls.items():
-        made[client].append(signal)
-        served[server].append(signal)
+    for (client, server), call in calls.items():
+        made[client].append(call)
+        served[server].append(call)
 
     def share_as_bad(others: list[Signal], call: Signal) -> float:
         bad = [other.strength > call.strength / 2 for other in others if other is not call]
         return sum(bad) / len(bad) if bad else 0.5
 
-    assigned = []
     for (client, server), call in calls.items():
-        inside = own.get(Key(server, kind))
-        server_is_well = inside is None or inside.strength < call.strength / 2
-        clients_fault = server_is_well and share_as_bad(made[client], call) > share_as_bad(served[server], call)
-        # A client that looks well itself just has one bad call among many.
-        felt = max((signal.strength for signal in [*served[client], own.get(Key(client, kind))] if signal), default=None)
-        clients_fault &= felt is None or felt > call.strength / 2
-        assigned.append((Key(client if clients_fault else server, kind), call))
-    return assigned
+        as_bad = max(call.strength / 2, FAINT)
+        if call.strength <= FAINT or strongest(own, server, (kind,)) > as_bad:
+            yield Key(server, kind), call
+            continue
+        felt = [signal.strength for signal in (*served[client], own.get(Key(client, kind))) if signal]
+        strained = strongest(own, client, kinds.RESOURCES) > max(as_bad, CLEAR)
+        spreads = share_as_bad(made[client], call) > share_as_bad(served[server], call)
+        clients_fault = (strained or spreads) and max(felt, default=np.inf) > as_bad
+        yield Key(client if clients_fault else server, kind), call

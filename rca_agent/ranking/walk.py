@@ -4,16 +4,21 @@ import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from math import log1p
 
-from rca_agent.ranking.arrows import Arrow
-from rca_agent.ranking.kinds import SYMPTOMS, TRAFFIC
-from rca_agent.ranking.signals import FAINT, Key, Signal, Signals
+from rca_agent.ranking.arrows import LIKELY, PLAUSIBLE, Arrow
+from rca_agent.ranking.explain import Parents
+from rca_agent.ranking.kinds import BACKLOG, LATENCY, SYMPTOMS, TRAFFIC
+from rca_agent.ranking.signals import Key, Signals
 
 THROUGH_QUIET = 0.6  # trouble that passed through a signal should have left a mark on it
-ENOUGH = 0.6  # a cause this strong, as a share of its effect, explains it in full
-INHERIT = 0.9
-KEPT = 0.25  # an explained signal is still a better guess than a quiet one
-SECOND, BOTH_SIDES = 0.25, 0.25
+KEPT = 0.1  # an explained signal is still a better guess than a quiet one
+CORROBORATION = 0.25  # what a second sign of the same fault adds
+COVER=.15
+LIMIT=1.5
+INSIDE=1.5
+_VICTIMS = 50  # the most abnormal signals, which are traced to each of their causes
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class Suspect:
     explained: float  # how far other entities account for its first signal
 
 
-def routes_to(targets: Iterable[Key], arrows: Iterable[Arrow], signals: Signals) -> dict[Key, Route]:
+def routes_to(targets: Iterable[Key], arrows: Iterable[Arrow], signals: Signals, parents: Parents) -> dict[Key, Route]:
     """The most believable way from each signal to a target."""
     into = defaultdict(list)
     for arrow in arrows:
@@ -46,77 +51,74 @@ def routes_to(targets: Iterable[Key], arrows: Iterable[Arrow], signals: Signals)
         if hops and key in signals:
             reach *= 1 - felt * (1 - THROUGH_QUIET) * (1 - signals[key].credibility)
         for arrow in into[key]:
-            if arrow.cause not in routes or reach * arrow.carries > routes[arrow.cause].reach:
-                routes[arrow.cause] = Route(reach * arrow.carries, arrow)
-                heapq.heappush(queue, (-reach * arrow.carries, hops + 1, arrow.cause))
+            explained = min(parents.get(key, {}).get(arrow.cause, 0.0), arrow.explains) if arrow.carries else 0.0
+            further = round(reach * max(arrow.carries, explained), 6)
+            if further > (routes[arrow.cause].reach if arrow.cause in routes else 0.0):
+                routes[arrow.cause] = Route(further, arrow)
+                heapq.heappush(queue, (-further, hops + 1, arrow.cause))
     return routes
 
 
-def explanations(arrows: Iterable[Arrow], signals: Signals, predicted: Callable[[Arrow], float]) -> dict[Key, dict[Key, float]]:
-    """For each abnormal signal, how far each of its abnormal parents explains it."""
-    parents: dict[Key, dict[Key, float]] = defaultdict(dict)
-    for arrow in arrows:
-        cause, effect = signals.get(arrow.cause), signals.get(arrow.effect)
-        if not arrow.explains or cause is None or effect is None or min(cause.strength, effect.strength) <= FAINT:
-            continue
-        if arrow.cause.kind == arrow.effect.kind == TRAFFIC and cause.rose != effect.rose:
-            continue
-        share = arrow.explains * cause.credibility * max(_comparable(cause, effect), predicted(arrow))
-        parents[arrow.effect][arrow.cause] = max(share, parents[arrow.effect].get(arrow.cause, 0.0))
-    return _without_cycles(parents, signals)
-
-
-def _comparable(cause: Signal, effect: Signal) -> float:
-    return min(1.0, cause.strength / effect.strength / ENOUGH)
-
-
-def _without_cycles(parents: dict[Key, dict[Key, float]], signals: Signals) -> dict[Key, dict[Key, float]]:
-    """Signals that explain each other would leave nobody to blame, so each cycle loses its weakest link."""
-    links = [(share, signals[cause].strength - signals[effect].strength, cause, effect) for effect, shares in parents.items() for cause, share in shares.items()]
-    kept: dict[Key, dict[Key, float]] = defaultdict(dict)
-    for share, _, cause, effect in sorted(links, reverse=True):
-        if effect not in ancestors(cause, kept):
-            kept[effect][cause] = share
-    return dict(kept)
-
-
-def ancestors(key: Key, parents: dict[Key, dict[Key, float]]) -> set[Key]:
-    found, pending = {key}, [key]
-    while pending:
-        new = parents.get(pending.pop(), {}).keys() - found
-        found |= new
-        pending += new
-    return found
-
-
-def suspects(signals: Signals, parents: dict[Key, dict[Key, float]], reach: Callable[[Key], float]) -> list[Suspect]:
-    from graphlib import TopologicalSorter
-
-    blame = {key: signal.strength * reach(key) for key, signal in signals.items() if signal.strength > 0}
-    away = dict.fromkeys(blame, 0.0)
-    for effect in reversed(list(TopologicalSorter(parents).static_order())):
-        if effect not in parents:
-            continue
-        merit = {cause: share * signals[cause].strength for cause, share in parents[effect].items()}
-        for cause, share in parents[effect].items():
-            blame[cause] = max(blame[cause], INHERIT * blame[effect] * share * merit[cause] / max(merit.values()))
-    for effect in TopologicalSorter(parents).static_order():
-        if effect not in parents:
-            continue
-        merit = {cause: share * signals[cause].strength for cause, share in parents[effect].items()}
-        away[effect] = max(
-            share * merit[cause] / max(merit.values()) * (away[cause] if cause.entity == effect.entity else 1.0)
-            for cause, share in parents[effect].items()
-        )
+def suspects(signals: Signals, parents: Parents, reach: Callable[[Key], float]) -> list[Suspect]:
+    """Every entity with any evidence, best first."""
+    own = {key: signal.strength * reach(key) for key, signal in signals.items() if signal.strength > 0}
+    flows = _flows(parents, signals)
+    blame, victims = _pass_blame(own, flows, signals)
+    explained = _explained_from_outside(own, flows)
     kept: dict[str, dict[Key, float]] = defaultdict(dict)
-    for key in blame:
-        kept[key.entity][key] = blame[key] * (1 - (1 - KEPT) * away[key])
+    for key in own:
+        kept[key.entity][key] = 1 - (1 - KEPT) * explained[key]
+
     found = []
-    for entity, own in kept.items():
-        order = sorted(own, key=lambda key: -own[key])
-        measured = {key: min(own[key], signals[key].strength) for key in own}
-        outside = max((measured[key] for key in own if key.kind in SYMPTOMS), default=0.0)
-        inside = max((measured[key] for key in own if key.kind not in (*SYMPTOMS, TRAFFIC)), default=0.0)
-        score = own[order[0]] + SECOND * sum(measured[key] for key in order[1:2]) + BOTH_SIDES * min(inside, outside)
-        found.append(Suspect(entity, round(score, 5), order, away[order[0]]))
+    for entity, shares in kept.items():
+        order = sorted(shares, key=lambda key: -round(blame[key] * shares[key], 5))
+        first, measured = order[0], {key: own[key] * share for key, share in shares.items()}
+        # Latency and errors are one sign, since each brings the other.
+        second = max((measured[key] for key in order[1:] if not {key.kind, first.kind} <= {*SYMPTOMS}), default=0)
+        outside = max((own[key] for key in order if key.kind in SYMPTOMS), default=0.0)
+        inside = max((measured[key] for key in order if key.kind not in (*SYMPTOMS, TRAFFIC)), default=0.0)
+        score = blame[first] * shares[first] + CORROBORATION * second + BOTH * min(inside, outside)
+        covered = sum(value for victim, value in victims[first].items() if victim != entity)
+        score *= 1 + COVER * log1p(covered / signals[first].force)
+        found.append(Suspect(entity, round(score, 4), order, explained[first]))
     return sorted(found, key=lambda suspect: (-suspect.score, suspect.entity))
+BOTH=.5
+
+def _flows(parents: Parents, signals: Signals) -> Parents:
+    """Shares with causes before their effects. Where parents compete, the weaker ones get less."""
+    flows = {}
+    for effect in TopologicalSorter(parents).static_order():
+        if effect in parents:
+            merit = {cause: share * signals[cause].force * (INSIDE if cause.entity==effect.entity and cause.kind not in (*BACKLOG,TRAFFIC) else 1) for cause, share in parents[effect].items()}
+            best = max(merit.values())
+            flows[effect] = {cause: share * merit[cause] / best for cause, share in parents[effect].items()}
+    return flows
+
+
+def _pass_blame(
+    own: dict[Key, float], flows: Parents, signals: Signals
+) -> tuple[dict[Key, float], dict[Key, dict[str, float]]]:
+    """Each signal's blame, at least that of what it explains, and the entities whose trouble it accounts for."""
+    blame = dict(own)
+    victims: dict[Key, dict[str, float]] = defaultdict(dict)
+    for key in heapq.nlargest(_VICTIMS, own, key=lambda key: signals[key].strength):
+        victims[key][key.entity] = signals[key].strength * signals[key].credibility
+    for effect, shares in reversed(flows.items()):
+        for cause, share in shares.items():
+            inherited = min(LIKELY * share * blame[effect], LIMIT * signals[cause].force)
+            blame[cause] = max(blame[cause], inherited)
+            for victim, value in victims[effect].items():
+                victims[cause][victim] = max(victims[cause].get(victim, 0.0), share * value)
+    return blame, victims
+
+
+def _explained_from_outside(own: dict[Key, float], flows: Parents) -> dict[Key, float]:
+    explained = dict.fromkeys(own, 0.0)
+    for effect, shares in flows.items():
+        explained[effect] = max(
+            share * (explained[cause] if cause.entity == effect.entity else 1.0) for cause, share in shares.items()
+        )
+    for key in own:
+        if key.kind in BACKLOG:
+            explained[key] = max(explained[key], PLAUSIBLE * explained.get(Key(key.entity, LATENCY), 0.0))
+    return explained

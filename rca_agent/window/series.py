@@ -1,6 +1,5 @@
 """What each series is: whose, of which kind, in which unit."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from functools import lru_cache
 from typing import cast
 
 from connectors.names import format_series, parse_series
+from connectors.pods import workload_of
 from rca_agent.report.model import Unit
 from rca_agent.window.plain_names import split_plain_names
 from rca_agent.window.vocabulary import harmful_direction, kind_of, unit_of
@@ -20,8 +20,6 @@ _WORKLOAD_LABELS = (
 )  # fmt: skip
 _MACHINE_LABELS = ("node", "nodename", "host", "hostname")
 _LAST_RESORT_LABELS = ("container", "name", "job", "instance")
-# Kubernetes draws its random suffixes from these characters; a StatefulSet counts.
-_POD_SUFFIX = re.compile(r"(-[bcdfghjklmnpqrstvwxz2-9]{6,10})?-[bcdfghjklmnpqrstvwxz2-9]{5}$|-\d+$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,10 +102,6 @@ def catalogue(columns: Iterable[object]) -> tuple[list[Series], Entities]:
             )
         )  # fmt: skip
     return series, entities
-
-
-def workload_of(pod: str) -> str:
-    return _POD_SUFFIX.sub("", pod) or pod
 
 
 @lru_cache(maxsize=1 << 17)  # a daemon sees the same names at every alert

@@ -25,7 +25,7 @@ def is_metric_word(word: str) -> bool:
 def kind_of(metric: str) -> str:
     terms = _terms(metric)
     kind = _first_match("kinds", terms) or "unknown"
-    if kind == "latency" and "count" in terms and "sum" not in terms:
+    if kind == "latency" and terms & {"count", "bucket"}:
         return "traffic"  # a histogram's count
     if kind == "setting" and terms & {"ratio", "percent", "utilization"}:
         return _first_match("kinds", terms - set(_VOCABULARY["kinds"]["setting"])) or "unknown"

@@ -1,0 +1,99 @@
+"""Arrows from what is known of the system: who calls whom, what runs where, and how a service works."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+from connectors.context import Context
+from rca_agent.ranking.arrows import PLAUSIBLE, POSSIBLE, Arrow, dependency
+from rca_agent.ranking.kinds import APPEARED, DOWN, ERRORS, LATENCY, RESOURCES, SYMPTOMS, TRAFFIC
+from rca_agent.ranking.signals import CLEAR, FAINT, Key, Signals, ramp, strongest
+from rca_agent.report.model import Basis
+from rca_agent.window.window import Window
+
+
+@dataclass(frozen=True)
+class Structure:
+    calls: frozenset[tuple[str, str]] = frozenset()  # (caller, callee)
+    placement: frozenset[tuple[str, str]] = frozenset()  # (node, entity)
+    machines: frozenset[str] = frozenset()
+
+    @property
+    def mapped(self) -> set[str]:
+        return {entity for call in self.calls for entity in call}
+
+
+def known_structure(window: Window, context: Context) -> Structure:
+    find = window.entities.find
+    calls = {(find(caller), find(callee)) for caller, callee in context.calls}
+    calls |= {(one.client, one.entity) for one in window.series if one.client}
+    placed = {(find(node), find(entity)) for node, entity in {(p.node, p.entity) for p in context.placement}}
+    placed |= {(find(one.labels["node"]), one.entity) for one in window.series if "node" in one.labels}
+    return Structure(
+        frozenset((caller, callee) for caller, callee in calls if caller != callee),
+        frozenset((node, entity) for node, entity in placed if node != entity),
+        frozenset(one.entity for one in window.series if one.machine),
+    )
+
+
+def known_arrows(structure: Structure, signals: Signals, target: Key | None) -> Iterator[Arrow]:
+    for caller, callee in sorted(structure.calls):
+        yield from dependency(callee, caller, "known", 1.0, 1.0)
+    abnormal = {key: signal for key, signal in signals.items() if signal.force > FAINT}
+    for key in abnormal:
+        yield from _within_entity(key, signals, target)
+
+    guests = defaultdict(list)
+    for node, entity in sorted(structure.placement):
+        guests[node].append(entity)
+    for node in list(guests):
+        yield from _on_node(node, guests[node], abnormal, "known")
+    placed = {entity for _, entity in structure.placement}
+    unplaced = sorted({key.entity for key in abnormal} - structure.machines - placed)
+    for node in sorted(structure.machines - set(guests)):
+        yield from _on_node(node, unplaced, abnormal, "assumed")
+
+
+def _within_entity(key: Key, signals: Signals, target: Key | None) -> Iterator[Arrow]:
+    def arrow(kind: str, carries: float = 1.0, explains: float = 1.0) -> Arrow:
+        return Arrow(key, Key(key.entity, kind), "same_entity", carries, explains)
+
+    if key.kind == LATENCY:
+        yield arrow(ERRORS, POSSIBLE)
+    elif key.kind == ERRORS:
+        yield arrow(LATENCY, POSSIBLE, 0.0)
+    elif key.kind == TRAFFIC and not signals[key].rose:
+        yield arrow("network")
+    else:
+        yield arrow(LATENCY)
+        # An overloaded service gets slow before it fails, whereas retries of failures add load.
+        overload = key.kind in (TRAFFIC, "cpu") and Key(key.entity, LATENCY) in signals
+        yield arrow(ERRORS, POSSIBLE, 0.0) if overload else arrow(ERRORS)
+        if key.kind == TRAFFIC:
+            yield from map(arrow, RESOURCES)
+    if target and target.entity == key.entity and target != key and target.kind not in SYMPTOMS:
+        yield arrow(target.kind, PLAUSIBLE if target.kind in RESOURCES else 1.0, 0.0)
+
+
+def _on_node(node: str, guests: list[str], abnormal: Signals, basis: Basis) -> Iterator[Arrow]:
+    """A node explains its pods only if several suffer; one greedy pod explains its node."""
+    strained = [key for kind in (*RESOURCES, DOWN) if (key := Key(node, kind)) in abnormal]
+    if not strained or not guests:
+        return
+    trust = 1.0 if basis == "known" else PLAUSIBLE
+    suffering = sum(ramp(strongest(abnormal, guest, (*SYMPTOMS, DOWN)), FAINT, CLEAR) for guest in guests)
+    several = min(ramp(suffering, 1, 2), ramp(suffering / len(guests), 0, 0.5)) if basis == "known" else 0.0
+    for resource in strained:
+        for guest, kind in product(guests, (*SYMPTOMS, DOWN)):
+            # Every busy core delays someone, but memory and disks hurt only once they are nearly full.
+            felt = 1.0 if DOWN in (kind, resource.kind) or (resource.kind, kind) == ("cpu", LATENCY) else POSSIBLE
+            if Key(guest, kind) in abnormal:
+                yield Arrow(resource, Key(guest, kind), basis, felt * trust * POSSIBLE, felt * several)
+        if resource.kind != DOWN:
+            used = (resource.kind, APPEARED) if basis == "known" else (resource.kind,)
+            users = [key for key in map(Key._make, product(guests, used)) if key in abnormal]
+            most = max((abnormal[key].strength for key in users), default=0.0)
+            greedy = [key for key in users if abnormal[key].strength > most * PLAUSIBLE]
+            if len(greedy) == 1:
+                yield Arrow(greedy[0], resource, basis, trust, trust)

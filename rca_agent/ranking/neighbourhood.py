@@ -1,0 +1,66 @@
+"""Choose what to learn a graph from: quiet history, around the target and the abnormal series."""
+
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+
+from rca_agent.ranking import kinds
+from rca_agent.ranking.onset import Anomalies
+from rca_agent.ranking.shifts import quantiles
+from rca_agent.ranking.signals import FAINT, Key, Signals
+from rca_agent.window.window import Floats, Window
+
+MIN_ROWS = 30
+ROWS_PER_SERIES = 8
+MAX_SERIES = 60
+_WITNESSES = 2  # series per entity
+
+
+def quiet_neighbourhood(window: Window, anomalies: Anomalies, signals: Signals, target: Key | None) -> pd.DataFrame:
+    """As many series as the rows can carry; none if the rows are too few."""
+    quiet = anomalies.quiet
+    samples = np.count_nonzero(~np.isnan(quiet).all(axis=0))
+    if samples < MIN_ROWS:
+        return pd.DataFrame()
+    abnormality: dict[str, float] = defaultdict(float, {target.entity: np.inf} if target else {})
+    for key, signal in signals.items():
+        if signal.strength > FAINT:
+            abnormality[key.entity] += signal.strength
+    entities = sorted(abnormality, key=lambda entity: -abnormality[entity])[:MAX_SERIES]
+    owned: dict[str, list[int]] = {entity: [] for entity in entities}
+    for row, one in enumerate(window.series):
+        if one.entity in owned and row not in window.worst and one.kind not in (kinds.VANISHED, kinds.APPEARED):
+            owned[one.entity].append(row)
+    chosen = [row for rows in owned.values() for row in _witnesses(rows, window, quiet, signals)]
+    chosen = sorted(chosen[: min(samples // ROWS_PER_SERIES, MAX_SERIES)])
+    return pd.DataFrame(tamed(quiet[chosen]).T, columns=[window.series[row].name for row in chosen])
+
+
+def tamed(values: Floats) -> Floats:
+    """Load and queues act by factors, so take logarithms; and keep old spikes from deciding directions."""
+    positive = ~(values <= 0).any(axis=1, keepdims=True)
+    values = np.log(values, out=values.copy(), where=positive)
+    low, high = quantiles(values, 0.05, 0.95)[:, :, None]
+    return np.asarray(np.clip(values, low - (high - low) / 2, high + (high - low) / 2))
+
+
+def _witnesses(rows: list[int], window: Window, quiet: Floats, signals: Signals) -> list[int]:
+    """The series that speak for one entity. Errors are flat in quiet times, so latency and traffic come first."""
+    liveliness = dict(zip(rows, (np.abs(np.diff(quiet[rows])) > 0).mean(axis=1).round(1), strict=True))
+
+    def within_kind(row: int) -> tuple[bool, bool, float]:
+        # Means add up along a chain of calls, which percentiles do not.
+        one = window.series[row]
+        return one.client is None, not any(map(str.isdigit, one.metric)), liveliness[row]
+
+    def among_kinds(row: int) -> tuple[bool, float]:
+        one = window.series[row]
+        signal = signals.get(Key(one.entity, kinds.role(one)))
+        return one.kind in (kinds.LATENCY, kinds.TRAFFIC), signal.strength if signal else 0.0
+
+    best: dict[str, int] = {}
+    for row in sorted(rows, key=within_kind, reverse=True):
+        if liveliness[row] > 0.3:
+            best.setdefault(kinds.role(window.series[row]), row)
+    return sorted(best.values(), key=among_kinds, reverse=True)[:_WITNESSES]

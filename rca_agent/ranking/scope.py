@@ -1,0 +1,21 @@
+"""What an alert without a series is about, going by its labels."""
+
+from collections.abc import Mapping
+
+from connectors.pods import workload_of
+from rca_agent.window.window import Window
+
+
+def entities_in_scope(window: Window, scope: Mapping[str, str]) -> set[str]:
+    """Empty if the labels narrow nothing down. A label that no series carries, such as `severity`, is ignored."""
+    series = window.series
+    for label in ("cluster", "namespace"):
+        series = [one for one in series if label in scope and one.labels.get(label) == scope[label]] or series
+    entities = {one.entity for one in series}
+    named = [scope.get(label, "") for label in ("service", "workload", "deployment", "statefulset", "daemonset")]
+    named += [workload_of(scope.get("pod", "")), *(scope.get(label, "") for label in ("node", "instance", "job"))]
+    for name in filter(None, named):
+        entity = window.entities.name((scope.get("cluster", ""), scope.get("namespace", ""), name))
+        if any(one.entity == entity for one in window.series):
+            return {entity}
+    return entities if len(series) < len(window.series) else set()
