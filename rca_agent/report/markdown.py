@@ -27,13 +27,18 @@ def _causes(report: Report) -> list[str]:
     first, *others = report.causes
     chain = story.chain(report, first)
     links = [story.link_words(row.link) if row.link else "" for row in chain]
-    blocks = ["## From cause to alert" if report.target else "## Cause", _table(chain, "Leads on by", links)]
+    blocks = [
+        "## From cause to alert" if report.target else "## Cause",
+        _table(chain, "Link to the next", links),
+    ]
     blocks.append(_queries(chain))
     if first.changes:
         blocks += ["## Changes", _bullets(map(story.change_words, first.changes))]
     if further := story.further_evidence(report, first):
         metrics = [row.series for row in further]
         blocks += [f"## More evidence on {_text(first.entity)}", _table(further, "Series", metrics)]
+    if victims := story.bystanders(report):
+        blocks += ["## Also affected", _table(victims, "Series", [row.series for row in victims])]
     if others:
         rows = [story.row(report, cause.series) for cause in others]
         odds = [words.sureness(cause.confidence) + ", independent" * cause.independent for cause in others]

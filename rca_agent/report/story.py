@@ -85,7 +85,8 @@ def account(report: Report) -> str:
 
 
 def certainty(confidence: float) -> str:
-    return "likely" if confidence >= LIKELY else "possible" if confidence >= POSSIBLE else "guess"
+    shown = round(confidence, 2)
+    return "likely" if shown >= LIKELY else "possible" if shown >= POSSIBLE else "guess"
 
 
 def advice(report: Report) -> str:
@@ -97,7 +98,7 @@ def advice(report: Report) -> str:
             "If something is wrong, ask about the series or the time that shows it, "
             "or add the metrics that would."
         )
-    if report.causes[0].confidence < POSSIBLE and len(report.causes) > 1:
+    if certainty(report.causes[0].confidence) == "guess" and len(report.causes) > 1:
         return "The evidence is weak: compare with the other suspects before you act."
     return ""
 
@@ -155,7 +156,12 @@ def signal(series: str, entity: str) -> str:
 
 
 def link_words(link: Link) -> str:
-    return ", ".join([_BASES[link.basis], *edge_facts(link.lag, link.weight, link.support), *link.marks])
+    return ", ".join(link_facts(link))
+
+
+def link_facts(link: Link) -> list[str]:
+    """Its basis first."""
+    return [_BASES[link.basis], *edge_facts(link.lag, link.weight, link.support), *link.marks]
 
 
 def edge_facts(lag: int | None, weight: float | None, support: float | None) -> list[str]:

@@ -39,6 +39,8 @@ def _causes(report: Report) -> list[list[Line]]:
     further = story.further_evidence(report, first)
     evidence += [*_table(further[:_LISTED]), *_more(len(further) - _LISTED)]
     blocks.append([[(f"Evidence on {first.entity}", _BOLD)], *evidence])
+    if victims := [row.entity for row in story.bystanders(report)]:
+        blocks.append([[("Also affected", _BOLD)], *_wrapped(words.listing(victims, 20), bullet="  ")])
     if others:
         rows = [story.row(report, cause.series) for cause in others[:_LISTED]]
         odds = [words.sureness(cause.confidence) + ", independent" * cause.independent for cause in others]

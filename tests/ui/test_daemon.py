@@ -125,6 +125,8 @@ def test_from_the_list_to_feedback(page, url, token, shop, prometheus):
 
     # A question without an alert
     page.get_by_role("link", name="Ask why latency").first.click()
+    page.get_by_role("button", name="Analyse").click()
+    shows(".chain .row:last-child h3", CULPRIT)
     page.get_by_label("Series").fill("latency frontend")
     page.get_by_label("Time").fill(f"{datetime.fromtimestamp(shop.times[-1] // 60 * 60, UTC):%Y-%m-%dT%H:%M}")
     page.get_by_role("button", name="Analyse").click()

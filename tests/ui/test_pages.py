@@ -87,6 +87,12 @@ def test_the_list_pages_through_all_and_keeps_its_filter(service, client, monkey
     assert "Older" not in second
 
 
+def test_a_workloads_series_is_found_among_those_of_its_pods(service, client, monkeypatch):
+    names = [f'cpu{{pod="{pod}",service="{pod[0]}"}}' for pod in ("a-1", "a-2", "b-1")]
+    monkeypatch.setattr(service, "series", lambda: names)
+    assert "Which of these 2 series?" in client.post("/why", data={"series": 'cpu{service="a"}'}).text
+
+
 def test_a_quiet_time_has_nothing_abnormal(service, client):
     service.collect()
     question = {"series": WORLD.target, "at": utc(WORLD.onset - 120).isoformat()}

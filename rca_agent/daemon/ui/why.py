@@ -1,5 +1,6 @@
 """Why did this change? An analysis without an alert."""
 
+import re
 from datetime import UTC, datetime
 
 from fastapi import APIRouter, Response
@@ -45,7 +46,8 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
 def _matching(text: str, names: list[str]) -> list[str]:
     if text in names:
         return [text]
-    words = text.casefold().split()
+    # Split at labels too: the graph names a workload's series without the pod that the window's have.
+    words = re.findall(r"[^\s{},]+", text.casefold())
     return [name for name in names if all(word in name.casefold() for word in words)] if words else []
 
 
