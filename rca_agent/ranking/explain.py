@@ -37,7 +37,7 @@ def explanations(arrows: Iterable[Arrow], signals: Signals, window: Window, anom
             linear = arrow.cause.kind == TRAFFIC and arrow.effect.kind not in SYMPTOMS
             no_coincidence = 0.0 if linear else ramp(cause.force, CLEAR, STRONG)
             fit = max(predicted, fit * (UNPREDICTED + (1 - UNPREDICTED) * no_coincidence))
-        share = round(arrow.explains * cause.credibility * fit, 3)
+        share = round(float(arrow.explains * cause.credibility * fit), 3)
         if share > links.get((arrow.cause, arrow.effect), 0.0):
             links[arrow.cause, arrow.effect] = share
     return _without_cycles(links, signals)
@@ -89,7 +89,7 @@ class _Regression:
         predicted = (x @ y) / (x @ x) * x_shift / y_shift
         correlation = (x @ y) / np.sqrt((x @ x) * (y @ y)) if effect.kind == LATENCY else 0.0
         # Noise in the cause flattens the slope, so predicting half of the change is enough.
-        return max(ramp(predicted, 0, 0.5), ramp(correlation, T0, TIGHT))
+        return max(ramp(predicted, 0, 0.5), ramp(correlation, 0.1, TIGHT))
 
     def _changes(self, row: int) -> tuple[Floats, float]:
         """Quiet changes without their spikes, and the shift during the incident."""
@@ -98,4 +98,3 @@ class _Regression:
             limit = quantiles(np.abs(changes)[None], 0.95)[0, 0]
             self._known[row] = np.clip(changes, -limit, limit), float(shifts.current[row] - shifts.reference[row])
         return self._known[row]
-T0=0.1

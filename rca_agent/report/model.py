@@ -5,12 +5,10 @@ from datetime import datetime
 from typing import Literal
 
 from connectors.context import Change, Gap, Origin
+from rca_agent.window.vocabulary import Unit
 
 Verdict = Literal["cause_found", "no_anomaly", "insufficient_data"]
 Movement = Literal["rose", "fell", "appeared", "vanished"]
-Unit = Literal[
-    "seconds", "milliseconds", "bytes", "bytes_per_second", "per_second", "ratio", "percent", "cores", ""
-]
 Basis = Literal["known", "learned", "same_entity", "assumed"]
 
 

@@ -4,13 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import cast
 
 from connectors.names import format_series, parse_series
 from connectors.pods import workload_of
-from rca_agent.report.model import Unit
 from rca_agent.window.plain_names import split_plain_names
-from rca_agent.window.vocabulary import harmful_direction, kind_of, unit_of
+from rca_agent.window.vocabulary import Unit, harmful_direction, kind_of, unit_of
 
 Address = tuple[str, str, str]  # cluster, namespace, name; the first two may be empty
 
@@ -97,7 +95,7 @@ def catalogue(columns: Iterable[object]) -> tuple[list[Series], Entities]:
         client = entities.name(p.client) if p.client else None
         series.append(
             Series(
-                name, metric, p.labels, entities.name(owner), kind_of(metric), cast(Unit, unit_of(metric)),
+                name, metric, p.labels, entities.name(owner), kind_of(metric), unit_of(metric),
                 harmful_direction(metric), p.shared_name, p.instance, client, p.machine,
             )
         )  # fmt: skip
@@ -130,6 +128,11 @@ def _parse(name: str) -> _Parsed:
         format_series(metric, shared) if instance else name,
         machine,
     )
+
+
+def forget_names() -> None:
+    """Let go of the names seen so far, most of which are dead after a while of pod churn."""
+    _parse.cache_clear()
 
 
 def _first(labels: Mapping[str, str], keys: Iterable[str]) -> str:

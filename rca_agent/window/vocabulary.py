@@ -5,6 +5,11 @@ import tomllib
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
+from typing import Literal, cast
+
+Unit = Literal[
+    "seconds", "milliseconds", "bytes", "bytes_per_second", "per_second", "ratio", "percent", "cores", ""
+]
 
 _VOCABULARY = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 _WORD = re.compile(r"\dxx|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
@@ -33,8 +38,8 @@ def kind_of(metric: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def unit_of(metric: str) -> str:
-    return _first_match("units", _terms(metric))
+def unit_of(metric: str) -> Unit:
+    return cast(Unit, _first_match("units", _terms(metric)))
 
 
 @lru_cache(maxsize=4096)

@@ -1,0 +1,4 @@
+from rca_agent.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""The `rca-agent` command. Each command imports its heavy libraries only when it runs."""
+
+import sys
+
+import typer
+
+from connectors.errors import RcaError
+from rca_agent.cli.analyze import analyze
+from rca_agent.cli.check import check
+from rca_agent.cli.demo import demo
+from rca_agent.cli.evaluate import evaluate
+from rca_agent.cli.export import export
+from rca_agent.cli.graph import graph
+from rca_agent.cli.incidents import incidents
+from rca_agent.cli.serve import serve
+
+app = typer.Typer(
+    help="Find what caused an alert, from the metrics in Prometheus.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (demo, check, serve, incidents, analyze, graph, export, evaluate):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="rca-agent")
+    except RcaError as error:
+        print(f"rca-agent: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
