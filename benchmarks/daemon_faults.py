@@ -18,12 +18,12 @@ import numpy as np
 import requests
 from prometheus_client import ProcessCollector
 
-from benchmarks.daemon_rig import Clock, Fleet, alert, container_history, daemon, get, proxy
+from benchmarks.daemon_rig import Clock, alert, churning_history, container_history, get, post, proxy
 from benchmarks.measure import Row, main
-from connectors.sources import Sources
 from lab import servers
+from lab.daemon import daemon
 from lab.process import Server, wait_for
-from rca_agent.config import Config
+from rca_agent.config import load_config
 from rca_agent.daemon.incident import Alert, Delivery, utc
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.store import Store
@@ -38,10 +38,6 @@ SOURCE_FAULTS = {
 }
 
 
-def post(server: Server, *alerts: object) -> requests.Response:
-    return requests.post(f"{server.url}/api/v1/alerts", json={"alerts": alerts}, timeout=30)
-
-
 def stored(folder: Path) -> tuple[bool, list[list[dict[str, str]]]]:
     """Whether the database is sound, and the labels of each incident's alerts."""
     with contextlib.closing(sqlite3.connect(folder / "rca-agent.db")) as db:
@@ -54,8 +50,8 @@ def stored(folder: Path) -> tuple[bool, list[list[dict[str, str]]]]:
 
 
 def killed(folder: Path, prometheus: str, kills: int) -> Row:
-    """Like Alertmanager, the sender repeats an alert until it is acknowledged. 50 alerts make one incident."""
-    server, chance, start = daemon(folder, prometheus), random.Random(0), time.time()
+    """Like Alertmanager, senders repeat an alert until it is acknowledged. 50 alerts make one incident."""
+    server, chance, start = daemon(folder, prometheus=prometheus), random.Random(0), time.time()
     acknowledged, done = set[str](), threading.Event()
 
     def send(numbers: Iterator[int]) -> None:
@@ -92,7 +88,7 @@ def killed(folder: Path, prometheus: str, kills: int) -> Row:
     doubled = (
         numbers.total() - len(numbers) + len(incidents) - len({alerts[0]["cluster"] for alerts in incidents})
     )
-    note = f"{len(acknowledged):,} acknowledged, {len(incidents)} incidents, database {'sound' if sound else 'BROKEN'}"
+    note = f"{len(acknowledged):,} acknowledged, {len(incidents)} incidents, store sound: {sound}"
     met = sound and bool(acknowledged) and lost + doubled == 0
     return Row(f"Daemon: {kills} kill -9", lost + doubled, "lost or doubled", goal="none", met=met, note=note)
 
@@ -105,7 +101,9 @@ def full_disk(folder: Path, prometheus: str) -> Row:
     wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(data)]
     if subprocess.run(["env", *wrapper, "true"], capture_output=True).returncode:
         return Row(task, None, note="needs Linux user namespaces")
-    with daemon(folder, prometheus, wrapper) as server:
+    server = daemon(folder, prometheus=prometheus)
+    server.command = [*wrapper, *server.command]
+    with server:
         filler, start, answers = Path(f"/proc/{server.process.pid}/root{data}/filler"), time.time(), {}
         with contextlib.suppress(OSError):
             filler.write_bytes(bytes(16 * 2**20))
@@ -121,19 +119,23 @@ def full_disk(folder: Path, prometheus: str) -> Row:
         kept = {one["labels"]["number"] for one in get(server, "incidents/1")["alerts"]}
     wrong = len(kept ^ {number for number, status in answers.items() if status == 200})
     met = said and not wrong and set(answers.values()) == {200, 503} and answers["after"] == 200
-    note = f"statuses {dict(Counter(answers.values()))}; {'said' if said else 'did NOT say'} that the disk is full"
+    note = f"statuses {dict(Counter(answers.values()))}; said that the disk is full: {said}"
     return Row(task, wrong, "lost alerts", goal="503, then recovery", met=met, note=note)
 
 
 def bad_source(folder: Path, prometheus: Server) -> Iterator[Row]:
-    """For each fault: the daemon says what is wrong, takes an alert, and answers it once the fault is gone."""
+    """For each fault, the daemon says what is wrong, takes an alert, and answers it afterwards."""
+    config = {"sources": [{"timeout": 2}], "daemon": {"refresh_interval": 1, "window": "30m"}}
     with (
         proxy(prometheus.url) as before,
-        daemon(folder, {"url": before.url, "timeout": 2}, refresh_interval=1, step=5, window="30m") as server,
+        daemon(folder, prometheus=before.url, config=config) as server,
     ):
         wait_for(lambda: get(server, "status")["series"], "the first refresh")
         for fault, words in SOURCE_FAULTS.items():
-            with before.failing(fault):
+            with (
+                before.failing(fault),
+                _stopped(prometheus) if fault == "stopped" else contextlib.nullcontext(),
+            ):
                 problems = wait_for(lambda: get(server, "status")["problems"], f"word of: {fault}")
                 (id,) = post(server, alert(time.time(), None, fault, namespace="shop", cluster=fault)).json()[
                     "incidents"
@@ -151,44 +153,47 @@ def bad_source(folder: Path, prometheus: Server) -> Iterator[Row]:
             yield Row(task, time.monotonic() - ended, goal=goal, met=met, note=problems[0][:160])
 
 
-def churn(folder: Path, cycles: int, services: int, window: int = 3600) -> Iterator[Row]:
-    """Each pod lives five minutes. There is an incident every half hour, and a new graph every ten minutes."""
-    clock, sizes = Clock(), []
+@contextlib.contextmanager
+def _stopped(server: Server) -> Iterator[None]:
+    server.stop()
+    try:
+        yield
+    finally:
+        server.start()
+
+
+def churn(folder: Path, cycles: int, workloads: int, window: int = 3600) -> Iterator[Row]:
+    """A fast clock runs through a Prometheus's past. It holds a fault every half hour."""
+    clock, sizes, data = Clock(time.time() // 30 * 30 - cycles * 30 - 600), [], folder / "data"
     faults = [(clock.now + start, clock.now + start + 300) for start in range(0, cycles * 30, 1800)]
-    config = Config.model_validate(
-        {
-            "daemon": {
-                "data_dir": folder,
-                "window": window,
-                "retention": {"age": window},
-                "budget": {"cpus": 2},
-            }
-        }
-    )
-    service = Service(config, Sources([("fleet", Fleet(services, 300, faults))]), clock)
-    with contextlib.closing(service):
+    history = churning_history(workloads, clock.now - window, clock.now + cycles * 30, faults)
+    settings = {"data_dir": data, "window": window, "retention": {"age": window}, "budget": {"cpus": 2}}
+    with (
+        servers.prometheus(folder / "prometheus", history=history) as prometheus,
+        contextlib.closing(Service(load_config(None, prometheus.url, **settings), clock=clock)) as service,
+    ):
         for cycle in range(cycles):
             clock.now += 30
             if cycle % 60 in (4, 10):
                 start, end = utc(faults[cycle // 60][0] + 120), utc(clock.now) if cycle % 60 == 10 else None
-                labels = {"alertname": "HighLatency", "service": "s0", "pod": f"s0-{cycle // 60}"}
+                labels = {"alertname": "Slow", "namespace": "shop", "number": str(cycle // 60)}
                 service.receive(Delivery([Alert("f", "resolved" if end else "firing", labels, start, end)]))
             for job in (service.collect, service.learn, service.respond, service.tidy):
                 job()
             if cycle % 10 == 0:
                 gc.collect()
-                sizes.append((_resident(), sum(file.stat().st_size for file in folder.iterdir())))
+                sizes.append((_resident(), sum(file.stat().st_size for file in data.iterdir())))
         status = service.status()
     worked = not any(job.failures for job in status.jobs) and status.graph_age is not None
     for name, series in zip(("memory", "disk"), np.array(sizes).T / 1e6, strict=True):
         _, middle, _, last = (quarter.mean() for quarter in np.array_split(series, 4))
-        note = f"mean of the last quarter; {middle:.1f} MB in the second; {status.series:,} series"
-        met = bool(worked and last < 1.05 * middle)
+        note = f"mean of the last quarter; {middle:.2f} MB in the second; {status.series:,} series"
+        met = bool(worked and last < 1.02 * middle + 0.1)
         yield Row(
             f"Daemon: {name} over {cycles:,} cycles of churn",
             last,
             "MB",
-            goal="grows under 5%",
+            goal="grows under 2%",
             met=met,
             note=note,
         )

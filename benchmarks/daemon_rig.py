@@ -1,45 +1,31 @@
-"""What the daemon's benchmarks and tests stand on: a daemon process, payloads, and sources that misbehave."""
+"""What the daemon's benchmarks and tests stand on: payloads, histories, and sources that misbehave."""
 
 import json
-import os
 import socket
-import sys
 import threading
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import requests
-import yaml
 
 from connectors.context import Change, Context, Origin, Placement
 from connectors.protocol import Batch
-from lab.process import Server, free_address
+from lab.process import Server
 from rca_agent.daemon.incident import utc
-
-
-def daemon(
-    folder: Path, source: str | Mapping[str, Any], wrapper: Sequence[str] = (), **settings: Any
-) -> Server:
-    """`rca-agent serve` on a free port, with `settings` as the daemon section of folder/config.yaml."""
-    folder.mkdir(parents=True, exist_ok=True)
-    address, config = free_address(), folder / "config.yaml"
-    sources = [{"url": source} if isinstance(source, str) else dict(source)]
-    config.write_text(yaml.safe_dump({"sources": sources, "daemon": settings}))
-    options = ["--config", str(config), "--listen", address, "--data-dir", str(folder / "data")]
-    environment = {key: value for key, value in os.environ.items() if key != "RCA_AGENT_TOKEN"}
-    command = [*wrapper, sys.executable, "-m", "rca_agent", "serve", *options]
-    return Server(command, address, "/-/ready", folder / "daemon.log", environment)
 
 
 def get(server: Server, path: str, **parameters: Any) -> Any:
     return requests.get(f"{server.url}/api/v1/{path}", parameters, timeout=60).json()
+
+
+def post(server: Server, *alerts: object) -> requests.Response:
+    return requests.post(f"{server.url}/api/v1/alerts", json={"alerts": alerts}, timeout=30)
 
 
 def alert(start: float, end: float | None = None, alertname: str = "Slow", **labels: str) -> dict[str, Any]:
@@ -52,23 +38,39 @@ def alert(start: float, end: float | None = None, alertname: str = "Slow", **lab
     }
 
 
-def container_history(
-    pods: int, end: float, rows: int, step: float = 15, burning: int = 12
-) -> dict[str, Any]:
-    """cAdvisor's CPU and memory, two series to a pod. The pod of `shop-0` burns CPU in the last rows."""
-    random, times = np.random.default_rng(0), end - step * np.arange(rows)[::-1]
-    history = {}
+def container_history(pods: int, end: float, rows: int, burning: int = 12) -> dict[str, Any]:
+    """cAdvisor's CPU and memory every 15 s, two series a pod. That of `shop0` burns CPU in the last rows."""
+    random, age, history = np.random.default_rng(0), np.arange(rows)[::-1], {}
     for pod in range(pods):
-        labels = f'{{namespace="shop",pod="shop{pod}-5d8f7c9b6d-x2x4z",container="app"}}'
-        cores = random.gamma(100, 0.002, rows)
-        cores[rows - burning :] += 1.5 * (pod == 0)
-        memory = random.normal(2e8, 1e6, rows).round()
-        for metric, values in (
-            ("cpu_usage_seconds_total", (cores * step).cumsum()),
-            ("memory_working_set_bytes", memory),
-        ):
-            history[f"container_{metric}{labels}"] = _samples(times, values.round(3))
+        history |= _container(
+            f"shop{pod}-5d8f7c9b6d-x2x4z", end - 15 * age, (age < burning) * (pod == 0), random
+        )
     return history
+
+
+def churning_history(
+    workloads: int, start: float, end: float, faults: Sequence[tuple[float, float]]
+) -> dict[str, Any]:
+    """Like `container_history`, but each pod lives five minutes, and the next has a new name."""
+    random, history, letters = np.random.default_rng(0), {}, list("bcdfghjklmnpqrstvwxz")
+    for workload in range(workloads):
+        for born in np.arange(start - 15 * (workload % 20), end, 300):
+            times = np.arange(born, born + 315, 15)
+            burning = np.any([(times >= first) & (times < last) for first, last in faults], axis=0)
+            pod = f"shop{workload}-5d8f7c9b6d-{''.join(random.choice(letters, 5))}"
+            history |= _container(pod, times, burning * (workload == 0), random)
+    return history
+
+
+def _container(pod: str, times: Any, burning: Any, random: np.random.Generator) -> dict[str, Any]:
+    labels = f'{{namespace="shop",pod="{pod}",container="app"}}'
+    cpu = ((random.gamma(100, 0.002, len(times)) + 1.5 * burning) * 15).cumsum().round(3)
+    return {
+        f"container_cpu_usage_seconds_total{labels}": _samples(times, cpu),
+        f"container_memory_working_set_bytes{labels}": _samples(
+            times, random.normal(2e8, 1e6, len(times)).round()
+        ),
+    }
 
 
 def _samples(times: Any, values: Any) -> Iterator[tuple[float, float]]:

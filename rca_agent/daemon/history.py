@@ -20,6 +20,7 @@ from rca_agent.daemon.budget import Admission, series_limit
 _OVERLAP_ROWS = 2  # fetched again, since a scrape that was under way changes them
 _FIRST_ROWS = 16  # fetched first, to see how many series there are before asking for all of their history
 _WAIT_SECONDS = 10  # for another thread's fetch
+_HEAL_TRIES = 3  # some holes are for good, as when the server itself was down
 _HEAL_PAUSE_ROWS = 20  # after a hole was fetched again in vain
 
 
@@ -36,6 +37,7 @@ class RollingWindow:
         self._admission = Admission(0)
         self._fetched_at = self._heal_after = -math.inf
         self._last_seen: dict[object, float] = {}  # of each call and placement
+        self._tries: dict[float, int] = {}  # to mend a gap, by its end
         self._lock = threading.Lock()
 
     @property
@@ -66,7 +68,13 @@ class RollingWindow:
     def heal(self) -> None:
         """Fetch again what an earlier, partial answer lacked, once its reason has gone."""
         lasting = {(gap.reason, gap.metrics) for gap in self.current_gaps}
-        holes = [gap for gap in self.batch.context.gaps if (gap.reason, gap.metrics) not in lasting]
+        self._tries = {gap.end: self._tries.get(gap.end, 0) for gap in self.batch.context.gaps}
+        holes = [
+            gap
+            for gap in self.batch.context.gaps
+            if (gap.reason, gap.metrics) not in lasting
+            and self._tries.get(gap.end, _HEAL_TRIES) < _HEAL_TRIES
+        ]
         if not holes or self.step is None or self._clock() < self._heal_after:
             return
         step, self._heal_after = self.step, self._clock() + _HEAL_PAUSE_ROWS * self.step
@@ -77,6 +85,7 @@ class RollingWindow:
         )  # without the lock: an alert may need it
         with self._lock:
             self._merge(fetched, start, end)
+        self._tries |= {gap.end: self._tries.get(gap.end, 0) + 1 for gap in fetched.context.gaps}
         if {(gap.reason, gap.metrics) for gap in fetched.context.gaps} <= lasting:
             self._heal_after = -math.inf
 

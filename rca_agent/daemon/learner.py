@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 import time
+import traceback
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -65,8 +66,10 @@ class Learner:
         alarm.start()
         try:
             pipe.send((batch, config, previous))
-            result: Fit | RcaError | None = pipe.recv()
+            result: Fit | Exception | None = pipe.recv()
         except (EOFError, OSError):
+            if self._worker is None:  # the daemon is stopping
+                return None
             self.stop()
             if time.monotonic() >= deadline:
                 raise RcaError(
@@ -79,7 +82,7 @@ class Learner:
             ) from None
         finally:
             alarm.cancel()
-        if isinstance(result, RcaError):
+        if isinstance(result, Exception):
             raise result
         return result
 
@@ -106,11 +109,18 @@ def _work(pipe: Connection) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     while True:
         try:
-            pipe.send(fit(*pipe.recv()))
-        except (EOFError, ConnectionError):
+            pipe.send(_outcome(*pipe.recv()))
+        except (EOFError, OSError):
             return
-        except RcaError as error:
-            pipe.send(error)
+
+
+def _outcome(batch: Batch, config: Config, previous: Graph | None) -> Fit | Exception | None:
+    try:
+        return fit(batch, config, previous)
+    except RcaError as error:
+        return error
+    except Exception:
+        return RuntimeError(traceback.format_exc())  # a traceback cannot be pickled
 
 
 def _end_with_parent() -> None:

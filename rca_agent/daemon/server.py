@@ -1,5 +1,6 @@
 """The daemon as a process: its socket, its signals, and a clean end."""
 
+import gc
 import os
 import signal
 import socket
@@ -69,6 +70,7 @@ def serve(service: Service, load: Callable[[], Config] | None = None) -> None:
         )  # an acknowledgement waits this long for an analysis, at each of its steps
         host = settings.listen.rpartition(":")[0] or "0.0.0.0"
         log("listening", url=f"{'https' if options.is_ssl else 'http'}://{host}:{listener.getsockname()[1]}")
+        gc.freeze()  # else each full collection walks through all the libraries, and stalls the webhook
         schedule.start()
         try:
             server.run([listener])

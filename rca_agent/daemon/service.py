@@ -247,7 +247,7 @@ class Service:
             with self.cases_lock:
                 cases.prune(self.cases, self.store, self.config.daemon.retention.size)
 
-    # Its life
+    # Start, reload and end
 
     def resume(self) -> None:
         """A crash may have come between a report and its notification."""

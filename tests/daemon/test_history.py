@@ -119,3 +119,17 @@ def test_costly_work_runs_less_often_and_says_so():
     assert not pace.is_due()
     clock.now += 60
     assert pace.is_due()
+
+
+def test_under_churn_nothing_piles_up(rig):
+    rig.source.lifetime, sizes = 60, []
+    rig.start(window="10m", retention={"age": "10m"})
+    for cycle in range(120):
+        if cycle % 20 == 0:
+            rig.send(alert(rig.clock.now, rig.clock.now, service="s0"))
+        rig.work(after=30)
+        rig.service.tidy()
+        context, status = rig.service.context(), rig.service.status()
+        held = (context.placement, context.changes, context.origins)
+        sizes.append((status.series, status.rows, status.incidents["resolved"], *map(len, held)))
+    assert sizes[59] == sizes[119]

@@ -33,7 +33,7 @@ def refuse(request: Request, service: Service) -> Response | None:
         return refusal(
             403, "this host name is not the daemon's. Add it to daemon.allowed_hosts, or set a token."
         )
-    if path == "/login" or path.startswith("/static/") or _is_signed_in(request, service.token):
+    if path == "/login" or _is_signed_in(request, service.token):
         return None
     if request.method == "GET" and not path.startswith(_FOR_PROGRAMS):
         query = request.scope["query_string"].decode("latin-1")

@@ -1,0 +1,37 @@
+"""What to paste into alertmanager.yml so that alerts reach this daemon."""
+
+import socket
+
+from rca_agent.config.daemon import DaemonSettings
+from rca_agent.daemon.secret import read_token
+
+_ROUTE = """\
+route:
+  routes:
+    - receiver: rca-agent  # first in the list
+      continue: true       # the alert goes on to your own routes
+      matchers: ['alertname !~ "RcaAgent.*"']
+      group_by: [alertname, namespace]
+      group_wait: 5s
+      group_interval: 30s
+      repeat_interval: 1h
+    # Your routes go here.
+    - {{}}  # last: keeps your default receiver for alerts that no other route takes
+receivers:
+  - name: rca-agent
+    webhook_configs:
+      - url: {url}/api/v1/alerts
+        send_resolved: true
+"""
+_TOKEN = """\
+        http_config:
+          authorization:
+            credentials_file: /etc/alertmanager/rca-agent-token  # a copy of the daemon's token
+"""
+
+
+def alertmanager_route(daemon: DaemonSettings) -> str:
+    host, port = daemon.address
+    host = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    route = _ROUTE.format(url=f"{'https' if daemon.tls_cert_file else 'http'}://{host}:{port}")
+    return route + (_TOKEN if daemon.token_file or read_token(None) else "")
