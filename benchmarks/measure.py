@@ -6,9 +6,9 @@ A benchmark is a module of this package with `run(quick: bool) -> Iterable[Row]`
 
 import argparse
 import json
-import os
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -43,11 +43,20 @@ def seconds(work: Callable[[], object], repeats: int = 3, warm_up: bool = True) 
 
 def peak_megabytes(command: Sequence[str | Path]) -> float:
     """The largest resident memory of a command, which must succeed."""
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
-    return usage.ru_maxrss * 1024 / 1e6
+    # A child's peak starts at that of its parent, so a small process in between does the measuring.
+    meter = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    peak = int(subprocess.check_output([sys.executable, "-c", meter, *command]))
+    return peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def rca_agent(*arguments: object, timeout: float | None = None) -> str:
+    """The output of the command line, run as a process of its own."""
+    command = [sys.executable, "-m", "rca_agent", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=timeout).stdout
 
 
 def table(rows: Iterable[Row]) -> str:

@@ -1,0 +1,33 @@
+"""Small versions of `python -m benchmarks.scenarios`."""
+
+from functools import cache
+
+import pytest
+
+from benchmarks.scenarios import missed_seeds
+from benchmarks.simulator import SCENARIOS
+
+SEEDS = range(500, 505)
+WITH_TOPOLOGY, WITHOUT = "topology + VAR-LiNGAM", "VAR-LiNGAM"
+
+
+@cache
+def misses(scenario, ranker):
+    return len(missed_seeds([scenario], SEEDS, [10, 20], [ranker])[scenario][ranker])
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_each_scenario_is_mostly_right(scenario):
+    """Five seeds tell a broken scenario from a working one; the next test holds the level."""
+    assert misses(scenario, WITH_TOPOLOGY) <= 1
+    assert misses(scenario, WITHOUT) <= 2
+
+
+@pytest.mark.parametrize(("ranker", "least"), [(WITH_TOPOLOGY, 0.9), (WITHOUT, 0.8)])
+def test_mean_top_1(ranker, least):
+    assert 1 - sum(misses(scenario, ranker) for scenario in SCENARIOS) / len(SCENARIOS) / len(SEEDS) >= least
+
+
+@pytest.mark.parametrize("learner", [WITHOUT, "PC"])
+def test_learned_edges_alone_find_the_quiet_cause_of_a_loud_victim(learner):
+    assert misses("loud_victim", learner) <= 2 < misses("loud_victim", "no graph")
