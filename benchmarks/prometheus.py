@@ -10,7 +10,7 @@ from benchmarks.measure import Row, main, peak_megabytes, seconds
 
 STEP = 15
 PEER = "custom_query_range + MetricRangeDataFrame"
-SERIES_PER_SHOP = 205
+SERIES_PER_SHOP = 202
 
 
 def connector(url, **settings):

@@ -10,7 +10,7 @@ from typing import TypeVar
 import pandas as pd
 
 from connectors.context import Context, Gap
-from connectors.errors import InputError, SourceError
+from connectors.errors import InputError, RcaError, SourceError
 from connectors.plugins import PluginSettings, load_plugin
 from connectors.prometheus.connector import Prometheus
 from connectors.prometheus.settings import PrometheusSettings
@@ -112,7 +112,10 @@ class Sources:
             except Exception as error:  # another package's connector may raise anything
                 failures.append(_describe(name, error))
         if not answers:
-            raise SourceError(" ".join(failures)) from futures[0][1].exception()
+            first = futures[0][1].exception()
+            raise (InputError if isinstance(first, InputError) else SourceError)(
+                " ".join(failures)
+            ) from first
         return answers, failures
 
 
@@ -138,7 +141,7 @@ def _own_gaps(name: str, batch: Batch, merged: pd.DataFrame, step: float) -> lis
 
 
 def _describe(name: str, error: Exception) -> str:
-    return str(error) if isinstance(error, SourceError) else f"{name} failed: {error!r}."
+    return str(error) if isinstance(error, RcaError) else f"{name} failed: {error!r}."
 
 
 def _survey(name: str, source: Connector) -> SourceSurvey:

@@ -1,10 +1,15 @@
 """The raw series of a small Kubernetes shop, from cAdvisor, kube-state-metrics, node_exporter and Istio."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from connectors.names import format_series
+
+Rows = NDArray[Any]  # one value for each time
+Labels = dict[str, str]
 
 STEP = 15
 CALLS = {  # callers come before their callees
@@ -36,26 +41,30 @@ class Pod:
     owner: str
     node: str
     image: str
-    alive: np.ndarray
-    slowdown: np.ndarray  # factor on the time that its own work takes
-    failing: np.ndarray  # share of the requests that it fails itself
-    memory: np.ndarray
-    restarts: np.ndarray
-    ready: np.ndarray
-    effort: np.ndarray  # factor on CPU per request
-    measured: dict[str, np.ndarray] = field(default_factory=dict)
+    alive: Rows
+    slowdown: Rows  # factor on the time that its own work takes
+    failing: Rows  # share of the requests that it fails itself
+    memory: Rows
+    restarts: Rows
+    ready: Rows
+    effort: Rows  # factor on CPU per request
+    measured: dict[str, Rows] = field(default_factory=dict)
 
 
 class Shop:
     """`fault` is a key of CAUSES, or None. A harmless rollout of `reports` comes just before it."""
 
-    def __init__(self, end, fault=None, *, rows=160, seed=0, namespace="shop"):
+    def __init__(
+        self, end: int, fault: str | None = None, *, rows: int = 160, seed: int = 0, namespace: str = "shop"
+    ) -> None:
         self.times = end - STEP * np.arange(rows)[::-1]
-        self.namespace, self.history, self.pods = namespace, {}, []
+        self.namespace = namespace
+        self.history: dict[str, list[tuple[float, float]]] = {}
+        self.pods: list[Pod] = []
         self._random, self._rows, self._onset = np.random.default_rng(seed), rows, rows - 24
         self.onset = float(self.times[self._onset])
         self._after = np.arange(rows) >= self._onset
-        self._busy = {node: np.zeros(rows) for node in NODES}
+        self._busy: dict[str, Rows] = {node: np.zeros(rows) for node in NODES}
         for service in CALLS:
             self._deploy(service, "1.0", since=0)
         self._roll_out("reports", self._onset - 3)
@@ -67,10 +76,10 @@ class Shop:
         for node in NODES:
             self._node_exporter(node)
 
-    def pods_of(self, service):
+    def pods_of(self, service: str) -> list[Pod]:
         return [pod for pod in self.pods if pod.service == service]
 
-    def _deploy(self, service, version, since):
+    def _deploy(self, service: str, version: str, since: int) -> None:
         stateful, rows = service.endswith("-db"), self._rows
         owner = service if stateful else f"{service}-{self._suffix(9)}"
         for replica in range(1 if stateful else 3):
@@ -79,14 +88,17 @@ class Shop:
             ones, zeros = np.ones(rows), np.zeros(rows)
             alive, memory = np.arange(rows) >= since, 2e8 * self._noise(0.01)
             behaviour = ones.copy(), zeros.copy(), memory, zeros.copy(), ones.copy(), ones.copy()
-            self.pods.append(Pod(service, name, owner, node, image, alive, *behaviour))
+            pod = Pod(service, name, owner, node, image, alive, *behaviour)
+            if since:  # a new pod works hard, and is not ready at once
+                pod.effort[since : since + 2], pod.ready[since] = 5, 0
+            self.pods.append(pod)
 
-    def _roll_out(self, service, row):
+    def _roll_out(self, service: str, row: int) -> None:
         for pod in self.pods_of(service):
             pod.alive[row + 2 :] = False
         self._deploy(service, "2.0", since=row)
 
-    def _inject(self, fault):
+    def _inject(self, fault: str | None) -> None:
         after = self._after
         if fault == "bad rollout":
             self._roll_out("carts", self._onset - 1)
@@ -109,13 +121,14 @@ class Shop:
         elif fault == "slow database":
             self.pods_of("carts-db")[0].slowdown[after] = 10
 
-    def _serve(self):
+    def _serve(self) -> None:
         wave = 1 + 0.1 * np.sin(np.arange(self._rows) / 9)
         load = {"frontend": 60 * wave * self._noise(0.04), "reports": 3 * self._noise(0.1)}
         callers = {callee: caller for caller, callees in CALLS.items() for callee in callees}
         for callee, caller in callers.items():
             load[callee] = load[caller] * self._noise(0.02)
-        latency, errors = {}, {}
+        latency: dict[str, Any] = {}
+        errors: dict[str, Any] = {}
         for service in reversed(CALLS):
             pods = self.pods_of(service)
             count = sum(pod.alive for pod in pods)
@@ -137,7 +150,9 @@ class Shop:
                 seen = latency[callee] + self._noise(0.2)
                 self._istio("source", caller, pod, callee, pod.measured["rate"], seen, errors[callee])
 
-    def _istio(self, reporter, source, pod, destination, rate, took, failed):
+    def _istio(
+        self, reporter: str, source: str, pod: Pod, destination: str, rate: Rows, took: Rows, failed: Rows
+    ) -> None:
         labels = {
             "reporter": reporter,
             "source_workload": source,
@@ -163,7 +178,7 @@ class Shop:
             below = 1 - np.exp(-((bound / took) ** 2) * np.pi / 4)
             self._count(f"{name}_bucket", {**labels, "le": str(bound)}, rate * below, pod.alive)
 
-    def _cadvisor(self, pod):
+    def _cadvisor(self, pod: Pod) -> None:
         labels = {"job": "kubelet", "instance": f"{_address(pod.node)}:10250", "node": pod.node}
         labels |= {"namespace": self.namespace, "pod": pod.name}
         rate = pod.measured["rate"]
@@ -178,7 +193,7 @@ class Shop:
             "container_network_receive_bytes_total", network, 900 * rate * self._noise(0.05), pod.alive
         )
 
-    def _kube_state(self, pod):
+    def _kube_state(self, pod: Pod) -> None:
         exporter = {"job": "kube-state-metrics", "instance": "10.1.0.9:8080", "namespace": self.namespace}
         labels, stateful = {**exporter, "pod": pod.name}, pod.owner == pod.service
         owner = {"owner_kind": "StatefulSet" if stateful else "ReplicaSet", "owner_name": pod.owner}
@@ -197,7 +212,7 @@ class Shop:
             self._gauge("kube_replicaset_owner", exporter | deployment, 1, np.cumsum(pod.alive) > 0)
             self._gauge("kube_deployment_spec_replicas", {**exporter, "deployment": pod.service}, 3)
 
-    def _node_exporter(self, node):
+    def _node_exporter(self, node: str) -> None:
         labels, busy = {"job": "node-exporter", "instance": f"{_address(node)}:9100"}, self._busy[node]
         used = (
             (0.3 + sum(pod.measured["cpu"] for pod in self.pods if pod.node == node)) / 4 * self._noise(0.03)
@@ -211,22 +226,22 @@ class Shop:
         self._gauge("node_uname_info", {**labels, "nodename": f"ip-{_address(node)}"}, 1)
         self._gauge("up", labels, 1)
 
-    def _count(self, metric, labels, rate, alive=True):
+    def _count(self, metric: str, labels: Labels, rate: Rows, alive: Rows | bool = True) -> None:
         self._gauge(metric, labels, np.cumsum(rate * STEP * alive), alive)
 
-    def _gauge(self, metric, labels, values, alive=True):
+    def _gauge(self, metric: str, labels: Labels, values: Rows | float, alive: Rows | bool = True) -> None:
         shown = np.broadcast_to(alive, self._rows)
         if shown.any():
             values = np.broadcast_to(values, self._rows)[shown].round(4)
             samples = zip(self.times[shown].tolist(), values.tolist(), strict=True)
             self.history[format_series(metric, labels)] = list(samples)
 
-    def _noise(self, spread):
+    def _noise(self, spread: float) -> Rows:
         return np.exp(self._random.laplace(0, spread / 1.4, self._rows))
 
-    def _suffix(self, length):
+    def _suffix(self, length: int) -> str:
         return "".join(self._random.choice(_RANDOM, length))
 
 
-def _address(node):
+def _address(node: str) -> str:
     return f"10.0.0.{NODES.index(node) + 1}"

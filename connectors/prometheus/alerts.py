@@ -35,6 +35,7 @@ _REPORTER = re.compile(
     r"kubelet|cadvisor|kube-state-metrics|node[-_]?exporter|kubernetes-(pods|nodes|service)"
 )
 _RECENT_SECONDS = 600
+_MAX_CANDIDATES = 2000
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,10 @@ def _matching(
 ) -> list[tuple[dict[str, str], Floats]]:
     """An alert also carries external labels, so a series without a label matches as well."""
     narrowed = promql.narrow(query, [promql.one_of(name, (value, "")) for name, value in labels.items()])
-    matrix = client.range(narrowed, grid)
+    size = client.count(narrowed, grid.end)
+    if size > _MAX_CANDIDATES:
+        return []
+    matrix = client.range(narrowed, grid, size)
     return [
         (series, row)
         for series, row in zip(map(labels_of, matrix.keys), matrix.values, strict=True)

@@ -11,7 +11,7 @@ from connectors.prometheus import conventions
 from connectors.prometheus.census import LOOK_BACK, Census, take_census
 from connectors.prometheus.client import Client
 from connectors.prometheus.profiles import TARGET, Profile, load_profiles
-from connectors.prometheus.session import Refused
+from connectors.prometheus.session import Refused, TooSlow
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.signals import Signal, select, selectors_of, templates
 
@@ -51,15 +51,19 @@ class Catalog:
         self._offer: Offer | None = None
         self._offered_for = self._expires = 0.0
         self._chosen: set[str] = set()
-        self._censuses: dict[str, tuple[float, Census]] = {}
+        self._censuses: dict[str, tuple[float, Census | None]] = {}
         self._victoria: bool | None = None
 
     def offer(self, at: float) -> Offer:
         with self._lock:
             if self._offer is None or time.monotonic() > self._expires or abs(at - self._offered_for) > 600:
-                self._offer, self._offered_for = self._discover(at), at
+                try:
+                    self._offer, self._offered_for = self._discover(at), at
+                except SourceError:
+                    if self._offer is None or not self._client.is_alive():
+                        raise
                 # A new metric, such as the first counter of errors, should be read within a few steps.
-                measured = any(census.jobs for _, census in self._censuses.values())
+                measured = any(census and census.jobs for _, census in self._censuses.values())
                 self._expires = time.monotonic() + (min(4 * self._offer.step, 60) if measured else 1)
             return self._offer
 
@@ -122,14 +126,14 @@ class Catalog:
     def _census(self, selector: str, at: float) -> Census | None:
         """None if it cannot be taken, which should not cost the family its signals."""
         known = self._censuses.get(selector)
-        if known and known[1].jobs:
+        if known and (known[1] is None or known[1].jobs):
             return known[1]
         try:
             census = take_census(self._client, selector, at)
         except SourceError as error:
-            if not isinstance(error, Refused):
-                self._client.is_victoria_metrics()  # raises if the whole server is gone
-            return None
+            if not isinstance(error, Refused | TooSlow) or not self._client.is_alive():
+                raise
+            census = None
         self._censuses[selector] = (at, census)
         return census
 

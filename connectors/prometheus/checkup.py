@@ -23,7 +23,7 @@ Fetch = Callable[[float, float, float], tuple[Batch, dict[Signal, Matrix]]]
 _WISHES = {
     "containers": Missing(
         "CPU and memory of services",
-        "Scrape cAdvisor (on Kubernetes, the kubelet's /metrics/cadvisor), or have services export process_*.",
+        "Scrape cAdvisor (on Kubernetes, the kubelet's /metrics/cadvisor), or export process_* metrics.",
     ),
     "requests": Missing(
         "Requests, errors and latency",

@@ -1,19 +1,22 @@
 """The calls of Prometheus's HTTP API that the connector uses."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import msgspec
 from prometheus_api_client.prometheus_connect import PrometheusConnect
 
+from connectors.errors import SourceError
 from connectors.prometheus.matrix import Grid, Matrix, RawSeries, join, to_matrix
-from connectors.prometheus.session import Refused, Session, Unavailable, one_line
+from connectors.prometheus.session import CONNECTIONS, Refused, Session, Unavailable, one_line
 from connectors.prometheus.settings import PrometheusSettings
 
 T = TypeVar("T")
 
 MAX_POINTS = 11_000  # per series and request
-_SAMPLES_AT_ONCE = 500_000  # keeps an answer near 15 MB, on both sides
+_SAMPLES_AT_ONCE = 250_000  # keeps an answer near 8 MB, on both sides
 _MAX_PARTS = 200
 _TOO_LARGE = re.compile(
     r"too many (samples|points)|maximum resolution|maxSamples|not enough memory|max-chunk|query-length"
@@ -84,10 +87,38 @@ class Client:
         form = {"query": query, "time": f"{time:.3f}"}
         return self._ask("query", _Result[list[Sample] | None], form).data.result or []
 
+    def count(self, query: str, time: float) -> int:
+        """Cheap at one instant, and it keeps a far too large answer from being fetched at all."""
+        try:
+            counted = self.instant(f"count({query}\n)", time)
+        except Refused:  # a number, or a wrong query, which the server explains better without the count
+            return 0
+        return int(float(counted[0].value[1])) if counted else 0
+
+    def is_alive(self) -> bool:
+        try:
+            self.is_victoria_metrics()
+        except SourceError:
+            return False
+        return True
+
     def range(self, query: str, grid: Grid, series: int = 1) -> Matrix:
         """Asks in parts that suit the expected `series`, and in smaller ones if the server insists."""
-        size = max(1, min(grid.size, MAX_POINTS, _SAMPLES_AT_ONCE // max(series, 1)))
-        parts, done = [], 0
+        size = max(1, min(MAX_POINTS, _SAMPLES_AT_ONCE // max(series, 1)))
+        if grid.size <= size:
+            return self._shrinking(query, grid)
+        parts = [grid.part(offset, size) for offset in range(0, grid.size, size)]
+        with ThreadPoolExecutor(
+            CONNECTIONS
+        ) as pool:  # one part is decoded while the server works on the next
+            return join(list(pool.map(partial(self._shrinking, query), parts)))
+
+    def alert_rules(self) -> list[Rule]:
+        groups = self._ask("rules?type=alert", _Groups).data.groups or []
+        return [rule for group in groups for rule in group.rules or [] if rule.type == "alerting"]
+
+    def _shrinking(self, query: str, grid: Grid) -> Matrix:
+        parts, done, size = [], 0, grid.size
         while done < grid.size:
             try:
                 parts.append(self._range(query, grid.part(done, size)))
@@ -97,10 +128,6 @@ class Client:
                 if not _TOO_LARGE.search(str(error)) or size * _MAX_PARTS < grid.size:
                     raise
         return join(parts)
-
-    def alert_rules(self) -> list[Rule]:
-        groups = self._ask("rules?type=alert", _Groups).data.groups or []
-        return [rule for group in groups for rule in group.rules or [] if rule.type == "alerting"]
 
     def _range(self, query: str, grid: Grid) -> Matrix:
         form = {

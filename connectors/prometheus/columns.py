@@ -118,9 +118,8 @@ class Columns:
                 if value in (clues["pod"], clues.get("namespace"))
             }
         origin = Origin(_query_for(query, telling), self._url)
-        return _Column(
-            format_series(signal.name, labels), subject_of(labels), origin, self.directory.placement(clues)
-        )
+        placement = self.directory.placement(clues) if "service" in labels else ()
+        return _Column(format_series(signal.name, labels), subject_of(labels), origin, placement)
 
     def _changes(self, results: dict[Signal, Matrix], grid: Grid) -> tuple[Change, ...]:
         details: dict[tuple[float, str, str], set[str]] = defaultdict(set)

@@ -108,7 +108,7 @@ class Directory:
 
     def placement(self, clues: Clues) -> tuple[Placement, ...]:
         address, replica = self.address(clues), next(iter(self._replica(clues).values()), None)
-        if address is None or replica is None or "server" in clues:
+        if address is None or replica is None:
             return ()
         cluster = clues["cluster"]
         nodes = self.nodes_of.get(_pod(clues)) if "pod" in clues else None

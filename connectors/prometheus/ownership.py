@@ -36,6 +36,10 @@ class Ownership:
         for pod, names in nodes.items():
             directory.version += directory.nodes_of.get(pod, names) != names
             directory.nodes_of[pod] = frozenset(names)
+        # A machine that was known only by its address now has a name.
+        machines |= {
+            key: machines[key[0], old] for key, old in directory.machines.items() if (key[0], old) in machines
+        }
         machines |= self._exporters(directory, {**directory.machines, **machines})
         directory.version += any(directory.machines.get(key) != name for key, name in machines.items())
         directory.machines.update(machines)

@@ -39,7 +39,7 @@ otel-http:
   requests:
     duration: http_server_request_duration_seconds
     errors: ['http_response_status_code=~"5.."']
-    where: &no-probes http_route!~"/(metrics|health.*|ready.*|live.*|actuator.*)"
+    where: &no-probes http_route!~"/(metrics|health(z|check|/.*)?|readyz?|livez|readiness|liveness|actuator.*)"
 
 otel-http-old:
   title: OpenTelemetry HTTP, older names
@@ -66,7 +66,8 @@ http:
     duration: http_request_duration_seconds
     errors: ['code=~"5.."', 'status=~"5..|error"', 'status_code=~"5.."', 'http_status=~"5.."']
     where: >-
-      handler!~"/(metrics|health.*|ready.*|live.*)", path!~"/(metrics|health.*|ready.*|live.*)"
+      handler!~"/(metrics|health(z|check|/.*)?|readyz?|livez|readiness|liveness|actuator.*)",
+      path!~"/(metrics|health(z|check|/.*)?|readyz?|livez|readiness|liveness|actuator.*)"
 
 grpc:
   title: gRPC servers

@@ -24,9 +24,13 @@ _OPAQUE = {
 def parse(query: str) -> ast.Expr | None:
     """None for what the parser does not know, which a server with its own dialect may still accept."""
     try:
-        return ast.parse(query)
-    except ValueError:
+        expression = ast.parse(query)
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException:  # an absurd duration makes the parser panic, which is no Exception
         return None
+    # VictoriaMetrics' {a="1" or b="2"} would not survive being rewritten.
+    return None if any(each.matchers.or_matchers for each in selectors(expression)) else expression
 
 
 def nodes(expression: ast.Expr) -> Iterator[ast.Expr]:
@@ -49,20 +53,32 @@ def equalities(selector: ast.VectorSelector) -> dict[str, str]:
 
 
 def to_text(expression: ast.Expr) -> str:
-    """The parser prints strings without escaping them, so they are escaped for as long as it prints."""
-    saved = []
+    """The parser prints strings and dotted labels as they are, so they are escaped while it prints."""
+    saved: list[tuple[ast.Expr, str, object]] = []
+
+    def swap(node: ast.Expr, attribute: str, value: object) -> None:
+        saved.append((node, attribute, getattr(node, attribute)))
+        setattr(node, attribute, value)
+
     for node in nodes(expression):
         if isinstance(node, ast.StringLiteral):
-            saved.append((node, "val", node.val))
-            node.val = quote(node.val)[1:-1]
+            swap(node, "val", quote(node.val)[1:-1])
         elif isinstance(node, ast.VectorSelector):
-            matchers = node.matchers.matchers
-            saved.append((node, "matchers", node.matchers))  # type: ignore[arg-type]
-            node.matchers = ast.Matchers([ast.Matcher(m.op, m.name, quote(m.value)[1:-1]) for m in matchers])
+            escaped = [
+                ast.Matcher(m.op, _label(m.name), quote(m.value)[1:-1]) for m in node.matchers.matchers
+            ]
+            swap(node, "matchers", ast.Matchers(escaped))
+        elif isinstance(node, ast.AggregateExpr) and (by := node.modifier):
+            swap(node, "modifier", ast.AggModifier(by.type, [_label(name) for name in by.labels]))
     text = str(expression)
     for node, attribute, value in saved:
         setattr(node, attribute, value)
     return text
+
+
+def _label(name: str) -> str:
+    """Quoted only where it must be, since only Prometheus 3 understands that."""
+    return name if name.isascii() and name.isidentifier() else quote(name)
 
 
 def one_of(label: str, values: Iterable[str]) -> ast.Matcher:
@@ -80,7 +96,7 @@ def narrow(query: str, matchers: Iterable[ast.Matcher]) -> str:
     if expression is None:
         return query
     for matcher in matchers:
-        if matcher.name.isascii() and matcher.name.isidentifier() and matcher.name != "__name__":
+        if _label(matcher.name) == matcher.name != "__name__":
             for selector in _sources_of(matcher.name, expression):
                 selector.matchers = ast.Matchers([*selector.matchers.matchers, matcher])
     text = to_text(expression)
@@ -101,7 +117,7 @@ def _carriers(label: str, node: ast.Expr) -> list[ast.Expr]:
         kept = by is not None and (label in by.labels) == (by.type == ast.AggModifierType.By)
         return [node.expr] if kept and str(node.op) not in _OPAQUE else []
     if isinstance(node, ast.Call):
-        writes = node.func.name in ("label_replace", "label_join") and node.args[1].val == label
+        writes = node.func.name in ("label_replace", "label_join") and quote(label) in str(node.args[1])
         return [] if writes or node.func.name in _OPAQUE or label == "le" else node.args
     if isinstance(node, ast.BinaryExpr) and node.modifier and (on := node.modifier.matching):
         if (label in on.labels) == (on.type == ast.LabelModifierType.Include):

@@ -11,19 +11,20 @@ from connectors.context import Gap
 from connectors.errors import SourceError
 from connectors.prometheus.client import Client
 from connectors.prometheus.matrix import Grid, Matrix
-from connectors.prometheus.session import CONNECTIONS, Refused
+from connectors.prometheus.session import CONNECTIONS, Refused, TooSlow
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.signals import Signal
 
 T = TypeVar("T")
 
 _SIZE_AGE = 600.0
-_TIMEOUTS_PER_FETCH = 10
+_FEW_ROWS = 20
 
 
 @dataclass
 class _Run:
     deadline: float
+    rows: int
     troubles: dict[str, list[Signal]] = field(default_factory=lambda: defaultdict(list))  # by reason
     stopped: str | None = None  # why no further query is sent
 
@@ -32,9 +33,11 @@ class Reader:
     def __init__(self, client: Client, settings: PrometheusSettings) -> None:
         self._client, self._settings = client, settings
         self._sizes: dict[str, tuple[float, int]] = {}  # when a signal's series were counted, and how many
+        self._resting: dict[str, tuple[float, str]] = {}  # until when a signal is not asked for, and why
+        self._patience = 10 * settings.timeout  # for a whole fetch
 
     def read(self, signals: Sequence[Signal], grid: Grid) -> tuple[dict[Signal, Matrix], list[Gap]]:
-        run = _Run(time.monotonic() + _TIMEOUTS_PER_FETCH * self._settings.timeout)
+        run = _Run(time.monotonic() + self._patience, grid.size)
         stale = time.monotonic() - _SIZE_AGE
         uncounted = [
             each for each in signals if not each.event and self._sizes.get(each.key, (stale,))[0] <= stale
@@ -56,12 +59,7 @@ class Reader:
         return results, gaps
 
     def _count(self, signal: Signal, grid: Grid) -> None:
-        """Counting at one instant is cheap, and keeps a far too large signal from being fetched at all."""
-        try:
-            counted = self._client.instant(f"count({signal.query(grid.step)}\n)", grid.end)
-        except Refused:  # a number, or a wrong query, which the server will explain better without the count
-            counted = []
-        self._sizes[signal.key] = time.monotonic(), int(float(counted[0].value[1])) if counted else 0
+        self._sizes[signal.key] = time.monotonic(), self._client.count(signal.query(grid.step), grid.end)
 
     def _range(self, signal: Signal, grid: Grid) -> Matrix:
         matrix = self._client.range(signal.query(grid.step), grid, self._size(signal))
@@ -99,13 +97,17 @@ class Reader:
                 run.stopped = (
                     f"{self._settings.address} is too slow to read in full. Read less with namespaces."
                 )
-            if run.stopped:
-                return SourceError(run.stopped)
+            until, reason = self._resting.get(signal.key, (0.0, ""))
+            if run.stopped or time.monotonic() < until:
+                return SourceError(run.stopped or reason)
             try:
                 return ask(signal)
             except SourceError as error:
-                if not isinstance(error, Refused) and not self._is_alive():
+                if not isinstance(error, Refused) and not self._client.is_alive():
                     run.stopped = str(error)
+                elif isinstance(error, TooSlow) and run.rows <= _FEW_ROWS:
+                    # Or it would hold up every refresh, and every alert behind that.
+                    self._resting[signal.key] = time.monotonic() + self._patience, str(error)
                 return error
 
         with ThreadPoolExecutor(CONNECTIONS) as pool:
@@ -116,10 +118,3 @@ class Reader:
         return {
             signal: outcome for signal, outcome in outcomes.items() if not isinstance(outcome, SourceError)
         }
-
-    def _is_alive(self) -> bool:
-        try:
-            self._client.is_victoria_metrics()
-        except SourceError:
-            return False
-        return True

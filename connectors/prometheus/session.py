@@ -28,6 +28,14 @@ class Unavailable(SourceError):
     """The fault may not lie with this one query."""
 
 
+class TooSlow(Unavailable):
+    """Asking again at once would only add to the load."""
+
+
+class _Passing(Unavailable):
+    """Worth another try at once."""
+
+
 class Refused(SourceError):
     """The server will not answer this query, however often it is asked."""
 
@@ -88,7 +96,7 @@ class Session(requests.Session):
         except OSError as error:
             cause = _root_cause(error)
             if _TIMED_OUT.search(cause):
-                raise Unavailable(_too_slow(server, timeout)) from error
+                raise _too_slow(server, timeout) from error
             raise _Passing(
                 f"cannot reach {server}: {cause}. Check the URL and that the server runs."
             ) from error
@@ -109,10 +117,6 @@ class Session(requests.Session):
             token = _read_secret(settings.bearer_token_file) if settings.bearer_token_file else token
             request.headers["Authorization"] = f"Bearer {_header_value(token, 'the bearer token')}"
         return request
-
-
-class _Passing(Unavailable):
-    """Worth another try at once."""
 
 
 def one_line(text: str) -> str:
@@ -139,14 +143,18 @@ def _failure(response: requests.Response, server: str, timeout: float) -> Source
         advice = "Check the port, the path prefix (often /prometheus) and whether a login page is in the way."
         return Unavailable(f"{server} does not answer like Prometheus (status {status}). {advice}")
     if status == 504 or (status == 503 and _TIMED_OUT.search(said)):
-        return Unavailable(_too_slow(server, timeout))
+        return _too_slow(server, timeout)
     if status in (429, 502, 503):
         return _Passing(f"{server} is busy or starting ({status} {said}). Try again later.")
-    return Refused(f"{server} refused the query: {said}.")
+    if status >= 500:
+        return Unavailable(f"{server} failed ({status} {said}). Look at its log.")
+    return Refused(f"{server} refused the query ({status} {said}). Correct it, or exclude its signal.")
 
 
-def _too_slow(server: str, timeout: float) -> str:
-    return f"{server} did not answer within {timeout:g} s. Raise timeout, or read less with namespaces."
+def _too_slow(server: str, timeout: float) -> TooSlow:
+    return TooSlow(
+        f"{server} did not answer within {timeout:g} s. Raise timeout, or read less with namespaces."
+    )
 
 
 def _root_cause(error: BaseException) -> str:

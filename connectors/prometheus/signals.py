@@ -9,6 +9,8 @@ from connectors.names import quote
 from connectors.prometheus import promql
 from connectors.prometheus.profiles import Event, Profile, Requests
 
+_REPLICA = "prometheus_replica"  # a store that does not deduplicate has each series once per replica
+
 
 @dataclass(frozen=True, eq=False)
 class Signal:
@@ -50,13 +52,16 @@ def fill(template: str, interval: float, step: float) -> str:
 def templates(profile: Profile, metrics: frozenset[str], labels: frozenset[str]) -> dict[str, str]:
     """The signals and changes whose first metric exists, by name."""
     found = _request_templates(profile.requests, metrics, labels) if profile.requests else {}
+    if "server" in profile.labels and profile.requests:
+        # Buckets are by far the dearest series to read, and a call's mean already shows that it is slow.
+        found.pop(f"{profile.requests.prefix}latency_p95_seconds", None)
     events = {name: event.query for name, event in profile.changes.items() if event.unless not in metrics}
     for name, template in {**profile.signals, **events}.items():
         metric = first_metric(template)
         if not metric or metric in metrics or "*" in profile.keep:
             found[name] = template
     roles = (label for names in profile.roles.values() for label in names)
-    grouping = dict.fromkeys((*roles, *profile.apart, *profile.keep))
+    grouping = dict.fromkeys((*roles, *profile.apart, *profile.keep, _REPLICA))
 
     def by(template: str) -> str:
         """Only labels that exist or that the query makes, so that people can read it."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from textwrap import wrap
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,33 +10,7 @@ from connectors.errors import SourceError
 from connectors.survey import Family, SourceSurvey
 from rca_agent.cli.options import ConfigFile, Output, PrometheusUrl, check_output, choice, write
 
-if TYPE_CHECKING:
-    from rca_agent.config.daemon import DaemonSettings
-
 _WIDTH = 100
-_ROUTE = """\
-route:
-  routes:
-    - receiver: rca-agent  # first in the list
-      continue: true       # the alert goes on to your own routes
-      matchers: ['alertname !~ "RcaAgent.*"']
-      group_by: [alertname, namespace]
-      group_wait: 5s
-      group_interval: 30s
-      repeat_interval: 1h
-    # Your routes go here.
-    - {{}}  # last: keeps your default receiver for alerts that no other route takes
-receivers:
-  - name: rca-agent
-    webhook_configs:
-      - url: {url}/api/v1/alerts
-        send_resolved: true
-"""
-_TOKEN = """\
-        http_config:
-          authorization:
-            credentials_file: /etc/alertmanager/rca-agent-token  # a copy of the daemon's token
-"""
 
 
 def check(
@@ -50,6 +24,7 @@ def check(
 
     from connectors.sources import connect
     from rca_agent.config import load_config
+    from rca_agent.daemon.route import alertmanager_route
     from rca_agent.report.progress import progress
     from rca_agent.report.words import printable
 
@@ -69,17 +44,6 @@ def check(
     write(text, output)
     if unusable := [source.name for source in sources if source.error or source.series == 0]:
         raise SourceError(f"nothing can be read from {', '.join(unusable)}. See what is said of it above.")
-
-
-def alertmanager_route(daemon: "DaemonSettings") -> str:
-    import socket
-
-    from rca_agent.daemon.secret import read_token
-
-    host, port = daemon.address
-    host = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    route = _ROUTE.format(url=f"{'https' if daemon.tls_cert_file else 'http'}://{host}:{port}")
-    return route + (_TOKEN if daemon.token_file or read_token(None) else "")
 
 
 def _describe(source: SourceSurvey) -> Iterator[str]:

@@ -97,6 +97,10 @@ def test_of_two_conditions_the_one_that_holds(connector):
         (ON_WEB, "depth >"),
         (ON_WEB, "depth / on(nothing) depth > 1"),
         (ON_WEB, "(" * 100_000),
+        (ON_WEB, "depth" + " + 1" * 390 + " > nothing offset 99999999999999999999y"),
+        (ON_WEB, "nothing @ 1e300 > 1"),
+        (ON_WEB, "rate(nothing[100000000y]) > 1"),
+        (ON_WEB, "nothing" + " + 1" * 390),
         (ON_WEB, None),
     ],
     ids=lambda value: str(value)[:30],
@@ -187,7 +191,9 @@ def test_narrowing_never_changes_the_series_that_match(server, query):
         ("(a > 5) * on(i) group_left(n) info", ["a{}"]),
         ('absent(up{job="x"} == 1)', ['up{job="x"}']),
         ("absent_over_time(up[5m])", ["up{}"]),
-        ('{"a.b"} > 1', ['{__name__="a.b"}']),
+        ('sum by("e.f")({"a.b","c.d"="1"}) > 1', ['sum by ("e.f")({__name__="a.b","c.d"="1"})']),
+        ('a{b="1" or c="2"} > 1', []),
+        ("a offset 1e30 > 1", []),
     ],
 )
 def test_the_threshold_is_removed(rule, queries):

@@ -54,6 +54,11 @@ def batch(start):
         has("node_uname_info", instance=instance, nodename=nodename)
         has("node_nf_conntrack_entries", instance=instance)
         has("node_nf_conntrack_entries_limit", instance=instance)
+    has("kube_pod_info", namespace="shop", pod="idle", node="n2", host_ip="10.0.0.2")
+    has("node_nf_conntrack_entries", instance="10.0.0.2:9100")
+    has("node_nf_conntrack_entries_limit", instance="10.0.0.2:9100")
+    for replica in "ab":
+        has("pg_locks_count", job="pg", prometheus_replica=replica)
     return source(start(servers.prometheus, history=history)).fetch(END, END, 15)
 
 
@@ -80,6 +85,15 @@ def test_a_callee_of_an_ambiguous_name_is_the_callers_neighbour(batch):
     assert ("shop/agent", "shop/carts") in batch.context.calls
 
 
+def test_replicas_of_prometheus_do_not_count_twice(batch):
+    assert batch.frame['locks{service="pg"}'].tolist() == [1]
+
+
 def test_machines_have_kubernetes_names_and_stay_apart(batch):
-    assert {each["node"] for each in labels_of(batch, "conntrack")} == {"n1.internal", "a:9100", "b:9100"}
+    assert {each["node"] for each in labels_of(batch, "conntrack")} == {
+        "n1.internal",
+        "n2",
+        "a:9100",
+        "b:9100",
+    }
     assert [(each.entity, each.node) for each in batch.context.placement] == [("shop/search", "n1.internal")]

@@ -184,6 +184,7 @@ def test_own_authority_and_client_certificate(proxy, tmp_path):
         ((200, "<html>Sign in</html>"), "does not answer like Prometheus.*login page", 1),
         ((200, '{"hello": 1}'), "JSON that is not Prometheus's", 1),
         ((404, "404 page not found"), "path prefix", 1),
+        ((500, "internal error"), r"failed \(500 internal error\). Look at its log", 1),
         ((302, ""), "redirects to /login. ", 1),
         ((401, "no org id"), "refused access.*X-Scope-OrgID", 1),
         ((503, "Service \x1b[31mUnavailable"), r"busy or starting \(503 Service \[31mUnavailable\)", 3),
@@ -226,7 +227,9 @@ def test_a_query_that_times_out_is_not_repeated(proxy, hangs):
         return None
 
     proxy.interfere = slow
-    batch = fetch(source(proxy, timeout=1))
+    connector = source(proxy, timeout=1)
+    batch = fetch(connector)
+    assert fetch(connector).context.gaps == batch.context.gaps
 
     (gap,) = batch.context.gaps
     assert (gap.metrics, len(batch.frame.columns), len(proxy.ranges("process_open_fds"))) == (
@@ -278,6 +281,19 @@ def test_series_survive_without_their_owners(proxy):
 
     assert last_values(batch) == {name.replace("carts", "odd-name"): value for name, value in VALUES.items()}
     assert "grouped by their names alone" in batch.context.gaps[0].reason
+
+
+def test_a_failed_listing_of_names_keeps_the_last_one(proxy):
+    connector = source(proxy)
+    fetch(connector)
+    proxy.interfere = lambda request: (500, "oops") if "/label" in request.path else None
+
+    proxy.seen.clear()
+
+    connector.fetch(END - 3000, END - 1000, 15)  # so long ago that the names are listed again
+
+    assert "/label" in proxy.seen[0].path
+    assert proxy.ranges("process_open_fds")
 
 
 def test_never_more_than_two_requests_at_once(proxy):

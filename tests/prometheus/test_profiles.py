@@ -30,9 +30,9 @@ def serves(profile, whose, labels, total, duration, ok, failed, unit=1):
         has(f"{duration}_sum", counter(rate * 0.2 * unit), **own)
         for bound, share in ((f"{0.1 * unit:g}", 0), (f"{0.3 * unit:g}", 1), ("+Inf", 1)):
             has(f"{duration}_bucket", counter(rate * share), **own, le=bound)
-    gives(
-        profile, whose, requests_per_second=10, error_ratio=0.2, latency_seconds=0.2, latency_p95_seconds=0.29
-    )
+    gives(profile, whose, requests_per_second=10, error_ratio=0.2, latency_seconds=0.2)
+    if "server" not in whose:
+        gives(profile, whose, latency_p95_seconds=0.29)
 
 
 def status(label, ok="200", failed="503"):
