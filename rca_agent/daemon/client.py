@@ -5,7 +5,7 @@ import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import msgspec
 import requests
@@ -13,7 +13,7 @@ import requests
 from connectors.errors import InputError, SourceError
 from rca_agent.config.daemon import DaemonSettings
 from rca_agent.daemon.incident import Incident
-from rca_agent.daemon.secret import VARIABLE, read_token
+from rca_agent.daemon.secret import VARIABLE, is_loopback, read_token
 from rca_agent.report.render import render
 from rca_agent.report.words import printable
 
@@ -60,6 +60,10 @@ class Client:
     def _ask(self, method: str, path: str, **options: Any) -> bytes:
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         try:
+            if is_loopback(host := urlsplit(self.url).hostname or ""):
+                options["proxies"] = {
+                    "no_proxy": host
+                }  # a proxy would see the token, and not reach the daemon
             response = requests.request(
                 method,
                 f"{self.url}/api/v1/{path}",
@@ -72,7 +76,7 @@ class Client:
             raise SourceError(
                 f"TLS to {self.url} failed. Name its authority in REQUESTS_CA_BUNDLE."
             ) from None
-        except requests.RequestException:
+        except (requests.RequestException, ValueError):
             raise SourceError(
                 f"no daemon answers at {self.url}. Start `rca-agent serve`, or pass --url."
             ) from None

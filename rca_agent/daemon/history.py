@@ -50,10 +50,12 @@ class RollingWindow:
         if not self._lock.acquire(timeout=_WAIT_SECONDS):
             raise SourceError("the metrics are still being read; the source is slow or hangs.")
         try:
-            step = self.step if self.step and self.end else self._choose_step()
+            # A source that has only just started cannot tell its scrape interval yet.
+            held, settled = self.step, len(self.batch.frame) >= _FIRST_ROWS
+            step = held if held and settled else self._choose_step()
             now = self._clock()
             end = now // step * step
-            if self.end is not None and self.end > end + step:  # the clock was set back
+            if step != held or (self.end or 0) > end + step:  # the latter: the clock was set back
                 self.batch = _empty()
             if self.end is not None and (self.end >= end or 0 <= now - self._fetched_at < step / 3):
                 return

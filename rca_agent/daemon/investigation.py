@@ -1,6 +1,6 @@
 """From an incident, or a question, to a report: find the series, pick the graph, call `analyze`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,14 +11,18 @@ from connectors.errors import InputError
 from connectors.protocol import Batch
 from connectors.replay import between
 from connectors.sources import Sources
+from rca_agent.analysis import quiet_history
 from rca_agent.config import Config
 from rca_agent.daemon import grouping
 from rca_agent.daemon.baseline import with_past
 from rca_agent.daemon.budget import explain_left_out
+from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.history import RollingWindow
 from rca_agent.daemon.incident import Alert, utc
 from rca_agent.daemon.store import ScheduledGraph, Store
 from rca_agent.daemon.triggers import WATCHED_SERIES
+from rca_agent.discovery.graph import Edge
+from rca_agent.learning import annotate
 from rca_agent.report.model import Report
 from rca_agent.window.series import describe
 from rca_agent.window.vocabulary import kind_of
@@ -70,6 +74,18 @@ class Investigation:
             report = self._analyze(question, scheduled)
         return replace(report, notes=[*report.notes, *explain_left_out(self.window.left_out)])
 
+    def check_edges(self, edges: Sequence[Edge]) -> list[Edge]:
+        scheduled = self.store.graph()
+        if scheduled is None:
+            raise NotFound(
+                "no graph has been learned yet. The status page says what the daemon is waiting for."
+            )
+        batch = with_past(self.window.batch, self.store, closed_before=None)
+        return annotate(scheduled.graph, quiet_history(batch.frame, batch.context), edges)
+
+    def is_current(self, scheduled: ScheduledGraph) -> bool:
+        return scheduled.graph.settings == self.config.analysis.model_dump_json()
+
     def _analyze(self, question: Question, scheduled: ScheduledGraph | None) -> Report:
         return rca_agent.analyze(
             question.batch.frame,
@@ -81,9 +97,9 @@ class Investigation:
         )
 
     def _graph_before(self, time: float, question: Question) -> ScheduledGraph | None:
-        """One from before the window, or from before a change of method, is worse than none."""
+        """One from before the window, or from before a change of settings, is worse than none."""
         found = self.store.graph(before=time)
-        if found is None or found.graph.method != self.config.analysis.method:
+        if found is None or not self.is_current(found):
             return None
         return found if found.data_end.timestamp() >= question.batch.frame.index[0] else None
 

@@ -20,6 +20,7 @@ from rca_agent.analysis import quiet_history
 from rca_agent.config import Config
 from rca_agent.discovery.graph import Graph
 from rca_agent.executor import make_executor
+from rca_agent.window.series import forget_names
 
 MIN_ROWS = 60
 
@@ -99,13 +100,13 @@ def _spawn() -> tuple[BaseProcess, Connection]:
     process = context.Process(target=_work, args=(theirs,), name="rca-agent-learner", daemon=True)
     process.start()
     theirs.close()
-    os.setpriority(os.PRIO_PROCESS, process.pid or 0, 19)
     return process, ours
 
 
 def _work(pipe: Connection) -> None:
     for meant_for_the_daemon in (signal.SIGINT, signal.SIGHUP):
         signal.signal(meant_for_the_daemon, signal.SIG_IGN)
+    os.nice(5)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     while True:
         try:
@@ -115,6 +116,7 @@ def _work(pipe: Connection) -> None:
 
 
 def _outcome(batch: Batch, config: Config, previous: Graph | None) -> Fit | Exception | None:
+    forget_names()
     try:
         return fit(batch, config, previous)
     except RcaError as error:

@@ -27,7 +27,7 @@ def read_token(file: Path | None) -> str | None:
 def required_token(settings: DaemonSettings) -> str | None:
     """Raises if the daemon would be open to the network by accident."""
     token = read_token(settings.token_file)
-    if token is None and not settings.allow_unauthenticated and not _is_loopback(settings.address[0]):
+    if token is None and not settings.allow_unauthenticated and not is_loopback(settings.address[0]):
         raise InputError(
             f"listening on {settings.listen} needs a token. Set {VARIABLE} or daemon.token_file, "
             "or set daemon.allow_unauthenticated if something else guards the daemon."
@@ -35,7 +35,7 @@ def required_token(settings: DaemonSettings) -> str | None:
     return token
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 
@@ -30,12 +30,15 @@ from rca_agent.daemon.secret import required_token
 from rca_agent.daemon.status import Status
 from rca_agent.daemon.store import Store, queue, retention
 from rca_agent.daemon.store.intake import Intake, Receipt
-from rca_agent.discovery.graph import Graph
+from rca_agent.discovery.graph import Edge, Graph
+from rca_agent.learning.methods import find_method
 from rca_agent.report.model import Report
+from rca_agent.window.series import describe, forget_names
 
 _NEEDS_RESTART = ("listen", "data_dir", "tls_cert_file", "tls_key_file", "log_format")
 _SHAPES_WINDOW = ("step", "window", "budget")
 _SURVEY_SECONDS = 60
+_TURN_SECONDS = 20
 _FAILURE_SECONDS = 2  # for this long, the incidents in the queue share one failed refresh
 _SLOW_REFRESH_SECONDS = 10
 
@@ -48,6 +51,7 @@ class Service:
     ):
         self.clock, self._given_sources = clock, sources
         self.token = required_token(config.daemon)
+        find_method(config.analysis.method)
         sources = sources or connect(config.sources)
         self.store = Store(config.daemon.data_dir)
         self.cases, self.cases_lock = config.daemon.data_dir / "cases", threading.Lock()
@@ -58,10 +62,11 @@ class Service:
         self._learner, self._started_at = Learner(), clock()
         self._refreshing, self._learning = Pace("Refreshing", clock), Pace("Learning", clock)
         self._neighbours: Neighbours = {}
+        self._names_renewed = 0.0
         self._refresh_failed: tuple[float, SourceError] | None = None
         self._watchdog_at: datetime | None = None
         self._survey: tuple[float, Survey] | None = None
-        self._surveying, self._questions = threading.Lock(), threading.Semaphore(2)
+        self._surveying, self._questions = threading.Lock(), threading.Lock()
 
     @property
     def config(self) -> Config:
@@ -89,11 +94,22 @@ class Service:
             raise InputError(f"{at.isoformat()} is in the future. Choose a time that has passed.")
         if at and at.year < 1971:
             raise InputError("give a time after 1970, in RFC 3339 or as Unix seconds.")
-        if not self._questions.acquire(timeout=2):
-            raise Overloaded("other analyses are running. Try again in a moment.")
-        try:
+        with self._turn():
             self.refresh()
             return work.answer(work.about_series(target, min(at.timestamp(), now) if at else now))
+
+    def check_edges(self, edges: Sequence[Edge]) -> list[Edge]:
+        """Edges of the scheduled graph, with their bootstrap support and diagnostics."""
+        with self._turn():
+            return self._work.check_edges(edges)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """One question at a time, so that people cannot crowd out alerts or break the memory budget."""
+        if not self._questions.acquire(timeout=_TURN_SECONDS):
+            raise Overloaded("other analyses are running. Try again in a moment.")
+        try:
+            yield
         finally:
             self._questions.release()
 
@@ -175,15 +191,24 @@ class Service:
         """The scheduled refresh, which also mends holes and looks at the watched series."""
         if not self._refreshing.is_due():
             return
-        settings, started = self.config.daemon, time.thread_time()
+        settings, started = self.config.daemon, time.process_time()
         filling, self._refresh_failed = self._work.window.end is None, None
         with suppress(Exception):  # `jobs` has recorded it
             self.refresh()
+            self._renew_names()
             if settings.triggers.watch:
                 self.jobs.run("watch", self._watch)
             self.jobs.run("mend", self._work.window.heal)
         if not filling:
-            self._refreshing.spent(time.thread_time() - started, settings.refresh_interval, settings.budget)
+            self._refreshing.spent(time.process_time() - started, settings.refresh_interval, settings.budget)
+
+    def _renew_names(self) -> None:
+        """Drops the names of dead pods from their cache, and fills it before an alert has to."""
+        window = self._work.window
+        if window.end and abs(window.end - self._names_renewed) > window.span / 4:
+            self._names_renewed = window.end
+            forget_names()
+            describe(window.batch.frame.columns)
 
     def _watch(self) -> None:
         batch = with_past(self._work.window.batch, self.store, closed_before=self.clock())
@@ -200,14 +225,16 @@ class Service:
         """Learns if it is time to and the window has enough rows."""
         config, window = self.config, self._work.window
         last, now = self.store.graph(), self.clock()
-        if last and last.graph.method == config.analysis.method:
+        if last and self._work.is_current(last):
             if 0 <= now - last.learned_at.timestamp() < config.daemon.relearn_interval:
                 return
             if (window.end or 0) <= last.data_end.timestamp():
                 return
         if len(window.batch.frame) >= MIN_ROWS and self._learning.is_due():
-            self._learning.wait(min(config.daemon.relearn_interval, 60))  # also after a failure
+            self._learning.wait(min(config.daemon.relearn_interval, 60))  # too few rows may be quiet
             self.jobs.run("learn", lambda: self._learn(config, window, last.graph if last else None))
+            if self.jobs["learn"].error:
+                self._learning.wait(config.daemon.relearn_interval)
 
     def _learn(self, config: Config, window: RollingWindow, previous: Graph | None) -> None:
         fit = self._learner.fit(with_past(window.batch, self.store, closed_before=None), config, previous)
@@ -266,6 +293,7 @@ class Service:
 
             if fixed := changed(_NEEDS_RESTART):
                 raise InputError(f"daemon.{fixed[0]} changes only with a restart. The old settings stay.")
+            find_method(config.analysis.method)
             token, work = required_token(config.daemon), replace(old, config=config)
             if config.sources != old.config.sources or changed(_SHAPES_WINDOW):
                 sources = self._given_sources or connect(config.sources)

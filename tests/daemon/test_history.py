@@ -133,3 +133,12 @@ def test_under_churn_nothing_piles_up(rig):
         held = (context.placement, context.changes, context.origins)
         sizes.append((status.series, status.rows, status.incidents["resolved"], *map(len, held)))
     assert sizes[59] == sizes[119]
+
+
+def test_the_step_is_corrected_while_the_source_is_new(monkeypatch):
+    window, clock = window_on(source := Spy())
+    monkeypatch.setattr(source, "step", lambda: 300.0)
+    window.refresh()
+    monkeypatch.undo()
+    window.refresh()
+    assert_same_as_one_fetch(window, source, clock)

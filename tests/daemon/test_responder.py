@@ -1,5 +1,7 @@
 """From a stored alert to its answer."""
 
+from dataclasses import replace
+
 import pytest
 
 import rca_agent
@@ -21,13 +23,26 @@ def test_the_answer_uses_the_series_that_the_labels_name_and_a_graph_from_before
     clean = rig.store.graph()
     rig.clock.now += 900
     rig.fault(ago=300)
-    rig.store.add_graph(rca_agent.Graph("var-lingam", (), ()), rig.clock.now - 60, rig.clock.now, 3600)
+    rig.store.add_graph(replace(clean.graph, edges=()), rig.clock.now - 60, rig.clock.now, 3600)
     id = page(rig)
     rig.work()
     report = rig.store.incident(id).report
     assert (report.target, report.causes[0].entity, report.graph.source) == (FRONT, "s1", "given")
     assert report.graph.learned_edges > 0 and clean.graph.edges
     assert FRONT in report.charts
+
+
+def test_a_graph_is_not_used_after_a_change_of_method_and_is_learned_again(rig):
+    rig.work()
+    rig.service.learn()
+    rig.service.reload(lambda: rig.config(analysis={"method": "pc"}))
+    rig.fault(ago=-30)
+    rig.clock.now += 300
+    id = page(rig)
+    rig.work()
+    assert rig.store.incident(id).report.graph.source == "learned"
+    rig.service.learn()
+    assert rig.store.graph().graph.method == "pc"
 
 
 def test_labels_that_name_no_series_ask_what_broke(rig):
@@ -159,7 +174,8 @@ def test_endless_incidents_leave_half_of_the_history(rig, monkeypatch):
 
 
 def test_polling_opens_and_resolves_incidents(rig, monkeypatch):
-    firing = [FiringAlert({"alertname": "Slow", "service": "s0"})]
+    slow = FiringAlert({"alertname": "Slow", "service": "s0"}, active_since=rig.clock.now)
+    firing = [slow]
     monkeypatch.setattr(Sources, "firing_alerts", lambda _: firing)
     rig.start(triggers={"poll_alerts": True})
     for _ in range(3):
@@ -169,6 +185,9 @@ def test_polling_opens_and_resolves_incidents(rig, monkeypatch):
     firing.clear()
     rig.service.poll()
     assert rig.store.incident("1").status == "resolved"
+    firing.append(slow)  # as after a restart of Prometheus
+    rig.service.poll()
+    assert [one.status for one in rig.store.incidents()] == ["open"]
 
 
 def test_a_watched_series_opens_an_incident_only_while_it_is_abnormal(rig):

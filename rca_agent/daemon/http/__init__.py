@@ -7,13 +7,13 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from connectors.errors import RcaError
-from rca_agent.daemon import ui
 from rca_agent.daemon.http.api import alert_routes, incident_routes, operating_routes
 from rca_agent.daemon.http.browser import browser_routes
 from rca_agent.daemon.http.gate import Gate
 from rca_agent.daemon.http.replies import refusal, refusal_for
 from rca_agent.daemon.jobs import explain
 from rca_agent.daemon.service import Service
+from rca_agent.daemon.ui import router as page_routes
 
 
 def create_app(service: Service, reload: Callable[[], None] | None = None) -> FastAPI:
@@ -24,7 +24,7 @@ def create_app(service: Service, reload: Callable[[], None] | None = None) -> Fa
     app.include_router(incident_routes(service))
     app.include_router(operating_routes(service, reload))
     app.include_router(browser_routes(service))
-    app.include_router(ui.router(service))
+    app.include_router(page_routes(service))
 
     @app.exception_handler(RcaError)
     async def ours(request: Request, error: RcaError) -> Response:

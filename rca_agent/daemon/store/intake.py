@@ -65,6 +65,9 @@ class Intake:
         if stored is None:
             return self._add(alert, key, finder), "new"
         if stored["ends_at"] is not None:
+            # A webhook may be a late duplicate. A poll is the present: the alert was only out of sight.
+            if finder != "webhook":
+                self._end(stored["id"], None)
             return stored["incident"], "repeated"
         if finder == "webhook" and start - stored["starts_at"] > self.settings.group_within:
             # It has started again, so the message of its end was lost.
@@ -106,7 +109,7 @@ class Intake:
         )  # fmt: skip
         return incident
 
-    def _end(self, alert: int, time: float) -> None:
+    def _end(self, alert: int, time: float | None) -> None:
         self.db.execute("UPDATE alerts SET ends_at = ? WHERE id = ?", (time, alert))
 
     def _end_all_but(self, seen: set[str], finder: str) -> set[int]:
@@ -127,8 +130,8 @@ class Intake:
         if firing or hiding is not None:
             self.db.execute(
                 """UPDATE incidents SET status = 'open', closed_at = NULL, heard_at = ?, truncated_group = ?
-                   WHERE id = ? AND status != 'resolved'""",
-                (self.now, hiding, incident),
+                   WHERE id = ? AND (? OR status != 'resolved')""",
+                (self.now, hiding, incident, firing),
             )
         else:
             close(self.db, incident, "resolved", self.now)
