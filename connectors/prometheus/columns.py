@@ -36,6 +36,9 @@ class Columns:
         self._holders: dict[tuple[tuple[str, ...], str], tuple[str, float]] = {}
         self._calls: dict[tuple[str, str], float] = {}
 
+    def use(self, directory: Directory) -> None:
+        self.directory, self._named = directory, {}
+
     def learn(self, results: dict[Signal, Matrix]) -> None:
         self._drop_stale_names(self._valid_for[1])
         for signal, matrix in results.items():

@@ -1,5 +1,6 @@
 """The connector: the catalog says what to ask, the reader asks, and the answers become named columns."""
 
+import math
 import threading
 import time
 from collections.abc import Mapping
@@ -14,7 +15,7 @@ from connectors.prometheus.client import Client
 from connectors.prometheus.columns import Columns, to_frame
 from connectors.prometheus.directory import Address, Directory
 from connectors.prometheus.matrix import Grid, Matrix
-from connectors.prometheus.ownership import read_ownership
+from connectors.prometheus.ownership import Ownership, read_ownership
 from connectors.prometheus.reader import Reader
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.signals import Signal
@@ -22,7 +23,7 @@ from connectors.protocol import Batch
 from connectors.survey import FiringAlert, SourceSurvey
 
 MAX_ROWS = 200_000
-_MAX_PODS = 200_000  # remembered; beyond it, all are forgotten and the living ones learned again
+_SPARE_ENTRIES = 1000
 _OWNERSHIP_AGE = 300.0
 _GUESS_AGE = 30.0  # kube-state-metrics may learn of a pod a scrape later than cAdvisor
 
@@ -38,8 +39,9 @@ class Prometheus:
         self._reader = Reader(self._client, settings)
         self._lock = threading.Lock()  # for what follows; never held while waiting for the server
         self._columns = Columns(Directory(settings.cluster), settings.address)
-        self._owners_read = -_OWNERSHIP_AGE - time.monotonic()
+        self._owners_read = -math.inf
         self._asked_about: set[Address] = set()
+        self._living = 0  # entries that the directory needed when it was last built afresh
 
     def step(self) -> float:
         return self._catalog.offer(time.time()).step
@@ -82,13 +84,7 @@ class Prometheus:
                 reason = f"Pods are grouped by their names alone, because {error}"
                 gaps.append(Gap(grid.start, grid.end, reason, ("kube_pod_owner",)))
             else:
-                with self._lock:
-                    ownership.teach(self._columns.directory)
-                    self._owners_read, self._asked_about = (
-                        time.monotonic(),
-                        set(self._columns.directory.guessed),
-                    )
-                    self._columns.learn(results)
+                self._teach(ownership, results)
         with self._lock:
             order = list(dict.fromkeys(signal.family for signal in offer.signals))
             return self._columns.batch(results, order, grid, gaps), results
@@ -96,12 +92,22 @@ class Prometheus:
     def _learn(self, results: dict[Signal, Matrix]) -> bool:
         """Whether it is time to ask who owns the pods."""
         with self._lock:
-            if len(self._columns.directory.owners) > _MAX_PODS:
-                self._columns = Columns(Directory(self.settings.cluster), self.settings.address)
             self._columns.learn(results)
             guessed, age = self._columns.directory.guessed, time.monotonic() - self._owners_read
             overdue = age > (_GUESS_AGE if guessed else _OWNERSHIP_AGE)
             return bool(results) and (overdue or not guessed <= self._asked_about)
+
+    def _teach(self, ownership: Ownership, results: dict[Signal, Matrix]) -> None:
+        with self._lock:
+            # Pods come and go for ever. Starting afresh now and then keeps only those that live.
+            afresh = self._columns.directory.size() > _SPARE_ENTRIES + 2 * self._living
+            if afresh:
+                self._columns.use(Directory(self.settings.cluster))
+            directory = self._columns.directory
+            ownership.teach(directory)
+            self._columns.learn(results)
+            self._owners_read, self._asked_about = time.monotonic(), set(directory.guessed)
+            self._living = directory.size() if afresh else self._living
 
 
 def _grid(offer: Offer, start: float, end: float, step: float) -> Grid:

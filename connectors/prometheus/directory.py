@@ -119,6 +119,11 @@ class Directory:
             Placement(written(address), replica, written((cluster, "", node))) for node in sorted(nodes)
         )
 
+    def size(self) -> int:
+        return (
+            len(self.owners) + len(self.nodes_of) + len(self.machines) + len(self._homes) + len(self._aliases)
+        )
+
     def knows(self, address: Address) -> bool:
         return address in self._homes.get(address[2], ())
 

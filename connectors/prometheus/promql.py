@@ -68,11 +68,12 @@ def to_text(expression: ast.Expr) -> str:
                 ast.Matcher(m.op, _label(m.name), quote(m.value)[1:-1]) for m in node.matchers.matchers
             ]
             swap(node, "matchers", ast.Matchers(escaped))
-        elif isinstance(node, ast.AggregateExpr) and (by := node.modifier):
-            swap(node, "modifier", ast.AggModifier(by.type, [_label(name) for name in by.labels]))
     text = str(expression)
     for node, attribute, value in saved:
         setattr(node, attribute, value)
+    for node in nodes(expression):
+        if isinstance(node, ast.AggregateExpr) and (by := node.modifier):  # which cannot be changed
+            text = text.replace(f" ({', '.join(by.labels)})(", f" ({', '.join(map(_label, by.labels))})(")
     return text
 
 

@@ -4,6 +4,8 @@ import pytest
 
 from connectors.names import format_series, parse_series
 from connectors.pods import workload_of
+from connectors.prometheus import connector
+from connectors.prometheus.settings import PrometheusSettings
 from lab import servers
 from tests.prometheus.tools import END, gauge, source
 
@@ -87,6 +89,22 @@ def test_a_callee_of_an_ambiguous_name_is_the_callers_neighbour(batch):
 
 def test_replicas_of_prometheus_do_not_count_twice(batch):
     assert batch.frame['locks{service="pg"}'].tolist() == [1]
+
+
+def test_dead_pods_are_forgotten_and_living_ones_keep_their_names(start, monkeypatch):
+    monkeypatch.setattr(connector, "_SPARE_ENTRIES", 5)
+    history = {}
+    for turn in range(12):
+        samples = gauge(1, rows=2, end=END - 400 * (11 - turn))
+        for pod in (f'namespace="shop",pod="odd{turn}x{n}"' for n in range(5)):
+            history[f"process_open_fds{{{pod}}}"] = samples
+            history[f'kube_pod_owner{{{pod},owner_kind="DaemonSet",owner_name="agent"}}'] = samples
+    reader = connector.Prometheus(PrometheusSettings(url=start(servers.prometheus, history=history).url))
+
+    for moment in range(END - 400 * 11, END + 1, 400):
+        batch = reader.fetch(moment, moment, 20)
+        assert [each["service"] for each in labels_of(batch, "open_fds")] == ["agent"] * 5
+        assert len(reader._columns.directory.owners) <= 20
 
 
 def test_machines_have_kubernetes_names_and_stay_apart(batch):
