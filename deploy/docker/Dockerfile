@@ -2,7 +2,7 @@
 FROM python:3.13-slim
 
 RUN --mount=target=/source \
-    pip install --no-cache-dir --constraint /source/constraints.txt /source \
+    pip install --no-cache-dir --constraint /source/constraints.txt '/source[cluster]' \
     && NUMBA_CACHE_DIR=/opt/kernels python /source/deploy/docker/precompile.py \
     && chmod -R a+rX /opt/kernels \
     && install -m 755 /source/deploy/docker/entrypoint /usr/local/bin/entrypoint \
@@ -14,5 +14,5 @@ USER 10001:10001
 WORKDIR /data
 VOLUME /data
 EXPOSE 8790
-ENTRYPOINT ["entrypoint"]
+ENTRYPOINT ["entrypoint", "rca-agent"]
 CMD ["--help"]

@@ -120,6 +120,30 @@ def test_the_operators_objects_carry_the_token_and_the_rules():
     assert objects["PrometheusRule"]["spec"] == yaml.safe_load(RULES.read_text())
 
 
+def test_dask_is_found_by_the_daemon_and_closed_to_others():
+    text = passes("helm", "template", "rca-agent", CHART, *REQUIRED, "--set=dask.workers=3")
+    objects = {(each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(text)}
+    pods = {
+        name: each["spec"]["template"]
+        for (_, name), each in objects.items()
+        if "template" in each.get("spec", {})
+    }
+
+    def selected(selector):
+        return {name for name, pod in pods.items() if selector.items() <= pod["metadata"]["labels"].items()}
+
+    address = yaml.safe_load(objects["ConfigMap", "rca-agent"]["data"]["config.yaml"])["cluster"]["scheduler"]
+    assert address == "tcp://rca-agent-scheduler:8786"
+    assert address in pods["rca-agent-worker"]["spec"]["containers"][0]["args"]
+    assert objects["Deployment", "rca-agent-worker"]["spec"]["replicas"] == 3
+    for name in ("rca-agent", "rca-agent-scheduler"):
+        assert selected(objects["Service", name]["spec"]["selector"]) == {name}
+    policy = objects["NetworkPolicy", "rca-agent"]["spec"]
+    assert selected(policy["podSelector"]["matchLabels"]) == {"rca-agent-scheduler", "rca-agent-worker"}
+    [rule] = policy["ingress"]
+    assert set().union(*(selected(peer["podSelector"]["matchLabels"]) for peer in rule["from"])) == set(pods)
+
+
 def test_probes_follow_the_daemon_to_https():
     objects = rendered("--set=config.daemon.tls_cert_file=/tls/crt,config.daemon.tls_key_file=/tls/key")
     [container] = objects["StatefulSet"]["spec"]["template"]["spec"]["containers"]

@@ -19,7 +19,7 @@ def test_a_container_starts_with_every_kernel_that_the_demo_needs(tmp_path):
     environment |= {"KERNELS": str(built), "NUMBA_CACHE_DIR": str(running), "NUMBA_DEBUG_CACHE": "1"}
     for method in ("var-lingam", "pc"):
         (tmp_path / "config.yaml").write_text(f"analysis: {{method: {method}}}")
-        command = [DOCKER / "entrypoint", "demo", "--config", "config.yaml"]
+        command = [DOCKER / "entrypoint", "rca-agent", "demo", "--config", "config.yaml"]
         log = subprocess.check_output(command, env=environment, cwd=tmp_path, text=True)
         assert "[cache] data loaded" in log
         assert "[cache] data saved" not in log

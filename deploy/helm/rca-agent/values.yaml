@@ -39,5 +39,12 @@ prometheusRule:
   rules: "" # --set-file prometheusRule.rules=deploy/prometheus/rules.yml
   labels: {}
 
+# Learn graphs on a Dask cluster. Its only guard is a NetworkPolicy, so your network must enforce those.
+dask:
+  workers: 0
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+    limits: {cpu: 1, memory: 1Gi}
+
 nodeSelector: {}
 tolerations: []

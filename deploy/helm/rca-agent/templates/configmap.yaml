@@ -7,4 +7,4 @@ metadata:
   {{- include "rca-agent.metadata" . | nindent 2 }}
 data:
   config.yaml: |
-    {{- toYaml .Values.config | nindent 4 }}
+    {{- include "rca-agent.config" . | nindent 4 }}

@@ -15,23 +15,12 @@ spec:
       labels:
         {{- include "rca-agent.labels" . | nindent 8 }}
       annotations:
-        checksum/config: {{ toYaml .Values.config | sha256sum | quote }}
+        checksum/config: {{ include "rca-agent.config" . | sha256sum | quote }}
     spec:
-      automountServiceAccountToken: false
-      enableServiceLinks: false
-      imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
-      nodeSelector: {{ toJson .Values.nodeSelector }}
-      tolerations: {{ toJson .Values.tolerations }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 10001
-        runAsGroup: 10001
-        fsGroup: 10001
-        seccompProfile: {type: RuntimeDefault}
+      {{- include "rca-agent.pod" . | nindent 6 }}
       containers:
         - name: rca-agent
-          image: "{{ required "name your image: --set image.repository=REGISTRY/rca-agent" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "rca-agent.container" . | nindent 10 }}
           args:
             - serve
             - --config=/etc/rca-agent/config.yaml
@@ -61,10 +50,6 @@ spec:
             httpGet: {path: /-/ready, port: http, scheme: {{ $scheme }}}
             timeoutSeconds: 5
           resources: {{ toJson .Values.resources }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/rca-agent, readOnly: true}
             - {name: data, mountPath: /data}
