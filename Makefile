@@ -19,6 +19,7 @@ lint: .venv/all-installed
 	$(BIN)/lint-imports
 
 benchmark: .venv/all-installed
+	$(INSTALL) --editable '.[bench]'
 	$(BIN)/python -m lab.unpack
 	$(BIN)/python -m benchmarks $(ARGS)
 
