@@ -64,14 +64,14 @@ def _median_distance(values: Floats) -> float:
 
 
 def shapiro_wilk(columns: Floats) -> tuple[Floats, Floats]:
-    """For each column of 12 to 5,000 rows: W, which is 1 for Gaussian data, and its p-value (Royston, 1992)."""
+    """For each column of 12 to 5,000 rows: W, 1 for Gaussian data, and its p-value (Royston, 1992)."""
     ordered = np.sort(columns - columns.mean(axis=0), axis=0)
     total = np.maximum(np.square(ordered).sum(axis=0), np.finfo(float).tiny)
     w = np.minimum((_shapiro_weights(len(columns)) @ ordered) ** 2 / total, 1 - 1e-12)
     size = np.log(len(columns))
     expected = NormalDist(
-        np.polyval([0.0038915, -0.083751, -0.31082, -1.5861], size),
-        np.exp(np.polyval([0.0030302, -0.082676, -0.4803], size)),
+        float(np.polyval([0.0038915, -0.083751, -0.31082, -1.5861], size)),
+        float(np.exp(np.polyval([0.0030302, -0.082676, -0.4803], size))),
     )
     return w, np.array([expected.cdf(2 * expected.mean - value) for value in np.log(1 - w)])
 
@@ -90,13 +90,13 @@ def _shapiro_weights(count: int) -> Floats:
 
 def dickey_fuller(series: Floats, lags: int = 4) -> float:
     """The augmented Dickey-Fuller statistic: how surely the series returns to its level. NaN is skipped."""
+    series = series / (np.nanmax(np.abs(series)) or 1.0)
     changes = np.diff(series)
     rows = np.column_stack([np.lib.stride_tricks.sliding_window_view(changes, lags + 1), series[lags:-1]])
     rows = rows[~np.isnan(rows).any(axis=1)]
     if len(rows) <= lags + 2:
         return 0.0
     rows = rows - rows.mean(axis=0)
-    rows /= np.abs(rows).max() or 1.0
     r = partial_correlations(rows.T @ rows)[-1, -2]
     return float(r * np.sqrt((len(rows) - lags - 2) / max(1 - r * r, 1e-12)))
 

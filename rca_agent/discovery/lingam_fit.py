@@ -1,5 +1,6 @@
 """The fit behind DirectLiNGAM and VAR-LiNGAM, which is the same but for the lags."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -62,10 +63,11 @@ def fit_sparse_lingam(sample: Sample, prior: Prior, among: int) -> Floats:
     """The same model for monitoring data, whose variables were picked `among` that many.
 
     Scrape offsets and smoothing distort the innovations most, so the order is also sought in the series
-    themselves, and the one that gives the better sparse model is kept.
+    themselves, and kept if its sparse model is better by the price of an edge.
     """
     width, rows = sample.width, len(sample.rows)
-    extremes = np.quantile(sample.design[:, :width], [_CLIPPED, 1 - _CLIPPED], axis=0)
+    cut = math.ceil(_CLIPPED * rows)
+    extremes = np.sort(sample.design[:, :width], axis=0)[[cut, -1 - cut]]
     clipped = correlation(replace(sample, values=sample.values.clip(*extremes)).covariances)
     price, entry = np.log(rows), _SEARCH_PRICE * np.log(among * (sample.lags + 1))
 
@@ -75,10 +77,11 @@ def fit_sparse_lingam(sample: Sample, prior: Prior, among: int) -> Floats:
         slopes, criterion = select_parents(sample.covariances, clipped, allowed, rows, entry, price)
         return sample.by_lag(slopes), criterion
 
-    signals = [sample.design[:, :width], *([_innovations(sample)[1]] if sample.lags else [])]
-    best, *others = map(_orderer, signals)
-    for other in others:
-        best = min(best, other, key=lambda orderer: scored(orderer(()), prior.forbidden)[1])
+    best = _orderer(_innovations(sample)[1])
+    if sample.lags:
+        other = _orderer(sample.design[:, :width])
+        if scored(other(()), prior.forbidden)[1] + entry < scored(best(()), prior.forbidden)[1]:
+            best = other
     _, matrices = _with_prior(best, lambda *chosen: scored(*chosen)[0], prior, sample.lags)
     add_required(matrices, sample, prior)
     return matrices
@@ -110,7 +113,7 @@ def _orderer(signal: Floats) -> Callable[[Pairs], Indices]:
 def _with_prior(
     orderer: Callable[[Pairs], Indices], choose: Callable[[Indices, Mask], Floats], prior: Prior, lags: int
 ) -> tuple[Indices, Floats]:
-    """A prior on direct edges says nothing about the order of two variables until they turn out to be linked."""
+    """A prior on direct edges says nothing on the order of two variables until they prove to be linked."""
     before, one_way = prior.required & (not lags), prior.one_way
     for _ in range(_REORDERINGS):
         order = orderer(tuple(zip(*np.nonzero(before), strict=True)))

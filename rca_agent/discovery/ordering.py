@@ -27,19 +27,21 @@ _EVEN_WEIGHT, _ODD_WEIGHT, _GAUSSIAN_LOG_COSH = 79.047, 7.4129, 0.37457
 # Minimax polynomials, highest power first, which vectorise where calls to exp and log1p do not.
 _REACH = np.float32(7.5)  # of |u|; both exponentials are negligible beyond it
 _EIGHTH_ROOT_OF_DECAY = _floats(  # exp(-2 |u|), in |u|
-    -5.51091625e-06, 0.000154758221, -0.00259366864, 0.0312443879, -0.249999031, 1.0
+    2.14034173e-07, -7.58697843e-06, 0.000161607109, -0.00260302098, 0.0312495083, -0.249999925, 1.0
 )
 _EIGHTH_ROOT_OF_BELL = _floats(  # exp(-u^2 / 2), in u^2
-    3.66166646e-11, -6.70633282e-09, 6.20160108e-07, -4.05955761e-05, 0.00195286353, -0.0624997169, 1.0
+    3.66166646e-11, -6.70633282e-09, 6.20160108e-07, -4.05955761e-05, 0.00195286353, -0.0624997169, 0.99999994
 )
 _LOG1P_OVER_X = _floats(
-    0.0107639562, -0.0551434122, 0.134672299, -0.225896657, 0.328241795, -0.499471724, 0.999981165
-)
+    -0.00645228755, 0.0360833108, -0.0953206792, 0.167646453, -0.240730152, 0.331798106, -0.499874026,
+    0.99999642,
+)  # fmt: skip
 # Taylor series that are exact to float64 where they are used.
 _EXP = tuple(1 / math.factorial(power) for power in range(10, -1, -1))
 _ATANH_OVER_X = tuple(1 / power for power in range(27, 0, -2))  # in x^2
-_MEAN_ERROR = 1e-6  # of either mean in float32
-_BLOCK = 4096  # values summed in float32 before the sum moves to float64
+_MEAN_ERROR = 4e-7  # of either mean in float32
+_LANES = 64  # float32 rows are padded to a multiple, or their scalar remainder would take half the time
+_BLOCK = 1024  # values summed in float32 before the sum moves to float64
 
 
 def causal_order(rows: Floats, covariances: Floats, before: Mask) -> Indices:
@@ -47,7 +49,9 @@ def causal_order(rows: Floats, covariances: Floats, before: Mask) -> Indices:
     series = np.ascontiguousarray(((rows - rows.mean(axis=0)) / np.sqrt(np.diagonal(covariances))).T)
     correlations = np.ascontiguousarray(correlation(covariances))
     rivals = np.argsort(2 * np.eye(len(series)) - np.abs(correlations), axis=1)  # itself last
-    return _order(series, series.astype(np.float32), correlations, rivals, np.ascontiguousarray(before))
+    rough = np.zeros((len(series), -(-len(rows) // _LANES) * _LANES), np.float32)
+    rough[:, : len(rows)] = series
+    return _order(series, rough, correlations, rivals, np.ascontiguousarray(before))
 
 
 @helper
@@ -79,15 +83,18 @@ def _negentropy(even_mean: float, odd_mean: float) -> tuple[float, float]:
 
 
 @kernel
-def rough_negentropy(series: Floats, i: int, j: int, r: float) -> tuple[float, float]:
-    """Of float32 series i with j regressed away at correlation r, and a bound on its error."""
-    count = series.shape[1]
+def rough_negentropy(series: Floats, count: int, i: int, j: int, r: float) -> tuple[float, float]:
+    """Of float32 series i with j regressed away at correlation r, and a bound on its error.
+
+    Zeros follow the `count` values of each series.
+    """
+    padded = series.shape[1]
     scale = 1 / np.sqrt(1 - r * r)
     own, other = np.float32(scale), np.float32(r * scale)
-    even_sum = odd_sum = 0.0
-    for start in range(0, count, _BLOCK):
+    even_sum, odd_sum = (count - padded) * np.log(2.0), np.float64(0)
+    for start in range(0, padded, _BLOCK):
         even = odd = np.float32(0)
-        for offset in range(min(_BLOCK, count - start)):
+        for offset in range(min(_BLOCK, padded - start)):
             k = np.uint64(start + offset)
             u = own * series[i, k] - other * series[j, k]
             size = abs(u)
@@ -98,7 +105,7 @@ def rough_negentropy(series: Floats, i: int, j: int, r: float) -> tuple[float, f
         even_sum += even
         odd_sum += odd
     value, steepness = _negentropy(even_sum / count, odd_sum / count)
-    return value, steepness * _MEAN_ERROR * scale
+    return value, steepness * _MEAN_ERROR * scale * padded / count
 
 
 @kernel
@@ -116,19 +123,28 @@ def exact_negentropy(series: Floats, i: int, j: int, r: float) -> float:
 
 
 @helper
-def _exact_score(
-    series: Floats, correlations: Floats, i: int, rivals: Indices, left: int, lead: Floats
-) -> float:
-    own = exact_negentropy(series, i, i, 0.0)
-    score = 0.0
-    for position in range(left - 1):
-        j = rivals[i, position]
-        if lead[i, j] < 0:
-            r = correlations[i, j]
-            ratio = own + exact_negentropy(series, j, i, r)
-            ratio -= exact_negentropy(series, j, j, 0.0) + exact_negentropy(series, i, j, r)
-            score += min(ratio, 0.0) ** 2
-    return score
+def _settle(
+    series: Floats, correlations: Floats, contenders: Indices, rivals: Indices, lead: Floats, low: Floats
+) -> int:
+    """The contender with the lowest float64 score. Each is refined from its lower bound until it is out."""
+    own = np.zeros(len(series))
+    winner, least = contenders[0], np.inf
+    for i in contenders:
+        score = low[i]
+        for j in rivals[i]:
+            if score >= least:
+                break
+            if lead[i, j] < 0:
+                for k in (i, j):
+                    own[k] = own[k] or exact_negentropy(series, k, k, 0.0)
+                r = correlations[i, j]
+                ratio = (
+                    own[i] + exact_negentropy(series, j, i, r) - own[j] - exact_negentropy(series, i, j, r)
+                )
+                score += min(ratio, 0.0) ** 2 - min(-lead[j, i], 0.0) ** 2
+        if score < least:
+            winner, least = i, score
+    return int(winner)
 
 
 @helper
@@ -158,7 +174,7 @@ def _remove(items: Indices, item: int, count: int) -> None:
 @kernel
 def _order(series: Floats, rough: Floats, correlations: Floats, rivals: Indices, before: Mask) -> Indices:
     """`rivals[i]` lists the other variables, and is kept with those that i lost most to at the front."""
-    size = len(series)
+    size, count = series.shape
     order, remaining = np.zeros(size, np.int64), np.zeros(size, np.int64)
     waiting = np.zeros(size, np.int64)  # for this many variables that must come earlier
     for i in range(size):
@@ -169,13 +185,13 @@ def _order(series: Floats, rough: Floats, correlations: Floats, rivals: Indices,
     measured_at = np.zeros((size, size), np.int64)
     own, own_error = np.zeros(size), np.zeros(size)
     low, high = np.zeros(size), np.zeros(size)  # bounds on each score, over the pairs measured so far
-    cursor = np.zeros(size, np.int64)
+    cursor, contenders = np.zeros(size, np.int64), np.zeros(size, np.int64)
     limit = 0.0
 
     for left in range(size, 0, -1):
         candidates = remaining[:left]
         for i in candidates:
-            own[i], own_error[i] = rough_negentropy(rough, i, i, 0.0)
+            own[i], own_error[i] = rough_negentropy(rough, count, i, i, 0.0)
             low[i] = high[i] = np.inf if waiting[i] else 0.0
             cursor[i] = 0
 
@@ -189,8 +205,8 @@ def _order(series: Floats, rough: Floats, correlations: Floats, rivals: Indices,
                     j = rivals[i, position]
                     if measured_at[i, j] != left:
                         measured_at[i, j] = measured_at[j, i] = left
-                        forward, forward_error = rough_negentropy(rough, j, i, correlations[i, j])
-                        backward, backward_error = rough_negentropy(rough, i, j, correlations[i, j])
+                        forward, forward_error = rough_negentropy(rough, count, j, i, correlations[i, j])
+                        backward, backward_error = rough_negentropy(rough, count, i, j, correlations[i, j])
                         ratio = own[i] + forward - own[j] - backward
                         error = own_error[i] + forward_error + own_error[j] + backward_error
                         lead[i, j], lead[j, i] = ratio - error, -ratio - error
@@ -209,20 +225,19 @@ def _order(series: Floats, rough: Floats, correlations: Floats, rivals: Indices,
                     lowest = min(lowest, low[i])
             if lowest > best or lowest == np.inf:
                 break
-            limit = max(1.5 * limit, lowest)
+            limit = max(1.2 * limit, lowest)
         limit = best / 2
 
-        root, contenders = candidates[0], 0
+        close = 0
         for i in candidates:
             if low[i] <= best:
-                root, contenders = i, contenders + 1
-        if contenders > 1:
-            least = np.inf
-            for i in candidates:
-                if low[i] <= min(best, least):
-                    score = _exact_score(series, correlations, i, rivals, left, lead)
-                    if score < least:
-                        root, least = i, score
+                contenders[close] = i
+                if high[i] == best:  # the likely winner goes first, which ends the others early
+                    contenders[0], contenders[close] = i, contenders[0]
+                close += 1
+        root = contenders[0]
+        if close > 1:
+            root = _settle(series, correlations, contenders[:close], rivals[:, : left - 1], lead, low)
 
         order[size - left] = root
         _remove(remaining, root, left)

@@ -18,8 +18,8 @@ from rca_agent.discovery.skeleton import best_separators, find_skeleton
 class PC:
     """Order-independent PC with Fisher's z.
 
-    With `lags`, each variable may also depend on that many earlier rows. `max_depth` limits how many variables
-    a test holds fixed. `prior_knowledge[effect, cause]` is 1 (required), 0 (forbidden) or -1 (unknown).
+    With `lags`, each variable may also depend on that many earlier rows. `max_depth` limits how many
+    variables a test holds fixed. `prior_knowledge[effect, cause]` is 1 (an edge), 0 (none) or -1 (unknown).
     """
 
     adjacency_matrices_: Floats

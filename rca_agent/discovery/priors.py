@@ -40,7 +40,7 @@ class Prior:
 
     @property
     def one_way(self) -> Mask:
-        """Directions that a same-time link takes if there is one, the binding knowledge overruling the rest."""
+        """Directions that a same-time link takes if there is one. Binding knowledge overrules the rest."""
         binding = (self.required & ~self.required.T) | (self.forbidden.T & ~self.forbidden)
         return binding | (self.expected & ~self.expected.T & ~binding.T & ~self.forbidden)
 

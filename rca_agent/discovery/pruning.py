@@ -26,7 +26,7 @@ def prune(covariances: Floats, first: int, rows: int, forbidden: Mask) -> Floats
         full[effect, allowed] = slopes(correlations, target, allowed)
         unexplained[effect] = 1 - full[effect] @ correlations[target]
     spread = np.sqrt(np.diagonal(covariances))
-    return _prune(correlations, full, unexplained, rows) * spread[first:, None] / spread
+    return np.asarray(_prune(correlations, full, unexplained, rows) * spread[first:, None] / spread)
 
 
 @helper

@@ -16,7 +16,7 @@ def covariance(rows: Floats) -> Floats:
 def correlation(covariances: Floats) -> Floats:
     spread = np.sqrt(np.diagonal(covariances))
     spread = np.where(spread > 0, spread, 1.0)
-    return covariances / spread / spread[:, None]
+    return np.asarray(covariances / spread / spread[:, None])
 
 
 def select(matrix: Floats, columns: Indices) -> Floats:

@@ -115,7 +115,8 @@ class Table:
         if len(sample.rows) > coefficients:
             dependent = sample.determined()
         else:  # every column is then a function of all the others, so only copies can be told
-            dependent = np.tril(correlation(sample.covariances) ** 2 >= 1 - EXACT, -1)[:width].any(axis=1)
+            copies = np.tril(correlation(sample.covariances) ** 2 >= 1 - EXACT, -1)
+            dependent = np.asarray(copies[:width].any(axis=1))
         past = " and of earlier rows" if lags else ""
         _refuse(self.names, dependent, f"is a linear function of other columns{past}")
         return sample

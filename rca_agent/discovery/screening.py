@@ -78,8 +78,8 @@ def explainers(
 ) -> Indices:
     """For each target, those of its candidates that explain it best together, padded by -1.
 
-    Picking one at a time against what is still unexplained passes over the many series that only share a cause
-    with the target. `price` is the chi-square that a pick must gain.
+    Picking one at a time against what is still unexplained passes over the many series that only share a
+    cause with the target. `price` is the chi-square that a pick must gain.
     """
     length, count = vectors.shape[1], candidates.shape[1]
     result = np.zeros((len(targets), most), np.int64)

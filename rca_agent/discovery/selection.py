@@ -57,7 +57,7 @@ def _shed(
     price: float,
     factor: Floats,
 ) -> int:
-    """Drop the term or whole parent that is least worth its price, until all are. Returns how many are left."""
+    """Drop the term or whole parent least worth its price, until all are. Returns how many terms are left."""
     size = len(covariances)
     while True:
         now = _unexplained(covariances, target, terms, count, size, size, factor)

@@ -48,10 +48,10 @@ def weaken(
     weakest: Floats,
     sets: Indices,
 ) -> None:
-    """Search the subsets of `pool` with `depth` members for those that make x and each of `others` least dependent.
+    """Search the subsets of `pool` of size `depth` for those that leave x least dependent on `others`.
 
     Lowers `weakest[i]` to the least squared partial correlation with `others[i]`, and records its subset in
-    `sets[i]`. The search for one of them ends below `enough`. Subsets that share a prefix share its Cholesky rows.
+    `sets[i]`. The search for one of them ends below `enough`. Subsets with a common prefix share its work.
     """
     count, size = len(pool), len(pool) + len(others)
     members, slot = np.zeros(size, np.int64), np.zeros(size, np.int64)
@@ -145,10 +145,10 @@ def _separate(correlations: Floats, adjacent: Mask, open_pairs: Mask, depth: int
 def best_separators(
     correlations: Floats, adjacent: Mask, depths: Indices, pairs: Indices
 ) -> tuple[Floats, Indices]:
-    """For each separated pair, its least squared partial correlation and the set that gives it, padded by -1.
+    """For each separated pair, its least squared partial correlation and the set for it, padded by -1.
 
-    A common neighbour outside that set is a collider (Ramsey, 2016). Unlike the first set that passed the test,
-    the best one does not depend on the order of the columns.
+    A common neighbour outside that set is a collider (Ramsey, 2016). Unlike the first set that passed the
+    test, the best one does not depend on the order of the columns.
     """
     width, size = adjacent.shape
     deepest = 1

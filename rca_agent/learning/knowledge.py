@@ -128,6 +128,6 @@ def _pairs(rule: EdgeRule, names: Sequence[str]) -> Iterator[tuple[int, int]]:
     causes, effects = (np.flatnonzero(matches(end, names)).tolist() for end in (rule.cause, rule.effect))
     if len(causes) * len(effects) > _MOST_REQUIRED:
         raise InputError(
-            f"{rule.cause} -> {rule.effect} requires {len(causes) * len(effects):,} edges. Narrow the patterns."
+            f"{rule.cause} -> {rule.effect} requires {len(causes) * len(effects):,} edges. Narrow it."
         )
     return ((cause, effect) for cause in causes for effect in effects if cause != effect)

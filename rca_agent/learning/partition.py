@@ -11,6 +11,7 @@ from rca_agent.discovery.screening import explainers, most_correlated, surprises
 from rca_agent.executor import Executor
 from rca_agent.learning.knowledge import Knowledge
 
+_WIDEST_PART = 32  # wider parts take longer and are no more accurate
 _CORRELATED, _RELATIVES = 24, 16  # candidates per series
 _NEIGHBOURS = 10  # kept of them, at most
 _EVERY_LAG_UP_TO = 4096  # series; more are compared once, with their rows added up in groups
@@ -32,6 +33,7 @@ def partition(
     """Parts of at most `width` series, or as many as required edges need, whose cores cover `wanted`."""
     if len(series) <= width:
         return [Part(np.arange(len(series)), frozenset(wanted.tolist()))]
+    width = min(width, _WIDEST_PART)
     vectors = surprises(series)
     candidates = np.hstack(
         [_screen(vectors, wanted, knowledge, lags, executor), knowledge.relatives(wanted, _RELATIVES)]
@@ -85,8 +87,8 @@ def _compare(task: tuple[Floats, Floats]) -> Indices:
 def _grow(neighbours: dict[int, set[int]], width: int) -> Iterator[Part]:
     """Each part takes in the series whose neighbourhood adds least to it, until it is full."""
     interested: dict[int, list[int]] = {}
-    for target, members in neighbours.items():
-        for member in members:
+    for target, neighbourhood in neighbours.items():
+        for member in neighbourhood:
             interested.setdefault(member, []).append(target)
     left = dict(neighbours)
     seeds = iter(neighbours)

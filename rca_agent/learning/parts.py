@@ -76,7 +76,7 @@ def learn_parts(
 
 
 def supports(jobs: Sequence[Job], count: int, seed: int, executor: Executor) -> list[Floats | None]:
-    """For each job, the share of resamples with each edge; None if its rows vary too little to be resampled."""
+    """For each job, the share of resamples with each edge; None if its rows vary too little for that."""
     draws = [range(count)[start : start + _DRAWS_PER_TASK] for start in range(0, count, _DRAWS_PER_TASK)]
     counts = executor.map(_count_edges, [(job, seed, numbers) for job in jobs for numbers in draws])
     shares: list[Floats | None] = []
@@ -97,8 +97,7 @@ def merge(parts: Sequence[Learned]) -> list[Edge]:
     edges: list[Edge] = []
     for pair in sorted({pair for part in parts for pair in part.edges}):
         judges = [owner[end] for end in pair if end in owner and owner[end].members.issuperset(pair)]
-        if all(end not in owner or end in owner[end].members for end in pair):
-            edges += _agreed(judges[0].edges.get(pair, []), judges[-1].edges.get(pair, []))
+        edges += _agreed(judges[0].edges.get(pair, []), judges[-1].edges.get(pair, []))
     return edges
 
 

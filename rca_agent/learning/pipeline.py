@@ -10,14 +10,15 @@ from pydantic import ValidationError
 
 from connectors.errors import InputError
 from rca_agent.config.analysis import AnalysisSettings
-from rca_agent.discovery.graph import Graph
+from rca_agent.discovery.arrays import Indices
+from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.executor import Executor, LocalExecutor
 from rca_agent.learning.knowledge import Knowledge, matches
 from rca_agent.learning.methods import find_method
 from rca_agent.learning.partition import partition
 from rca_agent.learning.parts import learn_parts, merge
 from rca_agent.learning.plan import Plan
-from rca_agent.learning.residuals import carry_over, noise_sizes
+from rca_agent.learning.residuals import carry_over, noise_sizes, updated
 from rca_agent.learning.trust import diagnosed
 from rca_agent.window.grid import to_grid
 from rca_agent.window.prepare import prepare
@@ -39,9 +40,9 @@ def discover(
 ) -> Graph:
     """Learn the causal graph of a frame with one column per series and rows in time order.
 
-    `method` overrides that of `settings`. `topology` holds (caller, callee) pairs. `bootstrap` resamples, drawn
-    from `seed`, give each edge its support, and `diagnose` checks the assumptions. Of a `previous` graph, the
-    parts that still fit are kept. The `executor` changes where the work runs, never its result.
+    `method` overrides that of `settings`. `topology` holds (caller, callee) pairs. `bootstrap` resamples,
+    drawn from `seed`, give each edge its support, and `diagnose` checks the assumptions. Of a `previous`
+    graph, the parts that still fit are kept. The `executor` changes where the work runs, never its result.
     """
     settings = _settings(settings, method)
     if bootstrap < 0 or seed < 0:
@@ -62,39 +63,46 @@ def discover(
     )
     if plan.width < 2 or not data.names:
         return replace(
-            graph, set_aside=data.set_aside | dict.fromkeys(data.names, "has too few rows in a row")
+            graph, set_aside=data.set_aside | dict.fromkeys(data.names, "has too few consecutive rows")
         )
 
-    wanted, edges = np.arange(len(data.names)), []
+    wanted: Indices = np.arange(len(data.names))
+    kept = None
     reusable = previous and previous.settings == graph.settings and previous.updates < _MOST_UPDATES
-    if previous and reusable and len(wanted) > plan.width and not bootstrap and not settings.required:
-        changed, kept = carry_over(previous, data, plan.rows)
+    if previous and reusable and len(wanted) > plan.width and not bootstrap:
+        changed, fitting = carry_over(previous, data, plan.rows)
         if len(changed) < len(wanted) / 2:
-            wanted, edges = changed, kept
+            wanted, kept = changed, fitting
             graph = replace(graph, noise=previous.noise, updates=previous.updates + 1)
 
     parts = partition(data.series, wanted, knowledge, plan.width, plan.lags, executor)
     jobs = ((part, plan.job(part.members, knowledge.prior(part.members))) for part in parts)
     learned = list(learn_parts(jobs, data.names, bootstrap, seed, executor))
-    edges += merge(learned)
-
+    edges = merge(learned)
+    if previous and kept is not None:
+        edges = updated(previous, kept, edges, {data.names[index] for index in wanted})
     determined = {data.names[index] for part in learned for index in part.determined}
-    names = [name for name in data.names if name not in determined]
-    sizes = noise_sizes(data, plan.rows, edges, wanted)
-    noise = graph.noise | {
-        data.names[index]: size for index, size in zip(wanted, sizes.tolist(), strict=True)
-    }
-    spread = dict(zip(data.names, data.spread.tolist(), strict=True))
-    graph = replace(
-        graph,
-        series=tuple(names),
-        edges=tuple(edges),
-        set_aside=data.set_aside
-        | dict.fromkeys(sorted(determined), "is a linear function of other series or its past"),
-        spread={name: spread[name] for name in names},
-        noise={name: noise[name] for name in names},
-    )
+    graph = _completed(graph, plan, edges, wanted, determined)
     return diagnosed(graph, grid, plan) if diagnose else graph
+
+
+def _completed(graph: Graph, plan: Plan, edges: list[Edge], learned: Indices, determined: set[str]) -> Graph:
+    data = plan.data
+    edges = [edge for edge in edges if edge.cause not in determined and edge.effect not in determined]
+    sizes = noise_sizes(data, plan.rows, edges, learned).tolist()
+    noise = graph.noise | {data.names[index]: size for index, size in zip(learned, sizes, strict=True)}
+    spread = {
+        n: size for n, size in zip(data.names, data.spread.tolist(), strict=True) if n not in determined
+    }
+    reasons = dict.fromkeys(sorted(determined), "is a linear function of other series or of its past")
+    return replace(
+        graph,
+        series=tuple(spread),
+        edges=tuple(edges),
+        set_aside=data.set_aside | reasons,
+        spread=spread,
+        noise={name: noise[name] for name in spread},
+    )
 
 
 def _settings(settings: AnalysisSettings | Mapping[str, Any] | None, method: str | None) -> AnalysisSettings:

@@ -31,11 +31,11 @@ def residuals(
 def noise_sizes(data: Prepared, rows: Indices, edges: Iterable[Edge], series: Indices) -> Floats:
     """Mean absolute residuals, in each series' own unit."""
     sizes = [np.abs(rest).sum() for rest in residuals(data, rows, edges, series.tolist())]
-    return np.array(sizes) / len(rows) * data.spread[series]
+    return np.asarray(np.array(sizes) / len(rows) * data.spread[series])
 
 
 def carry_over(previous: Graph, data: Prepared, rows: Indices) -> tuple[Indices, list[Edge]]:
-    """The series that are new or that `previous` no longer fits, and its edges between the others.
+    """The series that are new or that `previous` no longer fits, and its edges into the others.
 
     A series fits while its parents, at their old weights, leave as much noise as they did.
     """
@@ -51,4 +51,11 @@ def carry_over(previous: Graph, data: Prepared, rows: Indices) -> tuple[Indices,
     now = noise_sizes(data, rows, edges, np.arange(len(data.names)))
     changed = np.flatnonzero(np.abs(now - before) >= _DRIFT * before)
     stale = {data.names[index] for index in changed}
-    return changed, [edge for edge in edges if edge.cause not in stale and edge.effect not in stale]
+    return changed, [edge for edge in edges if edge.effect not in stale]
+
+
+def updated(previous: Graph, kept: list[Edge], learned: list[Edge], changed: set[str]) -> list[Edge]:
+    """`kept`, with the learned edges into the changed series and out of the new ones."""
+    fresh = [e for e in learned if e.effect in changed or e.cause not in previous.spread or not e.directed]
+    linked = {frozenset((edge.cause, edge.effect)) for edge in fresh if not edge.lag}
+    return [edge for edge in kept if edge.lag or frozenset((edge.cause, edge.effect)) not in linked] + fresh

@@ -13,6 +13,8 @@ Indices = NDArray[np.intp]
 MIN_ROWS = 16
 _ROWS_PER_BEND, _MOST_BENDS = 120, 48  # of the trend line
 _SHIFT_ROWS, _SHIFT_SIGMAS, _MOST_SHIFTS = 8, 6.0, 8
+_GLITCH_ROWS = 4  # a series that varies in no more says nothing about its neighbours
+_SPIKE, _SPIKE_ROUNDS = 4, 3  # times the size that one row in a hundred reaches
 _ROUNDING = 1e-12  # relative to a series' size
 _COPY = 1 - 1e-5  # squared correlation from which two series count as one
 _CHUNK = 256  # series handled at once
@@ -31,7 +33,7 @@ class Prepared:
 def prepare(grid: pd.DataFrame) -> Prepared:
     """From a frame on a regular grid. Of several copies, the first stays.
 
-    The same trend shapes are taken out of every series, which leaves linear relations between them as they were.
+    The same shapes of trend are taken out of every series, which keeps the linear relations between them.
     """
     names, raw = list(grid.columns), grid.to_numpy().T
     counts = sum((np.isfinite(raw[chunk]).sum(axis=0) for chunk in _chunks(len(raw))), np.zeros(len(grid)))
@@ -46,11 +48,16 @@ def prepare(grid: pd.DataFrame) -> Prepared:
     set_aside = {}
     for chunk in _chunks(len(raw)):
         values, sizes, sparse = _filled(raw[chunk], rows)
-        constant = np.ptp(values, axis=1) <= _ROUNDING
-        values -= values @ trends @ trends.T
+        departures = (np.abs(values - np.median(values[:, :9], axis=1, keepdims=True)) > _ROUNDING).sum(
+            axis=1
+        )
+        values[departures <= _GLITCH_ROWS] = 0
+        values = _detrended(values, trends)
         deviations = np.sqrt(np.einsum("ij,ij->i", values, values) / len(rows))
         for i in np.flatnonzero(deviations <= _ROUNDING):
-            kind = "is constant" if constant[i] else "is nothing but a trend or a level shift"
+            kind = "is nothing but a trend or a level shift"
+            if departures[i] <= _GLITCH_ROWS:
+                kind = "varies in too few rows" if departures[i] else "is constant"
             set_aside[names[chunk][i]] = "has too few samples" if sparse[i] else kind
         series[chunk, rows] = values / np.maximum(deviations, _ROUNDING)[:, None]
         spread[chunk] = deviations * sizes * (deviations > _ROUNDING)
@@ -66,7 +73,7 @@ def _chunks(count: int) -> Iterator[slice]:
 
 
 def _filled(raw: Floats, rows: Indices) -> tuple[Floats, Floats, NDArray[np.bool_]]:
-    """The series at `rows` with gaps bridged, divided by their sizes; those sizes; and which are too sparse."""
+    """The series at `rows`, gaps bridged and divided by their sizes; those sizes; which are too sparse."""
     values = np.ascontiguousarray(raw[:, rows])
     seen = np.isfinite(values)
     sparse = seen.sum(axis=1) < max(MIN_ROWS, len(rows) / 3)
@@ -83,7 +90,24 @@ def _trend_basis(witnesses: Floats) -> Floats:
     time = np.arange(count)[:, None]
     knots = np.linspace(0, count - 1, 2 + min(count // _ROWS_PER_BEND, _MOST_BENDS))
     tents = np.maximum(0, 1 - np.abs(time - knots) / knots[1])
-    return np.linalg.qr(np.hstack([tents, time >= _level_shifts(witnesses)]))[0]
+    # A rate's window smears a shift over the rows around it.
+    shifts = np.unique(_level_shifts(witnesses)[:, None] + np.arange(-2, 3))
+    return np.linalg.qr(np.hstack([tents, time >= shifts]))[0]
+
+
+def _detrended(values: Floats, trends: Floats) -> Floats:
+    """Wild spikes are cut down: they would bend the trend, and drown everything else in the series."""
+    rest = values - values @ trends @ trends.T
+    rank = -1 - max(_GLITCH_ROWS, rest.shape[1] // 100)
+    wild = np.arange(len(rest))
+    for _ in range(_SPIKE_ROUNDS):
+        sizes = np.sort(np.abs(rest[wild]), axis=1)
+        limits = _SPIKE * sizes[:, [rank]]
+        beyond = sizes[:, -1] > limits[:, 0]
+        wild, limits = wild[beyond], limits[beyond]
+        cut = rest[wild].clip(-limits, limits)
+        rest[wild] = cut - cut @ trends @ trends.T
+    return rest
 
 
 def _level_shifts(witnesses: Floats) -> Indices:
@@ -91,14 +115,16 @@ def _level_shifts(witnesses: Floats) -> Indices:
     span = _SHIFT_ROWS
     if witnesses.shape[1] < 8 * span:
         return np.zeros(0, np.intp)
-    sums = np.cumsum(witnesses - witnesses[:, :1], axis=1)
+    ordered = np.sort(witnesses, axis=1)
+    low, high = ordered[:, [span // 2]], ordered[:, [-1 - span // 2]]  # a spike is no shift
+    sums = np.cumsum(witnesses.clip(low, high) - low, axis=1)
     jumps = sums[:, 2 * span :] - 2 * sums[:, span:-span] + sums[:, : -2 * span]
-    usual = np.quantile(jumps[:, :: span // 2], [0.16, 0.5, 0.84], axis=1)[:, :, None]
+    usual = np.sort(jumps, axis=1).T[(np.array([0.16, 0.5, 0.84]) * jumps.shape[1]).astype(int), :, None]
     sigma = (usual[2] - usual[0]) / 2
     sigmas = np.abs(jumps - usual[1]) / np.where(sigma > _ROUNDING, sigma, np.inf)
     evidence = np.log(np.maximum(sigmas / _SHIFT_SIGMAS, 1)).sum(axis=0)
     shifts: list[int] = []
-    while evidence.any() and len(shifts) < min(_MOST_SHIFTS, len(evidence) // (4 * span)):
+    while evidence.any() and len(shifts) < min(_MOST_SHIFTS, len(evidence) // (8 * span)):
         peak = int(evidence.argmax())
         shifts.append(peak + span + 1)
         evidence[max(0, peak - span) : peak + span + 1] = 0
@@ -129,7 +155,7 @@ def _change_alike(one: Floats, other: Floats) -> bool:
     both = np.isfinite(one) & np.isfinite(other)
     if both.sum() < MIN_ROWS:
         return False
-    changes = np.diff([one[both], other[both]])
+    changes = np.diff([one[both] / 1024, other[both] / 1024])  # scaled so as not to overflow
     changes -= changes.mean(axis=1, keepdims=True)
     changes /= np.maximum(np.abs(changes).max(axis=1, keepdims=True), np.finfo(float).tiny)
     products = changes @ changes.T

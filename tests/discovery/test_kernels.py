@@ -52,7 +52,9 @@ def test_float32_stays_within_its_error_bound(rows):
             pair = (pair - pair.mean(axis=1, keepdims=True)) / pair.std(axis=1, keepdims=True)
             r = pair[0] @ pair[1] / rows
             expected = negentropy((pair[0] - r * pair[1]) / np.sqrt(1 - r * r))
-            value, bound = rough_negentropy(pair.astype(np.float32), 0, 1, r)
+            value, bound = rough_negentropy(
+                np.pad(pair, [(0, 0), (0, -rows % 64)]).astype(np.float32), rows, 0, 1, r
+            )
             assert abs(value - expected) <= bound
             assert exact_negentropy(pair, 0, 1, r) == pytest.approx(
                 expected, rel=1e-11 * (1 + coupling**2), abs=1e-13
@@ -85,6 +87,7 @@ def test_shapiro_wilk_equals_scipys(rows):
     np.testing.assert_allclose(diagnostics.shapiro_wilk(columns), expected, rtol=1e-3, atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_dickey_fuller_equals_statsmodels():
     from statsmodels.tsa.stattools import adfuller
 
