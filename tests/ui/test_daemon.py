@@ -51,7 +51,7 @@ def test_from_the_list_to_feedback(page, url, token, shop, prometheus):
     page.set_default_timeout(PATIENCE * 1000)
 
     def shows(selector, text):
-        expect(page.locator(selector).first).to_contain_text(text, timeout=PATIENCE * 1000)
+        expect(page.locator(selector).first).to_contain_text(text, timeout=30_000)
         assert page.locator("img").count() == 0
 
     def go(name):

@@ -9,6 +9,8 @@ from rca_agent.daemon.service import Service
 from rca_agent.daemon.ui.pages import Pages, link
 from rca_agent.report.html.entities import group_by_entity
 
+_CHECKED = 40  # an entity's strongest edges
+
 
 def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
     @routes.api_route("/graph", methods=["GET", "POST"])
@@ -22,13 +24,14 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
         if entity and opened is None:
             raise NotFound(f"the graph has no entity {entity!r}. Search the graph page for its present name.")
         if opened and checked:
-            opened = replace(opened, edges=service.check_edges(opened.edges))
+            edges = [*service.check_edges(opened.edges[:_CHECKED]), *opened.edges[_CHECKED:]]
+            opened = replace(opened, edges=edges)
         return pages.render(
             "scheduled_graph.html",
             scheduled=scheduled,
             entities=entities,
             opened=opened,
-            checked=checked,
+            checked=checked and _CHECKED,
             address=lambda name: link("/graph", entity=name),
             ask=lambda name: link("/why", series=name),
         )
