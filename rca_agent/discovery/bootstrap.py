@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from connectors.errors import InputError
-from rca_agent.discovery.arrays import Floats, Mask
+from rca_agent.discovery.arrays import Floats, Indices, Mask
 from rca_agent.discovery.effects import total_effects
 from rca_agent.discovery.sample import Sample
 
@@ -42,6 +42,7 @@ class BootstrapResult:
     """
 
     matrices: Floats  # (samples, lags + 1, effect, cause)
+    resampled_indices_: Indices  # (samples, rows)
 
     @cached_property
     def adjacency_matrices_(self) -> Floats:
@@ -98,10 +99,10 @@ class BootstrapResult:
         self,
         from_index: int,
         to_index: int,
-        min_causal_effect: float | None = None,
         *,
         from_lag: int = 0,
         to_lag: int = 0,
+        min_causal_effect: float | None = None,
     ) -> Columns:
         """Each path between two variables with its median effect."""
         width = self.matrices.shape[2]

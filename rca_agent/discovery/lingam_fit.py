@@ -93,7 +93,7 @@ def _innovations(sample: Sample) -> tuple[Floats, Floats]:
     autoregression = np.linalg.solve(sample.moments[width:, width:], sample.moments[width:, :width])
     if not sample.lags:
         return autoregression, sample.design
-    return autoregression, sample.design[:, :width] - sample.design[:, width:] @ autoregression
+    return autoregression, sample.design[:, :width] - (autoregression.T @ sample.design[:, width:].T).T
 
 
 def _orderer(signal: Floats) -> Callable[[Pairs], Indices]:

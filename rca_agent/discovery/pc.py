@@ -103,12 +103,10 @@ def _colliders(
                 middles.setdefault((a, b), []).append(middle)
     pairs = list(middles)
     weakest, sets = best_separators(correlations, adjacent, depths, np.array(pairs, np.int64).reshape(-1, 2))
-    separators = sets.tolist()
-    return [
-        (pairs[k][0], middle, pairs[k][1])
-        for k in np.argsort(weakest, kind="stable").tolist()
-        for middle in sorted(
-            (middle for middle in middles[pairs[k]] if middle not in separators[k]),
-            key=lambda middle: -abs(correlations[middle, pairs[k][0]] * correlations[middle, pairs[k][1]]),
-        )
-    ]
+    ranked = sorted(
+        (dependence, -abs(correlations[middle, a] * correlations[middle, b]), a, middle, b)
+        for (a, b), dependence, separator in zip(pairs, weakest.tolist(), sets.tolist(), strict=True)
+        for middle in middles[a, b]
+        if middle not in separator
+    )
+    return [triple[2:] for triple in ranked]

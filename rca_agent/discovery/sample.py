@@ -22,7 +22,7 @@ Cell = TypeVar("Cell", bound=np.generic)
 class Sample:
     """The centred `values` at `rows`. Leaving rows out or repeating them never disturbs their lags."""
 
-    values: Floats  # (time, variables)
+    values: Floats  # (time, variables); quickest with each variable contiguous
     rows: Indices
     lags: int
 
@@ -42,7 +42,13 @@ class Sample:
     @cached_property
     def design(self) -> Floats:
         """Shape (rows, (lags + 1) * width): variable j at lag k is column k * width + j."""
-        return self.values[self.rows[:, None] - np.arange(self.lags + 1)].reshape(len(self.rows), -1)
+        series = self.values.T
+        if len(self.rows) and (np.diff(self.rows) == 1).all():
+            first, last = self.rows[0], self.rows[-1] + 1
+            blocks = [series[:, first - lag : last - lag] for lag in range(self.lags + 1)]
+        else:
+            blocks = [series.take(self.rows - lag, axis=1) for lag in range(self.lags + 1)]
+        return (np.vstack(blocks) if self.lags else blocks[0]).T
 
     @cached_property
     def moments(self) -> Floats:
@@ -86,7 +92,7 @@ class Table:
     @classmethod
     def of(cls, table: ArrayLike) -> "Table":
         try:
-            values = np.array(table, dtype=np.float64, order="C")
+            values = np.array(table, dtype=np.float64, order="F")
         except (TypeError, ValueError) as error:
             raise InputError(f"Only numbers can be fitted, {_first_text(table)}: {error}.") from None
         if values.ndim != 2 or not values.size:

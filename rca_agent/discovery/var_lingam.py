@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from connectors.errors import InputError
-from rca_agent.discovery.arrays import Floats
+from rca_agent.discovery.arrays import Floats, Indices
 from rca_agent.discovery.bootstrap import BootstrapResult, draw
 from rca_agent.discovery.diagnostics import hsic
-from rca_agent.discovery.effects import adjusted_effect
+from rca_agent.discovery.effects import adjusted_effect, total_effects
 from rca_agent.discovery.lingam_fit import choose_lags, fit_lingam
 from rca_agent.discovery.priors import Prior
 from rca_agent.discovery.sample import Sample, Table
@@ -64,8 +64,13 @@ class VARLiNGAM:
         sample, prior = self._fit(table)
         seed = int(np.random.default_rng(self.random_state).integers(1 << 62))
         refit = partial(_refit, Sample(sample.values, sample.rows, sample.lags), prior, self.prune, seed)
-        fits = (executor or LocalExecutor()).map(refit, range(n_sampling))
-        return BootstrapResult(table.in_raw_units(np.array(list(fits))))
+        fits, rows = zip(*(executor or LocalExecutor()).map(refit, range(n_sampling)), strict=True)
+        return BootstrapResult(table.in_raw_units(np.array(fits)), np.array(rows))
+
+    def effects(self, *, total: bool = False, standardized: bool = False) -> Floats:
+        """Shaped like `adjacency_matrices_`: along one edge or all paths, in raw units or deviations."""
+        matrices = total_effects(self.adjacency_matrices_) if total else self.adjacency_matrices_
+        return matrices / self._spread[:, None] * self._spread if standardized else matrices
 
     def estimate_total_effect(self, X: ArrayLike, from_index: int, to_index: int, from_lag: int = 0) -> float:
         """The change of one variable per unit of another, `from_lag` rows earlier, along all paths."""
@@ -93,6 +98,7 @@ class VARLiNGAM:
         if self.criterion and self.lags > 1 and (lags := choose_lags(sample, self.criterion)) < self.lags:
             sample = Sample.of(table.values, lags)
         fit = fit_lingam(sample, prior, prune_lags=self.prune)
+        self._spread = table.spread
         self.causal_order_ = fit.order.tolist()
         self.adjacency_matrices_ = table.in_raw_units(fit.matrices)
         self.residuals_ = fit.residuals * table.spread
@@ -105,5 +111,6 @@ class VARLiNGAM:
         return table
 
 
-def _refit(sample: Sample, prior: Prior, prune: bool, seed: int, number: int) -> Floats:
-    return fit_lingam(draw(sample, seed, number, blocks=sample.lags > 0), prior, prune_lags=prune).matrices
+def _refit(sample: Sample, prior: Prior, prune: bool, seed: int, number: int) -> tuple[Floats, Indices]:
+    resample = draw(sample, seed, number, blocks=sample.lags > 0)
+    return fit_lingam(resample, prior, prune_lags=prune).matrices, resample.rows

@@ -39,7 +39,7 @@ class Job:
     among: int
 
     def sample(self) -> Sample:
-        return Sample(np.ascontiguousarray(self.series.T, np.float64), self.rows, self.lags)
+        return Sample(self.series.astype(np.float64).T, self.rows, self.lags)
 
     def of_columns(self, columns: Indices) -> "Job":
         return replace(self, series=self.series[columns], prior=self.prior.of_columns(columns))

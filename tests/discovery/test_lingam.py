@@ -126,6 +126,17 @@ def test_total_effects_run_through_lags():
     assert paths["effect"][0] == pytest.approx(0.4, abs=0.05)
 
 
+def test_effects_in_either_unit():
+    table = lagged_chain() * [1, 10, 1000]
+    model, in_deviations = VARLiNGAM().fit(table), VARLiNGAM().fit(table / table.std(axis=0))
+    assert model.effects()[1, 2, 0] == 0
+    assert model.effects(total=True)[1, 2, 0] == pytest.approx(400, rel=0.1)
+    for total in (False, True):
+        np.testing.assert_allclose(
+            model.effects(total=total, standardized=True), in_deviations.effects(total=total)
+        )
+
+
 def test_the_bootstrap_depends_on_its_seed_alone():
     def fits(seed, **options):
         return VARLiNGAM(random_state=seed).bootstrap(lagged_chain(300), 8, **options).adjacency_matrices_
