@@ -11,6 +11,7 @@ import pandas as pd
 from connectors.context import Change, Context, Gap, Origin, Placement
 from connectors.names import format_series, quote
 from connectors.prometheus import promql
+from connectors.prometheus.catalog import Offer
 from connectors.prometheus.directory import Clues, Directory, written
 from connectors.prometheus.matrix import Floats, Grid, Matrix, labels_of
 from connectors.prometheus.signals import Signal
@@ -47,8 +48,10 @@ class Columns:
                 if key not in known:
                     self.directory.learn(self._clues(signal, labels_of(key)))
 
-    def batch(self, results: dict[Signal, Matrix], order: list[str], grid: Grid, gaps: list[Gap]) -> Batch:
-        """`order` lists all families by precedence, including those whose queries failed this time."""
+    def batch(self, results: dict[Signal, Matrix], offer: Offer, grid: Grid, gaps: list[Gap]) -> Batch:
+        order = list(
+            dict.fromkeys(signal.family for signal in offer.signals)
+        )  # also those that failed this time
         self._drop_stale_names(grid.step)
         self._holders = {
             key: held for key, held in self._holders.items() if abs(grid.end - held[1]) < _MEMORY
@@ -77,6 +80,9 @@ class Columns:
             if len(column.subject) == 2 and column.subject[0] != column.subject[1]:
                 self._calls[column.subject[0], column.subject[1]] = grid.end
         frame, silences = to_frame(rows, grid)
+        if len(frame) < grid.size:
+            # Everything has ended, so the last rows only repeat values for as long as the queries look back.
+            frame = frame.iloc[: max(0, len(frame) - int(2 * offer.step / grid.step))]
         reason = f"{self._url} has no samples at all; it was down, or could not scrape."
         context = Context(
             calls=tuple(sorted(self._calls)),

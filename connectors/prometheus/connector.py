@@ -86,8 +86,7 @@ class Prometheus:
             else:
                 self._teach(ownership, results)
         with self._lock:
-            order = list(dict.fromkeys(signal.family for signal in offer.signals))
-            return self._columns.batch(results, order, grid, gaps), results
+            return self._columns.batch(results, offer, grid, gaps), results
 
     def _learn(self, results: dict[Signal, Matrix]) -> bool:
         """Whether it is time to ask who owns the pods."""

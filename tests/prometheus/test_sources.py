@@ -65,7 +65,7 @@ def test_clusters_stay_apart_and_an_alert_goes_to_its_own(first, second):
 def test_a_source_that_lags_is_a_gap_not_a_vanished_service(first, second):
     gaps = both(first, second, "eu", "us").fetch(END - 180, END, 15).context.gaps
 
-    assert [(gap.start, gap.end, gap.metrics) for gap in gaps] == [(END - 105, END, ("open_fds",))]
+    assert [(gap.start, gap.end, gap.metrics) for gap in gaps] == [(END - 135, END, ("open_fds",))]
 
 
 def test_one_dead_source_costs_only_its_series(first):

@@ -216,6 +216,12 @@ def test_a_silence_of_everything_is_a_gap(backfilled):
     assert (gap.end, gap.metrics) == (time_of(19), ())
 
 
+def test_where_all_data_ends_so_does_the_frame(server):
+    frame = source(server, exclude=["mysql"]).fetch(START, END + 55, 5).frame
+
+    assert END - 5 <= frame.index[-1] <= END + 15
+
+
 def test_a_range_is_split_at_the_sample_limit(start):
     history = {f'wide{{n="{n}"}}': gauge(lambda row, n=n: n + row) for n in range(50)}
     client = Client(
