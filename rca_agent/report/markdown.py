@@ -12,7 +12,7 @@ _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~#$]|:(?=//)|(?<=www)\.|^[-+]|(?<=\d)[.)](
 
 
 def report_markdown(report: Report) -> str:
-    blocks = [f"# {_text(story.title(report))}", _text(story.headline(report)), story.advice(report)]
+    blocks = [f"# {_text(story.title(report))}", _text(story.headline(report)), _text(story.advice(report))]
     if report.causes:
         blocks += _causes(report)
     if rows := story.set_aside(report):

@@ -30,7 +30,7 @@ class Row:
     entity: str
     signal: str
     movement: str  # `12 ms → 480 ms`
-    onset: datetime | None  # None if the series stayed in its range
+    onset: datetime | None  # None if the report has no evidence on this series
     instance: str | None
     chart: Chart | None
     link: Link | None = None  # to the next row of a chain
@@ -98,8 +98,11 @@ def advice(report: Report) -> str:
             "If something is wrong, ask about the series or the time that shows it, "
             "or add the metrics that would."
         )
-    if certainty(report.causes[0].confidence) == "guess" and len(report.causes) > 1:
-        return "The evidence is weak: compare with the other suspects before you act."
+    first, *others = report.causes
+    if rivals := [c.entity for c in others if not c.independent and c.confidence > first.confidence / 2]:
+        return f"It is a close call: look at {words.listing(list(map(_name, rivals)))} too before you act."
+    if certainty(first.confidence) == "guess":
+        return "The evidence is weak: check it before you act."
     return ""
 
 
@@ -112,10 +115,8 @@ def chain(report: Report, cause: Cause) -> list[Row]:
 def row(report: Report, series: str, *, link: Link | None = None, remark: str = "") -> Row:
     chart, evidence = report.charts.get(series), _evidence(report, series)
     if evidence is None:
-        last = next((value for value in reversed(chart.values) if value is not None), None) if chart else None
-        now = f"now {words.quantity(last, chart.unit)}" if chart and last is not None else "no data"
         entity = chart.entity if chart else ""
-        return Row(series, entity, signal(series, entity), now, None, None, chart, link, remark)
+        return Row(series, entity, signal(series, entity), _course(chart), None, None, chart, link, remark)
     movement = " → ".join(words.quantities(evidence.usual, evidence.current, evidence.unit))
     name = signal(series, evidence.entity)
     return Row(
@@ -194,6 +195,15 @@ def provenance(report: Report) -> str:
     if graph.known_edges:
         edges.append(words.count(graph.known_edges, "known edge"))
     return f"As of {words.stamp(report.at)}, with {' and '.join(edges) or 'no graph'}."
+
+
+def _course(chart: Chart | None) -> str:
+    samples = [value for value in chart.values if value is not None] if chart else []
+    if chart is None or not samples:
+        return "no data"
+    if chart.usual_range is None:
+        return words.quantity(samples[-1], chart.unit)
+    return " → ".join(words.quantities(sum(chart.usual_range) / 2, samples[-1], chart.unit))
 
 
 def _gap_words(gap: Gap) -> str:

@@ -36,6 +36,13 @@ def test_a_weak_answer_is_called_a_guess_and_a_second_fault_is_named():
     assert headline(report).endswith("orders failed independently.")
 
 
+def test_a_close_rival_is_named_at_the_top():
+    report = samples.report()
+    close = replace(report, causes=[replace(cause, confidence=0.5) for cause in report.causes])
+    assert "close call: look at orders too" in render(close).split("\n\n")[0]
+    assert "close call" not in render(report)
+
+
 @pytest.mark.parametrize("format", PROSE)
 def test_every_format_tells_the_whole_story_in_order(format):
     text = render(samples.report(), format)
@@ -63,6 +70,11 @@ def test_every_format_tells_the_whole_story_in_order(format):
 def test_an_answer_without_a_cause_says_what_to_do(format, verdict, said, advice):
     text = render(Report(verdict, samples.moment(0), "up"), format)
     assert said in text and advice in text
+
+
+@pytest.mark.parametrize("format", PROSE)
+def test_a_step_without_evidence_is_told_from_its_chart(format):
+    assert "50 ms → 1.52 s" in render(replace(samples.report(), affected=[]), format)
 
 
 def test_json_reads_back_as_the_same_object():

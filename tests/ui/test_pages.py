@@ -1,6 +1,7 @@
 """States that are slow to reach with a browser."""
 
 import re
+import threading
 
 import pytest
 from fastapi.testclient import TestClient
@@ -66,6 +67,16 @@ def test_a_failed_analysis_says_why(service, client, monkeypatch):
     for path in ("/", "/incidents/1", "/status"):
         assert "source is down" in client.get(path).text
     assert client.post("/why").status_code == 503
+
+
+def test_the_status_page_does_not_wait_for_a_source_that_hangs(service, client, monkeypatch):
+    released, survey = threading.Event(), service.survey
+    monkeypatch.setattr(service, "survey", lambda: released.wait(30) and survey())
+    with monkeypatch.context() as briefly:
+        briefly.setattr("rca_agent.daemon.ui.status.SURVEY_PATIENCE", 0.01)
+        assert "have not answered yet" in client.get("/status").text
+    released.set()
+    assert "<h2>recording</h2>" in client.get("/status").text
 
 
 def test_an_incident_points_to_earlier_ones_with_its_cause(service, client):
