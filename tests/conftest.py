@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from lab import servers
-from lab.programs import MissingProgram, find
+from lab.programs import MissingProgram
 
 
 def _skip_if_missing():
@@ -44,9 +44,7 @@ def node_exporter(start):
 
 @pytest.fixture(scope="module")
 def browser():
-    from playwright.sync_api import sync_playwright
+    from lab.browser import chromium
 
-    chromium = find("chromium")
-    offline = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=offline)
+    with chromium() as running:
+        yield running
