@@ -46,7 +46,10 @@ class Offer:
 class Catalog:
     def __init__(self, client: Client, settings: PrometheusSettings) -> None:
         self._client, self._settings = client, settings
-        self._profiles = load_profiles(settings.profiles)
+        self._profiles = [
+            (OWN_QUERIES, ANYTHING.model_copy(update={"signals": {name: query}}))
+            for name, query in settings.queries.items()
+        ] + list(load_profiles(settings.profiles).items())
         self._lock = threading.Lock()
         self._offer: Offer | None = None
         self._offered_for = self._expires = 0.0
@@ -74,15 +77,11 @@ class Catalog:
         old = [selector for selector, (taken, _) in self._censuses.items() if abs(at - taken) > _CENSUS_AGE]
         for selector in old[:_CENSUSES_AT_ONCE]:
             del self._censuses[selector]
-        own = [
-            (OWN_QUERIES, ANYTHING.model_copy(update={"signals": {name: query}}), None)
-            for name, query in self._settings.queries.items()
-        ]
-        built_in = [(name, profile, None) for name, profile in self._profiles.items()]
+        written = [(name, profile, None) for name, profile in self._profiles]
         applications, left_out = self._applications(metrics, at)
         signals: list[Signal] = []
         jobs: list[tuple[float, int]] = []
-        for family, profile, census in (*own, *built_in, *applications):
+        for family, profile, census in (*written, *applications):
             found = templates(profile, metrics, labels)
             found = {key: text for key, text in found.items() if not self._excluded(family, key)}
             census = census or self._measure(found.values(), at)
@@ -103,7 +102,7 @@ class Catalog:
     def _applications(
         self, metrics: frozenset[str], at: float
     ) -> tuple[list[tuple[str, Profile, Census]], tuple[str, ...]]:
-        families = conventions.find_families(metrics, self._profiles.values())
+        families = conventions.find_families(metrics, (profile for _, profile in self._profiles))
         families = [family for family in families if not self._excluded(family.metric)]
         # Those already read stay, or a new metric would end another's series.
         families.sort(key=lambda family: family.metric not in self._chosen)

@@ -375,6 +375,14 @@ def test_profiles_can_be_added_changed_and_excluded(server, tmp_path):
     assert blog == {"cpu_cores": 7, "memory_bytes": 2, "mail_queue_length": 2}
 
 
+def test_a_metric_in_an_own_query_is_not_read_twice(server):
+    connector = source(server, queries={"writes_per_second": "sum by(job)($rate(posts_total[$window]))"})
+
+    names = {name.partition("{")[0] for name in connector.fetch(END, END, 15).frame}
+
+    assert names & {"writes_per_second", "posts_per_second"} == {"writes_per_second"}
+
+
 def test_namespaces_confine_what_is_read(server):
     names = source(server, namespaces=["l5d"]).fetch(END, END, 15).frame.columns
 
