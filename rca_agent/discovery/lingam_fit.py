@@ -1,8 +1,7 @@
 """The fit behind DirectLiNGAM and VAR-LiNGAM, which is the same but for the lags."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
@@ -11,14 +10,11 @@ from rca_agent.discovery.arrays import Floats, Indices, Mask
 from rca_agent.discovery.ordering import causal_order
 from rca_agent.discovery.priors import Prior, add_required, reaches
 from rca_agent.discovery.pruning import prune
-from rca_agent.discovery.regression import EXACT, cholesky, correlation, covariance, select
+from rca_agent.discovery.regression import EXACT, cholesky, covariance, select
 from rca_agent.discovery.sample import Sample
-from rca_agent.discovery.selection import select_parents
+from rca_agent.discovery.selection import Selection
 
 _REORDERINGS = 4  # at most; each turns round every edge that runs against the prior
-_CLIPPED = 0.01  # share of rows at either extreme
-# Per log of the candidates. The extended BIC's 2 assumes independent Gaussian residuals, which metrics lack.
-_SEARCH_PRICE = 3
 
 Pairs = tuple[tuple[int, int], ...]
 
@@ -65,24 +61,14 @@ def fit_sparse_lingam(sample: Sample, prior: Prior, among: int) -> Floats:
     Scrape offsets and smoothing distort the innovations most, so the order is also sought in the series
     themselves, and kept if its sparse model is better by the price of an edge.
     """
-    width, rows = sample.width, len(sample.rows)
-    cut = math.ceil(_CLIPPED * rows)
-    extremes = np.sort(sample.design[:, :width], axis=0)[[cut, -1 - cut]]
-    clipped = correlation(replace(sample, values=sample.values.clip(*extremes)).covariances)
-    price, entry = np.log(rows), _SEARCH_PRICE * np.log(among * (sample.lags + 1))
-
-    def scored(order: Indices, forbidden: Mask) -> tuple[Floats, float]:
-        allowed, position = np.tile(~forbidden, sample.lags + 1), np.argsort(order)
-        allowed[:, :width] &= position < position[:, None]
-        slopes, criterion = select_parents(sample.covariances, clipped, allowed, rows, entry, price)
-        return sample.by_lag(slopes), criterion
-
+    selection = Selection(sample, among)
     best = _orderer(_innovations(sample)[1])
     if sample.lags:
-        other = _orderer(sample.design[:, :width])
-        if scored(other(()), prior.forbidden)[1] + entry < scored(best(()), prior.forbidden)[1]:
+        other = _orderer(sample.design[:, : sample.width])
+        usual, alternative = (selection.criterion(orderer(()), prior.forbidden) for orderer in (best, other))
+        if alternative + selection.entry < usual:
             best = other
-    _, matrices = _with_prior(best, lambda *chosen: scored(*chosen)[0], prior, sample.lags)
+    _, matrices = _with_prior(best, selection.parents, prior, sample.lags)
     add_required(matrices, sample, prior)
     return matrices
 

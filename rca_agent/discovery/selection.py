@@ -2,18 +2,82 @@
 
 Monitoring data break the assumptions that the adaptive lasso's BIC rests on, and it then keeps several false
 edges for each true one. Here a new parent pays for having been picked among many, while a further lag of a
-parent pays the plain price. A parent must also hold up once the extremes are clipped: among many series, some
-spike together by chance.
+parent pays the plain price. Among many series, some also spike together or share a period by chance. So a
+parent must hold up once the extremes are clipped, and pays more the more its rhythm is that of the residual.
 """
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from rca_agent.discovery.arrays import Floats, Indices, Mask
 from rca_agent.discovery.jit import helper, kernel
+from rca_agent.discovery.regression import correlation
+from rca_agent.discovery.sample import Sample
 
 _MOST_TERMS = 48  # per variable, counting each lag
 _DEPENDENT = 1e-9  # variance left of a standardised column that adds nothing
+_SPENT = 4  # degrees of freedom: the mean, the trend, and the term being judged
+_FEWEST_CANDIDATES = 20  # below that the criterion would let in an edge too many for every few small tables
+_CLIPPED = 0.01  # share of rows at either extreme
 _CLIPPED_SHARE = 0.7  # of its price that a parent must gain on the clipped data
+
+
+@dataclass(frozen=True)
+class Selection:
+    """For a standardised sample whose variables were picked `among` that many."""
+
+    sample: Sample
+    among: int
+
+    @property
+    def entry(self) -> float:
+        """What a new parent must gain in chi-square, on top of the price of a term."""
+        return 2 * math.log(max(self.among, _FEWEST_CANDIDATES) * (self.sample.lags + 1))
+
+    def criterion(self, order: Indices, forbidden: Mask) -> float:
+        """Lower is better."""
+        return self._select(order, forbidden, 1.0)[1]
+
+    def parents(self, order: Indices, forbidden: Mask) -> Floats:
+        """Slopes of shape (lags + 1, effect, cause)."""
+        columns = self.sample.design.T
+        residuals = columns[: self.sample.width] - self._select(order, forbidden, 1.0)[0] @ columns
+        # The variance of a chance correlation grows with the overlap of the two spectra (Bartlett, 1946).
+        inflation = _spectra(residuals) @ self._rhythms.T * self._rhythms.shape[1]
+        return self.sample.by_lag(self._select(order, forbidden, np.maximum(inflation, 1))[0])
+
+    @cached_property
+    def _clipped(self) -> Floats:
+        sample, cut = self.sample, math.ceil(_CLIPPED * len(self.sample.rows))
+        extremes = np.sort(sample.design[:, : sample.width], axis=0)[[cut, -1 - cut]]
+        return correlation(replace(sample, values=sample.values.clip(*extremes)).covariances)
+
+    @cached_property
+    def _rhythms(self) -> Floats:
+        """Spectra of what each variable adds to its previous row."""
+        width, columns = self.sample.width, self.sample.design.T
+        if not self.sample.lags:
+            return _spectra(columns)
+        memory = np.diagonal(self.sample.covariances, width)[:width, None]
+        return _spectra(columns[:width] - memory * columns[width : 2 * width])
+
+    def _select(self, order: Indices, forbidden: Mask, inflation: Floats | float) -> tuple[Floats, float]:
+        sample, position = self.sample, np.argsort(order)
+        allowed = np.tile(~forbidden, sample.lags + 1)
+        allowed[:, : sample.width] &= position < position[:, None]
+        price = math.log(len(sample.rows))
+        entry = ((self.entry + price) * inflation - price) * (1 - np.eye(sample.width))
+        freedom = max(len(sample.rows) - sample.lags - _SPENT, 3 * sample.lags + 3)
+        return _select_parents(sample.covariances, self._clipped, allowed, freedom, entry, price)
+
+
+def _spectra(series: Floats) -> Floats:
+    """The share of each series' power at each frequency."""
+    power = np.abs(np.fft.rfft(series, 1 << (series.shape[1] - 1).bit_length())) ** 2
+    return np.asarray(power / (power.sum(axis=1, keepdims=True) + _DEPENDENT))
 
 
 @helper
@@ -52,8 +116,8 @@ def _shed(
     terms: Indices,
     count: int,
     width: int,
-    rows: int,
-    entry: float,
+    rows: float,
+    entry: Floats,
     price: float,
     factor: Floats,
 ) -> int:
@@ -68,7 +132,7 @@ def _shed(
             for whole in range(2):
                 cost, which, among = price, terms[k], size
                 if whole:
-                    cost, which, among = entry * (variable != target) + price * lags, variable, width
+                    cost, which, among = entry[target, variable] + price * lags, variable, width
                 if not (_lags_taken(terms, k, variable, width) if whole else lags == 1):
                     after = _unexplained(covariances, target, terms, count, which, among, factor)
                     if cost - rows * np.log(after / now) > saving:
@@ -83,13 +147,13 @@ def _shed(
 
 
 @kernel
-def select_parents(
-    covariances: Floats, clipped: Floats, allowed: Mask, rows: int, entry: float, price: float
+def _select_parents(
+    covariances: Floats, clipped: Floats, allowed: Mask, rows: int, entry: Floats, price: float
 ) -> tuple[Floats, float]:
     """Slopes on the chosen columns of a standardised design, and the criterion, which is better when lower.
 
     `allowed` and the slopes have shape (variables, columns). In chi-square, each term costs `price` and each
-    parent other than the variable's own past `entry` more.
+    parent `entry[effect, cause]` more.
     """
     width, size = allowed.shape
     most = min(_MOST_TERMS, rows // 3)
@@ -97,11 +161,12 @@ def select_parents(
     terms, factor = np.zeros(most, np.int64), np.zeros((most + 1, most + 1))
     basis, variance, shared = np.zeros((most, size)), np.zeros(size), np.zeros(size)
     hurdle = np.zeros(size)  # the squared partial correlation at which a column earns its price
-    first, further = 1 - np.exp(-(entry + price) / rows), 1 - np.exp(-price / rows)
+    further = 1 - np.exp(-price / rows)
 
     for target in range(width):
         for j in range(size):
-            variance[j], shared[j], hurdle[j] = covariances[j, j], covariances[target, j], first
+            variance[j], shared[j] = covariances[j, j], covariances[target, j]
+            hurdle[j] = hurdle[j - width] if j >= width else 1 - np.exp(-(entry[target, j] + price) / rows)
         count = 0
         while count < most and variance[target] > _DEPENDENT:
             # Its own past comes first, so that no other series gets credit for it.
@@ -134,7 +199,7 @@ def select_parents(
             share = _CLIPPED_SHARE if stage == 1 else 1.0
             matrix = clipped if stage == 1 else covariances
             before = count
-            count = _shed(matrix, target, terms, count, width, rows, share * entry, share * price, factor)
+            count = _shed(matrix, target, terms, count, width, rows / share, entry, price, factor)
             if stage and count == before:
                 break
 
@@ -145,5 +210,7 @@ def select_parents(
                 rest -= factor[k, row] * slopes[target, terms[k]]
             slopes[target, terms[row]] = rest * factor[row, row]
             variable = terms[row] % width
-            criterion += price + entry * (variable != target and not _lags_taken(terms, row, variable, width))
+            criterion += (
+                price if _lags_taken(terms, row, variable, width) else price + entry[target, variable]
+            )
     return slopes, criterion

@@ -65,6 +65,13 @@ def test_one_shared_spike_is_no_link_and_hides_none(chain, size):
     assert links(discover(chain).edges) == CHAIN
 
 
+def test_series_that_only_have_similar_periods_are_rarely_linked():
+    random = np.random.default_rng(0)
+    heaps = (np.arange(720)[:, None] / random.uniform(10, 40, 40) + random.random(40)) % 1
+    frame = pd.DataFrame(heaps + 0.1 * random.normal(size=heaps.shape))
+    assert len(links(discover(frame).edges)) <= 12
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_useless_columns_are_reported_in_any_order(chain, seed):
     frame = chain.assign(
