@@ -1,26 +1,31 @@
 """`analyze`: from a frame of series to a Report. The command line, the daemon and `evaluate` all come here."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
+import pydantic
 
 from connectors.context import Context
+from connectors.errors import InputError
 from rca_agent.config.analysis import AnalysisSettings
-from rca_agent.discovery.graph import Graph
+from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.ranking.answer import write_up
 from rca_agent.ranking.exhibits import moment
-from rca_agent.ranking.onset import MIN_BASELINE, MIN_INCIDENT, find_anomalies
+from rca_agent.ranking.neighbourhood import MIN_ROWS, tamed
+from rca_agent.ranking.onset import MIN_BASELINE, MIN_INCIDENT, Anomalies, find_anomalies
 from rca_agent.ranking.presence import with_presence
-from rca_agent.ranking.rank import rank
+from rca_agent.ranking.rank import Ranking, rank
 from rca_agent.ranking.scope import entities_in_scope
-from rca_agent.ranking.shifts import Scorer
 from rca_agent.report.model import GraphUse, Report
 from rca_agent.window.grid import Moment, to_grid, to_seconds
 from rca_agent.window.replicas import merge_replicas
-from rca_agent.window.window import open_window
+from rca_agent.window.window import Floats, Window, open_window
+
+_STALE_SECONDS, _STALE_ROWS = 300, 3  # data older than both cannot say that all is well now
 
 
 def analyze(
@@ -30,36 +35,142 @@ def analyze(
     topology: Iterable[tuple[str, str]] | None = None,
     use_graph: bool = True,
     graph: Graph | None = None,
-    context: Context | None = None,
+    context: Context | Mapping[str, Any] | None = None,
     settings: AnalysisSettings | Mapping[str, Any] | None = None,
 ) -> Report:
-    context = context or Context()
-    context = replace(context, calls=(*context.calls, *(topology or ())))
-    until = None if at is None else to_seconds(at)
-    window = open_window(to_grid(frame, until), target)
-    last = window.times[-1] if len(window.times) else until or 0.0
-    name = None if window.target is None else window.series[window.target].name
-    blank = Report("insufficient_data", moment(until or last), name, data_age=float((until or last) - last), gaps=list(context.gaps))
-    if len(window.times) < MIN_BASELINE + MIN_INCIDENT or not window.series:
-        return replace(blank, notes=[f"Only {len(window.times)} rows hold data; at least 12 are needed."])
-    window, _ = with_presence(window, context.gaps)
-    anomalies = find_anomalies(window, Scorer.of(window, window.values))
+    """Rank the likely causes of what is wrong with `target`, or of whatever is wrong.
+
+    frame: one column per series, indexed by datetimes or Unix seconds; gaps are allowed.
+    at: when the question is asked; later rows are ignored. By default, the last row.
+    topology: (caller, callee) pairs.
+    use_graph: False ranks with no graph, learned or given.
+    graph: one learned earlier. Without it, one is learned around the target and the abnormal series.
+    context: what else is known, such as placement, changes and the alert's scope.
+    settings: the `analysis` section of config.yaml.
+    """
+    known, options = _context(context, topology), _settings(settings)
+    asked = None if at is None else to_seconds(at)
+    grid = to_grid(frame, asked)
+    window = open_window(grid, target)
+    asked = asked if asked is not None else float(grid.index[-1]) if len(grid) else 0.0
+    blank = Report(
+        "insufficient_data",
+        moment(asked),
+        target=None if window.target is None else window.series[window.target].name,
+        data_age=round(asked - float(window.times[-1]), 3) if len(window.times) else 0.0,
+        gaps=list(known.gaps),
+    )
+    rows = np.count_nonzero(~np.isnan(window.values).all(axis=0))
+    if rows < MIN_BASELINE + MIN_INCIDENT:
+        needed = f"at least {MIN_BASELINE + MIN_INCIDENT} are needed. Give a longer or a later window."
+        return replace(blank, notes=[f"{rows} rows up to that time hold data, and {needed}"])
+
+    window, outage = with_presence(window, known.gaps)
+    scope = entities_in_scope(window, known.scope) if target is None else set()
+    anomalies = find_anomalies(window, _without_incidents(window, known), scope)
 
     def learn(quiet: pd.DataFrame) -> Graph | None:
         if graph or quiet.shape[1] < 2:
             return graph
-        from rca_agent.learning import discover
+        from rca_agent.learning import discover  # Numba is slow to import, and often not needed
 
-        return discover(quiet, settings=settings)
+        return discover(quiet, settings=options)
 
-    ranking = rank(window, anomalies, context, entities_in_scope(window, context.scope), learn if use_graph else None)
-    used = ranking.graph
-    use = GraphUse("none" if not used else "given" if graph else "learned", used and used.method, len(used.edges) if used else 0, len(ranking.structure.calls))
-    return write_up(replace(blank, graph=use), window, anomalies, context, ranking)
+    ranking = rank(window, anomalies, known, scope, learn if use_graph else None)
+    blank = replace(blank, graph=_graph_use(ranking, given=graph is not None))
+    report = write_up(blank, window, anomalies, known, ranking, lambda edges: _checked(edges, ranking, window, anomalies))
+    doubts = list(_doubts(report, window, outage))
+    if report.verdict == "no_anomaly" and doubts:
+        report = replace(report, verdict="insufficient_data")
+    return replace(report, notes=[*doubts, *(_graph_notes(ranking, window, anomalies) if use_graph else ())])
 
 
 def quiet_history(frame: pd.DataFrame, context: Context | None = None) -> pd.DataFrame:
+    """What to learn a graph from ahead of time: one series per workload, without past or running incidents."""
     quiet = merge_replicas(to_grid(frame))
-    for start, end in context.past_incidents if context else ():
-        quiet.loc[start:end] = np.nan
-    return quiet
+    incidents = list(context.past_incidents) if context else []
+    running = analyze(quiet, use_graph=False, context=context)
+    # What has lasted a third of the window is the new normal.
+    if running.onset and running.onset.timestamp() > quiet.index[len(quiet) * 2 // 3]:
+        incidents.append((running.onset.timestamp() - 0.001, np.inf))
+    for start, end in incidents:
+        quiet.loc[(quiet.index >= start) & (quiet.index <= end)] = np.nan
+    values = tamed(quiet.to_numpy().T).T if len(quiet) else quiet.to_numpy()
+    return pd.DataFrame(values, quiet.index, quiet.columns, copy=False)
+
+
+def _context(context: Context | Mapping[str, Any] | None, topology: Iterable[tuple[str, str]] | None) -> Context:
+    try:
+        pairs = topology.to_numpy().tolist() if isinstance(topology, pd.DataFrame) else topology
+        calls = msgspec.convert([] if pairs is None else list(map(_as_pair, pairs)), tuple[tuple[str, str], ...])
+    except (msgspec.ValidationError, TypeError) as error:
+        raise InputError(f"topology must be (caller, callee) pairs of names: {error}") from error
+    try:
+        known = context if isinstance(context, Context) else msgspec.convert(context or {}, Context, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"context must be a Context or a mapping of its fields: {error}") from error
+    return replace(known, calls=(*known.calls, *calls))
+
+
+def _as_pair(pair: object) -> object:
+    return pair.tolist() if isinstance(pair, np.ndarray) else pair
+
+
+def _settings(settings: AnalysisSettings | Mapping[str, Any] | None) -> AnalysisSettings:
+    try:
+        return AnalysisSettings.model_validate(settings or {})
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"settings: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+
+
+def _without_incidents(window: Window, context: Context) -> Floats:
+    """Earlier incidents stay out of the baseline, as long as enough of it is left."""
+    hidden = np.zeros(len(window.times), dtype=bool)
+    for start, end in context.past_incidents:
+        if end < window.times[-1 - MIN_INCIDENT]:
+            hidden |= (window.times >= start) & (window.times <= end)
+    if not hidden.any() or np.count_nonzero(~hidden) < MIN_ROWS:
+        return window.values
+    return np.where(hidden, np.nan, window.values)
+
+
+def _checked(edges: list[Edge], ranking: Ranking, window: Window, anomalies: Anomalies) -> list[Edge]:
+    from rca_agent.learning import annotate
+
+    assert ranking.graph
+    ends = {name for edge in edges for name in (edge.cause, edge.effect)}
+    names = sorted(ends | {edge.cause for edge in ranking.graph.edges if edge.effect in ends})
+    rows = {name: window.rows[name] for name in names if name in window.rows}
+    quiet = pd.DataFrame(tamed(anomalies.quiet[list(rows.values())]).T, columns=list(rows))
+    return annotate(ranking.graph, quiet, edges)
+
+
+def _graph_use(ranking: Ranking, given: bool) -> GraphUse:
+    graph, known = ranking.graph, len(ranking.structure.calls)
+    if graph is None or not graph.series:
+        return GraphUse(known_edges=known)
+    edges = sum(edge.cause != edge.effect for edge in graph.edges)
+    return GraphUse("given" if given else "learned", graph.method, edges, known)
+
+
+def _doubts(report: Report, window: Window, outage: bool) -> Iterator[str]:
+    """Reasons why seeing nothing would not mean that nothing is wrong."""
+    recent = window.times[-_STALE_ROWS]
+    if outage:
+        yield "Most series stopped at once, which points to the monitoring rather than to what it watches."
+    if any(gap.end >= recent for gap in report.gaps):
+        yield "Some of the latest data could not be read, so a fault may be out of sight."
+    if report.data_age > max(_STALE_SECONDS, _STALE_ROWS * window.step):
+        yield "The data ends well before the time asked about."
+    if window.target is not None and np.isnan(window.values[window.target]).all():
+        yield "The target has no samples in this window."
+
+
+def _graph_notes(ranking: Ranking, window: Window, anomalies: Anomalies) -> Iterator[str]:
+    if ranking.graph is None and anomalies.quiet_samples < MIN_ROWS:
+        yield f"No learned graph was used: it takes {MIN_ROWS} quiet samples, and there are {anomalies.quiet_samples}."
+    mapped = ranking.structure.mapped
+    if mapped and mapped.isdisjoint(one.entity for one in window.series):
+        example = window.series[0].entity
+        yield f"No name in the topology, such as {min(mapped)!r}, matches an entity, such as {example!r}."

@@ -1,83 +1,106 @@
 """Write a ranking up as a Report."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import pairwise
 
 from connectors.context import Context
-from rca_agent.ranking import walk
-from rca_agent.ranking.arrows import Arrow
-from rca_agent.ranking.explain import ancestors
+from rca_agent.discovery.graph import Edge
+from rca_agent.ranking import verdict
+from rca_agent.ranking.arrows import PLAUSIBLE
 from rca_agent.ranking.exhibits import Exhibits
+from rca_agent.ranking.explain import ancestors
 from rca_agent.ranking.onset import Anomalies
+from rca_agent.ranking.paths import Stop, origin, path_finder
 from rca_agent.ranking.rank import Ranking
-from rca_agent.ranking.signals import FAINT, Key
+from rca_agent.ranking.signals import CLEAR, FAINT, Key
+from rca_agent.ranking.walk import Suspect
 from rca_agent.report.model import Cause, Link, Report, Unrelated
 from rca_agent.window.window import Window
 
 MAX_CAUSES, MAX_EVIDENCE, MAX_AFFECTED, MAX_UNRELATED = 5, 4, 12, 5
+_EXAMINED = 100  # abnormal entities, to fill those lists from
+Checker = Callable[[list[Edge]], list[Edge]]  # adds marks and support
 
 
-def write_up(blank: Report, window: Window, anomalies: Anomalies, context: Context, ranking: Ranking) -> Report:
+def write_up(
+    blank: Report, window: Window, anomalies: Anomalies, context: Context, ranking: Ranking, check: Checker
+) -> Report:
     exhibits = Exhibits(window, anomalies, context)
     if window.target is not None:
         exhibits.name(window.target)
-    found = [suspect for suspect in ranking.suspects if ranking.signals[suspect.signals[0]].strength > FAINT]
-    found = found[:MAX_CAUSES] if found and found[0].score >= 1.5 else []
-    total = sum(s.score**6 for s in found)
-    causes = [_cause(suspect, suspect.score**6 / total, window, ranking, exhibits) for suspect in found]
-    began = anomalies.began(ranking.signals[found[0].signals[0]].row) if found else anomalies.split
-    affected, unrelated = [], []
-    for suspect in ranking.suspects[1:] if found else ():
-        key = max(suspect.signals, key=lambda key: ranking.signals[key].strength)
-        if ranking.signals[key].credibility < 1:
-            continue
-        if any(other.entity == found[0].entity for other in ancestors(key, ranking.parents)):
-            affected.append(ranking.signals[key].row)
-        elif suspect not in found:
-            unrelated.append(ranking.signals[key].row)
+    suspects = [one for one in ranking.suspects if ranking.signals[one.signals[0]].force > FAINT]
+    if not suspects or verdict.alarm(suspects[0], ranking, window, anomalies) < verdict.INCIDENT:
+        times, charts = exhibits.charts(anomalies.split)
+        return replace(blank, verdict="no_anomaly", times=times, charts=charts)
+
+    causes = _causes(suspects[:MAX_CAUSES], window, anomalies, ranking, exhibits, check)
+    affected, unrelated = _bystanders(suspects, {cause.entity for cause in causes if cause.independent}, ranking)
     report = replace(
         blank,
-        verdict="cause_found" if causes else "no_anomaly",
-        onset=causes[0].evidence[0].onset if causes else None,
+        verdict="cause_found",
+        onset=causes[0].evidence[0].onset,
         causes=causes,
         affected=[exhibits.evidence(row) for row in affected[:MAX_AFFECTED]],
-        unrelated=[Unrelated(exhibits.evidence(row), "no path leads from it to the alert") for row in unrelated[:MAX_UNRELATED]],
+        unrelated=[Unrelated(exhibits.evidence(row), reason) for row, reason in unrelated[:MAX_UNRELATED]],
     )
-    times, charts = exhibits.charts(began)
+    began = anomalies.began(ranking.signals[origin(suspects[0], ranking)].row)
+    times, charts = exhibits.charts(min(began, anomalies.split))
     return replace(report, times=times, charts=charts)
 
 
-def _cause(suspect: walk.Suspect, confidence: float, window: Window, ranking: Ranking, exhibits: Exhibits) -> Cause:
-    abnormal = [key for key in suspect.signals if ranking.signals[key].credibility > 0.5]
-    keys = list(dict.fromkeys([suspect.signals[0], *abnormal]))[:MAX_EVIDENCE]
-    evidence = [exhibits.evidence(ranking.signals[key].row) for key in keys]
-    links = _links(keys[0], window, ranking, exhibits)
-    path = [evidence[0].series, *(link.effect for link in links)]
-    return Cause(suspect.entity, path[0], round(confidence, 2), path, evidence, links)
+def _causes(
+    suspects: list[Suspect], window: Window, anomalies: Anomalies, ranking: Ranking, exhibits: Exhibits, check: Checker
+) -> list[Cause]:
+    further = [verdict.independent(suspect, suspects[0], ranking) for suspect in suspects]
+    alarms = [verdict.alarm(suspect, ranking, window, anomalies) for suspect in suspects]
+    confidences = verdict.confidences(suspects, further, alarms)
+    origins = [origin(suspect, ranking) for suspect in suspects]
+    stops: list[list[Stop]] = [[] for _ in suspects]
+    if window.target is not None and ranking.focus:
+        stops = list(map(path_finder(ranking, window.target, ranking.focus), origins))
+    edges = list(dict.fromkeys(stop.edge for path in stops for stop in path if stop.edge))
+    checked = dict(zip(edges, check(edges), strict=True)) if edges else {}
+
+    causes = []
+    for suspect, start, path, confidence, apart in zip(suspects, origins, stops, confidences, further, strict=True):
+        abnormal = [key for key in suspect.signals if ranking.signals[key].credibility > 0.5]
+        keys = list(dict.fromkeys([start, *abnormal]))[:MAX_EVIDENCE]
+        evidence = [exhibits.evidence(ranking.signals[key].row) for key in keys]
+        links = _links(evidence[0].series, path, exhibits, checked)
+        names = [evidence[0].series, *(link.effect for link in links)]
+        changes = ranking.changes.get(suspect.entity, [])
+        causes.append(Cause(suspect.entity, names[0], confidence, names, evidence, links, changes, apart))
+    # The first is the best guess by score, so no other may sound surer.
+    rest = [replace(cause, confidence=min(cause.confidence, causes[0].confidence)) for cause in causes[1:]]
+    return [causes[0], *sorted(rest, key=lambda cause: -cause.confidence)]
 
 
-def _links(start: Key, window: Window, ranking: Ranking, exhibits: Exhibits) -> list[Link]:
-    if window.target is None:
-        return []
-    target = window.series[window.target]
-    stops: list[tuple[str, Arrow | None]] = [(exhibits.name(ranking.signals[start].row), None)]
-    key, crossing = start, None
-    while key in ranking.routes and (arrow := ranking.routes[key].first):
-        key = arrow.effect
-        # A signal that no series measures is passed over; the least certain arrow speaks for the stretch.
-        crossing = max(crossing or arrow, arrow, key=lambda a: ("same_entity", "known", "learned", "assumed").index(a.basis))
-        last = ranking.routes[key].first is None
-        if last or key in ranking.signals:
-            stops.append((target.name if last else exhibits.name(ranking.signals[key].row), crossing))
-            crossing = None
-    links = [_link(cause, effect, arrow) for (cause, _), (effect, arrow) in pairwise(stops) if arrow and cause != effect]
-    if stops[-1][0] != target.name:
-        links.append(Link(stops[-1][0], target.name, "same_entity" if key.entity == target.entity else "assumed"))
+def _links(start: str, stops: Iterable[Stop], exhibits: Exhibits, checked: dict[Edge, Edge]) -> list[Link]:
+    links: list[Link] = []
+    for stop in stops:
+        link = Link(links[-1].effect if links else start, exhibits.name(stop.row), stop.basis)
+        if stop.edge:
+            edge = checked[stop.edge]
+            link = replace(link, lag=edge.lag, weight=round(edge.weight, 3), support=edge.support, marks=edge.marks)
+        if link.cause != link.effect:
+            links.append(link)
     return links
 
 
-def _link(cause: str, effect: str, arrow: Arrow) -> Link:
-    edge = arrow.edge
-    if edge is None:
-        return Link(cause, effect, arrow.basis)
-    return Link(cause, effect, arrow.basis, edge.lag, round(edge.weight, 3), edge.support, edge.marks)
+def _bystanders(
+    suspects: list[Suspect], independent: set[str], ranking: Ranking
+) -> tuple[list[int], list[tuple[int, str]]]:
+    """The series of the first cause's victims, and of anomalies with no bearing on the alert, with the reason."""
+    affected, unrelated = [], []
+    strongest: list[Key] = [max(one.signals, key=lambda key: ranking.signals[key].strength) for one in suspects[1:]]
+    for key in sorted(strongest, key=lambda key: -ranking.signals[key].strength)[:_EXAMINED]:
+        signal, route = ranking.signals[key], ranking.routes.get(key)
+        if signal.strength < CLEAR or key.entity in independent:
+            continue
+        if any(other.entity == suspects[0].entity for other in ancestors(key, ranking.parents, 1 - PLAUSIBLE)):
+            affected.append(signal.row)
+        elif ranking.unreached < 1 and route is None:
+            unrelated.append((signal.row, "no known or learned path leads from it to the alert"))
+        elif ranking.unreached < 1 and route and route.reach < PLAUSIBLE:
+            unrelated.append((signal.row, "its trouble does not show on the way to the alert"))
+    return affected, unrelated

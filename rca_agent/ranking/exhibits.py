@@ -84,7 +84,7 @@ class Exhibits:
         window, shifts = self._window, self._anomalies.shifts
         measured = self._measured(row)
         if measured not in window.replicas:
-            return window.series[row].name, window.series[row].instance
+            return window.series[row].name, None
         members, values = window.replicas[measured]
         (levels,) = quantiles(values[:, self._anomalies.splits[row] :], 0.5)
         moved = np.nan_to_num((levels - shifts.reference[row]) * shifts.sign[row], nan=-np.inf)

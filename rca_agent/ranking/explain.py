@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from rca_agent.ranking.arrows import Arrow
+from rca_agent.ranking.findings import TIGHT
 from rca_agent.ranking.kinds import ERRORS, LATENCY, SYMPTOMS, TRAFFIC
 from rca_agent.ranking.neighbourhood import MIN_ROWS
 from rca_agent.ranking.onset import Anomalies
@@ -17,7 +18,6 @@ Parents = dict[Key, dict[Key, float]]  # effect -> cause -> the share of the eff
 
 ENOUGH = 0.6  # a cause this strong, as a share of its effect, can explain all of it
 UNPREDICTED = 0.25  # what is left of a mild cause that the regression does not support
-TIGHT = 0.6  # with this correlation in quiet times, a queue may amplify the cause beyond any line
 
 
 def explanations(arrows: Iterable[Arrow], signals: Signals, window: Window, anomalies: Anomalies) -> Parents:
@@ -43,11 +43,11 @@ def explanations(arrows: Iterable[Arrow], signals: Signals, window: Window, anom
     return _without_cycles(links, signals)
 
 
-def ancestors(key: Key, parents: Parents) -> set[Key]:
-    """The signal, and all that explain it at any remove."""
+def ancestors(key: Key, parents: Parents, least: float = 0.0) -> set[Key]:
+    """The signal, and all that explain it at any remove, each by more than the `least` share."""
     found, pending = {key}, [key]
     while pending:
-        new = parents.get(pending.pop(), {}).keys() - found
+        new = {cause for cause, share in parents.get(pending.pop(), {}).items() if share > least} - found
         found |= new
         pending += new
     return found
@@ -89,6 +89,7 @@ class _Regression:
         predicted = (x @ y) / (x @ x) * x_shift / y_shift
         correlation = (x @ y) / np.sqrt((x @ x) * (y @ y)) if effect.kind == LATENCY else 0.0
         # Noise in the cause flattens the slope, so predicting half of the change is enough.
+        # And a queue amplifies beyond any line, so a latency that follows the cause tightly needs no slope.
         return max(ramp(predicted, 0, 0.5), ramp(correlation, 0.1, TIGHT))
 
     def _changes(self, row: int) -> tuple[Floats, float]:

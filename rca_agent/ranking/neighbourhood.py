@@ -17,17 +17,20 @@ MAX_SERIES = 60
 _WITNESSES = 2  # series per entity
 
 
-def quiet_neighbourhood(window: Window, anomalies: Anomalies, signals: Signals, target: Key | None) -> pd.DataFrame:
-    """As many series as the rows can carry; none if the rows are too few."""
-    quiet = anomalies.quiet
-    samples = np.count_nonzero(~np.isnan(quiet).all(axis=0))
-    if samples < MIN_ROWS:
-        return pd.DataFrame()
+def involved_entities(signals: Signals, target: Key | None) -> list[str]:
+    """The alerting entity, then the most abnormal ones."""
     abnormality: dict[str, float] = defaultdict(float, {target.entity: np.inf} if target else {})
     for key, signal in signals.items():
         if signal.strength > FAINT:
             abnormality[key.entity] += signal.strength
-    entities = sorted(abnormality, key=lambda entity: -abnormality[entity])[:MAX_SERIES]
+    return sorted(abnormality, key=lambda entity: -abnormality[entity])[:MAX_SERIES]
+
+
+def quiet_neighbourhood(window: Window, anomalies: Anomalies, signals: Signals, entities: list[str]) -> pd.DataFrame:
+    """As many series as the rows can carry; none if the rows are too few."""
+    quiet, samples = anomalies.quiet, anomalies.quiet_samples
+    if samples < MIN_ROWS:
+        return pd.DataFrame()
     owned: dict[str, list[int]] = {entity: [] for entity in entities}
     for row, one in enumerate(window.series):
         if one.entity in owned and row not in window.worst and one.kind not in (kinds.VANISHED, kinds.APPEARED):
@@ -42,7 +45,8 @@ def tamed(values: Floats) -> Floats:
     positive = ~(values <= 0).any(axis=1, keepdims=True)
     values = np.log(values, out=values.copy(), where=positive)
     low, high = quantiles(values, 0.05, 0.95)[:, :, None]
-    return np.asarray(np.clip(values, low - (high - low) / 2, high + (high - low) / 2))
+    margin = np.where(high > low, (high - low) / 2, np.inf)
+    return np.asarray(np.clip(values, low - margin, high + margin))
 
 
 def _witnesses(rows: list[int], window: Window, quiet: Floats, signals: Signals) -> list[int]:

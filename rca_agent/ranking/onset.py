@@ -12,10 +12,8 @@ from rca_agent.window.window import Floats, Window
 
 MIN_BASELINE, MIN_INCIDENT = 10, 2
 # Alerts follow their faults within minutes, so a step this many seconds old is half as likely to be the one.
+SETTLED=1
 STALE = 3600.0
-TARGET_VOTE = 1.0
-EARLIER = 0.5
-GROWING=1.0
 _SCANNED = 300  # series that take part in the search
 
 
@@ -24,6 +22,7 @@ class Anomalies:
     split: int  # first row of the incident
     surprise: Floats  # per series
     strength: Floats  # the same, weighted by the kind of series
+    settled: Floats  # the same, as far as the history can vouch for it
     shifts: Shifts  # per series, at its own split
     splits: NDArray[np.intp]
     scorer: Scorer
@@ -34,6 +33,10 @@ class Anomalies:
         """Each fresh sample before the incident, but for the last, which the fault may have touched."""
         hold = round(self.scorer.hold)
         return self.scorer.values[:, (self.split - 1) % hold : self.split - hold : hold]
+
+    @cached_property
+    def quiet_samples(self) -> int:
+        return int(np.count_nonzero(~np.isnan(self.quiet).all(axis=0)))
 
     def began(self, row: int) -> int:
         """The row at which one series left its usual range: where a step fits it best."""
@@ -46,14 +49,15 @@ class Anomalies:
         return total - 1 - int(np.argmax(gain))
 
 
-def find_anomalies(window: Window, scorer: Scorer) -> Anomalies:
+def find_anomalies(window: Window, values: Floats, scope: set[str]) -> Anomalies:
     """Try incidents of many lengths, and keep the one with the strongest sustained evidence."""
-    total = len(window.times)
+    total, scorer = len(window.times), Scorer.of(window, values)
     weights = np.array([kinds.weight(kinds.role(one)) for one in window.series])
     if window.target is not None:
         weights[window.target] = 1.0
+    votes = weights * [1.0 if not scope or one.entity in scope else 0.5 for one in window.series]
     splits = _candidate_splits(total)
-    scanned = _most_moved(scorer, splits, weights, window.target)
+    scanned = _most_moved(scorer, splits, votes, window.target)
     few = scorer.only(scanned)
     tried = {split: few.shifts(split) for split in splits}
     signals = _Tally(window, scanned)
@@ -62,7 +66,7 @@ def find_anomalies(window: Window, scorer: Scorer) -> Anomalies:
         return 1 / (1 + (total - split) * window.step / STALE)
 
     def support(split: int) -> float:
-        return signals.support(tried[split].surprise * weights[scanned]) * freshness(split)
+        return signals.support((tried[split].settled if SETTLED else tried[split].surprise) * votes[scanned]) * freshness(split)
 
     split = max(splits, key=support)
     for near in {split - 1, split + 1, split - (total - split) // 5, split + (total - split) // 5} - set(tried):
@@ -79,7 +83,8 @@ def find_anomalies(window: Window, scorer: Scorer) -> Anomalies:
         strength[rows], own_split[rows] = found[better], earlier
         for name, column in vars(shifts).items():
             column[rows] = getattr(tried[earlier], name)[better]
-    return Anomalies(split, strength, strength * weights, shifts, own_split, scorer, freshness(split))
+    settled = np.minimum(strength, shifts.settled) * weights
+    return Anomalies(split, strength, strength * weights, settled, shifts, own_split, scorer, freshness(split))
 
 
 def _candidate_splits(total: int) -> list[int]:
@@ -98,7 +103,7 @@ def _still_counts(scorer: Scorer, shifts: Shifts, earlier: int, split: int) -> F
     steady_pace = np.abs(now - shifts.reference) * length / (total - earlier)
     growing = (now - before) * shifts.sign > np.maximum(steady_pace / 2, shifts.scale)
     lasting = np.minimum(shifts.surprise, row_surprise(now[:, None], shifts.reference, shifts.scale, shifts.sign)[:, 0])
-    return np.asarray(lasting * np.where(growing, GROWING, ((total - split) / (total - earlier)) ** EARLIER))
+    return np.asarray(lasting * np.where(growing, 1.0, np.sqrt((total - split) / (total - earlier))))
 
 
 def _most_moved(scorer: Scorer, splits: list[int], weights: Floats, target: int | None) -> NDArray[np.intp]:
@@ -134,7 +139,7 @@ class _Tally:
     def support(self, strength: Floats) -> float:
         table = np.zeros((self._entity.max() + 1, self._kind.max() + 1))
         np.maximum.at(table, (self._entity, self._kind), strength)
-        return float(_halving_sum(_halving_sum(table)) + TARGET_VOTE * strength[self._target].sum())
+        return float(_halving_sum(_halving_sum(table)) + strength[self._target].sum())
 
 
 def _halving_sum(values: Floats) -> Floats:

@@ -10,6 +10,9 @@ from connectors.context import Gap
 from rca_agent.ranking.kinds import APPEARED, RESOURCES, VANISHED
 from rca_agent.window.window import Window
 
+_MISSED_ROWS = 2  # the newest sample is often just late
+_RARELY = 0.02
+
 
 def with_presence(window: Window, gaps: Sequence[Gap]) -> tuple[Window, bool]:
     """The window with a 0/1 series for each entity that came or went, and whether most went at once.
@@ -31,10 +34,12 @@ def with_presence(window: Window, gaps: Sequence[Gap]) -> tuple[Window, bool]:
         rows = [row for row in rows if window.series[row].kind in RESOURCES] or rows
         absent = missing[rows].mean(axis=0) > 0.5
         born = np.maximum.accumulate(~absent)
-        steady = window.series[rows[0]].kind in RESOURCES or not (absent & ~np.minimum.accumulate(absent[::-1])[::-1] & born).mean() > 0.02
-        if absent[-1] and born[-1] and steady:
+        ended = np.minimum.accumulate(absent[::-1])[::-1]
+        runs = window.series[rows[0]].kind in RESOURCES
+        steady = runs or (absent & born & ~ended).mean() <= _RARELY
+        if ended[-_MISSED_ROWS] and born[-1] and steady:
             gone[next(row for row in rows if missing[row, -1])] = np.where(born, absent, np.nan)
-        elif absent[0] and born[-1] and window.series[rows[0]].kind in RESOURCES:
+        elif absent[0] and born[-1] and runs:
             come[next(row for row in rows if missing[row, 0])] = born.astype(np.float64)
 
     outage = len(gone) > max(1, len(owned) / 2)

@@ -12,8 +12,9 @@ from rca_agent.ranking import kinds, walk
 from rca_agent.ranking.arrows import LIKELY, Arrow
 from rca_agent.ranking.explain import Parents, explanations
 from rca_agent.ranking.known import Structure, known_arrows, known_structure
-from rca_agent.ranking.learned import SIGNIFICANT, learned_arrows
-from rca_agent.ranking.neighbourhood import quiet_neighbourhood
+from rca_agent.ranking.learned import learned_arrows
+from rca_agent.ranking.findings import SIGNIFICANT, findings
+from rca_agent.ranking.neighbourhood import involved_entities, quiet_neighbourhood
 from rca_agent.ranking.onset import Anomalies
 from rca_agent.ranking.signals import Key, Signals, collapse
 from rca_agent.window.window import Window
@@ -29,6 +30,8 @@ CHANGE_LEAD = 300.0  # seconds that a rollout may take to hurt
 class Ranking:
     suspects: list[walk.Suspect]
     signals: Signals
+    focus: Key | None  # the signal that the question is about
+    arrows: list[Arrow]
     routes: dict[Key, walk.Route]
     parents: Parents
     changes: dict[str, list[Change]]  # by entity: those that may have started its trouble
@@ -52,8 +55,9 @@ def rank(window: Window, anomalies: Anomalies, context: Context, scope: set[str]
     if learn:
         structure = known_structure(window, context)
         arrows += known_arrows(structure, signals, focus)
-        if graph := learn(quiet_neighbourhood(window, anomalies, signals, focus)):
-            arrows += learned_arrows(window, anomalies.quiet, graph, structure, signals, focus)
+        involved = involved_entities(signals, focus)
+        if graph := learn(quiet_neighbourhood(window, anomalies, signals, involved)):
+            arrows += learned_arrows(findings(window, anomalies.quiet, graph, set(involved)), structure, focus)
     parents = explanations(arrows, signals, window, anomalies)
     routes = walk.routes_to(targets, arrows, signals, parents)
     unreached = _unreached(focus, arrows, structure, anomalies) if focus else UNREACHED if targets else 1.0
@@ -65,7 +69,7 @@ def rank(window: Window, anomalies: Anomalies, context: Context, scope: set[str]
     changes = _timely_changes(suspects, signals, window, anomalies, context)
     suspects = [replace(one, score=one.score * AFTER_CHANGE) if one.entity in changes else one for one in suspects]
     suspects.sort(key=lambda one: -one.score)
-    return Ranking(suspects, signals, routes, parents, changes, graph, structure, unreached)
+    return Ranking(suspects, signals, focus, arrows, routes, parents, changes, graph, structure, unreached)
 
 
 def _unreached(focus: Key, arrows: list[Arrow], structure: Structure, anomalies: Anomalies) -> float:
@@ -74,7 +78,7 @@ def _unreached(focus: Key, arrows: list[Arrow], structure: Structure, anomalies:
         return UNREACHED
     if not any(arrow.basis == "learned" and arrow.effect == focus for arrow in arrows):
         return 1.0
-    weakest_visible = SIGNIFICANT / sqrt(anomalies.quiet.shape[1])
+    weakest_visible = SIGNIFICANT / sqrt(max(anomalies.quiet_samples, 1))
     return min(max(weakest_visible, UNREACHED), LIKELY)
 
 

@@ -14,13 +14,9 @@ LEVEL_FLOOR = 0.03
 SUCCESS_FLOOR = 0.001
 # Leaving zero is infinitely many sigmas; it counts as this many.
 FROM_ZERO = 100.0
-CAP=1000
-ALIKE=0.75
-ALIKE2=0
-KNOWN=4
-FRESH=1
-RARE=1
-STD=0
+MOST_SIGMAS = 1000.0  # past this, a larger number only means a steadier past
+ALIKE = 0.75  # an earlier stretch with this share of the incident's evidence is a precedent
+HALF_KNOWN = 4  # this many samples of history make a move half as sure
 HARMLESS_DIRECTION = 0.25
 RECENT_SAMPLES = 5
 _BLOCK = 256  # series scored at once, so that the work stays in the processor's cache
@@ -32,6 +28,7 @@ class Shifts:
     """One entry per series."""
 
     surprise: Floats  # about log(sigmas), less where the move is brief, common or harmless
+    settled: Floats  # the same, but no more than so short a history can vouch for
     usual: Floats
     current: Floats
     reference: Floats  # the usual or the recent level, whichever is nearer to the incident's
@@ -77,12 +74,17 @@ class Scorer:
         scale = np.fmin(spread, stride / _STEP_SIGMAS * max(1, length / lag))
         scale = np.hypot(scale, self.floor[block] * reference)
         scale = np.where(scale > 1e-6 * np.abs(current - reference), scale, np.abs(current - reference) / FROM_ZERO)
-        scale = np.maximum(scale, np.abs(current - reference) / CAP)
+        scale = np.maximum(scale, np.abs(current - reference) / MOST_SIGMAS)
         scale[~(scale > 0)] = 1.0
 
         surprise = self._surprise(row_surprise(values, reference, scale, sign), split, self.holds[block])
         surprise[self.harmful[block] == -sign] *= HARMLESS_DIRECTION
-        return np.array([surprise, usual, current, reference, scale, sign])
+
+        # A short history may have missed the series' bursts, which the scatter of the incident then hints at.
+        known = np.maximum(np.count_nonzero(past == past, axis=1) / self.holds[block], 1)
+        scatter = np.sqrt(_mean((values[:, split:] - current[:, None]) ** 2)) * HALF_KNOWN / known
+        settled = np.fmin(surprise, np.arcsinh(np.abs(current - reference) / np.maximum(scatter, 1e-6 * scale) / 2))
+        return np.array([surprise, settled, usual, current, reference, scale, sign])
 
     def _surprise(self, rows: NDArray[np.float32], split: int, hold: Floats) -> Floats:
         seen = ~np.isnan(rows)
@@ -95,10 +97,10 @@ class Scorer:
         span = max(1, min(rows.shape[1] - split, split // 3))
         stretch_total = total[:, span:split] - total[:, : split - span]
         stretch_count = count[:, span:split] - count[:, : split - span]
-        alike = (stretch_total > (ALIKE * sustained[:, None] - ALIKE2) * stretch_count).sum(axis=1)
-        chance = np.exp(-sustained) + RARE*alike / np.maximum(np.count_nonzero(stretch_count, axis=1), 1)
+        alike = (stretch_total > ALIKE * sustained[:, None] * stretch_count).sum(axis=1)
+        chance = np.exp(-sustained) + alike / np.maximum(np.count_nonzero(stretch_count, axis=1), 1)
         fresh, known = during / self.hold, before / hold
-        return np.asarray(np.maximum(-np.log(chance), 0) * fresh / (fresh + FRESH) * known / (known + KNOWN), np.float64)
+        return np.asarray(np.maximum(-np.log(chance), 0) * fresh / (fresh + 1) * known / (known + HALF_KNOWN), np.float64)
 
 
 def row_surprise(values: Floats, reference: Floats, scale: Floats, sign: Floats) -> NDArray[np.float32]:

@@ -15,9 +15,9 @@ from rca_agent.ranking.signals import Key, Signals
 THROUGH_QUIET = 0.6  # trouble that passed through a signal should have left a mark on it
 KEPT = 0.1  # an explained signal is still a better guess than a quiet one
 CORROBORATION = 0.25  # what a second sign of the same fault adds
-COVER=.15
-LIMIT=1.5
-INSIDE=1.5
+BOTH_SIDES = 0.5  # and what trouble inside adds to trouble outside
+PER_VICTIM = 0.15
+HEAD_START = 1.5  # of an entity's own fault over a callee's, and the most that blame may exceed evidence by
 _VICTIMS = 50  # the most abnormal signals, which are traced to each of their causes
 
 
@@ -77,19 +77,21 @@ def suspects(signals: Signals, parents: Parents, reach: Callable[[Key], float]) 
         second = max((measured[key] for key in order[1:] if not {key.kind, first.kind} <= {*SYMPTOMS}), default=0)
         outside = max((own[key] for key in order if key.kind in SYMPTOMS), default=0.0)
         inside = max((measured[key] for key in order if key.kind not in (*SYMPTOMS, TRAFFIC)), default=0.0)
-        score = blame[first] * shares[first] + CORROBORATION * second + BOTH * min(inside, outside)
+        score = blame[first] * shares[first] + CORROBORATION * second + BOTH_SIDES * min(inside, outside)
         covered = sum(value for victim, value in victims[first].items() if victim != entity)
-        score *= 1 + COVER * log1p(covered / signals[first].force)
+        score *= 1 + PER_VICTIM * log1p(covered / signals[first].force)
         found.append(Suspect(entity, round(score, 4), order, explained[first]))
     return sorted(found, key=lambda suspect: (-suspect.score, suspect.entity))
-BOTH=.5
 
 def _flows(parents: Parents, signals: Signals) -> Parents:
     """Shares with causes before their effects. Where parents compete, the weaker ones get less."""
     flows = {}
     for effect in TopologicalSorter(parents).static_order():
         if effect in parents:
-            merit = {cause: share * signals[cause].force * (INSIDE if cause.entity==effect.entity and cause.kind not in (*BACKLOG,TRAFFIC) else 1) for cause, share in parents[effect].items()}
+            merit = {cause: share * signals[cause].force for cause, share in parents[effect].items()}
+            for cause in merit.keys() - parents.keys():
+                if cause.entity == effect.entity and cause.kind not in (*BACKLOG, TRAFFIC):
+                    merit[cause] *= HEAD_START
             best = max(merit.values())
             flows[effect] = {cause: share * merit[cause] / best for cause, share in parents[effect].items()}
     return flows
@@ -105,7 +107,7 @@ def _pass_blame(
         victims[key][key.entity] = signals[key].strength * signals[key].credibility
     for effect, shares in reversed(flows.items()):
         for cause, share in shares.items():
-            inherited = min(LIKELY * share * blame[effect], LIMIT * signals[cause].force)
+            inherited = min(LIKELY * share * blame[effect], HEAD_START * signals[cause].force)
             blame[cause] = max(blame[cause], inherited)
             for victim, value in victims[effect].items():
                 victims[cause][victim] = max(victims[cause].get(victim, 0.0), share * value)

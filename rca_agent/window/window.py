@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from connectors.errors import InputError
 from connectors.names import format_series, parse_series
+from rca_agent.window.ending import rows_with_data
 from rca_agent.window.replicas import join_replicas, replica_groups
 from rca_agent.window.series import Entities, Series, catalogue
 
@@ -27,7 +29,13 @@ class Window:
     replicas: dict[int, tuple[list[Series], Floats]]  # what a series was joined from, if from several
     worst: frozenset[int]  # the series that follow the worst replica rather than all of them
 
-    @property
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        """Where a series is, by its own name and by the one that it shares with its replicas."""
+        last_first = list(enumerate(self.series))[::-1]
+        return {one.shared_name: row for row, one in last_first} | {one.name: row for row, one in last_first}
+
+    @cached_property
     def step(self) -> float:
         return float(np.median(np.diff(self.times))) if len(self.times) > 1 else 0.0
 
@@ -62,7 +70,9 @@ def open_window(grid: pd.DataFrame, target: str | None) -> Window:
             rows.append(row)
     times = grid.index.to_numpy(dtype=np.float64)
     values = np.array(rows).reshape(len(series), len(times))
-    return Window(times, values, series, entities, target_row, replicas, frozenset(worst))
+    end = rows_with_data(values, series)
+    replicas = {row: (members, each[:, :end]) for row, (members, each) in replicas.items()}
+    return Window(times[:end], values[:, :end], series, entities, target_row, replicas, frozenset(worst))
 
 
 def _find(target: str, columns: list[Series]) -> int:

@@ -1,0 +1,66 @@
+"""Whether anything is wrong at all, and how sure each suspect is."""
+
+from math import sqrt
+
+from rca_agent.ranking.arrows import PLAUSIBLE, POSSIBLE
+from rca_agent.ranking.explain import ancestors
+from rca_agent.ranking.kinds import DOWN, SYMPTOMS
+from rca_agent.ranking.onset import Anomalies
+from rca_agent.ranking.rank import Ranking
+from rca_agent.ranking.signals import CLEAR, FAINT, ramp
+from rca_agent.ranking.walk import Suspect
+from rca_agent.window.window import Window
+
+INCIDENT = 1.25  # the least alarm that counts as an incident
+UNFELT = 0.75  # a resource that moves is less alarming than a failure that someone feels
+SHARPNESS = 6  # odds between two suspects are the ratio of their scores to this power
+SUREST = 0.97  # the cause may be something that no series measures
+
+
+def alarm(suspect: Suspect, ranking: Ranking, window: Window, anomalies: Anomalies) -> float:
+    """The three strongest signs of this suspect's fault, each counting half as much as the one before.
+
+    The target is only one of them, since it may barely move.
+    """
+    signs = [
+        anomalies.settled[ranking.signals[key].row] * (1.0 if key.kind in (*SYMPTOMS, DOWN) else UNFELT)
+        for key in suspect.signals
+    ]
+    if window.target is not None and window.series[window.target].entity != suspect.entity:
+        signs.append(anomalies.settled[window.target])
+    total = sum(sign / 2**place for place, sign in enumerate(sorted(signs, reverse=True)[:3]))
+    return float(total * sqrt(anomalies.freshness))
+
+
+def independent(suspect: Suspect, first: Suspect, ranking: Ranking) -> bool:
+    """A further fault: clear, unexplained, with a way of its own to the alert, and nothing to do with the first."""
+    route = ranking.routes.get(suspect.signals[0])
+    if suspect is first or route is None or route.reach < PLAUSIBLE or ranking.unreached == 1:
+        return False
+    if suspect.explained > 1 - PLAUSIBLE or suspect.score < first.score * (1 - PLAUSIBLE):
+        return False
+    if ranking.signals[suspect.signals[0]].strength < CLEAR:
+        return False
+    related = {
+        key.entity
+        for one in (suspect, first)
+        for own in one.signals
+        if own.kind in SYMPTOMS or own == one.signals[0]
+        for key in ancestors(own, ranking.parents, POSSIBLE)
+        if key.entity != one.entity
+    }
+    # Two that only look slow may share a cause that is not measured.
+    inside = any(
+        key.kind not in SYMPTOMS and ranking.signals[key].strength > CLEAR for key in (*suspect.signals, *first.signals)
+    )
+    return inside and related.isdisjoint({suspect.entity, first.entity})
+
+
+def confidences(suspects: list[Suspect], further: list[bool], alarms: list[float]) -> list[float]:
+    """The chance that each is a true cause. Independent faults do not compete with each other."""
+    odds = [(suspect.score / suspects[0].score) ** SHARPNESS for suspect in suspects]
+    rivals = sum(one for one, apart in zip(odds, further, strict=True) if not apart)
+    return [
+        round((PLAUSIBLE if apart else one / rivals) * SUREST * ramp(level, -FAINT, CLEAR + FAINT), 2)
+        for one, apart, level in zip(odds, further, alarms, strict=True)
+    ]

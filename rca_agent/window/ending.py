@@ -1,0 +1,24 @@
+"""Where the data really ends."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rca_agent.window.series import Series
+
+_FEW = 0.25
+_RAGGED_ROWS = 3  # targets are scraped in turn, so their series do not all end in the same row
+
+
+def rows_with_data(values: NDArray[np.float64], series: Sequence[Series]) -> int:
+    """All rows, unless nearly every series has stopped while nothing reports its target as down."""
+    present = ~np.isnan(values)
+    count = present.sum(axis=0)
+    if not count.size or any(one.kind == "alive" and present[row, -1] for row, one in enumerate(series)):
+        return len(count)
+    rows = int(np.flatnonzero(count >= _FEW * np.quantile(count, 0.75))[-1]) + 1
+    if rows < len(count):
+        tail = count[max(rows - _RAGGED_ROWS - 1, 0) : rows][::-1]
+        rows -= int(np.argmax(tail >= 0.95 * tail.max()))
+    return rows
