@@ -60,9 +60,11 @@ def killed(folder: Path, prometheus: str, kills: int) -> Row:
             while str(number) not in acknowledged:
                 if done.wait(0.01):
                     return
-                with contextlib.suppress(requests.RequestException):
+                try:
                     if post(server, sent).ok:
                         acknowledged.add(str(number))
+                except requests.RequestException:
+                    done.wait(0.1)
 
     senders = [threading.Thread(target=send, args=(itertools.count(first, 2),)) for first in range(2)]
     for sender in senders:
