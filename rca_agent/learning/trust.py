@@ -63,20 +63,38 @@ def annotate(graph: Graph, frame: pd.DataFrame, edges: Iterable[Edge]) -> list[E
     if plan.width < 2 or not judged:
         return edges
 
-    known = [name for name in ends if name in number]
-    series, checks = _check(
-        replace(graph, edges=tuple(into_ends)), grid, plan, known, [known], _QUICK_HSIC_ROWS
-    )
-    result = dict(zip(judged, _marked(judged, series, checks, graph.method), strict=True))
-    if not METHODS[graph.method].library and len(known) <= plan.width:
-        members = np.arange(min(len(number), plan.width, max(len(known), _QUICK_WIDTH)))
-        prior = Knowledge.of(plan.data.names, settings, (), lagged=True).prior(members)
-        [shares] = supports([plan.job(members, prior)], _QUICK_BOOTSTRAP, 0, LocalExecutor())
-        for edge, marked in result.items():
-            if shares is not None and edge.support is None:
-                support = support_of(shares, edge.lag, number[edge.effect], number[edge.cause], edge.directed)
-                result[edge] = replace(marked, support=support)
+    result: dict[Edge, Edge] = {}
+    around = replace(graph, edges=tuple(into_ends))
+    knowledge = Knowledge.of(plan.data.names, settings, (), lagged=True)
+    width = min(plan.width, _QUICK_WIDTH)
+    for group, known in _groups(judged, width):
+        series, checks = _check(around, grid, plan, known, [known], _QUICK_HSIC_ROWS)
+        result |= zip(group, _marked(group, series, checks, graph.method), strict=True)
+        unsupported = [edge for edge in group if edge.support is None]
+        if unsupported and not METHODS[graph.method].library:
+            parents = [edge.cause for edge in into_ends if edge.effect in known and edge.cause in number]
+            members = np.array([number[name] for name in dict.fromkeys(known + parents)][:width])
+            job = plan.job(members, knowledge.prior(members))
+            [shares] = supports([job], _QUICK_BOOTSTRAP, 0, LocalExecutor())
+            if shares is None:
+                continue
+            for edge in unsupported:
+                place = (edge.lag, known.index(edge.effect), known.index(edge.cause))
+                result[edge] = replace(result[edge], support=support_of(shares, *place, edge.directed))
     return [result.get(edge, edge) for edge in edges]
+
+
+def _groups(edges: Iterable[Edge], width: int) -> list[tuple[list[Edge], list[str]]]:
+    """Groups of edges with their ends, which leave room for further parents in a fit of `width` series."""
+    groups: list[tuple[list[Edge], list[str]]] = []
+    for edge in edges:
+        ends = {edge.cause, edge.effect}
+        group = next((one for one in groups if len(ends.union(one[1])) <= max(2, width * 2 // 3)), None)
+        if group is None:
+            groups.append(group := ([], []))
+        group[0].append(edge)
+        group[1].extend(sorted(ends.difference(group[1])))
+    return groups
 
 
 def _check(

@@ -67,6 +67,14 @@ def test_a_wide_graph_is_diagnosed_along_its_edges(wide):
     assert {frozenset((check.first, check.second)) for check in graph.pair_checks} == linked != set()
 
 
+def test_more_edges_than_one_fit_holds_all_get_support(wide):
+    graph = discover(wide[0])
+    strongest = sorted(graph.edges, key=lambda edge: -abs(edge.weight))[:40]
+    support = [edge.support for edge in annotate(graph, wide[0].head(130), strongest)]
+    assert None not in support
+    assert np.median(support) > 0.7
+
+
 def test_an_edge_that_the_data_lack_has_no_support(chain):
     edge = Edge("d", "a", weight=0.5)
     assert annotate(Graph("var-lingam", ("a", "d"), (edge,)), chain, [edge])[0].support <= 0.1
