@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 import uvicorn
-from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import Page
 
 import rca_agent
 from benchmarks.measure import Row, main, seconds
@@ -17,7 +17,8 @@ from benchmarks.simulator import simulate
 from connectors.protocol import Batch
 from connectors.replay import Replay
 from connectors.sources import Sources
-from lab.programs import MissingProgram, find
+from lab.browser import chromium
+from lab.programs import MissingProgram
 from rca_agent.config import load_config
 from rca_agent.daemon.http import create_app
 from rca_agent.daemon.incident import Alert, Delivery, fingerprint_of, utc
@@ -85,14 +86,6 @@ def _add_incidents(service: Service, report: Report, numbers: range) -> None:
         alert = Alert(fingerprint_of(labels), "resolved", labels, utc(start), utc(start + 30))
         [incident] = service.receive(Delivery([alert])).incidents
         queue.add_report(service.store.database, incident, report, (), service.clock())
-
-
-@contextmanager
-def chromium() -> Iterator[Browser]:
-    program = find("chromium")
-    offline = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=offline)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.pages import chromium
+from lab.browser import chromium
 from lab.process import Server, free_address
 
 WIDTH = 1120
@@ -16,12 +16,12 @@ def main() -> None:
         command = [sys.executable, "-m", "rca_agent", "demo", "--serve", "--listen", address]
         command += ["--html", f"{folder}/report.html"]
         with Server(command, address, "/-/ready", Path(folder, "log")) as demo, chromium() as browser:
-            page = browser.new_page(viewport={"width": WIDTH, "height": 1000}, device_scale_factor=1.5)
+            page = browser.new_page(viewport={"width": WIDTH, "height": 800})
             page.goto(f"{demo.url}/incidents/1")
             feedback = page.locator("#feedback").bounding_box()
             assert feedback
-            top = {"x": 0, "y": 0, "width": WIDTH, "height": feedback["y"] + feedback["height"] + 14}
-            page.screenshot(path=Path(__file__).with_suffix(".png"), clip=top)
+            page.set_viewport_size({"width": WIDTH, "height": round(feedback["y"]) - 1})
+            page.screenshot(path=Path(__file__).with_suffix(".png"))
 
 
 if __name__ == "__main__":

@@ -170,7 +170,7 @@ def edge_facts(lag: int | None, weight: float | None, support: float | None) -> 
     if weight is not None:
         facts.append(f"weight {weight:+.2f}")
     if support is not None:
-        facts.append(f"{words.share(support)} bootstrap support")
+        facts.append(f"{words.share(support)} support")
     return facts
 
 

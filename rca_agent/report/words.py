@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from rca_agent.report.model import Unit
+from rca_agent.window.vocabulary import Unit
 
 # Control characters drive terminals, direction marks reorder text, and surrogates cannot be encoded.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

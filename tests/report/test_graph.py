@@ -23,7 +23,7 @@ def test_text_lists_edges_checks_and_what_was_set_aside():
 def test_dot_quotes_names_and_leaves_open_directions_open():
     lines = render_graph(samples.graph("a&b"), "dot").splitlines()
     assert r'  n0 [label="cpu{service=\"a&amp;b\"}"];' in lines
-    assert '  n1 -> n2 [label="weight -0.25, 60% bootstrap support", dir=none];' in lines
+    assert '  n1 -> n2 [label="weight -0.25, 60% support", dir=none];' in lines
 
 
 def test_known_and_learned_ties_are_told_apart():

@@ -46,7 +46,7 @@ def test_a_close_rival_is_named_at_the_top():
 @pytest.mark.parametrize("format", PROSE)
 def test_every_format_tells_the_whole_story_in_order(format):
     text = render(samples.report(), format)
-    told = ["is the likely cause", "0.1 → 0.95 cores", "90% bootstrap support", "12 ms → 480 ms"]
+    told = ["is the likely cause", "0.1 → 0.95 cores", "90% support", "12 ms → 480 ms"]
     told += [
         "known dependency",
         "50 ms → 1.5 s",
