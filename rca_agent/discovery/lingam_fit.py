@@ -61,7 +61,7 @@ def fit_sparse_lingam(sample: Sample, prior: Prior, among: int) -> Floats:
     Scrape offsets and smoothing distort the innovations most, so the order is also sought in the series
     themselves, and kept if its sparse model is better by the price of an edge.
     """
-    selection = Selection(sample, among)
+    selection = Selection(sample, among, prior.related)
     best = _orderer(_innovations(sample)[1])
     if sample.lags:
         other = _orderer(sample.design[:, : sample.width])

@@ -20,6 +20,7 @@ class Prior:
     forbidden: Mask  # no direct edge at any lag
     required: Mask  # a direct edge at some lag
     expected: Mask  # if the two are linked at the same time, then this way round; may have cycles
+    related: Mask  # pairs that would be looked at even without a search
 
     @classmethod
     def of(cls, knowledge: ArrayLike | None, names: Sequence[str], lags: int) -> "Prior":
@@ -36,7 +37,7 @@ class Prior:
         np.fill_diagonal(matrix, -1)
         if not lags:
             refuse_cycle([(names[cause], names[effect]) for effect, cause in np.argwhere(matrix == 1)])
-        return cls(matrix == 0, matrix == 1, np.zeros((width, width), bool))
+        return cls(matrix == 0, matrix == 1, *np.zeros((2, width, width), bool))
 
     @property
     def one_way(self) -> Mask:
@@ -46,7 +47,7 @@ class Prior:
 
     def of_columns(self, columns: Indices) -> "Prior":
         among = np.ix_(columns, columns)
-        return Prior(self.forbidden[among], self.required[among], self.expected[among])
+        return Prior(self.forbidden[among], self.required[among], self.expected[among], self.related[among])
 
 
 def refuse_cycle(required: Sequence[tuple[str, str]]) -> None:

@@ -27,10 +27,11 @@ _CLIPPED_SHARE = 0.7  # of its price that a parent must gain on the clipped data
 
 @dataclass(frozen=True)
 class Selection:
-    """For a standardised sample whose variables were picked `among` that many."""
+    """For a standardised sample whose variables were picked `among` that many, but for the `related` pairs."""
 
     sample: Sample
     among: int
+    related: Mask
 
     @property
     def entry(self) -> float:
@@ -69,7 +70,8 @@ class Selection:
         allowed = np.tile(~forbidden, sample.lags + 1)
         allowed[:, : sample.width] &= position < position[:, None]
         price = math.log(len(sample.rows))
-        entry = ((self.entry + price) * inflation - price) * (1 - np.eye(sample.width))
+        searched = np.where(self.related, replace(self, among=0).entry, self.entry)
+        entry = ((searched + price) * inflation - price) * (1 - np.eye(sample.width))
         freedom = max(len(sample.rows) - sample.lags - _SPENT, 3 * sample.lags + 3)
         return _select_parents(sample.covariances, self._clipped, allowed, freedom, entry, price)
 

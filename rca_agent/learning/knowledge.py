@@ -73,7 +73,9 @@ class Knowledge:
         for position, effect in enumerate(members.tolist()):
             if effect in self.required:
                 required[position] = np.isin(members, list(self.required[effect]))
-        return Prior(forbidden, required, self._expected([self.series[i] for i in members]))
+        described = [self.series[i] for i in members]
+        expected, entities = self._expected(described), np.array([one.entity for one in described])
+        return Prior(forbidden, required, expected, expected | expected.T | (entities == entities[:, None]))
 
     def relatives(self, targets: Indices, most: int) -> Indices:
         """For each target, series of its entity and those of its kind across a call, padded by -1."""
