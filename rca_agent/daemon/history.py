@@ -20,8 +20,8 @@ from rca_agent.daemon.budget import Admission, series_limit
 _OVERLAP_ROWS = 2  # fetched again, since a scrape that was under way changes them
 _FIRST_ROWS = 16  # fetched first, to see how many series there are before asking for all of their history
 _WAIT_SECONDS = 10  # for another thread's fetch
-_HEAL_TRIES = 3  # some holes are for good, as when the server itself was down
-_HEAL_PAUSE_ROWS = 20  # after a hole was fetched again in vain
+_MEND_TRIES = 3  # some holes are for good, as when the server itself was down
+_MEND_PAUSE_ROWS = 20  # after a hole was fetched again in vain
 
 
 class RollingWindow:
@@ -35,7 +35,7 @@ class RollingWindow:
         self.current_gaps: tuple[Gap, ...] = ()  # what the last fetch could not read
         self._source, self._settings, self._clock = source, settings, clock
         self._admission = Admission(0)
-        self._fetched_at = self._heal_after = -math.inf
+        self._fetched_at = self._mend_after = -math.inf
         self._last_seen: dict[object, float] = {}  # of each call and placement
         self._tries: dict[float, int] = {}  # to mend a gap, by its end
         self._lock = threading.Lock()
@@ -67,7 +67,7 @@ class RollingWindow:
         finally:
             self._lock.release()
 
-    def heal(self) -> None:
+    def mend(self) -> None:
         """Fetch again what an earlier, partial answer lacked, once its reason has gone."""
         lasting = {(gap.reason, gap.metrics) for gap in self.current_gaps}
         self._tries = {gap.end: self._tries.get(gap.end, 0) for gap in self.batch.context.gaps}
@@ -75,21 +75,20 @@ class RollingWindow:
             gap
             for gap in self.batch.context.gaps
             if (gap.reason, gap.metrics) not in lasting
-            and self._tries.get(gap.end, _HEAL_TRIES) < _HEAL_TRIES
+            and self._tries.get(gap.end, _MEND_TRIES) < _MEND_TRIES
         ]
-        if not holes or self.step is None or self._clock() < self._heal_after:
+        if not holes or self.step is None or self._clock() < self._mend_after:
             return
-        step, self._heal_after = self.step, self._clock() + _HEAL_PAUSE_ROWS * self.step
+        step, self._mend_after = self.step, self._clock() + _MEND_PAUSE_ROWS * self.step
         start = min(gap.start for gap in holes) // step * step
         end = math.ceil(max(gap.end for gap in holes) / step) * step
-        fetched, _ = self._read(
-            start, end, step, copy(self._admission)
-        )  # without the lock: an alert may need it
+        # Without the lock, which an alert may need.
+        fetched, _ = self._read(start, end, step, copy(self._admission))
         with self._lock:
             self._merge(fetched, start, end)
         self._tries |= {gap.end: self._tries.get(gap.end, 0) + 1 for gap in fetched.context.gaps}
         if {(gap.reason, gap.metrics) for gap in fetched.context.gaps} <= lasting:
-            self._heal_after = -math.inf
+            self._mend_after = -math.inf
 
     def around(self, at: float) -> Batch:
         """History up to `at`: the window if half of it lies before then, else a fetch of its own."""

@@ -19,9 +19,11 @@ _STILL_TELLING = 300  # data that ends this long before an alert may already sho
 
 
 def moment_of(incident: Incident, settings: IncidentSettings, now: float) -> float:
-    """When to ask: a time at which the alerts were surely firing, however late the analysis runs."""
-    if incident.status == "resolved":
-        return min(now, max(alert.starts_at for alert in incident.alerts).timestamp())
+    """When to ask: a time at which the alert was surely firing, however late the analysis runs."""
+    alert = incident.alerts[0]
+    if incident.status == "resolved" and alert.ends_at:
+        lasted = (alert.ends_at - alert.starts_at).total_seconds()
+        return min(now, alert.starts_at.timestamp() + min(lasted / 2, settings.revise_for))
     return min(now, incident.opened_at.timestamp() + settings.revise_for)
 
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from apscheduler.executors.pool import ThreadPoolExecutor
@@ -21,7 +22,7 @@ class Schedule:
         # By default APScheduler drops a run that is a second late.
         self._timers = BackgroundScheduler(
             timezone=UTC,
-            executors={"default": ThreadPoolExecutor(8)},
+            executors={"default": ThreadPoolExecutor(10)},
             job_defaults={"misfire_grace_time": None},
         )
 
@@ -37,6 +38,7 @@ class Schedule:
         service, refresh = self._service, self._service.config.daemon.refresh_interval
         jobs: dict[Callable[[], None], float] = {
             service.collect: refresh,
+            service.mend: refresh,
             service.poll: refresh,
             service.learn: _TICK_SECONDS,
             service.save_cases: min(refresh, 5),
@@ -59,5 +61,7 @@ class Schedule:
         service.jobs.run("resume", service.resume)
         while not self._stopping.is_set():
             service.work_arrived.clear()
-            if not service.respond():
-                service.work_arrived.wait(_TICK_SECONDS)
+            with suppress(Exception):  # the store cannot be read, which the probes report
+                if service.respond():
+                    continue
+            service.work_arrived.wait(_TICK_SECONDS)

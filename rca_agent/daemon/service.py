@@ -188,7 +188,7 @@ class Service:
             self._neighbours = neighbours(after)
 
     def collect(self) -> None:
-        """The scheduled refresh, which also mends holes and looks at the watched series."""
+        """The scheduled refresh, which also looks at the watched series."""
         if not self._refreshing.is_due():
             return
         settings, started = self.config.daemon, time.process_time()
@@ -198,9 +198,11 @@ class Service:
             self._renew_names()
             if settings.triggers.watch:
                 self.jobs.run("watch", self._watch)
-            self.jobs.run("mend", self._work.window.heal)
         if not filling:
             self._refreshing.spent(time.process_time() - started, settings.refresh_interval, settings.budget)
+
+    def mend(self) -> None:
+        self.jobs.run("mend", self._work.window.mend)
 
     def _renew_names(self) -> None:
         """Drops the names of dead pods from their cache, and fills it before an alert has to."""
@@ -244,20 +246,15 @@ class Service:
             log("learned", method=fit.graph.method, series=len(fit.graph.series), edges=len(fit.graph.edges))
 
     def respond(self) -> bool:
-        """Analyses the next incident in the queue. False if there is none, or the store fails."""
-        try:
-            id = queue.next_due(self.store.database, self.clock())
-            if id is None:
-                return False
-            incident, started = self.store.incident(id, whole=False), time.perf_counter()
-            with self.jobs.recorded("analyze"):
-                Responder(self._work, self.refresh, self.notify, self.clock).respond(incident)
-            self.metrics.analysis.observe(time.perf_counter() - started)
-        except Overloaded:
+        """Analyses the next incident in the queue. False if there is none, or it could not be taken off."""
+        id, started = queue.next_due(self.store.database, self.clock()), time.perf_counter()
+        if id is None:
             return False
-        except Exception:  # the incident holds the error, and `jobs` has logged it
-            return True
-        return True
+        with suppress(Exception), self.jobs.recorded("analyze"):
+            incident = self.store.incident(id, whole=False)
+            Responder(self._work, self.refresh, self.notify, self.clock).respond(incident)
+            self.metrics.analysis.observe(time.perf_counter() - started)
+        return queue.next_due(self.store.database, self.clock()) != id
 
     def notify(self, id: str) -> None:
         with suppress(NotFound):

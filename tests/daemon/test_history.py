@@ -78,12 +78,12 @@ def test_a_partial_answer_is_one_gap_and_is_mended_once_the_source_is_whole():
         clock.now += 60
         window.refresh()
         asked = len(source.asked)
-        window.heal()
+        window.mend()
         assert len(source.asked) == asked
     assert len(window.batch.context.gaps) == len(window.current_gaps) == 1
     source.partial, clock.now = False, clock.now + 60
     window.refresh()
-    window.heal()
+    window.mend()
     assert_same_as_one_fetch(window, source, clock)
 
 

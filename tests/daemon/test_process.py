@@ -118,6 +118,18 @@ def test_sigterm_does_not_wait_for_a_query_that_hangs(prometheus, tmp_path):
         assert server.process.returncode == 0
 
 
+def test_a_page_from_another_site_can_neither_read_nor_send(prometheus, browser, tmp_path):
+    attempts = """async url => {
+        await fetch(url + "/api/v1/alerts", {method: "POST", mode: "no-cors", body: BODY}).catch(() => {});
+        return fetch(url + "/api/v1/incidents").then(answer => answer.text(), () => "refused");
+    }""".replace("BODY", """'{"alerts": [{"labels": {"a": "b"}}]}'""")
+    with daemon(tmp_path, prometheus=prometheus.url) as server, browser.new_page() as page:
+        page.goto(f"{prometheus.url}/-/healthy")
+        assert page.evaluate(attempts, server.url) == "refused"
+        assert get(server, "incidents")["incidents"] == []
+        assert 'responses_total{code="403"} 2.0' in requests.get(f"{server.url}/metrics", timeout=30).text
+
+
 def test_a_wrong_start_is_one_line(prometheus, tmp_path):
     command = [sys.executable, "-m", "rca_agent", "serve", "--prometheus", prometheus.url]
     done = subprocess.run(

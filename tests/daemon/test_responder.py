@@ -96,7 +96,7 @@ def test_an_alert_waits_for_the_source_and_is_judged_at_its_own_time(rig):
     rig.source.down = False
     rig.work(after=5 * 3600)
     answered = rig.store.incident(id)
-    assert (answered.error, answered.report.at.timestamp()) == (None, firing)
+    assert (answered.error, answered.report.at.timestamp()) == (None, firing + 100)
     assert answered.report.causes[0].entity == "s1"
     assert rig.service.status().problems == []
 

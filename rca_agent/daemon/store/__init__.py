@@ -124,7 +124,9 @@ class Store:
         with self.database.read() as db:
             rows = db.execute(
                 """SELECT DISTINCT onset,
-                       CASE status WHEN 'resolved' THEN closed_at ELSE analysed_at END AS until
+                       CASE status WHEN 'resolved'
+                       THEN (SELECT max(ends_at) FROM alerts WHERE incident = incidents.id)
+                       ELSE analysed_at END AS until
                    FROM incidents
                    WHERE onset < :end AND until > :start AND (:before IS NULL OR closed_at < :before)""",
                 {"start": start, "end": end, "before": closed_before},
