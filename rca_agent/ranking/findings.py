@@ -27,7 +27,6 @@ class Finding:
     edge: Edge | None  # None for a chain
     correlation: float  # of the ranks of their changes
     livelier: float  # log of how much more the cause varies than the effect, each relative to its level
-    larger: float  # log of how much higher the cause's level is; 0 unless their names state the same unit
 
     @property
     def felt(self) -> bool:
@@ -53,10 +52,8 @@ def findings(window: Window, quiet: Floats, graph: Graph, involved: set[str]) ->
         return
     names = sorted({name for edge in edges for name in (edge.cause, edge.effect)})
     values = quiet[[rows[name] for name in names]]
-    levels = _levels(values)
     # Free of units and rounded, so that equal changes tie whatever the unit.
-    changes = (np.diff(values) / levels[:, None]).round(9)
-    size = dict(zip(names, np.log(levels), strict=True))
+    changes = (np.diff(values) / _levels(values)[:, None]).round(9)
     variation = dict(zip(names, np.log(quantiles(np.abs(changes), 0.7)[0] + 1e-9), strict=True))
     ranks = pd.DataFrame(changes.T).rank()
     centred = dict(zip(names, (ranks - ranks.mean()).to_numpy().T, strict=True))
@@ -72,9 +69,7 @@ def findings(window: Window, quiet: Floats, graph: Graph, involved: set[str]) ->
         cause, effect = series[edge.cause], series[edge.effect]
         if significant and cause.entity != effect.entity and (correlation >= TIGHT or not is_chain):
             livelier = round(float(np.nan_to_num(variation[edge.cause] - variation[edge.effect])), 4)
-            comparable = cause.unit and cause.metric == effect.metric
-            larger = round(float(size[edge.cause] - size[edge.effect]), 4) if comparable else 0.0
-            yield Finding(cause, effect, edge.directed, None if is_chain else edge, correlation, livelier, larger)
+            yield Finding(cause, effect, edge.directed, None if is_chain else edge, correlation, livelier)
 
 
 def _levels(values: Floats) -> Floats:

@@ -13,7 +13,6 @@ from rca_agent.ranking.kinds import LATENCY, TRAFFIC, UNKNOWN, role
 from rca_agent.ranking.known import Structure
 from rca_agent.ranking.signals import Key
 
-CONT,LAG1=2,0
 CARRIES = 0.95
 TRAFFIC_VOTES = 2.0  # load flows in straight lines, which is where LiNGAM is right most often
 
@@ -51,23 +50,22 @@ def _closest(tie: list[Finding]) -> Finding:
 
 
 def _votes(callee: str, tie: list[Finding]) -> float:
-    """Above zero if the edges take this entity for the callee. No one sign is reliable, so four are added."""
-    load = trouble = dilution = size = 0.0
+    """Above zero if the edges take this entity for the callee. No one sign is reliable, so three are added."""
+    load = trouble = dilution = 0.0
     for finding in tie:
         side = 1.0 if finding.cause.entity == callee else -1.0
         weight = 4 * abs(finding.edge.weight) if finding.edge else 1.0
         direction = side * min(weight, 1.0) if finding.directed and finding.correlation > 0 else 0.0
         if finding.edge and finding.edge.lag == 1:
-            direction *= LAG1
+            direction = 0.0  # targets are scraped in turn, so a lead of one row proves little
         kinds = role(finding.cause), role(finding.effect)
         if kinds == (TRAFFIC, TRAFFIC):
             load -= direction
         elif finding.felt:
             trouble += direction
-            if kinds == (LATENCY, LATENCY):  # a caller's latency is its callee's and more: larger and steadier
+            if kinds == (LATENCY, LATENCY):  # a caller's latency is its callee's and more, so it varies less
                 dilution += side * 4 * finding.livelier
-                size -= side * 4 * finding.larger
-    return float(np.clip([load, size, trouble, dilution], -1, 1) @ [TRAFFIC_VOTES, CONT, 1, 1])
+    return float(np.clip([load, trouble, dilution], -1, 1) @ [TRAFFIC_VOTES, 1, 1])
 
 
 def _as_learned(finding: Finding) -> Iterator[Arrow]:

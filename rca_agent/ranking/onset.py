@@ -12,7 +12,6 @@ from rca_agent.window.window import Floats, Window
 
 MIN_BASELINE, MIN_INCIDENT = 10, 2
 # Alerts follow their faults within minutes, so a step this many seconds old is half as likely to be the one.
-SETTLED=1
 STALE = 3600.0
 _SCANNED = 300  # series that take part in the search
 
@@ -66,7 +65,7 @@ def find_anomalies(window: Window, values: Floats, scope: set[str]) -> Anomalies
         return 1 / (1 + (total - split) * window.step / STALE)
 
     def support(split: int) -> float:
-        return signals.support((tried[split].settled if SETTLED else tried[split].surprise) * votes[scanned]) * freshness(split)
+        return signals.support(tried[split].settled * votes[scanned]) * freshness(split)
 
     split = max(splits, key=support)
     for near in {split - 1, split + 1, split - (total - split) // 5, split + (total - split) // 5} - set(tried):

@@ -50,8 +50,10 @@ def with_presence(window: Window, gaps: Sequence[Gap]) -> tuple[Window, bool]:
             extra += [np.where(unread, np.nan, event) for event in events.values()]
     values = np.vstack([window.values, *extra])
 
-    # An error counter is born with its first error, so until then it was zero.
     for row, one in enumerate(window.series):
+        if one.kind == "latency":  # no request takes no time: a zero stands for no requests
+            values[row, values[row] == 0] = np.nan
+        # An error counter is born with its first error, so until then it was zero.
         if one.kind == "errors" and missing[row, 0] and one.entity in owned:
             watched = ~missing[owned[one.entity]].all(axis=0) & ~unread
             values[row, np.minimum.accumulate(missing[row]) & watched] = 0.0

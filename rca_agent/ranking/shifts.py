@@ -80,10 +80,12 @@ class Scorer:
         surprise = self._surprise(row_surprise(values, reference, scale, sign), split, self.holds[block])
         surprise[self.harmful[block] == -sign] *= HARMLESS_DIRECTION
 
-        # A short history may have missed the series' bursts, which the scatter of the incident then hints at.
+        # A short history may have missed the series' bursts, which relapses during the incident then hint at.
         known = np.maximum(np.count_nonzero(past == past, axis=1) / self.holds[block], 1)
-        scatter = np.sqrt(_mean((values[:, split:] - current[:, None]) ** 2)) * HALF_KNOWN / known
-        settled = np.fmin(surprise, np.arcsinh(np.abs(current - reference) / np.maximum(scatter, 1e-6 * scale) / 2))
+        course = values[:, split:] * sign[:, None]
+        scatter = _mean(np.fmax.accumulate(course, axis=1) - course) * HALF_KNOWN / known
+        half_shift = np.abs(current - reference) / 2 + 1e-6 * scale
+        settled = surprise * np.nan_to_num(np.arcsinh(half_shift / np.fmax(scatter, scale)) / np.arcsinh(half_shift / scale))
         return np.array([surprise, settled, usual, current, reference, scale, sign])
 
     def _surprise(self, rows: NDArray[np.float32], split: int, hold: Floats) -> Floats:
