@@ -27,7 +27,7 @@ _CLIPPED_SHARE = 0.7  # of its price that a parent must gain on the clipped data
 
 @dataclass(frozen=True)
 class Selection:
-    """For a standardised sample whose variables were picked `among` that many, but for the `related` pairs."""
+    """For a standardised sample. Pairs that are not `related` were picked `among` that many series."""
 
     sample: Sample
     among: int

@@ -25,7 +25,7 @@ Learner = Callable[[Sample, Prior, float, int], Found]
 class Method:
     learn: Learner
     lagged: bool = False
-    widest: int = 64  # series in one fit, beyond which partitioning is quicker
+    widest: int = 96  # series in one fit, beyond which partitioning is quicker
     non_gaussian: bool = False  # whether its directions rest on the shape of the noise
     library: str | None = None
 
