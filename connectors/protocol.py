@@ -12,7 +12,7 @@ from connectors.context import Context
 class Batch:
     """Gauges and rates over a stretch of time.
 
-    `frame` has one float column per series, NaN where there is no sample, and ascending Unix seconds as index.
+    `frame` has one float column per series, NaN for no sample, and ascending Unix seconds as index.
     Labels say whose a series is: `service` or `node` names the entity, `namespace` and `cluster` qualify it,
     `pod` or `instance` names one replica, and `client` with `server` describes a call.
     """

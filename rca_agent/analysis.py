@@ -1,4 +1,4 @@
-"""`analyze`: from a frame of series to a Report. The command line, the daemon and `evaluate` all come here."""
+"""`analyze`: from a frame to a Report. The command line, the daemon and `evaluate` all come here."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -78,7 +78,9 @@ def analyze(
 
     ranking = rank(window, anomalies, known, scope, learn if use_graph else None)
     blank = replace(blank, graph=_graph_use(ranking, given=graph is not None))
-    report = write_up(blank, window, anomalies, known, ranking, lambda edges: _checked(edges, ranking, window, anomalies))
+    report = write_up(
+        blank, window, anomalies, known, ranking, lambda edges: _checked(edges, ranking, window, anomalies)
+    )
     doubts = list(_doubts(report, window, outage))
     if report.verdict == "no_anomaly" and doubts:
         report = replace(report, verdict="insufficient_data")
@@ -86,7 +88,7 @@ def analyze(
 
 
 def quiet_history(frame: pd.DataFrame, context: Context | None = None) -> pd.DataFrame:
-    """What to learn a graph from ahead of time: one series per workload, without past or running incidents."""
+    """What to learn a graph from in advance: one series per workload, without past or running incidents."""
     quiet = merge_replicas(to_grid(frame))
     incidents = list(context.past_incidents) if context else []
     running = analyze(quiet, use_graph=False, context=context)
@@ -99,14 +101,20 @@ def quiet_history(frame: pd.DataFrame, context: Context | None = None) -> pd.Dat
     return pd.DataFrame(values, quiet.index, quiet.columns, copy=False)
 
 
-def _context(context: Context | Mapping[str, Any] | None, topology: Iterable[tuple[str, str]] | None) -> Context:
+def _context(
+    context: Context | Mapping[str, Any] | None, topology: Iterable[tuple[str, str]] | None
+) -> Context:
     try:
         pairs = topology.to_numpy().tolist() if isinstance(topology, pd.DataFrame) else topology
-        calls = msgspec.convert([] if pairs is None else list(map(_as_pair, pairs)), tuple[tuple[str, str], ...])
+        calls = msgspec.convert(
+            [] if pairs is None else list(map(_as_pair, pairs)), tuple[tuple[str, str], ...]
+        )
     except (msgspec.ValidationError, TypeError) as error:
         raise InputError(f"topology must be (caller, callee) pairs of names: {error}") from error
     try:
-        known = context if isinstance(context, Context) else msgspec.convert(context or {}, Context, strict=False)
+        known = (
+            context if isinstance(context, Context) else msgspec.convert(context or {}, Context, strict=False)
+        )
     except msgspec.ValidationError as error:
         raise InputError(f"context must be a Context or a mapping of its fields: {error}") from error
     return replace(known, calls=(*known.calls, *calls))
@@ -169,7 +177,7 @@ def _doubts(report: Report, window: Window, outage: bool) -> Iterator[str]:
 
 def _graph_notes(ranking: Ranking, window: Window, anomalies: Anomalies) -> Iterator[str]:
     if ranking.graph is None and anomalies.quiet_samples < MIN_ROWS:
-        yield f"No learned graph was used: it takes {MIN_ROWS} quiet samples, and there are {anomalies.quiet_samples}."
+        yield f"No graph was learned: that takes {MIN_ROWS} quiet samples, not {anomalies.quiet_samples}."
     mapped = ranking.structure.mapped
     if mapped and mapped.isdisjoint(one.entity for one in window.series):
         example = window.series[0].entity

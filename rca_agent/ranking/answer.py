@@ -34,7 +34,9 @@ def write_up(
         return replace(blank, verdict="no_anomaly", times=times, charts=charts)
 
     causes = _causes(suspects[:MAX_CAUSES], window, anomalies, ranking, exhibits, check)
-    affected, unrelated = _bystanders(suspects, {cause.entity for cause in causes if cause.independent}, ranking)
+    affected, unrelated = _bystanders(
+        suspects, {cause.entity for cause in causes if cause.independent}, ranking
+    )
     report = replace(
         blank,
         verdict="cause_found",
@@ -49,7 +51,12 @@ def write_up(
 
 
 def _causes(
-    suspects: list[Suspect], window: Window, anomalies: Anomalies, ranking: Ranking, exhibits: Exhibits, check: Checker
+    suspects: list[Suspect],
+    window: Window,
+    anomalies: Anomalies,
+    ranking: Ranking,
+    exhibits: Exhibits,
+    check: Checker,
 ) -> list[Cause]:
     further = [verdict.independent(suspect, suspects[0], ranking) for suspect in suspects]
     alarms = [verdict.alarm(suspect, ranking, window, anomalies) for suspect in suspects]
@@ -62,7 +69,9 @@ def _causes(
     checked = dict(zip(edges, check(edges), strict=True)) if edges else {}
 
     causes = []
-    for suspect, start, path, confidence, apart in zip(suspects, origins, stops, confidences, further, strict=True):
+    for suspect, start, path, confidence, apart in zip(
+        suspects, origins, stops, confidences, further, strict=True
+    ):
         abnormal = [key for key in suspect.signals if ranking.signals[key].credibility > 0.5]
         keys = list(dict.fromkeys([start, *abnormal]))[:MAX_EVIDENCE]
         evidence = [exhibits.evidence(ranking.signals[key].row) for key in keys]
@@ -81,7 +90,9 @@ def _links(start: str, stops: Iterable[Stop], exhibits: Exhibits, checked: dict[
         link = Link(links[-1].effect if links else start, exhibits.name(stop.row), stop.basis)
         if stop.edge:
             edge = checked[stop.edge]
-            link = replace(link, lag=edge.lag, weight=round(edge.weight, 3), support=edge.support, marks=edge.marks)
+            link = replace(
+                link, lag=edge.lag, weight=round(edge.weight, 3), support=edge.support, marks=edge.marks
+            )
         if link.cause != link.effect:
             links.append(link)
     return links
@@ -90,14 +101,18 @@ def _links(start: str, stops: Iterable[Stop], exhibits: Exhibits, checked: dict[
 def _bystanders(
     suspects: list[Suspect], independent: set[str], ranking: Ranking
 ) -> tuple[list[int], list[tuple[int, str]]]:
-    """The series of the first cause's victims, and of anomalies with no bearing on the alert, with the reason."""
+    """The first cause's victims, and the anomalies that have no bearing on the alert, with the reason."""
     affected, unrelated = [], []
-    strongest: list[Key] = [max(one.signals, key=lambda key: ranking.signals[key].strength) for one in suspects[1:]]
+    strongest: list[Key] = [
+        max(one.signals, key=lambda key: ranking.signals[key].strength) for one in suspects[1:]
+    ]
     for key in sorted(strongest, key=lambda key: -ranking.signals[key].strength)[:_EXAMINED]:
         signal, route = ranking.signals[key], ranking.routes.get(key)
         if signal.strength < CLEAR or key.entity in independent:
             continue
-        if any(other.entity == suspects[0].entity for other in ancestors(key, ranking.parents, 1 - PLAUSIBLE)):
+        if any(
+            other.entity == suspects[0].entity for other in ancestors(key, ranking.parents, 1 - PLAUSIBLE)
+        ):
             affected.append(signal.row)
         elif ranking.unreached < 1 and route is None:
             unrelated.append((signal.row, "no known or learned path leads from it to the alert"))

@@ -39,7 +39,9 @@ class Exhibits:
             entity=one.entity,
             kind=window.series[measured].kind,
             movement=movement,
-            usual=None if movement == "appeared" else _plain(_median(self._anomalies.scorer.values[measured, :began])),
+            usual=None
+            if movement == "appeared"
+            else _plain(_median(self._anomalies.scorer.values[measured, :began])),
             current=None if movement == "vanished" else _plain(self._level(measured, began)),
             unit=one.unit,
             sigmas=_plain(abs(current - shifts.reference[row]) / shifts.scale[row], digits=3) or 0.0,
@@ -77,7 +79,9 @@ class Exhibits:
     def _level(self, row: int, began: int) -> float:
         """The latest level, or that of the whole incident where the series has already eased."""
         values, sign = self._window.values[row, began:], self._anomalies.shifts.sign[row]
-        return float(sign * np.fmax(sign * _median(values), sign * _median(values[-max(3, len(values) // 4) :])))
+        return float(
+            sign * np.fmax(sign * _median(values), sign * _median(values[-max(3, len(values) // 4) :]))
+        )
 
     def _column(self, row: int) -> tuple[str, str | None]:
         """Its column, and its pod or instance unless the other replicas moved as well."""

@@ -56,7 +56,9 @@ def ancestors(key: Key, parents: Parents, least: float = 0.0) -> set[Key]:
 def _without_cycles(links: dict[tuple[Key, Key], float], signals: Signals) -> Parents:
     """Signals that explain each other would leave nobody to blame, so each cycle loses its weakest link."""
     kept: Parents = defaultdict(dict)
-    for cause, effect in sorted(links, key=lambda link: (-links[link], signals[link[1]].force - signals[link[0]].force)):
+    for cause, effect in sorted(
+        links, key=lambda link: (-links[link], signals[link[1]].force - signals[link[0]].force)
+    ):
         if effect not in ancestors(cause, kept):
             kept[effect][cause] = links[cause, effect]
     return dict(kept)
@@ -97,5 +99,8 @@ class _Regression:
         if row not in self._known:
             changes, shifts = np.diff(self._anomalies.quiet[row]), self._anomalies.shifts
             limit = quantiles(np.abs(changes)[None], 0.95)[0, 0]
-            self._known[row] = np.clip(changes, -limit, limit), float(shifts.current[row] - shifts.reference[row])
+            self._known[row] = (
+                np.clip(changes, -limit, limit),
+                float(shifts.current[row] - shifts.reference[row]),
+            )
         return self._known[row]

@@ -45,8 +45,8 @@ def findings(window: Window, quiet: Floats, graph: Graph, involved: set[str]) ->
         for edge in (*graph.edges, *copies)
         if edge.cause in series
         and edge.effect in series
-        and (cause := series[edge.cause].entity) != (effect := series[edge.effect].entity)
-        and (cause in involved or effect in involved)
+        and len(ends := {series[edge.cause].entity, series[edge.effect].entity}) == 2
+        and ends & involved
     ]
     if not edges:
         return
@@ -58,14 +58,18 @@ def findings(window: Window, quiet: Floats, graph: Graph, involved: set[str]) ->
     ranks = pd.DataFrame(changes.T).rank()
     centred = dict(zip(names, (ranks - ranks.mean()).to_numpy().T, strict=True))
 
-    alike = [edge for edge in edges if edge.weight > 0 and series[edge.cause].kind == series[edge.effect].kind]
+    alike = [
+        edge for edge in edges if edge.weight > 0 and series[edge.cause].kind == series[edge.effect].kind
+    ]
     chains = _chains(alike, {name for name in names if series[name].entity in involved})
     for edge, is_chain in (*((edge, False) for edge in edges), *((edge, True) for edge in chains)):
         before, after = centred[edge.cause][: len(ranks) - edge.lag], centred[edge.effect][edge.lag :]
         both = ~np.isnan(before + after)
         before, after = before[both], after[both]
         correlation = round(float(before @ after / (np.sqrt((before @ before) * (after @ after)) or 1.0)), 4)
-        significant = abs(correlation) * np.sqrt(len(before)) >= SIGNIFICANT and correlation * edge.weight >= 0
+        significant = (
+            abs(correlation) * np.sqrt(len(before)) >= SIGNIFICANT and correlation * edge.weight >= 0
+        )
         cause, effect = series[edge.cause], series[edge.effect]
         if significant and cause.entity != effect.entity and (correlation >= TIGHT or not is_chain):
             livelier = round(float(np.nan_to_num(variation[edge.cause] - variation[edge.effect])), 4)
@@ -79,13 +83,15 @@ def _levels(values: Floats) -> Floats:
 
 
 def _chains(edges: Iterable[Edge], ends: set[str]) -> Iterator[Edge]:
-    """A sparse graph ties each series to its closest few, and so hides that a whole chain of calls moves as one."""
+    """A sparse graph ties each series to its closest few, which hides that a chain of calls moves as one."""
     neighbours: dict[str, dict[str, int]] = defaultdict(dict)
     for edge in edges:
         neighbours[edge.cause][edge.effect] = int(edge.directed)
         neighbours[edge.effect][edge.cause] = -int(edge.directed)
     for start in sorted(ends):
-        way = dict(neighbours[start])  # 1: every edge from the start points onward, -1: every one back, 0: mixed
+        way = dict(
+            neighbours[start]
+        )  # 1: every edge from the start points onward, -1: every one back, 0: mixed
         reached = list(way)
         for name in reached:
             for further, direction in neighbours[name].items():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from connectors.context import Context
-from rca_agent.ranking.arrows import LIKELY, PLAUSIBLE, POSSIBLE, Arrow, dependency
+from rca_agent.ranking.arrows import PLAUSIBLE, POSSIBLE, Arrow, dependency
 from rca_agent.ranking.kinds import APPEARED, DOWN, ERRORS, LATENCY, RESOURCES, SYMPTOMS, TRAFFIC
 from rca_agent.ranking.signals import CLEAR, FAINT, Key, Signals, ramp, strongest
 from rca_agent.report.model import Basis
@@ -43,14 +43,6 @@ def known_arrows(structure: Structure, signals: Signals, target: Key | None) -> 
     abnormal = {key: signal for key, signal in signals.items() if signal.force > FAINT}
     for key in abnormal:
         yield from _within_entity(key, signals, target)
-
-    # Where calls are unknown, a surge at the alerting service is the likeliest source of all other surges.
-    mapped = structure.mapped
-    for down in (key for key in abnormal if key.kind == DOWN and key.entity not in mapped):
-        failing = (key for key in abnormal if key.kind == ERRORS and key.entity != down.entity)
-        yield from (Arrow(down, key, "assumed", PLAUSIBLE, PLAUSIBLE) for key in failing)
-    if target and (surge := Key(target.entity, TRAFFIC)) in abnormal and target.entity not in structure.mapped:
-        yield from (Arrow(surge, key, "assumed", POSSIBLE, LIKELY) for key in abnormal if key.kind == TRAFFIC and key != surge)
 
     guests = defaultdict(list)
     for node, entity in sorted(structure.placement):
@@ -95,7 +87,11 @@ def _on_node(node: str, guests: list[str], abnormal: Signals, basis: Basis) -> I
     for resource in strained:
         for guest, kind in product(guests, (*SYMPTOMS, DOWN)):
             # Every busy core delays someone, but memory and disks hurt only once they are nearly full.
-            felt = 1.0 if DOWN in (kind, resource.kind) or (resource.kind, kind) == ("cpu", LATENCY) else POSSIBLE
+            felt = (
+                1.0
+                if DOWN in (kind, resource.kind) or (resource.kind, kind) == ("cpu", LATENCY)
+                else POSSIBLE
+            )
             if Key(guest, kind) in abnormal:
                 yield Arrow(resource, Key(guest, kind), basis, felt * trust * POSSIBLE, felt * several)
         if resource.kind != DOWN:

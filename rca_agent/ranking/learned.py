@@ -8,7 +8,7 @@ from math import log, tanh
 import numpy as np
 
 from rca_agent.ranking.arrows import LIKELY, PLAUSIBLE, POSSIBLE, Arrow, dependency
-from rca_agent.ranking.findings import Finding
+from rca_agent.ranking.findings import TIGHT, Finding
 from rca_agent.ranking.kinds import LATENCY, TRAFFIC, UNKNOWN, role
 from rca_agent.ranking.known import Structure
 from rca_agent.ranking.signals import Key
@@ -39,10 +39,15 @@ def learned_arrows(found: Iterable[Finding], structure: Structure, target: Key |
         farther = float(np.sign(distance.get(callee, 0.0) - distance.get(caller, 0.0)))
         lean = tanh(2 * (_votes(callee, tie) + farther))
         best = _closest(tie)
-        # Sharing load alone is a weak tie, unless it is all the same load.
-        trust = 1.0 if best.felt else PLAUSIBLE + (1 - PLAUSIBLE) * best.correlation**2
+        trust = _trust(best)
         carries = CARRIES * trust * (1 + (1 - PLAUSIBLE) * min(lean, 0.0))
         yield from dependency(callee, caller, "learned", carries, LIKELY * trust * max(lean, 0.0), best.edge)
+
+
+def _trust(finding: Finding) -> float:
+    if finding.felt:  # a faint tie may be no more than a shared node
+        return (1 - PLAUSIBLE) + PLAUSIBLE * min(finding.correlation / TIGHT, 1.0)
+    return PLAUSIBLE + (1 - PLAUSIBLE) * finding.correlation**2  # weak, unless it is all the same load
 
 
 def _closest(tie: list[Finding]) -> Finding:
@@ -50,7 +55,7 @@ def _closest(tie: list[Finding]) -> Finding:
 
 
 def _votes(callee: str, tie: list[Finding]) -> float:
-    """Above zero if the edges take this entity for the callee. No one sign is reliable, so three are added."""
+    """Above zero if this entity seems the callee. No one sign is reliable, so three are added."""
     load = trouble = dilution = 0.0
     for finding in tie:
         side = 1.0 if finding.cause.entity == callee else -1.0

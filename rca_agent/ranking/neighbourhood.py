@@ -26,14 +26,20 @@ def involved_entities(signals: Signals, target: Key | None) -> list[str]:
     return sorted(abnormality, key=lambda entity: -abnormality[entity])[:MAX_SERIES]
 
 
-def quiet_neighbourhood(window: Window, anomalies: Anomalies, signals: Signals, entities: list[str]) -> pd.DataFrame:
+def quiet_neighbourhood(
+    window: Window, anomalies: Anomalies, signals: Signals, entities: list[str]
+) -> pd.DataFrame:
     """As many series as the rows can carry; none if the rows are too few."""
     quiet, samples = anomalies.quiet, anomalies.quiet_samples
     if samples < MIN_ROWS:
         return pd.DataFrame()
     owned: dict[str, list[int]] = {entity: [] for entity in entities}
     for row, one in enumerate(window.series):
-        if one.entity in owned and row not in window.worst and one.kind not in (kinds.VANISHED, kinds.APPEARED):
+        if (
+            one.entity in owned
+            and row not in window.worst
+            and one.kind not in (kinds.VANISHED, kinds.APPEARED)
+        ):
             owned[one.entity].append(row)
     chosen = [row for rows in owned.values() for row in _witnesses(rows, window, quiet, signals)]
     chosen = sorted(chosen[: min(samples // ROWS_PER_SERIES, MAX_SERIES)])
@@ -50,7 +56,7 @@ def tamed(values: Floats) -> Floats:
 
 
 def _witnesses(rows: list[int], window: Window, quiet: Floats, signals: Signals) -> list[int]:
-    """The series that speak for one entity. Errors are flat in quiet times, so latency and traffic come first."""
+    """What speaks for one entity. Errors are flat in quiet times, so latency and traffic come first."""
     liveliness = dict(zip(rows, (np.abs(np.diff(quiet[rows])) > 0).mean(axis=1).round(1), strict=True))
 
     def within_kind(row: int) -> tuple[bool, bool, float]:

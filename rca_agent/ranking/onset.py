@@ -42,7 +42,9 @@ class Anomalies:
         values, shifts, one = self.scorer.values, self.shifts, [row]
         total = values.shape[1]
         first = max(1, 3 * int(self.splits[row]) - 2 * total)
-        rows = row_surprise(values[one], shifts.reference[one], shifts.scale[one], shifts.sign[one])[0, first:]
+        rows = row_surprise(values[one], shifts.reference[one], shifts.scale[one], shifts.sign[one])[
+            0, first:
+        ]
         level = np.nansum(rows[self.splits[row] - first :]) / (total - self.splits[row])
         gain = np.cumsum(np.nan_to_num(rows - level / 2)[::-1])
         return total - 1 - int(np.argmax(gain))
@@ -68,7 +70,9 @@ def find_anomalies(window: Window, values: Floats, scope: set[str]) -> Anomalies
         return signals.support(tried[split].settled * votes[scanned]) * freshness(split)
 
     split = max(splits, key=support)
-    for near in {split - 1, split + 1, split - (total - split) // 5, split + (total - split) // 5} - set(tried):
+    for near in {split - 1, split + 1, split - (total - split) // 5, split + (total - split) // 5} - set(
+        tried
+    ):
         if splits[-1] <= near <= splits[0]:
             tried[near] = few.shifts(near)
     split = max(sorted(tried), key=support)
@@ -83,7 +87,9 @@ def find_anomalies(window: Window, values: Floats, scope: set[str]) -> Anomalies
         for name, column in vars(shifts).items():
             column[rows] = getattr(tried[earlier], name)[better]
     settled = np.minimum(strength, shifts.settled) * weights
-    return Anomalies(split, strength, strength * weights, settled, shifts, own_split, scorer, freshness(split))
+    return Anomalies(
+        split, strength, strength * weights, settled, shifts, own_split, scorer, freshness(split)
+    )
 
 
 def _candidate_splits(total: int) -> list[int]:
@@ -94,14 +100,16 @@ def _candidate_splits(total: int) -> list[int]:
 
 
 def _still_counts(scorer: Scorer, shifts: Shifts, earlier: int, split: int) -> Floats:
-    """A leak that is still growing counts in full; a step that the system lived with for a while counts less."""
+    """A leak that still grows counts in full; a step that the system has lived with counts less."""
     total = scorer.values.shape[1]
     length = max(total - split, (total - earlier) // 3)
     (now,) = quantiles(scorer.values[:, total - length :], 0.5)
     (before,) = quantiles(scorer.values[:, max(earlier, total - 2 * length) : total - length], 0.5)
     steady_pace = np.abs(now - shifts.reference) * length / (total - earlier)
     growing = (now - before) * shifts.sign > np.maximum(steady_pace / 2, shifts.scale)
-    lasting = np.minimum(shifts.surprise, row_surprise(now[:, None], shifts.reference, shifts.scale, shifts.sign)[:, 0])
+    lasting = np.minimum(
+        shifts.surprise, row_surprise(now[:, None], shifts.reference, shifts.scale, shifts.sign)[:, 0]
+    )
     return np.asarray(lasting * np.where(growing, 1.0, np.sqrt((total - split) / (total - earlier))))
 
 
@@ -118,7 +126,9 @@ def _most_moved(scorer: Scorer, splits: list[int], weights: Floats, target: int 
     with np.errstate(invalid="ignore", divide="ignore"):
         during = (total[:, -1:] - total[:, last]) / (count[:, -1:] - count[:, last])
         before = (total[:, last] - total[:, first]) / (count[:, last] - count[:, first])
-        moved = np.where(scorer.harmful[:, None], (during - before) * scorer.harmful[:, None], abs(during - before))
+        moved = np.where(
+            scorer.harmful[:, None], (during - before) * scorer.harmful[:, None], abs(during - before)
+        )
         sigmas = moved / (np.hypot(noise[:, None], scorer.floor[:, None] * before) + abs(moved) / 1000)
     rough = np.arcsinh(np.nan_to_num(sigmas).max(axis=1)) * weights
     if target is not None:
@@ -127,7 +137,7 @@ def _most_moved(scorer: Scorer, splits: list[int], weights: Floats, target: int 
 
 
 class _Tally:
-    """Adds up evidence so that twenty series of one kind, or twenty victims of one fault, do not outvote the rest."""
+    """Adds up evidence so that twenty series of one kind, or twenty victims, do not outvote the rest."""
 
     def __init__(self, window: Window, rows: NDArray[np.intp]) -> None:
         series = [window.series[row] for row in rows]

@@ -10,13 +10,14 @@ from connectors.context import Change, Context
 from rca_agent.discovery.graph import Graph
 from rca_agent.ranking import kinds, walk
 from rca_agent.ranking.arrows import LIKELY, Arrow
+from rca_agent.ranking.assumed import assumed_arrows, loose_entities
 from rca_agent.ranking.explain import Parents, explanations
+from rca_agent.ranking.findings import SIGNIFICANT, findings
 from rca_agent.ranking.known import Structure, known_arrows, known_structure
 from rca_agent.ranking.learned import learned_arrows
-from rca_agent.ranking.findings import SIGNIFICANT, findings
 from rca_agent.ranking.neighbourhood import involved_entities, quiet_neighbourhood
 from rca_agent.ranking.onset import Anomalies
-from rca_agent.ranking.signals import Key, Signals, collapse
+from rca_agent.ranking.signals import CLEAR, Key, Signals, collapse
 from rca_agent.window.window import Window
 
 Learner = Callable[[pd.DataFrame], Graph | None]
@@ -40,7 +41,9 @@ class Ranking:
     unreached: float  # what an anomaly counts without a route; 1 if nothing can be ruled out
 
 
-def rank(window: Window, anomalies: Anomalies, context: Context, scope: set[str], learn: Learner | None) -> Ranking:
+def rank(
+    window: Window, anomalies: Anomalies, context: Context, scope: set[str], learn: Learner | None
+) -> Ranking:
     """Without a learner, no graph is used, neither learned nor known."""
     signals = collapse(window, anomalies, follow_calls=learn is not None)
     if window.target is None:
@@ -57,35 +60,46 @@ def rank(window: Window, anomalies: Anomalies, context: Context, scope: set[str]
         arrows += known_arrows(structure, signals, focus)
         involved = involved_entities(signals, focus)
         if graph := learn(quiet_neighbourhood(window, anomalies, signals, involved)):
-            arrows += learned_arrows(findings(window, anomalies.quiet, graph, set(involved)), structure, focus)
+            arrows += learned_arrows(
+                findings(window, anomalies.quiet, graph, set(involved)), structure, focus
+            )
+        arrows += assumed_arrows(arrows, structure, signals, focus)
     parents = explanations(arrows, signals, window, anomalies)
     routes = walk.routes_to(targets, arrows, signals, parents)
-    unreached = _unreached(focus, arrows, structure, anomalies) if focus else UNREACHED if targets else 1.0
+    unreached = (
+        _unreached(focus, arrows, structure, signals, anomalies) if focus else UNREACHED if targets else 1.0
+    )
 
     def reach(key: Key) -> float:
         return unreached + (1 - unreached) * (routes[key].reach if key in routes else 0.0)
 
     suspects = walk.suspects(signals, parents, reach)
     changes = _timely_changes(suspects, signals, window, anomalies, context)
-    suspects = [replace(one, score=one.score * AFTER_CHANGE) if one.entity in changes else one for one in suspects]
+    suspects = [
+        replace(one, score=one.score * AFTER_CHANGE) if one.entity in changes else one for one in suspects
+    ]
     suspects.sort(key=lambda one: -one.score)
     return Ranking(suspects, signals, focus, arrows, routes, parents, changes, graph, structure, unreached)
 
 
-def _unreached(focus: Key, arrows: list[Arrow], structure: Structure, anomalies: Anomalies) -> float:
+def _unreached(
+    focus: Key, arrows: list[Arrow], structure: Structure, signals: Signals, anomalies: Anomalies
+) -> float:
     """A missing route rules a signal out only as far as a route would have been seen."""
     if focus.entity in structure.mapped or any(focus.entity == node for node, _ in structure.placement):
         return UNREACHED
     if not any(arrow.basis == "learned" and arrow.effect == focus for arrow in arrows):
         return 1.0
     weakest_visible = SIGNIFICANT / sqrt(max(anomalies.quiet_samples, 1))
-    return min(max(weakest_visible, UNREACHED), LIKELY)
+    abnormal = {key.entity for key, signal in signals.items() if signal.strength > CLEAR} - structure.machines
+    unseen = len(loose_entities(abnormal, arrows)) / max(len(abnormal), 1)
+    return min(max(weakest_visible, unseen if unseen >= 0.5 else 0.0, UNREACHED), LIKELY)
 
 
 def _timely_changes(
     suspects: list[walk.Suspect], signals: Signals, window: Window, anomalies: Anomalies, context: Context
 ) -> dict[str, list[Change]]:
-    """Changes just before an entity's trouble. A crash counts later too; scaling then is only the response."""
+    """Changes just before an entity's trouble. A crash counts later too, when scaling is a response."""
     first = {suspect.entity: signals[suspect.signals[0]] for suspect in suspects}
     timely: dict[str, list[Change]] = {}
     for change in sorted(context.changes):

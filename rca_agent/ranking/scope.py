@@ -7,13 +7,18 @@ from rca_agent.window.window import Window
 
 
 def entities_in_scope(window: Window, scope: Mapping[str, str]) -> set[str]:
-    """Empty if the labels narrow nothing down. A label that no series carries, such as `severity`, is ignored."""
+    """Empty if the labels narrow nothing down. One that fits no series is ignored."""
     series = window.series
     for label in ("cluster", "namespace"):
         series = [one for one in series if label in scope and one.labels.get(label) == scope[label]] or series
     entities = {one.entity for one in series}
-    named = [scope.get(label, "") for label in ("service", "workload", "deployment", "statefulset", "daemonset")]
-    named += [workload_of(scope.get("pod", "")), *(scope.get(label, "") for label in ("node", "instance", "job"))]
+    named = [
+        scope.get(label, "") for label in ("service", "workload", "deployment", "statefulset", "daemonset")
+    ]
+    named += [
+        workload_of(scope.get("pod", "")),
+        *(scope.get(label, "") for label in ("node", "instance", "job")),
+    ]
     for name in filter(None, named):
         entity = window.entities.name((scope.get("cluster", ""), scope.get("namespace", ""), name))
         if any(one.entity == entity for one in window.series):

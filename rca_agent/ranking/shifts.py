@@ -73,7 +73,9 @@ class Scorer:
         (stride,) = quantiles(np.abs(past[:, lag:] - past[:, :-lag]), 1 - _TAIL)
         scale = np.fmin(spread, stride / _STEP_SIGMAS * max(1, length / lag))
         scale = np.hypot(scale, self.floor[block] * reference)
-        scale = np.where(scale > 1e-6 * np.abs(current - reference), scale, np.abs(current - reference) / FROM_ZERO)
+        scale = np.where(
+            scale > 1e-6 * np.abs(current - reference), scale, np.abs(current - reference) / FROM_ZERO
+        )
         scale = np.maximum(scale, np.abs(current - reference) / MOST_SIGMAS)
         scale[~(scale > 0)] = 1.0
 
@@ -85,7 +87,9 @@ class Scorer:
         course = values[:, split:] * sign[:, None]
         scatter = _mean(np.fmax.accumulate(course, axis=1) - course) * HALF_KNOWN / known
         half_shift = np.abs(current - reference) / 2 + 1e-6 * scale
-        settled = surprise * np.nan_to_num(np.arcsinh(half_shift / np.fmax(scatter, scale)) / np.arcsinh(half_shift / scale))
+        settled = surprise * np.nan_to_num(
+            np.arcsinh(half_shift / np.fmax(scatter, scale)) / np.arcsinh(half_shift / scale)
+        )
         return np.array([surprise, settled, usual, current, reference, scale, sign])
 
     def _surprise(self, rows: NDArray[np.float32], split: int, hold: Floats) -> Floats:
@@ -95,14 +99,16 @@ class Scorer:
         before, during = count[:, split - 1], count[:, -1] - count[:, split - 1]
         sustained = np.maximum((total[:, -1] - total[:, split - 1]) / np.maximum(during, 1), 0)
 
-        # Metrics are spiky. The chance of this move is that of a heavy tail plus how often it happened before.
+        # Metrics are spiky: the chance of this move is a heavy tail's plus how often it happened before.
         span = max(1, min(rows.shape[1] - split, split // 3))
         stretch_total = total[:, span:split] - total[:, : split - span]
         stretch_count = count[:, span:split] - count[:, : split - span]
         alike = (stretch_total > ALIKE * sustained[:, None] * stretch_count).sum(axis=1)
         chance = np.exp(-sustained) + alike / np.maximum(np.count_nonzero(stretch_count, axis=1), 1)
         fresh, known = during / self.hold, before / hold
-        return np.asarray(np.maximum(-np.log(chance), 0) * fresh / (fresh + 1) * known / (known + HALF_KNOWN), np.float64)
+        return np.asarray(
+            np.maximum(-np.log(chance), 0) * fresh / (fresh + 1) * known / (known + HALF_KNOWN), np.float64
+        )
 
 
 def row_surprise(values: Floats, reference: Floats, scale: Floats, sign: Floats) -> NDArray[np.float32]:
@@ -129,9 +135,15 @@ def _mean(values: Floats) -> Floats:
 
 def _hold(values: Floats) -> float:
     steps = np.diff(values[:, :200], axis=1)
-    changing = np.count_nonzero(np.abs(steps) > 0, axis=1) / np.maximum(np.count_nonzero(steps == steps, axis=1), 1)
+    changing = np.count_nonzero(np.abs(steps) > 0, axis=1) / np.maximum(
+        np.count_nonzero(steps == steps, axis=1), 1
+    )
     # Gauges such as memory often stand still, so the livelier series tell the scrape interval.
-    return float(min(1 / np.quantile(changing[changing > 0], 0.9), values.shape[1] / 20 + 1)) if changing.any() else 1.0
+    return (
+        float(min(1 / np.quantile(changing[changing > 0], 0.9), values.shape[1] / 20 + 1))
+        if changing.any()
+        else 1.0
+    )
 
 
 def _holds(values: Floats, least: float) -> Floats:
@@ -140,4 +152,8 @@ def _holds(values: Floats, least: float) -> Floats:
     position = np.arange(changed.shape[1])
     previous = np.maximum.accumulate(np.where(changed, position, -1), axis=1)[:, :-1]
     waits = np.where(changed[:, 1:] & (previous >= 0), position[1:] - previous, np.nan)
-    return np.where(changed.sum(axis=1) > 4, np.clip(np.nan_to_num(quantiles(waits, 0.25)[0]), least, max(least, 10)), least)
+    return np.where(
+        changed.sum(axis=1) > 4,
+        np.clip(np.nan_to_num(quantiles(waits, 0.25)[0]), least, max(least, 10)),
+        least,
+    )

@@ -44,7 +44,9 @@ def ramp(value: float, low: float, high: float) -> float:
 
 
 def strongest(signals: Signals, entity: str, among: tuple[str, ...]) -> float:
-    return max((signals[key].strength for kind in among if (key := Key(entity, kind)) in signals), default=0.0)
+    return max(
+        (signals[key].strength for kind in among if (key := Key(entity, kind)) in signals), default=0.0
+    )
 
 
 def collapse(window: Window, anomalies: Anomalies, follow_calls: bool) -> Signals:

@@ -7,12 +7,12 @@ from rca_agent.ranking.explain import ancestors
 from rca_agent.ranking.kinds import DOWN, SYMPTOMS
 from rca_agent.ranking.onset import Anomalies
 from rca_agent.ranking.rank import Ranking
-from rca_agent.ranking.signals import CLEAR, FAINT, ramp
+from rca_agent.ranking.signals import CLEAR, FAINT, ramp, strongest
 from rca_agent.ranking.walk import Suspect
 from rca_agent.window.window import Window
 
-INCIDENT = 1.25  # the least alarm that counts as an incident
-UNFELT = 0.75  # a resource that moves is less alarming than a failure that someone feels
+INCIDENT = 1.15  # the least alarm that counts as an incident
+UNFELT = 0.7  # a resource that moves is less alarming than a failure that someone feels
 SHARPNESS = 6  # odds between two suspects are the ratio of their scores to this power
 SUREST = 0.97  # the cause may be something that no series measures
 
@@ -29,11 +29,17 @@ def alarm(suspect: Suspect, ranking: Ranking, window: Window, anomalies: Anomali
     if window.target is not None and window.series[window.target].entity != suspect.entity:
         signs.append(anomalies.settled[window.target])
     total = sum(sign / 2**place for place, sign in enumerate(sorted(signs, reverse=True)[:3]))
+    if window.target is not None and window.series[window.target].entity != suspect.entity:
+        felt = max(
+            anomalies.strength[window.target], strongest(ranking.signals, suspect.entity, (*SYMPTOMS, DOWN))
+        )
+        if felt < FAINT:  # it has not reached the target, and may never
+            total *= POSSIBLE if suspect.signals[0] in ranking.routes or ranking.unreached == 1 else 0.0
     return float(total * sqrt(anomalies.freshness))
 
 
 def independent(suspect: Suspect, first: Suspect, ranking: Ranking) -> bool:
-    """A further fault: clear, unexplained, with a way of its own to the alert, and nothing to do with the first."""
+    """A further fault: clear, unexplained, with its own way to the alert and no tie to the first."""
     route = ranking.routes.get(suspect.signals[0])
     if suspect is first or route is None or route.reach < PLAUSIBLE or ranking.unreached == 1:
         return False
@@ -51,7 +57,8 @@ def independent(suspect: Suspect, first: Suspect, ranking: Ranking) -> bool:
     }
     # Two that only look slow may share a cause that is not measured.
     inside = any(
-        key.kind not in SYMPTOMS and ranking.signals[key].strength > CLEAR for key in (*suspect.signals, *first.signals)
+        key.kind not in SYMPTOMS and ranking.signals[key].strength > CLEAR
+        for key in (*suspect.signals, *first.signals)
     )
     return inside and related.isdisjoint({suspect.entity, first.entity})
 

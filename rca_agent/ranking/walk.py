@@ -35,7 +35,9 @@ class Suspect:
     explained: float  # how far other entities account for its first signal
 
 
-def routes_to(targets: Iterable[Key], arrows: Iterable[Arrow], signals: Signals, parents: Parents) -> dict[Key, Route]:
+def routes_to(
+    targets: Iterable[Key], arrows: Iterable[Arrow], signals: Signals, parents: Parents
+) -> dict[Key, Route]:
     """The most believable way from each signal to a target."""
     into = defaultdict(list)
     for arrow in arrows:
@@ -51,7 +53,9 @@ def routes_to(targets: Iterable[Key], arrows: Iterable[Arrow], signals: Signals,
         if hops and key in signals:
             reach *= 1 - felt * (1 - THROUGH_QUIET) * (1 - signals[key].credibility)
         for arrow in into[key]:
-            explained = min(parents.get(key, {}).get(arrow.cause, 0.0), arrow.explains) if arrow.carries else 0.0
+            explained = (
+                min(parents.get(key, {}).get(arrow.cause, 0.0), arrow.explains) if arrow.carries else 0.0
+            )
             further = round(reach * max(arrow.carries, explained), 6)
             if further > (routes[arrow.cause].reach if arrow.cause in routes else 0.0):
                 routes[arrow.cause] = Route(further, arrow)
@@ -74,7 +78,9 @@ def suspects(signals: Signals, parents: Parents, reach: Callable[[Key], float]) 
         order = sorted(shares, key=lambda key: -round(blame[key] * shares[key], 5))
         first, measured = order[0], {key: own[key] * share for key, share in shares.items()}
         # Latency and errors are one sign, since each brings the other.
-        second = max((measured[key] for key in order[1:] if not {key.kind, first.kind} <= {*SYMPTOMS}), default=0)
+        second = max(
+            (measured[key] for key in order[1:] if not {key.kind, first.kind} <= {*SYMPTOMS}), default=0
+        )
         outside = max((own[key] for key in order if key.kind in SYMPTOMS), default=0.0)
         inside = max((measured[key] for key in order if key.kind not in (*SYMPTOMS, TRAFFIC)), default=0.0)
         score = blame[first] * shares[first] + CORROBORATION * second + BOTH_SIDES * min(inside, outside)
@@ -82,6 +88,7 @@ def suspects(signals: Signals, parents: Parents, reach: Callable[[Key], float]) 
         score *= 1 + PER_VICTIM * log1p(covered / signals[first].force)
         found.append(Suspect(entity, round(score, 4), order, explained[first]))
     return sorted(found, key=lambda suspect: (-suspect.score, suspect.entity))
+
 
 def _flows(parents: Parents, signals: Signals) -> Parents:
     """Shares with causes before their effects. Where parents compete, the weaker ones get less."""
@@ -100,7 +107,7 @@ def _flows(parents: Parents, signals: Signals) -> Parents:
 def _pass_blame(
     own: dict[Key, float], flows: Parents, signals: Signals
 ) -> tuple[dict[Key, float], dict[Key, dict[str, float]]]:
-    """Each signal's blame, at least that of what it explains, and the entities whose trouble it accounts for."""
+    """Each signal's blame, its own or inherited, and the entities whose trouble it accounts for."""
     blame = dict(own)
     victims: dict[Key, dict[str, float]] = defaultdict(dict)
     for key in heapq.nlargest(_VICTIMS, own, key=lambda key: signals[key].strength):
@@ -118,7 +125,8 @@ def _explained_from_outside(own: dict[Key, float], flows: Parents) -> dict[Key, 
     explained = dict.fromkeys(own, 0.0)
     for effect, shares in flows.items():
         explained[effect] = max(
-            share * (explained[cause] if cause.entity == effect.entity else 1.0) for cause, share in shares.items()
+            share * (explained[cause] if cause.entity == effect.entity else 1.0)
+            for cause, share in shares.items()
         )
     for key in own:
         if key.kind in BACKLOG:

@@ -74,7 +74,7 @@ class Chart:
 
 @dataclass(frozen=True)
 class GraphUse:
-    """Which graph the ranking walked. `given` is one learned earlier, such as the daemon's scheduled graph."""
+    """Which graph the ranking walked. `given` is one learned earlier, as on the daemon's schedule."""
 
     source: Literal["given", "learned", "none"] = "none"
     method: str | None = None

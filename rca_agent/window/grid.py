@@ -74,10 +74,14 @@ def _times(index: pd.Index) -> NDArray[np.float64]:
         try:
             stamps = pd.to_datetime(index, utc=True)
         except (TypeError, ValueError) as error:
-            raise InputError("the frame's index must hold datetimes or Unix seconds; use set_index.") from error
+            raise InputError(
+                "the frame's index must hold datetimes or Unix seconds; use set_index."
+            ) from error
         seconds = (stamps - pd.Timestamp(0, tz="UTC")).total_seconds().to_numpy()
     if (np.abs(seconds) >= 1e11).any():
-        raise InputError("the frame's index is too large for Unix seconds. If it is milliseconds, divide by 1000.")
+        raise InputError(
+            "the frame's index is too large for Unix seconds. If it is milliseconds, divide by 1000."
+        )
     return seconds
 
 

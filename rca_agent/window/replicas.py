@@ -19,7 +19,7 @@ def replica_groups(series: Sequence[Series]) -> dict[str, list[int]]:
 
 
 def join_replicas(rows: NDArray[np.float64], kind: str) -> NDArray[np.float64]:
-    """One series from (replicas, times). Traffic adds up, so that scaling does not look like a change in load."""
+    """One series from (replicas, times). Traffic adds up, so that scaling is no change in load."""
     if len(rows) == 1:
         return np.asarray(rows[0])
     present = (~np.isnan(rows)).sum(axis=0)

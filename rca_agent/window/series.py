@@ -53,7 +53,9 @@ class Entities:
         self._by_name: dict[str, set[Address]] = defaultdict(set)
         for address in addresses:
             self._by_name[address[2]].add(address)
-        self._names = {address: self._shortest(address) for same in self._by_name.values() for address in same}
+        self._names = {
+            address: self._shortest(address) for same in self._by_name.values() for address in same
+        }
 
     def name(self, address: Address) -> str:
         if address in self._names:
@@ -112,7 +114,9 @@ def _parse(name: str) -> _Parsed:
     if not owner and "pod" in labels:
         owner = shared["service"] = workload_of(labels["pod"])
     if not owner:
-        owner = _first(labels, (*_MACHINE_LABELS, "instance") if metric.startswith("node_") else _MACHINE_LABELS)
+        owner = _first(
+            labels, (*_MACHINE_LABELS, "instance") if metric.startswith("node_") else _MACHINE_LABELS
+        )
         machine = bool(owner)
     owner = owner or _first(labels, _LAST_RESORT_LABELS)
     instance = None if machine or labels.get("instance") == owner else labels.get(replica_label)

@@ -19,7 +19,7 @@ Floats = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Window:
-    """Workload-level series in the order of their names, so that no answer depends on the order of columns."""
+    """Workload-level series in the order of their names, so that the order of columns is immaterial."""
 
     times: Floats
     values: Floats  # (series, times)
@@ -91,4 +91,6 @@ def _find(target: str, columns: list[Series]) -> int:
         format_series(metric, labels), names[:5000], cutoff=0
     )
     problem = f"matches {len(matching)} series" if matching else "is not among the series"
-    raise InputError(f"the target {target} {problem}. Name one, such as: {', '.join(close) or 'none has data'}")
+    raise InputError(
+        f"the target {target} {problem}. Name one, such as: {', '.join(close) or 'none has data'}"
+    )
