@@ -42,7 +42,7 @@ def incidents(
         raise InputError("--confirm needs an incident: rca-agent incidents ID --confirm ENTITY.")
     daemon = Client.of(url, load_config(config).daemon)
     if export:
-        write(f"Saved {daemon.export_cases(export)} cases in {export}.\n", output)
+        write(f"Cases saved in {export}: {daemon.export_cases(export)}\n", output)
     elif id is None:
         answer = daemon.incidents(status, search, limit)
         write(answer + "\n" if format == "json" else list_text(answer), output)
