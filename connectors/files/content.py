@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from connectors.files import limits
 
 _GZIP = b"\x1f\x8b"
 _ZIP = b"PK\x03\x04"
+_BEST_PACKING = 1032  # that gzip can reach
+PARQUET = b"PAR1"
 
 
 @contextmanager
@@ -22,10 +25,7 @@ def about(path: Path) -> Iterator[None]:
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path}: it is not UTF-8 text. "
-            "Save it as 'CSV UTF-8'; in Grafana, turn 'Download for Excel' off."
-        ) from error
+        raise InputError(f"{path}: it is not UTF-8 or UTF-16 text. Save it as 'CSV UTF-8'.") from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}: the gzip file is damaged or cut short. Copy it again.") from error
     except OSError as error:
@@ -33,21 +33,34 @@ def about(path: Path) -> Iterator[None]:
 
 
 def read_bytes(path: Path) -> bytes:
-    """The content, unpacked if it is gzipped. `path` may be a pipe."""
+    """The content, unpacked if it is gzipped, and text as UTF-8. `path` may be a pipe."""
     limits.check_bytes(path.stat().st_size)
     with path.open("rb") as stream:
         data = _bounded(stream)
     if data.startswith(_GZIP):
-        data = _bounded(gzip.GzipFile(fileobj=io.BytesIO(data)))
+        data = _unpacked(data)
     if data.startswith(_ZIP):
         raise InputError("it is a workbook or a zip archive. Save the table in it as CSV.")
+    if data.startswith(PARQUET):
+        return data
+    data = data.decode(json.detect_encoding(data)).encode()
     if not data or data.isspace():
         raise InputError("the file is empty. Export it again.")
     return data
 
 
 def as_text(data: bytes) -> io.TextIOWrapper:
-    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig")
+    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8")
+
+
+def _unpacked(data: bytes) -> bytes:
+    # A whole gzip file ends with its unpacked size; one that was cut short, with any number.
+    if limits.MAX_BYTES < int.from_bytes(data[-4:], "little") <= _BEST_PACKING * len(data):
+        raise InputError(
+            f"it unpacks to more than the limit of {limits.MAX_BYTES:,} bytes, or is cut short. "
+            "Save a shorter time range, or copy it again."
+        )
+    return _bounded(gzip.GzipFile(fileobj=io.BytesIO(data)))
 
 
 def _bounded(stream: io.BufferedIOBase) -> bytes:

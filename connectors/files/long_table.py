@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def is_label(name: str) -> bool:
 
 def label_columns(header: list[str]) -> list[int]:
     """Those to keep as text, so that version 1.10 does not become 1.1."""
-    long = _named(header, "value") and any(map(is_label, header))
+    long = _named(tuple(header), "value") and any(map(is_label, header))
     return [
         position
         for position, name in enumerate(header)
@@ -54,7 +55,7 @@ def long_frame(
         known = [name for name in known if pd.to_numeric(columns[name], errors="coerce").isna().all()]
         if not known:
             return None
-    value = _named(list(columns), "value")
+    value = _named(tuple(columns), "value")
     measured = [value] if value and (known or repeats) else [name for name in columns if name not in known]
     numbers = to_numbers({name: columns[name] for name in measured}, spelling.decimal, separator)
     texts = {name: column for name, column in columns.items() if name not in numbers and name != value}
@@ -93,7 +94,8 @@ def _is_code(name: str, column: pd.Series, moments: Codes) -> bool:
     )
 
 
-def _named(header: list[str], role: str) -> str | None:
+@lru_cache(maxsize=16)  # asked for each series
+def _named(header: tuple[str, ...], role: str) -> str | None:
     short = {plain(name): name for name in reversed(header) if len(name) < 20}
     return next((short[word] for word in COLUMNS[role] if word in short), None)
 
@@ -124,9 +126,9 @@ def _combine(first: Codes, second: Codes) -> Codes:
 def _series_name(key: dict[Hashable, Any], metric: str | None) -> str:
     cells = {str(column): str(cell).strip() for column, cell in key.items() if pd.notna(cell)}
     if metric is None:
-        metric = cells.pop(_named(list(cells), "name") or "", "")
+        metric = cells.pop(_named(tuple(cells), "name") or "", "")
     metric, labels = parse_series(metric)
-    labels |= _parse_labels(cells.pop(_named(list(cells), "labels") or "", ""))
+    labels |= _parse_labels(cells.pop(_named(tuple(cells), "labels") or "", ""))
     labels |= {plain(column) if is_label(column) else column: cell for column, cell in cells.items()}
     return format_series(labels.pop("__name__", metric), labels)
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from connectors.errors import InputError, SourceError
-from connectors.files import parquet
-from connectors.files.content import about, as_text, read_bytes
+from connectors.files.content import PARQUET, about, as_text, read_bytes
 from connectors.files.counters import with_rates
 from connectors.files.delimited import read_sheet
 from connectors.files.frames import join
 from connectors.files.long_table import label_columns
 from connectors.files.naming import told_apart, with_known_labels, with_metric
+from connectors.files.parquet import read_parquet
 from connectors.files.plain_csv import plain_frame
 from connectors.files.query_range import query_range_frame
 from connectors.files.spelling import AS_SHOWN, DateOrder, DecimalMark, Spelling
@@ -49,8 +49,8 @@ def read_frame(path: Path, spelling: Spelling = AS_SHOWN, need_time: bool = True
     """The series of one file, as they are."""
     with about(path):
         data = read_bytes(path)
-        if data.startswith(parquet.MAGIC):
-            frame = table_frame(parquet.read_parquet(data), spelling, need_time)
+        if data.startswith(PARQUET):
+            frame = table_frame(read_parquet(data), spelling, need_time)
         elif _JSON.match(as_text(data).read(200)):
             frame = query_range_frame(as_text(data).read())
         elif (plain := plain_frame(data, spelling)) is not None:

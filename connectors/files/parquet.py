@@ -8,8 +8,6 @@ from connectors.errors import InputError
 from connectors.files import limits
 from connectors.files.delimited import Sheet
 
-MAGIC = b"PAR1"
-
 
 def read_parquet(data: bytes) -> Sheet:
     try:

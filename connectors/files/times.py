@@ -19,6 +19,7 @@ _DATE = re.compile(r"\d{4}.*\d|\d.*\d{4}|\d+-[A-Za-z]{3}-\d\d")
 _ZONE = re.compile(r"(?:\d ?Z|UTC|GMT|:\d\d(?:\.\d+)? ?[-+]\d\d(?::?\d\d)?|T\d{6}[-+]\d+)(?: \d{4})?$")
 # JavaScript writes "GMT+0100 (CET)" and Go "+0100 CET". Only the offset is reliable.
 _WORDY_OFFSET = re.compile(r" (?:GMT|UTC)?([-+]\d\d:?\d\d)(?: \(.*\)| [A-Z]+)?$")
+_BEFORE_CLOCK = re.compile(r"(?: @ |_|(?<=/\d{4}):)(?=\d\d:\d\d)")  # as in Kibana and access logs
 
 
 def to_seconds(column: pd.Series, spelling: Spelling) -> Floats:
@@ -119,7 +120,8 @@ def _parse(cells: list[str], timezone: str) -> Floats:
     stamps = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
     if len(stamps) - len(stamps.dropna()) > texts.count(""):
         with warnings.catch_warnings(action="ignore"):
-            stamps = pd.to_datetime(texts, format="mixed", utc=True, errors="coerce")
+            spaced = [_BEFORE_CLOCK.sub(" ", text) for text in texts]
+            stamps = pd.to_datetime(spaced, format="mixed", utc=True, errors="coerce")
     seconds = _stamps_to_seconds(stamps, "UTC")
     if timezone != "UTC":
         local = np.array([not _ZONE.search(text) for text in texts], np.bool_)

@@ -65,7 +65,8 @@ class _Line(msgspec.Struct, kw_only=True):
 
 def read_cases(directory: Path | str) -> list[Case]:
     """`directory` is the folder, or the list of cases itself."""
-    index = Path(directory) if Path(directory).is_file() else Path(directory) / INDEX
+    path = Path(directory)
+    index = path / INDEX if path.is_dir() else path
     if not index.exists():
         raise InputError(
             f"{index} does not exist. Give a folder of cases, such as `rca-agent export` writes."

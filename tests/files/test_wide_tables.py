@@ -52,6 +52,8 @@ FORMS = {
     "typeset minus": CLEAN.replace("-0.25", "\u22120.25"),
     "byte-order mark": "\ufeff" + CLEAN,
     "sep line": "\ufeffsep=;\r\n" + separated(";"),
+    "Grafana's download for Excel": ("\ufeff" + separated("\t").replace("\n", "\r\n")).encode("utf-16-le"),
+    "UTF-16 with a title": ("Last night\n" + CLEAN).encode("utf-16"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
@@ -266,7 +268,8 @@ def test_parquet_without_pyarrow_says_what_to_install(saved, monkeypatch):
         (CLEAN.replace("-0.25", "-0,25,7"), "line 3 has more cells"),
         (CLEAN.replace("-0.25", '"-0.25'), "quotation mark"),
         ("time,a\n1.80139E+09,1\n1.80139E+09,2\n1.80139E+09,4\n", "all their digits"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN.encode("cp1252"), "not UTF-8"),
+        ("\ufeff", "empty"),
         (gzip.compress(CLEAN.encode())[:-12], "damaged"),
         (b"PK\x03\x04....", "workbook"),
     ],
@@ -274,6 +277,19 @@ def test_parquet_without_pyarrow_says_what_to_install(saved, monkeypatch):
 def test_bad_files_are_refused_with_their_name_and_the_reason(saved, content, message):
     with pytest.raises(InputError, match=rf"metrics\.csv: .*({message})"):
         read_files([saved(content)])
+
+
+def test_a_gzip_file_is_refused_by_its_stated_size_without_unpacking(saved, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 2000)
+    monkeypatch.delattr(gzip, "GzipFile")
+    with pytest.raises(InputError, match="unpacks to more than the limit of 2,000"):
+        read_files([saved(gzip.compress(CLEAN.encode() * 100, mtime=0))])
+
+
+@pytest.mark.parametrize("form", ["%b %d, %Y @ %H:%M:%S.000", "%d/%b/%Y:%H:%M:%S +0000", "%Y-%m-%d_%H:%M:%S"])
+def test_other_marks_between_date_and_clock(saved, form):
+    table = pd.DataFrame(EXPECTED, pd.to_datetime(TIMES, unit="s").strftime(form))
+    assert_reads(read_files([saved(table.to_csv(index_label="time"))]).frame)
 
 
 def test_a_missing_file(tmp_path):
