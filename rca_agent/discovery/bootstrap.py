@@ -95,16 +95,13 @@ class BootstrapResult:
             "probability": shares[effects, causes].tolist(),
         }
 
-    def get_paths(
-        self,
-        from_index: int,
-        to_index: int,
-        *,
-        from_lag: int = 0,
-        to_lag: int = 0,
-        min_causal_effect: float | None = None,
-    ) -> Columns:
+    def get_paths(self, from_index: int, to_index: int, min_causal_effect: float | None = None) -> Columns:
         """Each path between two variables with its median effect."""
+        return self._lagged_paths(from_index, to_index, 0, 0, min_causal_effect)
+
+    def _lagged_paths(
+        self, from_index: int, to_index: int, from_lag: int, to_lag: int, min_causal_effect: float | None
+    ) -> Columns:
         width = self.matrices.shape[2]
         if not (0 <= from_index < width and 0 <= to_index < width and 0 <= to_lag <= from_lag):
             raise InputError(f"Indices must lie from 0 to {width - 1}, and to_lag from 0 to from_lag.")
@@ -125,6 +122,18 @@ class BootstrapResult:
             effects, causes = np.nonzero(_above(fit, threshold))
             signs = np.where(signed & (fit[effects, causes] < 0), -1, 1)
             yield tuple(zip(causes.tolist(), effects.tolist(), signs.tolist(), strict=True))
+
+
+class VARBootstrapResult(BootstrapResult):
+    def get_paths(  # type: ignore[override]  # lingam puts the lags before the threshold
+        self,
+        from_index: int,
+        to_index: int,
+        from_lag: int = 0,
+        to_lag: int = 0,
+        min_causal_effect: float | None = None,
+    ) -> Columns:
+        return self._lagged_paths(from_index, to_index, from_lag, to_lag, min_causal_effect)
 
 
 def _above(effects: Floats, threshold: float | None) -> Mask:

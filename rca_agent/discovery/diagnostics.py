@@ -9,10 +9,12 @@ from statistics import NormalDist
 
 import numpy as np
 
+from connectors.errors import InputError
 from rca_agent.discovery.arrays import Floats
 from rca_agent.discovery.regression import correlation
 
 STATIONARY_BELOW = -2.86  # Dickey-Fuller's 5% point, with a constant (MacKinnon, 2010)
+_FEWEST_HSIC_ROWS = 6
 _KERNEL_CELLS = 1 << 20  # held at once
 
 
@@ -24,6 +26,8 @@ def hsic(columns: Floats) -> tuple[Floats, Floats]:
     from scipy.special import gammaincc
 
     count, width = columns.shape
+    if count < _FEWEST_HSIC_ROWS:
+        raise InputError(f"The HSIC test needs at least {_FEWEST_HSIC_ROWS} rows, not {count}.")
     scaled = np.array([column / _median_distance(column[:100]) for column in columns.T])
     step = max(1, _KERNEL_CELLS // (count * width))
     blocks = [slice(start, start + step) for start in range(0, count, step)]

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from connectors.errors import InputError
 from rca_agent.discovery.arrays import Floats, Indices
-from rca_agent.discovery.bootstrap import BootstrapResult, draw
+from rca_agent.discovery.bootstrap import BootstrapResult, VARBootstrapResult, draw
 from rca_agent.discovery.diagnostics import hsic
 from rca_agent.discovery.effects import adjusted_effect, total_effects
 from rca_agent.discovery.lingam_fit import choose_lags, fit_lingam
@@ -65,7 +65,8 @@ class VARLiNGAM:
         seed = int(np.random.default_rng(self.random_state).integers(1 << 62))
         refit = partial(_refit, Sample(sample.values, sample.rows, sample.lags), prior, self.prune, seed)
         fits, rows = zip(*(executor or LocalExecutor()).map(refit, range(n_sampling)), strict=True)
-        return BootstrapResult(table.in_raw_units(np.array(fits)), np.array(rows))
+        result = VARBootstrapResult if self.lags else BootstrapResult
+        return result(table.in_raw_units(np.array(fits)), np.array(rows))
 
     def effects(self, *, total: bool = False, standardized: bool = False) -> Floats:
         """Shaped like `adjacency_matrices_`: along one edge or all paths, in raw units or deviations."""

@@ -114,6 +114,12 @@ def test_a_second_fit_forgets_the_first():
     )
 
 
+def test_independence_is_not_judged_on_a_handful_of_rows():
+    table = lagged_chain()
+    with pytest.raises(InputError, match="at least 6 rows"):
+        DirectLiNGAM().fit(table).get_error_independence_p_values(table[:3])
+
+
 def test_total_effects_run_through_lags():
     table = lagged_chain()
     model = VARLiNGAM(lags=3, random_state=0)
@@ -122,6 +128,7 @@ def test_total_effects_run_through_lags():
     assert model.estimate_total_effect(table, 0, 2, from_lag=1) == pytest.approx(0.4, abs=0.05)
     assert np.median(result.total_effects_[:, 2, 3]) == pytest.approx(0.4, abs=0.05)
     paths = result.get_paths(0, 2, from_lag=1)
+    assert result.get_paths(0, 2, 1, 0, 0.0) == paths
     assert (paths["path"][0], paths["probability"][0]) == ([3, 1, 2], 1)
     assert paths["effect"][0] == pytest.approx(0.4, abs=0.05)
 
@@ -164,7 +171,9 @@ def test_bootstrap_summaries_equal_lingams(lingam, threshold):
     np.testing.assert_array_equal(ours.get_probabilities(threshold), theirs.get_probabilities(threshold))
     same("get_total_causal_effects")
     strongest = ours.get_total_causal_effects(threshold)
-    same("get_paths", strongest["from"][0], strongest["to"][0])
+    ends = strongest["from"][0], strongest["to"][0]
+    same("get_paths", *ends)
+    assert ours.get_paths(*ends, threshold) == ours.get_paths(*ends, min_causal_effect=threshold)
     for signed in (False, True):
         same("get_causal_direction_counts", split_by_causal_effect_sign=signed)
         same("get_directed_acyclic_graph_counts", split_by_causal_effect_sign=signed)
