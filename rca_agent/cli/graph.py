@@ -1,10 +1,13 @@
 """`rca-agent graph`: the causal graph of any table or of live data."""
 
+import logging
 from typing import Annotated
 
 import typer
 
 from rca_agent.cli import options
+
+log = logging.getLogger(__name__)
 
 
 def graph(
@@ -36,6 +39,7 @@ def graph(
     from rca_agent.cli.inputs import Request, configure, load
     from rca_agent.executor import make_executor
     from rca_agent.learning import discover
+    from rca_agent.learning.knowledge import matches
     from rca_agent.report.progress import progress
     from rca_agent.report.render import GRAPH_FORMATS, render_graph
 
@@ -58,6 +62,10 @@ def graph(
     settings = configure(config, request, method)
     question = load(request, settings)
     frame, context = question.batch.frame, question.batch.context
+    for rule in (*settings.analysis.required, *settings.analysis.forbidden):
+        for pattern in (rule.cause, rule.effect):
+            if not matches(pattern, list(frame.columns)).any():
+                log.warning("No series matches %r, so its rule does nothing.", pattern)
     with progress("Learning the graph"):
         if question.source != "files":
             from rca_agent.analysis import quiet_history

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
+from connectors.calls import as_calls
 from connectors.errors import InputError
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.discovery.arrays import Indices
@@ -24,6 +25,7 @@ from rca_agent.window.grid import to_grid
 from rca_agent.window.prepare import prepare
 
 _MOST_UPDATES = 11  # then all is learned afresh, for a weak new edge hardly changes the noise
+_MOST_LIBRARY_FITS = 3000  # each takes tenths of a second
 
 
 def discover(
@@ -45,13 +47,14 @@ def discover(
     graph, the parts that still fit are kept. The `executor` changes where the work runs, never its result.
     """
     settings = _settings(settings, method)
+    method_used = find_method(settings.method)
     if bootstrap < 0 or seed < 0:
         raise InputError("bootstrap and seed cannot be negative.")
     executor = executor or LocalExecutor()
     grid = _required_first(to_grid(frame), settings)
     data = prepare(grid)
     plan = Plan.of(data, settings)
-    knowledge = Knowledge.of(data.names, settings, topology or (), find_method(settings.method).lagged)
+    knowledge = Knowledge.of(data.names, settings, as_calls(topology), method_used.lagged)
     graph = Graph(
         settings.method,
         (),
@@ -76,6 +79,11 @@ def discover(
             graph = replace(graph, noise=previous.noise, updates=previous.updates + 1)
 
     parts = partition(data.series, wanted, knowledge, plan.width, plan.lags, executor)
+    if method_used.library and (fits := len(parts) * (1 + bootstrap)) > _MOST_LIBRARY_FITS:
+        raise InputError(
+            f"{settings.method} would need {fits:,} slow fits, and the limit is {_MOST_LIBRARY_FITS:,}. "
+            "Use fewer series or a smaller bootstrap, or the method var-lingam."
+        )
     jobs = ((part, plan.job(part.members, knowledge.prior(part.members))) for part in parts)
     learned = list(learn_parts(jobs, data.names, bootstrap, seed, executor))
     edges = merge(learned)
@@ -111,7 +119,6 @@ def _settings(settings: AnalysisSettings | Mapping[str, Any] | None, method: str
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError(f"settings {'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
-    find_method(method or checked.method)
     return checked.model_copy(update={"method": method or checked.method})
 
 

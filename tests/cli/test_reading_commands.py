@@ -57,6 +57,12 @@ def incident(tmp_path):
     return frame
 
 
+def test_graph_warns_of_a_rule_that_matches_nothing(run, incident, tmp_path, caplog):
+    (tmp_path / "rules.yaml").write_text("analysis: {forbidden: [{cause: 'latency*', effect: cpu}]}")
+    assert run("graph", "metrics.csv", "--config", "rules.yaml")[0] == 0
+    assert caplog.messages == ["No series matches 'cpu', so its rule does nothing."]
+
+
 def test_analyze_names_the_cause(answer, incident):
     report = answer("analyze", "metrics.csv", "--target", TARGET, "--topology", "calls.csv")
     assert (report["causes"][0]["entity"], report["causes"][0]["path"][-1]) == ("db", TARGET)

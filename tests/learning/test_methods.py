@@ -65,6 +65,19 @@ def test_a_missing_library_says_what_to_install(chain, monkeypatch, method, advi
         discover(chain, method)
 
 
+def test_hours_of_a_librarys_fits_are_refused_at_once(wide):
+    with pytest.raises(InputError, match=r"granger would need [\d,]+ slow fits"):
+        discover(wide[0], "granger", bootstrap=1000)
+
+
+def test_a_topology_is_pairs_or_a_table(chain):
+    table = pd.DataFrame({"caller": ["b"], "callee": ["a"]})
+    assert discover(chain, topology=table).edges == discover(chain, topology=[("b", "a")]).edges
+    for wrong in (["ab"], {"web": ["db"]}, 3):
+        with pytest.raises(InputError, match="topology must be"):
+            discover(chain, topology=wrong)
+
+
 def test_rules_bind_across_parts(wide):
     frame, truth = wide
     settings = {"required": rules(("x0", "x199"), ("x5", "x10*")), "forbidden": rules(("x2*", "*"))}
