@@ -15,7 +15,7 @@ from lab.process import free_address, wait_for
 from lab.shop import FRONT, open_shop
 
 TRIALS = [("var-lingam", "slow", "ledger"), ("pc", "cpu", "payments")]
-QUIET_ROWS = 90
+QUIET_ROWS = 130
 PATIENCE = 600  # seconds; only a failing run or a very busy machine needs them
 
 
