@@ -107,7 +107,8 @@ def _identify(moments: Codes, texts: dict[str, pd.Series], known: list[str]) -> 
     for name in sorted(
         texts, key=lambda name: (name not in known, 0 if name in known else texts[name].nunique())
     ):
-        codes = pd.factorize(texts[name], use_na_sentinel=False)[0]
+        codes = pd.factorize(texts[name])[0]
+        codes -= codes.min()  # an empty cell has -1
         finer = _combine(series, codes)
         if name not in known:
             describes = codes.max() > 0 and finer.max() == series.max()

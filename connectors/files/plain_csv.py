@@ -40,8 +40,7 @@ def plain_frame(data: bytes, spelling: Spelling) -> pd.DataFrame | None:
         if separator != ",":
             cells = cells.replace(",", ".").replace(separator, ",")
         try:
-            # Empty cells share their commas, so one pass fills only every other one.
-            row = _ROW.decode("[" + f",{cells},".replace(",,", ",null,").replace(",,", ",null,")[1:-1] + "]")
+            row = _numbers(cells)
         except msgspec.DecodeError:
             return None
         if len(row) != len(names) or len(times) == most:
@@ -52,3 +51,11 @@ def plain_frame(data: bytes, spelling: Spelling) -> pd.DataFrame | None:
     if not times or np.isnan(seconds).any() or len(np.unique(seconds)) < len(seconds):
         return None
     return in_order(pd.DataFrame(values[: len(times)], seconds, names, copy=False))
+
+
+def _numbers(cells: str) -> list[float | None]:
+    try:
+        return _ROW.decode(f"[{cells or 'null'}]")
+    except msgspec.DecodeError:
+        # Empty cells share their commas, so one pass fills only every other one.
+        return _ROW.decode("[" + f",{cells},".replace(",,", ",null,").replace(",,", ",null,")[1:-1] + "]")
