@@ -1,5 +1,6 @@
 """Put any frame on one regular time grid."""
 
+from contextlib import suppress
 from datetime import datetime
 
 import numpy as np
@@ -8,22 +9,30 @@ from numpy.typing import NDArray
 
 from connectors.errors import InputError
 
-Moment = datetime | str | float
+Moment = datetime | np.datetime64 | str | float
 _MAX_STRETCH = 4  # the grid has at most this many rows per row of data
+_MAX_SECONDS = 5e10  # the year 3554: a larger number is not in seconds
+_ROUNDING = 1e-5  # seconds by which two spellings of one time may differ as floats
+_MAX_VALUE = 1e100  # a larger value stands for "none" or "no limit", and would overflow when squared
 
 
 def to_seconds(moment: Moment) -> float:
     """Unix seconds. A time without a zone is in UTC."""
     try:
-        seconds = float(moment)  # type: ignore[arg-type]
+        seconds = _seconds(moment)
     except (TypeError, ValueError):
-        try:
-            seconds = pd.Timestamp(moment).timestamp()
-        except (TypeError, ValueError):
-            seconds = np.nan
-    if not abs(seconds) < 1e11:
+        seconds = np.nan
+    if not abs(seconds) < _MAX_SECONDS:
         raise InputError(f"{moment!r} is not a time. Write Unix seconds or a date like 2027-01-31T04:05:00Z.")
     return seconds
+
+
+def _seconds(moment: Moment) -> float:
+    if not isinstance(moment, np.datetime64):  # whose float is in a unit of its own
+        with suppress(TypeError, ValueError):
+            return float(moment)  # type: ignore[arg-type]
+    stamp = pd.Timestamp(moment, tz="UTC") if isinstance(moment, str) else pd.Timestamp(moment)
+    return stamp.timestamp()
 
 
 def to_grid(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
@@ -31,13 +40,14 @@ def to_grid(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"expected a DataFrame with one column per series, not a {type(frame).__name__}.")
     times, values = _times(frame.index), _numbers(frame)
-    usable = ~np.isnan(values).all(axis=1) & (times <= (np.inf if until is None else until))
+    latest = np.inf if until is None else until + _ROUNDING
+    usable = ~np.isnan(values).all(axis=1) & (times <= latest)
     if not usable.all():
         times, values = times[usable], values[usable]
     grid = pd.DataFrame(values, index=times, columns=frame.columns.map(str), copy=False)
     if grid.columns.has_duplicates:
         grid = grid.T.groupby(level=0, sort=False).mean().T
-    spacing = np.diff(np.unique(times))
+    spacing = _spacing(times, values)
     if not spacing.size:
         return grid.groupby(level=0).last()
     end, step = times.max(), _step(spacing)
@@ -51,6 +61,16 @@ def to_grid(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
     rows[slots - slots[0]] = grid.to_numpy()
     index = end + step * np.interp(np.arange(slots[0], slots[-1] + 1), slots, grid.index)
     return pd.DataFrame(rows, index=index, columns=grid.columns, copy=False)
+
+
+def _spacing(times: NDArray[np.float64], values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """That of the fullest series, since the rows lie closer where each target has times of its own."""
+    if len(times):
+        present = ~np.isnan(values)
+        spacing = np.diff(np.unique(times[present[:, present.sum(axis=0).argmax()]]))
+        if spacing.size:
+            return spacing
+    return np.diff(np.unique(times))
 
 
 def _step(spacing: NDArray[np.float64]) -> float:
@@ -68,17 +88,20 @@ def _shorten_holes(slots: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 def _times(index: pd.Index) -> NDArray[np.float64]:
+    if index.dtype.kind == "O":
+        with suppress(TypeError, ValueError):
+            index = index.astype(np.float64)
     if pd.api.types.is_numeric_dtype(index.dtype):
         seconds = index.to_numpy(dtype=np.float64, na_value=np.nan)
     else:
         try:
-            stamps = pd.to_datetime(index, utc=True)
+            stamps = pd.to_datetime(index, utc=True, format="ISO8601")
         except (TypeError, ValueError) as error:
             raise InputError(
-                "the frame's index must hold datetimes or Unix seconds; use set_index."
+                "the frame's index must hold datetimes or Unix seconds; use set_index or to_datetime."
             ) from error
         seconds = (stamps - pd.Timestamp(0, tz="UTC")).total_seconds().to_numpy()
-    if (np.abs(seconds) >= 1e11).any():
+    if (np.abs(seconds) >= _MAX_SECONDS).any():
         raise InputError(
             "the frame's index is too large for Unix seconds. If it is milliseconds, divide by 1000."
         )
@@ -86,13 +109,20 @@ def _times(index: pd.Index) -> NDArray[np.float64]:
 
 
 def _numbers(frame: pd.DataFrame) -> NDArray[np.float64]:
-    dated = [name for name, dtype in frame.dtypes.items() if dtype.kind == "M"]
-    if dated:
-        raise InputError(f"column {dated[0]!r} holds times. Make it the index with set_index({dated[0]!r}).")
+    if not all(map(pd.api.types.is_numeric_dtype, set(frame.dtypes))):
+        frame = pd.concat([_numeric(column) for _, column in frame.items()], axis=1)
+    values = frame.to_numpy(dtype=np.float64, na_value=np.nan)
+    endless = (values > _MAX_VALUE) | (values < -_MAX_VALUE)
+    return np.where(endless, np.nan, values) if endless.any() else values
+
+
+def _numeric(column: pd.Series) -> pd.Series:
+    name = column.name
+    if column.dtype.kind == "M":
+        raise InputError(f"column {name!r} holds times. Make it the index with set_index({name!r}).")
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
     try:
-        values = frame.to_numpy(dtype=np.float64, na_value=np.nan)
+        return pd.to_numeric(column)
     except (TypeError, ValueError) as error:
-        text = next(iter(frame.select_dtypes(exclude=["number", "bool"]).columns), "?")
-        raise InputError(f"column {text!r} is not numeric ({error}). Drop or convert it.") from error
-    infinite = np.isinf(values)
-    return np.where(infinite, np.nan, values) if infinite.any() else values
+        raise InputError(f"column {name!r} is not numeric ({error}). Drop or convert it.") from error
