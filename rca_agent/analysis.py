@@ -1,7 +1,7 @@
 """`analyze`: from a frame to a Report. The command line, the daemon and `evaluate` all come here."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import fields, replace
 from typing import Any
 
 import msgspec
@@ -26,11 +26,12 @@ from rca_agent.window.replicas import merge_replicas
 from rca_agent.window.window import Floats, Window, open_window
 
 _STALE_SECONDS, _STALE_ROWS = 300, 3  # data older than both cannot say that all is well now
+_ONSET_ROUNDING = 0.001  # a report's times are in whole milliseconds
 
 
 def analyze(
     frame: pd.DataFrame,
-    target: str | None = None,
+    target: Hashable | None = None,
     at: Moment | None = None,
     topology: Iterable[tuple[str, str]] | None = None,
     use_graph: bool = True,
@@ -48,17 +49,21 @@ def analyze(
     context: what else is known, such as placement, changes and the alert's scope.
     settings: the `analysis` section of config.yaml.
     """
-    known, options = _context(context, topology), _settings(settings)
+    known, options = _context(context), _settings(settings)
+    known = replace(known, calls=(*known.calls, *_calls(topology)))
+    if not isinstance(graph, Graph | None):
+        raise InputError("graph must be what `discover` returns. Give (caller, callee) pairs as topology.")
     asked = None if at is None else to_seconds(at)
     grid = to_grid(frame, asked)
-    window = open_window(grid, target)
-    asked = asked if asked is not None else float(grid.index[-1]) if len(grid) else 0.0
+    window = open_window(grid, None if target is None else str(target))
+    if asked is None:
+        asked = float(grid.index[-1]) if len(grid) else 0.0
     blank = Report(
         "insufficient_data",
         moment(asked),
         target=None if window.target is None else window.series[window.target].name,
-        data_age=round(asked - float(window.times[-1]), 3) if len(window.times) else 0.0,
-        gaps=list(known.gaps),
+        data_age=round(max(asked - float(window.times[-1]), 0.0), 3) if len(window.times) else 0.0,
+        gaps=[gap for gap in known.gaps if gap.start <= asked],
     )
     rows = np.count_nonzero(~np.isnan(window.values).all(axis=0))
     if rows < MIN_BASELINE + MIN_INCIDENT:
@@ -76,7 +81,7 @@ def analyze(
 
         return discover(quiet, settings=options)
 
-    ranking = rank(window, anomalies, known, scope, learn if use_graph else None)
+    ranking = rank(window, anomalies, known, scope, options, learn if use_graph else None)
     blank = replace(blank, graph=_graph_use(ranking, given=graph is not None))
     report = write_up(
         blank, window, anomalies, known, ranking, lambda edges: _checked(edges, ranking, window, anomalies)
@@ -94,30 +99,35 @@ def quiet_history(frame: pd.DataFrame, context: Context | None = None) -> pd.Dat
     running = analyze(quiet, use_graph=False, context=context)
     # What has lasted a third of the window is the new normal.
     if running.onset and running.onset.timestamp() > quiet.index[len(quiet) * 2 // 3]:
-        incidents.append((running.onset.timestamp() - 0.001, np.inf))
+        incidents.append((running.onset.timestamp() - _ONSET_ROUNDING, np.inf))
     for start, end in incidents:
         quiet.loc[(quiet.index >= start) & (quiet.index <= end)] = np.nan
     values = tamed(quiet.to_numpy().T).T if len(quiet) else quiet.to_numpy()
     return pd.DataFrame(values, quiet.index, quiet.columns, copy=False)
 
 
-def _context(
-    context: Context | Mapping[str, Any] | None, topology: Iterable[tuple[str, str]] | None
-) -> Context:
+def _context(context: Context | Mapping[str, Any] | None) -> Context:
+    if isinstance(context, Context):
+        return context
     try:
-        pairs = topology.to_numpy().tolist() if isinstance(topology, pd.DataFrame) else topology
-        calls = msgspec.convert(
-            [] if pairs is None else list(map(_as_pair, pairs)), tuple[tuple[str, str], ...]
-        )
-    except (msgspec.ValidationError, TypeError) as error:
-        raise InputError(f"topology must be (caller, callee) pairs of names: {error}") from error
-    try:
-        known = (
-            context if isinstance(context, Context) else msgspec.convert(context or {}, Context, strict=False)
-        )
+        known = msgspec.convert(context or {}, Context, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"context must be a Context or a mapping of its fields: {error}") from error
-    return replace(known, calls=(*known.calls, *calls))
+    names = [field.name for field in fields(Context)]
+    if unknown := [key for key in context or () if key not in names]:
+        raise InputError(f"context has no field {unknown[0]!r}. Choose among: {', '.join(names)}.")
+    return known
+
+
+def _calls(topology: Iterable[tuple[str, str]] | None) -> tuple[tuple[str, str], ...]:
+    if topology is None:
+        return ()
+    try:
+        pairs = topology.to_numpy() if isinstance(topology, pd.DataFrame) else topology
+        calls = msgspec.convert(list(map(_as_pair, pairs)), list[tuple[str, str]])
+    except (msgspec.ValidationError, TypeError) as error:
+        raise InputError(f"topology must be (caller, callee) pairs of names: {error}") from error
+    return tuple(calls)
 
 
 def _as_pair(pair: object) -> object:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from connectors.context import Context
 from rca_agent.discovery.graph import Edge
 from rca_agent.ranking import verdict
-from rca_agent.ranking.arrows import PLAUSIBLE
+from rca_agent.ranking.arrows import PLAUSIBLE, POSSIBLE
 from rca_agent.ranking.exhibits import Exhibits
 from rca_agent.ranking.explain import ancestors
 from rca_agent.ranking.onset import Anomalies
@@ -14,7 +14,7 @@ from rca_agent.ranking.paths import Stop, origin, path_finder
 from rca_agent.ranking.rank import Ranking
 from rca_agent.ranking.signals import CLEAR, FAINT, Key
 from rca_agent.ranking.walk import Suspect
-from rca_agent.report.model import Cause, Link, Report, Unrelated
+from rca_agent.report.model import Cause, Evidence, Link, Report, Unrelated
 from rca_agent.window.window import Window
 
 MAX_CAUSES, MAX_EVIDENCE, MAX_AFFECTED, MAX_UNRELATED = 5, 4, 12, 5
@@ -25,14 +25,13 @@ Checker = Callable[[list[Edge]], list[Edge]]  # adds marks and support
 def write_up(
     blank: Report, window: Window, anomalies: Anomalies, context: Context, ranking: Ranking, check: Checker
 ) -> Report:
-    exhibits = Exhibits(window, anomalies, context)
-    if window.target is not None:
-        exhibits.name(window.target)
     suspects = [one for one in ranking.suspects if ranking.signals[one.signals[0]].force > FAINT]
     if not suspects or verdict.alarm(suspects[0], ranking, window, anomalies) < verdict.INCIDENT:
-        times, charts = exhibits.charts(anomalies.split)
+        times, charts = Exhibits(window, anomalies, context, anomalies.split).charts()
         return replace(blank, verdict="no_anomaly", times=times, charts=charts)
 
+    began = anomalies.began(ranking.signals[origin(suspects[0], ranking)].row)
+    exhibits = Exhibits(window, anomalies, context, began)
     causes = _causes(suspects[:MAX_CAUSES], window, anomalies, ranking, exhibits, check)
     affected, unrelated = _bystanders(
         suspects, {cause.entity for cause in causes if cause.independent}, ranking
@@ -42,11 +41,12 @@ def write_up(
         verdict="cause_found",
         onset=causes[0].evidence[0].onset,
         causes=causes,
-        affected=[exhibits.evidence(row) for row in affected[:MAX_AFFECTED]],
-        unrelated=[Unrelated(exhibits.evidence(row), reason) for row, reason in unrelated[:MAX_UNRELATED]],
+        affected=[_evidence(key, ranking, exhibits) for key in affected[:MAX_AFFECTED]],
+        unrelated=[
+            Unrelated(_evidence(key, ranking, exhibits), reason) for key, reason in unrelated[:MAX_UNRELATED]
+        ],
     )
-    began = anomalies.began(ranking.signals[origin(suspects[0], ranking)].row)
-    times, charts = exhibits.charts(min(began, anomalies.split))
+    times, charts = exhibits.charts()
     return replace(report, times=times, charts=charts)
 
 
@@ -72,9 +72,9 @@ def _causes(
     for suspect, start, path, confidence, apart in zip(
         suspects, origins, stops, confidences, further, strict=True
     ):
-        abnormal = [key for key in suspect.signals if ranking.signals[key].credibility > 0.5]
+        abnormal = [key for key in suspect.signals if ranking.signals[key].credibility > POSSIBLE]
         keys = list(dict.fromkeys([start, *abnormal]))[:MAX_EVIDENCE]
-        evidence = [exhibits.evidence(ranking.signals[key].row) for key in keys]
+        evidence = [_evidence(key, ranking, exhibits) for key in keys]
         links = _links(evidence[0].series, path, exhibits, checked)
         names = [evidence[0].series, *(link.effect for link in links)]
         changes = ranking.changes.get(suspect.entity, [])
@@ -82,6 +82,10 @@ def _causes(
     # The first is the best guess by score, so no other may sound surer.
     rest = [replace(cause, confidence=min(cause.confidence, causes[0].confidence)) for cause in causes[1:]]
     return [causes[0], *sorted(rest, key=lambda cause: -cause.confidence)]
+
+
+def _evidence(key: Key, ranking: Ranking, exhibits: Exhibits) -> Evidence:
+    return exhibits.evidence(ranking.signals[key].row, key.entity)
 
 
 def _links(start: str, stops: Iterable[Stop], exhibits: Exhibits, checked: dict[Edge, Edge]) -> list[Link]:
@@ -100,22 +104,22 @@ def _links(start: str, stops: Iterable[Stop], exhibits: Exhibits, checked: dict[
 
 def _bystanders(
     suspects: list[Suspect], independent: set[str], ranking: Ranking
-) -> tuple[list[int], list[tuple[int, str]]]:
+) -> tuple[list[Key], list[tuple[Key, str]]]:
     """The first cause's victims, and the anomalies that have no bearing on the alert, with the reason."""
     affected, unrelated = [], []
     strongest: list[Key] = [
         max(one.signals, key=lambda key: ranking.signals[key].strength) for one in suspects[1:]
     ]
     for key in sorted(strongest, key=lambda key: -ranking.signals[key].strength)[:_EXAMINED]:
-        signal, route = ranking.signals[key], ranking.routes.get(key)
-        if signal.strength < CLEAR or key.entity in independent:
+        route = ranking.routes.get(key)
+        if ranking.signals[key].strength < CLEAR or key.entity in independent:
             continue
         if any(
             other.entity == suspects[0].entity for other in ancestors(key, ranking.parents, 1 - PLAUSIBLE)
         ):
-            affected.append(signal.row)
+            affected.append(key)
         elif ranking.unreached < 1 and route is None:
-            unrelated.append((signal.row, "no known or learned path leads from it to the alert"))
+            unrelated.append((key, "no known or learned path leads from it to the alert"))
         elif ranking.unreached < 1 and route and route.reach < PLAUSIBLE:
-            unrelated.append((signal.row, "its trouble does not show on the way to the alert"))
+            unrelated.append((key, "its trouble does not show on the way to the alert"))
     return affected, unrelated

@@ -89,7 +89,7 @@ class _Regression:
         if len(x) < MIN_ROWS or not (x @ x > 0 and y @ y > 0 and abs(y_shift) > 0 and np.isfinite(x_shift)):
             return None
         predicted = (x @ y) / (x @ x) * x_shift / y_shift
-        correlation = (x @ y) / np.sqrt((x @ x) * (y @ y)) if effect.kind == LATENCY else 0.0
+        correlation = (x @ y) / np.sqrt(x @ x) / np.sqrt(y @ y) if effect.kind == LATENCY else 0.0
         # Noise in the cause flattens the slope, so predicting half of the change is enough.
         # And a queue amplifies beyond any line, so a latency that follows the cause tightly needs no slope.
         return max(ramp(predicted, 0, 0.5), ramp(correlation, 0.1, TIGHT))

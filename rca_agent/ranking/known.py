@@ -26,10 +26,11 @@ class Structure:
 
 def known_structure(window: Window, context: Context) -> Structure:
     find = window.entities.find
-    calls = {(find(caller), find(callee)) for caller, callee in context.calls}
+    calls = {call for written in context.calls for call in window.entities.find_calls(*written)}
     calls |= {(one.client, one.entity) for one in window.series if one.client}
     placed = {(find(node), find(entity)) for node, entity in {(p.node, p.entity) for p in context.placement}}
-    placed |= {(find(one.labels["node"]), one.entity) for one in window.series if "node" in one.labels}
+    columns = [*window.series, *(one for members, _ in window.replicas.values() for one in members)]
+    placed |= {(find(one.labels["node"]), one.entity) for one in columns if "node" in one.labels}
     return Structure(
         frozenset((caller, callee) for caller, callee in calls if caller != callee),
         frozenset((node, entity) for node, entity in placed if node != entity),

@@ -31,7 +31,7 @@ class Anomalies:
     def quiet(self) -> Floats:
         """Each fresh sample before the incident, but for the last, which the fault may have touched."""
         hold = round(self.scorer.hold)
-        return self.scorer.values[:, (self.split - 1) % hold : self.split - hold : hold]
+        return self.scorer.values[:, (self.split - 1) % hold : max(self.split - hold, 0) : hold]
 
     @cached_property
     def quiet_samples(self) -> int:

@@ -7,6 +7,7 @@ from math import sqrt
 import pandas as pd
 
 from connectors.context import Change, Context
+from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.discovery.graph import Graph
 from rca_agent.ranking import kinds, walk
 from rca_agent.ranking.arrows import LIKELY, Arrow
@@ -17,6 +18,7 @@ from rca_agent.ranking.known import Structure, known_arrows, known_structure
 from rca_agent.ranking.learned import learned_arrows
 from rca_agent.ranking.neighbourhood import involved_entities, quiet_neighbourhood
 from rca_agent.ranking.onset import Anomalies
+from rca_agent.ranking.rules import obeying
 from rca_agent.ranking.signals import CLEAR, Key, Signals, collapse
 from rca_agent.window.window import Window
 
@@ -42,7 +44,12 @@ class Ranking:
 
 
 def rank(
-    window: Window, anomalies: Anomalies, context: Context, scope: set[str], learn: Learner | None
+    window: Window,
+    anomalies: Anomalies,
+    context: Context,
+    scope: set[str],
+    settings: AnalysisSettings,
+    learn: Learner | None,
 ) -> Ranking:
     """Without a learner, no graph is used, neither learned nor known."""
     signals = collapse(window, anomalies, follow_calls=learn is not None)
@@ -64,6 +71,7 @@ def rank(
                 findings(window, anomalies.quiet, graph, set(involved)), structure, focus
             )
         arrows += assumed_arrows(arrows, structure, signals, focus)
+        arrows = obeying(settings, arrows, window)
     parents = explanations(arrows, signals, window, anomalies)
     routes = walk.routes_to(targets, arrows, signals, parents)
     unreached = (

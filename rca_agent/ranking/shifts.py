@@ -63,7 +63,7 @@ class Scorer:
         past, length = values[:, :split], values.shape[1] - split
         low, usual, high = quantiles(past, _TAIL, 0.5, 1 - _TAIL)
         (recent,) = quantiles(past[:, -max(length, round(RECENT_SAMPLES * self.hold)) :], 0.5)
-        current = _mean(values[:, split:])
+        current = means(values[:, split:])
         sign = np.where(current >= usual, 1.0, -1.0)
         reference = sign * np.fmax(sign * usual, sign * recent)
         spread = np.maximum(np.where(sign > 0, high - usual, usual - low), (high - low) / 2) / _TAIL_SIGMAS
@@ -85,7 +85,7 @@ class Scorer:
         # A short history may have missed the series' bursts, which relapses during the incident then hint at.
         known = np.maximum(np.count_nonzero(past == past, axis=1) / self.holds[block], 1)
         course = values[:, split:] * sign[:, None]
-        scatter = _mean(np.fmax.accumulate(course, axis=1) - course) * HALF_KNOWN / known
+        scatter = means(np.fmax.accumulate(course, axis=1) - course) * HALF_KNOWN / known
         half_shift = np.abs(current - reference) / 2 + 1e-6 * scale
         settled = surprise * np.nan_to_num(
             np.arcsinh(half_shift / np.fmax(scatter, scale)) / np.arcsinh(half_shift / scale)
@@ -119,6 +119,8 @@ def row_surprise(values: Floats, reference: Floats, scale: Floats, sign: Floats)
 
 def quantiles(values: Floats, *levels: float) -> Floats:
     """(levels, series), ignoring NaN. Many times faster than `nanquantile`, which loops over the series."""
+    if not values.shape[1]:
+        return np.full((len(levels), len(values)), np.nan)
     ordered = np.sort(values, axis=1)
     last = np.maximum(np.count_nonzero(ordered == ordered, axis=1) - 1, 0)[:, None]
     position = last * np.array(levels)
@@ -128,7 +130,7 @@ def quantiles(values: Floats, *levels: float) -> Floats:
     return np.asarray(lower + (upper - lower) * (position - below)).T
 
 
-def _mean(values: Floats) -> Floats:
+def means(values: Floats) -> Floats:
     count = np.count_nonzero(values == values, axis=1)
     return np.asarray(np.nansum(values, axis=1) / np.where(count, count, np.nan))
 
