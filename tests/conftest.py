@@ -9,23 +9,23 @@ from lab import servers
 from lab.programs import MissingProgram
 
 
-def _skip_if_missing():
+def _skip_if_missing(item):
     try:
         return (yield)
     except MissingProgram as missing:
         if os.environ.get("CI"):
             raise
-        pytest.skip(str(missing))
+        pytest.skip(f"{item.nodeid}: {missing}")
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_setup():
-    return (yield from _skip_if_missing())
+def pytest_runtest_setup(item):
+    return (yield from _skip_if_missing(item))
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_call():
-    return (yield from _skip_if_missing())
+def pytest_runtest_call(item):
+    return (yield from _skip_if_missing(item))
 
 
 @pytest.fixture(scope="module")
