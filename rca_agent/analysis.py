@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pydantic
 
+from connectors.calls import as_calls
 from connectors.context import Context
 from connectors.errors import InputError
 from rca_agent.config.analysis import AnalysisSettings
@@ -50,7 +51,7 @@ def analyze(
     settings: the `analysis` section of config.yaml.
     """
     known, options = _context(context), _settings(settings)
-    known = replace(known, calls=(*known.calls, *_calls(topology)))
+    known = replace(known, calls=(*known.calls, *as_calls(topology)))
     if not isinstance(graph, Graph | None):
         raise InputError("graph must be what `discover` returns. Give (caller, callee) pairs as topology.")
     asked = None if at is None else to_seconds(at)
@@ -117,21 +118,6 @@ def _context(context: Context | Mapping[str, Any] | None) -> Context:
     if unknown := [key for key in context or () if key not in names]:
         raise InputError(f"context has no field {unknown[0]!r}. Choose among: {', '.join(names)}.")
     return known
-
-
-def _calls(topology: Iterable[tuple[str, str]] | None) -> tuple[tuple[str, str], ...]:
-    if topology is None:
-        return ()
-    try:
-        pairs = topology.to_numpy() if isinstance(topology, pd.DataFrame) else topology
-        calls = msgspec.convert(list(map(_as_pair, pairs)), list[tuple[str, str]])
-    except (msgspec.ValidationError, TypeError) as error:
-        raise InputError(f"topology must be (caller, callee) pairs of names: {error}") from error
-    return tuple(calls)
-
-
-def _as_pair(pair: object) -> object:
-    return pair.tolist() if isinstance(pair, np.ndarray) else pair
 
 
 def _settings(settings: AnalysisSettings | Mapping[str, Any] | None) -> AnalysisSettings:

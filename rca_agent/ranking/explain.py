@@ -18,6 +18,9 @@ Parents = dict[Key, dict[Key, float]]  # effect -> cause -> the share of the eff
 
 ENOUGH = 0.6  # a cause this strong, as a share of its effect, can explain all of it
 UNPREDICTED = 0.25  # what is left of a mild cause that the regression does not support
+OVERWHELMING = 1.5 * STRONG  # a stronger effect needs no stronger cause
+_LOOSE = 0.1  # a correlation that lends no support
+_SPIKES = 0.95  # quantile of a series' changes beyond which they are cut off
 
 
 def explanations(arrows: Iterable[Arrow], signals: Signals, window: Window, anomalies: Anomalies) -> Parents:
@@ -29,18 +32,25 @@ def explanations(arrows: Iterable[Arrow], signals: Signals, window: Window, anom
             continue
         if arrow.cause.kind == arrow.effect.kind == TRAFFIC and cause.rose != effect.rose:
             continue
-        fit = min(1.0, cause.force / min(effect.force, STRONG * 1.5) / ENOUGH)
-        if (arrow.cause.kind, arrow.effect.kind) == (LATENCY, ERRORS):
-            fit *= ramp(cause.force, (CLEAR + STRONG) / 2, STRONG)
-        elif (predicted := regression.support(arrow.cause, arrow.effect)) is not None:
-            # Resources follow load in a straight line, so there the regression has the last word.
-            linear = arrow.cause.kind == TRAFFIC and arrow.effect.kind not in SYMPTOMS
-            no_coincidence = 0.0 if linear else ramp(cause.force, CLEAR, STRONG)
-            fit = max(predicted, fit * (UNPREDICTED + (1 - UNPREDICTED) * no_coincidence))
+        fit = _fit(arrow, cause.force, effect.force, regression)
         share = round(float(arrow.explains * cause.credibility * fit), 3)
         if share > links.get((arrow.cause, arrow.effect), 0.0):
             links[arrow.cause, arrow.effect] = share
     return _without_cycles(links, signals)
+
+
+def _fit(arrow: Arrow, cause: float, effect: float, regression: "_Regression") -> float:
+    """From 0 to 1: whether a cause of this force is enough for an effect of that."""
+    fit = min(1.0, cause / min(effect, OVERWHELMING) / ENOUGH)
+    if (arrow.cause.kind, arrow.effect.kind) == (LATENCY, ERRORS):  # only a long delay meets a timeout
+        return fit * ramp(cause, (CLEAR + STRONG) / 2, STRONG)
+    predicted = regression.support(arrow.cause, arrow.effect)
+    if predicted is None:
+        return fit
+    # Resources follow load in a straight line, so there the regression has the last word.
+    linear = arrow.cause.kind == TRAFFIC and arrow.effect.kind not in SYMPTOMS
+    no_coincidence = 0.0 if linear else ramp(cause, CLEAR, STRONG)
+    return max(predicted, fit * (UNPREDICTED + (1 - UNPREDICTED) * no_coincidence))
 
 
 def ancestors(key: Key, parents: Parents, least: float = 0.0) -> set[Key]:
@@ -92,13 +102,13 @@ class _Regression:
         correlation = (x @ y) / np.sqrt(x @ x) / np.sqrt(y @ y) if effect.kind == LATENCY else 0.0
         # Noise in the cause flattens the slope, so predicting half of the change is enough.
         # And a queue amplifies beyond any line, so a latency that follows the cause tightly needs no slope.
-        return max(ramp(predicted, 0, 0.5), ramp(correlation, 0.1, TIGHT))
+        return max(ramp(predicted, 0, 0.5), ramp(correlation, _LOOSE, TIGHT))
 
     def _changes(self, row: int) -> tuple[Floats, float]:
         """Quiet changes without their spikes, and the shift during the incident."""
         if row not in self._known:
             changes, shifts = np.diff(self._anomalies.quiet[row]), self._anomalies.shifts
-            limit = quantiles(np.abs(changes)[None], 0.95)[0, 0]
+            limit = quantiles(np.abs(changes)[None], _SPIKES)[0, 0]
             self._known[row] = (
                 np.clip(changes, -limit, limit),
                 float(shifts.current[row] - shifts.reference[row]),

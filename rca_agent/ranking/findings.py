@@ -15,6 +15,8 @@ from rca_agent.window.window import Floats, Window
 
 SIGNIFICANT = 4.0  # standard errors: chance gives that to under one pair in ten thousand
 TIGHT = 0.5  # a correlation at which two series are mostly the same thing
+_TYPICAL_CHANGE = 0.7  # a quantile; the median would be zero for a series that often stands still
+_DIGITS = 9  # of a change relative to its level
 
 
 @dataclass(frozen=True)
@@ -39,22 +41,15 @@ def findings(window: Window, quiet: Floats, graph: Graph, involved: set[str]) ->
     """Ranks confirm each edge, since one shared spike or a near-copy can fake a large weight."""
     rows = window.rows
     series = {name: window.series[row] for name, row in rows.items()}
-    copies = [Edge(kept, copy, weight=1.0, directed=False) for copy, kept in graph.duplicates.items()]
-    edges = [
-        edge
-        for edge in (*graph.edges, *copies)
-        if edge.cause in series
-        and edge.effect in series
-        and len(ends := {series[edge.cause].entity, series[edge.effect].entity}) == 2
-        and ends & involved
-    ]
+    edges = _between_entities(graph, series, involved)
     if not edges:
         return
     names = sorted({name for edge in edges for name in (edge.cause, edge.effect)})
     values = quiet[[rows[name] for name in names]]
     # Free of units and rounded, so that equal changes tie whatever the unit.
-    changes = (np.diff(values) / _levels(values)[:, None]).round(9)
-    variation = dict(zip(names, np.log(quantiles(np.abs(changes), 0.7)[0] + 1e-9), strict=True))
+    changes = (np.diff(values) / _levels(values)[:, None]).round(_DIGITS)
+    (typical,) = quantiles(np.abs(changes), _TYPICAL_CHANGE)
+    variation = dict(zip(names, np.log(typical + 10.0**-_DIGITS), strict=True))
     ranks = pd.DataFrame(changes.T).rank()
     centred = dict(zip(names, (ranks - ranks.mean()).to_numpy().T, strict=True))
 
@@ -63,23 +58,38 @@ def findings(window: Window, quiet: Floats, graph: Graph, involved: set[str]) ->
     ]
     chains = _chains(alike, {name for name in names if series[name].entity in involved})
     for edge, is_chain in (*((edge, False) for edge in edges), *((edge, True) for edge in chains)):
-        before, after = centred[edge.cause][: len(ranks) - edge.lag], centred[edge.effect][edge.lag :]
-        both = ~np.isnan(before + after)
-        before, after = before[both], after[both]
-        correlation = round(float(before @ after / (np.sqrt((before @ before) * (after @ after)) or 1.0)), 4)
-        significant = (
-            abs(correlation) * np.sqrt(len(before)) >= SIGNIFICANT and correlation * edge.weight >= 0
-        )
+        correlation, samples = _correlation(centred[edge.cause], centred[edge.effect], edge.lag)
+        significant = abs(correlation) * np.sqrt(samples) >= SIGNIFICANT and correlation * edge.weight >= 0
         cause, effect = series[edge.cause], series[edge.effect]
         if significant and cause.entity != effect.entity and (correlation >= TIGHT or not is_chain):
             livelier = round(float(np.nan_to_num(variation[edge.cause] - variation[edge.effect])), 4)
             yield Finding(cause, effect, edge.directed, None if is_chain else edge, correlation, livelier)
 
 
+def _between_entities(graph: Graph, series: dict[str, Series], involved: set[str]) -> list[Edge]:
+    """The edges that tie an involved entity to another. A series and its copy count as one edge."""
+    copies = [Edge(kept, copy, weight=1.0, directed=False) for copy, kept in graph.duplicates.items()]
+    edges = []
+    for edge in (*graph.edges, *copies):
+        entities = {series[end].entity for end in (edge.cause, edge.effect) if end in series}
+        if len(entities) == 2 and entities & involved:
+            edges.append(edge)
+    return edges
+
+
+def _correlation(cause: Floats, effect: Floats, lag: int) -> tuple[float, int]:
+    """Of two centred series, and the number of samples that it rests on."""
+    before, after = cause[: len(cause) - lag], effect[lag:]
+    both = ~np.isnan(before + after)
+    before, after = before[both], after[both]
+    size = np.sqrt((before @ before) * (after @ after)) or 1.0
+    return round(float(before @ after / size), 4), len(before)
+
+
 def _levels(values: Floats) -> Floats:
     size = np.abs(values)
     (typical,) = quantiles(size, 0.5)
-    return np.where(typical > 0, typical, np.fmax.reduce(size, axis=1, initial=1e-300))
+    return np.where(typical > 0, typical, np.fmax.reduce(size, axis=1, initial=np.finfo(float).tiny))
 
 
 def _chains(edges: Iterable[Edge], ends: set[str]) -> Iterator[Edge]:
@@ -89,9 +99,8 @@ def _chains(edges: Iterable[Edge], ends: set[str]) -> Iterator[Edge]:
         neighbours[edge.cause][edge.effect] = int(edge.directed)
         neighbours[edge.effect][edge.cause] = -int(edge.directed)
     for start in sorted(ends):
-        way = dict(
-            neighbours[start]
-        )  # 1: every edge from the start points onward, -1: every one back, 0: mixed
+        # 1: every edge from the start points onward, -1: every one back, 0: mixed
+        way = dict(neighbours[start])
         reached = list(way)
         for name in reached:
             for further, direction in neighbours[name].items():

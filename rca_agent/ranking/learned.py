@@ -13,7 +13,10 @@ from rca_agent.ranking.kinds import LATENCY, TRAFFIC, UNKNOWN, role
 from rca_agent.ranking.known import Structure
 from rca_agent.ranking.signals import Key
 
-CARRIES = 0.95
+CARRIES = 0.95  # how surely trouble travels along a tight learned tie
+DECISIVE = 0.25  # an edge of this weight, or a log ratio of variation this large, is a whole vote
+LEAN_PER_VOTE = 2.0  # so that one unopposed vote all but settles the direction
+PER_HOP = 0.99  # of two equally tight ways, the one with fewer hops is shorter
 TRAFFIC_VOTES = 2.0  # load flows in straight lines, which is where LiNGAM is right most often
 
 _Ties = dict[tuple[str, str], list[Finding]]  # under both orders of each two entities
@@ -37,7 +40,7 @@ def learned_arrows(found: Iterable[Finding], structure: Structure, target: Key |
         if callee in mapped and caller in mapped:
             continue
         farther = float(np.sign(distance.get(callee, 0.0) - distance.get(caller, 0.0)))
-        lean = tanh(2 * (_votes(callee, tie) + farther))
+        lean = tanh(LEAN_PER_VOTE * (_votes(callee, tie) + farther))
         best = _closest(tie)
         trust = _trust(best)
         carries = CARRIES * trust * (1 + (1 - PLAUSIBLE) * min(lean, 0.0))
@@ -59,7 +62,7 @@ def _votes(callee: str, tie: list[Finding]) -> float:
     load = trouble = dilution = 0.0
     for finding in tie:
         side = 1.0 if finding.cause.entity == callee else -1.0
-        weight = 4 * abs(finding.edge.weight) if finding.edge else 1.0
+        weight = abs(finding.edge.weight) / DECISIVE if finding.edge else 1.0
         direction = side * min(weight, 1.0) if finding.directed and finding.correlation > 0 else 0.0
         if finding.edge and finding.edge.lag == 1:
             direction = 0.0  # targets are scraped in turn, so a lead of one row proves little
@@ -69,7 +72,7 @@ def _votes(callee: str, tie: list[Finding]) -> float:
         elif finding.felt:
             trouble += direction
             if kinds == (LATENCY, LATENCY):  # a caller's latency is its callee's and more, so it varies less
-                dilution += side * 4 * finding.livelier
+                dilution += side * finding.livelier / DECISIVE
     return float(np.clip([load, trouble, dilution], -1, 1) @ [TRAFFIC_VOTES, 1, 1])
 
 
@@ -85,7 +88,7 @@ def _distances(ties: _Ties, start: str) -> dict[str, float]:
     neighbours = defaultdict(list)
     for (one, other), tie in ties.items():
         best = _closest(tie)
-        neighbours[one].append((other, -log(abs(best.correlation) * (0.99 if best.felt else POSSIBLE**2))))
+        neighbours[one].append((other, -log(abs(best.correlation) * (PER_HOP if best.felt else POSSIBLE**2))))
     distance: dict[str, float] = {}
     queue = [(0.0, start)]
     while queue:

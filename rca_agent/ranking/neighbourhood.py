@@ -15,6 +15,8 @@ MIN_ROWS = 30
 ROWS_PER_SERIES = 8
 MAX_SERIES = 60
 _WITNESSES = 2  # series per entity
+_LIVELY = 0.3  # a witness changes in more than this share of its samples
+_TAIL = 0.05  # the share of samples at either end that may be spikes
 
 
 def involved_entities(signals: Signals, target: Key | None) -> list[str]:
@@ -50,7 +52,7 @@ def tamed(values: Floats) -> Floats:
     """Load and queues act by factors, so take logarithms; and keep old spikes from deciding directions."""
     positive = ~(values <= 0).any(axis=1, keepdims=True)
     values = np.log(values, out=values.copy(), where=positive)
-    low, high = quantiles(values, 0.05, 0.95)[:, :, None]
+    low, high = quantiles(values, _TAIL, 1 - _TAIL)[:, :, None]
     margin = np.where(high > low, (high - low) / 2, np.inf)
     return np.asarray(np.clip(values, low - margin, high + margin))
 
@@ -71,6 +73,6 @@ def _witnesses(rows: list[int], window: Window, quiet: Floats, signals: Signals)
 
     best: dict[str, int] = {}
     for row in sorted(rows, key=within_kind, reverse=True):
-        if liveliness[row] > 0.3:
+        if liveliness[row] > _LIVELY:
             best.setdefault(kinds.role(window.series[row]), row)
     return sorted(best.values(), key=among_kinds, reverse=True)[:_WITNESSES]

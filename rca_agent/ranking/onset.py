@@ -1,19 +1,23 @@
 """Find when the incident began, and how abnormal each series has been since."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rca_agent.ranking import kinds
-from rca_agent.ranking.shifts import Scorer, Shifts, quantiles, row_surprise
+from rca_agent.ranking.shifts import MOST_SIGMAS, Scorer, Shifts, quantiles, row_surprise
 from rca_agent.window.window import Floats, Window
 
 MIN_BASELINE, MIN_INCIDENT = 10, 2
 # Alerts follow their faults within minutes, so a step this many seconds old is half as likely to be the one.
 STALE = 3600.0
+OUT_OF_SCOPE = 0.5  # what a series outside the alert's scope counts in the search
 _SCANNED = 300  # series that take part in the search
+_GROWTH = 1.5  # of each length of incident that is tried over the one before
+_NOISE_SAMPLES = 64  # enough for a rough measure of noise
+_SIGNS = 3  # beyond the strongest few, more signs add nothing
 
 
 @dataclass(frozen=True)
@@ -39,63 +43,63 @@ class Anomalies:
 
     def began(self, row: int) -> int:
         """The row at which one series left its usual range: where a step fits it best."""
-        values, shifts, one = self.scorer.values, self.shifts, [row]
+        shifts, one, split = self.shifts, [row], self.splits[row]
+        values = self.scorer.values[one]
         total = values.shape[1]
-        first = max(1, 3 * int(self.splits[row]) - 2 * total)
-        rows = row_surprise(values[one], shifts.reference[one], shifts.scale[one], shifts.sign[one])[
-            0, first:
-        ]
-        level = np.nansum(rows[self.splits[row] - first :]) / (total - self.splits[row])
-        gain = np.cumsum(np.nan_to_num(rows - level / 2)[::-1])
+        (rows,) = row_surprise(values, shifts.reference[one], shifts.scale[one], shifts.sign[one])
+        level = np.nansum(rows[split:]) / (total - split)
+        earliest = max(1, split - 2 * (total - split))
+        gain = np.cumsum(np.nan_to_num(rows[earliest:] - level / 2)[::-1])
         return total - 1 - int(np.argmax(gain))
 
 
 def find_anomalies(window: Window, values: Floats, scope: set[str]) -> Anomalies:
     """Try incidents of many lengths, and keep the one with the strongest sustained evidence."""
-    total, scorer = len(window.times), Scorer.of(window, values)
+    scorer = Scorer.of(window, values)
     weights = np.array([kinds.weight(kinds.role(one)) for one in window.series])
     if window.target is not None:
         weights[window.target] = 1.0
-    votes = weights * [1.0 if not scope or one.entity in scope else 0.5 for one in window.series]
-    splits = _candidate_splits(total)
+    votes = weights * [1.0 if not scope or one.entity in scope else OUT_OF_SCOPE for one in window.series]
+    splits = _candidate_splits(len(window.times))
     scanned = _most_moved(scorer, splits, votes, window.target)
-    few = scorer.only(scanned)
-    tried = {split: few.shifts(split) for split in splits}
-    signals = _Tally(window, scanned)
-
-    def freshness(split: int) -> float:
-        return 1 / (1 + (total - split) * window.step / STALE)
+    few, tally = scorer.only(scanned), _Tally(window, scanned)
+    shifts_at = cache(few.shifts)
 
     def support(split: int) -> float:
-        return signals.support(tried[split].settled * votes[scanned]) * freshness(split)
+        return tally.support(shifts_at(split).settled * votes[scanned]) * _freshness(window, split)
 
-    split = max(splits, key=support)
-    for near in {split - 1, split + 1, split - (total - split) // 5, split + (total - split) // 5} - set(
-        tried
-    ):
-        if splits[-1] <= near <= splits[0]:
-            tried[near] = few.shifts(near)
-    split = max(sorted(tried), key=support)
+    split = max(_refined(splits, max(splits, key=support), len(window.times)), key=support)
 
+    # A series that moved before the rest keeps its own split.
     shifts, own_split = scorer.shifts(split), np.full(len(weights), split)
-    strength = shifts.surprise.copy()
+    surprise = shifts.surprise.copy()
     for earlier in (other for other in splits if other < split):
-        found = _still_counts(few, tried[earlier], earlier, split)
-        better = found > strength[scanned]
+        found = _still_counts(few, shifts_at(earlier), earlier, split)
+        better = found > surprise[scanned]
         rows = scanned[better]
-        strength[rows], own_split[rows] = found[better], earlier
+        surprise[rows], own_split[rows] = found[better], earlier
         for name, column in vars(shifts).items():
-            column[rows] = getattr(tried[earlier], name)[better]
-    settled = np.minimum(strength, shifts.settled) * weights
+            column[rows] = getattr(shifts_at(earlier), name)[better]
+    settled = np.minimum(surprise, shifts.settled) * weights
     return Anomalies(
-        split, strength, strength * weights, settled, shifts, own_split, scorer, freshness(split)
+        split, surprise, surprise * weights, settled, shifts, own_split, scorer, _freshness(window, split)
     )
+
+
+def _freshness(window: Window, split: int) -> float:
+    return 1 / (1 + (len(window.times) - split) * window.step / STALE)
+
+
+def _refined(splits: list[int], best: int, total: int) -> list[int]:
+    """The splits, and those a row or a fifth of the incident to either side of the best."""
+    near = (best + side * rows for side in (-1, 1) for rows in (1, (total - best) // 5))
+    return sorted({*splits, *(split for split in near if min(splits) <= split <= max(splits))})
 
 
 def _candidate_splits(total: int) -> list[int]:
     lengths = [MIN_INCIDENT]
     while lengths[-1] < total - MIN_BASELINE:
-        lengths.append(min(int(lengths[-1] * 1.5), total - MIN_BASELINE))
+        lengths.append(min(int(lengths[-1] * _GROWTH), total - MIN_BASELINE))
     return [total - length for length in lengths]
 
 
@@ -121,15 +125,17 @@ def _most_moved(scorer: Scorer, splits: list[int], weights: Floats, target: int 
     seen = ~np.isnan(values)
     total, count = np.cumsum(np.where(seen, values, 0), axis=1), np.cumsum(seen, axis=1, dtype=np.int32)
     last = np.array(splits) - 1
-    first = np.maximum(2 * last - values.shape[1] - 3, 0)
-    (noise,) = quantiles(np.abs(np.diff(values[:, :: max(1, values.shape[1] // 64)], axis=1)), 0.75)
+    first = np.maximum(2 * last - values.shape[1] - 3, 0)  # a little longer than the incident
+    (noise,) = quantiles(
+        np.abs(np.diff(values[:, :: max(1, values.shape[1] // _NOISE_SAMPLES)], axis=1)), 0.75
+    )
     with np.errstate(invalid="ignore", divide="ignore"):
         during = (total[:, -1:] - total[:, last]) / (count[:, -1:] - count[:, last])
         before = (total[:, last] - total[:, first]) / (count[:, last] - count[:, first])
         moved = np.where(
             scorer.harmful[:, None], (during - before) * scorer.harmful[:, None], abs(during - before)
         )
-        sigmas = moved / (np.hypot(noise[:, None], scorer.floor[:, None] * before) + abs(moved) / 1000)
+        sigmas = moved / (np.hypot(noise[:, None], scorer.floor[:, None] * before) + abs(moved) / MOST_SIGMAS)
     rough = np.arcsinh(np.nan_to_num(sigmas).max(axis=1)) * weights
     if target is not None:
         rough[target] = np.inf
@@ -148,9 +154,10 @@ class _Tally:
     def support(self, strength: Floats) -> float:
         table = np.zeros((self._entity.max() + 1, self._kind.max() + 1))
         np.maximum.at(table, (self._entity, self._kind), strength)
-        return float(_halving_sum(_halving_sum(table)) + strength[self._target].sum())
+        return float(halving_sum(halving_sum(table)) + strength[self._target].sum())
 
 
-def _halving_sum(values: Floats) -> Floats:
-    strongest = -np.sort(-values, axis=-1)[..., :3]
+def halving_sum(values: Floats) -> Floats:
+    """The strongest few along the last axis, each counting half as much as the one before."""
+    strongest = -np.sort(-values, axis=-1)[..., :_SIGNS]
     return np.asarray(strongest @ 0.5 ** np.arange(strongest.shape[-1]))

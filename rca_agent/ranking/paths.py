@@ -13,6 +13,7 @@ from rca_agent.ranking.walk import Suspect
 from rca_agent.report.model import Basis
 
 _SUREST_FIRST = ("same_entity", "known", "learned", "assumed")
+_WITHIN, _ACROSS = 1.0, 1.5  # what a step that adds nothing to the story costs, in an entity and between two
 
 
 @dataclass(frozen=True)
@@ -83,5 +84,5 @@ def path_finder(ranking: Ranking, target: int, target_key: Key) -> Callable[[Key
 def _worth(arrow: Arrow, ranking: Ranking) -> float:
     """Each further entity makes the story fuller; each change of kind only makes it longer."""
     if arrow.cause.kind != arrow.effect.kind or arrow.basis == "assumed" or arrow.cause.kind == TRAFFIC:
-        return -1.0 if arrow.basis == "same_entity" else -1.5
+        return -_WITHIN if arrow.basis == "same_entity" else -_ACROSS
     return ranking.parents[arrow.effect][arrow.cause] - POSSIBLE

@@ -25,7 +25,7 @@ from rca_agent.window.window import Window
 Learner = Callable[[pd.DataFrame], Graph | None]
 
 UNREACHED = 0.2  # no map of a system is complete
-AFTER_CHANGE = 1.25
+AFTER_CHANGE = 1.25  # the score of an entity that was changed just before its trouble, as a factor
 CHANGE_LEAD = 300.0  # seconds that a rollout may take to hurt
 
 
@@ -53,12 +53,7 @@ def rank(
 ) -> Ranking:
     """Without a learner, no graph is used, neither learned nor known."""
     signals = collapse(window, anomalies, follow_calls=learn is not None)
-    if window.target is None:
-        targets = [key for key in signals if key.entity in scope]
-        focus = max(targets, key=lambda key: signals[key].strength) if len(scope) == 1 and targets else None
-    else:
-        focus = Key(window.series[window.target].entity, kinds.role(window.series[window.target]))
-        targets = [focus]
+    focus, targets = _question(window, signals, scope)
 
     graph, structure = None, Structure()
     arrows: list[Arrow] = []
@@ -74,9 +69,9 @@ def rank(
         arrows = obeying(settings, arrows, window)
     parents = explanations(arrows, signals, window, anomalies)
     routes = walk.routes_to(targets, arrows, signals, parents)
-    unreached = (
-        _unreached(focus, arrows, structure, signals, anomalies) if focus else UNREACHED if targets else 1.0
-    )
+    unreached = UNREACHED if targets else 1.0
+    if focus:
+        unreached = _unreached(focus, arrows, structure, signals, anomalies)
 
     def reach(key: Key) -> float:
         return unreached + (1 - unreached) * (routes[key].reach if key in routes else 0.0)
@@ -88,6 +83,18 @@ def rank(
     ]
     suspects.sort(key=lambda one: -one.score)
     return Ranking(suspects, signals, focus, arrows, routes, parents, changes, graph, structure, unreached)
+
+
+def _question(window: Window, signals: Signals, scope: set[str]) -> tuple[Key | None, list[Key]]:
+    """The one signal that is asked about, if there is one, and all that the walk starts from."""
+    if window.target is not None:
+        target = window.series[window.target]
+        focus = Key(target.entity, kinds.role(target))
+        return focus, [focus]
+    targets = [key for key in signals if key.entity in scope]
+    if len(scope) == 1 and targets:
+        return max(targets, key=lambda key: signals[key].strength), targets
+    return None, targets
 
 
 def _unreached(

@@ -19,6 +19,12 @@ ALIKE = 0.75  # an earlier stretch with this share of the incident's evidence is
 HALF_KNOWN = 4  # this many samples of history make a move half as sure
 HARMLESS_DIRECTION = 0.25
 RECENT_SAMPLES = 5
+_LEAST_STRIDE = 3  # samples over which the usual pace of change is measured
+_NEGLIGIBLE = 1e-6  # a spread below this share of the move is none
+_PACE_ROWS = 200  # enough to see how often a series changes
+_LEAST_SAMPLES = 20  # however still the series, the window is taken to hold about this many
+_LONGEST_HOLD = 10  # rows: a series that changes more rarely is steady rather than stale
+_FEW_CHANGES = 4  # too few to tell a series' own pace
 _BLOCK = 256  # series scored at once, so that the work stays in the processor's cache
 _TAIL, _TAIL_SIGMAS, _STEP_SIGMAS = 0.1, 1.2816, 2.326  # the outer tenth of normal values, and of their steps
 
@@ -29,7 +35,6 @@ class Shifts:
 
     surprise: Floats  # about log(sigmas), less where the move is brief, common or harmless
     settled: Floats  # the same, but no more than so short a history can vouch for
-    usual: Floats
     current: Floats
     reference: Floats  # the usual or the recent level, whichever is nearer to the incident's
     scale: Floats
@@ -67,30 +72,21 @@ class Scorer:
         sign = np.where(current >= usual, 1.0, -1.0)
         reference = sign * np.fmax(sign * usual, sign * recent)
         spread = np.maximum(np.where(sign > 0, high - usual, usual - low), (high - low) / 2) / _TAIL_SIGMAS
-
-        # A daily cycle spreads the level widely, but moves it little within the length of an incident.
-        lag = max(1, min(max(length, round(3 * self.hold)), split // 3))
-        (stride,) = quantiles(np.abs(past[:, lag:] - past[:, :-lag]), 1 - _TAIL)
-        scale = np.fmin(spread, stride / _STEP_SIGMAS * max(1, length / lag))
-        scale = np.hypot(scale, self.floor[block] * reference)
-        scale = np.where(
-            scale > 1e-6 * np.abs(current - reference), scale, np.abs(current - reference) / FROM_ZERO
-        )
-        scale = np.maximum(scale, np.abs(current - reference) / MOST_SIGMAS)
-        scale[~(scale > 0)] = 1.0
+        spread = np.fmin(spread, self._drift(past, length))
+        move = np.abs(current - reference)
+        scale = _bounded(np.hypot(spread, self.floor[block] * reference), move)
 
         surprise = self._surprise(row_surprise(values, reference, scale, sign), split, self.holds[block])
         surprise[self.harmful[block] == -sign] *= HARMLESS_DIRECTION
+        known = np.maximum(_count(past) / self.holds[block], 1)
+        settled = surprise * _steadiness(values[:, split:] * sign[:, None], move, scale, known)
+        return np.array([surprise, settled, current, reference, scale, sign])
 
-        # A short history may have missed the series' bursts, which relapses during the incident then hint at.
-        known = np.maximum(np.count_nonzero(past == past, axis=1) / self.holds[block], 1)
-        course = values[:, split:] * sign[:, None]
-        scatter = means(np.fmax.accumulate(course, axis=1) - course) * HALF_KNOWN / known
-        half_shift = np.abs(current - reference) / 2 + 1e-6 * scale
-        settled = surprise * np.nan_to_num(
-            np.arcsinh(half_shift / np.fmax(scatter, scale)) / np.arcsinh(half_shift / scale)
-        )
-        return np.array([surprise, settled, usual, current, reference, scale, sign])
+    def _drift(self, past: Floats, length: int) -> Floats:
+        """How far a series usually moves in `length` rows. With a daily cycle, far less than it spreads."""
+        lag = max(1, min(max(length, round(_LEAST_STRIDE * self.hold)), past.shape[1] // 3))
+        (stride,) = quantiles(np.abs(past[:, lag:] - past[:, :-lag]), 1 - _TAIL)
+        return np.asarray(stride / _STEP_SIGMAS * max(1, length / lag))
 
     def _surprise(self, rows: NDArray[np.float32], split: int, hold: Floats) -> Floats:
         seen = ~np.isnan(rows)
@@ -111,10 +107,26 @@ class Scorer:
         )
 
 
+def _bounded(scale: Floats, move: Floats) -> Floats:
+    """A scale by which every move is a finite number of sigmas."""
+    scale = np.where(scale > _NEGLIGIBLE * move, scale, move / FROM_ZERO)
+    scale = np.maximum(scale, move / MOST_SIGMAS)
+    return np.where(scale > 0, scale, 1.0)
+
+
+def _steadiness(course: Floats, move: Floats, scale: Floats, known: Floats) -> Floats:
+    """From 0 to 1. A short history may have missed bursts, which relapses during the incident hint at."""
+    relapse = means(np.fmax.accumulate(course, axis=1) - course) * HALF_KNOWN / known
+    half_move = move / 2 + _NEGLIGIBLE * scale
+    return np.asarray(
+        np.nan_to_num(np.arcsinh(half_move / np.fmax(relapse, scale)) / np.arcsinh(half_move / scale))
+    )
+
+
 def row_surprise(values: Floats, reference: Floats, scale: Floats, sign: Floats) -> NDArray[np.float32]:
     """Sigmas on a logarithmic scale, so that neither one spike nor one near-constant series decides."""
     half_sigmas = (values - reference[:, None]) * (sign / scale / 2)[:, None]
-    return np.asarray(np.arcsinh(np.clip(half_sigmas, -1e6, 1e6).astype(np.float32)))
+    return np.asarray(np.arcsinh(np.clip(half_sigmas, -1 / _NEGLIGIBLE, 1 / _NEGLIGIBLE).astype(np.float32)))
 
 
 def quantiles(values: Floats, *levels: float) -> Floats:
@@ -122,7 +134,7 @@ def quantiles(values: Floats, *levels: float) -> Floats:
     if not values.shape[1]:
         return np.full((len(levels), len(values)), np.nan)
     ordered = np.sort(values, axis=1)
-    last = np.maximum(np.count_nonzero(ordered == ordered, axis=1) - 1, 0)[:, None]
+    last = np.maximum(_count(ordered) - 1, 0)[:, None]
     position = last * np.array(levels)
     below = position.astype(np.intp)
     lower = np.take_along_axis(ordered, below, axis=1)
@@ -131,31 +143,31 @@ def quantiles(values: Floats, *levels: float) -> Floats:
 
 
 def means(values: Floats) -> Floats:
-    count = np.count_nonzero(values == values, axis=1)
+    """Of each series, ignoring NaN. Unlike `nanmean`, it does not warn of an empty one."""
+    count = _count(values)
     return np.asarray(np.nansum(values, axis=1) / np.where(count, count, np.nan))
 
 
+def _count(values: Floats) -> NDArray[np.intp]:
+    """The samples of each series. Only NaN differs from itself."""
+    return np.asarray(np.count_nonzero(values == values, axis=1))
+
+
 def _hold(values: Floats) -> float:
-    steps = np.diff(values[:, :200], axis=1)
-    changing = np.count_nonzero(np.abs(steps) > 0, axis=1) / np.maximum(
-        np.count_nonzero(steps == steps, axis=1), 1
-    )
-    # Gauges such as memory often stand still, so the livelier series tell the scrape interval.
-    return (
-        float(min(1 / np.quantile(changing[changing > 0], 0.9), values.shape[1] / 20 + 1))
-        if changing.any()
-        else 1.0
-    )
+    """Gauges such as memory often stand still, so the liveliest tenth tells the scrape interval."""
+    steps = np.diff(values[:, :_PACE_ROWS], axis=1)
+    changing = np.count_nonzero(np.abs(steps) > 0, axis=1) / np.maximum(_count(steps), 1)
+    if not changing.any():
+        return 1.0
+    lively = np.quantile(changing[changing > 0], 1 - _TAIL)
+    return float(min(1 / lively, values.shape[1] / _LEAST_SAMPLES + 1))
 
 
 def _holds(values: Floats, least: float) -> Floats:
-    """The shortest usual wait between two changes of each series."""
-    changed = np.abs(np.diff(values[:, -200:], axis=1)) > 0
+    """The shortest usual wait between two changes of each series: the lower quartile of its waits."""
+    changed = np.abs(np.diff(values[:, -_PACE_ROWS:], axis=1)) > 0
     position = np.arange(changed.shape[1])
     previous = np.maximum.accumulate(np.where(changed, position, -1), axis=1)[:, :-1]
     waits = np.where(changed[:, 1:] & (previous >= 0), position[1:] - previous, np.nan)
-    return np.where(
-        changed.sum(axis=1) > 4,
-        np.clip(np.nan_to_num(quantiles(waits, 0.25)[0]), least, max(least, 10)),
-        least,
-    )
+    shortest = np.clip(np.nan_to_num(quantiles(waits, 0.25)[0]), least, max(least, _LONGEST_HOLD))
+    return np.where(changed.sum(axis=1) > _FEW_CHANGES, shortest, least)

@@ -2,10 +2,12 @@
 
 from math import sqrt
 
+import numpy as np
+
 from rca_agent.ranking.arrows import PLAUSIBLE, POSSIBLE
 from rca_agent.ranking.explain import ancestors
 from rca_agent.ranking.kinds import DOWN, SYMPTOMS
-from rca_agent.ranking.onset import Anomalies
+from rca_agent.ranking.onset import Anomalies, halving_sum
 from rca_agent.ranking.rank import Ranking
 from rca_agent.ranking.signals import CLEAR, FAINT, ramp, strongest
 from rca_agent.ranking.walk import Suspect
@@ -18,24 +20,20 @@ SUREST = 0.97  # the cause may be something that no series measures
 
 
 def alarm(suspect: Suspect, ranking: Ranking, window: Window, anomalies: Anomalies) -> float:
-    """The three strongest signs of this suspect's fault, each counting half as much as the one before.
-
-    The target is only one of them, since it may barely move.
-    """
+    """The strongest signs of this suspect's fault. The target is only one, since it may barely move."""
     signs = [
         anomalies.settled[ranking.signals[key].row] * (1.0 if key.kind in (*SYMPTOMS, DOWN) else UNFELT)
         for key in suspect.signals
     ]
+    arrival = 1.0
     if window.target is not None and window.series[window.target].entity != suspect.entity:
         signs.append(anomalies.settled[window.target])
-    total = sum(sign / 2**place for place, sign in enumerate(sorted(signs, reverse=True)[:3]))
-    if window.target is not None and window.series[window.target].entity != suspect.entity:
-        felt = max(
-            anomalies.strength[window.target], strongest(ranking.signals, suspect.entity, (*SYMPTOMS, DOWN))
-        )
-        if felt < FAINT:  # it has not reached the target, and may never
-            total *= POSSIBLE if suspect.signals[0] in ranking.routes or ranking.unreached == 1 else 0.0
-    return float(total * sqrt(anomalies.freshness))
+        symptoms = strongest(ranking.signals, suspect.entity, (*SYMPTOMS, DOWN))
+        if (
+            max(anomalies.strength[window.target], symptoms) < FAINT
+        ):  # it has not reached the target, and may never
+            arrival = POSSIBLE if suspect.signals[0] in ranking.routes or ranking.unreached == 1 else 0.0
+    return float(halving_sum(np.array(signs)) * arrival * sqrt(anomalies.freshness))
 
 
 def independent(suspect: Suspect, first: Suspect, ranking: Ranking) -> bool:

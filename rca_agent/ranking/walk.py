@@ -16,7 +16,7 @@ THROUGH_QUIET = 0.6  # trouble that passed through a signal should have left a m
 KEPT = 0.1  # an explained signal is still a better guess than a quiet one
 CORROBORATION = 0.25  # what a second sign of the same fault adds
 BOTH_SIDES = 0.5  # and what trouble inside adds to trouble outside
-PER_VICTIM = 0.15
+PER_VICTIM = 0.15  # what the trouble that a suspect accounts for adds, on a logarithmic scale
 HEAD_START = 1.5  # of an entity's own fault over a callee's, and the most that blame may exceed evidence by
 _VICTIMS = 50  # the most abnormal signals, which are traced to each of their causes
 

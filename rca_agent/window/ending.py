@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from rca_agent.window.series import Series
 
-_FEW = 0.25
+_USUAL_COUNT = 0.75  # quantile of the number of series in a row
+_FEW, _NEARLY_ALL = 0.25, 0.95  # shares of the series
 _RAGGED_ROWS = 3  # targets are scraped in turn, so their series do not all end in the same row
 
 
@@ -17,8 +18,8 @@ def rows_with_data(values: NDArray[np.float64], series: Sequence[Series]) -> int
     count = present.sum(axis=0)
     if not count.size or any(one.kind == "alive" and present[row, -1] for row, one in enumerate(series)):
         return len(count)
-    rows = int(np.flatnonzero(count >= _FEW * np.quantile(count, 0.75))[-1]) + 1
+    rows = int(np.flatnonzero(count >= _FEW * np.quantile(count, _USUAL_COUNT))[-1]) + 1
     if rows < len(count):
         tail = count[max(rows - _RAGGED_ROWS - 1, 0) : rows][::-1]
-        rows -= int(np.argmax(tail >= 0.95 * tail.max()))
+        rows -= int(np.argmax(tail >= _NEARLY_ALL * tail.max()))
     return rows

@@ -46,7 +46,7 @@ def to_grid(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
         times, values = times[usable], values[usable]
     grid = pd.DataFrame(values, index=times, columns=frame.columns.map(str), copy=False)
     if grid.columns.has_duplicates:
-        grid = grid.T.groupby(level=0, sort=False).mean().T
+        grid = _join_namesakes(grid)
     spacing = _spacing(times, values)
     if not spacing.size:
         return grid.groupby(level=0).last()
@@ -55,12 +55,25 @@ def to_grid(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
     if np.array_equal(slots, np.arange(1 - len(slots), 1)):
         return grid
     order = np.argsort(times, kind="stable")
-    grid = grid.iloc[order].groupby(slots[order]).last()
-    slots = _shorten_holes(grid.index.to_numpy())
-    rows = np.full((slots[-1] - slots[0] + 1, grid.shape[1]), np.nan)
-    rows[slots - slots[0]] = grid.to_numpy()
-    index = end + step * np.interp(np.arange(slots[0], slots[-1] + 1), slots, grid.index)
-    return pd.DataFrame(rows, index=index, columns=grid.columns, copy=False)
+    return _spread(grid.iloc[order].groupby(slots[order]).last(), end, step)
+
+
+def _join_namesakes(frame: pd.DataFrame) -> pd.DataFrame:
+    """Columns of one name are pieces or copies of one series, unless they disagree."""
+    by_name = frame.T.groupby(level=0, sort=False)
+    joined = by_name.max()
+    if (clashing := (by_name.min() < joined).any(axis=1)).any():
+        raise InputError(f"two columns are named {clashing.idxmax()!r} but differ. Rename or drop one.")
+    return joined.T
+
+
+def _spread(by_slot: pd.DataFrame, end: float, step: float) -> pd.DataFrame:
+    """Rows indexed by their number of steps from `end`, with empty ones in between."""
+    slots = _shorten_holes(by_slot.index.to_numpy())
+    rows = np.full((slots[-1] - slots[0] + 1, by_slot.shape[1]), np.nan)
+    rows[slots - slots[0]] = by_slot.to_numpy()
+    index = end + step * np.interp(np.arange(slots[0], slots[-1] + 1), slots, by_slot.index)
+    return pd.DataFrame(rows, index=index, columns=by_slot.columns, copy=False)
 
 
 def _spacing(times: NDArray[np.float64], values: NDArray[np.float64]) -> NDArray[np.float64]:

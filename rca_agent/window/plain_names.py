@@ -32,10 +32,9 @@ def _splits(name: str) -> list[tuple[str, str]]:
     options = []
     for separator in _SEPARATOR.finditer(name):
         head, tail = name[: separator.start()], name[separator.end() :]
-        if not _only_metric_words(head):
+        # A service may well be called "queue" or "storage".
+        if not _only_metric_words(head) or kind_of(tail) != "unknown":
             options.append((head, tail))
-        elif kind_of(tail) != "unknown":
-            options.append((head, tail))  # a service may well be called "queue" or "storage"
         elif not _only_metric_words(tail):
             options.append((tail, head))  # metric first, as in cpu_carts
     return options

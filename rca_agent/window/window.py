@@ -15,6 +15,7 @@ from rca_agent.window.replicas import join_replicas, replica_groups
 from rca_agent.window.series import Entities, Series, catalogue
 
 Floats = NDArray[np.float64]
+_COMPARED = 5000  # names searched for one like a mistyped target, which is slow
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def _find(target: str, columns: list[Series]) -> int:
     if len(matching) == 1:
         return matching[0]
     close = [names[position] for position in matching[:3]] or get_close_matches(
-        format_series(metric, labels), names[:5000], cutoff=0
+        format_series(metric, labels), names[:_COMPARED], cutoff=0
     )
     problem = f"matches {len(matching)} series" if matching else "is not among the series"
     raise InputError(

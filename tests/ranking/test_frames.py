@@ -184,6 +184,7 @@ def test_topology_in_any_container(topology):
         ({"frame": shop().set_index(TARGET, append=True)}, "index"),
         ({"frame": shop().set_axis([f"row {n}" for n in range(160)])}, "index"),
         ({"target": "latency_seconds"}, "matches 5 series"),
+        ({"frame": pd.concat([shop(), shop(seed=1)], axis=1)}, "two columns are named"),
         ({"target": "latency"}, "not among the series"),
         ({"at": "teatime"}, "not a time"),
         ({"at": pd.NaT}, "not a time"),
