@@ -89,8 +89,8 @@ daemon:
   refresh_interval: 30s
   # How often the causal graph is learned again.
   relearn_interval: 10m
-  # A fit that takes longer is stopped, and the last graph stays in use.
-  learn_timeout: 10m
+  # A fit or an incident's analysis that takes longer is stopped.
+  work_timeout: 10m
   # How log lines are written to standard error: logfmt or json.
   log_format: logfmt
   # How alerts become incidents.
@@ -119,7 +119,7 @@ daemon:
   budget:
     # Cores that scheduled work may use on average; it runs less often to keep to this. Alerts never wait.
     cpus: 1.0
-    # Memory for the daemon and its learning process; series that do not fit are left out and reported.
+    # Memory for the daemon and its two workers; series that do not fit are left out and reported.
     memory: 4GiB
   # How much is kept on disk.
   retention:

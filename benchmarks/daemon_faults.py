@@ -83,7 +83,7 @@ def killed(folder: Path, prometheus: str, kills: int) -> Row:
         for sender in senders:
             sender.join()
     with server:
-        wait_for(lambda: get(server, "status")["queue"] == 0, "the queue to be worked off", 600)
+        wait_for(lambda: get(server, "status")["queue"] == 0, "the queue to be worked off", 30 + 2 * kills)
     sound, incidents = stored(folder / "data")
     numbers = Counter(labels["number"] for alerts in incidents for labels in alerts)
     lost = len(acknowledged - numbers.keys())
@@ -174,13 +174,14 @@ def churn(folder: Path, cycles: int, workloads: int, window: int = 3600) -> Iter
         servers.prometheus(folder / "prometheus", history=history) as prometheus,
         contextlib.closing(Service(load_config(None, prometheus.url, **settings), clock=clock)) as service,
     ):
+        service.start()
         for cycle in range(cycles):
             clock.now += 30
             if cycle % 60 in (4, 10):
                 start, end = utc(faults[cycle // 60][0] + 120), utc(clock.now) if cycle % 60 == 10 else None
                 labels = {"alertname": "Slow", "namespace": "shop", "number": str(cycle // 60)}
                 service.receive(Delivery([Alert("f", "resolved" if end else "firing", labels, start, end)]))
-            for job in (service.collect, service.learn, service.respond, service.tidy):
+            for job in (service.collect, service.keep_warm, service.learn, service.respond, service.tidy):
                 job()
             if cycle % 10 == 0:
                 gc.collect()
@@ -202,7 +203,7 @@ def churn(folder: Path, cycles: int, workloads: int, window: int = 3600) -> Iter
 
 
 def _resident() -> float:
-    """Of this process and the learning one."""
+    """Of this process and its workers."""
     pids = ["self", *(child.pid for child in multiprocessing.active_children())]
     metrics = (
         metric

@@ -56,7 +56,7 @@ def answer(folder: Path, prometheus: str, series: int, repeats: int) -> Iterator
     yield Row(
         f"Daemon: learning, {size}", next(job["duration"] for job in status["jobs"] if job["name"] == "learn")
     )
-    yield Row(f"Daemon: peak memory with its learner, {size}", peak, "MB")
+    yield Row(f"Daemon: peak memory with its workers, {size}", peak, "MB")
 
 
 def _peak_megabytes(server: Server) -> float | None:

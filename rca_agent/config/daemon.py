@@ -59,8 +59,8 @@ class BudgetSettings(Section):
     cpus: float = Field(default=1.0, gt=0, le=1024)
     """Cores that scheduled work may use on average; it runs less often to keep to this. Alerts never wait."""
 
-    memory: ByteSize = Field(default=ByteSize(4 * 2**30), ge=640 * 2**20)
-    """Memory for the daemon and its learning process; series that do not fit are left out and reported."""
+    memory: ByteSize = Field(default=ByteSize(4 * 2**30), ge=2**30)
+    """Memory for the daemon and its two workers; series that do not fit are left out and reported."""
 
 
 class RetentionSettings(Section):
@@ -108,8 +108,8 @@ class DaemonSettings(Section):
     relearn_interval: Duration = 600
     """How often the causal graph is learned again."""
 
-    learn_timeout: Duration = 600
-    """A fit that takes longer is stopped, and the last graph stays in use."""
+    work_timeout: Duration = 600
+    """A fit or an incident's analysis that takes longer is stopped."""
 
     log_format: Literal["logfmt", "json"] = "logfmt"
     """How log lines are written to standard error: logfmt or json."""

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection
 from rca_agent.config.daemon import BudgetSettings
 from rca_agent.window.series import Series, describe
 
-_FIXED_BYTES = 600 * 2**20  # two interpreters with their libraries and kernels
-_BYTES_PER_SERIES = 6_000  # name, labels and query, in both
+_FIXED_BYTES = 900 * 2**20  # three interpreters with their libraries and kernels
+_BYTES_PER_SERIES = 6_000  # name, labels and query, in each
 _COPIES = 14  # of the window, while a refresh, an analysis and a fit all run
 
 # What an entity keeps longest. Other known kinds follow, and unknown ones go first.

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -21,10 +22,11 @@ from rca_agent.daemon.history import RollingWindow
 from rca_agent.daemon.incident import Alert, utc
 from rca_agent.daemon.store import ScheduledGraph, Store
 from rca_agent.daemon.triggers import WATCHED_SERIES
+from rca_agent.daemon.worker import Worker
 from rca_agent.discovery.graph import Edge
 from rca_agent.learning import annotate
 from rca_agent.report.model import Report
-from rca_agent.window.series import describe
+from rca_agent.window.series import describe, forget_names
 from rca_agent.window.vocabulary import kind_of
 
 _ONSET_SLACK_ROWS = 2  # two estimates of one onset differ by this much
@@ -46,6 +48,7 @@ class Investigation:
     sources: Sources
     window: RollingWindow
     store: Store
+    analyst: Worker
 
     def about_alert(self, alert: Alert, at: float, ask_source: bool = True) -> Question:
         batch, began = self._history(at), min(alert.starts_at.timestamp(), at)
@@ -87,7 +90,8 @@ class Investigation:
         return scheduled.graph.settings == self.config.analysis.model_dump_json()
 
     def _analyze(self, question: Question, scheduled: ScheduledGraph | None) -> Report:
-        return rca_agent.analyze(
+        job = partial(
+            rca_agent.analyze,
             question.batch.frame,
             question.target,
             utc(question.at),
@@ -95,6 +99,7 @@ class Investigation:
             context=question.batch.context,
             settings=self.config.analysis,
         )
+        return self.analyst.call(job, self.config.daemon.work_timeout)
 
     def _graph_before(self, time: float, question: Question) -> ScheduledGraph | None:
         """One from before the window, or from before a change of settings, is worse than none."""
@@ -124,6 +129,12 @@ def warm_up(config: Config) -> None:
     values[-10:] *= 2
     names = ["db_cpu", "db_latency", "api_latency", "web_latency"]
     rca_agent.analyze(pd.DataFrame(values, np.arange(120) * 15.0, names), names[-1], settings=config.analysis)
+
+
+def renew_names(names: list[str]) -> None:
+    """Drops the names of dead pods from their cache, and fills it before an alert has to."""
+    forget_names()
+    describe(names)
 
 
 def _named_by(labels: Mapping[str, str], scope: Mapping[str, str], columns: pd.Index) -> str | None:

@@ -21,6 +21,7 @@ def explain(error: Exception) -> str:
 
 class Jobs:
     def __init__(self, clock: Callable[[], float]) -> None:
+        self.quiet = False  # at the end, when jobs fail because they are cut off
         self._clock = clock
         self._status = {name: JobStatus(name) for name in ("refresh", "learn", "analyze", "tidy")}
         self._running_since: dict[str, float] = {}
@@ -33,7 +34,7 @@ class Jobs:
             yield
         except Exception as error:
             last, message = self[name], explain(error)
-            if message != last.error:
+            if message != last.error and not self.quiet:
                 failure = None if isinstance(error, RcaError) else error
                 log("job failed", logging.ERROR, failure, job=name, error=message)
             duration = time.monotonic() - started

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from rca_agent.daemon.investigation import warm_up
 from rca_agent.daemon.service import Service
 
 _TICK_SECONDS = 1  # of the jobs that only look whether there is something to do
@@ -27,9 +26,8 @@ class Schedule:
         )
 
     def start(self) -> None:
-        self._service.notifier.start()
+        self._service.start()
         self.retime()
-        self._timers.add_job(warm_up, args=[self._service.config])
         self._timers.start()
         threading.Thread(target=self._respond, name="responder", daemon=True).start()
 
@@ -40,6 +38,7 @@ class Schedule:
             service.collect: refresh,
             service.mend: refresh,
             service.poll: refresh,
+            service.keep_warm: _TICK_SECONDS,
             service.learn: _TICK_SECONDS,
             service.save_cases: min(refresh, 5),
             service.tidy: _TIDY_SECONDS,

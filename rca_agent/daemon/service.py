@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from connectors.context import Context
-from connectors.errors import InputError, SourceError
+from connectors.errors import InputError, RcaError, SourceError
 from connectors.sources import Sources, connect
 from connectors.survey import Survey
 from rca_agent.config import Config
@@ -19,9 +20,9 @@ from rca_agent.daemon.errors import NotFound, Overloaded
 from rca_agent.daemon.grouping import Neighbours, neighbours
 from rca_agent.daemon.history import RollingWindow
 from rca_agent.daemon.incident import Delivery, utc
-from rca_agent.daemon.investigation import Investigation
+from rca_agent.daemon.investigation import Investigation, renew_names, warm_up
 from rca_agent.daemon.jobs import Jobs
-from rca_agent.daemon.learner import MIN_ROWS, Learner
+from rca_agent.daemon.learner import MIN_ROWS, fit
 from rca_agent.daemon.logs import log
 from rca_agent.daemon.metrics import Metrics
 from rca_agent.daemon.notifications import Notifier
@@ -30,10 +31,10 @@ from rca_agent.daemon.secret import required_token
 from rca_agent.daemon.status import Status
 from rca_agent.daemon.store import Store, queue, retention
 from rca_agent.daemon.store.intake import Intake, Receipt
+from rca_agent.daemon.worker import Worker
 from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.learning.methods import find_method
 from rca_agent.report.model import Report
-from rca_agent.window.series import describe, forget_names
 
 _NEEDS_RESTART = ("listen", "data_dir", "tls_cert_file", "tls_key_file", "log_format")
 _SHAPES_WINDOW = ("step", "window", "budget")
@@ -55,14 +56,16 @@ class Service:
         sources = sources or connect(config.sources)
         self.store = Store(config.daemon.data_dir)
         self.cases, self.cases_lock = config.daemon.data_dir / "cases", threading.Lock()
-        self._work = Investigation(config, sources, RollingWindow(sources, config.daemon, clock), self.store)
+        self._analyst, self._learner = Worker("the analysis", niceness=2), Worker("learning", niceness=8)
+        window = RollingWindow(sources, config.daemon, clock)
+        self._work = Investigation(config, sources, window, self.store, self._analyst)
         self.notifier = Notifier(config.notifications, self.store.database.path)
         self.jobs, self.metrics = Jobs(clock), Metrics(self.status, clock)
         self.work_arrived = threading.Event()
-        self._learner, self._started_at = Learner(), clock()
+        self._started_at = clock()
         self._refreshing, self._learning = Pace("Refreshing", clock), Pace("Learning", clock)
         self._neighbours: Neighbours = {}
-        self._names_renewed = 0.0
+        self._warmed_at: float | None = None
         self._refresh_failed: tuple[float, SourceError] | None = None
         self._watchdog_at: datetime | None = None
         self._survey: tuple[float, Survey] | None = None
@@ -195,7 +198,6 @@ class Service:
         filling, self._refresh_failed = self._work.window.end is None, None
         with suppress(Exception):  # `jobs` has recorded it
             self.refresh()
-            self._renew_names()
             if settings.triggers.watch:
                 self.jobs.run("watch", self._watch)
         if not filling:
@@ -204,13 +206,20 @@ class Service:
     def mend(self) -> None:
         self.jobs.run("mend", self._work.window.mend)
 
-    def _renew_names(self) -> None:
-        """Drops the names of dead pods from their cache, and fills it before an alert has to."""
-        window = self._work.window
-        if window.end and abs(window.end - self._names_renewed) > window.span / 4:
-            self._names_renewed = window.end
-            forget_names()
-            describe(window.batch.frame.columns)
+    def keep_warm(self) -> None:
+        """Does ahead of time what the next analysis would have to do first."""
+        window, config = self._work.window, self.config
+        if self._warmed_at is None:
+            self._warmed_at = 0.0
+            self._warm(partial(warm_up, config))
+        if window.end and abs(window.end - self._warmed_at) > window.span / 4:
+            self._warmed_at, renew = window.end, partial(renew_names, window.batch.frame.columns.tolist())
+            renew()
+            self._warm(renew)
+
+    def _warm(self, job: Callable[[], None]) -> None:
+        with suppress(RcaError):  # the next analysis would say the same
+            self._analyst.call(job, self.config.daemon.work_timeout)
 
     def _watch(self) -> None:
         batch = with_past(self._work.window.batch, self.store, closed_before=self.clock())
@@ -239,11 +248,11 @@ class Service:
                 self._learning.wait(config.daemon.relearn_interval)
 
     def _learn(self, config: Config, window: RollingWindow, previous: Graph | None) -> None:
-        fit = self._learner.fit(with_past(window.batch, self.store, closed_before=None), config, previous)
-        if fit:
-            self.store.add_graph(fit.graph, fit.data_end, self.clock(), keep_for=window.span)
-            self._learning.spent(fit.cpu_seconds, config.daemon.relearn_interval, config.daemon.budget)
-            log("learned", method=fit.graph.method, series=len(fit.graph.series), edges=len(fit.graph.edges))
+        batch = with_past(window.batch, self.store, closed_before=None)
+        if new := self._learner.call(partial(fit, batch, config, previous), config.daemon.work_timeout):
+            self.store.add_graph(new.graph, new.data_end, self.clock(), keep_for=window.span)
+            self._learning.spent(new.cpu_seconds, config.daemon.relearn_interval, config.daemon.budget)
+            log("learned", method=new.graph.method, series=len(new.graph.series), edges=len(new.graph.edges))
 
     def respond(self) -> bool:
         """Analyses the next incident in the queue. False if there is none, or it could not be taken off."""
@@ -272,6 +281,11 @@ class Service:
                 cases.prune(self.cases, self.store, self.config.daemon.retention.size)
 
     # Start, reload and end
+
+    def start(self) -> None:
+        """From now on, heavy work runs in other processes and notifications are sent."""
+        for part in (self._analyst, self._learner, self.notifier):
+            part.start()
 
     def resume(self) -> None:
         """A crash may have come between a report and its notification."""
@@ -305,6 +319,8 @@ class Service:
         log("settings reloaded")
 
     def close(self) -> None:
-        self._learner.stop()
-        self.notifier.stop()
+        """Work under way is dropped; what is in the queue stays there."""
+        self.jobs.quiet = True
         self.store.database.close()
+        for part in (self._analyst, self._learner, self.notifier):
+            part.stop()

@@ -11,7 +11,6 @@ from benchmarks.daemon_rig import Clock, Fleet
 from connectors.errors import SourceError
 from connectors.sources import Sources
 from rca_agent.config import Config
-from rca_agent.daemon import learner
 from rca_agent.daemon.http import create_app
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.webhook import parse_webhook
@@ -63,8 +62,6 @@ class Rig:
 @pytest.fixture
 def rig(tmp_path, monkeypatch):
     monkeypatch.delenv("RCA_AGENT_TOKEN", raising=False)
-    # The learning process has tests of its own; starting it costs a second each time.
-    monkeypatch.setattr(learner.Learner, "fit", lambda _, *arguments: learner.fit(*arguments))
     rig = Rig(tmp_path / "data").start()
     yield rig
     rig.service.close()

@@ -5,20 +5,20 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 import requests
 from typer.testing import CliRunner
 
 from benchmarks import daemon_faults
-from benchmarks.daemon_rig import Clock, Fleet, alert, container_history, get, post, proxy
+from benchmarks.daemon_rig import alert, container_history, get, post, proxy
 from connectors.errors import InputError, RcaError, SourceError
 from lab import servers
 from lab.daemon import daemon
 from lab.process import free_address, wait_for
 from rca_agent.cli import app
-from rca_agent.config import Config
-from rca_agent.daemon.learner import Learner
+from rca_agent.daemon.worker import Worker
 from rca_agent.evaluation.cases import read_cases
 
 
@@ -144,25 +144,16 @@ def test_no_daemon_is_one_message():
         incidents("--url", free_address())
 
 
-class Forever:
-    """Unpickling it, in the learning process, takes longer than any test."""
-
-    def __reduce__(self):
-        return time.sleep, (3600,)
-
-
-class Crash:
-    def __reduce__(self):
-        return os._exit, (9,)
-
-
-def test_a_fit_that_hangs_or_dies_is_ended_and_the_next_one_works():
-    learner, now = Learner(), Clock().now
+def test_work_that_hangs_dies_or_fails_is_ended_and_the_next_is_done():
+    worker = Worker("learning", niceness=0)
+    worker.start()
     try:
         with pytest.raises(RcaError, match=r"took over 0\.2 s"):
-            learner.fit(Forever(), Config(daemon={"learn_timeout": 0.2}))
+            worker.call(partial(time.sleep, 3600), timeout=0.2)
         with pytest.raises(RcaError, match="status 9"):
-            learner.fit(Crash(), Config())
-        assert learner.fit(Fleet().fetch(now - 3600, now, 15), Config()).graph.edges
+            worker.call(partial(os._exit, 9), timeout=60)
+        with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+            worker.call(partial(divmod, 1, 0), timeout=60)
+        assert worker.call(os.getppid, timeout=60) == os.getpid()
     finally:
-        learner.stop()
+        worker.stop()
