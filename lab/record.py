@@ -6,6 +6,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from connectors.context import Origin
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.protocol import Batch
 from connectors.sources import connect
@@ -32,7 +33,8 @@ def record() -> None:
     [target] = alerting.frame.columns
     frame = batch.frame.assign(**{target: alerting.frame[target]})
     short = frame.map(lambda value: float(f"{value:.5g}"))  # keeps the package small
-    context = replace(batch.context, origins={})  # they point at a server that is gone
+    origins = batch.context.origins | alerting.context.origins
+    context = replace(batch.context, origins={name: Origin(each.query) for name, each in origins.items()})
     shutil.rmtree(RECORDING, ignore_errors=True)
     write_case(
         RECORDING, Batch(short, context), id="shop", target=target, cause=SERVICE, onset=onset, fault=FAULT
