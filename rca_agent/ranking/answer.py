@@ -19,6 +19,7 @@ from rca_agent.window.window import Window
 
 MAX_CAUSES, MAX_EVIDENCE, MAX_AFFECTED, MAX_UNRELATED = 5, 4, 12, 5
 _EXAMINED = 100  # abnormal entities, to fill those lists from
+_RIVAL = 0.1  # a suspect this likely has not been set aside
 Checker = Callable[[list[Edge]], list[Edge]]  # adds marks and support
 
 
@@ -33,9 +34,9 @@ def write_up(
     began = anomalies.began(ranking.signals[origin(suspects[0], ranking)].row)
     exhibits = Exhibits(window, anomalies, context, began)
     causes = _causes(suspects[:MAX_CAUSES], window, anomalies, ranking, exhibits, check)
-    affected, unrelated = _bystanders(
-        suspects, {cause.entity for cause in causes if cause.independent}, ranking
-    )
+    affected, unrelated = _bystanders(suspects, {one.entity for one in causes if one.independent}, ranking)
+    rivals = {one.entity for one in causes if one.confidence >= _RIVAL}
+    unrelated = [(key, reason) for key, reason in unrelated if key.entity not in rivals]
     report = replace(
         blank,
         verdict="cause_found",

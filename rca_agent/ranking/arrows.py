@@ -9,8 +9,8 @@ from rca_agent.ranking.kinds import DOWN, LATENCY, SYMPTOMS, TRAFFIC
 from rca_agent.ranking.signals import Key
 from rca_agent.report.model import Basis
 
-# Three degrees of trust in an arrow that is not certain.
-LIKELY, PLAUSIBLE, POSSIBLE = 0.9, 0.7, 0.5
+# Degrees of trust in an arrow that is not certain.
+LIKELY, PLAUSIBLE, POSSIBLE, REMOTE = 0.9, 0.7, 0.5, 0.25
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,43 +1,76 @@
 """Arrows that only timing supports, for entities whose calls are not known."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from heapq import nlargest
+from itertools import permutations
 
-from rca_agent.ranking.arrows import LIKELY, PLAUSIBLE, POSSIBLE, Arrow
+from rca_agent.ranking.arrows import LIKELY, PLAUSIBLE, POSSIBLE, Arrow, dependency
 from rca_agent.ranking.kinds import DOWN, ERRORS, SYMPTOMS, TRAFFIC
 from rca_agent.ranking.known import Structure
-from rca_agent.ranking.signals import CLEAR, FAINT, Key, Signals
+from rca_agent.ranking.signals import CLEAR, FAINT, Key, Signals, ramp
+from rca_agent.ranking.sizes import Sizes
 
+_MOST_COMPARED = 30  # symptoms; each is compared with each
+_ALL_SEEN, _HALF_SEEN = 0.2, 0.4  # weakest visible correlations at which a graph misses few and many ties
 _MOST_DOWN = 20  # beyond, each one explains too little to matter
 
 
 def assumed_arrows(
-    others: list[Arrow], structure: Structure, signals: Signals, target: Key | None
+    others: list[Arrow],
+    structure: Structure,
+    signals: Signals,
+    sizes: Sizes,
+    target: Key | None,
+    weakest_visible: float,
 ) -> list[Arrow]:
+    abnormal = {key: signal for key, signal in signals.items() if signal.force > FAINT}
     mapped = structure.mapped
-    abnormal = [key for key, signal in signals.items() if signal.force > FAINT]
-    down = [key for key in abnormal if key.kind == DOWN and key.entity not in mapped][:_MOST_DOWN]
-    # When a service dies and others begin to fail, they were calling it.
-    arrows = [
-        Arrow(dead, key, "assumed", PLAUSIBLE, PLAUSIBLE)
-        for dead in down
-        for key in abnormal
-        if key.kind == ERRORS and key.entity != dead.entity
-    ]
-    if target is None or target.entity in mapped:
-        return arrows
-    # A surge at the alerting service is the likeliest source of all other surges.
-    if (surge := Key(target.entity, TRAFFIC)) in abnormal:
-        arrows += (
-            Arrow(surge, key, "assumed", POSSIBLE, LIKELY)
-            for key in abnormal
-            if key.kind == TRAFFIC and key != surge
-        )
-    # Alerts are set where users are, so the same symptom elsewhere is more often the cause than the effect.
-    if target.kind in SYMPTOMS:
-        alike = {key.entity for key in abnormal if key.kind == target.kind and signals[key].strength > CLEAR}
-        for entity in sorted(loose_entities(alike - {target.entity}, others)):
-            arrows.append(Arrow(Key(entity, target.kind), target, "assumed", 0.0, POSSIBLE))
+    arrows = [*_from_the_dead(abnormal, mapped), *_by_size(abnormal, others, sizes)]
+    if target and target.entity not in mapped:
+        arrows += [
+            *_from_a_surge(abnormal, target),
+            *_to_the_alert(abnormal, others, target, weakest_visible),
+        ]
     return arrows
+
+
+def _from_the_dead(abnormal: Signals, mapped: set[str]) -> Iterator[Arrow]:
+    """When a service dies and others begin to fail, they were calling it."""
+    for dead in [key for key in abnormal if key.kind == DOWN and key.entity not in mapped][:_MOST_DOWN]:
+        for key in abnormal:
+            if key.kind == ERRORS and key.entity != dead.entity:
+                yield Arrow(dead, key, "assumed", PLAUSIBLE, PLAUSIBLE)
+
+
+def _by_size(abnormal: Signals, others: list[Arrow], sizes: Sizes) -> Iterator[Arrow]:
+    symptoms = (key for key in abnormal if key.kind in SYMPTOMS)
+    worst = nlargest(_MOST_COMPARED, symptoms, key=lambda key: abnormal[key].strength)
+    for callee, caller in permutations(sorted(loose_entities({key.entity for key in worst}, others)), 2):
+        if (vote := sizes.vote(callee, caller)) > 0:
+            yield from dependency(callee, caller, "assumed", 0.0, PLAUSIBLE * vote)
+
+
+def _from_a_surge(abnormal: Signals, target: Key) -> Iterator[Arrow]:
+    """A surge at the alerting service is the likeliest source of all other surges."""
+    if (surge := Key(target.entity, TRAFFIC)) in abnormal:
+        for key in abnormal:
+            if key.kind == TRAFFIC and key != surge:
+                yield Arrow(surge, key, "assumed", POSSIBLE, LIKELY)
+
+
+def _to_the_alert(
+    abnormal: Signals, others: list[Arrow], target: Key, weakest_visible: float
+) -> Iterator[Arrow]:
+    """Alerts are set where users are, so the same symptom elsewhere is more often cause than effect."""
+    if target.kind not in SYMPTOMS:
+        return
+    alike = {key.entity for key in abnormal if key.kind == target.kind and abnormal[key].strength > CLEAR}
+    loose = loose_entities(alike, others)
+    # With little history, a graph that shows other ties may still have missed this one.
+    missed = ramp(weakest_visible, _ALL_SEEN, _HALF_SEEN)
+    for entity in sorted(alike - {target.entity}):
+        if share := POSSIBLE * (1.0 if entity in loose else missed):
+            yield Arrow(Key(entity, target.kind), target, "assumed", 0.0, share)
 
 
 def loose_entities(entities: set[str], arrows: Iterable[Arrow]) -> set[str]:

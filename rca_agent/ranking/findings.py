@@ -14,6 +14,7 @@ from rca_agent.window.series import Series
 from rca_agent.window.window import Floats, Window
 
 SIGNIFICANT = 4.0  # standard errors: chance gives that to under one pair in ten thousand
+SHARED_LOAD = 0.3  # load is noisier, so less shows that two entities serve the same requests
 TIGHT = 0.5  # a correlation at which two series are mostly the same thing
 _TYPICAL_CHANGE = 0.7  # a quantile; the median would be zero for a series that often stands still
 _DIGITS = 9  # of a change relative to its level
@@ -61,7 +62,11 @@ def findings(window: Window, quiet: Floats, graph: Graph, involved: set[str]) ->
         correlation, samples = _correlation(centred[edge.cause], centred[edge.effect], edge.lag)
         significant = abs(correlation) * np.sqrt(samples) >= SIGNIFICANT and correlation * edge.weight >= 0
         cause, effect = series[edge.cause], series[edge.effect]
-        if significant and cause.entity != effect.entity and (correlation >= TIGHT or not is_chain):
+        if (
+            significant
+            and cause.entity != effect.entity
+            and (correlation >= (SHARED_LOAD if cause.kind == TRAFFIC else TIGHT) or not is_chain)
+        ):
             livelier = round(float(np.nan_to_num(variation[edge.cause] - variation[edge.effect])), 4)
             yield Finding(cause, effect, edge.directed, None if is_chain else edge, correlation, livelier)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from connectors.context import Context
-from rca_agent.ranking.arrows import PLAUSIBLE, POSSIBLE, Arrow, dependency
+from rca_agent.ranking.arrows import PLAUSIBLE, POSSIBLE, REMOTE, Arrow, dependency
 from rca_agent.ranking.kinds import APPEARED, DOWN, ERRORS, LATENCY, RESOURCES, SYMPTOMS, TRAFFIC
 from rca_agent.ranking.signals import CLEAR, FAINT, Key, Signals, ramp, strongest
 from rca_agent.report.model import Basis
@@ -87,14 +87,9 @@ def _on_node(node: str, guests: list[str], abnormal: Signals, basis: Basis) -> I
     several = min(ramp(suffering, 1, 2), ramp(suffering / len(guests), 0, 0.5)) if basis == "known" else 0.0
     for resource in strained:
         for guest, kind in product(guests, (*SYMPTOMS, DOWN)):
-            # Every busy core delays someone, but memory and disks hurt only once they are nearly full.
-            felt = (
-                1.0
-                if DOWN in (kind, resource.kind) or (resource.kind, kind) == ("cpu", LATENCY)
-                else POSSIBLE
-            )
             if Key(guest, kind) in abnormal:
-                yield Arrow(resource, Key(guest, kind), basis, felt * trust * POSSIBLE, felt * several)
+                felt = _felt(resource.kind, kind)
+                yield Arrow(resource, Key(guest, kind), basis, felt * trust * REMOTE, felt * several)
         if resource.kind != DOWN:
             used = (resource.kind, APPEARED) if basis == "known" else (resource.kind,)
             users = [key for key in map(Key._make, product(guests, used)) if key in abnormal]
@@ -102,3 +97,10 @@ def _on_node(node: str, guests: list[str], abnormal: Signals, basis: Basis) -> I
             greedy = [key for key in users if abnormal[key].strength > most * PLAUSIBLE]
             if len(greedy) == 1:
                 yield Arrow(greedy[0], resource, basis, trust, trust)
+
+
+def _felt(strain: str, symptom: str) -> float:
+    """Every busy core delays someone, but memory and disks hurt only once they are nearly full."""
+    if strain == "cpu":
+        return 1.0 if symptom == LATENCY else POSSIBLE
+    return 1.0 if strain == DOWN else REMOTE

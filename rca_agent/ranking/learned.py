@@ -7,22 +7,25 @@ from math import log, tanh
 
 import numpy as np
 
-from rca_agent.ranking.arrows import LIKELY, PLAUSIBLE, POSSIBLE, Arrow, dependency
+from rca_agent.ranking.arrows import LIKELY, PLAUSIBLE, POSSIBLE, REMOTE, Arrow, dependency
 from rca_agent.ranking.findings import TIGHT, Finding
 from rca_agent.ranking.kinds import LATENCY, TRAFFIC, UNKNOWN, role
 from rca_agent.ranking.known import Structure
 from rca_agent.ranking.signals import Key
+from rca_agent.ranking.sizes import DECISIVE, Sizes
 
 CARRIES = 0.95  # how surely trouble travels along a tight learned tie
-DECISIVE = 0.25  # an edge of this weight, or a log ratio of variation this large, is a whole vote
 LEAN_PER_VOTE = 2.0  # so that one unopposed vote all but settles the direction
 PER_HOP = 0.99  # of two equally tight ways, the one with fewer hops is shorter
 TRAFFIC_VOTES = 2.0  # load flows in straight lines, which is where LiNGAM is right most often
+SIZE_VOTES = 3.0  # arithmetic, where the rest is statistics
 
 _Ties = dict[tuple[str, str], list[Finding]]  # under both orders of each two entities
 
 
-def learned_arrows(found: Iterable[Finding], structure: Structure, target: Key | None) -> Iterator[Arrow]:
+def learned_arrows(
+    found: Iterable[Finding], structure: Structure, sizes: Sizes, target: Key | None
+) -> Iterator[Arrow]:
     ties: _Ties = defaultdict(list)
     for finding in found:
         ends = finding.cause.entity, finding.effect.entity
@@ -40,7 +43,8 @@ def learned_arrows(found: Iterable[Finding], structure: Structure, target: Key |
         if callee in mapped and caller in mapped:
             continue
         farther = float(np.sign(distance.get(callee, 0.0) - distance.get(caller, 0.0)))
-        lean = tanh(LEAN_PER_VOTE * (_votes(callee, tie) + farther))
+        votes = _votes(callee, tie) + farther + SIZE_VOTES * sizes.vote(callee, caller)
+        lean = tanh(LEAN_PER_VOTE * votes)
         best = _closest(tie)
         trust = _trust(best)
         carries = CARRIES * trust * (1 + (1 - PLAUSIBLE) * min(lean, 0.0))
@@ -88,7 +92,7 @@ def _distances(ties: _Ties, start: str) -> dict[str, float]:
     neighbours = defaultdict(list)
     for (one, other), tie in ties.items():
         best = _closest(tie)
-        neighbours[one].append((other, -log(abs(best.correlation) * (PER_HOP if best.felt else POSSIBLE**2))))
+        neighbours[one].append((other, -log(abs(best.correlation) * (PER_HOP if best.felt else REMOTE))))
     distance: dict[str, float] = {}
     queue = [(0.0, start)]
     while queue:

@@ -10,7 +10,7 @@ from connectors.context import Change, Context
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.discovery.graph import Graph
 from rca_agent.ranking import kinds, walk
-from rca_agent.ranking.arrows import LIKELY, Arrow
+from rca_agent.ranking.arrows import LIKELY, POSSIBLE, Arrow
 from rca_agent.ranking.assumed import assumed_arrows, loose_entities
 from rca_agent.ranking.explain import Parents, explanations
 from rca_agent.ranking.findings import SIGNIFICANT, findings
@@ -18,8 +18,10 @@ from rca_agent.ranking.known import Structure, known_arrows, known_structure
 from rca_agent.ranking.learned import learned_arrows
 from rca_agent.ranking.neighbourhood import involved_entities, quiet_neighbourhood
 from rca_agent.ranking.onset import Anomalies
+from rca_agent.ranking.retries import caused_by_retries, without_feedback
 from rca_agent.ranking.rules import obeying
 from rca_agent.ranking.signals import CLEAR, Key, Signals, collapse
+from rca_agent.ranking.sizes import Sizes
 from rca_agent.window.window import Window
 
 Learner = Callable[[pd.DataFrame], Graph | None]
@@ -60,21 +62,25 @@ def rank(
     if learn:
         structure = known_structure(window, context)
         arrows += known_arrows(structure, signals, focus)
+        sizes = Sizes(window, anomalies)
         involved = involved_entities(signals, focus)
         if graph := learn(quiet_neighbourhood(window, anomalies, signals, involved)):
             arrows += learned_arrows(
-                findings(window, anomalies.quiet, graph, set(involved)), structure, focus
+                findings(window, anomalies.quiet, graph, set(involved)), structure, sizes, focus
             )
-        arrows += assumed_arrows(arrows, structure, signals, focus)
+        arrows += assumed_arrows(arrows, structure, signals, sizes, focus, _weakest_visible(anomalies))
         arrows = obeying(settings, arrows, window)
     parents = explanations(arrows, signals, window, anomalies)
+    retried = caused_by_retries(signals, parents, structure, focus) if learn else set()
+    parents = without_feedback(parents, retried)
     routes = walk.routes_to(targets, arrows, signals, parents)
     unreached = UNREACHED if targets else 1.0
     if focus:
         unreached = _unreached(focus, arrows, structure, signals, anomalies)
 
     def reach(key: Key) -> float:
-        return unreached + (1 - unreached) * (routes[key].reach if key in routes else 0.0)
+        route = routes[key].reach if key in routes else 0.0
+        return max(unreached, route) * (UNREACHED if key in retried else 1.0)
 
     suspects = walk.suspects(signals, parents, reach)
     changes = _timely_changes(suspects, signals, window, anomalies, context)
@@ -103,12 +109,17 @@ def _unreached(
     """A missing route rules a signal out only as far as a route would have been seen."""
     if focus.entity in structure.mapped or any(focus.entity == node for node, _ in structure.placement):
         return UNREACHED
-    if not any(arrow.basis == "learned" and arrow.effect == focus for arrow in arrows):
-        return 1.0
-    weakest_visible = SIGNIFICANT / sqrt(max(anomalies.quiet_samples, 1))
+    learned = {arrow.effect for arrow in arrows if arrow.basis == "learned"}
+    if focus not in learned:
+        return min(1.0, max(POSSIBLE, _weakest_visible(anomalies))) if learned else 1.0
     abnormal = {key.entity for key, signal in signals.items() if signal.strength > CLEAR} - structure.machines
     unseen = len(loose_entities(abnormal, arrows)) / max(len(abnormal), 1)
-    return min(max(weakest_visible, unseen if unseen >= 0.5 else 0.0, UNREACHED), LIKELY)
+    return min(max(_weakest_visible(anomalies), POSSIBLE if unseen >= 0.5 else 0.0, UNREACHED), LIKELY)
+
+
+def _weakest_visible(anomalies: Anomalies) -> float:
+    """The weakest correlation that this much quiet history can show."""
+    return SIGNIFICANT / sqrt(max(anomalies.quiet_samples, 1))
 
 
 def _timely_changes(

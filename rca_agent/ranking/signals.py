@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -67,6 +67,15 @@ def collapse(window: Window, anomalies: Anomalies, follow_calls: bool) -> Signal
         for key, signal in list(_assign_calls(kind, of_kind, signals)):
             if key not in signals or signal.strength > signals[key].strength:
                 signals[key] = signal
+    for key, signal in signals.items():
+        # Waiting requests hold connections and threads, so a slow service always has a few more.
+        if (
+            key.kind == "saturation"
+            and signal.strength < strongest(signals, key.entity, (kinds.LATENCY,)) / 2
+        ):
+            signals[key] = replace(
+                signal, strength=min(signal.strength, FAINT), force=min(signal.force, FAINT)
+            )
     return dict(sorted(signals.items()))
 
 

@@ -1,10 +1,10 @@
 """Whether anything is wrong at all, and how sure each suspect is."""
 
-from math import sqrt
+from math import log, sqrt
 
 import numpy as np
 
-from rca_agent.ranking.arrows import PLAUSIBLE, POSSIBLE
+from rca_agent.ranking.arrows import PLAUSIBLE, POSSIBLE, REMOTE
 from rca_agent.ranking.explain import ancestors
 from rca_agent.ranking.kinds import DOWN, SYMPTOMS
 from rca_agent.ranking.onset import Anomalies, halving_sum
@@ -17,6 +17,7 @@ INCIDENT = 1.15  # the least alarm that counts as an incident
 UNFELT = 0.7  # a resource that moves is less alarming than a failure that someone feels
 SHARPNESS = 6  # odds between two suspects are the ratio of their scores to this power
 SUREST = 0.97  # the cause may be something that no series measures
+_FEW_ENTITIES = 100  # what INCIDENT allows for
 
 
 def alarm(suspect: Suspect, ranking: Ranking, window: Window, anomalies: Anomalies) -> float:
@@ -25,15 +26,22 @@ def alarm(suspect: Suspect, ranking: Ranking, window: Window, anomalies: Anomali
         anomalies.settled[ranking.signals[key].row] * (1.0 if key.kind in (*SYMPTOMS, DOWN) else UNFELT)
         for key in suspect.signals
     ]
-    arrival = 1.0
     if window.target is not None and window.series[window.target].entity != suspect.entity:
         signs.append(anomalies.settled[window.target])
-        symptoms = strongest(ranking.signals, suspect.entity, (*SYMPTOMS, DOWN))
-        if (
-            max(anomalies.strength[window.target], symptoms) < FAINT
-        ):  # it has not reached the target, and may never
-            arrival = POSSIBLE if suspect.signals[0] in ranking.routes or ranking.unreached == 1 else 0.0
-    return float(halving_sum(np.array(signs)) * arrival * sqrt(anomalies.freshness))
+    level = halving_sum(np.array(signs)) * _arrival(suspect, ranking, window, anomalies)
+    # Among hundreds of entities, one always looks odd.
+    by_chance = max(0.0, log(len(ranking.suspects) / _FEW_ENTITIES) / 2)
+    return float(level * sqrt(anomalies.freshness) - by_chance)
+
+
+def _arrival(suspect: Suspect, ranking: Ranking, window: Window, anomalies: Anomalies) -> float:
+    """While the target is quiet, a fault counts only as far as it is on its way there."""
+    if window.target is None or anomalies.strength[window.target] >= FAINT:
+        return 1.0
+    route = ranking.routes.get(suspect.signals[0])
+    if ranking.unreached < 1 and (route is None or route.reach <= POSSIBLE):
+        return REMOTE
+    return 1.0 if strongest(ranking.signals, suspect.entity, (*SYMPTOMS, DOWN)) >= FAINT else POSSIBLE
 
 
 def independent(suspect: Suspect, first: Suspect, ranking: Ranking) -> bool:

@@ -1,0 +1,53 @@
+"""Which of two troubled entities is the callee, by the size of their symptoms.
+
+This compares series with each other, so it speaks only where their names state the same unit.
+"""
+
+from collections import defaultdict
+from math import log
+
+from rca_agent.ranking.kinds import ERRORS, LATENCY, SYMPTOMS, role
+from rca_agent.ranking.onset import Anomalies
+from rca_agent.ranking.signals import CLEAR, ramp
+from rca_agent.window.window import Window
+
+DECISIVE = 0.25  # a log ratio or an edge's weight this large is a whole vote
+_UNITS = {LATENCY: ("seconds", "milliseconds"), ERRORS: ("ratio", "percent")}
+
+
+class Sizes:
+    def __init__(self, window: Window, anomalies: Anomalies) -> None:
+        shifts = anomalies.shifts
+        self._moves: dict[str, dict[tuple[str, str], tuple[float, float]]] = defaultdict(dict)
+        for row in (anomalies.strength > CLEAR).nonzero()[0].tolist():
+            one, move = window.series[row], abs(shifts.current[row] - shifts.reference[row])
+            kind = role(one)
+            if (
+                kind in SYMPTOMS
+                and one.unit in _UNITS[kind]
+                and one.client is None
+                and row not in window.worst
+            ):
+                self._moves[one.entity][kind, one.metric] = float(shifts.reference[row]), float(move)
+
+    def vote(self, callee: str, caller: str) -> float:
+        """From -1 to 1; above zero if the first seems the callee."""
+        first, second = self._moves.get(callee, {}), self._moves.get(caller, {})
+        votes = []
+        for kind, metric in sorted(first.keys() & second.keys()):
+            (usual, move), (other_usual, other_move) = first[kind, metric], second[kind, metric]
+            larger = log(move / other_move)
+            if kind == ERRORS:  # callers pass on a share of the failures
+                votes.append(_within(larger, 10) * _clipped(larger))
+            elif min(usual, other_usual) > 0:  # the same delay, on top of the caller's own time
+                votes.append(_within(larger, 2) * _clipped(log(other_usual / usual)))
+        return sum(votes) / len(votes) if votes else 0.0
+
+
+def _within(log_ratio: float, factor: float) -> float:
+    """Fades to 0 as two moves come to differ by this factor, and so are not the same trouble passed on."""
+    return 1 - ramp(abs(log_ratio), 0.6 * log(factor), log(factor))
+
+
+def _clipped(log_ratio: float) -> float:
+    return max(-1.0, min(log_ratio / DECISIVE, 1.0))
