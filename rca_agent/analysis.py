@@ -7,12 +7,11 @@ from typing import Any
 import msgspec
 import numpy as np
 import pandas as pd
-import pydantic
 
 from connectors.calls import as_calls
 from connectors.context import Context
 from connectors.errors import InputError
-from rca_agent.config.analysis import AnalysisSettings
+from rca_agent.config.analysis import AnalysisSettings, analysis_settings
 from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.ranking.answer import write_up
 from rca_agent.ranking.exhibits import moment
@@ -50,7 +49,7 @@ def analyze(
     context: what else is known, such as placement, changes and the alert's scope.
     settings: the `analysis` section of config.yaml.
     """
-    known, options = _context(context), _settings(settings)
+    known, options = _context(context), analysis_settings(settings)
     known = replace(known, calls=(*known.calls, *as_calls(topology)))
     if not isinstance(graph, Graph | None):
         raise InputError("graph must be what `discover` returns. Give (caller, callee) pairs as topology.")
@@ -118,14 +117,6 @@ def _context(context: Context | Mapping[str, Any] | None) -> Context:
     if unknown := [key for key in context or () if key not in names]:
         raise InputError(f"context has no field {unknown[0]!r}. Choose among: {', '.join(names)}.")
     return known
-
-
-def _settings(settings: AnalysisSettings | Mapping[str, Any] | None) -> AnalysisSettings:
-    try:
-        return AnalysisSettings.model_validate(settings or {})
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"settings: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
 
 
 def _without_incidents(window: Window, context: Context) -> Floats:

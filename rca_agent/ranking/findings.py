@@ -9,7 +9,9 @@ import pandas as pd
 
 from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.ranking.kinds import RESOURCES, TRAFFIC, role
+from rca_agent.ranking.onset import Anomalies
 from rca_agent.ranking.shifts import quantiles
+from rca_agent.ranking.signals import CLEAR
 from rca_agent.window.series import Series
 from rca_agent.window.window import Floats, Window
 
@@ -30,6 +32,7 @@ class Finding:
     edge: Edge | None  # None for a chain
     correlation: float  # of the ranks of their changes
     livelier: float  # log of how much more the cause varies than the effect, each relative to its level
+    louder: float  # the same for their moves in the incident, relative to that variation; else 0
 
     @property
     def felt(self) -> bool:
@@ -38,7 +41,7 @@ class Finding:
         return not load and self.correlation > 0
 
 
-def findings(window: Window, quiet: Floats, graph: Graph, involved: set[str]) -> Iterator[Finding]:
+def findings(window: Window, anomalies: Anomalies, graph: Graph, involved: set[str]) -> Iterator[Finding]:
     """Ranks confirm each edge, since one shared spike or a near-copy can fake a large weight."""
     rows = window.rows
     series = {name: window.series[row] for name, row in rows.items()}
@@ -46,11 +49,15 @@ def findings(window: Window, quiet: Floats, graph: Graph, involved: set[str]) ->
     if not edges:
         return
     names = sorted({name for edge in edges for name in (edge.cause, edge.effect)})
-    values = quiet[[rows[name] for name in names]]
+    used = [rows[name] for name in names]
+    levels = _levels(anomalies.quiet[used])
     # Free of units and rounded, so that equal changes tie whatever the unit.
-    changes = (np.diff(values) / _levels(values)[:, None]).round(_DIGITS)
+    changes = (np.diff(anomalies.quiet[used]) / levels[:, None]).round(_DIGITS)
     (typical,) = quantiles(np.abs(changes), _TYPICAL_CHANGE)
     variation = dict(zip(names, np.log(typical + 10.0**-_DIGITS), strict=True))
+    moved = np.abs(anomalies.shifts.current - anomalies.shifts.reference)[used] / levels
+    loud = np.log(np.where(anomalies.strength[used] > CLEAR, moved, np.nan))
+    loudness = {name: value - variation[name] for name, value in zip(names, loud, strict=True)}
     ranks = pd.DataFrame(changes.T).rank()
     centred = dict(zip(names, (ranks - ranks.mean()).to_numpy().T, strict=True))
 
@@ -67,8 +74,14 @@ def findings(window: Window, quiet: Floats, graph: Graph, involved: set[str]) ->
             and cause.entity != effect.entity
             and (correlation >= (SHARED_LOAD if cause.kind == TRAFFIC else TIGHT) or not is_chain)
         ):
-            livelier = round(float(np.nan_to_num(variation[edge.cause] - variation[edge.effect])), 4)
-            yield Finding(cause, effect, edge.directed, None if is_chain else edge, correlation, livelier)
+            livelier, louder = _lead(variation, edge), _lead(loudness, edge)
+            yield Finding(
+                cause, effect, edge.directed, None if is_chain else edge, correlation, livelier, louder
+            )
+
+
+def _lead(measure: dict[str, float], edge: Edge) -> float:
+    return round(float(np.nan_to_num(measure[edge.cause] - measure[edge.effect])), 4)
 
 
 def _between_entities(graph: Graph, series: dict[str, Series], involved: set[str]) -> list[Edge]:

@@ -3,7 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from math import log, tanh
+from math import copysign, log, tanh
 
 import numpy as np
 
@@ -11,14 +11,23 @@ from rca_agent.ranking.arrows import LIKELY, PLAUSIBLE, POSSIBLE, REMOTE, Arrow,
 from rca_agent.ranking.findings import TIGHT, Finding
 from rca_agent.ranking.kinds import LATENCY, TRAFFIC, UNKNOWN, role
 from rca_agent.ranking.known import Structure
-from rca_agent.ranking.signals import Key
+from rca_agent.ranking.signals import Key, ramp
 from rca_agent.ranking.sizes import DECISIVE, Sizes
 
 CARRIES = 0.95  # how surely trouble travels along a tight learned tie
 LEAN_PER_VOTE = 2.0  # so that one unopposed vote all but settles the direction
 PER_HOP = 0.99  # of two equally tight ways, the one with fewer hops is shorter
-TRAFFIC_VOTES = 2.0  # load flows in straight lines, which is where LiNGAM is right most often
-SIZE_VOTES = 3.0  # arithmetic, where the rest is statistics
+# How much each sign counts that one of two entities is the callee.
+VOTES = {
+    "direction of load": 2,  # load flows in straight lines, which is where LiNGAM is right most often
+    "direction of trouble": 1,
+    "livelier load": 1,  # a callee's load is its caller's, with chance added
+    "livelier latency": 1,  # a caller's latency is its callee's, diluted
+    "quieter in lockstep": 3,  # a callee's move would have been passed on, so the louder one is a full queue
+    "farther from the alert": 1,
+    "size of symptoms": 3,  # arithmetic, where the rest is statistics
+}
+_LOCKSTEP = 0.7  # a correlation at which one latency is mostly the other
 
 _Ties = dict[tuple[str, str], list[Finding]]  # under both orders of each two entities
 
@@ -43,7 +52,8 @@ def learned_arrows(
         if callee in mapped and caller in mapped:
             continue
         farther = float(np.sign(distance.get(callee, 0.0) - distance.get(caller, 0.0)))
-        votes = _votes(callee, tie) + farther + SIZE_VOTES * sizes.vote(callee, caller)
+        votes = _votes(callee, tie) + VOTES["farther from the alert"] * farther
+        votes += VOTES["size of symptoms"] * sizes.vote(callee, caller)
         lean = tanh(LEAN_PER_VOTE * votes)
         best = _closest(tie)
         trust = _trust(best)
@@ -62,22 +72,31 @@ def _closest(tie: list[Finding]) -> Finding:
 
 
 def _votes(callee: str, tie: list[Finding]) -> float:
-    """Above zero if this entity seems the callee. No one sign is reliable, so three are added."""
-    load = trouble = dilution = 0.0
+    """Above zero if this entity seems the callee. No one sign is reliable, so all are added."""
+    signs: dict[str, float] = defaultdict(float)
     for finding in tie:
-        side = 1.0 if finding.cause.entity == callee else -1.0
-        weight = abs(finding.edge.weight) / DECISIVE if finding.edge else 1.0
-        direction = side * min(weight, 1.0) if finding.directed and finding.correlation > 0 else 0.0
-        if finding.edge and finding.edge.lag == 1:
-            direction = 0.0  # targets are scraped in turn, so a lead of one row proves little
-        kinds = role(finding.cause), role(finding.effect)
-        if kinds == (TRAFFIC, TRAFFIC):
-            load -= direction
-        elif finding.felt:
-            trouble += direction
-            if kinds == (LATENCY, LATENCY):  # a caller's latency is its callee's and more, so it varies less
-                dilution += side * finding.livelier / DECISIVE
-    return float(np.clip([load, trouble, dilution], -1, 1) @ [TRAFFIC_VOTES, 1, 1])
+        for name, sign in _signs(finding):
+            signs[name] += sign if finding.cause.entity == callee else -sign
+    return sum(VOTES[name] * max(-1.0, min(sign, 1.0)) for name, sign in signs.items())
+
+
+def _signs(finding: Finding) -> Iterator[tuple[str, float]]:
+    """What speaks for the finding's cause being the callee."""
+    edge, kinds = finding.edge, (role(finding.cause), role(finding.effect))
+    direction = min(abs(edge.weight) / DECISIVE, 1.0) if edge else 1.0
+    # Targets are scraped in turn, so a lead of one row proves little.
+    if not finding.directed or finding.correlation < 0 or (edge and edge.lag == 1):
+        direction = 0.0
+    if kinds == (TRAFFIC, TRAFFIC):
+        yield "direction of load", -direction
+        yield "livelier load", finding.livelier / DECISIVE
+    elif finding.felt:
+        yield "direction of trouble", direction
+        if kinds == (LATENCY, LATENCY):
+            yield "livelier latency", finding.livelier / DECISIVE
+            if finding.correlation > _LOCKSTEP:
+                unshared = ramp(abs(finding.louder) + log(finding.correlation), log(1.5), log(3))
+                yield "quieter in lockstep", -copysign(unshared, finding.louder)
 
 
 def _as_learned(finding: Finding) -> Iterator[Arrow]:

@@ -66,7 +66,7 @@ def rank(
         involved = involved_entities(signals, focus)
         if graph := learn(quiet_neighbourhood(window, anomalies, signals, involved)):
             arrows += learned_arrows(
-                findings(window, anomalies.quiet, graph, set(involved)), structure, sizes, focus
+                findings(window, anomalies, graph, set(involved)), structure, sizes, focus
             )
         arrows += assumed_arrows(arrows, structure, signals, sizes, focus, _weakest_visible(anomalies))
         arrows = obeying(settings, arrows, window)

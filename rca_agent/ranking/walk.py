@@ -13,7 +13,7 @@ from rca_agent.ranking.kinds import BACKLOG, LATENCY, SYMPTOMS, TRAFFIC
 from rca_agent.ranking.signals import Key, Signals
 
 THROUGH_QUIET = 0.6  # trouble that passed through a signal should have left a mark on it
-KEPT = 0.1  # an explained signal is still a better guess than a quiet one
+KEPT = 0.25  # an explained signal is still a better guess than a quiet one
 CORROBORATION = 0.25  # what a second sign of the same fault adds
 BOTH_SIDES = 0.5  # and what trouble inside adds to trouble outside
 PER_VICTIM = 0.15  # what the trouble that a suspect accounts for adds, on a logarithmic scale
