@@ -1,9 +1,11 @@
 """The `analysis` section."""
 
-from typing import Literal, Self, get_args
+from collections.abc import Mapping
+from typing import Any, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
+from connectors.errors import InputError
 from connectors.settings import Section
 
 MethodName = Literal[
@@ -38,3 +40,16 @@ class AnalysisSettings(Section):
             if rule in self.forbidden:
                 raise ValueError(f"{rule.cause} -> {rule.effect} is both required and forbidden; drop one")
         return self
+
+
+def analysis_settings(
+    settings: AnalysisSettings | Mapping[str, Any] | None, method: str | None = None
+) -> AnalysisSettings:
+    """What a caller from Python gave, checked. `method` overrides theirs, and is checked where it is used."""
+    try:
+        checked = AnalysisSettings.model_validate(settings or {})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(map(str, ("settings", *fault["loc"])))
+        raise InputError(f"{key}: {fault['msg']}.") from None
+    return checked.model_copy(update={"method": method or checked.method})

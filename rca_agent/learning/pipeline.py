@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import ValidationError
 
 from connectors.calls import as_calls
 from connectors.errors import InputError
-from rca_agent.config.analysis import AnalysisSettings
+from rca_agent.config.analysis import AnalysisSettings, analysis_settings
 from rca_agent.discovery.arrays import Indices
 from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.executor import Executor, LocalExecutor
@@ -46,7 +45,7 @@ def discover(
     drawn from `seed`, give each edge its support, and `diagnose` checks the assumptions. Of a `previous`
     graph, the parts that still fit are kept. The `executor` changes where the work runs, never its result.
     """
-    settings = _settings(settings, method)
+    settings = analysis_settings(settings, method)
     method_used = find_method(settings.method)
     if bootstrap < 0 or seed < 0:
         raise InputError("bootstrap and seed cannot be negative.")
@@ -111,15 +110,6 @@ def _completed(graph: Graph, plan: Plan, edges: list[Edge], learned: Indices, de
         spread=spread,
         noise={name: noise[name] for name in spread},
     )
-
-
-def _settings(settings: AnalysisSettings | Mapping[str, Any] | None, method: str | None) -> AnalysisSettings:
-    try:
-        checked = AnalysisSettings.model_validate(settings or {})
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise InputError(f"settings {'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
-    return checked.model_copy(update={"method": method or checked.method})
 
 
 def _required_first(grid: pd.DataFrame, settings: AnalysisSettings) -> pd.DataFrame:
