@@ -1,6 +1,7 @@
 """What a report says, in the order and the words that every format shares."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -152,8 +153,8 @@ def signal(series: str, entity: str) -> str:
     metric, labels = parse_series(series)
     metric = metric.removeprefix(f"{entity}_").removeprefix("container_")
     parts = (_UNIT_ENDING.sub("", metric) or metric).split("_")
-    caller = f" for {labels['client']}" if "client" in labels and "server" in labels else ""
-    return _name(" ".join(part.upper() if part in _ACRONYMS else part for part in parts) + caller)
+    name = " ".join(part.upper() if part in _ACRONYMS else part for part in parts)
+    return _name(name + _other_end(labels, entity))
 
 
 def link_words(link: Link) -> str:
@@ -195,6 +196,21 @@ def provenance(report: Report) -> str:
     if graph.known_edges:
         edges.append(words.count(graph.known_edges, "known edge"))
     return f"As of {words.stamp(report.at)}, with {' and '.join(edges) or 'no graph'}."
+
+
+def _other_end(labels: Mapping[str, str], entity: str) -> str:
+    """A call is its server's, unless it is blamed on its client. An entity's name may include a namespace."""
+    if "client" not in labels or "server" not in labels:
+        return ""
+
+    def is_entity(end: str) -> bool:
+        namespace = labels.get(f"{end}_namespace", labels.get("namespace", ""))
+        address = "/".join(filter(None, (labels.get("cluster"), namespace, labels[end])))
+        return f"/{address}".endswith(f"/{entity}")
+
+    if is_entity("client") and not is_entity("server"):
+        return f" to {labels['server']}"
+    return f" for {labels['client']}"
 
 
 def _course(chart: Chart | None) -> str:

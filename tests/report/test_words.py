@@ -41,7 +41,14 @@ def test_confidence_is_never_rounded_to_certainty():
         ('container_memory_available_bytes{service="carts"}', "memory available"),
         ("carts_cpu", "CPU"),
         ('latency_seconds{client="web",server="carts"}', "latency for web"),
+        ('latency_seconds{client="carts",server="db"}', "latency to db"),
     ],
 )
 def test_a_signal_is_its_metric_in_words(series, text):
     assert story.signal(series, "carts") == text
+
+
+def test_the_ends_of_a_call_are_told_apart_by_their_namespaces():
+    call = 'errors{client="api",client_namespace="shop",namespace="bank",server="api"}'
+    assert story.signal(call, "shop/api") == "errors to api"
+    assert story.signal(call, "bank/api") == "errors for api"
