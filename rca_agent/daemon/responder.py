@@ -41,14 +41,12 @@ class Responder:
             self._answer(incident)
         except SourceError as error:
             retry = self.clock() + min(_RETRY_SECONDS, settings.refresh_interval)
-            queue.reschedule(
-                database, incident.id, retry, f"{error} The analysis runs once the source answers."
-            )
+            queue.reschedule(database, incident, retry, f"{error} The analysis runs once the source answers.")
             raise
         except Exception as error:
-            queue.reschedule(database, incident.id, self._next_revision(incident), explain(error))
+            queue.reschedule(database, incident, self._next_revision(incident), explain(error))
             raise
-        queue.reschedule(database, incident.id, self._next_revision(incident), None)
+        queue.reschedule(database, incident, self._next_revision(incident), None)
 
     def _answer(self, incident: Incident) -> None:
         try:

@@ -139,3 +139,17 @@ def test_a_full_queue_refuses_whole_deliveries_but_takes_news_of_known_alerts(ri
         rig.send(alert(now, namespace="a", service="x"), alert(now, namespace="b"))
     assert [one.alert_count for one in rig.store.incidents()] == [1]
     assert rig.send(alert(now, now + 1, namespace="a")) == ["1"]
+
+
+def test_an_alert_that_still_fires_long_after_it_was_called_resolved_reopens_its_incident(rig):
+    start = rig.clock.now
+    rig.send(alert(start, start + 1))
+    for after, end, status in (
+        (60, None, "resolved"),
+        (900, start + 1, "resolved"),
+        (0, None, "open"),
+        (60, start + 1000, "resolved"),
+    ):
+        rig.clock.now += after
+        assert rig.send(alert(start, end)) == ["1"]
+        assert rig.store.incident("1").status == status

@@ -204,3 +204,34 @@ def test_a_watched_series_opens_an_incident_only_while_it_is_abnormal(rig):
     for _ in range(10):
         rig.work(after=60)
     assert [one.status for one in rig.store.incidents()] == ["resolved"]
+
+
+def test_the_most_severe_waiting_incident_is_answered_first(rig):
+    for namespace, severity in (("a", "info"), ("b", "warning"), ("c", "critical"), ("d", "warning")):
+        rig.clock.now += 1
+        rig.send(alert(rig.clock.now, namespace=namespace, severity=severity))
+    assert rig.send(alert(rig.clock.now, namespace="d", severity="critical")) == ["4"]
+    answered = []
+    rig.service.notify = answered.append
+    rig.work()
+    assert answered == ["3", "4", "2", "1"]
+
+
+def test_an_alert_that_joins_during_the_last_analysis_gets_another(rig):
+    rig.start(incidents={"revise_for": "1m"}).fault(ago=300)
+    rig.send(alert(rig.clock.now, namespace="shop"))
+    worse = alert(rig.clock.now, None, "Down", namespace="shop", severity="critical")
+    rig.service.notify = lambda id: rig.send(worse)
+    for _ in range(4):
+        rig.work(after=61)
+    assert len(rig.store.revisions("1")) == 2
+
+
+def test_an_incident_that_resolves_during_an_analysis_is_not_revised(rig):
+    rig.fault(ago=300)
+    firing, resolved = (alert(rig.clock.now - 30, end) for end in (None, rig.clock.now))
+    rig.send(firing)
+    rig.service.notify = lambda id: rig.send(resolved)
+    for _ in range(3):
+        rig.work(after=60)
+    assert len(rig.store.revisions("1")) == 1

@@ -65,8 +65,8 @@ class Intake:
         if stored is None:
             return self._add(alert, key, finder), "new"
         if stored["ends_at"] is not None:
-            # A webhook may be a late duplicate. A poll is the present: the alert was only out of sight.
-            if finder != "webhook":
+            # A poll is the present: the alert was only out of sight. A webhook may be a late duplicate.
+            if finder != "webhook" or (end is None and self._ended_long_ago(stored)):
                 self._end(stored["id"], None)
             return stored["incident"], "repeated"
         if finder == "webhook" and start - stored["starts_at"] > self.settings.group_within:
@@ -79,6 +79,12 @@ class Intake:
         self._end(stored["id"], end)
         return stored["incident"], "resolved"
 
+    def _ended_long_ago(self, alert: Row) -> bool:
+        """Too long for a duplicate. Cut off from Prometheus, Alertmanager resolves alerts that still fire."""
+        query = "SELECT coalesce(closed_at, ?) FROM incidents WHERE id = ?"
+        ended: float = self.db.execute(query, (alert["ends_at"], alert["incident"])).fetchone()[0]
+        return self.now - ended > self.settings.group_within
+
     def _add(self, alert: Alert, key: str, finder: str) -> int:
         start = alert.starts_at.timestamp()
         brought, sought = alert_ties(alert.labels, self.neighbours)
@@ -88,14 +94,18 @@ class Intake:
             (json.dumps(list(sought)), start, self.settings.group_within),
         ).fetchone()[0]
         if incident is None:
-            opening = "INSERT INTO incidents (started_at, opened_at, heard_at, due_at) VALUES (?, ?, ?, ?)"
-            incident = self.db.execute(opening, (start, self.now, self.now, self.now)).lastrowid
+            incident = self.db.execute(
+                """INSERT INTO incidents (started_at, opened_at, heard_at, due_at, severity)
+                   VALUES (:start, :now, :now, :now, :severity)""",
+                {"start": start, "now": self.now, "severity": severity(alert.labels)},
+            ).lastrowid
             assert incident is not None
         else:
             self.db.execute(
-                """UPDATE incidents SET due_at = min(coalesce(due_at, 9e99), analysed_at + ?)
-                   WHERE id = ? AND analysed_at IS NOT NULL""",
-                (self.settings.revise_interval, incident),
+                """UPDATE incidents SET severity = min(severity, ?),
+                       due_at = min(coalesce(due_at, 9e99), coalesce(analysed_at, ?) + ?)
+                   WHERE id = ?""",
+                (severity(alert.labels), self.now, self.settings.revise_interval, incident),
             )
         add_ties(self.db, incident, brought)
         self.db.execute(

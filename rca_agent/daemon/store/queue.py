@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from sqlite3 import Connection
 
+from rca_agent.daemon.incident import Incident
 from rca_agent.daemon.store.codec import pack
 from rca_agent.daemon.store.database import Database
 from rca_agent.report.model import Report
@@ -16,12 +17,11 @@ def waiting(db: Connection) -> int:
 
 
 def next_due(database: Database, now: float) -> str | None:
-    """First answers go before revisions."""
+    """First answers go before revisions, and within each the most severe, then the longest due."""
     with database.read() as db:
         for revised in (0, 1):
-            query = (
-                "SELECT id FROM incidents WHERE (revision > 0) = ? AND due_at <= ? ORDER BY due_at LIMIT 1"
-            )
+            query = """SELECT id FROM incidents WHERE (revision > 0) = ? AND due_at <= ?
+                       ORDER BY severity, due_at LIMIT 1"""
             if row := db.execute(query, (revised, now)).fetchone():
                 return str(row["id"])
     return None
@@ -44,9 +44,17 @@ def add_report(database: Database, incident: str, report: Report, ties: Iterable
         add_ties(db, int(incident), ties)
 
 
-def reschedule(database: Database, incident: str, due: float | None, error: str | None) -> None:
+def reschedule(database: Database, analysed: Incident, due: float | None, error: str | None) -> None:
+    """Alerts may have joined since `analysed` was read, and are owed an analysis; or all may have ended."""
     with database.write() as db:
-        db.execute("UPDATE incidents SET due_at = ?, error = ? WHERE id = ?", (due, error, incident))
+        db.execute(
+            """UPDATE incidents SET error = :error, due_at = CASE
+                   WHEN status != 'open' AND :error IS NULL THEN NULL
+                   WHEN (SELECT count(*) FROM alerts WHERE incident = :id) > :seen THEN coalesce(:due, due_at)
+                   ELSE :due END
+               WHERE id = :id""",
+            {"id": int(analysed.id), "seen": analysed.alert_count, "due": due, "error": error},
+        )
 
 
 def add_ties(db: Connection, incident: int, ties: Iterable[str]) -> None:

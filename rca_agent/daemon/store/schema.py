@@ -14,6 +14,7 @@ MIGRATIONS = [
         closed_at REAL,
         truncated_group TEXT,      -- the Alertmanager group that hides some of its alerts
         due_at REAL,               -- of the next analysis; this column is the work queue
+        severity INTEGER NOT NULL, -- of its worst alert
         analysed_at REAL,
         revision INTEGER NOT NULL DEFAULT 0,
         error TEXT,
@@ -23,7 +24,7 @@ MIGRATIONS = [
         case_due INTEGER NOT NULL DEFAULT 0
     );
     CREATE INDEX incidents_by_status ON incidents (status, id);
-    CREATE INDEX incidents_by_due ON incidents (revision > 0, due_at) WHERE due_at IS NOT NULL;
+    CREATE INDEX incidents_by_due ON incidents (revision > 0, severity, due_at) WHERE due_at IS NOT NULL;
     CREATE INDEX incidents_by_cause ON incidents (coalesce(confirmed_cause, cause), id);
 
     CREATE TABLE alerts (
