@@ -81,7 +81,8 @@ class Client:
                 f"no daemon answers at {self.url}. Start `rca-agent serve`, or pass --url."
             ) from None
         if response.status_code == 401:
-            raise InputError(f"the daemon at {self.url} wants its token. Put it in {VARIABLE}.")
+            fault = "refuses this token" if self.token else "wants its token"
+            raise InputError(f"the daemon at {self.url} {fault}. Put the daemon's token in {VARIABLE}.")
         kind = response.headers.get("Content-Type")
         if response.status_code == 200 and kind in ("application/json", "application/zip"):
             return response.content

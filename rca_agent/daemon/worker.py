@@ -39,6 +39,8 @@ class Worker:
         with self._lock:
             if self._stopped:
                 raise Overloaded("the daemon is stopping.")
+            if self._child and not self._child[0].is_alive():  # it died idle, which must not cost this call
+                self._kill()
             process, pipe = self._child = self._child or _spawn(self._niceness)
             deadline = time.monotonic() + timeout
             alarm = threading.Timer(timeout, process.kill)  # this also ends a `send` that nobody reads

@@ -82,7 +82,7 @@ def test_tls_token_reload_and_the_command_line(prometheus, tmp_path):
         assert [case.cause for case in read_cases(tmp_path / "cases")] == ["shop0"]
         for arguments, shown, says in (
             (["9"], "first-secret", "no incident 9"),
-            ([], "wrong", "wants its token"),
+            ([], "wrong", "refuses this token"),
         ):
             with pytest.raises(InputError, match=says):
                 cli(*arguments, token=shown)
@@ -154,6 +154,9 @@ def test_work_that_hangs_dies_or_fails_is_ended_and_the_next_is_done():
             worker.call(partial(os._exit, 9), timeout=60)
         with pytest.raises(RuntimeError, match="ZeroDivisionError"):
             worker.call(partial(divmod, 1, 0), timeout=60)
+        idle = worker.call(os.getpid, timeout=60)
+        os.kill(idle, signal.SIGKILL)
+        os.waitid(os.P_PID, idle, os.WEXITED | os.WNOWAIT)
         assert worker.call(os.getppid, timeout=60) == os.getpid()
     finally:
         worker.stop()
