@@ -141,3 +141,20 @@ def test_from_the_list_to_feedback(page, url, token, shop, prometheus):
         page.get_by_role("button", name="Sign out").click()
         page.goto(f"{url}/incidents/1")
         shows("h1", "Sign in")
+
+
+def test_an_open_page_shows_a_revised_answer_but_keeps_what_is_being_typed(page, prometheus, tmp_path):
+    config = {"daemon": {"incidents": {"revise_interval": 1}}}
+    with daemon(tmp_path, prometheus=prometheus.url, config=config) as server:
+        alerts = [{"labels": {"alertname": "Slow", "namespace": "shop"}}]
+        requests.post(f"{server.url}/api/v1/alerts", json={"alerts": alerts}).raise_for_status()
+        page.goto(f"{server.url}/incidents/1")
+        notice = page.locator("[data-version]")
+        first = notice.get_attribute("data-version", timeout=PATIENCE * 1000)
+        expect(notice).not_to_have_attribute("data-version", first, timeout=30_000)
+
+        page.get_by_label("The true cause").fill("half a na")
+        expect(notice).to_be_in_viewport(timeout=30_000)
+        expect(page.get_by_label("The true cause")).to_have_value("half a na")
+        page.goto(f"{server.url}/incidents/1?revision=1")
+        assert notice.count() == 0

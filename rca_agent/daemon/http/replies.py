@@ -1,12 +1,12 @@
-"""JSON answers, and the status that each error has."""
+"""JSON answers."""
 
 from collections.abc import Mapping
 
 import msgspec
 from starlette.responses import Response
 
-from connectors.errors import InputError, RcaError
-from rca_agent.daemon.errors import NotFound
+from connectors.errors import RcaError
+from rca_agent.daemon.errors import status_code
 
 
 def reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -18,7 +18,5 @@ def refusal(status: int, message: str, headers: Mapping[str, str] | None = None)
 
 
 def refusal_for(error: RcaError) -> Response:
-    """Alertmanager retries a 5xx at once, and nothing else."""
-    if isinstance(error, InputError):
-        return refusal(404 if isinstance(error, NotFound) else 400, str(error))
-    return refusal(503, str(error), {"Retry-After": "5"})
+    status = status_code(error)
+    return refusal(status, str(error), {"Retry-After": "5"} if status == 503 else None)

@@ -3,9 +3,10 @@
 import re
 
 from fastapi import APIRouter, Response
-from fastapi.responses import RedirectResponse
+from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from rca_agent.daemon.errors import NotFound
+from rca_agent.daemon.incident import Incident
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.ui.downloads import download
 from rca_agent.daemon.ui.pages import Form, Pages
@@ -41,10 +42,24 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
             return download(found.report, format, f"incident-{found.id}", name, alerted_at)
         revisions, earlier = service.store.revisions(id), service.store.earlier(id)
         return pages.render(
-            "incident.html", incident=found, alerted_at=alerted_at, revisions=revisions, earlier=earlier
+            "incident.html",
+            incident=found,
+            alerted_at=alerted_at,
+            revisions=revisions,
+            earlier=earlier,
+            version=_version(found) if found.status == "open" and not revision else None,
         )
+
+    @routes.get("/incidents/{id}/version")
+    def version(id: str) -> Response:
+        return PlainTextResponse(_version(service.store.incident(id, whole=False)))
 
     @routes.post("/incidents/{id}/feedback")
     def feedback(id: str, form: Form) -> Response:
         service.confirm(id, form.get("cause", "").strip() or None)
         return RedirectResponse(f"/incidents/{id}#feedback", 303)
+
+
+def _version(incident: Incident) -> str:
+    """An open page asks for this, to learn that it is out of date."""
+    return f"{incident.revision} {incident.status} {incident.error is None}"

@@ -9,8 +9,8 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 
-from connectors.errors import InputError, RcaError
-from rca_agent.daemon.errors import NotFound
+from connectors.errors import RcaError
+from rca_agent.daemon.errors import status_code
 from rca_agent.report.html.environment import POLICY, environment
 
 # Only a header can forbid framing; the rest of the policy is also in each page.
@@ -42,10 +42,6 @@ class PageRoute(APIRoute):
                 return Pages().render("error.html", status_code(error), message=str(error))
 
         return handle_with_error_page
-
-
-def status_code(error: RcaError) -> int:
-    return 404 if isinstance(error, NotFound) else 400 if isinstance(error, InputError) else 503
 
 
 def link(path: str, **query: object) -> str:

@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from fastapi import APIRouter, Response
 
 from connectors.errors import InputError, RcaError
+from rca_agent.daemon.errors import status_code
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.ui.downloads import download
-from rca_agent.daemon.ui.pages import Form, Pages, status_code
+from rca_agent.daemon.ui.pages import Form, Pages
 from rca_agent.window.series import describe
 
 _CHOICES = 50

@@ -23,7 +23,7 @@ def _digest(source: str) -> str:
 # Every page carries its one style sheet and its one script, so it loads nothing and nothing else may run.
 POLICY = (
     f"default-src 'none'; style-src {_digest(_STYLE)}; script-src {_digest(_SCRIPT)}; "
-    "img-src data:; base-uri 'none'; form-action 'self'"
+    "img-src data:; connect-src 'self'; base-uri 'none'; form-action 'self'"
 )
 
 

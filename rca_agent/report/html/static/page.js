@@ -1,5 +1,5 @@
 "use strict";
-// Pages are complete without this script. It adds readings on charts, copying and filtering.
+// Pages are complete without this script. It adds readings on charts, copying, filtering and news.
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
@@ -81,6 +81,22 @@ for (const diagram of all(".diagram")) {
   }
   // A diagram wider than the screen opens on its middle.
   new ResizeObserver(() => (diagram.scrollLeft = (diagram.scrollWidth - diagram.clientWidth) / 2)).observe(diagram);
+}
+
+// A revised answer replaces the page, unless that would take something from under the reader's hands.
+for (const notice of all("[data-version]")) {
+  const isBusy = () =>
+    scrollY > 0 || String(getSelection()) || document.querySelector("main :focus, details[open]") ||
+    all("main input").some((input) => input.value);
+  const look = async () => {
+    if (document.hidden) return;
+    const answer = await fetch(notice.dataset.source, { redirect: "manual" }).catch(() => null);
+    if (!answer?.ok || (await answer.text()) === notice.dataset.version) return;
+    if (isBusy()) notice.hidden = false;
+    else location.reload();
+  };
+  setInterval(look, 5000);
+  document.addEventListener("visibilitychange", look);
 }
 
 for (const time of all("time")) time.title = new Date(time.dateTime).toString();
