@@ -23,7 +23,7 @@ VOTES = {
     "direction of trouble": 1,
     "livelier load": 1,  # a callee's load is its caller's, with chance added
     "livelier latency": 1,  # a caller's latency is its callee's, diluted
-    "quieter in lockstep": 3,  # a callee's move would have been passed on, so the louder one is a full queue
+    "quieter in lockstep": 4,  # a callee's move would have been passed on, so the louder one is a full queue
     "farther from the alert": 1,
     "size of symptoms": 3,  # arithmetic, where the rest is statistics
 }

@@ -113,8 +113,9 @@ def _unreached(
     if focus not in learned:
         return min(1.0, max(POSSIBLE, _weakest_visible(anomalies))) if learned else 1.0
     abnormal = {key.entity for key, signal in signals.items() if signal.strength > CLEAR} - structure.machines
-    unseen = len(loose_entities(abnormal, arrows)) / max(len(abnormal), 1)
-    return min(max(_weakest_visible(anomalies), POSSIBLE if unseen >= 0.5 else 0.0, UNREACHED), LIKELY)
+    # If the target is in trouble and half of the troubled have no tie at all, the graph is blind here.
+    blind = focus.entity in abnormal and 2 * len(loose_entities(abnormal, arrows)) >= len(abnormal)
+    return min(max(_weakest_visible(anomalies), POSSIBLE if blind else UNREACHED), LIKELY)
 
 
 def _weakest_visible(anomalies: Anomalies) -> float:
