@@ -20,13 +20,13 @@ from rca_agent.ranking.onset import MIN_BASELINE, MIN_INCIDENT, Anomalies, find_
 from rca_agent.ranking.presence import with_presence
 from rca_agent.ranking.rank import Ranking, rank
 from rca_agent.ranking.scope import entities_in_scope
+from rca_agent.ranking.signals import CLEAR
 from rca_agent.report.model import GraphUse, Report
 from rca_agent.window.grid import Moment, to_grid, to_seconds
 from rca_agent.window.replicas import merge_replicas
 from rca_agent.window.window import Floats, Window, open_window
 
 _STALE_SECONDS, _STALE_ROWS = 300, 3  # data older than both cannot say that all is well now
-_ONSET_ROUNDING = 0.001  # a report's times are in whole milliseconds
 
 
 def analyze(
@@ -96,10 +96,13 @@ def quiet_history(frame: pd.DataFrame, context: Context | None = None) -> pd.Dat
     """What to learn a graph from in advance: one series per workload, without past or running incidents."""
     quiet = merge_replicas(to_grid(frame))
     incidents = list(context.past_incidents) if context else []
-    running = analyze(quiet, use_graph=False, context=context)
-    # What has lasted a third of the window is the new normal.
-    if running.onset and running.onset.timestamp() > quiet.index[len(quiet) * 2 // 3]:
-        incidents.append((running.onset.timestamp() - _ONSET_ROUNDING, np.inf))
+    window = open_window(quiet, None)
+    if window.series and len(window.times) >= MIN_BASELINE + MIN_INCIDENT:
+        anomalies = find_anomalies(window, _without_incidents(window, context or Context()), set())
+        began = anomalies.began(int(anomalies.settled.argmax()))
+        # What has lasted a third of the window is the new normal.
+        if anomalies.settled.max() > CLEAR and began > len(quiet) * 2 // 3:
+            incidents.append((window.times[began], np.inf))
     for start, end in incidents:
         quiet.loc[(quiet.index >= start) & (quiet.index <= end)] = np.nan
     values = tamed(quiet.to_numpy().T).T if len(quiet) else quiet.to_numpy()

@@ -29,9 +29,16 @@ def alarm(suspect: Suspect, ranking: Ranking, window: Window, anomalies: Anomali
     if window.target is not None and window.series[window.target].entity != suspect.entity:
         signs.append(anomalies.settled[window.target])
     level = halving_sum(np.array(signs)) * _arrival(suspect, ranking, window, anomalies)
-    # Among hundreds of entities, one always looks odd.
-    by_chance = max(0.0, log(len(ranking.suspects) / _FEW_ENTITIES) / 2)
-    return float(level * sqrt(anomalies.freshness) - by_chance)
+    return float(level * sqrt(anomalies.freshness) - _by_chance(ranking))
+
+
+def _by_chance(ranking: Ranking) -> float:
+    """Among hundreds of entities one always looks odd, but not the very one that was asked about."""
+    if ranking.focus in ranking.signals and ranking.signals[ranking.focus].strength > CLEAR:
+        return 0.0
+    in_scope = ranking.routes if ranking.focus is None else None
+    searched = {key.entity for key in in_scope} if in_scope else ranking.suspects
+    return max(0.0, log(len(searched) / _FEW_ENTITIES) / 2)
 
 
 def _arrival(suspect: Suspect, ranking: Ranking, window: Window, anomalies: Anomalies) -> float:

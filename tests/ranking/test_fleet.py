@@ -1,0 +1,33 @@
+"""One fault among many entities."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rca_agent
+from rca_agent.analysis import quiet_history
+from tests.ranking.shop import column
+
+ROWS, FAULT_ROWS = 60, 8
+
+
+@pytest.fixture(scope="module")
+def fleet():
+    """3,000 services in namespaces of 20. The first has just begun to use 60% more CPU."""
+    values = np.random.default_rng(0).uniform(0.95, 1.05, (ROWS, 3000))
+    values[-FAULT_ROWS:, 0] *= 1.6
+    names = [column("cpu_cores", f"s{number}", namespace=f"n{number // 20}") for number in range(3000)]
+    return pd.DataFrame(values, np.arange(ROWS) * 15.0, names)
+
+
+def test_a_mild_anomaly_among_thousands_is_no_incident_by_itself(fleet):
+    assert rca_agent.analyze(fleet, use_graph=False).verdict == "no_anomaly"
+
+
+def test_it_is_one_when_the_alert_is_about_it_or_its_namespace(fleet):
+    for question in ({"target": fleet.columns[0]}, {"context": {"scope": {"namespace": "n0"}}}):
+        assert rca_agent.analyze(fleet, use_graph=False, **question).causes[0].entity == "s0"
+
+
+def test_it_stays_out_of_learning_all_the_same(fleet):
+    assert len(quiet_history(fleet).dropna()) == ROWS - FAULT_ROWS
