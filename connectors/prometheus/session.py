@@ -165,7 +165,7 @@ def _root_cause(error: BaseException) -> str:
 
 def _read_secret(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8", errors="replace").strip()
+        return path.read_text(encoding="utf-8-sig", errors="replace").strip()
     except OSError as error:
         raise Unavailable(
             f"cannot read {path}: {error.strerror}. Check the path and its permissions."
