@@ -12,10 +12,12 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 import requests
+from pydantic import SecretStr
 from requests.auth import HTTPBasicAuth
 
 from connectors.errors import InputError, SourceError
 from connectors.prometheus.settings import PrometheusSettings
+from connectors.secrets import read_secret
 
 CONNECTIONS = 2  # a server's few query slots are shared with its alert rules
 _RETRY_PAUSES = (0.2, 0.6)
@@ -107,14 +109,12 @@ class Session(requests.Session):
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         settings, url = self._settings, urlsplit(self._settings.url)
         if user := settings.username or unquote(url.username or ""):
-            password = (
-                settings.password.get_secret_value() if settings.password else unquote(url.password or "")
+            password = _current_secret(settings.password, settings.password_file) or unquote(
+                url.password or ""
             )
-            password = _read_secret(settings.password_file) if settings.password_file else password
             HTTPBasicAuth(user.encode(), password.encode())(request)
         elif settings.bearer_token or settings.bearer_token_file:
-            token = settings.bearer_token.get_secret_value() if settings.bearer_token else ""
-            token = _read_secret(settings.bearer_token_file) if settings.bearer_token_file else token
+            token = _current_secret(settings.bearer_token, settings.bearer_token_file)
             request.headers["Authorization"] = f"Bearer {_header_value(token, 'the bearer token')}"
         return request
 
@@ -163,13 +163,12 @@ def _root_cause(error: BaseException) -> str:
     return one_line(getattr(error, "strerror", None) or str(error))
 
 
-def _read_secret(path: Path) -> str:
+def _current_secret(given: SecretStr | None, file: Path | None) -> str:
+    """A file is read for every request, and may be missing for a moment while it is rotated."""
     try:
-        return path.read_text(encoding="utf-8-sig", errors="replace").strip()
-    except OSError as error:
-        raise Unavailable(
-            f"cannot read {path}: {error.strerror}. Check the path and its permissions."
-        ) from error
+        return read_secret(file) if file else given.get_secret_value() if given else ""
+    except InputError as error:
+        raise Unavailable(str(error)) from None
 
 
 def _header_value(value: str, what: str) -> str:
