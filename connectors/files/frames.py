@@ -10,27 +10,28 @@ from numpy.typing import NDArray
 from connectors.errors import InputError
 from connectors.files import limits
 from connectors.files.numbers import Floats
+from connectors.rows import row_offsets
+
+Codes = NDArray[np.intp]
 
 log = logging.getLogger(__name__)
 
 
-def from_samples(
-    times: Floats, series: NDArray[np.intp], values: Floats, names: Sequence[str]
-) -> pd.DataFrame:
+def from_samples(times: Floats, series: Codes, values: Floats, names: Sequence[str]) -> pd.DataFrame:
     """One column per name; `series` holds each sample's position in `names`. Repeats are averaged."""
     positions, columns = pd.factorize(pd.Index(list(names)))
     series = positions[series]
     rows, index = pd.factorize(times, sort=True)
     order = np.argsort(series * len(index) + rows, kind="stable")
     spacing = np.diff(times[order])[np.diff(series[order]) == 0]
-    slots, index = pd.factorize(_shared_clock(index, _step(spacing)), sort=True)
+    slots, index = _shared_rows(index, _step(spacing), rows[order], series[order])
     limits.check_shape(len(index), len(columns))
     known = ~np.isnan(values)
     cells, size = (slots[rows] * len(columns) + series)[known], len(index) * len(columns)
     counts = np.bincount(cells, minlength=size)
     with np.errstate(invalid="ignore"):
         means = np.bincount(cells, values[known], size) / counts
-    if counts.max() > 1 and len(slots) == len(index):
+    if counts.max() > 1:
         _check_repeats(values[known], means[cells], index)
     return pd.DataFrame(means.reshape(len(index), len(columns)), index, columns, copy=False)
 
@@ -49,9 +50,10 @@ def join(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     if len(frames) == 1:
         return frames[0]
     columns = frames[0].columns.append([frame.columns for frame in frames[1:]]).unique()
-    times = np.unique(np.concatenate([frame.index for frame in frames]))
+    times, moments = np.unique(np.concatenate([frame.index for frame in frames]), return_inverse=True)
+    owners = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])
     step = min(_step(np.diff(frame.index)) for frame in frames)
-    slots, index = pd.factorize(_shared_clock(times, step), sort=True)
+    slots, index = _shared_rows(times, step, moments, owners)
     limits.check_shape(len(index), len(columns))
     values = np.full((len(index), len(columns)), np.nan)
     for frame in frames:
@@ -79,10 +81,13 @@ def _step(spacing: Floats) -> float:
     return float(np.median(spacing)) if spacing.size else np.inf
 
 
-def _shared_clock(times: Floats, step: float) -> Floats:
-    """Targets are scraped at different offsets. Left so, each would fill rows of its own."""
+def _shared_rows(times: Floats, step: float, moments: Codes, series: Codes) -> tuple[Codes, Floats]:
+    """The row of each time, and the time of each row.
+
+    Targets are scraped at different offsets. Left so, each would fill rows of its own.
+    """
     if np.isinf(step) or np.quantile(np.diff(times), 0.25) > 0.75 * step:
-        return times
+        return np.arange(len(times)), times
     step = float(f"{step:.3g}") if step < 100 else round(step)  # without the scrapes' jitter
-    aligned: Floats = times[-1] + np.rint((times - times[-1]) / step) * step
-    return aligned
+    rows, offsets = pd.factorize(row_offsets(times, step, moments, series), sort=True)
+    return rows, times[-1] + offsets * step

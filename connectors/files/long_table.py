@@ -10,16 +10,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from connectors.errors import InputError
-from connectors.files.frames import from_samples
+from connectors.files.frames import Codes, from_samples
 from connectors.files.numbers import Floats, to_numbers
 from connectors.files.spelling import Spelling
 from connectors.files.vocabulary import COLUMNS, names_time, plain
 from connectors.names import format_series, parse_series
-
-Codes = NDArray[np.intp]
 
 _LABELS = frozenset(COLUMNS["name"] + COLUMNS["labels"] + COLUMNS["identity"])
 _LOOSE_PAIR = re.compile(

@@ -1,4 +1,4 @@
-"""Put any frame on one regular time grid."""
+"""Put any frame on one time grid."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from connectors.errors import InputError
+from connectors.rows import row_offsets
 
 Moment = datetime | np.datetime64 | str | float
 _MAX_STRETCH = 4  # the grid has at most this many rows per row of data
@@ -36,7 +37,10 @@ def _seconds(moment: Moment) -> float:
 
 
 def to_grid(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
-    """Floats on evenly spaced Unix seconds that end at the last sample, with NaN where there is none."""
+    """Floats on Unix seconds that end at the last sample, with NaN where there is none.
+
+    Rows are evenly spaced, unless that would put two samples of a series into one: then they keep their times.
+    """
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"expected a DataFrame with one column per series, not a {type(frame).__name__}.")
     times, values = _times(frame.index), _numbers(frame)
@@ -51,11 +55,17 @@ def to_grid(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
     if not spacing.size:
         return grid.groupby(level=0).last()
     end, step = times.max(), _step(spacing)
-    slots = np.rint((times - end) / step).astype(np.int64)
-    if np.array_equal(slots, np.arange(1 - len(slots), 1)):
+    if np.array_equal(np.rint((times - end) / step), np.arange(1 - len(times), 1)):
         return grid
-    order = np.argsort(times, kind="stable")
-    return _spread(grid.iloc[order].groupby(slots[order]).last(), end, step)
+    if not (grid.index.is_monotonic_increasing and grid.index.is_unique):
+        grid = grid.groupby(level=0).last()
+    times = grid.index.to_numpy()
+    offsets = np.rint((times - end) / step)
+    if not np.diff(offsets).all():
+        series, moments = np.nonzero(grid.notna().to_numpy().T)
+        offsets = row_offsets(times, step, moments, series)
+        grid = grid.groupby(offsets).last()
+    return _spread(grid, np.unique(offsets), end, step)
 
 
 def _join_namesakes(frame: pd.DataFrame) -> pd.DataFrame:
@@ -67,13 +77,16 @@ def _join_namesakes(frame: pd.DataFrame) -> pd.DataFrame:
     return joined.T
 
 
-def _spread(by_slot: pd.DataFrame, end: float, step: float) -> pd.DataFrame:
-    """Rows indexed by their number of steps from `end`, with empty ones in between."""
-    slots = _shorten_holes(by_slot.index.to_numpy())
-    rows = np.full((slots[-1] - slots[0] + 1, by_slot.shape[1]), np.nan)
-    rows[slots - slots[0]] = by_slot.to_numpy()
-    index = end + step * np.interp(np.arange(slots[0], slots[-1] + 1), slots, by_slot.index)
-    return pd.DataFrame(rows, index=index, columns=by_slot.columns, copy=False)
+def _spread(grid: pd.DataFrame, offsets: NDArray[np.float64], end: float, step: float) -> pd.DataFrame:
+    """The rows at their `offsets`, in steps from `end`, with an empty one for each step that they skip."""
+    jumps = np.maximum(np.rint(np.diff(offsets)), 1).astype(np.int64)
+    if jumps.sum() > _MAX_STRETCH * len(offsets):  # stretches that lie days apart would fill the memory
+        jumps = np.minimum(jumps, _MAX_STRETCH)
+    slots = np.append(0, np.cumsum(jumps))
+    rows = np.full((slots[-1] + 1, grid.shape[1]), np.nan)
+    rows[slots] = grid.to_numpy()
+    index = end + step * np.interp(np.arange(len(rows)), slots, offsets)
+    return pd.DataFrame(rows, index=index, columns=grid.columns, copy=False)
 
 
 def _spacing(times: NDArray[np.float64], values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -90,14 +103,6 @@ def _step(spacing: NDArray[np.float64]) -> float:
     typical = np.quantile(spacing, 0.5, method="lower")
     # The mean of the ordinary spacings cancels scrape jitter, which would otherwise add up to a drift.
     return float(spacing[np.abs(spacing - typical) <= typical / 2].mean())
-
-
-def _shorten_holes(slots: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Keep memory in proportion to the data when stretches lie days apart."""
-    jumps = np.diff(slots, prepend=slots[0])
-    if jumps.sum() > _MAX_STRETCH * len(slots):
-        jumps = np.minimum(jumps, _MAX_STRETCH)
-    return np.cumsum(jumps)
 
 
 def _times(index: pd.Index) -> NDArray[np.float64]:

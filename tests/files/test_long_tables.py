@@ -78,6 +78,13 @@ def test_targets_scraped_at_different_offsets_share_rows(saved):
     assert frame.count().tolist() == [20] * 8
 
 
+def test_uneven_times_are_neither_moved_nor_averaged(saved):
+    times = START + np.array([0, 1, 2, 30, 60, 61, 90, 120, 150])
+    rows = [f"{time},{service},{n % 4}\n" for n, time in enumerate(times) for service in "ab"]
+    frame = read_files([saved("time,service,cpu\n" + "".join(rows))]).frame
+    assert frame['cpu{service="a"}'].to_dict() == {time: n % 4 for n, time in enumerate(times)}
+
+
 def test_the_limit_applies_to_the_frame_that_samples_would_fill(saved, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CELLS", 1000)
     with pytest.raises(InputError, match="limit"):

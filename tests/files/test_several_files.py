@@ -25,6 +25,12 @@ def test_files_sampled_at_different_offsets_share_rows(saved):
     assert frame.to_dict("list") == {"a": [1, 3, 2], "b": [4, 6, 5]}
 
 
+def test_joining_drops_no_row_of_an_unevenly_timed_file(saved):
+    uneven = saved("time,a\n0,5\n1,4\n2,3\n12,9\n22,1\n32,2\n42,0\n", "1")
+    frame = read_files([uneven, saved(table("b", [4, 6, 5]), "2")]).frame
+    assert frame["a"].dropna().tolist() == [5, 4, 3, 9, 1, 2, 0]
+
+
 def test_a_counter_runs_on_from_file_to_file(saved):
     paths = [saved(table("x_total", [0, 10]), "1"), saved(table("x_total", [20, 30], 20), "2")]
     assert read_files(paths).frame["x_total"].tolist()[1:] == [1, 1, 1]

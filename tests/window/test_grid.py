@@ -26,6 +26,33 @@ def test_a_slower_series_does_not_coarsen_the_rest():
     assert len(to_grid(frame)) == 5
 
 
+UNEVEN = {
+    "at random": np.random.default_rng(0).exponential(15, 200).cumsum().round(3),
+    "finer during the incident": np.r_[0:6000:60, 6000:6300:10],
+}
+
+
+@pytest.mark.parametrize("times", UNEVEN.values(), ids=UNEVEN)
+def test_uneven_rows_all_stay_with_their_times(times):
+    frame = pd.DataFrame({"a": np.arange(len(times)), "b": 1}, 1.8e9 + times, dtype=float)
+    grid = to_grid(frame.sample(frac=1, random_state=0))
+    assert (np.diff(grid.index) > 0).all()
+    pd.testing.assert_frame_equal(grid.dropna(), frame, check_exact=True)
+
+
+def test_a_short_quick_series_is_not_thinned_to_the_pace_of_a_long_slow_one():
+    parts = {"slow": pd.Series(1.0, range(0, 3600, 60)), "quick": pd.Series(2.0, range(3300, 3600, 15))}
+    assert to_grid(pd.DataFrame(parts)).count().to_dict() == {"slow": 60, "quick": 20}
+
+
+def test_jitter_costs_targets_scraped_in_turn_no_sample_and_adds_few_rows():
+    jitter = np.random.default_rng(0).normal(0, 0.05, (10, 100))
+    parts = [pd.Series(range(100), 15 * np.arange(100) + 1.5 * n + jitter[n]) for n in range(10)]
+    grid = to_grid(pd.concat(parts, axis=1, sort=False))
+    assert [column.dropna().tolist() for _, column in grid.items()] == [list(range(100))] * 10
+    assert len(grid) <= 102
+
+
 def test_rows_years_apart_take_little_memory():
     grid = to_grid(pd.DataFrame({"a": 1}, index=[0, 1, 2, 1e9, 1e9 + 1]))
     assert len(grid) < 20
