@@ -12,6 +12,7 @@ from rca_agent.cli.evaluate import evaluate
 from rca_agent.cli.export import export
 from rca_agent.cli.graph import graph
 from rca_agent.cli.incidents import incidents
+from rca_agent.cli.process import tune_process
 from rca_agent.cli.serve import serve
 
 app = typer.Typer(
@@ -25,6 +26,7 @@ for command in (demo, check, serve, incidents, analyze, graph, export, evaluate)
 
 
 def main() -> None:
+    tune_process(sys.argv[1] if sys.argv[1:] else None)
     try:
         app(prog_name="rca-agent")
     except RcaError as error:

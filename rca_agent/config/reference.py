@@ -1,6 +1,9 @@
 """Writes config.yaml from the sections' defaults and docstrings: `python -m rca_agent.config.reference`."""
 
+import ast
+import inspect
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import get_origin
 
 import yaml
@@ -24,10 +27,11 @@ def reference() -> str:
 
 def _lines(section: type[Section], between: list[str]) -> Iterator[str]:
     section.model_rebuild()
+    comments = dict(_docstrings(section))
     for name, field in section.model_fields.items():
         key, default = field.alias or name, field.get_default(call_default_factory=True)
         yield from between
-        yield f"# {' '.join((field.description or '').split())}"
+        yield f"# {comments[name]}"
         inner = section_in(field.annotation)
         if inner is None:
             yield f"{key}: {'...' if field.is_required() else _spell(default, field)}"
@@ -40,6 +44,16 @@ def _lines(section: type[Section], between: list[str]) -> Iterator[str]:
             yield from (f"# {'-' if number == 0 else ' '} {line}" for number, line in enumerate(lines))
         else:
             yield from (f"#   {line}" for line in lines)
+
+
+def _docstrings(section: type[Section]) -> Iterator[tuple[str, str]]:
+    """Of each field. Pydantic can read them too, but only by parsing the source at every start."""
+    for base in reversed(section.__mro__):
+        if issubclass(base, Section):
+            for pair in pairwise(ast.iter_child_nodes(ast.parse(inspect.getsource(base)).body[0])):
+                match pair:
+                    case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        yield name, " ".join(text.split())
 
 
 def _spell(value: object, field: FieldInfo) -> str:

@@ -22,6 +22,7 @@ TARGET = 'latency{service="web"}'
 def run(monkeypatch, capsys, tmp_path):
     """Exit code, standard output and standard error of a command, run in an empty folder."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("rca_agent.cli.tune_process", lambda command: None)
 
     def command(*arguments):
         monkeypatch.setattr(sys, "argv", ["rca-agent", *map(str, arguments)])
