@@ -24,7 +24,7 @@ def check(
 
     from connectors.sources import connect
     from rca_agent.config import load_config
-    from rca_agent.daemon.route import alertmanager_route
+    from rca_agent.daemon.alerts.route import alertmanager_route
     from rca_agent.report.progress import progress
     from rca_agent.report.words import printable
 

@@ -116,7 +116,7 @@ def _case(files: Sequence[Path], wanted: str | None) -> Case | None:
 def _live(config: Config, at: float | None) -> Question:
     """The window that the daemon would hold at that time."""
     from connectors.sources import connect
-    from rca_agent.daemon.history import RollingWindow
+    from rca_agent.daemon.history.window import RollingWindow
 
     if not config.sources:
         raise InputError("there is nothing to read. Name files, or pass --prometheus URL or --config FILE.")

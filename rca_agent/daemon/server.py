@@ -15,8 +15,8 @@ import uvicorn
 from connectors.errors import InputError
 from rca_agent.config import Config
 from rca_agent.config.daemon import DaemonSettings
+from rca_agent.daemon.health.logs import log, log_to_stderr
 from rca_agent.daemon.http import create_app
-from rca_agent.daemon.logs import log, log_to_stderr
 from rca_agent.daemon.schedule import Schedule
 from rca_agent.daemon.service import Service
 

@@ -13,22 +13,23 @@ from connectors.errors import InputError, RcaError, SourceError
 from connectors.sources import Sources, connect
 from connectors.survey import Survey
 from rca_agent.config import Config
-from rca_agent.daemon import cases, triggers
-from rca_agent.daemon.baseline import with_past
-from rca_agent.daemon.budget import Pace, explain_left_out
+from rca_agent.daemon.alerts import triggers
+from rca_agent.daemon.alerts.grouping import Neighbours, neighbours
+from rca_agent.daemon.answers import cases
+from rca_agent.daemon.answers.investigation import Investigation, renew_names, warm_up
+from rca_agent.daemon.answers.responder import Responder
 from rca_agent.daemon.errors import NotFound, Overloaded
-from rca_agent.daemon.grouping import Neighbours, neighbours
-from rca_agent.daemon.history import RollingWindow
+from rca_agent.daemon.health.jobs import Jobs
+from rca_agent.daemon.health.logs import log
+from rca_agent.daemon.health.metrics import Metrics
+from rca_agent.daemon.health.status import Status
+from rca_agent.daemon.history.baseline import with_past
+from rca_agent.daemon.history.budget import Pace, explain_left_out
+from rca_agent.daemon.history.learner import MIN_ROWS, fit
+from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.incident import Delivery, utc
-from rca_agent.daemon.investigation import Investigation, renew_names, warm_up
-from rca_agent.daemon.jobs import Jobs
-from rca_agent.daemon.learner import MIN_ROWS, fit
-from rca_agent.daemon.logs import log
-from rca_agent.daemon.metrics import Metrics
 from rca_agent.daemon.notifications import Notifier
-from rca_agent.daemon.responder import Responder
 from rca_agent.daemon.secret import required_token
-from rca_agent.daemon.status import Status
 from rca_agent.daemon.store import Store, queue, retention
 from rca_agent.daemon.store.intake import Intake, Receipt
 from rca_agent.daemon.worker import Worker

@@ -7,10 +7,10 @@ from connectors.sources import Sources
 from rca_agent.config import load_config
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.daemon import server
+from rca_agent.daemon.alerts.triggers import WATCHED_SERIES
+from rca_agent.daemon.health.logs import log_to_stderr
 from rca_agent.daemon.incident import Alert, Delivery, fingerprint_of, utc
-from rca_agent.daemon.logs import log_to_stderr
 from rca_agent.daemon.service import Service
-from rca_agent.daemon.triggers import WATCHED_SERIES
 from rca_agent.demo import ALERT, FIRING_SECONDS, recorded_incident
 
 

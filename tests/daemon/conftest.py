@@ -11,9 +11,9 @@ from benchmarks.daemon_rig import Clock, Fleet
 from connectors.errors import SourceError
 from connectors.sources import Sources
 from rca_agent.config import Config
+from rca_agent.daemon.alerts.webhook import parse_webhook
 from rca_agent.daemon.http import create_app
 from rca_agent.daemon.service import Service
-from rca_agent.daemon.webhook import parse_webhook
 
 
 @dataclass

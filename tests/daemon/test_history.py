@@ -9,8 +9,8 @@ from benchmarks.daemon_rig import Clock, Fleet, alert
 from connectors.context import Gap
 from connectors.protocol import Batch
 from rca_agent.config.daemon import BudgetSettings, DaemonSettings
-from rca_agent.daemon.budget import Admission, Pace
-from rca_agent.daemon.history import RollingWindow
+from rca_agent.daemon.history.budget import Admission, Pace
+from rca_agent.daemon.history.window import RollingWindow
 
 
 @dataclass
@@ -98,7 +98,7 @@ def test_the_budget_keeps_the_best_signals_of_every_entity_and_does_not_waver():
 
 
 def test_what_the_budget_left_out_is_said_in_status_metrics_and_report(rig, monkeypatch):
-    monkeypatch.setattr("rca_agent.daemon.history.series_limit", lambda *_: 4)
+    monkeypatch.setattr("rca_agent.daemon.history.window.series_limit", lambda *_: 4)
     rig.send(alert(rig.clock.now))
     for _ in range(2):
         rig.work(after=30)

@@ -13,9 +13,9 @@ import rca_agent
 from benchmarks.daemon_rig import alert
 from connectors.errors import InputError
 from connectors.names import format_series, parse_series
+from rca_agent.daemon.health.logs import _Formatter
 from rca_agent.daemon.http import gate
 from rca_agent.daemon.http.guard import COOKIE, session
-from rca_agent.daemon.logs import _Formatter
 from rca_agent.evaluation.cases import load_case, read_cases
 
 FRONT = 'latency_seconds{service="s0"}'

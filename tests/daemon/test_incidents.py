@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.daemon_rig import alert
+from rca_agent.daemon.alerts.webhook import parse_webhook
 from rca_agent.daemon.errors import Overloaded
-from rca_agent.daemon.webhook import parse_webhook
 
 PAYLOADS = Path(__file__).parent / "payloads"
 

@@ -8,7 +8,7 @@ import rca_agent
 from benchmarks.daemon_rig import alert
 from connectors.sources import Sources
 from connectors.survey import FiringAlert
-from rca_agent.daemon.baseline import with_past
+from rca_agent.daemon.history.baseline import with_past
 
 FRONT = 'latency_seconds{service="s0"}'
 

@@ -12,10 +12,10 @@ from connectors.protocol import Batch
 from connectors.replay import Replay
 from connectors.sources import Sources
 from rca_agent.config import load_config
+from rca_agent.daemon.alerts.triggers import WATCHED_SERIES
 from rca_agent.daemon.http import create_app
 from rca_agent.daemon.incident import Alert, Delivery, fingerprint_of, utc
 from rca_agent.daemon.service import Service
-from rca_agent.daemon.triggers import WATCHED_SERIES
 from rca_agent.daemon.ui import incidents
 
 WORLD = simulate("cpu", services=10, rows=120)

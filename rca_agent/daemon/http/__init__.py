@@ -7,11 +7,11 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from connectors.errors import RcaError
+from rca_agent.daemon.health.jobs import explain
 from rca_agent.daemon.http.api import alert_routes, incident_routes, operating_routes
 from rca_agent.daemon.http.browser import browser_routes
 from rca_agent.daemon.http.gate import Gate
 from rca_agent.daemon.http.replies import refusal, refusal_for
-from rca_agent.daemon.jobs import explain
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.ui import router as page_routes
 

@@ -12,13 +12,13 @@ from fastapi.responses import StreamingResponse
 from prometheus_client import generate_latest
 
 from connectors.errors import InputError
-from rca_agent.daemon import cases
+from rca_agent.daemon.alerts.webhook import parse_webhook
+from rca_agent.daemon.answers import cases
 from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.http.guard import WEBHOOK
 from rca_agent.daemon.http.replies import reply
 from rca_agent.daemon.incident import IncidentStatus, utc
 from rca_agent.daemon.service import Service
-from rca_agent.daemon.webhook import parse_webhook
 
 T = TypeVar("T")
 

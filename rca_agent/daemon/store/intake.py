@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from sqlite3 import Connection, Row
 
 from rca_agent.config.daemon import IncidentSettings
+from rca_agent.daemon.alerts.grouping import Labels, Neighbours, alert_ties, severity
 from rca_agent.daemon.errors import Overloaded
-from rca_agent.daemon.grouping import Labels, Neighbours, alert_ties, severity
 from rca_agent.daemon.incident import Alert, Delivery, fingerprint_of
 from rca_agent.daemon.store.queue import add_ties, waiting
 

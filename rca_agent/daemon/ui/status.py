@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 
 from connectors.errors import RcaError
 from connectors.survey import Survey
-from rca_agent.daemon.route import alertmanager_route
+from rca_agent.daemon.alerts.route import alertmanager_route
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.ui.pages import Pages
 

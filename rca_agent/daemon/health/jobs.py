@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from connectors.errors import RcaError
+from rca_agent.daemon.health.logs import log
+from rca_agent.daemon.health.status import JobStatus
 from rca_agent.daemon.incident import utc
-from rca_agent.daemon.logs import log
-from rca_agent.daemon.status import JobStatus
 
 
 def explain(error: Exception) -> str:

@@ -15,7 +15,7 @@ from connectors.context import Context, Gap
 from connectors.errors import SourceError
 from connectors.protocol import Batch, Connector
 from rca_agent.config.daemon import DaemonSettings
-from rca_agent.daemon.budget import Admission, series_limit
+from rca_agent.daemon.history.budget import Admission, series_limit
 
 _OVERLAP_ROWS = 2  # fetched again, since a scrape that was under way changes them
 _FIRST_ROWS = 16  # fetched first, to see how many series there are before asking for all of their history

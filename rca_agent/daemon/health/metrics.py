@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from rca_agent.daemon.status import Status
+from rca_agent.daemon.health.status import Status
 
 
 class Metrics(Collector):

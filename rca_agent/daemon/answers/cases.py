@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import IO
 
 from connectors.errors import InputError
+from rca_agent.daemon.answers.investigation import Investigation
+from rca_agent.daemon.answers.responder import moment_of
 from rca_agent.daemon.incident import Incident
-from rca_agent.daemon.investigation import Investigation
-from rca_agent.daemon.responder import moment_of
 from rca_agent.daemon.store import Store
 from rca_agent.evaluation.cases import INDEX, write_case
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from connectors.errors import InputError, SourceError
 from rca_agent.config.daemon import IncidentSettings
-from rca_agent.daemon.grouping import report_ties
+from rca_agent.daemon.alerts.grouping import report_ties
+from rca_agent.daemon.answers.investigation import Investigation
+from rca_agent.daemon.health.jobs import explain
+from rca_agent.daemon.health.logs import log
 from rca_agent.daemon.incident import Incident
-from rca_agent.daemon.investigation import Investigation
-from rca_agent.daemon.jobs import explain
-from rca_agent.daemon.logs import log
 from rca_agent.daemon.store import queue
 from rca_agent.report.model import Report
 

@@ -14,14 +14,14 @@ from connectors.replay import between
 from connectors.sources import Sources
 from rca_agent.analysis import quiet_history
 from rca_agent.config import Config
-from rca_agent.daemon import grouping
-from rca_agent.daemon.baseline import with_past
-from rca_agent.daemon.budget import explain_left_out
+from rca_agent.daemon.alerts import grouping
+from rca_agent.daemon.alerts.triggers import WATCHED_SERIES
 from rca_agent.daemon.errors import NotFound
-from rca_agent.daemon.history import RollingWindow
+from rca_agent.daemon.history.baseline import with_past
+from rca_agent.daemon.history.budget import explain_left_out
+from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.incident import Alert, utc
 from rca_agent.daemon.store import ScheduledGraph, Store
-from rca_agent.daemon.triggers import WATCHED_SERIES
 from rca_agent.daemon.worker import Worker
 from rca_agent.discovery.graph import Edge
 from rca_agent.learning import annotate

@@ -1,0 +1,1 @@
+"""Where alerts come from, and which of them belong together."""

@@ -1,0 +1,1 @@
+"""From an incident, or a question, to a report."""

@@ -1,0 +1,1 @@
+"""What the daemon says about itself: its jobs, status, logs and metrics."""
