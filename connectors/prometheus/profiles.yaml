@@ -203,8 +203,8 @@ cadvisor:
   apart: [job]
   signals:
     cpu_cores: >-
-      sum by($by)(max by($by, container)(sum without(cpu)(
-      $rate(container_cpu_usage_seconds_total{pod!="", container!~"POD|"}[$window]))))
+      sum by($by)(max by($by, container, cpu)(
+      $rate(container_cpu_usage_seconds_total{pod!="", container!~"POD|"}[$window])))
       or max by($by)(sum without(cpu)($rate(container_cpu_usage_seconds_total{pod!="", container="", image=""}[$window])))
     memory_bytes: >-
       sum by($by)(max by($by, container)(
@@ -236,6 +236,7 @@ cadvisor:
       unless: kube_pod_container_status_restarts_total
 
 # Without kube-state-metrics, a rollout still shows in the pods' names.
+# Old pods are dropped first, as the server pays at every step for each series that an operator passes on.
 pod-names:
   title: Rollouts, from the names of pods
   labels:
@@ -247,7 +248,9 @@ pod-names:
       detail: new ReplicaSet $replicaset
       unless: kube_pod_owner
       query: >-
-        count by($by, workload)(label_replace(label_replace(container_memory_working_set_bytes{container!="", pod=~".+-[a-z0-9]{8,10}-[a-z0-9]{5}"},
+        count by($by, workload)(label_replace(label_replace(
+        container_memory_working_set_bytes{container!="", pod=~".+-[a-z0-9]{8,10}-[a-z0-9]{5}"}
+        unless last_over_time(container_memory_working_set_bytes{container!=""}[5m] offset $step),
         "replicaset", "$1", "pod", "(.+)-.+"), "workload", "$1", "pod", "(.+)-.+-.+"))
         unless on(cluster, namespace, replicaset) label_replace(
         last_over_time(container_memory_working_set_bytes{container!=""}[5m] offset $step), "replicaset", "$1", "pod", "(.+)-.+")
