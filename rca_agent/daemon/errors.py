@@ -1,4 +1,4 @@
-"""Errors that have an HTTP status of their own."""
+"""The daemon's own errors, and the HTTP status of any."""
 
 from connectors.errors import InputError, RcaError
 
@@ -9,6 +9,10 @@ class NotFound(InputError):
 
 class Overloaded(RcaError):
     """503: nothing was changed, and the same request may succeed later."""
+
+
+class Crashed(RcaError):
+    """503: a worker's process ended in the middle of a call."""
 
 
 def status_code(error: RcaError) -> int:

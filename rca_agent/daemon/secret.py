@@ -5,18 +5,14 @@ import os
 from pathlib import Path
 
 from connectors.errors import InputError
+from connectors.secrets import read_secret
 from rca_agent.config.daemon import DaemonSettings
 
 VARIABLE = "RCA_AGENT_TOKEN"
 
 
 def read_token(file: Path | None) -> str | None:
-    try:
-        token = (
-            (file.read_bytes() if file else os.environb.get(VARIABLE.encode(), b"")).strip().decode("latin-1")
-        )
-    except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}. Check daemon.token_file.") from None
+    token = read_secret(file) if file else os.environ.get(VARIABLE, "").strip()
     if (file and not token) or not (token.isascii() and token.isprintable()):
         raise InputError(
             f"{file or VARIABLE} must hold one line of ASCII, such as `openssl rand -hex 24` prints."

@@ -158,6 +158,11 @@ def test_beyond_loopback_it_needs_a_token_unless_told_otherwise(rig):
     assert rig.start(listen=":8790", allow_unauthenticated=True).service.token is None
 
 
+def test_a_token_file_may_be_saved_by_any_editor(rig, tmp_path):
+    (tmp_path / "token").write_bytes(b"\xef\xbb\xbfsesame\r\n")
+    assert rig.start(token_file=tmp_path / "token").service.token == "sesame"
+
+
 def test_with_a_token_only_the_probes_are_open(rig, monkeypatch):
     monkeypatch.setenv("RCA_AGENT_TOKEN", "sesame\n")
     client = rig.start().client()

@@ -7,6 +7,8 @@ import sys
 import time
 from functools import partial
 
+import numpy as np
+import pandas as pd
 import pytest
 import requests
 from typer.testing import CliRunner
@@ -18,6 +20,7 @@ from lab import servers
 from lab.daemon import daemon
 from lab.process import free_address, wait_for
 from rca_agent.cli import app
+from rca_agent.daemon.errors import Crashed
 from rca_agent.daemon.worker import Worker
 from rca_agent.evaluation.cases import read_cases
 
@@ -150,10 +153,13 @@ def test_work_that_hangs_dies_or_fails_is_ended_and_the_next_is_done():
     try:
         with pytest.raises(RcaError, match=r"took over 0\.2 s"):
             worker.call(partial(time.sleep, 3600), timeout=0.2)
-        with pytest.raises(RcaError, match="status 9"):
+        with pytest.raises(Crashed, match="status 9"):
             worker.call(partial(os._exit, 9), timeout=60)
         with pytest.raises(RuntimeError, match="ZeroDivisionError"):
             worker.call(partial(divmod, 1, 0), timeout=60)
+        frame = pd.DataFrame(np.random.default_rng(0).random((700, 300)))
+        for part in (frame, frame.iloc[5:600], frame.iloc[:0]):
+            pd.testing.assert_frame_equal(worker.call(part.copy, timeout=60), part)
         idle = worker.call(os.getpid, timeout=60)
         os.kill(idle, signal.SIGKILL)
         os.waitid(os.P_PID, idle, os.WEXITED | os.WNOWAIT)

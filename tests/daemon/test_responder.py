@@ -8,7 +8,9 @@ import rca_agent
 from benchmarks.daemon_rig import alert
 from connectors.sources import Sources
 from connectors.survey import FiringAlert
+from rca_agent.daemon.errors import Crashed
 from rca_agent.daemon.history.baseline import with_past
+from rca_agent.daemon.store.graphs import ScheduledGraph
 
 FRONT = 'latency_seconds{service="s0"}'
 
@@ -20,10 +22,11 @@ def page(rig, end=None):
 def test_the_answer_uses_the_series_that_the_labels_name_and_a_graph_from_before_the_onset(rig, monkeypatch):
     rig.work()
     rig.service.learn()
-    clean = rig.store.graph()
+    clean = rig.store.graphs.newest()
     rig.clock.now += 900
     rig.fault(ago=300)
-    rig.store.add_graph(replace(clean.graph, edges=()), rig.clock.now - 60, rig.clock.now, 3600)
+    tainted = ScheduledGraph.of(replace(clean.graph, edges=()), rig.clock.now, data_end=rig.clock.now - 60)
+    rig.store.graphs.add(tainted, keep_for=3600)
     id = page(rig)
     rig.work()
     report = rig.store.incident(id).report
@@ -42,7 +45,7 @@ def test_a_graph_is_not_used_after_a_change_of_method_and_is_learned_again(rig):
     rig.work()
     assert rig.store.incident(id).report.graph.source == "learned"
     rig.service.learn()
-    assert rig.store.graph().graph.method == "pc"
+    assert rig.store.graphs.newest().graph.method == "pc"
 
 
 def test_labels_that_name_no_series_ask_what_broke(rig):
@@ -57,9 +60,9 @@ def test_work_resumes_after_a_restart_and_everything_survives_the_next(rig):
     id = page(rig)
     rig.start().work()
     rig.service.learn()
-    incident, graph = rig.store.incident(id), rig.store.graph()
+    incident, graph = rig.store.incident(id), rig.store.graphs.newest()
     assert incident.report.causes[0].evidence and graph
-    assert (rig.start().store.incident(id), rig.store.graph()) == (incident, graph)
+    assert (rig.start().store.incident(id), rig.store.graphs.newest()) == (incident, graph)
 
 
 def test_the_answer_is_revised_for_a_while_and_earlier_ones_are_kept(rig):
@@ -132,6 +135,31 @@ def test_an_internal_error_leaks_nothing_and_blocks_no_other_incident(rig, monke
     second, first = rig.store.incidents()
     assert "KeyError" in first.error and "hunter2" not in first.error
     assert second.report
+
+
+@pytest.mark.parametrize(("crashes", "attempts", "answered"), [(2, 3, True), (100, 3, False)])
+def test_a_resolved_incident_is_tried_again_when_its_worker_dies_but_not_for_ever(
+    rig, monkeypatch, crashes, attempts, answered
+):
+    calls = []
+
+    def dying(worker, job, timeout):
+        calls.append(job)
+        if len(calls) <= crashes:
+            raise Crashed("the process ended.")
+        return job()
+
+    monkeypatch.setattr("rca_agent.daemon.worker.Worker.call", dying)
+    rig.fault(ago=300)
+    id = page(rig, end=rig.clock.now)
+    for _ in range(6):
+        rig.work(after=30)
+    incident = rig.store.incident(id)
+    assert (incident.status, len(calls), rig.service.status().queue) == ("resolved", attempts, 0)
+    assert (incident.report is not None, incident.error) == (
+        answered,
+        None if answered else "the process ended.",
+    )
 
 
 def test_a_later_alert_on_a_victim_joins_the_incident(rig):

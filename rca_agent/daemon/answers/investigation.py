@@ -1,13 +1,10 @@
-"""From an incident, or a question, to a report: find the series, pick the graph, call `analyze`."""
+"""From an incident, or a question, to a report: find the series, pick the graph, ask the analyst."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
-import numpy as np
 import pandas as pd
 
-import rca_agent
 from connectors.errors import InputError
 from connectors.protocol import Batch
 from connectors.replay import between
@@ -16,28 +13,22 @@ from rca_agent.analysis import quiet_history
 from rca_agent.config import Config
 from rca_agent.daemon.alerts import grouping
 from rca_agent.daemon.alerts.triggers import WATCHED_SERIES
+from rca_agent.daemon.answers.analyst import Analyst, Question
 from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.history.baseline import with_past
 from rca_agent.daemon.history.budget import explain_left_out
+from rca_agent.daemon.history.learner import is_current
 from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.incident import Alert, utc
-from rca_agent.daemon.store import ScheduledGraph, Store
-from rca_agent.daemon.worker import Worker
+from rca_agent.daemon.store import Store
+from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.discovery.graph import Edge
 from rca_agent.learning import annotate
 from rca_agent.report.model import Report
-from rca_agent.window.series import describe, forget_names
+from rca_agent.window.series import describe
 from rca_agent.window.vocabulary import kind_of
 
 _ONSET_SLACK_ROWS = 2  # two estimates of one onset differ by this much
-
-
-@dataclass(frozen=True)
-class Question:
-    batch: Batch
-    target: str | None
-    at: float
-    began: float  # the best guess at the onset, before any analysis
 
 
 @dataclass(frozen=True)
@@ -48,7 +39,7 @@ class Investigation:
     sources: Sources
     window: RollingWindow
     store: Store
-    analyst: Worker
+    analyst: Analyst
 
     def about_alert(self, alert: Alert, at: float, ask_source: bool = True) -> Question:
         batch, began = self._history(at), min(alert.starts_at.timestamp(), at)
@@ -69,16 +60,16 @@ class Investigation:
         """With a graph that has seen nothing of the incident. The onset is known only afterwards."""
         slack = _ONSET_SLACK_ROWS * (self.window.step or 0)
         scheduled = self._graph_before(question.began + slack, question)
-        report = self._analyze(question, scheduled)
+        report = self.analyst.analyze(question, scheduled, self.config)
         while (
             scheduled and report.onset and scheduled.data_end.timestamp() > report.onset.timestamp() + slack
         ):
             scheduled = self._graph_before(report.onset.timestamp(), question)
-            report = self._analyze(question, scheduled)
+            report = self.analyst.analyze(question, scheduled, self.config)
         return replace(report, notes=[*report.notes, *explain_left_out(self.window.left_out)])
 
     def check_edges(self, edges: Sequence[Edge]) -> list[Edge]:
-        scheduled = self.store.graph()
+        scheduled = self.store.graphs.newest()
         if scheduled is None:
             raise NotFound(
                 "no graph has been learned yet. The status page says what the daemon is waiting for."
@@ -86,25 +77,10 @@ class Investigation:
         batch = with_past(self.window.batch, self.store, closed_before=None)
         return annotate(scheduled.graph, quiet_history(batch.frame, batch.context), edges)
 
-    def is_current(self, scheduled: ScheduledGraph) -> bool:
-        return scheduled.graph.settings == self.config.analysis.model_dump_json()
-
-    def _analyze(self, question: Question, scheduled: ScheduledGraph | None) -> Report:
-        job = partial(
-            rca_agent.analyze,
-            question.batch.frame,
-            question.target,
-            utc(question.at),
-            graph=scheduled.graph if scheduled else None,
-            context=question.batch.context,
-            settings=self.config.analysis,
-        )
-        return self.analyst.call(job, self.config.daemon.work_timeout)
-
     def _graph_before(self, time: float, question: Question) -> ScheduledGraph | None:
         """One from before the window, or from before a change of settings, is worse than none."""
-        found = self.store.graph(before=time)
-        if found is None or not self.is_current(found):
+        found = self.store.graphs.newest(before=time)
+        if found is None or not is_current(found, self.config):
             return None
         return found if found.data_end.timestamp() >= question.batch.frame.index[0] else None
 
@@ -121,20 +97,6 @@ class Investigation:
         times, step = batch.frame.index, self.window.step
         assert step
         return self.sources.alerting_series(alert.labels, alert.expression, times[0], times[-1], step)
-
-
-def warm_up(config: Config) -> None:
-    """One small analysis loads the libraries and the kernels, so that the first alert need not."""
-    values = np.random.default_rng(0).laplace(100, 1, (120, 4)).cumsum(axis=1)
-    values[-10:] *= 2
-    names = ["db_cpu", "db_latency", "api_latency", "web_latency"]
-    rca_agent.analyze(pd.DataFrame(values, np.arange(120) * 15.0, names), names[-1], settings=config.analysis)
-
-
-def renew_names(names: list[str]) -> None:
-    """Drops the names of dead pods from their cache, and fills it before an alert has to."""
-    forget_names()
-    describe(names)
 
 
 def _named_by(labels: Mapping[str, str], scope: Mapping[str, str], columns: pd.Index) -> str | None:

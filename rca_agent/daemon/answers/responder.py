@@ -1,4 +1,4 @@
-"""Works off the queue of analyses: first answers, revisions, and retries while the source is down."""
+"""Works off the queue of analyses: first answers, revisions, and retries."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,6 +8,7 @@ from connectors.errors import InputError, SourceError
 from rca_agent.config.daemon import IncidentSettings
 from rca_agent.daemon.alerts.grouping import report_ties
 from rca_agent.daemon.answers.investigation import Investigation
+from rca_agent.daemon.errors import Crashed
 from rca_agent.daemon.health.jobs import explain
 from rca_agent.daemon.health.logs import log
 from rca_agent.daemon.incident import Incident
@@ -15,6 +16,7 @@ from rca_agent.daemon.store import queue
 from rca_agent.report.model import Report
 
 _RETRY_SECONDS = 10
+_MOST_CRASHES = 3  # by then the incident itself is the likely reason
 _STILL_TELLING = 300  # data that ends this long before an alert may already show its fault
 
 
@@ -36,17 +38,22 @@ class Responder:
 
     def respond(self, incident: Incident) -> None:
         """Whatever happens, the incident leaves the head of the queue. Errors are stored, and raised."""
-        settings, database = self.investigation.config.daemon, self.investigation.store.database
         try:
             self._answer(incident)
-        except SourceError as error:
-            retry = self.clock() + min(_RETRY_SECONDS, settings.refresh_interval)
-            queue.reschedule(database, incident, retry, f"{error} The analysis runs once the source answers.")
-            raise
         except Exception as error:
-            queue.reschedule(database, incident, self._next_revision(incident), explain(error))
+            self._after_failure(incident, error)
             raise
-        queue.reschedule(database, incident, self._next_revision(incident), None)
+        queue.reschedule(self.investigation.store.database, incident, self._next_revision(incident), None)
+
+    def _after_failure(self, incident: Incident, error: Exception) -> None:
+        settings, database = self.investigation.config.daemon, self.investigation.store.database
+        soon = self.clock() + min(_RETRY_SECONDS, settings.refresh_interval)
+        if isinstance(error, SourceError):
+            queue.reschedule(database, incident, soon, f"{error} The analysis runs once the source answers.")
+        elif isinstance(error, Crashed) and queue.count_crash(database, incident.id) < _MOST_CRASHES:
+            queue.reschedule(database, incident, soon, f"{error} The analysis runs again shortly.")
+        else:
+            queue.reschedule(database, incident, self._next_revision(incident), explain(error))
 
     def _answer(self, incident: Incident) -> None:
         try:

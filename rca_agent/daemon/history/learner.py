@@ -1,9 +1,10 @@
-"""Learns the scheduled graph."""
+"""Learns the scheduled graph, in a process of its own."""
 
 import math
 import os
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 
 from threadpoolctl import threadpool_limits
 
@@ -11,28 +12,62 @@ import rca_agent
 from connectors.protocol import Batch
 from rca_agent.analysis import quiet_history
 from rca_agent.config import Config
-from rca_agent.discovery.graph import Graph
+from rca_agent.daemon.health.jobs import Jobs
+from rca_agent.daemon.health.logs import log
+from rca_agent.daemon.history.baseline import with_past
+from rca_agent.daemon.history.budget import Pace
+from rca_agent.daemon.history.window import RollingWindow
+from rca_agent.daemon.store import Store
+from rca_agent.daemon.store.graphs import ScheduledGraph
+from rca_agent.daemon.worker import Worker
 from rca_agent.executor import make_executor
 from rca_agent.window.series import forget_names
 
-MIN_ROWS = 60
+_MIN_ROWS = 60
 
 
-@dataclass(frozen=True)
-class Fit:
-    graph: Graph
-    data_end: float
-    cpu_seconds: float
+class Learner:
+    def __init__(self, store: Store, jobs: Jobs, clock: Callable[[], float]) -> None:
+        self.worker, self.pace = Worker("learning", niceness=8), Pace("Learning", clock)
+        self._store, self._jobs, self._clock = store, jobs, clock
+
+    def learn_if_due(self, window: RollingWindow, config: Config) -> None:
+        if len(window.batch.frame) < _MIN_ROWS or not self.pace.is_due():
+            return
+        last, interval = self._store.graphs.newest(), config.daemon.relearn_interval
+        if last and is_current(last, config):
+            age = self._clock() - last.learned_at.timestamp()
+            if 0 <= age < interval or (window.end or 0) <= last.data_end.timestamp():
+                return
+        self.pace.wait(min(interval, 60))  # too few rows may be quiet
+        self._jobs.run("learn", lambda: self._learn(window, config, last))
+        if self._jobs["learn"].error:
+            self.pace.wait(interval)
+
+    def _learn(self, window: RollingWindow, config: Config, previous: ScheduledGraph | None) -> None:
+        batch = with_past(window.batch, self._store, closed_before=None)
+        job = partial(_fit, batch, config, previous, self._clock())
+        new, cpu_seconds = self.worker.call(job, config.daemon.work_timeout)
+        if new:
+            self._store.graphs.add(new, keep_for=window.span)
+            self.pace.spent(cpu_seconds, config.daemon.relearn_interval, config.daemon.budget)
+            log("learned", method=config.analysis.method, series=batch.frame.shape[1], edges=new.edge_count)
 
 
-def fit(batch: Batch, config: Config, previous: Graph | None) -> Fit | None:
-    """None while there is too little quiet history."""
+def is_current(scheduled: ScheduledGraph, config: Config) -> bool:
+    return scheduled.settings == config.analysis.model_dump_json()
+
+
+def _fit(
+    batch: Batch, config: Config, previous: ScheduledGraph | None, now: float
+) -> tuple[ScheduledGraph | None, float]:
+    """The graph, or None while there is too little quiet history, and the CPU seconds that it took."""
     started = time.process_time()
     forget_names()  # of pods that have died since the last fit
     quiet = quiet_history(batch.frame, batch.context)
     used = quiet.index[quiet.notna().any(axis="columns")]
-    if len(used) < MIN_ROWS:
-        return None
+    if len(used) < _MIN_ROWS:
+        return None, time.process_time() - started
     threads = min(math.ceil(config.daemon.budget.cpus), os.cpu_count() or 1)
     with threadpool_limits(1):  # the executor's threads are the parallelism
         graph = rca_agent.discover(
@@ -40,6 +75,6 @@ def fit(batch: Batch, config: Config, previous: Graph | None) -> Fit | None:
             settings=config.analysis,
             topology=batch.context.calls or None,
             executor=make_executor(config.cluster, threads),
-            previous=previous,
+            previous=previous.graph if previous else None,
         )
-    return Fit(graph, float(used[-1]), time.process_time() - started)
+    return ScheduledGraph.of(graph, now, float(used[-1])), time.process_time() - started

@@ -112,7 +112,7 @@ def incident_routes(service: Service) -> APIRouter:
 
     @routes.get("/graph")
     def graph() -> Response:
-        found = store.graph()
+        found = store.graphs.newest()
         if found is None:
             raise NotFound(
                 "no graph has been learned yet. /api/v1/status says what the daemon is waiting for."

@@ -12,6 +12,7 @@ import requests
 from pydantic import SecretStr
 
 from connectors.errors import InputError
+from connectors.secrets import read_secret
 from rca_agent.config.notifications import NotificationSettings, ReceiverSettings, TokenReceiverSettings
 from rca_agent.daemon.notifications import messages
 
@@ -48,9 +49,9 @@ def channels(settings: NotificationSettings) -> list[Channel]:
 def credentials(channel: Channel) -> tuple[str, str]:
     """The address and the token, if there is one, as they are now."""
     settings, token = channel.settings, ""
-    url = _secret(channel, settings.url, settings.url_file)
+    url = _secret(settings.url, settings.url_file)
     if isinstance(settings, TokenReceiverSettings):
-        token = _secret(channel, settings.token, settings.token_file)
+        token = _secret(settings.token, settings.token_file)
     if not url.lower().startswith(("http://", "https://")):
         raise InputError(
             f"notifications.{channel.name}.url_file must hold an address that starts with https://"
@@ -88,15 +89,10 @@ def send(channel: Channel, body: bytes, timeout: float) -> Failure | None:
         return Failure(f"cannot reach it ({type(error).__name__}). Check notifications.{channel.name}.url.")
 
 
-def _secret(channel: Channel, value: SecretStr | None, file: Path | None) -> str:
-    if file is None:
-        return value.get_secret_value().strip() if value else ""
-    try:
-        return file.read_text(encoding="utf-8-sig", errors="replace").strip()
-    except OSError as error:
-        raise InputError(
-            f"cannot read {file}: {error.strerror}. Check notifications.{channel.name}."
-        ) from None
+def _secret(value: SecretStr | None, file: Path | None) -> str:
+    if file:
+        return read_secret(file)
+    return value.get_secret_value().strip() if value else ""
 
 
 def _with_token(token: str, request: requests.PreparedRequest) -> requests.PreparedRequest:

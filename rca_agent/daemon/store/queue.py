@@ -7,6 +7,7 @@ from sqlite3 import Connection
 from rca_agent.daemon.incident import Incident
 from rca_agent.daemon.store.codec import pack
 from rca_agent.daemon.store.database import Database
+from rca_agent.daemon.store.rows import incident_row
 from rca_agent.report.model import Report
 
 
@@ -55,6 +56,13 @@ def reschedule(database: Database, analysed: Incident, due: float | None, error:
                WHERE id = :id""",
             {"id": int(analysed.id), "seen": analysed.alert_count, "due": due, "error": error},
         )
+
+
+def count_crash(database: Database, incident: str) -> int:
+    """How many of its analyses have crashed, this one included."""
+    with database.write() as db:
+        db.execute("UPDATE incidents SET crashes = crashes + 1 WHERE id = ?", (incident,))
+        return int(incident_row(db, incident)["crashes"])
 
 
 def add_ties(db: Connection, incident: int, ties: Iterable[str]) -> None:

@@ -18,6 +18,7 @@ MIGRATIONS = [
         analysed_at REAL,
         revision INTEGER NOT NULL DEFAULT 0,
         error TEXT,
+        crashes INTEGER NOT NULL DEFAULT 0, -- of the process that analysed it
         cause TEXT,                -- the newest report's first
         onset REAL,
         confirmed_cause TEXT,
@@ -67,6 +68,8 @@ MIGRATIONS = [
     CREATE TABLE graphs (
         data_end REAL NOT NULL UNIQUE,
         learned_at REAL NOT NULL,
+        settings TEXT NOT NULL,
+        edge_count INTEGER NOT NULL,
         graph BLOB NOT NULL
     );
     """,

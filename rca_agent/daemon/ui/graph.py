@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.service import Service
-from rca_agent.daemon.store import ScheduledGraph
+from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.daemon.ui.pages import Pages, link
 from rca_agent.report.html.entities import EntityGraph, group_by_entity
 
@@ -27,7 +27,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
     @routes.api_route("/graph", methods=["GET", "POST"])
     def graph(request: Request, entity: str = "") -> Response:
         """A POST also bootstraps and tests the entity's edges, which is too costly to do for all."""
-        scheduled = service.store.graph()
+        scheduled = service.store.graphs.newest()
         if scheduled is None:
             return pages.render("no_graph.html", status=service.status())
         entities = grouped(scheduled)

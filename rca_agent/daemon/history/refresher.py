@@ -1,0 +1,58 @@
+"""Keeps the window current, on schedule and for alerts, and says what stands in the way."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from connectors.errors import SourceError
+from rca_agent.config.daemon import DaemonSettings
+from rca_agent.daemon.alerts.grouping import Neighbours, neighbours
+from rca_agent.daemon.health.jobs import Jobs
+from rca_agent.daemon.history.budget import Pace
+from rca_agent.daemon.history.window import RollingWindow
+
+_FAILURE_SECONDS = 2  # for this long, the incidents in the queue share one failed refresh
+_SLOW_SECONDS = 10
+
+
+class Refresher:
+    def __init__(self, jobs: Jobs, clock: Callable[[], float]) -> None:
+        self.pace = Pace("Refreshing", clock)
+        self.neighbours: Neighbours = {}  # kept ready, since an acknowledgement must not wait for them
+        self._jobs = jobs
+        self._failed: tuple[float, str] | None = None
+
+    def refresh(self, window: RollingWindow) -> None:
+        failed, before = self._failed, window.batch.context
+        if failed and time.monotonic() - failed[0] < _FAILURE_SECONDS:
+            raise SourceError(failed[1])
+        try:
+            with self._jobs.recorded("refresh"):
+                window.refresh()
+        except SourceError as error:
+            self._failed = time.monotonic(), str(error)
+            raise
+        after = window.batch.context
+        if (after.calls, after.placement) != (before.calls, before.placement):
+            self.neighbours = neighbours(after)
+
+    def refresh_if_due(
+        self, window: RollingWindow, settings: DaemonSettings, then: Callable[[], None]
+    ) -> None:
+        """`then` runs on the fresh window, and counts toward the same budget."""
+        if not self.pace.is_due():
+            return
+        started, filling, self._failed = time.process_time(), window.end is None, None
+        with suppress(Exception):  # `jobs` has recorded it
+            self.refresh(window)
+            then()
+        if not filling:
+            self.pace.spent(time.process_time() - started, settings.refresh_interval, settings.budget)
+
+    def problems(self, window: RollingWindow) -> list[str]:
+        problems = []
+        if (running := self._jobs.running_for("refresh")) > _SLOW_SECONDS:
+            problems.append(f"refresh: the source has not finished answering after {running:.0f} s.")
+        if window.end is None and self._jobs["refresh"].last_success:
+            problems.append("refresh: the source has no series that are known. Run `rca-agent check`.")
+        return [*problems, *dict.fromkeys(f"partial data: {gap.reason}" for gap in window.current_gaps)]

@@ -1,0 +1,61 @@
+"""The graphs that were learned on schedule."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import lru_cache
+from typing import Self
+
+from rca_agent.daemon.incident import utc
+from rca_agent.daemon.store.codec import pack, unpack
+from rca_agent.daemon.store.database import Database
+from rca_agent.discovery.graph import Graph
+
+
+@dataclass(frozen=True)
+class ScheduledGraph:
+    """It stays packed on its way between processes: a large graph takes half a second to unpack."""
+
+    learned_at: datetime
+    data_end: datetime  # of the last row that it was learned on
+    settings: str
+    edge_count: int
+    packed: bytes = field(repr=False)
+
+    @classmethod
+    def of(cls, graph: Graph, learned_at: float, data_end: float) -> Self:
+        return cls(utc(learned_at), utc(data_end), graph.settings, len(graph.edges), pack(graph))
+
+    @property
+    def graph(self) -> Graph:
+        return _unpacked(self.packed)
+
+
+@lru_cache(maxsize=2)  # an alert needs the newest, or the one before if that has seen the incident
+def _unpacked(packed: bytes) -> Graph:
+    return unpack(packed, Graph)
+
+
+@dataclass(frozen=True)
+class Graphs:
+    database: Database
+
+    def newest(self, before: float | None = None) -> ScheduledGraph | None:
+        """The graph learned last, or the last whose data ends by `before`."""
+        with self.database.read() as db:
+            row = db.execute(
+                """SELECT learned_at, data_end, settings, edge_count, graph FROM graphs WHERE rowid = (
+                       SELECT rowid FROM graphs WHERE :before IS NULL OR data_end <= :before
+                       ORDER BY learned_at DESC LIMIT 1)""",
+                {"before": before},
+            ).fetchone()
+        return ScheduledGraph(utc(row[0]), utc(row[1]), *row[2:]) if row else None
+
+    def add(self, new: ScheduledGraph, keep_for: float) -> None:
+        """Earlier graphs stay for a while, since an incident needs one that was learned before its onset."""
+        now = new.learned_at.timestamp()
+        with self.database.write() as db:
+            db.execute("DELETE FROM graphs WHERE learned_at < ?", (now - keep_for,))
+            db.execute(
+                "INSERT OR REPLACE INTO graphs VALUES (?, ?, ?, ?, ?)",
+                (new.data_end.timestamp(), now, new.settings, new.edge_count, new.packed),
+            )
