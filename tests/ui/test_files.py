@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.report.render import render, render_graph
 from tests.report import samples
 from tests.report.samples import MARKUP
@@ -44,6 +45,24 @@ def test_a_graph_is_searched_and_opens_into_an_entity(page, tmp_path):
     expect(page.locator("h1:visible")).to_have_text(MARKUP)
     for fact in ("+0.50", "90%", "residuals depend on each other", "set aside: constant", "0.912", "0.123"):
         expect(page.locator(":target")).to_contain_text(fact)
+    assert page.locator("img").count() == 0
+    page.get_by_role("link", name="All entities").click()
+    expect(page.locator("h1:visible")).to_have_text("Causal graph")
+
+
+def test_a_large_graph_is_small_and_still_opens_every_entity(page, tmp_path):
+    names = tuple(samples.series("cpu", name) for name in (*(f"s{n}" for n in range(100, 350)), MARKUP))
+    edges = [Edge(one, names[n - back], weight=0.25) for n, one in enumerate(names) for back in range(1, 9)]
+    html = render_graph(Graph("pc", names, tuple(edges)), "html")
+    assert len(html) < 150 * len(edges)
+    (tmp_path / "page.html").write_text(html, encoding="utf-8")
+    page.goto((tmp_path / "page.html").as_uri() + "#entity-250")
+    expect(page.locator("h1:visible")).to_have_text("s349")
+    expect(page.locator(":target tbody tr")).to_have_count(16)
+    page.locator(":target table").get_by_role("link", name=MARKUP).click()
+    expect(page.locator("h1:visible")).to_have_text(MARKUP)
+    page.locator(":target .box:not(.focus)").first.hover()
+    expect(page.locator(":target path.tie:not(.faded)")).to_have_count(1)
     assert page.locator("img").count() == 0
     page.get_by_role("link", name="All entities").click()
     expect(page.locator("h1:visible")).to_have_text("Causal graph")

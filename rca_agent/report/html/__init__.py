@@ -1,7 +1,11 @@
 """Reports and graphs as single HTML files. The daemon's pages are built from the same parts."""
 
-from collections.abc import Sequence
+import base64
+import zlib
+from collections.abc import Callable, Sequence
 from datetime import datetime
+
+import msgspec
 
 from rca_agent.discovery.graph import Graph
 from rca_agent.report.html.environment import environment
@@ -19,4 +23,10 @@ def graph_html(graph: Graph, calls: Sequence[tuple[str, str]] = ()) -> str:
     entities = group_by_entity(graph, calls)
     anchors = {name: f"#entity-{index}" for index, name in enumerate(entities.by_name)}
     page = environment().get_template("graph_file.html")
-    return page.render(graph=graph, entities=entities, address=anchors.get)
+    return page.render(graph=graph, entities=entities, address=anchors.get, packed=_packed)
+
+
+def _packed(view: Callable[[object], str], entities: Sequence[object]) -> str:
+    """Each entity's HTML, in a form that page.js unpacks."""
+    pages = msgspec.json.encode([str(view(entity)) for entity in entities])
+    return base64.b64encode(zlib.compress(pages)).decode()

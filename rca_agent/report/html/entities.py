@@ -31,6 +31,7 @@ class Entity:
 class EntityGraph:
     by_name: dict[str, Entity]  # in alphabetical order
     series: dict[str, Series]
+    short_names: dict[str, str]  # by series
     ties: list[Tie]  # strongest first
     left_out: dict[str, str]
 
@@ -65,12 +66,6 @@ class EntityGraph:
     def around(self, entity: Entity) -> Diagram:
         return lay_out(entity.ties[:_DRAWN_NEIGHBOURS])
 
-    def short_name(self, name: str) -> str:
-        """A series' name without the labels that only say whose it is."""
-        one = self.series[name]
-        whose = {*one.entity.split("/"), one.labels.get("namespace"), one.labels.get("cluster")}
-        return format_series(one.metric, {key: text for key, text in one.labels.items() if text not in whose})
-
 
 def group_by_entity(graph: Graph, calls: Sequence[tuple[str, str]]) -> EntityGraph:
     missing = left_out(graph)
@@ -97,7 +92,13 @@ def group_by_entity(graph: Graph, calls: Sequence[tuple[str, str]]) -> EntityGra
     for tie in ties:
         by_name[tie.cause].ties.append(tie)
         by_name[tie.effect].ties.append(tie)
-    return EntityGraph(by_name, series, ties, missing)
+    return EntityGraph(by_name, series, {one.name: _short_name(one) for one in described}, ties, missing)
+
+
+def _short_name(one: Series) -> str:
+    """Without the labels that only say whose it is."""
+    whose = {*one.entity.split("/"), one.labels.get("namespace"), one.labels.get("cluster")}
+    return format_series(one.metric, {key: text for key, text in one.labels.items() if text not in whose})
 
 
 def _ties(known: set[tuple[str, str]], learned: dict[tuple[str, str], list[Edge]]) -> list[Tie]:

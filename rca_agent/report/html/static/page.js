@@ -1,5 +1,5 @@
 "use strict";
-// Pages are complete without this script. It adds readings on charts, copying, filtering and news.
+// Pages are complete without this script, but for a large graph's file. It adds readings, copying, filters and news.
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
@@ -69,7 +69,7 @@ for (const input of all("[data-filter]")) {
 }
 
 // Pointing at an entity fades the ties that are not its own.
-for (const diagram of all(".diagram")) {
+const enliven = (diagram) => {
   const single = (name) => {
     for (const tie of all(".tie", diagram)) {
       tie.classList.toggle("faded", name !== null && tie.dataset.cause !== name && tie.dataset.effect !== name);
@@ -81,7 +81,20 @@ for (const diagram of all(".diagram")) {
   }
   // A diagram wider than the screen opens on its middle.
   new ResizeObserver(() => (diagram.scrollLeft = (diagram.scrollWidth - diagram.clientWidth) / 2)).observe(diagram);
-}
+};
+all(".diagram").forEach(enliven);
+
+// A large graph's file holds its entities compressed, so that it is small and opens at once.
+const unpack = async () => {
+  const opened = document.querySelector("[data-packed] > :target:empty");
+  if (!opened) return;
+  const group = opened.parentNode;
+  const bytes = Uint8Array.from(atob(group.dataset.packed), (letter) => letter.charCodeAt(0));
+  const pages = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  opened.innerHTML = pages[[...group.children].indexOf(opened)];
+  all(".diagram", opened).forEach(enliven);
+};
+for (const type of ["pageshow", "hashchange"]) addEventListener(type, unpack);
 
 // A revised answer replaces the page, unless that would take something from under the reader's hands.
 for (const notice of all("[data-version]")) {
