@@ -34,23 +34,24 @@ def about(path: Path) -> Iterator[None]:
 
 def read_bytes(path: Path) -> bytes:
     """The content, unpacked if it is gzipped, and text as UTF-8. `path` may be a pipe."""
-    limits.check_bytes(path.stat().st_size)
+    limits.check_bytes(size := path.stat().st_size)
     with path.open("rb") as stream:
-        data = _bounded(stream)
+        data = _bounded(stream, size)
     if data.startswith(_GZIP):
         data = _unpacked(data)
     if data.startswith(_ZIP):
         raise InputError("it is a workbook or a zip archive. Save the table in it as CSV.")
     if data.startswith(PARQUET):
         return data
-    data = data.decode(json.detect_encoding(data)).encode()
+    if (encoding := json.detect_encoding(data)) != "utf-8":
+        data = data.decode(encoding).encode()
     if not data or data.isspace():
         raise InputError("the file is empty. Export it again.")
     return data
 
 
-def as_text(data: bytes) -> io.TextIOWrapper:
-    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8")
+def as_text(data: bytes, newline: str | None = None) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline=newline)
 
 
 def _unpacked(data: bytes) -> bytes:
@@ -63,9 +64,9 @@ def _unpacked(data: bytes) -> bytes:
     return _bounded(gzip.GzipFile(fileobj=io.BytesIO(data)))
 
 
-def _bounded(stream: io.BufferedIOBase) -> bytes:
-    content = io.BytesIO()
-    while chunk := stream.read(1 << 20):
-        limits.check_bytes(content.tell() + len(chunk))
-        content.write(chunk)
-    return content.getvalue()
+def _bounded(stream: io.BufferedIOBase, expected: int = 0) -> bytes:
+    chunks, size = [], 0
+    while chunk := stream.read(max(expected - size, 1 << 20)):
+        limits.check_bytes(size := size + len(chunk))
+        chunks.append(chunk)
+    return b"".join(chunks)

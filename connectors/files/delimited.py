@@ -1,6 +1,7 @@
 """Delimited text as a header and cells: its separator, and where below any title the table starts."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -20,7 +21,7 @@ _HEAD_CHARACTERS = 200_000
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)', re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?[\d.,\s]*\d(?:e[-+]?\d+)?(?: \S+|%)?", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d\b|\d{9}")
-_QUOTED_COMMA = re.compile(rb'"[-+\d][\d. ]*,\d')
+_COMMA_NUMBER = re.compile(r"[-+\u2212]?[\d.\s'\u2019]*,\d")
 
 Row = list[str]
 
@@ -35,23 +36,44 @@ class Sheet:
 
 
 def read_sheet(data: bytes, text_columns: Callable[[Row], Iterable[int]], all_text: bool = False) -> Sheet:
-    """Plain numbers are parsed here. Other columns, and those that `text_columns` picks, stay text."""
+    """Plain numbers are parsed here. Other columns, and those that `text_columns` picks, stay text.
+
+    So do all where a comma may be the decimal mark, as 1.234 must not be taken for a number yet.
+    """
     separator, rows = split_head(data)
     header, above = _header(rows)
     lines = max(data.count(b"\n"), data.count(b"\r"))
     limits.check_shape(lines, len(header) - 1)
     width = max(len(header), *map(len, rows)) + 1  # one spare, for a separator at the end of a line
-    # Where a comma may be the decimal mark, 1.234 must not be taken for a number yet.
-    commas = separator == ";" or bool(b"," in data if separator != "," else _QUOTED_COMMA.search(data))
-    stream = as_text(data)
-    for _ in range(above):
-        stream.readline()
+    all_text = all_text or separator == ";"
+    labels = list(text_columns(header))
+    cells = _cells(data, separator, above, width, object if all_text else dict.fromkeys(labels, object))
+    # Labels repeat, so codes are quicker to compare. The categories of read_csv would turn 1.10 into 1.1.
+    for position in labels:
+        cells[position] = pd.Categorical.from_codes(*pd.factorize(cells[position]))
+    if not all_text and _has_comma_numbers(cells):
+        return read_sheet(data, text_columns, all_text=True)
+    surplus = cells.iloc[:, len(header) :].notna().any(axis=1)
+    if surplus.any():
+        raise _too_wide(int(cells.index[surplus][0]))
+    if _is_cut_short(data, separator):
+        cells = cells.iloc[:-1]
+    return Sheet(header, cells.iloc[:, : len(header)], separator)
+
+
+def _cells(
+    data: bytes, separator: str, above: int, width: int, types: type | dict[int, type]
+) -> pd.DataFrame:
+    # Skipped here, since pandas would follow a quotation mark in a title into the table.
+    start = sum(len(line.encode()) for line in islice(as_text(data, newline=""), above))
+    stream = io.BytesIO(data)
+    stream.seek(start)
     try:
         cells = pd.read_csv(
             stream,
             sep=separator,
             names=range(width),
-            dtype=object if commas or all_text else dict.fromkeys(text_columns(header), object),
+            dtype=types,
             keep_default_na=False,
             na_values=["", "NaN"],
             skipinitialspace=True,
@@ -64,12 +86,14 @@ def read_sheet(data: bytes, text_columns: Callable[[Row], Iterable[int]], all_te
             raise InputError("a quotation mark is never closed. Add it, or export the file again.") from error
         raise _too_wide(int(line[1]) + above) from error
     cells.index = pd.RangeIndex(above + 1, above + 1 + len(cells))
-    surplus = cells.iloc[:, len(header) :].notna().any(axis=1)
-    if surplus.any():
-        raise _too_wide(int(cells.index[surplus][0]))
-    if _is_cut_short(data, separator):
-        cells = cells.iloc[:-1]
-    return Sheet(header, cells.iloc[:, : len(header)], separator)
+    return cells
+
+
+def _has_comma_numbers(cells: pd.DataFrame) -> bool:
+    texts = cells.select_dtypes(exclude="number")
+    return any(
+        _COMMA_NUMBER.match(str(cell)) for _, column in texts.items() for cell in column.unique().tolist()
+    )
 
 
 def split_head(data: bytes) -> tuple[str, list[Row]]:

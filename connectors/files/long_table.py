@@ -4,9 +4,7 @@ import json
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Hashable
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,8 +59,13 @@ def long_frame(
         return None
     if not numbers:
         raise InputError("no column holds numbers. Name the column of the values 'value'.")
-    firsts = np.unique(series, return_index=True)[1]
-    keys = pd.DataFrame({name: texts[name].iloc[firsts] for name in labels}).to_dict("records")
+    # Series are numbered as they first appear.
+    firsts = np.maximum.accumulate(series).searchsorted(np.arange(series.max() + 1))
+    cells = zip(*(texts[name].iloc[firsts].to_numpy(object, na_value=None) for name in labels), strict=True)
+    keys = [
+        {name: str(cell).strip() for name, cell in zip(labels, row, strict=True) if cell is not None}
+        for row in cells
+    ]
     names = [_series_name(key, None if name == value else name) for name in numbers for key in keys]
     positions = np.concatenate([series + number * len(keys) for number in range(len(numbers))])
     values = np.concatenate(list(numbers.values()))
@@ -121,8 +124,8 @@ def _combine(first: Codes, second: Codes) -> Codes:
     return pd.factorize(np.asarray(first * (second.max() + 1) + second))[0]
 
 
-def _series_name(key: dict[Hashable, Any], metric: str | None) -> str:
-    cells = {str(column): str(cell).strip() for column, cell in key.items() if pd.notna(cell)}
+def _series_name(key: dict[str, str], metric: str | None) -> str:
+    cells = dict(key)
     if metric is None:
         metric = cells.pop(_named(tuple(cells), "name") or "", "")
     metric, labels = parse_series(metric)

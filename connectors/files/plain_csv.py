@@ -1,5 +1,7 @@
 """The quick way through the commonest file: a header, then a time and plain numbers on each line."""
 
+import struct
+
 import msgspec
 import numpy as np
 import pandas as pd
@@ -9,10 +11,12 @@ from connectors.files.content import as_text
 from connectors.files.delimited import split_line
 from connectors.files.frames import in_order
 from connectors.files.long_table import is_label
+from connectors.files.numbers import Floats
 from connectors.files.spelling import Spelling
 from connectors.files.times import to_seconds
 from connectors.files.vocabulary import names_time
 
+_FULL_ROW = msgspec.json.Decoder(list[float])
 _ROW = msgspec.json.Decoder(list[float | None])
 
 
@@ -40,12 +44,9 @@ def plain_frame(data: bytes, spelling: Spelling) -> pd.DataFrame | None:
         if separator != ",":
             cells = cells.replace(",", ".").replace(separator, ",")
         try:
-            row = _numbers(cells)
-        except msgspec.DecodeError:
+            _fill(values[len(times)], cells)
+        except (msgspec.DecodeError, struct.error, IndexError):
             return None
-        if len(row) != len(names) or len(times) == most:
-            return None
-        values[len(times)] = row
         times.append(moment.strip('"'))
     seconds = to_seconds(pd.Series(times, dtype=object), spelling)
     if not times or np.isnan(seconds).any() or len(np.unique(seconds)) < len(seconds):
@@ -53,9 +54,12 @@ def plain_frame(data: bytes, spelling: Spelling) -> pd.DataFrame | None:
     return in_order(pd.DataFrame(values[: len(times)], seconds, names, copy=False))
 
 
-def _numbers(cells: str) -> list[float | None]:
+def _fill(row: Floats, cells: str) -> None:
+    """Raises unless there is a number or an empty cell for each place."""
     try:
-        return _ROW.decode(f"[{cells or 'null'}]")
+        numbers = _FULL_ROW.decode(f"[{cells}]" if cells else "[null]")
     except msgspec.DecodeError:
         # Empty cells share their commas, so one pass fills only every other one.
-        return _ROW.decode("[" + f",{cells},".replace(",,", ",null,").replace(",,", ",null,")[1:-1] + "]")
+        filled = f",{cells},".replace(",,", ",null,").replace(",,", ",null,")[1:-1]
+        numbers = [np.nan if number is None else number for number in _ROW.decode(f"[{filled}]")]
+    struct.pack_into(f"{len(row)}d", row.data, 0, *numbers)  # three times as quick as assigning the list

@@ -26,20 +26,11 @@ def to_seconds(column: pd.Series, spelling: Spelling) -> Floats:
     """NaN where a cell is not a time. Small numbers are taken as seconds from any start."""
     if column.dtype.kind == "M":
         return _stamps_to_seconds(pd.DatetimeIndex(column), spelling.timezone)
+    codes, distinct = pd.factorize(column)  # a long table repeats each time for every series
     if column.dtype.kind in "fiu":
-        return _numbers_to_seconds(column.to_numpy(np.float64, na_value=np.nan), spelling)
-    codes, distinct = pd.factorize(column)
-    cells = [str(cell).strip() for cell in distinct]
-    mark = shown_mark(cells[:100]) or "point"
-    sample = [cell for cell in cells[:100] if any(map(str.isdigit, cell))]
-    if 2 * sum(bool(CLOCK.fullmatch(cell)) for cell in sample) > len(sample):
-        seconds = _texts_to_seconds([f"1970-01-02 {cell}" for cell in cells], spelling)
-        known = ~np.isnan(seconds)
-        seconds[known] = np.unwrap(seconds[known], period=DAY)
-    elif 2 * sum(not np.isnan(to_number(cell, mark)) for cell in sample) > len(sample):
-        seconds = _numbers_to_seconds(np.array([to_number(cell, mark) for cell in cells]), spelling)
+        seconds = _numbers_to_seconds(distinct.to_numpy(np.float64), spelling)
     else:
-        seconds = _texts_to_seconds(cells, spelling)
+        seconds = _cells_to_seconds([str(cell).strip() for cell in distinct], spelling)
     return np.append(seconds, np.nan)[codes]
 
 
@@ -52,6 +43,19 @@ def read_time(text: str, spelling: Spelling = AS_SHOWN) -> float:
 
 def is_calendar_time(seconds: Floats) -> bool:
     return bool(2 * np.sum((seconds > _EARLIEST) & (seconds < _LATEST)) > np.sum(~np.isnan(seconds)))
+
+
+def _cells_to_seconds(cells: list[str], spelling: Spelling) -> Floats:
+    mark = shown_mark(cells[:100]) or "point"
+    sample = [cell for cell in cells[:100] if any(map(str.isdigit, cell))]
+    if 2 * sum(bool(CLOCK.fullmatch(cell)) for cell in sample) > len(sample):
+        seconds = _texts_to_seconds([f"1970-01-02 {cell}" for cell in cells], spelling)
+        known = ~np.isnan(seconds)
+        seconds[known] = np.unwrap(seconds[known], period=DAY)
+        return seconds
+    if 2 * sum(not np.isnan(to_number(cell, mark)) for cell in sample) > len(sample):
+        return _numbers_to_seconds(np.array([to_number(cell, mark) for cell in cells]), spelling)
+    return _texts_to_seconds(cells, spelling)
 
 
 def _numbers_to_seconds(numbers: Floats, spelling: Spelling) -> Floats:

@@ -59,6 +59,7 @@ FORMS = {
     "no last line end": CLEAN.rstrip(),
     "title": "Checkout, last night\n\n" + CLEAN,
     "padded details": "Report,,\nDate,2027-01-31,\nRows,3,\n,,\n" + CLEAN,
+    "title with a lone quotation mark": '"Café, last night\r\n' + CLEAN,
     "title with a semicolon": "Checkout; production\n" + CLEAN,
     "title with a comma over semicolons": "Checkout, 2027\n" + separated(";").replace(".", ","),
     "empty rows": HEADER + "\n" + ROWS[0] + ",,\n  \n" + "".join(ROWS[1:]) + "\n\n",
@@ -171,6 +172,11 @@ def test_the_decimal_option_also_holds_in_a_file_without_commas(saved):
     assert read_files([path], Spelling(decimal="comma")).frame["a"].tolist() == [1234, 987]
 
 
+def test_one_decimal_comma_makes_the_points_of_other_columns_thousands(saved):
+    frame = read_files([saved('time,a,b\n1,"0,5",1.234\n2,"1,5",987\n')]).frame
+    assert frame.to_dict("list") == {"a": [0.5, 1.5], "b": [1234, 987]}
+
+
 def test_grafana_formats_values_with_units(saved):
     path = saved(
         '\ufeff"Time","latency","wait_ms","memory","busy","{service=""carts""}"\r\n'
@@ -269,10 +275,12 @@ def test_parquet_without_pyarrow_says_what_to_install(saved, monkeypatch):
         (CLEAN.replace("-0.25", '"-0.25'), "quotation mark"),
         ("time,a\n1.80139E+09,1\n1.80139E+09,2\n1.80139E+09,4\n", "all their digits"),
         (CLEAN.encode("cp1252"), "not UTF-8"),
+        (b"time,a\n" + b"1,2\n" * 5000 + b"2,\xb5\n", "not UTF-8"),
         ("\ufeff", "empty"),
         (gzip.compress(CLEAN.encode())[:-12], "damaged"),
         (b"PK\x03\x04....", "workbook"),
     ],
+    ids=lambda value: repr(value)[:30],
 )
 def test_bad_files_are_refused_with_their_name_and_the_reason(saved, content, message):
     with pytest.raises(InputError, match=rf"metrics\.csv: .*({message})"):
