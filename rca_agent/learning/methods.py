@@ -16,6 +16,7 @@ from rca_agent.discovery.priors import Prior, add_required
 from rca_agent.discovery.sample import Sample
 
 _PC_DEPTH = 3
+_BOOTSTRAP_PATIENCE = 10  # times the longest that a plain graph may take
 
 Learner = Callable[[Sample, Prior, float, int], Found]
 """From a sample, its prior, the significance level, and the number of series that it was picked among."""
@@ -28,6 +29,7 @@ class Method:
     widest: int = 96  # series in one fit, beyond which partitioning is quicker
     non_gaussian: bool = False  # whether its directions rest on the shape of the noise
     library: str | None = None
+    most: int = sys.maxsize  # series in a graph; a library takes about a minute for that many
 
 
 def _lingam(sample: Sample, prior: Prior, alpha: float, among: int) -> Found:
@@ -61,15 +63,24 @@ METHODS = {
     "direct-lingam": Method(_lingam, non_gaussian=True),
     "pc": Method(_pc),
     "pc-lagged": Method(_pc, lagged=True),
-    "granger": Method(_outside(libraries.granger), lagged=True, widest=40, library="statsmodels"),
+    "granger": Method(_outside(libraries.granger), lagged=True, widest=40, library="statsmodels", most=5000),
     "cross-correlation": Method(_outside(libraries.cross_correlation), lagged=True),
-    "ica-lingam": Method(_outside(libraries.ica_lingam), widest=20, non_gaussian=True, library="lingam"),
-    "rcd": Method(_outside(libraries.rcd, most_rows=300), widest=6, non_gaussian=True, library="lingam"),
-    "ges": Method(_outside(libraries.ges), widest=12, library="causallearn"),
-    "fci": Method(_outside(libraries.fci), widest=16, library="causallearn"),
-    "pc-chi-square": Method(_outside(libraries.pc_chi_square), widest=16, library="causallearn"),
+    "ica-lingam": Method(
+        _outside(libraries.ica_lingam), widest=20, non_gaussian=True, library="lingam", most=1000
+    ),
+    "rcd": Method(
+        _outside(libraries.rcd, most_rows=300), widest=6, non_gaussian=True, library="lingam", most=400
+    ),
+    "ges": Method(_outside(libraries.ges), widest=12, library="causallearn", most=1000),
+    "fci": Method(_outside(libraries.fci), widest=16, library="causallearn", most=1000),
+    "pc-chi-square": Method(_outside(libraries.pc_chi_square), widest=16, library="causallearn", most=1000),
     "reference-var-lingam": Method(
-        _outside(libraries.reference_var_lingam), lagged=True, widest=16, non_gaussian=True, library="lingam"
+        _outside(libraries.reference_var_lingam),
+        lagged=True,
+        widest=16,
+        non_gaussian=True,
+        library="lingam",
+        most=400,
     ),
 }
 
@@ -83,3 +94,17 @@ def find_method(name: str) -> Method:
         python = ", with Python 3.12 or older" if library == "lingam" else ""
         raise InputError(f"The method {name} needs {library}. Run pip install 'rca-agent[methods]'{python}.")
     return METHODS[name]
+
+
+def refuse_too_slow(name: str, series: int, bootstrap: int) -> None:
+    most = METHODS[name].most
+    if series > most:
+        raise InputError(
+            f"{name} is too slow for {series:,} series, and takes at most {most:,}. "
+            "Use fewer series, or the method var-lingam or pc."
+        )
+    if series * bootstrap > _BOOTSTRAP_PATIENCE * most:
+        raise InputError(
+            f"{name} is too slow for a bootstrap of {bootstrap:,} on {series:,} series. "
+            f"Use at most {_BOOTSTRAP_PATIENCE * most // series:,}, or the method var-lingam or pc."
+        )

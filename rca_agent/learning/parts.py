@@ -102,8 +102,11 @@ def merge(parts: Sequence[Learned]) -> list[Edge]:
 
 
 def _agreed(one: list[Edge], other: list[Edge]) -> list[Edge]:
-    if one is other or not one or not other:
-        return other and one
+    """Of two parts' edges between one pair."""
+    if not one or not other:
+        return []
+    if one is other:
+        return one
     directions = {(edge.cause, edge.effect) for edge in other}
     agreed = [e for e in one if (e.cause, e.effect) in directions or not all(o.directed for o in other)]
     if agreed or not all(edge.directed for edge in one):

@@ -14,7 +14,7 @@ from rca_agent.discovery.arrays import Indices
 from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.executor import Executor, LocalExecutor
 from rca_agent.learning.knowledge import Knowledge, matches
-from rca_agent.learning.methods import find_method
+from rca_agent.learning.methods import find_method, refuse_too_slow
 from rca_agent.learning.partition import partition
 from rca_agent.learning.parts import learn_parts, merge
 from rca_agent.learning.plan import Plan
@@ -24,7 +24,6 @@ from rca_agent.window.grid import to_grid
 from rca_agent.window.prepare import prepare
 
 _MOST_UPDATES = 11  # then all is learned afresh, for a weak new edge hardly changes the noise
-_MOST_LIBRARY_FITS = 3000  # each takes tenths of a second
 
 
 def discover(
@@ -52,6 +51,7 @@ def discover(
     executor = executor or LocalExecutor()
     grid = _required_first(to_grid(frame), settings)
     data = prepare(grid)
+    refuse_too_slow(settings.method, len(data.names), bootstrap)
     plan = Plan.of(data, settings)
     knowledge = Knowledge.of(data.names, settings, as_calls(topology), method_used.lagged)
     graph = Graph(
@@ -78,11 +78,6 @@ def discover(
             graph = replace(graph, noise=previous.noise, updates=previous.updates + 1)
 
     parts = partition(data.series, wanted, knowledge, plan.width, plan.lags, executor)
-    if method_used.library and (fits := len(parts) * (1 + bootstrap)) > _MOST_LIBRARY_FITS:
-        raise InputError(
-            f"{settings.method} would need {fits:,} slow fits, and the limit is {_MOST_LIBRARY_FITS:,}. "
-            "Use fewer series or a smaller bootstrap, or the method var-lingam."
-        )
     jobs = ((part, plan.job(part.members, knowledge.prior(part.members))) for part in parts)
     learned = list(learn_parts(jobs, data.names, bootstrap, seed, executor))
     edges = merge(learned)
