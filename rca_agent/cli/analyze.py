@@ -30,16 +30,27 @@ def analyze(
 ) -> None:
     """Rank the causes of a change, in files or in Prometheus."""
     from rca_agent import analysis
-    from rca_agent.cli.inputs import Request, configure, load
+    from rca_agent.cli.inputs import Request, load, with_method
+    from rca_agent.config import load_config
     from rca_agent.report.progress import progress
     from rca_agent.report.render import FORMATS, render, wants_color
 
     format = options.choice("--format", format, FORMATS)
     options.check_output(output, [*(files or ()), topology, context, config])
     request = Request(
-        files or (), prometheus, window, at, topology, context, case, dates, decimal, timezone, rates
+        files=files or (),
+        prometheus=prometheus,
+        window=window,
+        at=at,
+        topology=topology,
+        context=context,
+        case=case,
+        dates=dates,
+        decimal=decimal,
+        timezone=timezone,
+        rates=rates,
     )
-    settings = configure(config, request, method)
+    settings = with_method(load_config(config, prometheus, window=window), method)
     question = load(request, settings)
     with progress("Ranking causes"):
         report = analysis.analyze(

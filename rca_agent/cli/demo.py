@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from connectors.errors import InputError
-from rca_agent.cli.options import ConfigFile, Output, write
+from rca_agent.cli.options import ConfigFile, Output, check_output, choice, write
 
 STORY = (
     "Replaying a real incident: the frontend of a shop with six services turned slow.\n"
@@ -29,8 +29,10 @@ def demo(
     from rca_agent.demo import ALERT, FIRING_SECONDS, answer
     from rca_agent.report.html import report_html
     from rca_agent.report.progress import progress
-    from rca_agent.report.render import render, wants_color
+    from rca_agent.report.render import FORMATS, render, wants_color
 
+    format = choice("--format", format, FORMATS)
+    check_output(output, [config])
     settings = load_config(config).analysis
     print(STORY, file=sys.stderr)
     with progress("Analysing (the first run also compiles)"):

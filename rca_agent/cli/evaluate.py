@@ -20,7 +20,8 @@ def evaluate(
     """Measure accuracy on past incidents with known causes, beside simpler rankers."""
     import msgspec
 
-    from rca_agent.cli.inputs import Request, configure
+    from rca_agent.cli.inputs import with_method
+    from rca_agent.config import load_config
     from rca_agent.evaluation import run
     from rca_agent.evaluation.cases import INDEX, read_cases
     from rca_agent.evaluation.text import as_text
@@ -28,7 +29,7 @@ def evaluate(
     from rca_agent.report.progress import progress
 
     format = choice("--format", format, ("text", "json"))
-    settings = configure(config, Request(), method)
+    settings = with_method(load_config(config), method)
     cases = read_cases(directory)
     files = (path for case in cases for path in (*case.metrics, case.topology, case.context))
     check_output(output, [directory, directory / INDEX, config, *files])

@@ -27,7 +27,8 @@ def export(
     timezone: options.Timezone = "UTC",
 ) -> None:
     """Save a window of Prometheus, with its context, for `analyze` and `evaluate` to read later."""
-    from rca_agent.cli.inputs import Request, configure, load
+    from rca_agent.cli.inputs import Request, load
+    from rca_agent.config import load_config
     from rca_agent.evaluation.cases import case_ids, write_case
     from rca_agent.report import words
     from rca_agent.window.grid import to_grid
@@ -38,13 +39,11 @@ def export(
     taken = case_ids(directory)
     if id in taken:
         raise InputError(f"{directory} already has a case {id!r}. Choose another --id.")
-    request = Request(prometheus=prometheus, window=window, at=at, topology=topology)
-    question = load(request, configure(config, request))
+    request = Request(prometheus=prometheus, window=window, at=at, topology=topology, timezone=timezone)
+    question = load(request, load_config(config, prometheus, window=window))
     frame = question.batch.frame
-    if target:
-        open_window(
-            to_grid(frame), target
-        )  # refuses an unknown one now, while the data can be asked for again
+    if target:  # an unknown one is refused now, while the data can be asked for again
+        open_window(to_grid(frame), target)
     if not id:
         stamp = f"{words.utc(question.at or 0):%Y%m%dT%H%M%SZ}"
         id = next(

@@ -1,6 +1,7 @@
 """`rca-agent graph`: the causal graph of any table or of live data."""
 
 import logging
+import os
 from typing import Annotated
 
 import typer
@@ -34,9 +35,8 @@ def graph(
     rates: options.Rates = True,
 ) -> None:
     """Learn what drives what, from a table with or without a time column, or from Prometheus."""
-    import os
-
-    from rca_agent.cli.inputs import Request, configure, load
+    from rca_agent.cli.inputs import Request, load, with_method
+    from rca_agent.config import load_config
     from rca_agent.executor import make_executor
     from rca_agent.learning import discover
     from rca_agent.learning.knowledge import matches
@@ -46,20 +46,19 @@ def graph(
     format = options.choice("--format", format, GRAPH_FORMATS)
     options.check_output(output, [*(files or ()), topology, config])
     request = Request(
-        files or (),
-        prometheus,
-        window,
-        at,
-        topology,
-        None,
-        case,
-        dates,
-        decimal,
-        timezone,
-        rates,
+        files=files or (),
+        prometheus=prometheus,
+        window=window,
+        at=at,
+        topology=topology,
+        case=case,
+        dates=dates,
+        decimal=decimal,
+        timezone=timezone,
+        rates=rates,
         need_time=False,
     )
-    settings = configure(config, request, method)
+    settings = with_method(load_config(config, prometheus, window=window), method)
     question = load(request, settings)
     frame, context = question.batch.frame, question.batch.context
     for rule in (*settings.analysis.required, *settings.analysis.forbidden):

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from connectors.errors import InputError
-from rca_agent.cli.options import ConfigFile, Output, write
+from rca_agent.cli.options import ConfigFile, Output, check_output, choice, write
 
 
 def incidents(
@@ -36,10 +36,12 @@ def incidents(
     from rca_agent.daemon.client import Client, incident_text, list_text
     from rca_agent.report.render import FORMATS, wants_color
 
-    if format not in (formats := FORMATS if id else ("text", "json")):
-        raise InputError(f"--format {format} is not available here. Choose from: {', '.join(formats)}.")
+    format = choice("--format", format, FORMATS if id else ("text", "json"))
+    check_output(output, [config])
     if confirm is not None and id is None:
         raise InputError("--confirm needs an incident: rca-agent incidents ID --confirm ENTITY.")
+    if export and id:
+        raise InputError("--export saves all confirmed incidents. Leave out the ID.")
     daemon = Client.of(url, load_config(config).daemon)
     if export:
         write(f"Cases saved in {export}: {daemon.export_cases(export)}\n", output)

@@ -16,8 +16,8 @@ from connectors.files.times import read_time
 from connectors.protocol import Batch
 from connectors.replay import between
 from rca_agent.cli.options import choice
-from rca_agent.config import Config, load_config
-from rca_agent.config.analysis import METHOD_NAMES
+from rca_agent.config import Config
+from rca_agent.config.analysis import METHOD_NAMES, analysis_settings
 from rca_agent.config.daemon import UNIT_SECONDS
 from rca_agent.evaluation.cases import INDEX, Case, load_case, read_cases
 from rca_agent.report import words
@@ -29,7 +29,7 @@ _CLOCK_SKEW = 60
 _AGO = re.compile(rf"(\d+(?:\.\d+)?) ?({'|'.join(UNIT_SECONDS)}) ago")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Request:
     files: Sequence[Path] = ()
     prometheus: str | None = None
@@ -53,11 +53,10 @@ class Question:
     target: str | None = None
 
 
-def configure(path: Path | None, request: Request, method: str | None = None) -> Config:
-    config = load_config(path, request.prometheus, window=request.window)
+def with_method(config: Config, method: str | None) -> Config:
     if method is None:
         return config
-    analysis = config.analysis.model_copy(update={"method": choice("--method", method, METHOD_NAMES)})
+    analysis = analysis_settings(config.analysis, choice("--method", method, METHOD_NAMES))
     return config.model_copy(update={"analysis": analysis})
 
 

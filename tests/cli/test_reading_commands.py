@@ -158,6 +158,11 @@ def test_graph_of_a_table_without_time(answer):
         ("analyze empty.csv", "every series is empty"),
         ("graph metrics.csv --case a", "folder of cases"),
         ("export out --cause db --healthy", "Keep one"),
+        ("demo --format pdf", "markdown"),
+        ("demo --config wrong.yaml --output wrong.yaml", "destroy an input"),
+        ("incidents --format html", "text, json"),
+        ("incidents --config wrong.yaml --output wrong.yaml", "destroy an input"),
+        ("incidents 1 --confirm db --export out", "Leave out the ID"),
     ],
 )
 def test_bad_input_gets_one_message(run, incident, tmp_path, arguments, message):
@@ -220,6 +225,13 @@ def test_exports_add_up_and_never_replace_each_other(run, answer, cluster):
     assert len(read_cases("saved")) == 3
     assert "Pick one with --case" in run("analyze", "saved")[2]
     assert answer("analyze", "saved", "--case", "a")["target"] == target
+
+
+def test_export_reads_its_time_in_the_zone_given(run, cluster):
+    url, end = cluster
+    local = f"{pd.Timestamp(end, unit='s', tz='Asia/Tokyo'):%Y-%m-%d %H:%M:%S}"
+    assert run("export", "saved", "--prometheus", url, "--at", local, "--timezone", "Asia/Tokyo")[0] == 0
+    assert [case.at for case in read_cases("saved")] == [end]
 
 
 def test_live_data_states_its_age_and_an_empty_window_says_what_to_do(run, answer, cluster):
