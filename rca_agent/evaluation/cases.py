@@ -103,7 +103,7 @@ def _case(line: _Line, folder: Path) -> Case:
         context=folder / line.context if line.context else None,
         id=line.id or line.metrics[-1],
         suite=line.suite or "cases",
-        labelled=line.cause is not msgspec.UNSET,
+        labelled=line.cause not in (msgspec.UNSET, ""),
         cause=line.cause or None,
         onset=line.onset,
         fault=line.fault,

@@ -8,7 +8,7 @@ from benchmarks.simulator import simulate
 from connectors.errors import InputError
 from connectors.protocol import Batch
 from rca_agent.cli import app
-from rca_agent.evaluation.cases import write_case
+from rca_agent.evaluation.cases import read_cases, write_case
 
 CASE = simulate("errors", services=10, rows=120)
 
@@ -69,3 +69,9 @@ def test_bad_input_gets_one_message(tmp_path, monkeypatch, fields, arguments, me
     add(tmp_path, "one", **fields)
     with pytest.raises(InputError, match=message):
         evaluate(tmp_path, *arguments)
+
+
+def test_a_blank_cause_is_no_label_rather_than_a_healthy_window(tmp_path):
+    line = '{{"metrics": ["a.csv"], "start": 1, "at": 2, "cause": {}}}\n'.format
+    (tmp_path / "cases.jsonl").write_text(line('""') + line("null"))
+    assert [case.labelled for case in read_cases(tmp_path)] == [False, True]
