@@ -36,12 +36,15 @@ class LocalExecutor:
             yield from map(fn, items)
             return
         under_way: deque[Future[Result]] = deque()
-        with ThreadPoolExecutor(self.threads) as pool:
+        pool = ThreadPoolExecutor(self.threads)
+        try:
             for item in items:
                 under_way.append(pool.submit(fn, item))
                 if len(under_way) >= AHEAD * self.threads:
                     yield under_way.popleft().result()
             yield from (future.result() for future in under_way)
+        finally:
+            pool.shutdown(cancel_futures=True)  # an error or Ctrl-C waits only for what has started
 
 
 def make_executor(settings: ClusterSettings, threads: int = 1) -> Executor:

@@ -77,6 +77,22 @@ def test_local_results_come_in_order_without_reading_all_items(threads):
     assert list(LocalExecutor(threads).map(operator.neg, [1, 2])) == [-1, -2]
 
 
+def test_an_interruption_drops_the_work_that_has_not_started():
+    started = []
+
+    def work(number):
+        started.append(number)
+        time.sleep(0.5)
+
+    def items():
+        yield from range(6)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        list(LocalExecutor(2).map(work, items()))
+    assert 5 not in started
+
+
 def test_without_a_scheduler_work_stays_local():
     assert make_executor(ClusterSettings(), threads=2) == LocalExecutor(2)
 
