@@ -12,8 +12,9 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from connectors.settings import Section
-from rca_agent.config import Config, section_in
+from rca_agent.config import Config
 from rca_agent.config.daemon import DURATION_TEXT, UNIT_SECONDS
+from rca_agent.config.problems import section_in
 
 HEADER = """\
 # Every setting of rca-agent, with its default. Pass a copy with --config, and keep only what you change.
