@@ -30,20 +30,21 @@ def hsic(columns: Floats) -> tuple[Floats, Floats]:
         raise InputError(f"The HSIC test needs at least {_FEWEST_HSIC_ROWS} rows, not {count}.")
     scaled = np.array([column / _median_distance(column[:100]) for column in columns.T])
     step = max(1, _KERNEL_CELLS // (count * width))
-    blocks = [slice(start, start + step) for start in range(0, count, step)]
+    starts = range(0, count, step)
 
-    def kernel_rows(block: slice) -> Floats:
-        cells = scaled[:, block, None] - scaled[:, None, :]
+    @lru_cache(maxsize=1)  # a lone block serves both passes
+    def kernel_rows(start: int) -> Floats:
+        cells = scaled[:, start : start + step, None] - scaled[:, None, :]
         np.square(cells, out=cells)
         return np.asarray(np.exp(np.negative(cells, out=cells), out=cells))
 
-    row_means = np.hstack([kernel_rows(block).mean(axis=2) for block in blocks])
+    row_means = np.hstack([kernel_rows(start).mean(axis=2) for start in starts])
     means = row_means.mean(axis=1)
     offsets = row_means - means[:, None] / 2
     products, squares = np.zeros((width, width)), np.zeros((width, width))
-    for block in blocks:
-        centred = kernel_rows(block)
-        centred -= offsets[:, block, None]
+    for start in starts:
+        centred = kernel_rows(start)
+        centred -= offsets[:, start : start + step, None]
         centred -= offsets[:, None, :]
         cells = centred.reshape(width, -1)
         products += cells @ cells.T
@@ -63,8 +64,9 @@ def hsic(columns: Floats) -> tuple[Floats, Floats]:
 
 
 def _median_distance(values: Floats) -> float:
-    squares = np.square(values - values[:, None])
-    return float(np.sqrt(np.median(squares[squares > 0]))) if squares.any() else 1.0
+    gaps = values - values[:, None]
+    squares = np.square(gaps[gaps > 0])  # each pair once
+    return float(np.sqrt(np.median(squares))) if squares.any() else 1.0
 
 
 def shapiro_wilk(columns: Floats) -> tuple[Floats, Floats]:

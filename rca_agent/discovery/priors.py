@@ -27,9 +27,7 @@ class Prior:
         """From a matrix of 1 (required), 0 (forbidden) and -1 (unknown). Its diagonal is ignored."""
         width = len(names)
         matrix = np.full((width, width), -1) if knowledge is None else np.array(knowledge)
-        if matrix.shape != (width, width) or (
-            knowledge is not None and not np.isin(matrix, (-1, 0, 1)).all()
-        ):
+        if matrix.shape != (width, width) or not np.isin(matrix, (-1, 0, 1)).all():
             raise InputError(
                 f"prior_knowledge must be a {width} x {width} matrix [effect, cause] "
                 "of 1 (required), 0 (forbidden) and -1 (unknown)."
