@@ -15,7 +15,7 @@ test: .venv/all-installed
 lint: .venv/all-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict -p rca_agent -p connectors -p lab
+	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 benchmark: .venv/all-installed
