@@ -21,10 +21,10 @@ def from_samples(times: Floats, series: Codes, values: Floats, names: Sequence[s
     """One column per name; `series` holds each sample's position in `names`. Repeats are averaged."""
     positions, columns = pd.factorize(pd.Index(list(names)))
     series = positions[series]
-    rows, index = pd.factorize(times, sort=True)
-    order = np.argsort(series * len(index) + rows, kind="stable")
+    rows, distinct = pd.factorize(times, sort=True)
+    order = np.argsort(series * len(distinct) + rows, kind="stable")
     spacing = np.diff(times[order])[np.diff(series[order]) == 0]
-    slots, index = _shared_rows(index, _step(spacing), rows[order], series[order])
+    slots, index = _shared_rows(distinct, _step(spacing), rows[order], series[order])
     limits.check_shape(len(index), len(columns))
     known = ~np.isnan(values)
     cells, size = (slots[rows] * len(columns) + series)[known], len(index) * len(columns)

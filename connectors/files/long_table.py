@@ -61,9 +61,9 @@ def long_frame(
         raise InputError("no column holds numbers. Name the column of the values 'value'.")
     # Series are numbered as they first appear.
     firsts = np.maximum.accumulate(series).searchsorted(np.arange(series.max() + 1))
-    cells = zip(*(texts[name].iloc[firsts].to_numpy(object, na_value=None) for name in labels), strict=True)
+    cells = zip(*(texts[name].iloc[firsts].to_numpy(object, na_value="") for name in labels), strict=True)
     keys = [
-        {name: str(cell).strip() for name, cell in zip(labels, row, strict=True) if cell is not None}
+        {name: str(cell).strip() for name, cell in zip(labels, row, strict=True) if cell != ""}
         for row in cells
     ]
     names = [_series_name(key, None if name == value else name) for name in numbers for key in keys]

@@ -75,9 +75,8 @@ def _qualified(name: str, title: str, path: Path) -> str:
     if labels:
         return format_series(metric, labels | {"file": title})
     if _GRAFANA.fullmatch(_EXTENSIONS.sub("", path.name)):
-        return format_series(
-            title, {"service": name}
-        )  # a panel shows one metric, with a legend for each entity
+        # A panel shows one metric, with a legend for each entity.
+        return format_series(title, {"service": name})
     return f"{title}_{name}"
 
 

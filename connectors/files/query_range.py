@@ -1,7 +1,6 @@
 """The saved answer of Prometheus's /api/v1/query_range: whole, or only its `data` or `result`."""
 
 import logging
-import re
 
 import msgspec
 import numpy as np
@@ -11,6 +10,7 @@ from connectors.errors import InputError
 from connectors.files.frames import from_samples
 from connectors.files.numbers import Floats
 from connectors.names import format_series
+from connectors.prometheus.matrix import numbers_in
 
 log = logging.getLogger(__name__)
 _REMEDY = "Save the answer of /api/v1/query_range as it is."
@@ -56,18 +56,11 @@ def _result(answer: _Answer) -> list[_Series]:
     return result
 
 
-def _numbers(flat: bytes) -> list[float | None]:
-    if b"N" in flat or b"I" in flat:
-        flat = re.sub(rb"NaN|[-+]?Inf", b"null", flat)
-    return msgspec.json.decode(b"[%b]" % flat, type=list[float | None])
-
-
 def _samples(series: _Series) -> Floats:
     """Shape (samples, 2): time and value."""
     raw = bytes(series.values)
-    flat = raw.translate(None, b'[]" \t\r\n')
     try:
-        pairs = np.array(_numbers(flat), np.float64).reshape(raw.count(b"[") - 1, 2)
+        pairs = numbers_in(raw).reshape(raw.count(b"[") - 1, 2)
     except ValueError as error:
         raise InputError(f"the values of {series.metric} are not [time, number] pairs. {_REMEDY}") from error
     pairs[pairs[:, 0] >= 1e11, 0] /= 1000  # Grafana's copy of an answer counts milliseconds

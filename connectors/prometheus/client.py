@@ -108,9 +108,8 @@ class Client:
         if grid.size <= size:
             return self._shrinking(query, grid)
         parts = [grid.part(offset, size) for offset in range(0, grid.size, size)]
-        with ThreadPoolExecutor(
-            CONNECTIONS
-        ) as pool:  # one part is decoded while the server works on the next
+        # One part is decoded while the server works on the next.
+        with ThreadPoolExecutor(CONNECTIONS) as pool:
             return join(list(pool.map(partial(self._shrinking, query), parts)))
 
     def alert_rules(self) -> list[Rule]:

@@ -49,9 +49,7 @@ class Columns:
                     self.directory.learn(self._clues(signal, labels_of(key)))
 
     def batch(self, results: dict[Signal, Matrix], offer: Offer, grid: Grid, gaps: list[Gap]) -> Batch:
-        order = list(
-            dict.fromkeys(signal.family for signal in offer.signals)
-        )  # also those that failed this time
+        order = list(dict.fromkeys(signal.family for signal in offer.signals))  # also those that failed
         self._drop_stale_names(grid.step)
         self._holders = {
             key: held for key, held in self._holders.items() if abs(grid.end - held[1]) < _MEMORY

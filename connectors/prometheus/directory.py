@@ -39,9 +39,8 @@ class Directory:
         self.nodes_of: dict[Address, frozenset[str]] = {}  # by pod
         self.machines: dict[tuple[str, str], str] = {}  # cluster and any address of a machine, to its name
         self.guessed: set[Address] = set()  # pods whose owner is known only from their name
-        self._homes: dict[str, set[Address]] = defaultdict(
-            set
-        )  # a workload's name or alias, to its addresses
+        # A workload's name or alias, to its addresses.
+        self._homes: dict[str, set[Address]] = defaultdict(set)
         self._aliases: dict[str, set[Address]] = defaultdict(set)
 
     def clues(self, labels: Mapping[str, str], roles: Roles) -> Clues:

@@ -58,6 +58,15 @@ def labels_of(key: bytes) -> dict[str, str]:
     return _LABELS.decode(key)
 
 
+def numbers_in(points: bytes) -> Floats:
+    """Times and values in turn, from `[[time,"value"],...]`. NaN for a value that is not finite."""
+    flat = points.translate(None, b'[]"')
+    if b"N" in flat or b"I" in flat:
+        for word in (b"NaN", b"+Inf", b"-Inf", b"Inf"):
+            flat = flat.replace(word, b"null")
+    return np.array(_NUMBERS.decode(b"[%b]" % flat), dtype=np.float64)
+
+
 def to_matrix(result: Sequence[RawSeries], grid: Grid, warnings: tuple[str, ...]) -> Matrix:
     values = np.full((len(result), grid.size), np.nan)
     first, pending, size = 0, [], 0
@@ -88,10 +97,7 @@ def join(parts: Sequence[Matrix]) -> Matrix:
 def _place(texts: list[bytes], out: Floats, grid: Grid) -> None:
     """Each text is `[[time,"value"],...]`. Missing points are absent, so each is placed by its time."""
     counts = [text.count(b'"') // 2 for text in texts]
-    flat = b",".join(text for text, count in zip(texts, counts, strict=True) if count).translate(None, b'[]"')
-    if b"N" in flat or b"I" in flat:
-        flat = flat.replace(b"NaN", b"null").replace(b"+Inf", b"null").replace(b"-Inf", b"null")
-    numbers = np.array(_NUMBERS.decode(b"[%b]" % flat), dtype=np.float64)
+    numbers = numbers_in(b",".join(text for text, count in zip(texts, counts, strict=True) if count))
     columns = np.rint(numbers[::2] / grid.step).astype(np.int64) - grid.first
     inside = (columns >= 0) & (columns < grid.size)
     out[np.repeat(np.arange(len(texts)), counts)[inside], columns[inside]] = numbers[1::2][inside]

@@ -39,7 +39,7 @@ def _seconds(moment: Moment) -> float:
 def to_grid(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
     """Floats on Unix seconds that end at the last sample, with NaN where there is none.
 
-    Rows are evenly spaced, unless that would put two samples of a series into one: then they keep their times.
+    Rows are evenly spaced, or keep their own times where that would merge two samples of a series.
     """
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"expected a DataFrame with one column per series, not a {type(frame).__name__}.")

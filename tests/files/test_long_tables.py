@@ -145,3 +145,11 @@ def test_absent_and_infinite_points_are_gaps_and_warnings_are_passed_on(saved, c
 def test_other_json_is_refused(saved, answer, message):
     with pytest.raises(InputError, match=message):
         read_files([saved(json.dumps(answer))])
+
+
+def test_an_empty_label_is_left_out_of_the_name(saved):
+    rows = [f"{START + 15 * n},cpu,{pod},,1\n" for n in (0, 1) for pod in ("p", "")]
+    assert list(read_files([saved("time,name,pod,node,value\n" + "".join(rows))]).frame) == [
+        'cpu{pod="p"}',
+        "cpu",
+    ]
