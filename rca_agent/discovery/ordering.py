@@ -41,7 +41,9 @@ _EXP = tuple(1 / math.factorial(power) for power in range(10, -1, -1))
 _ATANH_OVER_X = tuple(1 / power for power in range(27, 0, -2))  # in x^2
 _MEAN_ERROR = 4e-7  # of either mean in float32
 _LANES = 64  # float32 rows are padded to a multiple, or their scalar remainder would take half the time
-_BLOCK = 1024  # values summed in float32 before the sum moves to float64
+# Values summed in float32 before the sum moves to float64. Equal values all round the same way, so more
+# would pass the error bound on a CPU with few vector lanes.
+_BLOCK = 128
 
 
 def causal_order(rows: Floats, covariances: Floats, before: Mask) -> Indices:

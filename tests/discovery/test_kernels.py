@@ -45,6 +45,7 @@ def test_float32_stays_within_its_error_bound(rows):
         *NOISES.values(),
         lambda r, s: r.standard_cauchy(s),
         lambda r, s: 1.0 * (r.random(s) < 0.3),
+        lambda r, s: 1.0 * (r.random(s) < max(0.03, 5 / rows)),
     ]:
         for coupling in (0, 0.5, 30, 3000):
             pair = shape(random, (2, rows))
