@@ -144,3 +144,9 @@ class DaemonSettings(Section):
     def address(self) -> tuple[str, int]:
         host, _, port = self.listen.rpartition(":")
         return host.strip("[]") or "0.0.0.0", int(port)
+
+    def url(self, own_name: str) -> str:
+        """Where clients find the daemon. `own_name` stands in where it listens on every address."""
+        host, port = self.address
+        host = own_name if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        return f"{'https' if self.tls_cert_file else 'http'}://{host}:{port}"

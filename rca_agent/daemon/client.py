@@ -15,7 +15,7 @@ from rca_agent.config.daemon import DaemonSettings
 from rca_agent.daemon.incident import Incident
 from rca_agent.daemon.secret import VARIABLE, is_loopback, read_token
 from rca_agent.report.render import render
-from rca_agent.report.words import printable
+from rca_agent.report.words import printable, sureness
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,7 @@ class Client:
 
     @classmethod
     def of(cls, url: str | None, settings: DaemonSettings) -> Self:
-        if url is None:
-            host, port = settings.address
-            host = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-            url = f"{'https' if settings.tls_cert_file else 'http'}://{host}:{port}"
+        url = url or settings.url(own_name="localhost")
         if "@" in url:
             raise InputError(f"give --url without credentials, and put the token in {VARIABLE}.")
         return cls(
@@ -61,9 +58,8 @@ class Client:
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         try:
             if is_loopback(host := urlsplit(self.url).hostname or ""):
-                options["proxies"] = {
-                    "no_proxy": host
-                }  # a proxy would see the token, and not reach the daemon
+                # A proxy would see the token, and not reach the daemon.
+                options["proxies"] = {"no_proxy": host}
             response = requests.request(
                 method,
                 f"{self.url}/api/v1/{path}",
@@ -139,6 +135,6 @@ def _cause(incident: Incident) -> str:
         return f"{incident.confirmed_cause} (confirmed)"
     if report is None:
         return f"not known yet: {incident.error}" if incident.error else "being analysed"
-    if report.verdict == "cause_found":
-        return f"{report.causes[0].entity} ({report.causes[0].confidence:.0%})"
+    if cause := report.top_cause:
+        return f"{cause.entity} ({sureness(cause.confidence)})"
     return "nothing is abnormal" if report.verdict == "no_anomaly" else "too little data"

@@ -65,9 +65,7 @@ def serve(service: Service, load: Callable[[], Config] | None = None) -> None:
         for ending in (signal.SIGTERM, signal.SIGINT):
             signal.signal(ending, server.handle_exit)
         signal.signal(signal.SIGHUP, lambda *_: threading.Thread(target=reload_quietly, daemon=True).start())
-        sys.setswitchinterval(
-            0.0005
-        )  # an acknowledgement waits this long for an analysis, at each of its steps
+        sys.setswitchinterval(0.0005)  # an acknowledgement waits this long for a busy thread, at each step
         host = settings.listen.rpartition(":")[0] or "0.0.0.0"
         log("listening", url=f"{'https' if options.is_ssl else 'http'}://{host}:{listener.getsockname()[1]}")
         gc.freeze()  # else each full collection walks through all the libraries, and stalls the webhook

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from rca_agent.report import story, words
+from rca_agent.report import series_rows, story, words
 from rca_agent.report.model import Report
 from rca_agent.report.sparkline import sparkline
 
@@ -15,7 +15,7 @@ def report_markdown(report: Report) -> str:
     blocks = [f"# {_text(story.title(report))}", _text(story.headline(report)), _text(story.advice(report))]
     if report.causes:
         blocks += _causes(report)
-    if rows := story.set_aside(report):
+    if rows := series_rows.set_aside(report):
         blocks += ["## Set aside", _table(rows, "Why", [row.remark for row in rows])]
     if limits := story.limits(report):
         blocks += ["## Limits of this answer", _bullets(limits)]
@@ -25,7 +25,7 @@ def report_markdown(report: Report) -> str:
 
 def _causes(report: Report) -> list[str]:
     first, *others = report.causes
-    chain = story.chain(report, first)
+    chain = series_rows.chain(report, first)
     links = [story.link_words(row.link) if row.link else "" for row in chain]
     blocks = [
         "## From cause to alert" if report.target else "## Cause",
@@ -34,19 +34,19 @@ def _causes(report: Report) -> list[str]:
     blocks.append(_queries(chain))
     if first.changes:
         blocks += ["## Changes", _bullets(map(story.change_words, first.changes))]
-    if further := story.further_evidence(report, first):
+    if further := series_rows.further_evidence(report, first):
         metrics = [row.series for row in further]
         blocks += [f"## More evidence on {_text(first.entity)}", _table(further, "Series", metrics)]
-    if victims := story.bystanders(report):
+    if victims := series_rows.bystanders(report):
         blocks += ["## Also affected", _table(victims, "Series", [row.series for row in victims])]
     if others:
-        rows = [story.row(report, cause.series) for cause in others]
+        rows = [series_rows.row(report, cause.series) for cause in others]
         odds = [words.sureness(cause.confidence) + ", independent" * cause.independent for cause in others]
         blocks += ["## Other suspects", _table(rows, "Confidence", odds)]
     return blocks
 
 
-def _table(rows: Sequence[story.Row], heading: str, remarks: Sequence[str]) -> str:
+def _table(rows: Sequence[series_rows.Row], heading: str, remarks: Sequence[str]) -> str:
     lines = [f"| Entity | Signal | Course | Usual → now | Since (UTC) | {heading} |", "|---" * 6 + "|"]
     for row, remark in zip(rows, remarks, strict=True):
         since = words.clock(row.onset) if row.onset else ""
@@ -55,7 +55,7 @@ def _table(rows: Sequence[story.Row], heading: str, remarks: Sequence[str]) -> s
     return "\n".join(lines)
 
 
-def _queries(rows: Sequence[story.Row]) -> str:
+def _queries(rows: Sequence[series_rows.Row]) -> str:
     queries = [row.chart.origin.query if row.chart and row.chart.origin else row.series for row in rows]
     body = "\n".join(words.printable(line) for query in queries for line in query.split("\n"))
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", body)), default=0))

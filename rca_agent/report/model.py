@@ -97,3 +97,8 @@ class Report:
     notes: list[str] = field(default_factory=list)  # sentences on what limits this answer
     times: list[float] = field(default_factory=list)  # Unix seconds, shared by all charts
     charts: dict[str, Chart] = field(default_factory=dict)  # by series name
+
+    @property
+    def top_cause(self) -> Cause | None:
+        """The one that the verdict names."""
+        return self.causes[0] if self.verdict == "cause_found" and self.causes else None

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
-from rca_agent.report import story, words
+from rca_agent.report import series_rows, story, words
 from rca_agent.report.model import Report
 from rca_agent.report.sparkline import sparkline
 
@@ -19,8 +19,8 @@ def report_text(report: Report, color: bool = False) -> str:
     if report.causes:
         blocks += _causes(report)
     elif report.target in report.charts:
-        blocks.append(_table([story.row(report, report.target)]))
-    if rows := story.set_aside(report):
+        blocks.append(_table([series_rows.row(report, report.target)]))
+    if rows := series_rows.set_aside(report):
         blocks.append([[("Set aside", _BOLD)], *_table(rows[:_LISTED]), *_more(len(rows) - _LISTED)])
     if limits := story.limits(report):
         notes = [line for limit in limits for line in _wrapped(limit, bullet="  - ")]
@@ -33,23 +33,23 @@ def _causes(report: Report) -> list[list[Line]]:
     first, *others = report.causes
     heading = "From cause to alert" if report.target else "Cause"
     span = f"  {words.clock(report.times[0])} to {words.clock(report.times[-1])} UTC" if report.times else ""
-    blocks = [[[(heading, _BOLD), (span, _DIM)], *_table(story.chain(report, first), _RED)]]
+    blocks = [[[(heading, _BOLD), (span, _DIM)], *_table(series_rows.chain(report, first), _RED)]]
     evidence: list[Line] = [[("  " + first.series, _PLAIN)]]
     evidence += [[("  " + story.change_words(change), _PLAIN)] for change in first.changes]
-    further = story.further_evidence(report, first)
+    further = series_rows.further_evidence(report, first)
     evidence += [*_table(further[:_LISTED]), *_more(len(further) - _LISTED)]
     blocks.append([[(f"Evidence on {first.entity}", _BOLD)], *evidence])
-    if victims := [row.entity for row in story.bystanders(report)]:
+    if victims := [row.entity for row in series_rows.bystanders(report)]:
         blocks.append([[("Also affected", _BOLD)], *_wrapped(words.listing(victims, 20), bullet="  ")])
     if others:
-        rows = [story.row(report, cause.series) for cause in others[:_LISTED]]
+        rows = [series_rows.row(report, cause.series) for cause in others[:_LISTED]]
         odds = [words.sureness(cause.confidence) + ", independent" * cause.independent for cause in others]
         table = [[*line, (f"  {text}", _BOLD)] for line, text in zip(_table(rows), odds, strict=False)]
         blocks.append([[("Other suspects", _BOLD)], *table, *_more(len(others) - _LISTED)])
     return blocks
 
 
-def _table(rows: Sequence[story.Row], accent: str = _PLAIN) -> list[Line]:
+def _table(rows: Sequence[series_rows.Row], accent: str = _PLAIN) -> list[Line]:
     cells = [
         [
             words.shorten(words.printable(row.entity), 28),

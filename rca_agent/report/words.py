@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from rca_agent.window.vocabulary import Unit
 
+NAME_LENGTH = 60  # within a sentence
 # Control characters drive terminals, direction marks reorder text, and surrogates cannot be encoded.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _TIME = ((86400, " d"), (3600, " h"), (60, " min"), (1, " s"), (1e-3, " ms"), (1e-6, " µs"))
@@ -25,6 +26,10 @@ def shorten(text: str, length: int) -> str:
         return text
     tail = (length - 1) // 3
     return f"{text[: length - 1 - tail]}…{text[len(text) - tail :]}"
+
+
+def name(text: str) -> str:
+    return shorten(text, NAME_LENGTH)
 
 
 def sentence(text: str) -> str:

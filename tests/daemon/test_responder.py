@@ -8,9 +8,12 @@ import rca_agent
 from benchmarks.daemon_rig import alert
 from connectors.sources import Sources
 from connectors.survey import FiringAlert
+from rca_agent.daemon.answers.analyst import Analyst
 from rca_agent.daemon.errors import Crashed
 from rca_agent.daemon.history.baseline import with_past
+from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.store.graphs import ScheduledGraph
+from rca_agent.discovery.graph import Graph
 
 FRONT = 'latency_seconds{service="s0"}'
 
@@ -263,3 +266,19 @@ def test_an_incident_that_resolves_during_an_analysis_is_not_revised(rig):
     for _ in range(3):
         rig.work(after=60)
     assert len(rig.store.revisions("1")) == 1
+
+
+def test_the_worker_is_prepared_once_and_again_for_a_new_graph_or_a_new_process(rig, monkeypatch):
+    analyst, jobs = Analyst(), []
+    monkeypatch.setattr(analyst.worker, "call", lambda job, timeout: jobs.append(job))
+    window = RollingWindow(rig.source, rig.config().daemon, rig.clock)
+    window.refresh()
+
+    def preparations(learned_at):
+        jobs.clear()
+        analyst.keep_warm(window, ScheduledGraph.of(Graph("pc", (), ()), learned_at, 0), rig.config())
+        return len(jobs)
+
+    assert [preparations(learned_at) for learned_at in (1, 1, 2)] == [3, 0, 1]
+    analyst.worker.spawns += 1
+    assert [preparations(2), preparations(2)] == [3, 0]

@@ -1,6 +1,6 @@
 import pytest
 
-from rca_agent.report import story, words
+from rca_agent.report import series_rows, words
 
 
 @pytest.mark.parametrize(
@@ -45,10 +45,10 @@ def test_confidence_is_never_rounded_to_certainty():
     ],
 )
 def test_a_signal_is_its_metric_in_words(series, text):
-    assert story.signal(series, "carts") == text
+    assert series_rows.signal(series, "carts") == text
 
 
 def test_the_ends_of_a_call_are_told_apart_by_their_namespaces():
     call = 'errors{client="api",client_namespace="shop",namespace="bank",server="api"}'
-    assert story.signal(call, "shop/api") == "errors to api"
-    assert story.signal(call, "bank/api") == "errors for api"
+    assert series_rows.signal(call, "shop/api") == "errors to api"
+    assert series_rows.signal(call, "bank/api") == "errors for api"

@@ -13,9 +13,8 @@ from rca_agent.report.model import Report
 from rca_agent.window.series import describe
 
 Labels = Mapping[str, str]
-Neighbours = Mapping[
-    str, set[tuple[str, str]]
-]  # name -> (own namespace, other entity as the context writes it)
+# name -> (own namespace, other entity as the context writes it)
+Neighbours = Mapping[str, set[tuple[str, str]]]
 
 _SEVERITIES = {
     "critical": 0, "page": 0, "fatal": 0, "error": 1, "high": 1, "major": 1,
@@ -80,10 +79,10 @@ def alert_ties(labels: Labels, known: Neighbours) -> tuple[set[str], set[str]]:
 
 def report_ties(report: Report, labels: Labels) -> set[str]:
     """Ties for later alerts on the first cause and on its victims."""
-    if report.verdict != "cause_found" or not report.causes:
+    if report.top_cause is None:
         return set()
     ties = set()
-    for evidence in (*report.causes[0].evidence[:1], *report.affected):
+    for evidence in (*report.top_cause.evidence[:1], *report.affected):
         home = parse_series(evidence.series)[1].get("namespace") or labels.get("namespace", "")
         for namespace in (home, ""):
             ties.add(_tie("entity", labels.get("cluster", ""), namespace, _split(evidence.entity)[1]))

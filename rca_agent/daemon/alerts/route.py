@@ -31,7 +31,5 @@ _TOKEN = """\
 
 
 def alertmanager_route(daemon: DaemonSettings) -> str:
-    host, port = daemon.address
-    host = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    route = _ROUTE.format(url=f"{'https' if daemon.tls_cert_file else 'http'}://{host}:{port}")
+    route = _ROUTE.format(url=daemon.url(own_name=socket.gethostname()))
     return route + (_TOKEN if daemon.token_file or read_token(None) else "")

@@ -48,9 +48,9 @@ def watch(batch: Batch, signals: dict[str, list[str]], now: float) -> Delivery:
     alerts = []
     for shared_name, replicas in signals.items():
         report = rca_agent.analyze(batch.frame[replicas], use_graph=False, context=batch.context)
-        if report.verdict == "cause_found":
+        if report.top_cause:
             metric, labels = parse_series(shared_name)
             labels["alertname"] = f"Abnormal {metric}"
-            found = {WATCHED_SERIES: report.causes[0].series}
+            found = {WATCHED_SERIES: report.top_cause.series}
             alerts.append(Alert(fingerprint_of(labels), "firing", labels, utc(now), annotations=found))
     return Delivery(alerts, finder="watch")

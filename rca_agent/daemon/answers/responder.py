@@ -70,7 +70,7 @@ class Responder:
             return
         with suppress(InputError):
             report = self._report(incident, ask_source=False)
-            if report.verdict == "cause_found":
+            if report.top_cause:
                 note = "The source did not answer, so this rests on what was read before. It will be revised."
                 self._keep(incident, replace(report, notes=[*report.notes, note]))
 
@@ -83,11 +83,11 @@ class Responder:
 
     def _keep(self, incident: Incident, report: Report) -> None:
         # Alerts outlast their faults, and "all is well again" must not replace what it was.
-        if incident.report and incident.report.verdict == "cause_found" and report.verdict != "cause_found":
+        if incident.report and incident.report.top_cause and not report.top_cause:
             return
         ties = report_ties(report, incident.alerts[0].labels)
         queue.add_report(self.investigation.store.database, incident.id, report, ties, self.clock())
-        cause = report.causes[0].entity if report.causes else None
+        cause = report.top_cause and report.top_cause.entity
         log(
             "analysed",
             incident=incident.id,

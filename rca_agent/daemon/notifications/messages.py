@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from rca_agent.config.notifications import GRAFANA_TAGS_LENGTH, GrafanaSettings
 from rca_agent.daemon.incident import Incident
-from rca_agent.report import story, words
+from rca_agent.report import series_rows, story, words
 from rca_agent.report.model import Report
 
 Body = dict[str, object]
@@ -25,8 +25,8 @@ class News:
     link: str | None
 
 
-def top_cause(report: Report) -> str | None:
-    return report.causes[0].entity if report.verdict == "cause_found" and report.causes else None
+def blamed(report: Report) -> str | None:
+    return report.top_cause.entity if report.top_cause else None
 
 
 def slack(news: News) -> Body:
@@ -58,7 +58,7 @@ def webhook(news: News) -> Body:
         "id": f"{incident.id}-{incident.revision}",
         "text": _summary(news),
         "url": news.link,
-        "cause": top_cause(news.report),
+        "cause": blamed(news.report),
         "previous_cause": news.previous_cause,
         "incident": replace(
             incident, alerts=incident.alerts[:_MOST_ALERTS], report=replace(news.report, times=[], charts={})
@@ -72,7 +72,7 @@ def grafana(news: News, settings: GrafanaSettings) -> Body:
     if news.link:
         text += f' <a href="{html.escape(news.link)}">Open the incident</a>'
     tags = list(settings.tags)
-    if cause := top_cause(news.report):
+    if cause := blamed(news.report):
         # Grafana splits a tag at each colon into a key and a value.
         tag = "cause:" + re.sub(r"[^\w./-]+", "_", cause)[:_GRAFANA_TAG_VALUE]
         if sum(len(one.encode()) + 3 for one in (*tags, tag)) + 1 <= GRAFANA_TAGS_LENGTH:
@@ -83,19 +83,19 @@ def grafana(news: News, settings: GrafanaSettings) -> Body:
 
 
 def _summary(news: News) -> str:
-    revised = f"Revised, was {words.shorten(news.previous_cause, 60)}: " if news.previous_cause else ""
+    revised = f"Revised, was {words.name(news.previous_cause)}: " if news.previous_cause else ""
     return words.printable(revised) + story.headline(news.report)
 
 
 def _alert_names(incident: Incident) -> str:
-    names = dict.fromkeys(words.shorten(alert.labels.get("alertname", ""), 60) for alert in incident.alerts)
+    names = dict.fromkeys(words.name(alert.labels.get("alertname", "")) for alert in incident.alerts)
     return words.listing([name for name in names if name.strip()]) or f"Incident {incident.id}"
 
 
 def _path(report: Report) -> list[str]:
-    rows = story.chain(report, report.causes[0]) if top_cause(report) else []
+    rows = series_rows.chain(report, report.top_cause) if report.top_cause else []
     lines = [
-        f"{number}. {words.shorten(row.entity, 60)} {row.signal}: {row.movement}"
+        f"{number}. {words.name(row.entity)} {row.signal}: {row.movement}"
         for number, row in enumerate(rows, 1)
     ]
     return lines if len(lines) <= _MOST_STEPS else [*lines[: _MOST_STEPS - 2], "…", lines[-1]]
@@ -103,10 +103,9 @@ def _path(report: Report) -> list[str]:
 
 def _other_suspects(report: Report) -> list[str]:
     others = [
-        f"{words.shorten(cause.entity, 60)} ({words.sureness(cause.confidence)})"
-        for cause in report.causes[1:4]
+        f"{words.name(cause.entity)} ({words.sureness(cause.confidence)})" for cause in report.causes[1:4]
     ]
-    return [f"Other suspects: {', '.join(others)}"] if others and top_cause(report) else []
+    return [f"Other suspects: {', '.join(others)}"] if others and report.top_cause else []
 
 
 def _slack_text(lines: list[str], limit: int = _SLACK_TEXT) -> Body:

@@ -13,7 +13,7 @@ import msgspec
 from rca_agent.config.notifications import NotificationSettings
 from rca_agent.daemon.incident import Incident
 from rca_agent.daemon.notifications.channels import Channel, Failure, channels, credentials, send
-from rca_agent.daemon.notifications.messages import News, top_cause
+from rca_agent.daemon.notifications.messages import News, blamed
 from rca_agent.daemon.notifications.outbox import ChannelStatus, Message, Outbox
 from rca_agent.report.model import Report
 
@@ -55,7 +55,7 @@ class Notifier:
             return
         for channel in self._channels:
             compose = partial(self._compose, channel, incident, incident.report)
-            self._outbox.add(channel.name, incident.id, top_cause(incident.report), compose, time.time())
+            self._outbox.add(channel.name, incident.id, blamed(incident.report), compose, time.time())
             self._news[channel.name].set()
 
     def status(self) -> list[ChannelStatus]:

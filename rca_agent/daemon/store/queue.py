@@ -29,7 +29,7 @@ def next_due(database: Database, now: float) -> str | None:
 
 
 def add_report(database: Database, incident: str, report: Report, ties: Iterable[str], now: float) -> None:
-    cause = report.causes[0].entity if report.verdict == "cause_found" and report.causes else None
+    cause = report.top_cause.entity if report.top_cause else None
     onset = report.onset.timestamp() if cause and report.onset else None
     blobs = pack(replace(report, times=[], charts={})), pack((report.times, report.charts))
     with database.write() as db:

@@ -8,7 +8,7 @@ from importlib.resources import files
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from rca_agent.report import graph_text, story, words
+from rca_agent.report import graph_text, series_rows, story, words
 from rca_agent.report.html import charts
 
 _STATIC = files(__package__) / "static"
@@ -39,7 +39,9 @@ def environment(*packages: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    jinja.globals.update(story=story, words=words, charts=charts, graph_text=graph_text)
+    jinja.globals.update(
+        story=story, series_rows=series_rows, words=words, charts=charts, graph_text=graph_text
+    )
     jinja.globals.update(STYLE=Markup(_STYLE), SCRIPT=Markup(_SCRIPT), POLICY=POLICY)
     return jinja
 
