@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from connectors.errors import InputError
 from connectors.rows import row_offsets
+from rca_agent.window.pace import at_usual_pace
 
 Moment = datetime | np.datetime64 | str | float
 _MAX_STRETCH = 4  # the grid has at most this many rows per row of data
@@ -40,6 +41,7 @@ def to_grid(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
     """Floats on Unix seconds that end at the last sample, with NaN where there is none.
 
     Rows are evenly spaced, or keep their own times where that would merge two samples of a series.
+    Only series that are quicker than most have samples averaged.
     """
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"expected a DataFrame with one column per series, not a {type(frame).__name__}.")
@@ -56,7 +58,7 @@ def to_grid(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
         return grid.groupby(level=0).last()
     end, step = times.max(), _step(spacing)
     if np.array_equal(np.rint((times - end) / step), np.arange(1 - len(times), 1)):
-        return grid
+        return at_usual_pace(grid)
     if not (grid.index.is_monotonic_increasing and grid.index.is_unique):
         grid = grid.groupby(level=0).last()
     times = grid.index.to_numpy()
@@ -65,7 +67,7 @@ def to_grid(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
         series, moments = np.nonzero(grid.notna().to_numpy().T)
         offsets = row_offsets(times, step, moments, series)
         grid = grid.groupby(offsets).last()
-    return _spread(grid, np.unique(offsets), end, step)
+    return at_usual_pace(_spread(grid, np.unique(offsets), end, step))
 
 
 def _join_namesakes(frame: pd.DataFrame) -> pd.DataFrame:

@@ -26,6 +26,19 @@ def test_a_slower_series_does_not_coarsen_the_rest():
     assert len(to_grid(frame)) == 5
 
 
+@pytest.mark.parametrize("apart", [0, 5], ids=["scraped together", "scraped in turn"])
+def test_one_quick_series_does_not_leave_all_others_full_of_holes(apart):
+    parts = [pd.Series(range(40), 15 * np.arange(40) + 10 - apart * n) for n in range(3)]
+    grid = to_grid(pd.concat([*parts, pd.Series(range(120), 5 * np.arange(120))], axis=1))
+    assert list(grid.index) == list(range(10, 600, 15))
+    assert grid.to_numpy().tolist() == [[n, n, n, 3 * n + 1] for n in range(40)]
+
+
+def test_series_that_come_and_go_set_no_pace():
+    values = np.where(np.random.default_rng(0).random((400, 9)) < 0.2, 1, NAN)
+    assert len(to_grid(pd.DataFrame(values).assign(steady=1))) == 400
+
+
 UNEVEN = {
     "at random": np.random.default_rng(0).exponential(15, 200).cumsum().round(3),
     "finer during the incident": np.r_[0:6000:60, 6000:6300:10],

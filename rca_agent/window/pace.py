@@ -1,0 +1,27 @@
+"""A few quickly sampled series do not set the pace for all."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+
+def at_usual_pace(grid: pd.DataFrame) -> pd.DataFrame:
+    """Rows are averaged in blocks if most series steadily skip some.
+
+    Left so, those series would share no rows and have no lags, and nothing could be learned about them.
+    """
+    seen = ~np.isnan(grid.to_numpy().T)
+    if np.count_nonzero(seen) >= 0.75 * seen.size:
+        return grid  # too full for half of the series to skip every other row
+    paces = [_pace(gaps) for one in seen if (gaps := np.diff(np.flatnonzero(one))).size]
+    pace = int(np.quantile(paces, 0.5, method="lower")) if paces else 1
+    if pace == 1:
+        return grid
+    blocks = np.arange(len(grid))[::-1] // pace
+    return grid.groupby(grid.index[len(grid) - 1 - blocks * pace]).mean()
+
+
+def _pace(gaps: NDArray[np.intp]) -> int:
+    """Rows from one sample to the next. 1 for a series that comes and goes, as an idle service's latency."""
+    counts = np.bincount(gaps)
+    return int(counts.argmax()) if 2 * counts.max() > len(gaps) > 1 else 1
