@@ -5,7 +5,6 @@ import ssl
 import threading
 import time
 from contextlib import suppress
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -16,6 +15,7 @@ from pydantic import SecretStr
 from requests.auth import HTTPBasicAuth
 
 from connectors.errors import InputError, SourceError
+from connectors.hosts import is_loopback
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.secrets import read_secret
 
@@ -50,7 +50,7 @@ class Session(requests.Session):
         self._settings = settings
         self._slots = threading.BoundedSemaphore(CONNECTIONS)
         self.requests = self.received_bytes = 0
-        local = _is_loopback(urlsplit(settings.url).hostname or "")
+        local = is_loopback(urlsplit(settings.url).hostname or "")
         self.trust_env = not local
         compress = not local if settings.compression is None else settings.compression
         self.headers.update(
@@ -189,10 +189,3 @@ def _check_certificates(settings: PrometheusSettings) -> None:
     except OSError as error:
         advice = "Give readable PEM files, and a key without a passphrase."
         raise InputError(f"cannot use the certificate {path}: {error.strerror}. {advice}") from error
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

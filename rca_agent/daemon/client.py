@@ -11,9 +11,10 @@ import msgspec
 import requests
 
 from connectors.errors import InputError, SourceError
+from connectors.hosts import is_loopback
 from rca_agent.config.daemon import DaemonSettings
 from rca_agent.daemon.incident import Incident
-from rca_agent.daemon.secret import VARIABLE, is_loopback, read_token
+from rca_agent.daemon.secret import VARIABLE, read_token
 from rca_agent.report.render import render
 from rca_agent.report.words import printable, sureness
 

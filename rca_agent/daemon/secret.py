@@ -1,10 +1,10 @@
 """The secret that clients must show."""
 
-import ipaddress
 import os
 from pathlib import Path
 
 from connectors.errors import InputError
+from connectors.hosts import is_loopback
 from connectors.secrets import read_secret
 from rca_agent.config.daemon import DaemonSettings
 
@@ -29,10 +29,3 @@ def required_token(settings: DaemonSettings) -> str | None:
             "or set daemon.allow_unauthenticated if something else guards the daemon."
         )
     return token
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
