@@ -6,8 +6,6 @@ from connectors.names import quote
 from rca_agent.discovery.graph import Edge, Graph, PairCheck, SeriesCheck
 from rca_agent.report import story, words
 
-_ALIGNED = 44  # a longer name pushes its own line aside instead of widening all
-
 Columns = dict[str, list[str]]  # cells by heading
 
 
@@ -103,5 +101,5 @@ def _edge_table(edges: Sequence[Edge]) -> list[str]:
 
 def _aligned(columns: Columns) -> list[str]:
     filled = [[heading, *map(words.printable, cells)] for heading, cells in columns.items() if any(cells)]
-    widths = [min(_ALIGNED, max(map(len, column))) for column in filled]
+    widths = [max(map(len, column)) for column in filled]
     return ["  ".join(map(str.ljust, cells, widths)) for cells in zip(*filled, strict=True)]

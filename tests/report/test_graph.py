@@ -20,6 +20,12 @@ def test_text_lists_edges_checks_and_what_was_set_aside():
     assert 'limit{service="db"}: constant' in lines
 
 
+def test_text_stays_aligned_on_long_names():
+    heading, first, second = render_graph(samples.graph("database-" * 8)).splitlines()[2:5]
+    assert heading.index("effect") == first.index("-> ") + 4 == second.index("-- ") + 4
+    assert heading.index("weight") == first.index("+0.500") == second.index("-0.250")
+
+
 def test_dot_quotes_names_and_leaves_open_directions_open():
     lines = render_graph(samples.graph("a&b"), "dot").splitlines()
     assert r'  n0 [label="cpu{service=\"a&amp;b\"}"];' in lines
