@@ -36,7 +36,6 @@ def analyze(
     from rca_agent.report.render import FORMATS, render, wants_color
 
     format = options.choice("--format", format, FORMATS)
-    options.check_output(output, [*(files or ()), topology, context, config])
     request = Request(
         files=files or (),
         prometheus=prometheus,
@@ -50,6 +49,7 @@ def analyze(
         timezone=timezone,
         rates=rates,
     )
+    options.check_output(output, [config, *request.paths()])
     settings = with_method(load_config(config, prometheus, window=window), method)
     question = load(request, settings)
     with progress("Ranking causes"):

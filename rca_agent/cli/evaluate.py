@@ -23,7 +23,7 @@ def evaluate(
     from rca_agent.cli.inputs import with_method
     from rca_agent.config import load_config
     from rca_agent.evaluation import run
-    from rca_agent.evaluation.cases import INDEX, read_cases
+    from rca_agent.evaluation.cases import case_files, read_cases
     from rca_agent.evaluation.text import as_text
     from rca_agent.executor import make_executor
     from rca_agent.report.progress import progress
@@ -31,8 +31,7 @@ def evaluate(
     format = choice("--format", format, ("text", "json"))
     settings = with_method(load_config(config), method)
     cases = read_cases(directory)
-    files = (path for case in cases for path in (*case.metrics, case.topology, case.context))
-    check_output(output, [directory, directory / INDEX, config, *files])
+    check_output(output, [config, *case_files(directory)])
     with progress("Evaluating", total=sum(case.labelled for case in cases)) as advance:
         evaluation = run.evaluate(cases, settings.analysis, make_executor(settings.cluster), advance)
     if format == "json":

@@ -1,5 +1,7 @@
 """`rca-agent export`: a live window as a case."""
 
+import logging
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +9,8 @@ import typer
 
 from connectors.errors import InputError
 from rca_agent.cli import options
+
+log = logging.getLogger(__name__)
 
 
 def export(
@@ -29,9 +33,10 @@ def export(
     """Save a window of Prometheus, with its context, for `analyze` and `evaluate` to read later."""
     from rca_agent.cli.inputs import Request, load
     from rca_agent.config import load_config
-    from rca_agent.evaluation.cases import case_ids, write_case
+    from rca_agent.evaluation.cases import INDEX, case_ids, write_case
     from rca_agent.report import words
     from rca_agent.window.grid import to_grid
+    from rca_agent.window.series import catalogue
     from rca_agent.window.window import open_window
 
     if cause and healthy:
@@ -54,3 +59,13 @@ def export(
     )
     size = f"{words.count(frame.shape[1], 'series', 'series')} and {words.count(len(frame), 'row')}"
     print(words.printable(f"Saved {size} as case {id} in {case.metrics[0]}"))
+    if cause:  # only a warning, since the true cause may be something that no series measures
+        series, entities = catalogue(frame.columns)
+        if entities.find(cause) not in (known := {one.entity for one in series}):
+            log.warning(
+                "No series belongs to %r, so `evaluate` will count a miss. If you meant another, such as %r, "
+                "correct `cause` in %s.",
+                cause,
+                *get_close_matches(cause, known, n=1, cutoff=0),
+                directory / INDEX,
+            )

@@ -44,7 +44,6 @@ def graph(
     from rca_agent.report.render import GRAPH_FORMATS, render_graph
 
     format = options.choice("--format", format, GRAPH_FORMATS)
-    options.check_output(output, [*(files or ()), topology, config])
     request = Request(
         files=files or (),
         prometheus=prometheus,
@@ -58,6 +57,7 @@ def graph(
         rates=rates,
         need_time=False,
     )
+    options.check_output(output, [config, *request.paths()])
     settings = with_method(load_config(config, prometheus, window=window), method)
     question = load(request, settings)
     frame, context = question.batch.frame, question.batch.context

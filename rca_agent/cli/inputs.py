@@ -4,7 +4,7 @@ import logging
 import math
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, cast
@@ -19,7 +19,7 @@ from rca_agent.cli.options import choice
 from rca_agent.config import Config
 from rca_agent.config.analysis import METHOD_NAMES, analysis_settings
 from rca_agent.config.daemon import UNIT_SECONDS
-from rca_agent.evaluation.cases import INDEX, Case, load_case, read_cases
+from rca_agent.evaluation.cases import INDEX, Case, case_files, load_case, read_cases
 from rca_agent.report import words
 from rca_agent.report.progress import progress
 
@@ -43,6 +43,12 @@ class Request:
     timezone: str = "UTC"
     rates: bool = True
     need_time: bool = True
+
+    def paths(self) -> Iterator[Path | None]:
+        """Every file that is read, and those of the other cases in a folder."""
+        yield from (*self.files, self.topology, self.context)
+        if cases := _cases_of(self.files):
+            yield from case_files(cases)
 
 
 @dataclass(frozen=True)
@@ -93,17 +99,26 @@ def _saved(request: Request, spelling: Spelling, at: float | None) -> Question:
     )
 
 
+def _cases_of(files: Sequence[Path]) -> Path | None:
+    """The cases meant by their folder, their list, or a metrics file that `export` wrote."""
+    if len(files) != 1:
+        return None
+    [path] = files
+    if path.is_dir() or path.suffix == ".jsonl":
+        return path
+    context = path.with_name(path.name.removesuffix(".csv.gz") + ".context.json")
+    return path.parent if context.exists() and path.with_name(INDEX).exists() else None
+
+
 def _case(files: Sequence[Path], wanted: str | None) -> Case | None:
-    """The case meant by its folder, its list, or the metrics file that `export` wrote."""
-    path = files[0]
-    if len(files) > 1 or not (path.is_dir() or path.suffix == ".jsonl"):
-        if wanted:
-            raise InputError("--case picks from a folder of cases. Give that folder as the only FILE.")
-        context = path.with_name(path.name.removesuffix(".csv.gz") + ".context.json") if path.name else path
-        if len(files) > 1 or not (context.exists() and path.with_name(INDEX).exists()):
-            return None
-        return next((case for case in read_cases(path.parent) if case.metrics == (path,)), None)
-    cases = read_cases(path)
+    path, folder = files[0], _cases_of(files)
+    if wanted and folder != path:
+        raise InputError("--case picks from a folder of cases. Give that folder as the only FILE.")
+    if folder is None:
+        return None
+    cases = read_cases(folder)
+    if folder != path:
+        return next((case for case in cases if case.metrics == (path,)), None)
     fitting = [case for case in cases if wanted in (None, case.id)]
     if len(fitting) != 1:
         problem = f"has no single case {wanted!r}" if wanted else f"has {len(cases)} cases"

@@ -75,6 +75,12 @@ def read_cases(directory: Path | str) -> list[Case]:
         return [_case(line, index.parent) for _, line in _lines(index)]
 
 
+def case_files(directory: Path) -> list[Path]:
+    """The list of cases, and every file that it names."""
+    named = (path for case in read_cases(directory) for path in (*case.metrics, case.topology, case.context))
+    return [directory / INDEX if directory.is_dir() else directory, *filter(None, named)]
+
+
 def case_ids(directory: Path) -> set[str]:
     """Of a folder that need not exist yet."""
     return {case.id for case in read_cases(directory)} if (directory / INDEX).exists() else set()

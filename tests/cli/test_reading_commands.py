@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from connectors.protocol import Batch
 from lab import servers
 from lab.process import free_address
 from rca_agent.cli import main
-from rca_agent.evaluation.cases import read_cases
+from rca_agent.evaluation.cases import read_cases, write_case
 
 START, ROWS, FAULT = 1801389600, 200, 180
 TARGET = 'latency{service="web"}'
@@ -225,6 +226,25 @@ def test_exports_add_up_and_never_replace_each_other(run, answer, cluster):
     assert len(read_cases("saved")) == 3
     assert "Pick one with --case" in run("analyze", "saved")[2]
     assert answer("analyze", "saved", "--case", "a")["target"] == target
+
+
+@pytest.mark.parametrize(("cause", "warned"), [("ordres", True), ("orders", False), ("shop/orders", False)])
+def test_export_warns_of_a_cause_without_series(run, cluster, caplog, cause, warned):
+    url, end = cluster
+    assert run("export", "saved", "--prometheus", url, "--at", end, "--cause", cause)[0] == 0
+    assert ("such as 'orders'" in caplog.text) == warned
+    assert [case.cause for case in read_cases("saved")] == [cause]
+
+
+@pytest.mark.parametrize("command", ["analyze", "graph"])
+@pytest.mark.parametrize("given", ["saved", "saved/cases.jsonl", "saved/a.csv.gz"])
+def test_output_replaces_no_file_of_a_case(run, incident, tmp_path, command, given):
+    write_case("saved", Batch(incident.set_axis(incident.index.astype(float))), id="a")
+    for file in list((tmp_path / "saved").iterdir()):
+        code, _, err = run(command, given, "--output", file)
+        assert code == 2 and "destroy an input" in err
+    for _ in range(2):
+        assert run(command, given, "--output", "saved/answer.txt")[0] == 0
 
 
 def test_export_reads_its_time_in_the_zone_given(run, cluster):
