@@ -2,7 +2,14 @@
 
 from pathlib import Path
 
+from pydantic import SecretStr
+
 from connectors.errors import InputError
+
+
+def current_secret(given: SecretStr | None, file: Path | None) -> str:
+    """Of a setting and its `_file` twin; empty if neither is set."""
+    return read_secret(file) if file else given.get_secret_value() if given else ""
 
 
 def read_secret(path: Path) -> str:

@@ -17,7 +17,7 @@ from requests.auth import HTTPBasicAuth
 from connectors.errors import InputError, SourceError
 from connectors.hosts import is_loopback
 from connectors.prometheus.settings import PrometheusSettings
-from connectors.secrets import read_secret
+from connectors.secrets import current_secret
 
 CONNECTIONS = 2  # a server's few query slots are shared with its alert rules
 _RETRY_PAUSES = (0.2, 0.6)
@@ -109,12 +109,10 @@ class Session(requests.Session):
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         settings, url = self._settings, urlsplit(self._settings.url)
         if user := settings.username or unquote(url.username or ""):
-            password = _current_secret(settings.password, settings.password_file) or unquote(
-                url.password or ""
-            )
+            password = _credential(settings.password, settings.password_file) or unquote(url.password or "")
             HTTPBasicAuth(user.encode(), password.encode())(request)
         elif settings.bearer_token or settings.bearer_token_file:
-            token = _current_secret(settings.bearer_token, settings.bearer_token_file)
+            token = _credential(settings.bearer_token, settings.bearer_token_file)
             request.headers["Authorization"] = f"Bearer {_header_value(token, 'the bearer token')}"
         return request
 
@@ -163,10 +161,10 @@ def _root_cause(error: BaseException) -> str:
     return one_line(getattr(error, "strerror", None) or str(error))
 
 
-def _current_secret(given: SecretStr | None, file: Path | None) -> str:
+def _credential(given: SecretStr | None, file: Path | None) -> str:
     """A file is read for every request, and may be missing for a moment while it is rotated."""
     try:
-        return read_secret(file) if file else given.get_secret_value() if given else ""
+        return current_secret(given, file)
     except InputError as error:
         raise Unavailable(str(error)) from None
 

@@ -6,13 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from functools import partial
-from pathlib import Path
 
 import requests
-from pydantic import SecretStr
 
 from connectors.errors import InputError
-from connectors.secrets import read_secret
+from connectors.secrets import current_secret
 from rca_agent.config.notifications import NotificationSettings, ReceiverSettings, TokenReceiverSettings
 from rca_agent.daemon.notifications import messages
 
@@ -49,9 +47,9 @@ def channels(settings: NotificationSettings) -> list[Channel]:
 def credentials(channel: Channel) -> tuple[str, str]:
     """The address and the token, if there is one, as they are now."""
     settings, token = channel.settings, ""
-    url = _secret(settings.url, settings.url_file)
+    url = current_secret(settings.url, settings.url_file).strip()
     if isinstance(settings, TokenReceiverSettings):
-        token = _secret(settings.token, settings.token_file)
+        token = current_secret(settings.token, settings.token_file).strip()
     if not url.lower().startswith(("http://", "https://")):
         raise InputError(
             f"notifications.{channel.name}.url_file must hold an address that starts with https://"
@@ -87,12 +85,6 @@ def send(channel: Channel, body: bytes, timeout: float) -> Failure | None:
         return Failure(f"no answer within {timeout:g} s.")
     except (requests.RequestException, ValueError, OSError) as error:
         return Failure(f"cannot reach it ({type(error).__name__}). Check notifications.{channel.name}.url.")
-
-
-def _secret(value: SecretStr | None, file: Path | None) -> str:
-    if file:
-        return read_secret(file)
-    return value.get_secret_value().strip() if value else ""
 
 
 def _with_token(token: str, request: requests.PreparedRequest) -> requests.PreparedRequest:
