@@ -14,6 +14,8 @@ from rca_agent.daemon.history.baseline import with_past
 from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.discovery.graph import Graph
+from rca_agent.learning.methods import METHODS
+from rca_agent.ranking.neighbourhood import MAX_SERIES
 
 FRONT = 'latency_seconds{service="s0"}'
 
@@ -36,6 +38,19 @@ def test_the_answer_uses_the_series_that_the_labels_name_and_a_graph_from_before
     assert (report.target, report.causes[0].entity, report.graph.source) == (FRONT, "s1", "given")
     assert report.graph.learned_edges > 0 and clean.graph.edges
     assert FRONT in report.charts
+
+
+def test_alerts_are_answered_when_the_fleet_is_too_large_for_the_method(rig, monkeypatch):
+    rig.source.services = 40
+    monkeypatch.setitem(METHODS, "var-lingam", replace(METHODS["var-lingam"], most=MAX_SERIES))
+    rig.work()
+    rig.service.learn()
+    rig.fault(ago=300)
+    id = page(rig)
+    rig.work(after=15)
+    assert rig.store.incident(id).report.top_cause.entity == "s1"
+    [problem] = rig.service.status().problems
+    assert problem.startswith("learn: var-lingam is too slow for")
 
 
 def test_a_graph_is_not_used_after_a_change_of_method_and_is_learned_again(rig):
