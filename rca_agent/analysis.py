@@ -20,7 +20,7 @@ from rca_agent.ranking.onset import MIN_BASELINE, MIN_INCIDENT, Anomalies, find_
 from rca_agent.ranking.presence import with_presence
 from rca_agent.ranking.rank import Ranking, rank
 from rca_agent.ranking.scope import entities_in_scope
-from rca_agent.ranking.signals import CLEAR
+from rca_agent.ranking.shifts import CLEAR
 from rca_agent.report.model import GraphUse, Report
 from rca_agent.window.grid import Moment, to_grid, to_seconds
 from rca_agent.window.replicas import merge_replicas

@@ -12,7 +12,8 @@ from rca_agent.ranking.explain import ancestors
 from rca_agent.ranking.onset import Anomalies
 from rca_agent.ranking.paths import Stop, origin, path_finder
 from rca_agent.ranking.rank import Ranking
-from rca_agent.ranking.signals import CLEAR, FAINT, Key
+from rca_agent.ranking.shifts import CLEAR, FAINT
+from rca_agent.ranking.signals import Key
 from rca_agent.ranking.walk import Suspect
 from rca_agent.report.model import Cause, Evidence, Link, Report, Unrelated
 from rca_agent.window.window import Window

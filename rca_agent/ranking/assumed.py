@@ -7,7 +7,8 @@ from itertools import permutations
 from rca_agent.ranking.arrows import LIKELY, PLAUSIBLE, POSSIBLE, Arrow, dependency
 from rca_agent.ranking.kinds import DOWN, ERRORS, SYMPTOMS, TRAFFIC
 from rca_agent.ranking.known import Structure
-from rca_agent.ranking.signals import CLEAR, FAINT, Key, Signals, ramp
+from rca_agent.ranking.shifts import CLEAR, FAINT
+from rca_agent.ranking.signals import Key, Signals, ramp
 from rca_agent.ranking.sizes import Sizes
 
 _MOST_COMPARED = 30  # symptoms; each is compared with each

@@ -10,8 +10,8 @@ from rca_agent.ranking.findings import TIGHT
 from rca_agent.ranking.kinds import ERRORS, LATENCY, SYMPTOMS, TRAFFIC
 from rca_agent.ranking.neighbourhood import MIN_ROWS
 from rca_agent.ranking.onset import Anomalies
-from rca_agent.ranking.shifts import quantiles
-from rca_agent.ranking.signals import CLEAR, FAINT, STRONG, Key, Signals, ramp
+from rca_agent.ranking.shifts import CLEAR, FAINT, STRONG, quantiles
+from rca_agent.ranking.signals import Key, Signals, ramp
 from rca_agent.window.window import Floats, Window
 
 Parents = dict[Key, dict[Key, float]]  # effect -> cause -> the share of the effect that it explains
@@ -39,9 +39,14 @@ def explanations(arrows: Iterable[Arrow], signals: Signals, window: Window, anom
     return _without_cycles(links, signals)
 
 
-def _fit(arrow: Arrow, cause: float, effect: float, regression: "_Regression") -> float:
+def sufficiency(cause: float, effect: float) -> float:
     """From 0 to 1: whether a cause of this force is enough for an effect of that."""
-    fit = min(1.0, cause / min(effect, OVERWHELMING) / ENOUGH)
+    return min(1.0, cause / min(effect, OVERWHELMING) / ENOUGH)
+
+
+def _fit(arrow: Arrow, cause: float, effect: float, regression: "_Regression") -> float:
+    """The same, given the kinds of the two signals and their quiet history."""
+    fit = sufficiency(cause, effect)
     if (arrow.cause.kind, arrow.effect.kind) == (LATENCY, ERRORS):  # only a long delay meets a timeout
         return fit * ramp(cause, (CLEAR + STRONG) / 2, STRONG)
     predicted = regression.support(arrow.cause, arrow.effect)

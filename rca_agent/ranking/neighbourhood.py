@@ -7,8 +7,8 @@ import pandas as pd
 
 from rca_agent.ranking import kinds
 from rca_agent.ranking.onset import Anomalies
-from rca_agent.ranking.shifts import quantiles
-from rca_agent.ranking.signals import FAINT, Key, Signals
+from rca_agent.ranking.shifts import FAINT, quantiles
+from rca_agent.ranking.signals import Key, Signals
 from rca_agent.window.window import Floats, Window
 
 MIN_ROWS = 30
@@ -28,13 +28,10 @@ def involved_entities(signals: Signals, target: Key | None) -> list[str]:
     return sorted(abnormality, key=lambda entity: -abnormality[entity])[:MAX_SERIES]
 
 
-def quiet_neighbourhood(
-    window: Window, anomalies: Anomalies, signals: Signals, entities: list[str]
-) -> pd.DataFrame:
-    """As many series as the rows can carry; none if the rows are too few."""
-    quiet, samples = anomalies.quiet, anomalies.quiet_samples
-    if samples < MIN_ROWS:
-        return pd.DataFrame()
+def witnesses(window: Window, anomalies: Anomalies, signals: Signals, entities: list[str]) -> list[int]:
+    """The rows that speak for these entities, in their order; none if quiet history is too short."""
+    if anomalies.quiet_samples < MIN_ROWS:
+        return []
     owned: dict[str, list[int]] = {entity: [] for entity in entities}
     for row, one in enumerate(window.series):
         if (
@@ -43,9 +40,14 @@ def quiet_neighbourhood(
             and one.kind not in (kinds.VANISHED, kinds.APPEARED)
         ):
             owned[one.entity].append(row)
-    chosen = [row for rows in owned.values() for row in _witnesses(rows, window, quiet, signals)]
-    chosen = sorted(chosen[: min(samples // ROWS_PER_SERIES, MAX_SERIES)])
-    return pd.DataFrame(tamed(quiet[chosen]).T, columns=[window.series[row].name for row in chosen])
+    return [row for rows in owned.values() for row in _of_entity(rows, window, anomalies.quiet, signals)]
+
+
+def quiet_neighbourhood(window: Window, anomalies: Anomalies, rows: list[int]) -> pd.DataFrame:
+    """The first of these series, as many as quiet history can carry."""
+    chosen = sorted(rows[: min(anomalies.quiet_samples // ROWS_PER_SERIES, MAX_SERIES)])
+    names = [window.series[row].name for row in chosen]
+    return pd.DataFrame(tamed(anomalies.quiet[chosen]).T, columns=names)
 
 
 def tamed(values: Floats) -> Floats:
@@ -57,7 +59,7 @@ def tamed(values: Floats) -> Floats:
     return np.asarray(np.clip(values, low - margin, high + margin))
 
 
-def _witnesses(rows: list[int], window: Window, quiet: Floats, signals: Signals) -> list[int]:
+def _of_entity(rows: list[int], window: Window, quiet: Floats, signals: Signals) -> list[int]:
     """What speaks for one entity. Errors are flat in quiet times, so latency and traffic come first."""
     liveliness = dict(zip(rows, (np.abs(np.diff(quiet[rows])) > 0).mean(axis=1).round(1), strict=True))
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rca_agent.ranking import kinds
-from rca_agent.ranking.shifts import MOST_SIGMAS, Scorer, Shifts, quantiles, row_surprise
+from rca_agent.ranking.shifts import CLEAR, MOST_SIGMAS, Scorer, Shifts, quantiles, row_surprise
 from rca_agent.window.window import Floats, Window
 
 MIN_BASELINE, MIN_INCIDENT = 10, 2
@@ -18,6 +18,8 @@ _SCANNED = 300  # series that take part in the search
 _GROWTH = 1.5  # of each length of incident that is tried over the one before
 _NOISE_SAMPLES = 64  # enough for a rough measure of noise
 _SIGNS = 3  # beyond the strongest few, more signs add nothing
+_CROWD = 20  # but among more abnormal entities than this, the strongest few are a matter of luck
+_PER_CROWD = 2.0  # so their number counts too, on a logarithmic scale
 
 
 @dataclass(frozen=True)
@@ -154,7 +156,8 @@ class _Tally:
     def support(self, strength: Floats) -> float:
         table = np.zeros((self._entity.max() + 1, self._kind.max() + 1))
         np.maximum.at(table, (self._entity, self._kind), strength)
-        return float(halving_sum(halving_sum(table)) + strength[self._target].sum())
+        crowd = _PER_CROWD * np.log(max(1.0, np.count_nonzero(table.max(axis=1) > CLEAR) / _CROWD))
+        return float(halving_sum(halving_sum(table)) + crowd + strength[self._target].sum())
 
 
 def halving_sum(values: Floats) -> Floats:

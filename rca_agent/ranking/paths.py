@@ -8,7 +8,8 @@ from rca_agent.discovery.graph import Edge
 from rca_agent.ranking.arrows import POSSIBLE, Arrow
 from rca_agent.ranking.kinds import TRAFFIC
 from rca_agent.ranking.rank import Ranking
-from rca_agent.ranking.signals import CLEAR, Key
+from rca_agent.ranking.shifts import CLEAR
+from rca_agent.ranking.signals import Key
 from rca_agent.ranking.walk import Suspect
 from rca_agent.report.model import Basis
 

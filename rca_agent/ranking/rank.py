@@ -13,14 +13,16 @@ from rca_agent.ranking import kinds, walk
 from rca_agent.ranking.arrows import LIKELY, POSSIBLE, Arrow
 from rca_agent.ranking.assumed import assumed_arrows, loose_entities
 from rca_agent.ranking.explain import Parents, explanations
-from rca_agent.ranking.findings import SIGNIFICANT, findings
+from rca_agent.ranking.findings import findings, shared_load
+from rca_agent.ranking.history import SIGNIFICANT
 from rca_agent.ranking.known import Structure, known_arrows, known_structure
 from rca_agent.ranking.learned import learned_arrows
-from rca_agent.ranking.neighbourhood import involved_entities, quiet_neighbourhood
+from rca_agent.ranking.neighbourhood import involved_entities, quiet_neighbourhood, witnesses
 from rca_agent.ranking.onset import Anomalies
 from rca_agent.ranking.retries import caused_by_retries, without_feedback
 from rca_agent.ranking.rules import obeying
-from rca_agent.ranking.signals import CLEAR, Key, Signals, collapse
+from rca_agent.ranking.shifts import CLEAR
+from rca_agent.ranking.signals import Key, Signals, collapse
 from rca_agent.ranking.sizes import Sizes
 from rca_agent.window.window import Window
 
@@ -57,21 +59,22 @@ def rank(
     signals = collapse(window, anomalies, follow_calls=learn is not None)
     focus, targets = _question(window, signals, scope)
 
-    graph, structure = None, Structure()
+    graph, structure, sizes = None, Structure(), Sizes(window, anomalies)
     arrows: list[Arrow] = []
     if learn:
         structure = known_structure(window, context)
         arrows += known_arrows(structure, signals, focus)
-        sizes = Sizes(window, anomalies)
         involved = involved_entities(signals, focus)
-        if graph := learn(quiet_neighbourhood(window, anomalies, signals, involved)):
-            arrows += learned_arrows(
-                findings(window, anomalies, graph, set(involved)), structure, sizes, focus
-            )
+        rows = witnesses(window, anomalies, signals, involved)
+        graph = learn(quiet_neighbourhood(window, anomalies, rows))
+        if graph and graph.series:
+            found = list(findings(window, anomalies, graph, set(involved)))
+            found += shared_load(window, anomalies, rows, focus.entity) if focus else ()
+            arrows += learned_arrows(found, structure, sizes, focus)
         arrows += assumed_arrows(arrows, structure, signals, sizes, focus, _weakest_visible(anomalies))
         arrows = obeying(settings, arrows, window)
     parents = explanations(arrows, signals, window, anomalies)
-    retried = caused_by_retries(signals, parents, structure, focus) if learn else set()
+    retried = caused_by_retries(signals, parents, structure, sizes, focus) if learn else set()
     parents = without_feedback(parents, retried)
     routes = walk.routes_to(targets, arrows, signals, parents)
     unreached = UNREACHED if targets else 1.0
@@ -109,9 +112,8 @@ def _unreached(
     """A missing route rules a signal out only as far as a route would have been seen."""
     if focus.entity in structure.mapped or any(focus.entity == node for node, _ in structure.placement):
         return UNREACHED
-    learned = {arrow.effect for arrow in arrows if arrow.basis == "learned"}
-    if focus not in learned:
-        return min(1.0, max(POSSIBLE, _weakest_visible(anomalies))) if learned else 1.0
+    if not any(arrow.basis == "learned" for arrow in arrows):
+        return 1.0
     abnormal = {key.entity for key, signal in signals.items() if signal.strength > CLEAR} - structure.machines
     # If the target is in trouble and half of the troubled have no tie at all, the graph is blind here.
     blind = focus.entity in abnormal and 2 * len(loose_entities(abnormal, arrows)) >= len(abnormal)

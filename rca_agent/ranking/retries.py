@@ -1,14 +1,16 @@
 """Tell retries from a surge: both raise the load, but retries follow failures rather than cause them."""
 
 from rca_agent.ranking.arrows import POSSIBLE
-from rca_agent.ranking.explain import Parents, ancestors
-from rca_agent.ranking.kinds import DOWN, ERRORS, TRAFFIC
+from rca_agent.ranking.explain import Parents, ancestors, sufficiency
+from rca_agent.ranking.kinds import BACKLOG, DOWN, ERRORS, LATENCY, TRAFFIC
 from rca_agent.ranking.known import Structure
-from rca_agent.ranking.signals import FAINT, STRONG, Key, Signals, strongest
+from rca_agent.ranking.shifts import CLEAR, FAINT, STRONG
+from rca_agent.ranking.signals import Key, Signals, strongest
+from rca_agent.ranking.sizes import Sizes
 
 
 def caused_by_retries(
-    signals: Signals, parents: Parents, structure: Structure, target: Key | None
+    signals: Signals, parents: Parents, structure: Structure, sizes: Sizes, target: Key | None
 ) -> set[Key]:
     """The added traffic and what it strains, if it meets failing services and came in at no entry."""
     risen = {
@@ -19,13 +21,26 @@ def caused_by_retries(
     failing = max((strongest(signals, key.entity, (ERRORS,)) for key in risen), default=0.0)
     if surge or failing < STRONG:
         return set()
-    # A signal as abnormal as the failures is more than their echo.
-    milder = {
+    strained = _strained(risen, signals, parents)
+    # What retries overload also fills up, and turns some requests away.
+    overloaded = {key.entity for key in strained if key.kind == LATENCY and signals[key].strength > CLEAR}
+    shedding = overloaded & sizes.minor_failures({key.entity for key in risen})
+    echoes = {Key(entity, kind) for entity in overloaded for kind in BACKLOG}
+    return risen | strained | echoes | {Key(entity, ERRORS) for entity in shedding}
+
+
+def _strained(risen: set[Key], signals: Signals, parents: Parents) -> set[Key]:
+    """A few retries cannot account for a long delay. That came first, and its timeouts are the failures."""
+
+    def load_on(key: Key) -> float:
+        return max((signals[one].force for one in risen & ancestors(key, parents, POSSIBLE)), default=0.0)
+
+    possible = {
         key: shares
         for key, shares in parents.items()
-        if key.kind not in (ERRORS, DOWN) and signals[key].strength < failing
+        if key.kind not in (ERRORS, DOWN) and sufficiency(load_on(key), signals[key].force) == 1
     }
-    return risen | {key for key in milder if not risen.isdisjoint(ancestors(key, milder, POSSIBLE))}
+    return {key for key in possible if not risen.isdisjoint(ancestors(key, possible, POSSIBLE))}
 
 
 def without_feedback(parents: Parents, retried: set[Key]) -> Parents:

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from rca_agent.window.window import Floats, Window
 
+# Strengths are about log(sigmas). Most noise stays below FAINT, nearly all below CLEAR,
+# and two STRONG anomalies at one time are no coincidence.
+FAINT, CLEAR, STRONG = 0.5, 1.5, 3.0
 # However steady a series was, a move of this share of its level is no more than one sigma.
 LEVEL_FLOOR = 0.03
 # A success rate lives next to its ceiling, where a tenth of a percent matters.

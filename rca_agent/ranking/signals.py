@@ -9,11 +9,8 @@ import numpy as np
 
 from rca_agent.ranking import kinds
 from rca_agent.ranking.onset import Anomalies
+from rca_agent.ranking.shifts import CLEAR, FAINT
 from rca_agent.window.window import Window
-
-# Strengths are about log(sigmas). Most noise stays below FAINT, nearly all below CLEAR,
-# and two STRONG anomalies at one time are no coincidence.
-FAINT, CLEAR, STRONG = 0.5, 1.5, 3.0
 
 
 class Key(NamedTuple):

@@ -8,7 +8,8 @@ from math import log
 
 from rca_agent.ranking.kinds import ERRORS, LATENCY, SYMPTOMS, role
 from rca_agent.ranking.onset import Anomalies
-from rca_agent.ranking.signals import CLEAR, ramp
+from rca_agent.ranking.shifts import CLEAR
+from rca_agent.ranking.signals import ramp
 from rca_agent.window.window import Window
 
 DECISIVE = 0.25  # a log ratio or an edge's weight this large is a whole vote
@@ -39,9 +40,20 @@ class Sizes:
             larger = log(move / other_move)
             if kind == ERRORS:  # callers pass on a share of the failures
                 votes.append(_within(larger, 10) * _clipped(larger))
-            elif min(usual, other_usual) > 0:  # the same delay, on top of the caller's own time
-                votes.append(_within(larger, 2) * _clipped(log(other_usual / usual)))
+            elif min(usual, other_usual) > 0:  # the caller's own time dilutes a delay that it passes on
+                votes.append(_within(larger, 2) * _clipped(larger + log(other_usual / usual)))
         return sum(votes) / len(votes) if votes else 0.0
+
+    def minor_failures(self, entities: set[str]) -> set[str]:
+        """Those whose share of failures rose less than half as much as another's."""
+        moves = [
+            (entity, metric, move)
+            for entity in entities
+            for (kind, metric), (_, move) in self._moves.get(entity, {}).items()
+            if kind == ERRORS
+        ]
+        worst = {metric: move for _, metric, move in sorted(moves, key=lambda one: one[2])}
+        return {entity for entity, metric, move in moves if move < worst[metric] / 2}
 
 
 def _within(log_ratio: float, factor: float) -> float:

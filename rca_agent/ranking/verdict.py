@@ -9,7 +9,8 @@ from rca_agent.ranking.explain import ancestors
 from rca_agent.ranking.kinds import DOWN, SYMPTOMS
 from rca_agent.ranking.onset import Anomalies, halving_sum
 from rca_agent.ranking.rank import Ranking
-from rca_agent.ranking.signals import CLEAR, FAINT, ramp, strongest
+from rca_agent.ranking.shifts import CLEAR, FAINT
+from rca_agent.ranking.signals import ramp, strongest
 from rca_agent.ranking.walk import Suspect
 from rca_agent.window.window import Window
 

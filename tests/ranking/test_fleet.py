@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 import rca_agent
+from benchmarks.simulator import simulate
 from rca_agent.analysis import quiet_history
-from tests.ranking.shop import column
+from tests.ranking.shop import ask, column, culprit
 
 ROWS, FAULT_ROWS = 60, 8
 
@@ -31,3 +32,19 @@ def test_it_is_one_when_the_alert_is_about_it_or_its_namespace(fleet):
 
 def test_it_stays_out_of_learning_all_the_same(fleet):
     assert len(quiet_history(fleet).dropna()) == ROWS - FAULT_ROWS
+
+
+@pytest.mark.parametrize(
+    ("scenario", "seed", "calls_known"),
+    [
+        pytest.param("cpu", 108, True, id="a few retries do not explain a long delay"),
+        pytest.param("errors", 111, True, id="a storm of retries explains the overload below it"),
+        pytest.param("load_surge", 112, True, id="a late burst of a few victims is not the onset"),
+        pytest.param("network_delay", 121, False, id="a rare call shows in the callee's load"),
+    ],
+)
+def test_a_fault_deep_in_a_large_application(scenario, seed, calls_known):
+    case = simulate(scenario, series=2500, rows=720, seed=seed)
+    topology = case.topology if calls_known else None
+    report = ask(case.frame, case.target, topology=topology, context=case.context)
+    assert culprit(report) in case.causes
