@@ -119,7 +119,7 @@ def run(quick: bool) -> Iterator[Row]:
             end = (time.time() + series / 400) // STEP * STEP + ahead * STEP
             history = container_history(series // 2, end, ROWS + ahead, burning=ahead + 12)
             with servers.prometheus(folder / "prometheus", history=history) as prometheus:
-                yield from answer(folder / "answer", prometheus.url, series, repeats=1 if quick else 3)
+                yield from answer(folder / "answer", prometheus.url, series, repeats=1 if quick else 5)
                 if series <= 2000:
                     yield from storm(folder / "storm", prometheus.url, 1000 if quick else 10_000)
 

@@ -62,9 +62,10 @@ def ancestors(key: Key, parents: Parents, least: float = 0.0) -> set[Key]:
     """The signal, and all that explain it at any remove, each by more than the `least` share."""
     found, pending = {key}, [key]
     while pending:
-        new = {cause for cause, share in parents.get(pending.pop(), {}).items() if share > least} - found
-        found |= new
-        pending += new
+        for cause, share in parents.get(pending.pop(), {}).items():
+            if share > least and cause not in found:
+                found.add(cause)
+                pending.append(cause)
     return found
 
 

@@ -1,5 +1,7 @@
 """How a few series moved together before the incident."""
 
+from math import isnan
+
 import numpy as np
 import pandas as pd
 
@@ -51,7 +53,8 @@ class History:
         return self._lead(self._loudness, one, other)
 
     def _lead(self, measure: Floats, one: int, other: int) -> float:
-        return round(float(np.nan_to_num(measure[self._place[one]] - measure[self._place[other]])), 4)
+        lead = float(measure[self._place[one]] - measure[self._place[other]])
+        return 0.0 if isnan(lead) else round(lead, 4)
 
 
 def _levels(values: Floats) -> Floats:

@@ -129,7 +129,9 @@ def _steadiness(course: Floats, move: Floats, scale: Floats, known: Floats) -> F
 def row_surprise(values: Floats, reference: Floats, scale: Floats, sign: Floats) -> NDArray[np.float32]:
     """Sigmas on a logarithmic scale, so that neither one spike nor one near-constant series decides."""
     half_sigmas = (values - reference[:, None]) * (sign / scale / 2)[:, None]
-    return np.asarray(np.arcsinh(np.clip(half_sigmas, -1 / _NEGLIGIBLE, 1 / _NEGLIGIBLE).astype(np.float32)))
+    bounded = half_sigmas.clip(-1 / _NEGLIGIBLE, 1 / _NEGLIGIBLE, out=half_sigmas).astype(np.float32)
+    # This is arcsinh, which NumPy vectorises on few processors.
+    return np.asarray(np.copysign(np.log(np.abs(bounded) + np.sqrt(bounded * bounded + 1)), bounded))
 
 
 def quantiles(values: Floats, *levels: float) -> Floats:
