@@ -13,14 +13,14 @@ from connectors.context import Context
 from connectors.errors import InputError
 from rca_agent.config.analysis import AnalysisSettings, analysis_settings
 from rca_agent.discovery.graph import Edge, Graph
-from rca_agent.ranking.answer import write_up
-from rca_agent.ranking.exhibits import moment
-from rca_agent.ranking.neighbourhood import MIN_ROWS, tamed
-from rca_agent.ranking.onset import MIN_BASELINE, MIN_INCIDENT, Anomalies, find_anomalies
-from rca_agent.ranking.presence import with_presence
+from rca_agent.ranking.answer.exhibits import moment
+from rca_agent.ranking.answer.write_up import write_up
+from rca_agent.ranking.arrows.neighbourhood import MIN_ROWS, tamed
+from rca_agent.ranking.evidence.onset import MIN_BASELINE, MIN_INCIDENT, Anomalies, find_anomalies
+from rca_agent.ranking.evidence.presence import with_presence
+from rca_agent.ranking.evidence.scope import entities_in_scope
+from rca_agent.ranking.evidence.shifts import CLEAR
 from rca_agent.ranking.rank import Ranking, rank
-from rca_agent.ranking.scope import entities_in_scope
-from rca_agent.ranking.shifts import CLEAR
 from rca_agent.report.model import GraphUse, Report
 from rca_agent.window.grid import Moment, to_grid, to_seconds
 from rca_agent.window.replicas import merge_replicas

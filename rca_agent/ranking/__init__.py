@@ -1,1 +1,1 @@
-"""From abnormal series to likely causes: onset, evidence, the walk back and confidence."""
+"""From a window to its likely causes: `rank` runs `evidence`, `arrows` and `blame`, and `answer` reports."""

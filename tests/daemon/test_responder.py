@@ -15,7 +15,7 @@ from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.discovery.graph import Graph
 from rca_agent.learning.methods import METHODS
-from rca_agent.ranking.neighbourhood import MAX_SERIES
+from rca_agent.ranking.arrows.neighbourhood import MAX_SERIES
 
 FRONT = 'latency_seconds{service="s0"}'
 

@@ -211,6 +211,12 @@ def test_an_unrelated_anomaly_is_set_aside():
     assert [other.evidence.entity for other in report.unrelated] == ["mail"]
 
 
+def test_a_probe_that_shows_no_tie_is_not_blamed_for_what_it_sees():
+    frame, probe = shop(), column("error_ratio", "probe")
+    frame[probe] = np.where(frame.index >= ONSET, 0.3, 0.0)
+    assert culprit(ask(frame, probe)) == "db"
+
+
 def test_calls_in_a_circle():
     circular = [*CALLS, ("db", "web"), ("cart", "web"), ("db", "db")]
     assert culprit(ask(shop(), TARGET, topology=circular)) == "db"

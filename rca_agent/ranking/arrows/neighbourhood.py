@@ -5,10 +5,10 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from rca_agent.ranking import kinds
-from rca_agent.ranking.onset import Anomalies
-from rca_agent.ranking.shifts import FAINT, quantiles
-from rca_agent.ranking.signals import Key, Signals
+from rca_agent.ranking.evidence import kinds
+from rca_agent.ranking.evidence.onset import Anomalies
+from rca_agent.ranking.evidence.shifts import FAINT, quantiles
+from rca_agent.ranking.evidence.signals import Key, Signals
 from rca_agent.window.window import Floats, Window
 
 MIN_ROWS = 30

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from math import log1p
 
-from rca_agent.ranking.arrows import LIKELY, PLAUSIBLE, Arrow
-from rca_agent.ranking.explain import Parents
-from rca_agent.ranking.kinds import BACKLOG, LATENCY, SYMPTOMS, TRAFFIC
-from rca_agent.ranking.signals import Key, Signals
+from rca_agent.ranking.arrows.arrow import LIKELY, PLAUSIBLE, Arrow
+from rca_agent.ranking.blame.explain import Parents
+from rca_agent.ranking.evidence.kinds import BACKLOG, LATENCY, SYMPTOMS, TRAFFIC
+from rca_agent.ranking.evidence.signals import Key, Signals
 
 THROUGH_QUIET = 0.6  # trouble that passed through a signal should have left a mark on it
 KEPT = 0.25  # an explained signal is still a better guess than a quiet one

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import product
 
 from rca_agent.discovery.graph import Edge
-from rca_agent.ranking.kinds import DOWN, LATENCY, SYMPTOMS, TRAFFIC
-from rca_agent.ranking.signals import Key
+from rca_agent.ranking.evidence.kinds import DOWN, LATENCY, SYMPTOMS, TRAFFIC
+from rca_agent.ranking.evidence.signals import Key
 from rca_agent.report.model import Basis
 
 # Degrees of trust in an arrow that is not certain.

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from rca_agent.ranking.arrows import Arrow
-from rca_agent.ranking.findings import TIGHT
-from rca_agent.ranking.kinds import ERRORS, LATENCY, SYMPTOMS, TRAFFIC
-from rca_agent.ranking.neighbourhood import MIN_ROWS
-from rca_agent.ranking.onset import Anomalies
-from rca_agent.ranking.shifts import CLEAR, FAINT, STRONG, quantiles
-from rca_agent.ranking.signals import Key, Signals, ramp
+from rca_agent.ranking.arrows.arrow import Arrow
+from rca_agent.ranking.arrows.findings import TIGHT
+from rca_agent.ranking.arrows.neighbourhood import MIN_ROWS
+from rca_agent.ranking.evidence.kinds import ERRORS, LATENCY, SYMPTOMS, TRAFFIC
+from rca_agent.ranking.evidence.onset import Anomalies
+from rca_agent.ranking.evidence.shifts import CLEAR, FAINT, STRONG, quantiles
+from rca_agent.ranking.evidence.signals import Key, Signals, ramp
 from rca_agent.window.window import Floats, Window
 
 Parents = dict[Key, dict[Key, float]]  # effect -> cause -> the share of the effect that it explains

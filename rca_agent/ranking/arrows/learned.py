@@ -7,12 +7,12 @@ from math import copysign, log, tanh
 
 import numpy as np
 
-from rca_agent.ranking.arrows import LIKELY, PLAUSIBLE, POSSIBLE, REMOTE, Arrow, dependency
-from rca_agent.ranking.findings import TIGHT, Finding
-from rca_agent.ranking.kinds import LATENCY, TRAFFIC, UNKNOWN, role
-from rca_agent.ranking.known import Structure
-from rca_agent.ranking.signals import Key, ramp
-from rca_agent.ranking.sizes import DECISIVE, Sizes
+from rca_agent.ranking.arrows.arrow import LIKELY, PLAUSIBLE, POSSIBLE, REMOTE, Arrow, dependency
+from rca_agent.ranking.arrows.findings import TIGHT, Finding
+from rca_agent.ranking.arrows.known import Structure
+from rca_agent.ranking.arrows.sizes import DECISIVE, Sizes
+from rca_agent.ranking.evidence.kinds import LATENCY, TRAFFIC, UNKNOWN, role
+from rca_agent.ranking.evidence.signals import Key, ramp
 
 CARRIES = 0.95  # how surely trouble travels along a tight learned tie
 LEAN_PER_VOTE = 2.0  # so that one unopposed vote all but settles the direction

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from heapq import nlargest
 from itertools import permutations
 
-from rca_agent.ranking.arrows import LIKELY, PLAUSIBLE, POSSIBLE, Arrow, dependency
-from rca_agent.ranking.kinds import DOWN, ERRORS, SYMPTOMS, TRAFFIC
-from rca_agent.ranking.known import Structure
-from rca_agent.ranking.shifts import CLEAR, FAINT
-from rca_agent.ranking.signals import Key, Signals, ramp
-from rca_agent.ranking.sizes import Sizes
+from rca_agent.ranking.arrows.arrow import LIKELY, PLAUSIBLE, POSSIBLE, Arrow, dependency
+from rca_agent.ranking.arrows.known import Structure
+from rca_agent.ranking.arrows.sizes import Sizes
+from rca_agent.ranking.evidence.kinds import DOWN, ERRORS, SYMPTOMS, TRAFFIC
+from rca_agent.ranking.evidence.shifts import CLEAR, FAINT
+from rca_agent.ranking.evidence.signals import Key, Signals, ramp
 
 _MOST_COMPARED = 30  # symptoms; each is compared with each
 _ALL_SEEN, _HALF_SEEN = 0.2, 0.4  # weakest visible correlations at which a graph misses few and many ties

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rca_agent.ranking import kinds
-from rca_agent.ranking.onset import Anomalies
-from rca_agent.ranking.shifts import CLEAR, FAINT
+from rca_agent.ranking.evidence import kinds
+from rca_agent.ranking.evidence.onset import Anomalies
+from rca_agent.ranking.evidence.shifts import CLEAR, FAINT
 from rca_agent.window.window import Window
 
 

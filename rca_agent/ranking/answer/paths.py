@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cache
 
 from rca_agent.discovery.graph import Edge
-from rca_agent.ranking.arrows import POSSIBLE, Arrow
-from rca_agent.ranking.kinds import TRAFFIC
+from rca_agent.ranking.arrows.arrow import POSSIBLE, Arrow
+from rca_agent.ranking.blame.walk import Suspect
+from rca_agent.ranking.evidence.kinds import TRAFFIC
+from rca_agent.ranking.evidence.shifts import CLEAR
+from rca_agent.ranking.evidence.signals import Key
 from rca_agent.ranking.rank import Ranking
-from rca_agent.ranking.shifts import CLEAR
-from rca_agent.ranking.signals import Key
-from rca_agent.ranking.walk import Suspect
 from rca_agent.report.model import Basis
 
 _SUREST_FIRST = ("same_entity", "known", "learned", "assumed")

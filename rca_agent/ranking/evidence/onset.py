@@ -6,8 +6,8 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from rca_agent.ranking import kinds
-from rca_agent.ranking.shifts import CLEAR, MOST_SIGMAS, Scorer, Shifts, quantiles, row_surprise
+from rca_agent.ranking.evidence import kinds
+from rca_agent.ranking.evidence.shifts import CLEAR, MOST_SIGMAS, Scorer, Shifts, quantiles, row_surprise
 from rca_agent.window.window import Floats, Window
 
 MIN_BASELINE, MIN_INCIDENT = 10, 2

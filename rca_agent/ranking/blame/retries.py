@@ -1,12 +1,12 @@
 """Tell retries from a surge: both raise the load, but retries follow failures rather than cause them."""
 
-from rca_agent.ranking.arrows import POSSIBLE
-from rca_agent.ranking.explain import Parents, ancestors, sufficiency
-from rca_agent.ranking.kinds import BACKLOG, DOWN, ERRORS, LATENCY, TRAFFIC
-from rca_agent.ranking.known import Structure
-from rca_agent.ranking.shifts import CLEAR, FAINT, STRONG
-from rca_agent.ranking.signals import Key, Signals, strongest
-from rca_agent.ranking.sizes import Sizes
+from rca_agent.ranking.arrows.arrow import POSSIBLE
+from rca_agent.ranking.arrows.known import Structure
+from rca_agent.ranking.arrows.sizes import Sizes
+from rca_agent.ranking.blame.explain import Parents, ancestors, sufficiency
+from rca_agent.ranking.evidence.kinds import BACKLOG, DOWN, ERRORS, LATENCY, TRAFFIC
+from rca_agent.ranking.evidence.shifts import CLEAR, FAINT, STRONG
+from rca_agent.ranking.evidence.signals import Key, Signals, strongest
 
 
 def caused_by_retries(

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from rca_agent.discovery.graph import Edge, Graph
-from rca_agent.ranking.history import SIGNIFICANT, History
-from rca_agent.ranking.kinds import RESOURCES, TRAFFIC, role
-from rca_agent.ranking.onset import Anomalies
+from rca_agent.ranking.arrows.history import SIGNIFICANT, History
+from rca_agent.ranking.evidence.kinds import RESOURCES, TRAFFIC, role
+from rca_agent.ranking.evidence.onset import Anomalies
 from rca_agent.window.series import Series
 from rca_agent.window.window import Window
 

@@ -6,10 +6,10 @@ This compares series with each other, so it speaks only where their names state 
 from collections import defaultdict
 from math import log
 
-from rca_agent.ranking.kinds import ERRORS, LATENCY, SYMPTOMS, role
-from rca_agent.ranking.onset import Anomalies
-from rca_agent.ranking.shifts import CLEAR
-from rca_agent.ranking.signals import ramp
+from rca_agent.ranking.evidence.kinds import ERRORS, LATENCY, SYMPTOMS, role
+from rca_agent.ranking.evidence.onset import Anomalies
+from rca_agent.ranking.evidence.shifts import CLEAR
+from rca_agent.ranking.evidence.signals import ramp
 from rca_agent.window.window import Window
 
 DECISIVE = 0.25  # a log ratio or an edge's weight this large is a whole vote

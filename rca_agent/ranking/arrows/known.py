@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import product
 
 from connectors.context import Context
-from rca_agent.ranking.arrows import PLAUSIBLE, POSSIBLE, REMOTE, Arrow, dependency
-from rca_agent.ranking.kinds import APPEARED, DOWN, ERRORS, LATENCY, RESOURCES, SYMPTOMS, TRAFFIC
-from rca_agent.ranking.shifts import CLEAR, FAINT
-from rca_agent.ranking.signals import Key, Signals, ramp, strongest
+from rca_agent.ranking.arrows.arrow import PLAUSIBLE, POSSIBLE, REMOTE, Arrow, dependency
+from rca_agent.ranking.evidence.kinds import APPEARED, DOWN, ERRORS, LATENCY, RESOURCES, SYMPTOMS, TRAFFIC
+from rca_agent.ranking.evidence.shifts import CLEAR, FAINT
+from rca_agent.ranking.evidence.signals import Key, Signals, ramp, strongest
 from rca_agent.report.model import Basis
 from rca_agent.window.window import Window
 

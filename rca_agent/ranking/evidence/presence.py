@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from connectors.context import Gap
-from rca_agent.ranking.kinds import APPEARED, RESOURCES, VANISHED
+from rca_agent.ranking.evidence.kinds import APPEARED, RESOURCES, VANISHED
 from rca_agent.window.window import Floats, Window
 
 _MISSED_ROWS = 2  # the newest sample is often just late

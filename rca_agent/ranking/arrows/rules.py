@@ -3,9 +3,9 @@
 from itertools import compress, product
 
 from rca_agent.config.analysis import AnalysisSettings
-from rca_agent.ranking.arrows import Arrow
-from rca_agent.ranking.kinds import APPEARED, DOWN, SYMPTOMS, VANISHED, role
-from rca_agent.ranking.signals import Key
+from rca_agent.ranking.arrows.arrow import Arrow
+from rca_agent.ranking.evidence.kinds import APPEARED, DOWN, SYMPTOMS, VANISHED, role
+from rca_agent.ranking.evidence.signals import Key
 from rca_agent.window.window import Window
 
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 import numpy as np
 
 from connectors.context import Context
-from rca_agent.ranking.kinds import APPEARED, VANISHED
-from rca_agent.ranking.onset import Anomalies
-from rca_agent.ranking.shifts import means, quantiles
+from rca_agent.ranking.evidence.kinds import APPEARED, VANISHED
+from rca_agent.ranking.evidence.onset import Anomalies
+from rca_agent.ranking.evidence.shifts import means, quantiles
 from rca_agent.report.model import Chart, Evidence, Movement
 from rca_agent.window.window import Floats, Window
 

@@ -5,8 +5,8 @@ from math import isnan
 import numpy as np
 import pandas as pd
 
-from rca_agent.ranking.onset import Anomalies
-from rca_agent.ranking.shifts import CLEAR, quantiles
+from rca_agent.ranking.evidence.onset import Anomalies
+from rca_agent.ranking.evidence.shifts import CLEAR, quantiles
 from rca_agent.window.window import Floats
 
 SIGNIFICANT = 4.0  # standard errors: chance gives that to under one pair in ten thousand

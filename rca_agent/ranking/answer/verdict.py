@@ -4,14 +4,14 @@ from math import log, sqrt
 
 import numpy as np
 
-from rca_agent.ranking.arrows import PLAUSIBLE, POSSIBLE, REMOTE
-from rca_agent.ranking.explain import ancestors
-from rca_agent.ranking.kinds import DOWN, SYMPTOMS
-from rca_agent.ranking.onset import Anomalies, halving_sum
+from rca_agent.ranking.arrows.arrow import PLAUSIBLE, POSSIBLE, REMOTE
+from rca_agent.ranking.blame.explain import ancestors
+from rca_agent.ranking.blame.walk import Suspect
+from rca_agent.ranking.evidence.kinds import DOWN, SYMPTOMS
+from rca_agent.ranking.evidence.onset import Anomalies, halving_sum
+from rca_agent.ranking.evidence.shifts import CLEAR, FAINT
+from rca_agent.ranking.evidence.signals import ramp, strongest
 from rca_agent.ranking.rank import Ranking
-from rca_agent.ranking.shifts import CLEAR, FAINT
-from rca_agent.ranking.signals import ramp, strongest
-from rca_agent.ranking.walk import Suspect
 from rca_agent.window.window import Window
 
 INCIDENT = 1.15  # the least alarm that counts as an incident

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from connectors.context import Context
 from rca_agent.discovery.graph import Edge
-from rca_agent.ranking import verdict
-from rca_agent.ranking.arrows import PLAUSIBLE, POSSIBLE
-from rca_agent.ranking.exhibits import Exhibits
-from rca_agent.ranking.explain import ancestors
-from rca_agent.ranking.onset import Anomalies
-from rca_agent.ranking.paths import Stop, origin, path_finder
+from rca_agent.ranking.answer import verdict
+from rca_agent.ranking.answer.exhibits import Exhibits
+from rca_agent.ranking.answer.paths import Stop, origin, path_finder
+from rca_agent.ranking.arrows.arrow import PLAUSIBLE, POSSIBLE
+from rca_agent.ranking.blame.explain import ancestors
+from rca_agent.ranking.blame.walk import Suspect
+from rca_agent.ranking.evidence.onset import Anomalies
+from rca_agent.ranking.evidence.shifts import CLEAR, FAINT
+from rca_agent.ranking.evidence.signals import Key
 from rca_agent.ranking.rank import Ranking
-from rca_agent.ranking.shifts import CLEAR, FAINT
-from rca_agent.ranking.signals import Key
-from rca_agent.ranking.walk import Suspect
 from rca_agent.report.model import Cause, Evidence, Link, Report, Unrelated
 from rca_agent.window.window import Window
 

@@ -1,0 +1,1 @@
+"""From suspects to a Report: verdict, confidence, paths and charts."""

@@ -1,0 +1,1 @@
+"""Which anomalies explain which, and who is left to blame."""

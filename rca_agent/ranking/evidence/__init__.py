@@ -1,0 +1,1 @@
+"""What is abnormal, how much, and since when."""
