@@ -51,12 +51,15 @@ def granger(sample: Sample, alpha: float) -> Found:
     past = np.column_stack([sample.design[:, width:], np.ones(len(sample.rows))])
     of_cause = np.arange(lags * width).reshape(lags, width).T
     edges = np.zeros((lags + 1, width, width), bool)
-    for effect in range(width):
-        fit = OLS(sample.design[:, effect], past).fit(method="qr")
-        values, errors = fit.params[of_cause], fit.cov_params()[of_cause[:, :, None], of_cause[:, None, :]]
-        wald = (values * np.linalg.solve(errors, values[:, :, None])[:, :, 0]).sum(axis=1)
-        causes = np.flatnonzero(f.sf(wald / lags, lags, fit.df_resid) < alpha)
-        edges[1 + np.abs(fit.tvalues[of_cause[causes]]).argmax(axis=1), effect, causes] = True
+    # Every effect has the same regressors, so one fit serves them all.
+    fit = OLS(sample.design[:, :width], past).fit()
+    slopes, unscaled = fit.params.reshape(-1, width)[of_cause], fit.normalized_cov_params
+    noise = (fit.resid.reshape(-1, width) ** 2).sum(axis=0) / fit.df_resid
+    errors = unscaled[of_cause[:, :, None], of_cause[:, None, :]]  # (cause, lag, lag)
+    wald = (slopes * np.linalg.solve(errors, slopes)).sum(axis=1) / noise  # (cause, effect)
+    causes, effects = np.nonzero(f.sf(wald / lags, lags, fit.df_resid) < alpha)
+    strongest = (slopes**2 / np.diagonal(unscaled)[of_cause][:, :, None]).argmax(axis=1)
+    edges[1 + strongest[causes, effects], effects, causes] = True
     return Found(weighed(edges, sample))
 
 

@@ -63,7 +63,7 @@ METHODS = {
     "direct-lingam": Method(_lingam, non_gaussian=True),
     "pc": Method(_pc),
     "pc-lagged": Method(_pc, lagged=True),
-    "granger": Method(_outside(libraries.granger), lagged=True, widest=40, library="statsmodels", most=5000),
+    "granger": Method(_outside(libraries.granger), lagged=True, widest=40, library="statsmodels"),
     "cross-correlation": Method(_outside(libraries.cross_correlation), lagged=True),
     "ica-lingam": Method(
         _outside(libraries.ica_lingam), widest=20, non_gaussian=True, library="lingam", most=1000

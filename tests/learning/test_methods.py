@@ -66,10 +66,11 @@ def test_a_missing_library_says_what_to_install(chain, monkeypatch, method, advi
 
 
 def test_what_a_library_is_too_slow_for_is_refused_with_the_limit(wide):
-    with pytest.raises(InputError, match=r"bootstrap of 1,000 on 200 series\. Use at most 250,"):
-        discover(wide[0], "granger", bootstrap=1000)
-    with pytest.raises(InputError, match="granger is too slow for 5,001 series, and takes at most 5,000"):
-        discover(pd.DataFrame(np.random.default_rng(0).normal(size=(40, 5001))), "granger")
+    pytest.importorskip("causallearn")
+    with pytest.raises(InputError, match=r"bootstrap of 1,000 on 200 series\. Use at most 50,"):
+        discover(wide[0], "ges", bootstrap=1000)
+    with pytest.raises(InputError, match="ges is too slow for 1,001 series, and takes at most 1,000"):
+        discover(pd.DataFrame(np.random.default_rng(0).normal(size=(40, 1001))), "ges")
 
 
 def test_a_topology_is_pairs_or_a_table(chain):
