@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.measure import Row, parser, show
+from benchmarks.measure import Row, parser, show, table
 
 FOLDER = Path(__file__).parent
 _CHILD = "from benchmarks import measure, {name}; measure.show({name}.run({quick}), as_json=True)"
@@ -44,7 +44,7 @@ def main() -> None:
             failed.append(name)
             measured = [Row(name, None, note="the benchmark FAILED")]
         rows += measured
-        print(f"{name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
+        print(f"{table(measured)}\n{name} took {time.monotonic() - start:.0f} s\n", file=sys.stderr)
 
     show(rows, arguments.json)
     if not arguments.json:

@@ -30,7 +30,7 @@ def run(quick: bool) -> Iterator[Row]:
     yield _speed(medium)
     yield _speed(large)
     yield _memory(large)
-    yield from _accuracy(small, large, SEEDS[: 1 if quick else 4])
+    yield from _accuracy(small, large, SEEDS[: 1 if quick else 6])
 
 
 def _whole_process() -> Row:

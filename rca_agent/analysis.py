@@ -15,6 +15,7 @@ from rca_agent.config.analysis import AnalysisSettings, analysis_settings
 from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.ranking.answer.exhibits import moment
 from rca_agent.ranking.answer.write_up import write_up
+from rca_agent.ranking.arrows.known import Structure, known_structure
 from rca_agent.ranking.arrows.neighbourhood import MIN_ROWS, tamed
 from rca_agent.ranking.evidence.onset import MIN_BASELINE, MIN_INCIDENT, Anomalies, find_anomalies
 from rca_agent.ranking.evidence.presence import with_presence
@@ -72,7 +73,8 @@ def analyze(
 
     window, outage = with_presence(window, known.gaps)
     scope = entities_in_scope(window, known.scope) if target is None else set()
-    anomalies = find_anomalies(window, _without_incidents(window, known), scope)
+    structure = known_structure(window, known) if use_graph else Structure()
+    anomalies = find_anomalies(window, _without_incidents(window, known), scope or _around(window, structure))
 
     def learn(quiet: pd.DataFrame) -> Graph | None:
         if graph or quiet.shape[1] < 2:
@@ -81,7 +83,7 @@ def analyze(
 
         return discover(quiet, settings=options)
 
-    ranking = rank(window, anomalies, known, scope, options, learn if use_graph else None)
+    ranking = rank(window, anomalies, known, structure, scope, options, learn if use_graph else None)
     blank = replace(blank, graph=_graph_use(ranking, given=graph is not None))
     report = write_up(
         blank, window, anomalies, known, ranking, lambda edges: _checked(edges, ranking, window, anomalies)
@@ -120,6 +122,13 @@ def _context(context: Context | Mapping[str, Any] | None) -> Context:
     if unknown := [key for key in context or () if key not in names]:
         raise InputError(f"context has no field {unknown[0]!r}. Choose among: {', '.join(names)}.")
     return known
+
+
+def _around(window: Window, structure: Structure) -> set[str]:
+    """Where to look for the onset. In a large fleet, something unrelated has always just moved."""
+    if window.target is None:
+        return set()
+    return {one.entity for one in window.series} - structure.apart_from(window.series[window.target].entity)
 
 
 def _without_incidents(window: Window, context: Context) -> Floats:

@@ -11,7 +11,7 @@ from rca_agent.discovery.graph import Graph
 from rca_agent.ranking.arrows.arrow import Arrow
 from rca_agent.ranking.arrows.assumed import assumed_arrows
 from rca_agent.ranking.arrows.findings import findings, shared_load
-from rca_agent.ranking.arrows.known import Structure, known_arrows, known_structure
+from rca_agent.ranking.arrows.known import Structure, known_arrows
 from rca_agent.ranking.arrows.learned import learned_arrows
 from rca_agent.ranking.arrows.neighbourhood import involved_entities, quiet_neighbourhood, witnesses
 from rca_agent.ranking.arrows.rules import obeying
@@ -47,6 +47,7 @@ def rank(
     window: Window,
     anomalies: Anomalies,
     context: Context,
+    structure: Structure,
     scope: set[str],
     settings: AnalysisSettings,
     learn: Learner | None,
@@ -55,10 +56,9 @@ def rank(
     signals = collapse(window, anomalies, follow_calls=learn is not None)
     focus, targets = _question(window, signals, scope)
 
-    graph, structure, sizes = None, Structure(), Sizes(window, anomalies)
+    graph, sizes = None, Sizes(window, anomalies)
     arrows: list[Arrow] = []
     if learn:
-        structure = known_structure(window, context)
         arrows += known_arrows(structure, signals, focus)
         involved = involved_entities(signals, focus)
         rows = witnesses(window, anomalies, signals, involved)

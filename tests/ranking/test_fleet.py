@@ -48,3 +48,9 @@ def test_a_fault_deep_in_a_large_application(scenario, seed, calls_known):
     topology = case.topology if calls_known else None
     report = ask(case.frame, case.target, topology=topology, context=case.context)
     assert culprit(report) in case.causes
+
+
+def test_the_onset_is_sought_where_the_calls_lead():
+    case = simulate("short_window", series=20_000, seed=115)
+    report = rca_agent.analyze(case.frame, case.target, topology=case.topology)
+    assert culprit(report) in case.causes

@@ -1,7 +1,7 @@
 """Arrows from what is known of the system: who calls whom, what runs where, and how a service works."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 
@@ -23,6 +23,23 @@ class Structure:
     @property
     def mapped(self) -> set[str]:
         return {entity for call in self.calls for entity in call}
+
+    def apart_from(self, entity: str) -> set[str]:
+        """Those whose calls are known, and neither lead to this entity nor come from it."""
+        if entity not in self.mapped:
+            return set()
+        backwards = [(callee, caller) for caller, callee in self.calls]
+        return self.mapped - _reached(entity, self.calls) - _reached(entity, backwards)
+
+
+def _reached(start: str, links: Iterable[tuple[str, str]]) -> set[str]:
+    onward = defaultdict(set)
+    for one, other in links:
+        onward[one].add(other)
+    found, newest = {start}, {start}
+    while newest := {other for one in newest for other in onward[one]} - found:
+        found |= newest
+    return found
 
 
 def known_structure(window: Window, context: Context) -> Structure:
