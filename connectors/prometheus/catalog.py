@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -44,8 +44,10 @@ class Offer:
 
 
 class Catalog:
-    def __init__(self, client: Client, settings: PrometheusSettings) -> None:
-        self._client, self._settings = client, settings
+    def __init__(
+        self, client: Client, settings: PrometheusSettings, clock: Callable[[], float] = time.time
+    ) -> None:
+        self._client, self._settings, self._clock = client, settings, clock
         self._profiles = [
             (OWN_QUERIES, ANYTHING.model_copy(update={"signals": {name: query}}))
             for name, query in settings.queries.items()
@@ -59,7 +61,7 @@ class Catalog:
 
     def offer(self, at: float) -> Offer:
         with self._lock:
-            if self._offer is None or time.monotonic() > self._expires or abs(at - self._offered_for) > 600:
+            if self._offer is None or self._clock() > self._expires or abs(at - self._offered_for) > 600:
                 try:
                     self._offer, self._offered_for = self._discover(at), at
                 except SourceError:
@@ -67,7 +69,7 @@ class Catalog:
                         raise
                 # A new metric, such as the first counter of errors, should be read within a few steps.
                 measured = any(census and census.jobs for _, census in self._censuses.values())
-                self._expires = time.monotonic() + (min(4 * self._offer.step, 60) if measured else 1)
+                self._expires = self._clock() + (min(4 * self._offer.step, 60) if measured else 1)
             return self._offer
 
     def _discover(self, at: float) -> Offer:

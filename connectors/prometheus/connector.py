@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from connectors.context import Context, Gap, Origin
 from connectors.errors import InputError, SourceError
@@ -29,13 +29,13 @@ _GUESS_AGE = 30.0  # kube-state-metrics may learn of a pod a scrape later than c
 
 
 class Prometheus:
-    """Threads may share it."""
+    """Threads may share it. `clock` gives the present, which in a replay lies in the past."""
 
-    def __init__(self, settings: PrometheusSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: PrometheusSettings, clock: Callable[[], float] = time.time) -> None:
+        self.settings, self._clock = settings, clock
         self._client = Client(settings)
         self.session = self._client.session  # counts requests and bytes
-        self._catalog = Catalog(self._client, settings)
+        self._catalog = Catalog(self._client, settings, clock)
         self._reader = Reader(self._client, settings)
         self._lock = threading.Lock()  # for what follows; never held while waiting for the server
         self._columns = Columns(Directory(settings.cluster), settings.address)
@@ -44,7 +44,7 @@ class Prometheus:
         self._living = 0  # entries that the directory needed when it was last built afresh
 
     def step(self) -> float:
-        return self._catalog.offer(time.time()).step
+        return self._catalog.offer(self._clock()).step
 
     def fetch(self, start: float, end: float, step: float) -> Batch:
         """Rows lie on multiples of `step`, and end with the last one that has a sample."""
@@ -53,7 +53,7 @@ class Prometheus:
     def alerting_series(
         self, labels: Mapping[str, str], expression: str | None, start: float, end: float, step: float
     ) -> Batch | None:
-        grid = _grid(self._catalog.offer(min(end, time.time())), start, end, step)
+        grid = self._grid(self._catalog.offer(min(end, self._clock())), start, end, step)
         found = alerts.find_series(self._client, labels, expression, grid) if grid.size else None
         if found is None:
             return None
@@ -68,14 +68,14 @@ class Prometheus:
             return alerts.scope_of(labels, self._columns.directory)
 
     def firing_alerts(self) -> list[FiringAlert]:
-        return alerts.firing_alerts(self._client, time.time())
+        return alerts.firing_alerts(self._client, self._clock())
 
     def survey(self) -> SourceSurvey:
-        return describe(self.settings, self._client, self._catalog.offer(time.time()), self._fetch)
+        return describe(self.settings, self._client, self._catalog.offer(self._clock()), self._fetch)
 
     def _fetch(self, start: float, end: float, step: float) -> tuple[Batch, dict[Signal, Matrix]]:
-        offer = self._catalog.offer(min(end, time.time()))
-        grid = _grid(offer, start, end, step)
+        offer = self._catalog.offer(min(end, self._clock()))
+        grid = self._grid(offer, start, end, step)
         results, gaps = self._reader.read(offer.signals, grid) if grid.size else ({}, [])
         if self._learn(results):
             try:
@@ -92,7 +92,7 @@ class Prometheus:
         """Whether it is time to ask who owns the pods."""
         with self._lock:
             self._columns.learn(results)
-            guessed, age = self._columns.directory.guessed, time.monotonic() - self._owners_read
+            guessed, age = self._columns.directory.guessed, abs(self._clock() - self._owners_read)
             overdue = age > (_GUESS_AGE if guessed else _OWNERSHIP_AGE)
             return bool(results) and (overdue or not guessed <= self._asked_about)
 
@@ -105,17 +105,16 @@ class Prometheus:
             directory = self._columns.directory
             ownership.teach(directory)
             self._columns.learn(results)
-            self._owners_read, self._asked_about = time.monotonic(), set(directory.guessed)
+            self._owners_read, self._asked_about = self._clock(), set(directory.guessed)
             self._living = directory.size() if afresh else self._living
 
-
-def _grid(offer: Offer, start: float, end: float, step: float) -> Grid:
-    """Stops short of now: asked about the future, a server repeats the last value as if it were new."""
-    if not step >= 0.001:
-        raise InputError(f"a step of {step:g} s is too short. Use the scrape interval or more.")
-    grid = Grid.within(start, min(end, time.time() - offer.delay), step)
-    if grid.size > MAX_ROWS:
-        raise InputError(
-            f"{grid.size:,} rows are more than {MAX_ROWS:,}. Shorten the window or lengthen the step."
-        )
-    return grid
+    def _grid(self, offer: Offer, start: float, end: float, step: float) -> Grid:
+        """Stops short of now: asked about the future, a server repeats the last value as if it were new."""
+        if not step >= 0.001:
+            raise InputError(f"a step of {step:g} s is too short. Use the scrape interval or more.")
+        grid = Grid.within(start, min(end, self._clock() - offer.delay), step)
+        if grid.size > MAX_ROWS:
+            raise InputError(
+                f"{grid.size:,} rows are more than {MAX_ROWS:,}. Shorten the window or lengthen the step."
+            )
+        return grid

@@ -51,7 +51,7 @@ class Service:
         self.clock, self._given_sources = clock, sources
         self.token = required_token(config.daemon)
         find_method(config.analysis.method)
-        sources = sources or connect(config.sources)
+        sources = sources or connect(config.sources, clock)
         self.store = Store(config.daemon.data_dir)
         self.cases, self.cases_lock = config.daemon.data_dir / "cases", threading.Lock()
         self.jobs, self.metrics = Jobs(clock), Metrics(self.status, clock)
@@ -246,7 +246,7 @@ class Service:
             find_method(config.analysis.method)
             token, work = required_token(config.daemon), replace(old, config=config)
             if config.sources != old.config.sources or changed(_SHAPES_WINDOW):
-                sources = self._given_sources or connect(config.sources)
+                sources = self._given_sources or connect(config.sources, self.clock)
                 work = replace(
                     work, sources=sources, window=RollingWindow(sources, config.daemon, self.clock)
                 )
