@@ -4,6 +4,7 @@ Times are Unix seconds. An entity is written `name`, `namespace/name` or `cluste
 """
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 
 @dataclass(frozen=True, order=True)
@@ -44,6 +45,18 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class SeriesInfo:
+    """What a series is. A field left at None is guessed from the series' name and labels."""
+
+    entity: str | None = None  # of a call, the callee; of a probe, what it looks at
+    kind: str | None = None  # such as latency, errors, traffic or cpu
+    unit: str | None = None
+    harmful: Literal["up", "down", "both"] | None = None
+    role: Literal["own", "call", "probe"] | None = None
+    caller: str | None = None  # of a call
+
+
+@dataclass(frozen=True)
 class Context:
     calls: tuple[tuple[str, str], ...] = ()  # (caller, callee)
     placement: tuple[Placement, ...] = ()
@@ -52,3 +65,4 @@ class Context:
     origins: dict[str, Origin] = field(default_factory=dict)  # by series name
     scope: dict[str, str] = field(default_factory=dict)  # the alert's labels
     past_incidents: tuple[tuple[float, float], ...] = ()  # (start, end), kept out of baseline and learning
+    series: dict[str, SeriesInfo] = field(default_factory=dict)  # by series name

@@ -1,5 +1,6 @@
 """All configured sources, read as one."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -20,7 +21,9 @@ from connectors.survey import FiringAlert, SourceSurvey, Survey
 T = TypeVar("T")
 
 
-def connect(sources: Sequence[PrometheusSettings | PluginSettings]) -> "Sources":
+def connect(
+    sources: Sequence[PrometheusSettings | PluginSettings], clock: Callable[[], float] = time.time
+) -> "Sources":
     """Checks the settings; asks no server yet."""
     if not sources:
         raise InputError(
@@ -28,7 +31,7 @@ def connect(sources: Sequence[PrometheusSettings | PluginSettings]) -> "Sources"
         )
     return Sources(
         [
-            (each.address, Prometheus(each))
+            (each.address, Prometheus(each, clock))
             if isinstance(each, PrometheusSettings)
             else (each.type, load_plugin(each))
             for each in sources
@@ -64,6 +67,7 @@ class Sources:
                 changes=tuple(sorted({change for each in contexts for change in each.changes})),
                 gaps=tuple(sorted(gaps)),
                 origins={name: origin for each in contexts[::-1] for name, origin in each.origins.items()},
+                series={name: info for each in contexts[::-1] for name, info in each.series.items()},
             ),
         )
 

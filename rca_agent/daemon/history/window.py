@@ -155,13 +155,14 @@ def _overlay(under: Batch, over: Batch, first: float = -math.inf) -> Batch:
     if not alive.all():
         values, names = values[alive], names[alive]
     old, new = under.context, over.context
-    origins = old.origins | new.origins
+    origins, series = old.origins | new.origins, old.series | new.series
     context = Context(
         calls=tuple(dict.fromkeys(old.calls + new.calls)),
         placement=tuple(dict.fromkeys(old.placement + new.placement)),
         changes=tuple(sorted({change for change in old.changes + new.changes if change.time > first})),
         gaps=_joined(old.gaps + new.gaps, first),
         origins={name: origins[name] for name in names.tolist() if name in origins},
+        series={name: series[name] for name in names.tolist() if name in series},
     )
     return Batch(pd.DataFrame(values.T, index=times, columns=names, copy=False), context)
 
