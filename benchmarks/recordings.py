@@ -13,9 +13,11 @@ from rca_agent.executor import LocalExecutor
 GOALS = {
     "top_1": ("top-1", 0.88, 1),
     "top_3": ("top-3", 0.97, 1),
+    "silence": ("silence", 0, 0.1),
     "false_blame": ("false blame", 0, 0.1),
     "confident_share": ("sure", 0.5, 1),
     "confident_right": ("right when sure", 0.85, 1),
+    "brier": ("Brier score", 0, 0.15),
 }
 GRAPH_GAIN = 0.08
 
@@ -34,7 +36,9 @@ def run(quick: bool) -> Iterator[Row]:
     for field, (name, low, high) in GOALS.items():
         if (value := getattr(full, field)) is not None:
             peer, goal = getattr(overall["n-sigma"], field), f"at least {low}" if low else f"at most {high}"
-            yield Row(task, value, name, "" if peer is None else "N-sigma", peer, goal, low <= value <= high)
+            note = "95% interval {:.2f} to {:.2f}".format(*full.intervals[field])
+            rival = "" if peer is None else "N-sigma"
+            yield Row(task, value, name, rival, peer, goal, low <= value <= high, note=note)
     if full.top_1 is not None and (plain := overall["no-graph"].top_1) is not None:
         yield Row(
             task,

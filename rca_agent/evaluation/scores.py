@@ -1,12 +1,19 @@
 """From answers to figures."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from statistics import fmean, median
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import NormalDist, fmean, median
 
 from rca_agent.evaluation.rankers import DEPTH, Answer
 
 CONFIDENT = 0.8
+LEVEL = 0.95  # of the intervals
+_BAND_EDGES = (0.0, 0.4, 0.6, CONFIDENT, 0.9, 1.0)
+
+Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -33,34 +40,28 @@ class Scores:
     """A figure is None where no case bears on it."""
 
     cases: int
-    top_1: float | None
-    top_3: float | None
-    avg_5: float | None  # the mean of top-1 to top-5
-    false_blame: float | None  # share of healthy windows in which a cause was named
     onset_error: float | None  # median, in seconds
-    confident_share: float | None  # of the answers that name a cause, those with a confidence of 0.8 or more
-    confident_right: float | None  # of those, the right ones
+    intervals: dict[str, Interval]  # of each mean below, by its name
+    top_1: float | None = None
+    top_3: float | None = None
+    avg_5: float | None = None  # the mean of top-1 to top-5
+    silence: float | None = None  # share of faults for which no cause was named
+    false_blame: float | None = None  # share of healthy windows in which a cause was named
+    confident_share: float | None = None  # of the answers that name a cause, those of confidence 0.8 or more
+    confident_right: float | None = None  # of those, the right ones
+    brier: float | None = None  # of the answers that name a cause, the mean of (confidence - right)²
 
 
-def score(outcomes: Sequence[Outcome]) -> Scores:
-    faulty = [outcome for outcome in outcomes if outcome.cause is not None]
-    rated = [outcome for outcome in outcomes if outcome.answer.confidence is not None]
-    confident = [outcome for outcome in rated if (outcome.answer.confidence or 0) >= CONFIDENT]
-    onset_errors = [
-        abs(outcome.answer.onset - outcome.onset)
-        for outcome in faulty
-        if outcome.answer.onset is not None and outcome.onset is not None
-    ]
-    return Scores(
-        cases=len(outcomes),
-        top_1=_mean(outcome.hit(1) for outcome in faulty),
-        top_3=_mean(outcome.hit(3) for outcome in faulty),
-        avg_5=_mean(outcome.hit(depth) for outcome in faulty for depth in range(1, DEPTH + 1)),
-        false_blame=_mean(not outcome.right for outcome in outcomes if outcome.cause is None),
-        onset_error=median(onset_errors) if onset_errors else None,
-        confident_share=len(confident) / len(rated) if rated else None,
-        confident_right=_mean(outcome.right for outcome in confident),
-    )
+@dataclass(frozen=True)
+class Band:
+    """The answers whose confidence is from `low` to below `high`, and how they fared."""
+
+    low: float
+    high: float
+    answers: int
+    confidence: float  # their mean
+    right: float
+    interval: Interval  # of `right`
 
 
 @dataclass(frozen=True)
@@ -69,22 +70,82 @@ class Standing:
 
     overall: Scores
     suites: dict[str, Scores]
+    faults: dict[str, Scores]  # by kind of fault
+    calibration: list[Band]
     misses: list[Outcome]
 
 
 def standing(outcomes: Sequence[Outcome]) -> Standing:
-    """In the overall top-1, top-3 and Avg@5 each suite counts once, however large it is."""
-    names = sorted({outcome.suite for outcome in outcomes})
-    suites = {name: score([outcome for outcome in outcomes if outcome.suite == name]) for name in names}
-    overall = replace(
-        score(outcomes),
-        top_1=_mean(suite.top_1 for suite in suites.values()),
-        top_3=_mean(suite.top_3 for suite in suites.values()),
-        avg_5=_mean(suite.avg_5 for suite in suites.values()),
+    return Standing(
+        overall=score(outcomes, suites_alike=True),
+        suites=_scores_by(lambda outcome: outcome.suite, outcomes),
+        faults=_scores_by(lambda outcome: outcome.cause and outcome.fault, outcomes),
+        calibration=_calibration(outcomes),
+        misses=[outcome for outcome in outcomes if not outcome.right],
     )
-    return Standing(overall, suites, [outcome for outcome in outcomes if not outcome.right])
 
 
-def _mean(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return fmean(known) if known else None
+def score(outcomes: Sequence[Outcome], suites_alike: bool = False) -> Scores:
+    """With `suites_alike`, each suite counts once in the figures about faults, however large it is."""
+    faulty = [outcome for outcome in outcomes if outcome.cause is not None]
+    sizes = Counter(outcome.suite for outcome in faulty)
+    weights = [1 / sizes[outcome.suite] for outcome in faulty] if suites_alike else None
+    rated = _rated(outcomes)
+    estimates = {
+        "top_1": _estimate((outcome.hit(1) for outcome in faulty), weights),
+        "top_3": _estimate((outcome.hit(3) for outcome in faulty), weights),
+        "avg_5": _estimate((fmean(map(outcome.hit, range(1, DEPTH + 1))) for outcome in faulty), weights),
+        "silence": _estimate((not outcome.answer.entities for outcome in faulty), weights),
+        "false_blame": _estimate(not outcome.right for outcome in outcomes if outcome.cause is None),
+        "confident_share": _estimate(confidence >= CONFIDENT for confidence, _ in rated),
+        "confident_right": _estimate(right for confidence, right in rated if confidence >= CONFIDENT),
+        "brier": _estimate((confidence - right) ** 2 for confidence, right in rated),
+    }
+    onset_errors = [
+        abs(outcome.answer.onset - outcome.onset)
+        for outcome in faulty
+        if outcome.answer.onset is not None and outcome.onset is not None
+    ]
+    return Scores(
+        cases=len(outcomes),
+        onset_error=median(onset_errors) if onset_errors else None,
+        intervals={name: found[1] for name, found in estimates.items() if found},
+        **{name: found[0] for name, found in estimates.items() if found},
+    )
+
+
+def _scores_by(group: Callable[[Outcome], str | None], outcomes: Sequence[Outcome]) -> dict[str, Scores]:
+    names = sorted({name for outcome in outcomes if (name := group(outcome))})
+    return {name: score([outcome for outcome in outcomes if group(outcome) == name]) for name in names}
+
+
+def _rated(outcomes: Sequence[Outcome]) -> list[tuple[float, bool]]:
+    """The confidence of each answer that has one, and whether it is right."""
+    return [(one.answer.confidence, one.right) for one in outcomes if one.answer.confidence is not None]
+
+
+def _calibration(outcomes: Sequence[Outcome]) -> list[Band]:
+    bands = []
+    for low, high in pairwise(_BAND_EDGES):
+        inside = [pair for pair in _rated(outcomes) if low <= pair[0] and (pair[0] < high or high == 1)]
+        if hits := _estimate(right for _, right in inside):
+            bands.append(Band(low, high, len(inside), fmean(stated for stated, _ in inside), *hits))
+    return bands
+
+
+def _estimate(
+    values: Iterable[float], weights: Sequence[float] | None = None
+) -> tuple[float, Interval] | None:
+    """The mean of values from 0 to 1, with Wilson's score interval at Kish's effective sample size.
+
+    Unlike a bootstrap, it claims no certainty after a few hits in a row. It errs on the wide side
+    for values between 0 and 1, since those vary less than hits and misses of the same mean.
+    """
+    if not (values := list(values)):
+        return None
+    mean = fmean(values, weights)
+    size = sum(weights) ** 2 / sum(weight**2 for weight in weights) if weights else len(values)
+    pull = NormalDist().inv_cdf((1 + LEVEL) / 2) ** 2 / size
+    centre = (mean + pull / 2) / (1 + pull)
+    reach = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4) / (1 + pull)
+    return mean, (max(centre - reach, 0.0), min(centre + reach, 1.0))

@@ -1,58 +1,112 @@
-"""An evaluation as plain text."""
+"""Scores as plain text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rca_agent.evaluation.run import Evaluation
-from rca_agent.evaluation.scores import CONFIDENT, Outcome, Scores
+from rca_agent.evaluation.scores import CONFIDENT, LEVEL, Interval, Outcome, Scores, Standing
 from rca_agent.report.words import count, duration, listing, printable
 
 MISSES_SHOWN = 30
-_HEADINGS = ("cases", "top-1", "top-3", "Avg@5", "false blame", "onset error", "sure", "sure, right")
+_MEANS = {
+    "top_1": "top-1",
+    "top_3": "top-3",
+    "avg_5": "Avg@5",
+    "silence": "silence",
+    "false_blame": "false blame",
+    "confident_share": "sure",
+    "confident_right": "sure, right",
+    "brier": "Brier",
+}
+_LEGEND = (
+    f"sure: share of answers with a confidence of {CONFIDENT} or more. n-sigma is told the true onset.",
+    f"A range is a {LEVEL:.0%} interval. --format json has one for every mean.",
+)
 
 
 def as_text(evaluation: Evaluation) -> str:
-    rows: list[Sequence[str]] = []
-    for ranker, standing in evaluation.rankers.items():
-        rows.append((f"{ranker} ({evaluation.method})" if ranker == "full" else ranker, *_HEADINGS))
-        rows += [(f"  {suite}", *_figures(scores)) for suite, scores in standing.suites.items()]
-        rows += [("  overall", *_figures(standing.overall)), ()]
-    lines = _aligned(rows, left=1)
-    lines.append(
-        f"sure: share of answers with a confidence of {CONFIDENT} or more. n-sigma is told the true onset."
-    )
-
-    if misses := evaluation.rankers["full"].misses:
-        lines += ["", f"The full ranker missed {count(len(misses), 'case')}:"]
-        table = [
-            ("  case", "fault", "true cause", "its rank", "named first"),
-            *map(_miss, misses[:MISSES_SHOWN]),
-        ]
-        lines += _aligned(table, left=5)
-        if len(misses) > MISSES_SHOWN:
-            lines.append(f"  and {len(misses) - MISSES_SHOWN} more; --format json lists all")
+    full = f"full ({evaluation.method})"
+    text = tables({full if name == "full" else name: its for name, its in evaluation.rankers.items()})
     if ids := evaluation.unseen_causes:
-        lines += ["", printable(f"No series belongs to the `cause` of {listing(ids)}. Check its spelling.")]
+        text += (
+            "\n"
+            + printable(f"No series belongs to the `cause` of {listing(ids)}. Check its spelling.")
+            + "\n"
+        )
     if ids := evaluation.unlabelled:
-        lines += ["", printable(f"Skipped for lack of a `cause`: {listing(ids)}.")]
-    return "\n".join(lines) + "\n"
+        text += "\n" + printable(f"Skipped for lack of a `cause`: {listing(ids)}.") + "\n"
+    return text
 
 
-def _figures(scores: Scores) -> list[str]:
-    def share(value: float | None) -> str:
-        return "-" if value is None else f"{value:.2f}"
-
-    return [
-        str(scores.cases),
-        *map(share, (scores.top_1, scores.top_3, scores.avg_5, scores.false_blame)),
-        "-" if scores.onset_error is None else duration(scores.onset_error),
-        *map(share, (scores.confident_share, scores.confident_right)),
+def tables(rankers: Mapping[str, Standing]) -> str:
+    """Every ranker by suite and by kind of fault; then the calibration and the misses of the first."""
+    name, first = next(iter(rankers.items()))
+    parts = [
+        [*_aligned(list(_by_suite(rankers)), left=1), *_LEGEND],
+        _by_fault(rankers),
+        _calibration(name, first),
+        _misses(name, first.misses),
     ]
+    return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"
+
+
+def _by_suite(rankers: Mapping[str, Standing]) -> Iterator[Sequence[str]]:
+    for ranker, standing in rankers.items():
+        yield ranker, "cases", *_MEANS.values(), "onset error"
+        for suite, scores in [*standing.suites.items(), ("overall", standing.overall)]:
+            error = "-" if scores.onset_error is None else duration(scores.onset_error)
+            yield f"  {suite}", str(scores.cases), *(_share(getattr(scores, mean)) for mean in _MEANS), error
+        yield "    range", "", *(_range(standing.overall.intervals.get(mean)) for mean in _MEANS), ""
+        yield ()
+
+
+def _by_fault(rankers: Mapping[str, Standing]) -> list[str]:
+    def top_1(scores: Scores) -> str:
+        return f"{_share(scores.top_1)} ({_range(scores.intervals['top_1'])})"
+
+    rows = [
+        (f"  {fault}", str(scores.cases), *(top_1(its.faults[fault]) for its in rankers.values()))
+        for fault, scores in next(iter(rankers.values())).faults.items()
+    ]
+    return _aligned([("top-1 by fault", "cases", *rankers), *rows], left=1) if rows else []
+
+
+def _calibration(ranker: str, standing: Standing) -> list[str]:
+    rows = [
+        (
+            f"  {band.low:.1f} to {band.high:.1f}",
+            str(band.answers),
+            _share(band.confidence),
+            _share(band.right),
+            _range(band.interval),
+        )
+        for band in standing.calibration
+    ]
+    headings = f"confidence of {ranker}", "answers", "mean", "right", "range"
+    return _aligned([headings, *rows], left=1) if rows else []
+
+
+def _misses(ranker: str, misses: Sequence[Outcome]) -> list[str]:
+    if not misses:
+        return []
+    table = [("  case", "fault", "true cause", "its rank", "named first"), *map(_miss, misses[:MISSES_SHOWN])]
+    lines = [printable(f"{ranker} missed {count(len(misses), 'case')}:"), *_aligned(table, left=5)]
+    if len(misses) > MISSES_SHOWN:
+        lines.append(f"  and {len(misses) - MISSES_SHOWN} more; --format json lists all")
+    return lines
+
+
+def _share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}"
+
+
+def _range(interval: Interval | None) -> str:
+    return "-".join(map(_share, interval)) if interval else "-"
 
 
 def _miss(outcome: Outcome) -> tuple[str, ...]:
     entities = outcome.answer.entities
     rank = str(entities.index(outcome.cause) + 1) if outcome.cause in entities else "-"
-    named = f"{entities[0]} ({outcome.answer.confidence:.2f})" if entities else "nothing"
+    named = f"{entities[0]} ({_share(outcome.answer.confidence)})" if entities else "nothing"
     return f"  {outcome.case}", outcome.fault or "-", outcome.cause or "healthy", rank, named
 
 
