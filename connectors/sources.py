@@ -12,6 +12,7 @@ import pandas as pd
 
 from connectors.context import Context, Gap
 from connectors.errors import InputError, RcaError, SourceError
+from connectors.firing import Firing
 from connectors.plugins import PluginSettings, load_plugin
 from connectors.prometheus.connector import Prometheus
 from connectors.prometheus.settings import PrometheusSettings
@@ -84,16 +85,23 @@ class Sources:
                     return batch
         return None
 
+    def evaluate(self, query: str, start: float, end: float, step: float) -> Batch | None:
+        """The series of any PromQL, from the first server that has some."""
+        batches = self._ask_servers(lambda server: server.evaluate(query, start, end, step))
+        return next(filter(None, batches), None)
+
+    def firings(self, start: float, end: float, step: float, name: str | None = None) -> list[Firing]:
+        """When alerts, or those with this name, fired between two times."""
+        found = self._ask_servers(lambda server: server.firings(start, end, step, name))
+        return [firing for firings in found for firing in firings]
+
     def scope(self, labels: Mapping[str, str]) -> dict[str, str]:
         """Whom an alert is about, in the labels that fetched series carry. Asks no server."""
         return max((server.scope(labels) for server in self._servers_of(labels)), key=len, default={})
 
     def firing_alerts(self) -> list[FiringAlert]:
         """Includes silenced and inhibited alerts, which Alertmanager never delivers."""
-        alerts, _ = self._ask_all(
-            lambda source: source.firing_alerts() if isinstance(source, Prometheus) else []
-        )
-        return [alert for _, found in alerts for alert in found]
+        return [alert for found in self._ask_servers(Prometheus.firing_alerts) for alert in found]
 
     def survey(self) -> Survey:
         """Costs a few refreshes. A source that fails is described, not raised."""
@@ -104,6 +112,10 @@ class Sources:
         cluster = labels.get("cluster")
         own = [server for server in self._servers if cluster and server.settings.cluster == cluster]
         return own or self._servers
+
+    def _ask_servers(self, ask: Callable[[Prometheus], T]) -> list[T]:
+        answers, _ = self._ask_all(lambda source: [ask(source)] if isinstance(source, Prometheus) else [])
+        return [answer for _, found in answers for answer in found]
 
     def _ask_all(self, ask: Callable[[Connector], T]) -> tuple[list[tuple[str, T]], list[str]]:
         """Answers by source name, and the others' failures."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from connectors.errors import InputError
 from connectors.prometheus import promql
 from connectors.prometheus.catalog import ANYTHING
 from connectors.prometheus.client import Client
@@ -13,7 +14,6 @@ from connectors.prometheus.directory import Clues, Directory, host_of
 from connectors.prometheus.matrix import Floats, Grid, labels_of
 from connectors.prometheus.profiles import Roles
 from connectors.prometheus.rules import Watched, rule_of, watched_by
-from connectors.survey import FiringAlert
 
 _ROLES: Roles = {
     **ANYTHING.roles,
@@ -78,16 +78,14 @@ def scope_of(labels: Mapping[str, str], directory: Directory) -> dict[str, str]:
     return _present(directory.labels(clues) or {"cluster": cluster, "namespace": clues.get("namespace", "")})
 
 
-def firing_alerts(client: Client, at: float) -> list[FiringAlert]:
-    """From the series that the rule evaluator writes, which a server without a rules API has too."""
-    samples = client.instant('ALERTS{alertstate="firing"}', at)
-    since = {_identity(each.metric): float(each.value[1]) for each in client.instant("ALERTS_FOR_STATE", at)}
-    alerts = sorted(_identity(each.metric) for each in samples)
-    return [FiringAlert(dict(labels), since.get(labels)) for labels in alerts]
-
-
-def _identity(labels: dict[str, str]) -> tuple[tuple[str, str], ...]:
-    return tuple(sorted(item for item in labels.items() if item[0] not in ("__name__", "alertstate")))
+def evaluate(client: Client, query: str, grid: Grid) -> list[Found]:
+    """Every series of a person's query. A rule may be pasted whole, since its threshold is removed."""
+    for watched in watched_by(query):
+        if (size := client.count(watched.query, grid.end)) > _MAX_CANDIDATES:
+            raise InputError(f"the query gives {size:,} series. Narrow it with labels, or sum them.")
+        if matching := _matching(client, watched.query, {}, grid):
+            return [found for each in matching if (found := _choose([each], watched, {}))]
+    return []
 
 
 def _clues(labels: Mapping[str, str], directory: Directory) -> Clues:

@@ -7,8 +7,9 @@ from collections.abc import Callable, Mapping
 
 from connectors.context import Context, Gap, Origin
 from connectors.errors import InputError, SourceError
+from connectors.firing import Firing
 from connectors.names import format_series
-from connectors.prometheus import alerts
+from connectors.prometheus import alerts, firings
 from connectors.prometheus.catalog import Catalog, Offer
 from connectors.prometheus.checkup import describe
 from connectors.prometheus.client import Client
@@ -63,12 +64,26 @@ class Prometheus:
         frame, _ = to_frame({name: found.values}, grid)
         return Batch(frame, Context(origins={name: Origin(found.query, self.settings.address)}))
 
+    def evaluate(self, query: str, start: float, end: float, step: float) -> Batch | None:
+        grid = self._grid(self._catalog.offer(min(end, self._clock())), start, end, step)
+        named = {}
+        for found in alerts.evaluate(self._client, query, grid) if grid.size else ():
+            labels = {**found.labels, "__name__": "", **self.scope(found.labels), "origin": "query"}
+            named[format_series(found.name, labels)] = found
+        frame, _ = to_frame({name: found.values for name, found in named.items()}, grid)
+        origins = {name: Origin(found.query, self.settings.address) for name, found in named.items()}
+        return Batch(frame, Context(origins=origins)) if named else None
+
+    def firings(self, start: float, end: float, step: float, name: str | None) -> list[Firing]:
+        grid = self._grid(self._catalog.offer(min(end, self._clock())), start, end, step)
+        return firings.firings(self._client, grid, name) if grid.size else []
+
     def scope(self, labels: Mapping[str, str]) -> dict[str, str]:
         with self._lock:
             return alerts.scope_of(labels, self._columns.directory)
 
     def firing_alerts(self) -> list[FiringAlert]:
-        return alerts.firing_alerts(self._client, self._clock())
+        return firings.firing_alerts(self._client, self._clock())
 
     def survey(self) -> SourceSurvey:
         return describe(self.settings, self._client, self._catalog.offer(self._clock()), self._fetch)

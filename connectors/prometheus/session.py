@@ -56,9 +56,11 @@ class Session(requests.Session):
         self.headers.update(
             {"User-Agent": "rca-agent", "Accept-Encoding": "gzip" if compress else "identity"}
         )
-        for name, value in settings.headers.items():
+        for number, (name, value) in enumerate(settings.headers.items(), 1):
             if not _HEADER_NAME.fullmatch(name):
-                raise InputError(f"{name!r} cannot be the name of a header. Correct it under headers.")
+                raise InputError(
+                    f"header number {number} has a name that HTTP does not allow. Correct it under headers."
+                )
             self.headers[name] = _header_value(value.get_secret_value(), f"header {name}")
         _check_certificates(settings)
 
@@ -179,11 +181,13 @@ def _header_value(value: str, what: str) -> str:
 
 def _check_certificates(settings: PrometheusSettings) -> None:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    setting = "ca_file"  # its value is not quoted, since people paste the key itself there
     try:
-        if path := settings.ca_file:
-            context.load_verify_locations(path)
-        if path := settings.cert_file:
-            context.load_cert_chain(path, settings.key_file, password="")
+        if settings.ca_file:
+            context.load_verify_locations(settings.ca_file)
+        setting = "cert_file and key_file"
+        if settings.cert_file:
+            context.load_cert_chain(settings.cert_file, settings.key_file, password="")
     except OSError as error:
         advice = "Give readable PEM files, and a key without a passphrase."
-        raise InputError(f"cannot use the certificate {path}: {error.strerror}. {advice}") from error
+        raise InputError(f"cannot use the certificate in {setting}: {error.strerror}. {advice}") from error

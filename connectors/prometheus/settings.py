@@ -58,7 +58,7 @@ class PrometheusSettings(Section):
             valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
         except ValueError:  # its message may quote a password
             valid = False
-        if not valid or "@" in parts.path:
+        if not valid or "@" in parts.path or len(url.split()) > 1:  # YAML folds a stray line into it
             raise ValueError("write the address as http://host:9090 or https://host/prefix")
         if parts.query or parts.fragment:
             raise ValueError("give the server's address without the part from ? or # on")

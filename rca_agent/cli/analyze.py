@@ -38,6 +38,7 @@ def analyze(
     format = options.choice("--format", format, FORMATS)
     request = Request(
         files=files or (),
+        target=target,
         prometheus=prometheus,
         window=window,
         at=at,
@@ -55,7 +56,7 @@ def analyze(
     with progress("Ranking causes"):
         report = analysis.analyze(
             question.batch.frame,
-            target=target or question.target,
+            target=question.target,
             at=question.at,
             context=question.batch.context,
             settings=settings.analysis,

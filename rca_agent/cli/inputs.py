@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 from connectors.errors import InputError, SourceError
 from connectors.files import Spelling, read_context, read_files, read_topology
@@ -22,6 +22,11 @@ from rca_agent.config.daemon import UNIT_SECONDS
 from rca_agent.evaluation.cases import INDEX, Case, case_files, load_case, read_cases
 from rca_agent.report import words
 from rca_agent.report.progress import progress
+from rca_agent.targets import resolve
+from rca_agent.targets.past import past_alerts, with_incidents
+
+if TYPE_CHECKING:
+    from connectors.sources import Sources
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +37,7 @@ _AGO = re.compile(rf"(\d+(?:\.\d+)?) ?({'|'.join(UNIT_SECONDS)}) ago")
 @dataclass(frozen=True, kw_only=True)
 class Request:
     files: Sequence[Path] = ()
+    target: str | None = None
     prometheus: str | None = None
     window: str | None = None
     at: str | None = None
@@ -57,6 +63,7 @@ class Question:
     source: Literal["files", "case", "live"]
     at: float | None = None
     target: str | None = None
+    sources: "Sources | None" = None  # of live data
 
 
 def with_method(config: Config, method: str | None) -> Config:
@@ -83,7 +90,10 @@ def load(request: Request, config: Config) -> Question:
             raise InputError(f"there is no data up to --at {request.at}. Choose a time from {span}.")
     if not batch.frame.notna().to_numpy().any():
         raise InputError("every series is empty. Choose a time range that has samples.")
-    return replace(question, batch=batch)
+    if request.target is None:
+        return replace(question, batch=batch)
+    target = resolve(request.target, batch, question.sources)
+    return replace(question, batch=target.batch, target=target.name)
 
 
 def _saved(request: Request, spelling: Spelling, at: float | None) -> Question:
@@ -138,7 +148,8 @@ def _live(config: Config, at: float | None) -> Question:
     if at is not None and at > now + _CLOCK_SKEW:
         raise InputError(f"--at is {words.stamp(at)}, which is in the future. Check it, and --timezone.")
     end = now if at is None else min(at, now)
-    window = RollingWindow(connect(config.sources), config.daemon, lambda: end)
+    sources = connect(config.sources)
+    window = RollingWindow(sources, config.daemon, lambda: end)
     window.refresh()
     if window.batch.frame.empty:
         raise SourceError(
@@ -147,7 +158,13 @@ def _live(config: Config, at: float | None) -> Question:
         )
     if window.left_out:
         log.warning("Left out %d series. Raise daemon.budget.memory to read them.", window.left_out.total())
-    return Question(window.batch, "live", end)
+    assert window.step
+    try:
+        past = past_alerts(window.batch, sources, window.step, config.daemon.incidents)
+    except SourceError as error:
+        log.warning("Earlier incidents count as normal history, because %s", error)
+        past = []
+    return Question(with_incidents(window.batch, past), "live", end, sources=sources)
 
 
 def _moment(text: str, spelling: Spelling) -> float:

@@ -31,7 +31,10 @@ Files = Annotated[
     ),
 ]
 Target = Annotated[
-    str | None, typer.Option(metavar="SERIES", help="The series to explain. Without one: what broke?")
+    str | None,
+    typer.Option(
+        metavar="WHAT", help="A series, service, alert name or PromQL to explain. Without one: what broke?"
+    ),
 ]
 At = Annotated[
     str | None,

@@ -1,0 +1,12 @@
+"""An alert, as the server that evaluated it remembers it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Firing:
+    """One unbroken stretch in which an alert's condition held, and in which it came to fire."""
+
+    labels: dict[str, str]
+    start: float  # the first row at which it was pending or firing
+    end: float  # the last

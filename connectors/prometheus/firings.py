@@ -1,0 +1,42 @@
+"""Which alerts fire, and fired. From the series that a rule evaluator writes, so without a rules API."""
+
+from collections import defaultdict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from connectors.firing import Firing
+from connectors.names import quote
+from connectors.prometheus.client import Client
+from connectors.prometheus.matrix import Grid, labels_of
+from connectors.survey import FiringAlert
+
+Identity = tuple[tuple[str, str], ...]
+
+
+def firing_alerts(client: Client, at: float) -> list[FiringAlert]:
+    samples = client.instant('ALERTS{alertstate="firing"}', at)
+    since = {_identity(each.metric): float(each.value[1]) for each in client.instant("ALERTS_FOR_STATE", at)}
+    alerts = sorted(_identity(each.metric) for each in samples)
+    return [FiringAlert(dict(labels), since.get(labels)) for labels in alerts]
+
+
+def firings(client: Client, grid: Grid, name: str | None) -> list[Firing]:
+    """Of all alerts, or of those with this name."""
+    matrix = client.range("ALERTS" if name is None else f"ALERTS{{alertname={quote(name)}}}", grid)
+    states = defaultdict[Identity, NDArray[np.bool_]](lambda: np.zeros((2, grid.size), bool))
+    for labels, row in zip(map(labels_of, matrix.keys), matrix.values, strict=True):
+        active, firing = states[_identity(labels)]
+        active |= ~np.isnan(row)
+        firing |= ~np.isnan(row) & (labels.get("alertstate") == "firing")
+    times = grid.times()
+    return [
+        Firing(dict(identity), float(times[first]), float(times[after - 1]))
+        for identity, (active, firing) in sorted(states.items())
+        for first, after in np.flatnonzero(np.diff(active, prepend=False, append=False)).reshape(-1, 2)
+        if firing[first:after].any()
+    ]
+
+
+def _identity(labels: dict[str, str]) -> Identity:
+    return tuple(sorted(item for item in labels.items() if item[0] not in ("__name__", "alertstate")))

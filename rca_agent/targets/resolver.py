@@ -1,0 +1,149 @@
+"""From what a person wrote to a target. The history at hand is tried first, then the source, then words."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from connectors.errors import InputError, SourceError
+from connectors.firing import Firing
+from connectors.names import format_series, parse_series
+from connectors.protocol import Batch
+from rca_agent.targets.search import Index, described
+from rca_agent.targets.target import Ambiguous, Target, including, scoped, shortened
+from rca_agent.window.series import Series
+from rca_agent.window.vocabulary import kind_of
+
+if TYPE_CHECKING:  # files are analysed without importing an HTTP client
+    from connectors.sources import Sources
+
+_MAX_LENGTH = 20_000
+
+
+def resolve(text: str | None, batch: Batch, sources: "Sources | None" = None) -> Target:
+    """`batch` is the history up to the time asked about. Without `sources`, no server is asked."""
+    if text in batch.frame.columns:
+        return Target(text, batch, text or "")
+    text = (text or "").strip()
+    if not text:
+        return Target(None, batch, "")
+    if len(text) > _MAX_LENGTH:
+        raise InputError(f"the target has more than {_MAX_LENGTH:,} characters. Write a shorter one.")
+    series = described(batch)
+    if target := _selected(text, batch, series) or _whole_entity(text, batch, series):
+        return target
+    index, failure = Index(series), None
+    if sources and len(batch.frame):
+        try:
+            if target := _alert(text, batch, sources) or _evaluated(text, batch, sources):
+                return target
+        except SourceError as error:
+            failure = error
+    # One word that is no name is a mistake more often than a description, and a guess would hide it.
+    if len(text.split()) > 1 and (meant := index.meaning(text)):
+        return resolve(meant, batch)
+    if matches := index.search(text):
+        problem = "is not among the series" if len(text.split()) == 1 else "fits several series"
+        raise Ambiguous(text, problem, matches)
+    if failure := failure or _hidden(text, batch):
+        raise failure
+    kinds = "a series, service or alert, nor a query with samples" if sources else "a series or service"
+    advice = f"Name one, such as: {', '.join(index.nearest(text)) or 'none has data'}"
+    raise InputError(f"the target {shortened(text)} is not among the series: it is not {kinds}. {advice}")
+
+
+def _hidden(text: str, batch: Batch) -> SourceError | None:
+    """Why a metric that the text mentions could not be read."""
+    for gap in batch.context.gaps:
+        for metric in gap.metrics:
+            if metric in text or kind_of(metric) == kind_of(text) != "unknown":
+                return SourceError(f"{metric} could not be read: {gap.reason}")
+    return None
+
+
+def _selected(text: str, batch: Batch, series: Sequence[Series]) -> Target | None:
+    metric, labels = parse_series(text)
+    matching = [one for one in series if one.name == text or one.shared_name == text] or [
+        one for one in series if one.metric == metric and labels.items() <= one.labels.items()
+    ]
+    if not matching:
+        return None
+    names = sorted({one.shared_name for one in matching})
+    if len(names) > 1:
+        raise Ambiguous(text, f"matches {len(names)} series", names)
+    name = matching[0].name if len(matching) == 1 else names[0]
+    return Target(name, batch, name)
+
+
+def _whole_entity(text: str, batch: Batch, series: Sequence[Series]) -> Target | None:
+    def spellings(one: Series) -> set[str]:
+        name, labels = one.entity.rpartition("/")[2], one.labels
+        namespace = labels.get("server_namespace", labels.get("namespace", ""))
+        parts = [part for part in (labels.get("cluster"), namespace, name) if part]
+        return {one.entity, *("/".join(parts[first:]) for first in range(len(parts)))}
+
+    named = [one for one in series if text.casefold() in map(str.casefold, spellings(one))]
+    named = [one for one in named if one.entity == text] or named
+    entities = sorted({one.entity for one in named})
+    if len(entities) > 1:
+        raise Ambiguous(text, f"matches {len(entities)} services", entities)
+    if not entities:
+        return None
+    role = "node" if named[0].machine else "service"
+    return Target(None, scoped(batch, {role: entities[0]}), entities[0])
+
+
+def _alert(text: str, batch: Batch, sources: "Sources") -> Target | None:
+    """By the alert's name, or by the name that a report gave its series."""
+    metric, wanted = parse_series(text)
+    wanted.setdefault("alertname", metric)
+    stretch = _stretch(batch, sources)
+    firings = [
+        firing
+        for firing in sources.firings(*stretch, name=wanted["alertname"])
+        if any(wanted.items() <= labels.items() for labels in _spellings(firing, sources))
+    ]
+    firing = _latest(text, firings) if firings else None
+    labels = firing.labels if firing else wanted
+    found = sources.alerting_series(labels, None, *stretch)
+    if firing:
+        earlier = tuple(span for span in batch.context.past_incidents if span[1] < firing.start)
+        batch = Batch(batch.frame, replace(batch.context, past_incidents=earlier))
+    batch = scoped(batch, sources.scope(labels))
+    if found:
+        return Target(found.frame.columns[0], including(batch, found), text)
+    return Target(None, batch, text) if firing else None
+
+
+def _spellings(firing: Firing, sources: "Sources") -> tuple[dict[str, str], dict[str, str]]:
+    return firing.labels, firing.labels | sources.scope(firing.labels)
+
+
+def _latest(text: str, firings: Sequence[Firing]) -> Firing:
+    """Rules that differ only in severity watch the same thing."""
+    last = max(firing.end for firing in firings)
+    distinct: dict[str, Firing] = {}
+    for firing in sorted(firings, key=lambda each: each.start):
+        if firing.end == last:
+            labels = firing.labels | {"alertname": "", "severity": ""}
+            distinct.setdefault(format_series(firing.labels["alertname"], labels), firing)
+    if len(distinct) > 1:
+        raise Ambiguous(text, f"fired for {len(distinct)} series", list(distinct))
+    return next(iter(distinct.values()))
+
+
+def _evaluated(text: str, batch: Batch, sources: "Sources") -> Target | None:
+    found = sources.evaluate(text, *_stretch(batch, sources))
+    if found is None:
+        return None
+    series = described(found)
+    if len({one.shared_name for one in series}) > 1:
+        queries = [found.context.origins[one.name].query for one in series]
+        raise Ambiguous(text, f"gives {len(series)} series", list(dict.fromkeys(queries)))
+    name = series[0].name if len(series) == 1 else series[0].shared_name
+    return Target(name, including(batch, found), text)
+
+
+def _stretch(batch: Batch, sources: "Sources") -> tuple[float, float, float]:
+    times = batch.frame.index
+    step = round(float(times.to_series().diff().min()), 3) if len(times) > 1 else sources.step()
+    return float(times[0]), float(times[-1]), step

@@ -1,0 +1,97 @@
+"""Find series and whole services by a few words, which may be misspelled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from connectors.protocol import Batch
+from rca_agent.window.series import Series, describe
+from rca_agent.window.vocabulary import kind_of, words
+
+_MOST_WORDS = 40
+_COMPARED = 5000  # names searched for one like a mistyped target, which is slow
+_LIKENESS = 0.8  # one wrong letter in five
+_EXACT, _SAME_KIND, _BEGINNING, _MISSPELLED = 0, 1, 2, 3  # what it costs to read a word so
+
+
+def search(text: str, batch: Batch) -> list[str]:
+    """Targets that have all of the words, best first. Replicas count as one. No words match everything."""
+    return Index(described(batch)).search(text)
+
+
+def described(batch: Batch) -> list[Series]:
+    return describe(batch.frame.columns)
+
+
+@dataclass(frozen=True)
+class _Entry:
+    name: str
+    entity: frozenset[str]  # the words of its entity's bare name
+    words: frozenset[str]  # all of them
+    kind: str | None = None  # None for a whole entity
+    call: bool = False
+
+
+class Index:
+    def __init__(self, series: Sequence[Series]) -> None:
+        entries: dict[str, _Entry] = {}
+        for one in series:
+            if one.shared_name in entries:
+                continue
+            entity = frozenset(_words(one.entity.rpartition("/")[2]))
+            if one.entity not in entries:
+                home = _words(f"{one.entity} {one.labels.get('namespace', '')}")
+                entries[one.entity] = _Entry(one.entity, entity, entity.union(home))
+            said = entity.union(_words(one.shared_name))
+            entries[one.shared_name] = _Entry(one.shared_name, entity, said, one.kind, bool(one.client))
+        self._entries = list(entries.values())
+
+    def search(self, text: str) -> list[str]:
+        return [name for _, name in self._ranked(text)]
+
+    def meaning(self, text: str) -> str | None:
+        """The one target that fits better than any other."""
+        ranked = self._ranked(text)
+        return ranked[0][1] if len(ranked) == 1 or (ranked and ranked[0][0] < ranked[1][0]) else None
+
+    def nearest(self, text: str) -> list[str]:
+        names = [entry.name for entry in self._entries[:_COMPARED] if entry.kind]
+        return get_close_matches(text[:200], names, cutoff=0)
+
+    def _ranked(self, text: str) -> list[tuple[tuple[int, ...], str]]:
+        asked = _words(text)
+        if len(asked) > _MOST_WORDS or (text.strip() and not asked):
+            return []
+        known = frozenset[str]().union(*(entry.words for entry in self._entries))
+        readings = [(_readings(word, known), kind_of(word)) for word in asked]
+        meant = {reading for costs, _ in readings for reading in costs}
+        ranked = []
+        for entry in self._entries:
+            costs = [_cost(entry, *reading) for reading in readings]
+            if None not in costs:
+                unasked = len(entry.entity - meant) if asked else 0
+                fit = (unasked, entry.kind is not None, entry.call, sum(filter(None, costs)))
+                ranked.append((fit, len(entry.words) if asked else 0, entry.name))
+        return [(fit, name) for fit, _, name in sorted(ranked)]
+
+
+def _words(text: str) -> list[str]:
+    """Words in other scripts too, which the vocabulary does not split."""
+    foreign = "".join(c if c.isalpha() and not c.isascii() else " " for c in text)
+    return words(text) + foreign.casefold().split()
+
+
+def _readings(word: str, known: frozenset[str]) -> dict[str, int]:
+    """The known words that `word` may stand for, and at what cost. A number is only ever itself."""
+    if word.isdigit():
+        return {word: _EXACT}
+    close = [] if word in known else get_close_matches(word, known, cutoff=_LIKENESS)
+    longer = [each for each in known if each.startswith(word)]
+    return dict.fromkeys(close, _MISSPELLED) | dict.fromkeys(longer, _BEGINNING) | {word: _EXACT}
+
+
+def _cost(entry: _Entry, readings: dict[str, int], kind: str) -> int | None:
+    costs = [readings[word] for word in entry.words.intersection(readings)]
+    if kind == entry.kind != "unknown":
+        costs.append(_SAME_KIND)
+    return min(costs, default=None)

@@ -1,0 +1,98 @@
+"""Targets that the history at hand can answer."""
+
+import pandas as pd
+import pytest
+
+from connectors.context import Context, Gap
+from connectors.errors import InputError, SourceError
+from connectors.protocol import Batch
+from rca_agent.targets import Ambiguous, resolve, search
+
+CHECKOUT = 'latency_seconds{namespace="shop",service="checkout"}'
+ERRORS = 'error_ratio{namespace="shop",service="frontend"}'
+POD = 'latency_seconds{namespace="shop",pod="checkout-%d",service="checkout"}'
+NAMES = [
+    POD % 0,
+    POD % 1,
+    ERRORS,
+    'error_ratio{namespace="shop",service="frontend-proxy"}',
+    'error_ratio{client="frontend",server="checkout"}',
+    'error_ratio{client="edge",server="frontend"}',
+    'cpu_cores{namespace="shop",service="db"}',
+    'cpu_cores{namespace="blog",service="db"}',
+    'cpu_ratio{node="n1"}',
+    'cpu_ratio{node="n10"}',
+]
+BATCH = Batch(pd.DataFrame(1.0, [0.0, 15.0], NAMES))
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        (POD % 1, POD % 1),
+        ('latency_seconds{pod="checkout-1"}', POD % 1),
+        ('latency_seconds{ service="checkout" }', CHECKOUT),
+        (CHECKOUT, CHECKOUT),
+        ("frontend errors", ERRORS),
+        ("chekout latency", CHECKOUT),
+        ("shop/checkout latency", CHECKOUT),
+        ("Checkout slow", CHECKOUT),
+        ("n1 cpu", 'cpu_ratio{node="n1"}'),
+        (" ", None),
+    ],
+)
+def test_a_series(text, name):
+    target = resolve(text, BATCH)
+
+    assert target.name == name == resolve(target.text, BATCH).name
+
+
+@pytest.mark.parametrize(
+    ("text", "scope"),
+    [
+        ("checkout", {"service": "checkout"}),
+        ("Shop/Checkout", {"service": "checkout"}),
+        ("blog/db", {"service": "blog/db"}),
+        ("n1", {"node": "n1"}),
+    ],
+)
+def test_a_whole_service_or_machine(text, scope):
+    target = resolve(text, BATCH)
+
+    assert (target.name, target.batch.context.scope) == (None, scope)
+
+
+@pytest.mark.parametrize(
+    ("text", "choices"),
+    [
+        ("db", ["blog/db", "shop/db"]),
+        ("cpu_ratio", NAMES[-2:]),
+        ("db cpu", [NAMES[7], NAMES[6]]),
+        ("chekout", ["checkout", CHECKOUT, NAMES[4]]),
+    ],
+)
+def test_what_could_be_several_things_is_offered_not_guessed(text, choices):
+    with pytest.raises(Ambiguous) as raised:
+        resolve(text, BATCH)
+
+    assert raised.value.choices == choices
+
+
+@pytest.mark.parametrize("text", ["billing latency", "n2 cpu", 'cpu_ratio{node="n3"}', "???", "x " * 9000])
+def test_what_is_not_there_is_refused(text):
+    with pytest.raises(InputError, match="is not among the series"):
+        resolve(text, BATCH)
+
+
+def test_no_words_list_every_service_and_each_workload_once():
+    everything = search("", BATCH)
+
+    assert {"checkout", CHECKOUT, "n1"} <= set(everything)
+    assert POD % 0 not in everything
+
+
+def test_a_metric_that_could_not_be_read_is_not_called_unknown():
+    gap = Gap(0, 15, "the query timed out.", ("memory_bytes",))
+
+    with pytest.raises(SourceError, match="timed out"):
+        resolve("checkout memory", Batch(BATCH.frame, Context(gaps=(gap,))))
