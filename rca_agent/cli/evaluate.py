@@ -33,7 +33,8 @@ def evaluate(
     cases = read_cases(directory)
     check_output(output, [config, *case_files(directory)])
     with progress("Evaluating", total=sum(case.labelled for case in cases)) as advance:
-        evaluation = run.evaluate(cases, settings.analysis, make_executor(settings.cluster), advance)
+        executor, interval = make_executor(settings.cluster), settings.daemon.relearn_interval
+        evaluation = run.evaluate(cases, settings.analysis, executor, advance, interval)
     if format == "json":
         write(msgspec.json.format(msgspec.json.encode(evaluation)).decode() + "\n", output)
     else:

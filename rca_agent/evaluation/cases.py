@@ -3,8 +3,6 @@
 A folder of cases has a `cases.jsonl`, one case a line, whose paths are relative to the folder.
 """
 
-import csv
-import gzip
 import hashlib
 import re
 import threading
@@ -25,15 +23,15 @@ from connectors.files.frames import join
 from connectors.files.metrics import read_frame, version
 from connectors.protocol import Batch
 from connectors.replay import between
+from rca_agent.evaluation.parts import Setup, read_setup, write_metrics, write_setup
 
 INDEX = "cases.jsonl"
-_FORMULA = ("=", "+", "-", "@")
 _writing = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Case:
-    """Times are Unix seconds. The ranker may see everything up to `context`, and nothing after it."""
+    """Times are Unix seconds. The ranker may see everything up to `setup`, and nothing after it."""
 
     metrics: tuple[Path, ...]
     start: float
@@ -41,12 +39,17 @@ class Case:
     target: str | None = None
     topology: Path | None = None
     context: Path | None = None
+    setup: Path | None = None
     id: str = ""
     suite: str = "cases"
     labelled: bool = True  # false until someone has filled in `cause`
     cause: str | None = None  # None in a healthy window
     onset: float | None = None
     fault: str | None = None
+
+    @property
+    def files(self) -> list[Path]:
+        return [*self.metrics, *filter(None, (self.topology, self.context, self.setup))]
 
 
 class _Line(msgspec.Struct, kw_only=True):
@@ -55,6 +58,7 @@ class _Line(msgspec.Struct, kw_only=True):
     metrics: Annotated[list[str], msgspec.Meta(min_length=1)]
     topology: str | None = None
     context: str | None = None
+    setup: str | msgspec.UnsetType | None = msgspec.UNSET
     start: float
     at: float
     target: str | None = None
@@ -77,8 +81,8 @@ def read_cases(directory: Path | str) -> list[Case]:
 
 def case_files(directory: Path) -> list[Path]:
     """The list of cases, and every file that it names."""
-    named = (path for case in read_cases(directory) for path in (*case.metrics, case.topology, case.context))
-    return [directory / INDEX if directory.is_dir() else directory, *filter(None, named)]
+    named = (path for case in read_cases(directory) for path in case.files)
+    return [directory / INDEX if directory.is_dir() else directory, *named]
 
 
 def case_ids(directory: Path) -> set[str]:
@@ -107,6 +111,7 @@ def _case(line: _Line, folder: Path) -> Case:
         target=line.target or None,
         topology=folder / line.topology if line.topology else None,
         context=folder / line.context if line.context else None,
+        setup=folder / line.setup if line.setup else None,
         id=line.id or line.metrics[-1],
         suite=line.suite or "cases",
         labelled=line.cause not in (msgspec.UNSET, ""),
@@ -128,6 +133,11 @@ def load_case(case: Case) -> Batch:
     return replace(batch, frame=batch.frame.copy())
 
 
+def load_setup(case: Case) -> Setup | None:
+    """None unless the case comes from a daemon."""
+    return read_setup(case.setup) if case.setup else None
+
+
 @lru_cache(maxsize=4)
 def _table(path: Path, version: object) -> pd.DataFrame:
     """Many cases are cut from one recording, or share a baseline. Its values are rates already."""
@@ -146,6 +156,7 @@ def write_case(
     suite: str = "cases",
     onset: float | None = None,
     fault: str | None = None,
+    setup: Setup | None = None,
 ) -> Case:
     """Add a case, in place of any with the same id. Without `cause` or `healthy` it has no label."""
     if batch.frame.empty:
@@ -156,6 +167,7 @@ def write_case(
         suite=suite,
         metrics=[f"{stem}.csv.gz"],
         context=f"{stem}.context.json",
+        setup=f"{stem}.setup.json.gz" if setup else msgspec.UNSET,
         start=float(batch.frame.index[0]),
         at=float(batch.frame.index[-1] if at is None else at),
         target=target,
@@ -167,11 +179,11 @@ def write_case(
         with _writing:
             folder.mkdir(parents=True, exist_ok=True)
             others = _other_lines(folder / INDEX, id)
-            _write_metrics(folder / line.metrics[0], batch.frame)
+            write_metrics(folder / line.metrics[0], batch.frame)
             write_context(folder / f"{stem}.context.json", batch.context)
-            draft = folder / f"{INDEX}.draft"
-            draft.write_text("\n".join([*others, msgspec.json.encode(line).decode(), ""]), encoding="utf-8")
-            draft.replace(folder / INDEX)
+            if setup:
+                write_setup(folder / f"{stem}.setup.json.gz", setup)
+            _write_index(folder / INDEX, others, line)
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}. Choose another folder.") from error
     return _case(line, folder)
@@ -182,16 +194,20 @@ def _file_stem(id: str) -> str:
     return stem if stem == id else f"{stem or 'case'}-{hashlib.sha256(id.encode()).hexdigest()[:8]}"
 
 
-def _write_metrics(path: Path, frame: pd.DataFrame) -> None:
-    """Every digit is kept, so that the case gives the same answer as the live data."""
-    # A spreadsheet would run such a name as a formula. The reader drops the space again.
-    names = [f" {name}" if name.startswith(_FORMULA) else name for name in frame.columns]
-    with gzip.open(path, "wt", compresslevel=1, encoding="utf-8", newline="") as stream:
-        csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL).writerow(["time", *names])
-        for time, values in zip(frame.index, frame.to_numpy(float), strict=True):
-            # msgspec prints floats several times faster than Python does, and NaN as null.
-            row = msgspec.json.encode([float(time), *values.tolist()])
-            stream.write(row[1:-1].replace(b"null", b"").decode() + "\n")
+def relabel(directory: Path, id: str, cause: str | None) -> None:
+    """Name another cause, or with None leave the case without a label."""
+    index = directory / INDEX
+    with _writing:
+        label = cause or msgspec.UNSET
+        lines = [msgspec.structs.replace(line, cause=label) for _, line in _lines(index) if line.id == id]
+        _write_index(index, _other_lines(index, id), *lines)
+
+
+def _write_index(index: Path, kept: list[str], *added: _Line) -> None:
+    draft = index.with_name(f"{INDEX}.draft")
+    lines = [*kept, *(msgspec.json.encode(line).decode() for line in added), ""]
+    draft.write_text("\n".join(lines), encoding="utf-8")
+    draft.replace(index)
 
 
 def _other_lines(index: Path, id: str) -> list[str]:

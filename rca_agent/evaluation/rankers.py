@@ -10,18 +10,20 @@ from rca_agent.analysis import analyze
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.discovery.graph import Graph
 from rca_agent.evaluation.cases import Case
+from rca_agent.evaluation.parts import Setup
+from rca_agent.evaluation.replay import replay, settings_for
 from rca_agent.report.model import Report
 from rca_agent.window.series import describe
 
 DEPTH = 5  # no score looks further down a ranking
 SIGMAS = 3
 
-# Each way of calling `analyze`, as its further arguments.
-VARIANTS: dict[str, dict[str, Any]] = {
-    "full": {},
+# Each way of calling `analyze` with less of a graph, as its further arguments.
+LESSER: dict[str, dict[str, Any]] = {
     "topology-only": {"graph": Graph("none", (), ())},
     "no-graph": {"use_graph": False},
 }
+VARIANTS = {"full": {}, **LESSER}
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,14 @@ class Answer:
     onset: float | None = None
 
 
-def answers(case: Case, batch: Batch, settings: AnalysisSettings) -> dict[str, Answer]:
+def answers(
+    case: Case, batch: Batch, setup: Setup | None, settings: AnalysisSettings, relearn_interval: float
+) -> dict[str, Answer]:
     """By ranker."""
-    reports = {
+    settings = settings_for(setup, settings)
+    reports = {"full": replay(batch, case.target, case.at, settings, setup, relearn_interval)} | {
         name: analyze(batch.frame, case.target, case.at, context=batch.context, settings=settings, **options)
-        for name, options in VARIANTS.items()
+        for name, options in LESSER.items()
     }
     return {name: answer_of(report) for name, report in reports.items()} | {
         "n-sigma": n_sigma(batch, case.onset)

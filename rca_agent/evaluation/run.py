@@ -8,8 +8,10 @@ from functools import partial
 from connectors.errors import InputError
 from connectors.protocol import Batch
 from rca_agent.config.analysis import AnalysisSettings
-from rca_agent.evaluation.cases import Case, load_case
+from rca_agent.evaluation.cases import Case, load_case, load_setup
+from rca_agent.evaluation.parts import Setup
 from rca_agent.evaluation.rankers import answers
+from rca_agent.evaluation.replay import RELEARN_INTERVAL, settings_for
 from rca_agent.evaluation.scores import Outcome, Standing, standing
 from rca_agent.executor import Executor
 from rca_agent.window.series import catalogue
@@ -28,6 +30,7 @@ def evaluate(
     settings: AnalysisSettings,
     executor: Executor,
     advance: Callable[[], None] = lambda: None,
+    relearn_interval: float = RELEARN_INTERVAL,
 ) -> Evaluation:
     """`advance` is called after each labelled case."""
     labelled = [case for case in cases if case.labelled]
@@ -35,24 +38,32 @@ def evaluate(
         raise InputError(
             "no case has a label. In cases.jsonl, set `cause` to the entity at fault, or to null if healthy."
         )
-    outcomes, unseen = defaultdict(list), []
+    outcomes, unseen, methods = defaultdict(list), [], set()
+
+    def load(case: Case) -> tuple[Case, Batch, Setup | None]:
+        setup = load_setup(case)
+        methods.add(settings_for(setup, settings).method)
+        return case, load_case(case), setup
+
     # Files are read here, since the workers of a cluster may not see them.
-    loaded = ((case, load_case(case)) for case in labelled)
-    for by_ranker, seen in executor.map(partial(_try_case, settings), loaded):
+    for by_ranker, seen in executor.map(partial(_try_case, settings, relearn_interval), map(load, labelled)):
         for ranker, outcome in by_ranker.items():
             outcomes[ranker].append(outcome)
         if not seen:
             unseen.append(by_ranker["full"].case)
         advance()
     rankers = {ranker: standing(its) for ranker, its in outcomes.items()}
-    return Evaluation(settings.method, rankers, [case.id for case in cases if not case.labelled], unseen)
+    unlabelled = [case.id for case in cases if not case.labelled]
+    return Evaluation(", ".join(sorted(methods)), rankers, unlabelled, unseen)
 
 
-def _try_case(settings: AnalysisSettings, loaded: tuple[Case, Batch]) -> tuple[dict[str, Outcome], bool]:
+def _try_case(
+    settings: AnalysisSettings, relearn_interval: float, loaded: tuple[Case, Batch, Setup | None]
+) -> tuple[dict[str, Outcome], bool]:
     """The outcome by ranker, and whether the true cause, if any, has series."""
-    case, batch = loaded
+    case, batch, setup = loaded
     try:
-        by_ranker = answers(case, batch, settings)
+        by_ranker = answers(case, batch, setup, settings, relearn_interval)
     except InputError as error:
         raise InputError(f"case {case.id!r}: {error}") from error
     series, entities = catalogue(batch.frame.columns)

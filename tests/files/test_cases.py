@@ -41,6 +41,13 @@ def test_a_case_reads_back_to_the_last_digit(tmp_path):
     assert '"=1+1"' not in gzip.decompress(written.metrics[0].read_bytes()).decode()
 
 
+def test_infinities_read_back_with_every_digit_of_their_neighbours(tmp_path):
+    frame = batch().frame.copy()
+    frame.iloc[7, 0], frame.iloc[8, 1], frame.iloc[:, 2] = np.inf, -np.inf, np.inf
+    loaded = load_case(write_case(tmp_path, Batch(frame), id="one"))
+    pd.testing.assert_frame_equal(loaded.frame, frame, check_exact=True)
+
+
 def test_a_case_without_a_cause_is_not_thereby_healthy(tmp_path):
     write_case(tmp_path, batch(), id="unknown")
     write_case(tmp_path, batch(), id="quiet", healthy=True)

@@ -1,0 +1,1 @@
+"""Incidents as cases and files that outlive them."""

@@ -1,0 +1,61 @@
+"""The daemon's answer to a case."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from connectors.protocol import Batch
+from connectors.replay import between
+from rca_agent.analysis import analyze
+from rca_agent.config.analysis import AnalysisSettings
+from rca_agent.config.daemon import DaemonSettings
+from rca_agent.evaluation.parts import Setup
+from rca_agent.report.model import Report
+from rca_agent.scheduled import MIN_ROWS, Learned, learn, with_unspoilt_graph
+
+RELEARN_INTERVAL = DaemonSettings().relearn_interval
+
+
+def settings_for(setup: Setup | None, given: AnalysisSettings) -> AnalysisSettings:
+    """Those that the daemon had, unless the user has chosen any."""
+    return setup.settings if setup and not given.model_fields_set else given
+
+
+def replay(
+    batch: Batch,
+    target: str | None,
+    at: float,
+    settings: AnalysisSettings,
+    setup: Setup | None,
+    relearn_interval: float = RELEARN_INTERVAL,
+) -> Report:
+    """With the graph that the daemon used. If that is unknown or unfit, with the one that it would have."""
+    settings = settings_for(setup, settings)
+
+    def graph_before(time: float) -> Learned | None:
+        if setup and setup.settings.model_dump() == settings.model_dump():
+            stored = setup.learned
+            if stored is None or stored.data_end.timestamp() <= time:
+                return stored
+        return _on_schedule(batch, partial(learn, settings=settings), relearn_interval, time)
+
+    def ask(learned: Learned | None) -> Report:
+        graph = learned.graph if learned else None
+        return analyze(batch.frame, target, at, graph=graph, context=batch.context, settings=settings)
+
+    times = batch.frame.index
+    step = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
+    return with_unspoilt_graph(ask, graph_before, at, step)[0]
+
+
+def _on_schedule(
+    batch: Batch, fit: Callable[[Batch], Learned | None], interval: float, before: float
+) -> Learned | None:
+    """The last graph by `before`, of a daemon that learns once it has enough rows, then every `interval`."""
+    times = batch.frame.index
+    if len(times) < MIN_ROWS or before < (first := float(times[MIN_ROWS - 1])):
+        return None
+    last = first + (min(before, float(times[-1])) - first) // interval * interval
+    return fit(between(batch, -math.inf, last))

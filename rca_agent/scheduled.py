@@ -1,0 +1,65 @@
+"""Answers with a graph that was learned on schedule, as the daemon gives them and `evaluate` replays them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Protocol, TypeVar
+
+from connectors.protocol import Batch
+from rca_agent.analysis import quiet_history
+from rca_agent.config.analysis import AnalysisSettings
+from rca_agent.discovery.graph import Graph
+from rca_agent.executor import Executor
+from rca_agent.report.model import Report
+
+MIN_ROWS = 60
+_ONSET_SLACK_ROWS = 2  # two estimates of one onset differ by this much
+
+
+@dataclass(frozen=True)
+class Learned:
+    graph: Graph
+    data_end: datetime  # of the last row that it was learned on
+
+
+class _Dated(Protocol):
+    @property
+    def data_end(self) -> datetime: ...
+
+
+Dated = TypeVar("Dated", bound=_Dated)
+
+
+def learn(
+    batch: Batch, settings: AnalysisSettings, executor: Executor | None = None, previous: Graph | None = None
+) -> Learned | None:
+    """None while there is too little quiet history."""
+    from rca_agent.learning import discover  # Numba is slow to import, and a replay may not need it
+
+    quiet = quiet_history(batch.frame, batch.context)
+    used = quiet.index[quiet.notna().any(axis="columns")]
+    if len(used) < MIN_ROWS:
+        return None
+    calls = batch.context.calls or None
+    graph = discover(quiet, settings=settings, topology=calls, executor=executor, previous=previous)
+    return Learned(graph, datetime.fromtimestamp(used[-1], UTC))
+
+
+def with_unspoilt_graph(
+    analyze: Callable[[Dated | None], Report],
+    graph_before: Callable[[float], Dated | None],
+    began: float,
+    step: float,
+) -> tuple[Report, Dated | None]:
+    """The answer from the newest graph that has seen nothing of the incident, and that graph.
+
+    The onset is known only afterwards, so `began` is a guess at it. `graph_before` gives the newest graph
+    whose data ends by a time.
+    """
+    slack = _ONSET_SLACK_ROWS * step
+    graph = graph_before(began + slack)
+    report = analyze(graph)
+    while graph and report.onset and graph.data_end.timestamp() > report.onset.timestamp() + slack:
+        graph = graph_before(report.onset.timestamp())
+        report = analyze(graph)
+    return report, graph

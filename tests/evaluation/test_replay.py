@@ -1,0 +1,62 @@
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+
+from benchmarks.simulator import simulate
+from connectors.protocol import Batch
+from rca_agent import scheduled
+from rca_agent.config.analysis import AnalysisSettings
+from rca_agent.discovery.graph import Graph
+from rca_agent.evaluation import replay as module
+from rca_agent.evaluation.parts import Setup
+from rca_agent.evaluation.replay import replay
+from rca_agent.scheduled import Learned
+
+CASE = simulate("errors", services=10, rows=200)
+BATCH = Batch(CASE.frame, replace(CASE.context, calls=tuple(CASE.topology)))
+TIMES = CASE.frame.index
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """The last row that each scheduled fit was given."""
+    ends = []
+
+    def learn(batch, settings):
+        ends.append(batch.frame.index[-1])
+        return scheduled.learn(batch, settings)
+
+    monkeypatch.setattr(module, "learn", learn)
+    return ends
+
+
+def stored(data_end):
+    graph = Graph("stored", tuple(CASE.frame.columns), ())
+    return Setup(AnalysisSettings(max_lag=3), Learned(graph, datetime.fromtimestamp(data_end, UTC)))
+
+
+def test_a_case_without_a_graph_gets_the_one_that_the_schedule_would_have_given(fits):
+    report = replay(BATCH, CASE.target, TIMES[-1], AnalysisSettings(), None, relearn_interval=600)
+    assert (report.graph.source, report.top_cause.entity) == ("given", CASE.causes[0])
+    assert fits == [TIMES[179]]  # the 60th row, and then every 40
+
+
+def test_a_graph_that_saw_the_fault_gives_way_to_an_earlier_one(fits):
+    report = replay(BATCH, CASE.target, TIMES[-1], AnalysisSettings(), stored(TIMES[-1]))
+    assert report.graph.method == "var-lingam"
+    assert fits[-1] <= CASE.onset
+
+
+def test_a_stored_graph_is_used_unless_other_settings_are_asked_for(fits):
+    assert (
+        replay(BATCH, CASE.target, TIMES[-1], AnalysisSettings(), stored(TIMES[99])).graph.method == "stored"
+    )
+    assert fits == []
+    other = AnalysisSettings(method="pc")
+    assert replay(BATCH, CASE.target, TIMES[-1], other, stored(TIMES[99])).graph.method == "pc"
+
+
+def test_a_daemon_that_had_no_graph_learned_one_on_the_spot(fits):
+    report = replay(BATCH, CASE.target, TIMES[-1], AnalysisSettings(), Setup(AnalysisSettings(), None))
+    assert (report.graph.source, fits) == ("learned", [])
