@@ -3,8 +3,30 @@
 Times are Unix seconds. An entity is written `name`, `namespace/name` or `cluster/namespace/name`.
 """
 
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, get_args
+
+import msgspec
+
+from connectors.errors import InputError
+
+Kind = Literal[
+    "latency", "errors", "success", "traffic", "alive", "restarts", "cpu", "memory", "disk", "network",
+    "saturation", "kernel", "setting", "unknown",
+]  # fmt: skip
+Unit = Literal[
+    "seconds", "milliseconds", "bytes", "bytes_per_second", "per_second", "ratio", "percent", "cores", ""
+]
+Harmful = Literal["up", "down", "both"]
+Role = Literal["own", "call", "probe"]
+
+_CHOICES = {
+    "kind": get_args(Kind),
+    "unit": get_args(Unit),
+    "harmful": get_args(Harmful),
+    "role": get_args(Role),
+}
 
 
 @dataclass(frozen=True, order=True)
@@ -49,11 +71,33 @@ class SeriesInfo:
     """What a series is. A field left at None is guessed from the series' name and labels."""
 
     entity: str | None = None  # of a call, the callee; of a probe, what it looks at
-    kind: str | None = None  # such as latency, errors, traffic or cpu
-    unit: str | None = None
-    harmful: Literal["up", "down", "both"] | None = None
-    role: Literal["own", "call", "probe"] | None = None
-    caller: str | None = None  # of a call
+    kind: Kind | None = None
+    unit: Unit | None = None
+    harmful: Harmful | None = None
+    role: Role | None = None
+    caller: str | None = None  # of a call; by default, whom the labels name
+
+    def __post_init__(self) -> None:
+        for name, allowed in _CHOICES.items():
+            if (value := getattr(self, name)) is not None and value not in allowed:
+                raise InputError(f"{value!r} is no {name}. Choose among: {', '.join(map(repr, allowed))}.")
+        for name in ("entity", "caller"):
+            if (value := getattr(self, name)) is not None and not (isinstance(value, str) and value):
+                raise InputError(f"{name} must be a name, not {value!r}.")
+        if self.caller and self.role not in (None, "call"):
+            raise InputError(f"only a call has a caller. Remove it, or change the role {self.role!r}.")
+
+    def over(self, other: "SeriesInfo | None") -> "SeriesInfo":
+        """What this one leaves open is taken from the other."""
+        if other is None:
+            return self
+        stated = {name: value for name, value in vars(self).items() if value is not None}
+        if self.role or self.caller:  # these two go together
+            stated |= {
+                "role": self.role,
+                "caller": self.caller or (other.caller if self.role == "call" else None),
+            }
+        return replace(other, **stated)
 
 
 @dataclass(frozen=True)
@@ -65,4 +109,55 @@ class Context:
     origins: dict[str, Origin] = field(default_factory=dict)  # by series name
     scope: dict[str, str] = field(default_factory=dict)  # the alert's labels
     past_incidents: tuple[tuple[float, float], ...] = ()  # (start, end), kept out of baseline and learning
-    series: dict[str, SeriesInfo] = field(default_factory=dict)  # by series name
+    series: dict[str, SeriesInfo] = field(default_factory=dict)  # by the name of a series, or of its metric
+
+    def over(self, other: "Context") -> "Context":
+        """All that both know. Where they disagree, as a user's file may with a connector, this one holds."""
+        series = dict(other.series)
+        for name, info in other.series.items():
+            if of_metric := self.series.get(name.partition("{")[0]):
+                series[name] = of_metric.over(info)
+        return Context(
+            tuple(dict.fromkeys(other.calls + self.calls)),
+            tuple(dict.fromkeys(other.placement + self.placement)),
+            tuple(sorted({*other.changes, *self.changes})),
+            tuple(sorted({*other.gaps, *self.gaps})),
+            other.origins | self.origins,
+            other.scope | self.scope,
+            tuple(sorted({*other.past_incidents, *self.past_incidents})),
+            series | {name: info.over(series.get(name)) for name, info in self.series.items()},
+        )
+
+
+def as_context(given: Context | Mapping[str, Any] | None) -> Context:
+    """From a mapping of its fields, as a user writes it."""
+    if isinstance(given, Context):
+        return given
+    try:
+        content = msgspec.convert(given or {}, dict[str, Any])
+        _refuse_unknown("a context", content, Context)
+        stated = msgspec.convert(content.get("series") or {}, dict[Any, Any])
+        rest = {key: value for key, value in content.items() if value is not None and key != "series"}
+        known = msgspec.convert(rest, Context, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"context must be a Context or a mapping of its fields: {error}") from error
+    return replace(known, series={str(name): _series_info(name, info) for name, info in stated.items()})
+
+
+def _series_info(name: str, given: object) -> SeriesInfo:
+    if isinstance(given, SeriesInfo):
+        return given
+    try:
+        if not isinstance(given, Mapping):
+            raise InputError('write a mapping such as {"kind": "latency", "unit": "seconds"}.')
+        _refuse_unknown("it", given, SeriesInfo)
+        return SeriesInfo(**given)
+    except InputError as error:
+        raise InputError(f"series {name!r}: {error}") from error
+
+
+def _refuse_unknown(what: str, given: Mapping[str, Any], model: type[Context | SeriesInfo]) -> None:
+    """Ignoring a misspelled key would drop evidence without a word."""
+    names = [one.name for one in fields(model)]
+    if unknown := [key for key in given if key not in names]:
+        raise InputError(f"{what} has no field {unknown[0]!r}. Choose among: {', '.join(names)}.")

@@ -1,15 +1,14 @@
 """`analyze`: from a frame to a Report. The command line, the daemon and `evaluate` all come here."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import fields, replace
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-import msgspec
 import numpy as np
 import pandas as pd
 
 from connectors.calls import as_calls
-from connectors.context import Context
+from connectors.context import Context, as_context
 from connectors.errors import InputError
 from rca_agent.config.analysis import AnalysisSettings, analysis_settings
 from rca_agent.discovery.graph import Edge, Graph
@@ -25,6 +24,7 @@ from rca_agent.ranking.rank import Ranking, rank
 from rca_agent.report.model import GraphUse, Report
 from rca_agent.window.grid import Moment, to_grid, to_seconds
 from rca_agent.window.replicas import merge_replicas
+from rca_agent.window.series import unmatched
 from rca_agent.window.window import Floats, Window, open_window
 
 _STALE_SECONDS, _STALE_ROWS = 300, 3  # data older than both cannot say that all is well now
@@ -47,16 +47,16 @@ def analyze(
     topology: (caller, callee) pairs.
     use_graph: False ranks with no graph, learned or given.
     graph: one learned earlier. Without it, one is learned around the target and the abnormal series.
-    context: what else is known, such as placement, changes and the alert's scope.
+    context: what else is known, such as what each series is, placement, changes and the alert's scope.
     settings: the `analysis` section of config.yaml.
     """
-    known, options = _context(context), analysis_settings(settings)
+    known, options = as_context(context), analysis_settings(settings)
     known = replace(known, calls=(*known.calls, *as_calls(topology)))
     if not isinstance(graph, Graph | None):
         raise InputError("graph must be what `discover` returns. Give (caller, callee) pairs as topology.")
     asked = None if at is None else to_seconds(at)
     grid = to_grid(frame, asked)
-    window = open_window(grid, None if target is None else str(target))
+    window = open_window(grid, None if target is None else str(target), known.series)
     if asked is None:
         asked = float(grid.index[-1]) if len(grid) else 0.0
     blank = Report(
@@ -81,7 +81,7 @@ def analyze(
             return graph
         from rca_agent.learning import discover  # Numba is slow to import, and often not needed
 
-        return discover(quiet, settings=options)
+        return discover(quiet, settings=options, series=known.series)
 
     ranking = rank(window, anomalies, known, structure, scope, options, learn if use_graph else None)
     blank = replace(blank, graph=_graph_use(ranking, given=graph is not None))
@@ -91,16 +91,18 @@ def analyze(
     doubts = list(_doubts(report, window, outage))
     if report.verdict == "no_anomaly" and doubts:
         report = replace(report, verdict="insufficient_data")
-    return replace(report, notes=[*doubts, *(_graph_notes(ranking, window, anomalies) if use_graph else ())])
+    notes = [*doubts, *_naming_notes(window, grid.columns, known)]
+    return replace(report, notes=[*notes, *(_graph_notes(ranking, window, anomalies) if use_graph else ())])
 
 
 def quiet_history(frame: pd.DataFrame, context: Context | None = None) -> pd.DataFrame:
     """What to learn a graph from in advance: one series per workload, without past or running incidents."""
-    quiet = merge_replicas(to_grid(frame))
-    incidents = list(context.past_incidents) if context else []
-    window = open_window(quiet, None)
+    context = context or Context()
+    quiet = merge_replicas(to_grid(frame), context.series)
+    incidents = list(context.past_incidents)
+    window = open_window(quiet, None, context.series)
     if window.series and len(window.times) >= MIN_BASELINE + MIN_INCIDENT:
-        anomalies = find_anomalies(window, _without_incidents(window, context or Context()), set())
+        anomalies = find_anomalies(window, _without_incidents(window, context), set())
         began = anomalies.began(int(anomalies.settled.argmax()))
         # What has lasted a third of the window is the new normal.
         if anomalies.settled.max() > CLEAR and began > len(quiet) * 2 // 3:
@@ -109,19 +111,6 @@ def quiet_history(frame: pd.DataFrame, context: Context | None = None) -> pd.Dat
         quiet.loc[(quiet.index >= start) & (quiet.index <= end)] = np.nan
     values = tamed(quiet.to_numpy().T).T if len(quiet) else quiet.to_numpy()
     return pd.DataFrame(values, quiet.index, quiet.columns, copy=False)
-
-
-def _context(context: Context | Mapping[str, Any] | None) -> Context:
-    if isinstance(context, Context):
-        return context
-    try:
-        known = msgspec.convert(context or {}, Context, strict=False)
-    except msgspec.ValidationError as error:
-        raise InputError(f"context must be a Context or a mapping of its fields: {error}") from error
-    names = [field.name for field in fields(Context)]
-    if unknown := [key for key in context or () if key not in names]:
-        raise InputError(f"context has no field {unknown[0]!r}. Choose among: {', '.join(names)}.")
-    return known
 
 
 def _around(window: Window, structure: Structure) -> set[str]:
@@ -172,6 +161,20 @@ def _doubts(report: Report, window: Window, outage: bool) -> Iterator[str]:
         yield "The data ends well before the time asked about."
     if window.target is not None and np.isnan(window.values[window.target]).all():
         yield "The target has no samples in this window."
+
+
+def _naming_notes(window: Window, columns: Collection[str], context: Context) -> Iterator[str]:
+    if window.left_out:
+        yield (
+            f"Taken for settings or clocks by their names, and not ranked: {_some(window.left_out)}. "
+            "If one is a measurement, state its kind."
+        )
+    if unused := unmatched(context.series, columns):
+        yield f"The context describes series that are not in the data: {_some(unused)}."
+
+
+def _some(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _graph_notes(ranking: Ranking, window: Window, anomalies: Anomalies) -> Iterator[str]:

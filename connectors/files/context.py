@@ -1,29 +1,22 @@
 """A `Context` as JSON, with the same field names."""
 
 import math
-from dataclasses import fields
 from pathlib import Path
 
 import msgspec
 
-from connectors.context import Context
+from connectors.context import Context, as_context
 from connectors.errors import InputError
 from connectors.files.content import about, as_text, read_bytes
 from connectors.files.times import read_time
-
-_FIELDS = [field.name for field in fields(Context)]
 
 
 def read_context(path: Path | str) -> Context:
     with about(Path(path)):
         try:
             content = msgspec.json.decode(as_text(read_bytes(Path(path))).read(), type=dict[str, object])
-            # Ignoring a misspelled key would drop evidence without a word.
-            if unknown := [key for key in content if key not in _FIELDS]:
-                raise InputError(f"a context has no key {unknown[0]!r}. Its keys are {', '.join(_FIELDS)}.")
-            given = {key: value for key, value in content.items() if value is not None}
-            changes = msgspec.convert(given.get("changes", []), list[dict[str, object]])
-            return msgspec.convert(given | {"changes": list(map(_change, changes))}, Context, strict=False)
+            changes = msgspec.convert(content.get("changes") or [], list[dict[str, object]])
+            return as_context(content | {"changes": list(map(_change, changes))})
         except (msgspec.DecodeError, RecursionError) as error:
             raise InputError(f"{error}. Write it as `rca-agent export` does; see docs/files.md.") from error
 
@@ -41,4 +34,9 @@ def _change(change: dict[str, object]) -> dict[str, object]:
 
 
 def write_context(path: Path, context: Context) -> None:
-    path.write_bytes(msgspec.json.format(msgspec.json.encode(context, enc_hook=float)) + b"\n")
+    stated = {
+        name: {key: value for key, value in vars(info).items() if value is not None}
+        for name, info in context.series.items()
+    }
+    content = msgspec.json.encode(vars(context) | {"series": stated}, enc_hook=float)
+    path.write_bytes(msgspec.json.format(content) + b"\n")

@@ -12,7 +12,7 @@ from connectors.errors import InputError
 from rca_agent.config.analysis import AnalysisSettings, EdgeRule
 from rca_agent.discovery.arrays import Indices, Mask
 from rca_agent.discovery.priors import Prior, refuse_cycle
-from rca_agent.window.series import Series, catalogue
+from rca_agent.window.series import Series, Stated, catalogue
 
 _WITH_THE_CALL = ("traffic",)
 _AGAINST_THE_CALL = ("latency", "errors", "success")
@@ -45,8 +45,9 @@ class Knowledge:
         settings: AnalysisSettings,
         topology: Iterable[tuple[str, str]],
         lagged: bool,
+        stated: Stated | None = None,
     ) -> "Knowledge":
-        series, entities = catalogue(names)
+        series, entities = catalogue(names, stated)
         callees, callers = defaultdict(set), defaultdict(set)
         for caller, callee in (map(entities.find, call) for call in topology):
             callees[caller].add(callee)

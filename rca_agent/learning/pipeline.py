@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from connectors.calls import as_calls
+from connectors.context import SeriesInfo, as_context
 from connectors.errors import InputError
 from rca_agent.config.analysis import AnalysisSettings, analysis_settings
 from rca_agent.discovery.arrays import Indices
@@ -32,6 +33,7 @@ def discover(
     *,
     settings: AnalysisSettings | Mapping[str, Any] | None = None,
     topology: Iterable[tuple[str, str]] | None = None,
+    series: Mapping[str, SeriesInfo | Mapping[str, str]] | None = None,
     bootstrap: int = 0,
     diagnose: bool = False,
     executor: Executor | None = None,
@@ -40,9 +42,10 @@ def discover(
 ) -> Graph:
     """Learn the causal graph of a frame with one column per series and rows in time order.
 
-    `method` overrides that of `settings`. `topology` holds (caller, callee) pairs. `bootstrap` resamples,
-    drawn from `seed`, give each edge its support, and `diagnose` checks the assumptions. Of a `previous`
-    graph, the parts that still fit are kept. The `executor` changes where the work runs, never its result.
+    `method` overrides that of `settings`. `topology` holds (caller, callee) pairs, and `series` says what
+    the columns are, as in a `Context`. `bootstrap` resamples, drawn from `seed`, give each edge its support,
+    and `diagnose` checks the assumptions. Of a `previous` graph, the parts that still fit are kept. The
+    `executor` changes where the work runs, never its result.
     """
     settings = analysis_settings(settings, method)
     method_used = find_method(settings.method)
@@ -53,7 +56,8 @@ def discover(
     data = prepare(grid)
     refuse_too_slow(settings.method, len(data.names), bootstrap)
     plan = Plan.of(data, settings)
-    knowledge = Knowledge.of(data.names, settings, as_calls(topology), method_used.lagged)
+    stated = as_context({"series": series}).series
+    knowledge = Knowledge.of(data.names, settings, as_calls(topology), method_used.lagged, stated)
     graph = Graph(
         settings.method,
         (),

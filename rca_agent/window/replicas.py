@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rca_agent.window.series import Series, describe
+from rca_agent.window.series import Series, Stated, describe
 
 
 def replica_groups(series: Sequence[Series]) -> dict[str, list[int]]:
@@ -27,9 +27,9 @@ def join_replicas(rows: NDArray[np.float64], kind: str) -> NDArray[np.float64]:
     return np.asarray(np.nansum(rows, axis=0) / divisor)
 
 
-def merge_replicas(frame: pd.DataFrame) -> pd.DataFrame:
+def merge_replicas(frame: pd.DataFrame, stated: Stated | None = None) -> pd.DataFrame:
     """One column per workload and metric, named without pod and instance."""
-    series, values = describe(frame.columns), frame.to_numpy(dtype=np.float64).T
+    series, values = describe(frame.columns, stated), frame.to_numpy(dtype=np.float64).T
     groups = replica_groups(series)
     merged = np.empty((len(groups), len(frame)))
     for row, members in enumerate(groups.values()):

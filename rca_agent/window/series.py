@@ -1,33 +1,24 @@
-"""What each series is: whose, of which kind, in which unit."""
+"""What each series is: whose, of which kind, in which unit. What nobody has stated is guessed."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import product
 
+from connectors.context import Harmful, SeriesInfo, Unit
 from connectors.names import format_series, parse_series
-from connectors.pods import workload_of
+from rca_agent.window.entities import Entities
+from rca_agent.window.ownership import Ownership, ownership
 from rca_agent.window.plain_names import split_plain_names
-from rca_agent.window.vocabulary import Unit, harmful_direction, kind_of, unit_of
+from rca_agent.window.vocabulary import harmful_direction, kind_of, unit_of
 
-Address = tuple[str, str, str]  # cluster, namespace, name; the first two may be empty
+__all__ = [
+    "Entities", "Guess", "Series", "Stated", "catalogue", "describe", "forget_names", "guesses", "unmatched",
+]  # fmt: skip
 
-_WORKLOAD_LABELS = (
-    "server", "service", "workload", "deployment", "statefulset", "daemonset", "destination_workload",
-    "service_name", "app", "application",
-)  # fmt: skip
-_MACHINE_LABELS = ("node", "nodename", "host", "hostname")
-_LAST_RESORT_LABELS = ("container", "name", *_WORKLOAD_LABELS, "job", "instance")
-# These differ between the replicas of a workload, and for cAdvisor so do the container's own.
-_REPLICA_LABELS = ("pod", "instance", "node", "uid", "pod_ip", "container_id")
-_CONTAINER_LABELS = ("id", "name", "image")
-# Exporters that report on others, by the prefix of their metrics. Scraping labels those with the exporter.
-_RELAYS = {
-    "container": ("kubelet", "cadvisor"),
-    "kube": ("kube-state-metrics",),
-    "node": ("node-exporter",),
-}
+Stated = Mapping[str, SeriesInfo]  # `Context.series`
+_NOTHING = SeriesInfo()
+_SIGNS: dict[Harmful, int] = {"up": 1, "down": -1, "both": 0}
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,150 +34,105 @@ class Series:
     instance: str | None = None
     client: str | None = None  # the calling entity, if the series describes one call
     machine: bool = False
+    probe: bool = False  # measured from outside its entity
+    guessed: bool = False  # its kind comes from its name
 
 
-@dataclass(frozen=True, slots=True)
-class _Parsed:
+@dataclass(frozen=True, order=True)
+class Guess:
+    """What the series of one metric are taken for. The kind `setting` is not ranked."""
+
     metric: str
-    labels: Mapping[str, str]
-    owner: Address | None
-    client: Address | None
-    instance: str | None
-    shared_name: str
-    machine: bool
+    kind: str
+    unit: Unit
+    harmful: Harmful
+    series: int  # how many
 
 
-class Entities:
-    """Gives each entity its shortest unambiguous name, and finds it again from any longer spelling."""
-
-    def __init__(self, addresses: Iterable[Address]) -> None:
-        self._by_name: dict[str, set[Address]] = defaultdict(set)
-        for address in addresses:
-            self._by_name[address[2]].add(address)
-        self._names = {
-            address: self._shortest(address) for same in self._by_name.values() for address in same
-        }
-
-    def name(self, address: Address) -> str:
-        if address in self._names:
-            return self._names[address]
-        fitting = {self._names[known] for known in self._fitting(address)}
-        if len(fitting) == 1:
-            return fitting.pop()
-        return "/".join(filter(None, address)) if address[2] in self._by_name else address[2]
-
-    def find(self, written: str) -> str:
-        """The entity written as `name`, `namespace/name` or `cluster/namespace/name`."""
-        address = self._address(written)
-        return self.name(address) if address[2] in self._by_name else written
-
-    def find_calls(self, caller: str, callee: str) -> set[tuple[str, str]]:
-        """Where a name fits several entities, the call is made within each namespace or cluster."""
-        callers, callees = self._fitting(self._address(caller)), self._fitting(self._address(callee))
-        pairs = list(product(callers, callees))
-        nearby = [(one, other) for one, other in pairs if _fit(one[:2], other[:2])]
-        if not nearby and min(len(callers), len(callees)) == 1:
-            nearby = pairs  # all of them share the one
-        calls = {(self._names[one], self._names[other]) for one, other in nearby}
-        return calls or {(self.find(caller), self.find(callee))}
-
-    def _address(self, written: str) -> Address:
-        if written in self._by_name:
-            return "", "", written
-        cluster, namespace, name = ["", "", *written.split("/", 2)][-3:]
-        return cluster, namespace, name
-
-    def _fitting(self, address: Address) -> list[Address]:
-        return [known for known in self._by_name.get(address[2], ()) if _fit(known, address)]
-
-    def _shortest(self, address: Address) -> str:
-        same = self._by_name[address[2]]
-        if len({cluster for cluster, _, _ in same} - {""}) > 1:
-            return "/".join(filter(None, address))
-        if len({namespace for _, namespace, _ in same} - {""}) > 1:
-            return "/".join(filter(None, address[1:]))
-        return address[2]
+def describe(columns: Iterable[object], stated: Stated | None = None) -> list[Series]:
+    return catalogue(columns, stated)[0]
 
 
-def describe(columns: Iterable[object]) -> list[Series]:
-    return catalogue(columns)[0]
-
-
-def catalogue(columns: Iterable[object]) -> tuple[list[Series], Entities]:
+def catalogue(columns: Iterable[object], stated: Stated | None = None) -> tuple[list[Series], Entities]:
     """One Series per column, and the entities that they belong to."""
-    parsed = [(name, _parse(name)) for name in map(str, columns)]
-    plain = split_plain_names([p.metric for _, p in parsed if p.owner is None])
-    owners = [p.owner or ("", p.labels.get("namespace", ""), plain[p.metric][0]) for _, p in parsed]
+    names = list(map(str, columns))
+    infos = _look_up(names, stated) if stated else [_NOTHING] * len(names)
+    owned = list(map(_ownership, names, infos))
+    plain = split_plain_names([one.metric for one in owned if one.owner is None])
+    owners = [one.owner or ("", one.labels.get("namespace", ""), plain[one.metric][0]) for one in owned]
     entities = Entities(owners)
     series = []
-    for (name, p), owner in zip(parsed, owners, strict=True):
-        metric = p.metric if p.owner else plain[p.metric][1]
-        client = entities.name(p.client) if p.client else None
+    for name, info, one, owner in zip(names, infos, owned, owners, strict=True):
+        metric = one.metric if one.owner else plain[one.metric][1]
+        if info.entity and not one.labels:  # a service called "queue" says nothing about its metrics
+            metric = metric.removeprefix(f"{owner[2]}_") or metric
+        kind, unit, harmful = _meaning(metric, info.kind, info.unit, info.harmful)
         series.append(
             Series(
-                name, metric, p.labels, entities.name(owner), kind_of(metric), unit_of(metric),
-                harmful_direction(metric), p.shared_name, p.instance, client, p.machine,
+                name, metric, one.labels, entities.name(owner), kind, unit, harmful, one.shared_name,
+                one.instance, entities.name(one.client) if one.client else None, one.machine, one.probe,
+                info.kind is None,
             )
         )  # fmt: skip
     return series, entities
 
 
-@lru_cache(maxsize=1 << 17)  # a daemon sees the same names at every alert
-def _parse(name: str) -> _Parsed:
-    metric, labels = parse_series(name)
-    cluster, namespace = labels.get("cluster", ""), labels.get("namespace", "")
-    owner, machine = _owner(metric, labels)
-    instance = None
-    if not machine and labels.get("instance") != owner:
-        instance = labels.get("pod", labels.get("instance"))
-    client = None
-    if "client" in labels and "server" in labels:
-        client = (cluster, labels.get("client_namespace", namespace), labels["client"])
-    return _Parsed(
-        metric,
-        labels,
-        (cluster, "" if machine else labels.get("server_namespace", namespace), owner) if owner else None,
-        client,
-        instance,
-        _shared_name(metric, labels, owner) if instance else name,
-        machine,
+def guesses(columns: Iterable[object], stated: Stated | None = None) -> list[Guess]:
+    """The metrics whose kind nobody has stated, by name."""
+    directions = {sign: word for word, sign in _SIGNS.items()}
+    counts = Counter(
+        (one.metric, one.kind, one.unit, directions[one.harmful])
+        for one in describe(columns, stated)
+        if one.guessed
     )
+    return sorted(Guess(*meaning, count) for meaning, count in counts.items())
 
 
-def _owner(metric: str, labels: Mapping[str, str]) -> tuple[str, bool]:
-    """Whose series it is, if the labels say, and whether that is a machine."""
-    of_machine = metric.startswith("node_")
-    if workload := _workload(metric, labels):
-        return workload, False
-    if labels.get("pod") and not of_machine:  # there, the pod is the exporter's
-        return workload_of(labels["pod"]), False
-    if machine := _first(labels, (*_MACHINE_LABELS, "instance") if of_machine else _MACHINE_LABELS):
-        return machine, True
-    return workload_of(labels.get("pod", "")) or _first(labels, _LAST_RESORT_LABELS), False
-
-
-def _workload(metric: str, labels: Mapping[str, str]) -> str:
-    relays = _RELAYS.get(metric.partition("_")[0], ())
-    names = (labels.get(key, "") for key in _WORKLOAD_LABELS)
-    return next((name for name in names if name and not name.endswith(relays)), "")
-
-
-def _shared_name(metric: str, labels: Mapping[str, str], owner: str) -> str:
-    if "pod" not in labels:
-        return format_series(metric, {**labels, "instance": ""})
-    own = (*_REPLICA_LABELS, *(_CONTAINER_LABELS if metric.startswith("container_") else ()))
-    shared = {key: value for key, value in labels.items() if key not in own}
-    return format_series(metric, shared if _workload(metric, labels) else {**shared, "service": owner})
+def unmatched(stated: Stated, columns: Collection[str]) -> list[str]:
+    """Statements about metrics that no column has, as when a name is mistyped."""
+    if not (others := stated.keys() - set(columns)):
+        return []
+    metrics = {_metric(name) for name in columns}
+    return sorted(name for name in others if _metric(name) not in metrics)
 
 
 def forget_names() -> None:
     """Let go of the names seen so far, most of which are dead after a while of pod churn."""
-    _parse.cache_clear()
+    ownership.cache_clear()
 
 
-def _first(labels: Mapping[str, str], keys: Iterable[str]) -> str:
-    return next((labels[key] for key in keys if labels.get(key)), "")
+def _look_up(names: Sequence[str], stated: Stated) -> list[SeriesInfo]:
+    """What is stated of each series, over what is stated of its metric."""
+    missing = {name for name in names if name not in stated}
+    wanted = {_metric(name) for name in missing}
+    # A series is also known by the name that it shares with its replicas, and with its labels in any order.
+    aliases: dict[str, SeriesInfo] = {}
+    for name in sorted(name for name in stated if "{" in name and _metric(name) in wanted) if wanted else ():
+        one = _ownership(name, stated[name])
+        for alias in (format_series(one.metric, one.labels), one.shared_name):
+            aliases.setdefault(alias, stated[name])
+    infos = []
+    for name in names:
+        info = stated.get(name)
+        if info is None and aliases:
+            info = aliases.get(name) or aliases.get(format_series(*parse_series(name)))
+        of_metric = stated.get(_metric(name))
+        infos.append(info.over(of_metric) if info else of_metric or _NOTHING)
+    return infos
 
 
-def _fit(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
-    return all(a == b or not a or not b for a, b in zip(one, other, strict=True))
+def _metric(name: str) -> str:
+    return name.partition("{")[0]
+
+
+def _ownership(name: str, info: SeriesInfo) -> Ownership:
+    return ownership(name, info.entity, info.role, info.caller)
+
+
+@lru_cache(maxsize=4096)
+def _meaning(
+    metric: str, kind: str | None, unit: Unit | None, harmful: Harmful | None
+) -> tuple[str, Unit, int]:
+    kind = kind or kind_of(metric)
+    sign = _SIGNS[harmful] if harmful else harmful_direction(metric, kind)
+    return kind, unit_of(metric) if unit is None else unit, sign

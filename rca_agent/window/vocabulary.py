@@ -5,16 +5,17 @@ import tomllib
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal, cast
+from typing import cast
 
-Unit = Literal[
-    "seconds", "milliseconds", "bytes", "bytes_per_second", "per_second", "ratio", "percent", "cores", ""
-]
+from connectors.context import Unit as Unit
 
 _VOCABULARY = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 _WORD = re.compile(r"\dxx|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_KNOWN = {term for terms in _VOCABULARY["kinds"].values() for term in terms} | set(
-    _VOCABULARY["fillers"].split()
+_KINDS = {kind: frozenset(terms) for kind, terms in _VOCABULARY["kinds"].items()}
+_HINTS = {name: frozenset(terms) for name, terms in _VOCABULARY["hints"].items()}
+_KNOWN = frozenset(_VOCABULARY["fillers"].split()).union(*_KINDS.values())
+_MEASURED = _HINTS["use"].union(
+    {"rate", "per second"}, *(_KINDS[kind] for kind in ("errors", "restarts", "latency", "traffic"))
 )
 
 
@@ -28,33 +29,58 @@ def is_metric_word(word: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def kind_of(metric: str) -> str:
-    terms = _terms(metric)
-    kind = _first_match("kinds", terms) or "unknown"
+    parts = words(metric)
+    terms = _terms(parts)
+    kinds = [kind for kind, entries in _KINDS.items() if terms & entries]
+    if "setting" in kinds and _measures(parts):
+        kinds.remove("setting")
+        kinds = kinds or (["saturation"] if terms & _HINTS["use"] else [])
+    if "alive" in kinds and (terms & _HINTS["not_alive"] or _is_counter(parts) or "latency" in kinds):
+        kinds.remove("alive")
+    kind = kinds[0] if kinds else "unknown"
+    if kind in ("traffic", "network", "saturation", "unknown") and not _is_counter(parts):
+        if terms & _HINTS["clocks"] and terms & _HINTS["time"]:
+            return "unknown" if kind == "traffic" else kind
+        # A queue may be measured in seconds of work, and remains a queue.
+        if terms & _HINTS["time"] and (kind != "saturation" or "time" in terms):
+            kind = "latency" if kinds or terms & _HINTS["work"] or "time" in parts[1:] else kind
     if kind == "latency" and terms & {"count", "bucket"}:
         return "traffic"  # a histogram's count
-    if kind == "setting" and terms & {"ratio", "percent", "utilization"}:
-        return _first_match("kinds", terms - set(_VOCABULARY["kinds"]["setting"])) or "unknown"
+    if kind == "unknown" and terms & _HINTS["events"] and not terms & _HINTS["time"]:
+        return "traffic"
     return kind
 
 
 @lru_cache(maxsize=4096)
 def unit_of(metric: str) -> Unit:
-    return cast(Unit, _first_match("units", _terms(metric)))
+    parts = words(metric)
+    terms = _terms(parts)
+    unit = next((unit for unit, entries in _VOCABULARY["units"].items() if terms.intersection(entries)), "")
+    if not unit and _is_counter(parts) and kind_of(metric) in ("traffic", "errors"):
+        return "per_second"
+    return cast(Unit, unit)
 
 
-@lru_cache(maxsize=4096)
-def harmful_direction(metric: str) -> int:
+def harmful_direction(metric: str, kind: str) -> int:
     """1 if more is worse, -1 if less is, 0 if either can be."""
-    kind = kind_of(metric)
-    if kind in ("success", "alive") or _first_match("directions", _terms(metric)):
+    parts = words(metric)
+    if kind in ("errors", "latency", "restarts"):  # an idle timeout is a failure like any other
+        return -1 if parts[-1:] == ["remaining"] or "budget" in parts else 1
+    if kind in ("success", "alive") or _HINTS["spare"].intersection(parts):
         return -1
     return 0 if kind in ("traffic", "network", "unknown") else 1
 
 
-def _terms(metric: str) -> set[str]:
-    single = words(metric)
-    return {*single, *map(" ".join, pairwise(single))}
+def _measures(parts: list[str]) -> bool:
+    """Whether the word for a setting only says what is measured, as in `rate_limit_errors`."""
+    last = max(i for i in range(len(parts)) if {parts[i], " ".join(parts[: i + 1][-2:])} & _KINDS["setting"])
+    after = parts[last + 1 :]
+    return _is_counter(after) or bool(_terms(after) & _MEASURED or _HINTS["shares"].intersection(parts))
 
 
-def _first_match(table: str, terms: set[str]) -> str:
-    return next((name for name, entries in _VOCABULARY[table].items() if terms.intersection(entries)), "")
+def _is_counter(parts: list[str]) -> bool:
+    return parts[-1:] == ["total"]
+
+
+def _terms(parts: list[str]) -> set[str]:
+    return {*parts, *map(" ".join, pairwise(parts))}

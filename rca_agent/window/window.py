@@ -12,9 +12,10 @@ from connectors.errors import InputError
 from connectors.names import format_series, parse_series
 from rca_agent.window.ending import rows_with_data
 from rca_agent.window.replicas import join_replicas, replica_groups
-from rca_agent.window.series import Entities, Series, catalogue
+from rca_agent.window.series import Entities, Series, Stated, catalogue
 
 Floats = NDArray[np.float64]
+_RESETS = 4  # a clock or a high-water mark falls when its process restarts
 _COMPARED = 5000  # names searched for one like a mistyped target, which is slow
 
 
@@ -29,6 +30,7 @@ class Window:
     target: int | None
     replicas: dict[int, tuple[list[Series], Floats]]  # what a series was joined from, if from several
     worst: frozenset[int]  # the series that follow the worst replica rather than all of them
+    left_out: tuple[str, ...] = ()  # metrics that moved, but whose names say that they are settings or clocks
 
     @cached_property
     def rows(self) -> dict[str, int]:
@@ -41,10 +43,11 @@ class Window:
         return float(np.median(np.diff(self.times))) if len(self.times) > 1 else 0.0
 
 
-def open_window(grid: pd.DataFrame, target: str | None) -> Window:
-    columns, entities = catalogue(grid.columns)
+def open_window(grid: pd.DataFrame, target: str | None, stated: Stated | None = None) -> Window:
+    columns, entities = catalogue(grid.columns, stated)
     target_column = None if target is None else _find(target, columns)
     raw = grid.to_numpy().T
+    left_out = _check_settings(columns, raw, target_column)
     series: list[Series] = []
     rows: list[Floats] = []
     replicas, worst, target_row = {}, set(), None
@@ -73,7 +76,28 @@ def open_window(grid: pd.DataFrame, target: str | None) -> Window:
     values = np.array(rows).reshape(len(series), len(times))
     end = rows_with_data(values, series)
     replicas = {row: (members, each[:, :end]) for row, (members, each) in replicas.items()}
-    return Window(times[:end], values[:, :end], series, entities, target_row, replicas, frozenset(worst))
+    return Window(
+        times[:end], values[:, :end], series, entities, target_row, replicas, frozenset(worst), left_out
+    )
+
+
+def _check_settings(columns: list[Series], raw: Floats, target: int | None) -> tuple[str, ...]:
+    """Series that keep going up and down are made measurements, whatever their names say.
+
+    Returns the other supposed settings that moved at all.
+    """
+    measured, moved = set(), set()
+    supposed = [i for i, one in enumerate(columns) if one.kind == "setting" and one.guessed]
+    for position in supposed:
+        steps = np.diff(raw[position][~np.isnan(raw[position])])
+        if min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)) > max(_RESETS, len(steps) / 10):
+            measured.add(columns[position].metric)
+        elif steps.any() and position != target:
+            moved.add(columns[position].metric)
+    for position in supposed:
+        if columns[position].metric in measured:
+            columns[position] = replace(columns[position], kind="unknown", harmful=0)
+    return tuple(sorted(moved - measured))
 
 
 def _find(target: str, columns: list[Series]) -> int:

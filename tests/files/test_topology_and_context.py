@@ -43,7 +43,7 @@ def test_a_change_as_a_deployment_log_has_it(saved, time):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"change": []}', "no key 'change'"),
+        ('{"change": []}', "no field 'change'"),
         ('{"changes": [{"time": "soon", "entity": "a", "kind": "b"}]}', "'soon' is not a time"),
         ('{"changes": [{"time": 1}]}', "entity"),
         ("{", "truncated"),

@@ -48,7 +48,9 @@ def known_structure(window: Window, context: Context) -> Structure:
     calls |= {(one.client, one.entity) for one in window.series if one.client}
     placed = {(find(node), find(entity)) for node, entity in {(p.node, p.entity) for p in context.placement}}
     columns = [*window.series, *(one for members, _ in window.replicas.values() for one in members)]
-    placed |= {(find(one.labels["node"]), one.entity) for one in columns if "node" in one.labels}
+    # A call or a probe is measured where its caller or its prober runs.
+    own = (one for one in columns if "node" in one.labels and not one.client and not one.probe)
+    placed |= {(find(one.labels["node"]), one.entity) for one in own}
     return Structure(
         frozenset((caller, callee) for caller, callee in calls if caller != callee),
         frozenset((node, entity) for node, entity in placed if node != entity),

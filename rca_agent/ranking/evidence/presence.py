@@ -27,7 +27,7 @@ def with_presence(window: Window, gaps: Sequence[Gap]) -> tuple[Window, bool]:
         unread |= (window.times >= gap.start) & (window.times <= gap.end)
     owned = defaultdict(list)
     for row, one in enumerate(window.series):
-        if one.client is None and not missing[row].all():
+        if one.client is None and not one.probe and not missing[row].all():
             owned[one.entity].append(row)
 
     gone, come = _events(window, missing, owned.values())

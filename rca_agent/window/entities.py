@@ -1,0 +1,66 @@
+"""The names of entities."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import product
+
+Address = tuple[str, str, str]  # cluster, namespace, name; the first two may be empty
+
+
+def address_of(written: str) -> Address:
+    """From `name`, `namespace/name` or `cluster/namespace/name`. A URL is a name."""
+    cluster, namespace, name = ["", "", *([written] if "://" in written else written.split("/", 2))][-3:]
+    return cluster, namespace, name
+
+
+class Entities:
+    """Gives each entity its shortest unambiguous name, and finds it again from any longer spelling."""
+
+    def __init__(self, addresses: Iterable[Address]) -> None:
+        self._by_name: dict[str, set[Address]] = defaultdict(set)
+        for address in addresses:
+            self._by_name[address[2]].add(address)
+        self._names = {
+            address: self._shortest(address) for same in self._by_name.values() for address in same
+        }
+
+    def name(self, address: Address) -> str:
+        if address in self._names:
+            return self._names[address]
+        fitting = {self._names[known] for known in self._fitting(address)}
+        if len(fitting) == 1:
+            return fitting.pop()
+        return "/".join(filter(None, address)) if address[2] in self._by_name else address[2]
+
+    def find(self, written: str) -> str:
+        """The entity written as `name`, `namespace/name` or `cluster/namespace/name`."""
+        address = self._address(written)
+        return self.name(address) if address[2] in self._by_name else written
+
+    def find_calls(self, caller: str, callee: str) -> set[tuple[str, str]]:
+        """Where a name fits several entities, the call is made within each namespace or cluster."""
+        callers, callees = self._fitting(self._address(caller)), self._fitting(self._address(callee))
+        pairs = list(product(callers, callees))
+        nearby = [(one, other) for one, other in pairs if _fit(one[:2], other[:2])]
+        if not nearby and min(len(callers), len(callees)) == 1:
+            nearby = pairs  # all of them share the one
+        calls = {(self._names[one], self._names[other]) for one, other in nearby}
+        return calls or {(self.find(caller), self.find(callee))}
+
+    def _address(self, written: str) -> Address:
+        return ("", "", written) if written in self._by_name else address_of(written)
+
+    def _fitting(self, address: Address) -> list[Address]:
+        return [known for known in self._by_name.get(address[2], ()) if _fit(known, address)]
+
+    def _shortest(self, address: Address) -> str:
+        same = self._by_name[address[2]]
+        if len({cluster for cluster, _, _ in same} - {""}) > 1:
+            return "/".join(filter(None, address))
+        if len({namespace for _, namespace, _ in same} - {""}) > 1:
+            return "/".join(filter(None, address[1:]))
+        return address[2]
+
+
+def _fit(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    return all(a == b or not a or not b for a, b in zip(one, other, strict=True))
