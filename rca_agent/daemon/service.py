@@ -8,7 +8,8 @@ from dataclasses import replace
 from datetime import datetime
 
 from connectors.context import Context
-from connectors.errors import InputError
+from connectors.errors import InputError, SourceError
+from connectors.protocol import Batch
 from connectors.sources import Sources, connect
 from connectors.survey import Survey
 from rca_agent.config import Config
@@ -55,10 +56,10 @@ class Service:
         self.store = Store(config.daemon.data_dir)
         self.cases, self.cases_lock = config.daemon.data_dir / "cases", threading.Lock()
         self.jobs, self.metrics = Jobs(clock), Metrics(self.status, clock)
-        self._refresher, self._analyst = Refresher(self.jobs, clock), Analyst()
-        self._learner = Learner(self.store, self.jobs, clock)
+        self.refresher, self._analyst = Refresher(self.jobs, clock), Analyst()
+        self.learner = Learner(self.store, self.jobs, clock)
         window = RollingWindow(sources, config.daemon, clock)
-        self._work = Investigation(config, sources, window, self.store, self._analyst)
+        self.investigation = Investigation(config, sources, window, self.store, self._analyst)
         self.notifier = Notifier(config.notifications, self.store.database.path)
         self.work_arrived = threading.Event()
         self._started_at = clock()
@@ -68,7 +69,11 @@ class Service:
 
     @property
     def config(self) -> Config:
-        return self._work.config
+        return self.investigation.config
+
+    @property
+    def window(self) -> RollingWindow:
+        return self.investigation.window
 
     # What the API and the UI ask
 
@@ -76,7 +81,7 @@ class Service:
         """On disk when this returns."""
         now = self.clock()
         with self.jobs.recorded("receive"), self.store.database.write() as db:
-            receipt = Intake(db, self.config.daemon.incidents, self._refresher.neighbours, now).take(delivery)
+            receipt = Intake(db, self.config.daemon.incidents, self.refresher.neighbours, now).take(delivery)
         for outcome, count in receipt.outcomes.items():
             self.metrics.alerts.labels(outcome).inc(count)
         if any(alert.labels.get("alertname") == "Watchdog" for alert in delivery.alerts):
@@ -87,19 +92,35 @@ class Service:
 
     def analyze(self, target: str | None = None, at: datetime | None = None) -> Report:
         """An answer without an alert. It is not stored."""
-        now, work = self.clock(), self._work
+        work = self.investigation
+        with self._turn():
+            return work.answer(work.about_series(target, self._refreshed_for(at)))
+
+    def history(self, at: datetime | None = None) -> Batch:
+        """The series as they were at that time."""
+        with self._turn():
+            return self.investigation.history(self._refreshed_for(at))
+
+    def _refreshed_for(self, at: datetime | None) -> float:
+        """The time to ask about. While the source is down, what the window holds will do."""
+        now = self.clock()
         if at and at.timestamp() > now + 60:
             raise InputError(f"{at.isoformat()} is in the future. Choose a time that has passed.")
         if at and at.year < 1971:
             raise InputError("give a time after 1970, in RFC 3339 or as Unix seconds.")
-        with self._turn():
+        asked = min(at.timestamp(), now) if at else now
+        try:
             self.refresh()
-            return work.answer(work.about_series(target, min(at.timestamp(), now) if at else now))
+        except SourceError:
+            usual_lag = (self.window.step or 0) + self.config.daemon.refresh_interval
+            if asked > (self.window.end or 0) + usual_lag:
+                raise
+        return asked
 
     def check_edges(self, edges: Sequence[Edge]) -> list[Edge]:
         """Edges of the scheduled graph, with their bootstrap support and diagnostics."""
         with self._turn():
-            return self._work.check_edges(edges)
+            return self.investigation.check_edges(edges)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -121,28 +142,28 @@ class Service:
         self.store.confirm(id, entity)
 
     def series(self) -> list[str]:
-        return sorted(self._work.window.batch.frame.columns)
+        return sorted(self.window.batch.frame.columns)
 
     def context(self) -> Context:
-        return self._work.window.batch.context
+        return self.window.batch.context
 
     def survey(self) -> Survey:
         with self._surveying:
             if self._survey is None or self.clock() - self._survey[0] > _SURVEY_SECONDS:
-                survey = self._work.sources.survey()
+                survey = self.investigation.sources.survey()
                 self._survey = self.clock(), survey
             return self._survey[1]
 
     def status(self) -> Status:
-        now, window, graph = self.clock(), self._work.window, self.store.graphs.newest()
+        now, window, graph = self.clock(), self.window, self.store.graphs.newest()
         rows, series = window.batch.frame.shape
         with self.store.database.read() as db:
             waiting = queue.waiting(db)
-        paces = (self._refresher.pace.note, self._learner.pace.note)
+        paces = (self.refresher.pace.note, self.learner.pace.note)
         failures = [f"{job.name}: {job.error}" for job in self.jobs.all() if job.error]
         return Status(
             started_at=utc(self._started_at),
-            problems=[*failures, *self._refresher.problems(window)],
+            problems=[*failures, *self.refresher.problems(window)],
             left_out=[*explain_left_out(window.left_out), *filter(None, paces)],
             jobs=self.jobs.all(),
             series=series,
@@ -163,25 +184,25 @@ class Service:
     # Jobs
 
     def refresh(self) -> None:
-        self._refresher.refresh(self._work.window)
+        self.refresher.refresh(self.window)
 
     def collect(self) -> None:
         """The scheduled refresh, which also looks at the watched series."""
-        self._refresher.refresh_if_due(self._work.window, self.config.daemon, then=self._watch)
+        self.refresher.refresh_if_due(self.window, self.config.daemon, then=self._watch)
 
     def mend(self) -> None:
-        self.jobs.run("mend", self._work.window.mend)
+        self.jobs.run("mend", self.window.mend)
 
     def learn(self) -> None:
-        self._learner.learn_if_due(self._work.window, self.config)
+        self.learner.learn_if_due(self.window, self.config)
 
     def keep_warm(self) -> None:
-        self._analyst.keep_warm(self._work.window, self.store.graphs.newest(), self.config)
+        self._analyst.keep_warm(self.window, self.store.graphs.newest(), self.config)
 
     def _watch(self) -> None:
         if selectors := self.config.daemon.triggers.watch:
             with self.jobs.recorded("watch"):
-                batch = with_past(self._work.window.batch, self.store, closed_before=self.clock())
+                batch = with_past(self.window.batch, self.store, closed_before=self.clock())
                 signals, unmatched = triggers.watched(selectors, batch.frame.columns.tolist())
                 self.receive(triggers.watch(batch, signals, self.clock()))
                 if unmatched:
@@ -191,7 +212,9 @@ class Service:
 
     def poll(self) -> None:
         if self.config.daemon.triggers.poll_alerts:
-            self.jobs.run("poll", lambda: self.receive(triggers.poll(self._work.sources, self.clock())))
+            self.jobs.run(
+                "poll", lambda: self.receive(triggers.poll(self.investigation.sources, self.clock()))
+            )
 
     def respond(self) -> bool:
         """Analyses the next incident in the queue. False if there is none, or it could not be taken off."""
@@ -200,7 +223,7 @@ class Service:
             return False
         with suppress(Exception), self.jobs.recorded("analyze"):
             incident = self.store.incident(id, whole=False)
-            Responder(self._work, self.refresh, self.notify, self.clock).respond(incident)
+            Responder(self.investigation, self.refresh, self.notify, self.clock).respond(incident)
             self.metrics.analysis.observe(time.perf_counter() - started)
         return queue.next_due(self.store.database, self.clock()) != id
 
@@ -211,7 +234,9 @@ class Service:
     def save_cases(self) -> None:
         with self.cases_lock:
             if self.store.cases_due():
-                self.jobs.run("cases", lambda: cases.save_confirmed(self.cases, self._work, self.clock()))
+                self.jobs.run(
+                    "cases", lambda: cases.save_confirmed(self.cases, self.investigation, self.clock())
+                )
 
     def tidy(self) -> None:
         with suppress(Exception), self.jobs.recorded("tidy"):
@@ -223,7 +248,7 @@ class Service:
 
     def start(self) -> None:
         """From now on, heavy work runs in other processes and notifications are sent."""
-        for part in (self._analyst.worker, self._learner.worker, self.notifier):
+        for part in (self._analyst.worker, self.learner.worker, self.notifier):
             part.start()
 
     def resume(self) -> None:
@@ -236,7 +261,7 @@ class Service:
         """All of the new settings take effect, or none."""
         self.metrics.reloaded.set(0)
         with self.jobs.recorded("reload"):
-            config, old = load(), self._work
+            config, old = load(), self.investigation
 
             def changed(names: tuple[str, ...]) -> list[str]:
                 return [n for n in names if getattr(config.daemon, n) != getattr(old.config.daemon, n)]
@@ -252,7 +277,7 @@ class Service:
                 )
             notifier = Notifier(config.notifications, self.store.database.path)
             self.notifier.stop()
-            self.token, self._work, self.notifier, self._survey = token, work, notifier, None
+            self.token, self.investigation, self.notifier, self._survey = token, work, notifier, None
             notifier.start()
         self.metrics.reloaded.set(1)
         log("settings reloaded")
@@ -261,5 +286,5 @@ class Service:
         """Work under way is dropped; what is in the queue stays there."""
         self.jobs.quiet = True
         self.store.database.close()
-        for part in (self._analyst.worker, self._learner.worker, self.notifier):
+        for part in (self._analyst.worker, self.learner.worker, self.notifier):
             part.stop()

@@ -25,6 +25,7 @@ from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.discovery.graph import Edge
 from rca_agent.learning import annotate
 from rca_agent.report.model import Report
+from rca_agent.targets import including, resolve
 from rca_agent.window.series import describe
 from rca_agent.window.vocabulary import kind_of
 
@@ -42,7 +43,7 @@ class Investigation:
     analyst: Analyst
 
     def about_alert(self, alert: Alert, at: float, ask_source: bool = True) -> Question:
-        batch, began = self._history(at), min(alert.starts_at.timestamp(), at)
+        batch, began = self.history(at), min(alert.starts_at.timestamp(), at)
         scope = self.sources.scope(alert.labels) or grouping.scope(alert.labels)
         target = alert.annotations.get(WATCHED_SERIES)
         if target not in batch.frame.columns:
@@ -50,11 +51,12 @@ class Investigation:
             if measured is None:
                 target = _named_by(alert.labels, scope, batch.frame.columns)
             else:
-                target, batch = measured.frame.columns[0], _including(batch, measured)
+                target, batch = measured.frame.columns[0], including(batch, measured)
         return Question(with_past(batch, self.store, began, scope), target, at, began)
 
     def about_series(self, target: str | None, at: float) -> Question:
-        return Question(with_past(self._history(at), self.store, closed_before=at), target, at, at)
+        found = resolve(target, with_past(self.history(at), self.store, closed_before=at), self.sources)
+        return Question(found.batch, found.name, at, at)
 
     def answer(self, question: Question) -> Report:
         """With a graph that has seen nothing of the incident. The onset is known only afterwards."""
@@ -84,7 +86,7 @@ class Investigation:
             return None
         return found if found.data_end.timestamp() >= question.batch.frame.index[0] else None
 
-    def _history(self, at: float) -> Batch:
+    def history(self, at: float) -> Batch:
         batch = between(self.window.around(at), 0, at)
         if batch.frame.empty:
             raise InputError(
@@ -113,10 +115,3 @@ def _named_by(labels: Mapping[str, str], scope: Mapping[str, str], columns: pd.I
         and all(scope.get(key, value) == value for key, value in one.labels.items())
     ]
     return fitting[0] if len(fitting) == 1 else None
-
-
-def _including(batch: Batch, extra: Batch) -> Batch:
-    name = extra.frame.columns[0]
-    frame = batch.frame.copy(deep=False)
-    frame[name] = extra.frame[name]
-    return Batch(frame, replace(batch.context, origins=batch.context.origins | extra.context.origins))
