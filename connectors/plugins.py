@@ -1,10 +1,12 @@
 """Connectors of other packages, found through the entry point group `rca_agent.connectors`."""
 
+import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Discriminator, Field, Tag
 
-from connectors.errors import InputError
+from connectors.errors import InputError, RcaError
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.settings import Section
 
@@ -42,5 +44,26 @@ def load_plugin(settings: PluginSettings) -> "Connector":
     try:
         connector: Connector = installed[settings.type].load()(**settings.options)
     except Exception as error:  # another package's code may raise anything
-        raise InputError(f"connector {settings.type!r} did not start: {error}. Check its options.") from error
+        said = error if isinstance(error, RcaError) else _without_options(str(error), settings.options)
+        raise InputError(f"connector {settings.type!r} did not start: {said}. Check its options.") from None
     return connector
+
+
+def _without_options(message: str, options: dict[str, Any]) -> str:
+    """Nobody knows which of another package's options are secrets."""
+    for text in sorted(_texts(options), key=len, reverse=True):
+        for spelling in (text, repr(text)[1:-1]):
+            message = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "…", message)
+    return message
+
+
+def _texts(value: object) -> Iterator[str]:
+    """All values, and the keys that have none: those are often a key and its value, run together."""
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _texts(inner if inner is not None and str(key).isidentifier() else [key, inner])
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _texts(inner)
+    elif value is not None and str(value):
+        yield str(value)

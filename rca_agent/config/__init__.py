@@ -61,5 +61,5 @@ def load_config(path: Path | str | None = None, prometheus: str | None = None, *
     try:
         return Config.model_validate(data)
     except ValidationError as error:
-        problems = "; ".join(explain(problem, Config) for problem in error.errors()[:5])
+        problems = explain(error, Config, data, Path(path) if path else None)
         raise InputError(f"wrong setting in {path or 'the command line'}: {problems}") from None

@@ -1,37 +1,103 @@
-"""Pydantic's findings, in the words of someone who is editing config.yaml."""
+"""Pydantic's findings, in the words of someone who is editing config.yaml.
 
-from collections.abc import Mapping
+One missing space or quote turns a password into a key. So a key is shown only where it cannot be a secret
+or a piece of one, and any other is given by its place in the file.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
+from functools import reduce
+from itertools import takewhile
+from operator import getitem
+from pathlib import Path
 from typing import Any, get_args
 
+from pydantic import ValidationError
+
 from connectors.settings import Section
+from rca_agent.config.file import place_of
+
+Location = Sequence[int | str]
+
+_SHOWN = 5
+_SECRETS = ("password", "bearer_token", "token", "url")
+_PLAIN = {
+    "model_type": "must hold `key: value` lines",
+    "tuple_type": "must be a list",
+    "missing": "must be set",
+    "byte_size_unit": "write a size such as 512MiB",  # pydantic's words quote the value
+}
 
 
-def explain(problem: Mapping[str, Any], root: type[Section]) -> str:
-    location = problem["loc"]
-    if location[:1] == ("sources",):
-        location = location[:2] + location[3:]  # without the tag of the source's type
-    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
-    key = key if key.isprintable() else repr(key)
-    if problem["type"] == "extra_forbidden":
-        known = _keys_at(root, location[:-1])
-        guess = get_close_matches(str(location[-1]), known, n=1)
-        return f"{key} is unknown (" + (
-            f"did you mean {guess[0]}?)" if guess else f"known: {', '.join(known)})"
-        )
-    plain = {
-        "model_type": "must hold `key: value` lines",
-        "tuple_type": "must be a list",
-        "missing": "must be set",
-    }
-    return f"{key}: {plain.get(problem['type'], problem['msg'].removeprefix('Value error, '))}"
+def explain(error: ValidationError, root: type[Section], data: object, path: Path | None) -> str:
+    names = set(_names_in(root))
+
+    def one(problem: Mapping[str, Any]) -> str:
+        location = problem["loc"]
+        if location[:1] == ("sources",):
+            location = location[:2] + location[3:]  # without the tag of the source's type
+        place = place_of(path, location) if path else None
+        at = f" in {place}" if place else ""
+        if problem["type"] in ("extra_forbidden", "invalid_key"):
+            section, known = _spelled(location[:-1], data, names), _keys_at(root, location[:-1])
+            key = str(location[-1])
+            advice = _advice(key, known)
+            if key in names or (problem["input"] is not None and _is_a_name(location, data, names)):
+                return f"{section}{'.' if section else ''}{key} is unknown ({advice})"
+            return f"the key{at}{f' of {section}' if section else ''} is unknown ({advice})"
+        said = _PLAIN.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+        setting = _spelled(location, data, names)
+        return f"{setting}{at if '…' in setting else ''}: {said}"
+
+    return "; ".join(map(one, error.errors()[:_SHOWN]))
 
 
-def _keys_at(section: type[Section], location: tuple[int | str, ...]) -> list[str]:
+def _spelled(location: Location, data: Any, names: set[str]) -> str:
+    """Such as `sources[0].headers.…`."""
+    text = ""
+    for part in location:
+        if isinstance(data, list) and isinstance(part, int):
+            text, data = f"{text}[{part}]", data[part]
+        else:
+            text += f".{part if part in names else '…'}"
+            data = data.get(part) if isinstance(data, dict) else None
+    return text.removeprefix(".")
+
+
+def _is_a_name(location: Location, data: Any, names: set[str]) -> bool:
+    """A misspelt setting, or a plain word that follows no secret which a comma could have cut it from."""
+    key, section = str(location[-1]), reduce(getitem, location[:-1], data)
+    if not re.fullmatch("[a-z_-]+", key):
+        return False
+    if get_close_matches(key, [name for name in names if abs(len(name) - len(key)) <= 2], cutoff=0.75):
+        return True
+    before = list(takewhile(lambda other: other != key, section))
+    return set(before) <= names and not any(name.startswith(_SECRETS) for name in (*before, key))
+
+
+def _advice(key: str, known: list[str]) -> str:
+    start = re.split(r"[:=\s]", key)[0]
+    if start in known:
+        return f"write `{start}: `, with a colon and a space"
+    guess = get_close_matches(key.lower(), known, n=1)
+    return f"did you mean {guess[0]}?" if guess else f"known: {', '.join(known)}"
+
+
+def _keys_at(section: type[Section], location: Location) -> list[str]:
     for part in location:
         if part in section.model_fields:
             section = section_in(section.model_fields[str(part)].annotation) or section
     return [field.alias or name for name, field in section.model_fields.items()]
+
+
+def _names_in(annotation: object) -> Iterator[str]:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        for name, field in annotation.model_fields.items():
+            yield field.alias or name
+            yield from _names_in(field.annotation)
+    for inner in get_args(annotation):
+        yield from _names_in(inner)
 
 
 def section_in(annotation: object) -> type[Section] | None:

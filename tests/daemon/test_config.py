@@ -1,14 +1,21 @@
+import traceback
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import pytest
 import yaml
+from fastapi.testclient import TestClient
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from connectors.errors import InputError
+from connectors.sources import connect
 from rca_agent.config import Config, load_config
 from rca_agent.config.reference import reference
+from rca_agent.daemon.http import create_app
+from rca_agent.daemon.notifications import Notifier
+from rca_agent.daemon.secret import required_token
 
 REFERENCE = Path(__file__).parents[2] / "config.yaml"
 
@@ -57,7 +64,20 @@ def test_credentials_do_not_follow_the_option_to_another_server(load):
         ("daemon: {window: .inf}", "daemon.window"),
         ("daemon: {listen: localhost}", "write HOST:PORT"),
         ("daemon: {tls_key_file: k}", "both tls_cert_file and tls_key_file"),
-        ("daemon: {}\ndaemon: {}", "line 2: 'daemon' is set twice"),
+        ("daemon: {}\ndaemon: {}", "line 2, column 1: this key is set twice, first in line 1"),
+        (
+            "sources: [{url: 'http://a', password:hunter2}]",
+            "column 29 of sources[0] is unknown (write `password: `",
+        ),
+        ("sources: [{url: 'http://a', username: a, password: x,hunter2}]", "line 1, column 54"),
+        ("sources: [{url: 'http://a', headers: {Key:hunter2}}]", "sources[0].headers.… in line 1, column 39"),
+        ("sources:\n- url: http://a/b\n    password:hunter2", "line 3, column 21: `password` runs into"),
+        ("daemon: {step: 5, colour: red}", "daemon.colour is unknown (known: listen, "),
+        ("daemon: {password: hunter2}", "daemon.password is unknown"),
+        ("daemon: {max_body: 1hunter2}", "write a size"),
+        ("a: {hunter2, hunter2}", "set twice"),
+        ("a: &hunter2 x\nb: &hunter2 y", "line 2"),
+        ("daemon:\n\tlisten: hunter2", "a tab cannot indent"),
         ("a: b\npassword: 'hunter2", "line 2"),
         ("password: *hunter2", "line 1"),
         ("password: !hunter2 x", "line 1"),
@@ -70,6 +90,59 @@ def test_a_mistake_is_named_and_no_secret_is(load, text, says):
         load(text)
     assert says in str(raised.value) and "my.yaml" in str(raised.value)
     assert "hunter2" not in str(raised.value)
+
+
+SECRETS = [
+    "QZXJKV",
+    "qzxjkv",
+    "a,qzxjkv",
+    "a,qzxjkv: b",
+    "7,90417",
+    "*qzxjkv",
+    "!qzxjkv",
+    "a\\qzxjkv",
+    "%qzxjkv",
+]
+SLIPS = ["{}:{}", "{} {}", "{}={}", "{}s: {}", "{}: {}", '{}: "{}', "{}: [{}]", "{}: {{{}}}", "{}_file: {}"]
+PLACES = [
+    ("sources: [{{url: 'http://a', username: me, {}}}]", "password"),
+    ("sources:\n- url: http://a\n  {}", "bearer_token"),
+    ("sources: [{{url: 'http://a', headers: {{{}}}}}]", "Authorization"),
+    ("sources: [{{type: files, options: {{{}}}}}]", "key"),
+    ("notifications: {{slack: {{{}}}}}", "url"),
+    ("notifications:\n  grafana:\n    url: http://a\n    {}", "token"),
+    ("daemon: {{{}}}", "token"),
+    ("{}", "token"),
+]
+
+
+@pytest.mark.parametrize(("place", "key"), PLACES)
+def test_no_slip_of_the_pen_shows_a_secret(load, tmp_path, place, key):
+    refused = 0
+    for slip, secret in product(SLIPS, SECRETS):
+        try:
+            config = load(place.format(slip.format(key, secret)))
+            required_token(config.daemon)
+            Notifier(config.notifications, tmp_path / "outbox")
+            connect(config.sources)
+        except InputError as error:
+            refused += 1
+            said = "".join(traceback.format_exception(error))
+            assert "qzxjkv" not in said.lower() and "90417" not in said, (slip, secret)
+    assert refused > len(SLIPS)
+
+
+def test_a_failed_reload_shows_the_secret_nowhere(rig, load, caplog):
+    text = "sources: [{url: 'http://a', username: me, password:hunter2}]"
+    client = TestClient(
+        create_app(rig.service, lambda: rig.service.reload(lambda: load(text))), "http://localhost"
+    )
+    shown = [
+        client.post("/-/reload").text,
+        *(client.get(path).text for path in ("/status", "/api/v1/status")),
+    ]
+    shown.append(str([vars(record) for record in caplog.records]))
+    assert all("column 43" in text and "hunter2" not in text for text in shown)
 
 
 def test_a_missing_file(tmp_path):
