@@ -41,7 +41,14 @@ def learn(
     if len(used) < MIN_ROWS:
         return None
     calls = batch.context.calls or None
-    graph = discover(quiet, settings=settings, topology=calls, executor=executor, previous=previous)
+    graph = discover(
+        quiet,
+        settings=settings,
+        topology=calls,
+        series=batch.context.series,
+        executor=executor,
+        previous=previous,
+    )
     return Learned(graph, datetime.fromtimestamp(used[-1], UTC))
 
 

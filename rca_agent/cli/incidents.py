@@ -9,12 +9,14 @@ import typer
 from connectors.errors import InputError
 from rca_agent.cli.options import ConfigFile, Output, check_output, choice, write
 
+DaemonUrl = Annotated[
+    str | None, typer.Option("--url", envvar="RCA_AGENT_URL", help="The daemon; by default daemon.listen.")
+]
+
 
 def incidents(
     id: Annotated[str | None, typer.Argument(help="Show this incident instead of the list.")] = None,
-    url: Annotated[
-        str | None, typer.Option(envvar="RCA_AGENT_URL", help="The daemon; by default daemon.listen.")
-    ] = None,
+    url: DaemonUrl = None,
     status: Annotated[str | None, typer.Option(help="Only open, resolved or expired ones.")] = None,
     search: Annotated[
         str | None, typer.Option(help="Only those with these words in a label or the cause.")
@@ -35,6 +37,7 @@ def incidents(
     from rca_agent.config import load_config
     from rca_agent.daemon.client import Client, incident_text, list_text
     from rca_agent.report.render import FORMATS, wants_color
+    from rca_agent.report.words import printable
 
     format = choice("--format", format, FORMATS if id else ("text", "json"))
     check_output(output, [config])
@@ -49,7 +52,9 @@ def incidents(
         answer = daemon.incidents(status, search, limit)
         write(answer + "\n" if format == "json" else list_text(answer), output)
     else:
-        if confirm is not None:
-            daemon.confirm(id, confirm)
+        if confirm is not None and (replaced := daemon.confirm(id, confirm)):
+            print(
+                printable(f"This replaces {replaced}, which someone had confirmed before."), file=sys.stderr
+            )
         answer, color = daemon.incident(id), output is None and wants_color(sys.stdout)
         write(answer + "\n" if format == "json" else incident_text(answer, format, color), output)

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -13,10 +14,13 @@ import requests
 from connectors.errors import InputError, SourceError
 from connectors.hosts import is_loopback
 from rca_agent.config.daemon import DaemonSettings
+from rca_agent.daemon.cases.entry import Entry
+from rca_agent.daemon.cases.saved import record_of, saved_text
 from rca_agent.daemon.incident import Incident
 from rca_agent.daemon.secret import VARIABLE, read_token
-from rca_agent.report.render import render
-from rca_agent.report.words import printable, sureness
+from rca_agent.report import story
+from rca_agent.report.record import alert_lines, status_words
+from rca_agent.report.words import printable, quantity, sureness
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,26 @@ class Client:
     def incident(self, id: str) -> str:
         return self._ask("GET", f"incidents/{quote(id, safe='')}").decode()
 
-    def confirm(self, id: str, entity: str) -> None:
-        self._ask("POST", f"incidents/{quote(id, safe='')}/feedback", json={"cause": entity})
+    def confirm(self, id: str, entity: str) -> str | None:
+        """Returns the other cause that someone had named before, if any."""
+        answer = self._ask("POST", f"incidents/{quote(id, safe='')}/feedback", json={"cause": entity})
+        replaced: str | None = msgspec.json.decode(answer).get("replaced")
+        return replaced
+
+    def change(self, change: Mapping[str, object]) -> None:
+        self._ask("POST", "changes", json=change)
+
+    def cases(self) -> str:
+        return self._ask("GET", "cases", params={"format": "json"}).decode()
+
+    def relabel_case(self, id: str, cause: str) -> None:
+        self._ask("PUT", f"cases/{quote(id, safe='')}", json={"cause": cause})
+
+    def delete_case(self, id: str) -> None:
+        self._ask("DELETE", f"cases/{quote(id, safe='')}")
+
+    def incident_case(self, id: str) -> zipfile.ZipFile:
+        return zipfile.ZipFile(io.BytesIO(self._ask("GET", f"incidents/{quote(id, safe='')}/case")))
 
     def export_cases(self, folder: Path) -> int:
         try:
@@ -98,31 +120,37 @@ class _List(msgspec.Struct):
 
 def list_text(answer: str) -> str:
     incidents = msgspec.json.decode(answer, type=_List).incidents
-    if not incidents:
-        return "No incidents.\n"
-    rows = [("ID", "OPENED (UTC)", "STATUS", "ALERT", "CAUSE")]
-    rows += [
-        (i.id, f"{i.opened_at:%F %T}", i.status, printable(_alerts(i)), printable(_cause(i)))
-        for i in incidents
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
+    rows = [(i.id, f"{i.opened_at:%F %T}", i.status, _alerts(i), _cause(i)) for i in incidents]
+    return _table(("ID", "OPENED (UTC)", "STATUS", "ALERT", "CAUSE"), rows) if rows else "No incidents.\n"
 
 
 def incident_text(answer: str, format: str, color: bool) -> str:
     incident = msgspec.json.decode(answer, type=Incident)
-    if format != "text":
-        if incident.report is None:
-            raise SourceError(printable(f"incident {incident.id} has no report yet: {_cause(incident)}"))
-        return render(incident.report, format)
-    opened = f"opened {incident.opened_at:%F %T} UTC"
-    lines = [f"Incident {incident.id}, {incident.status}, {opened}: {_alerts(incident)}"]
-    if incident.confirmed_cause or incident.report is None:
-        lines.append(f"Cause: {_cause(incident)}")
-    if incident.error and incident.report:
-        lines.append(f"The last revision failed: {incident.error}")
-    head = "".join(f"{printable(line)}\n" for line in lines)
-    return f"{head}\n{render(incident.report, format, color)}" if incident.report else head
+    if format == "text" and incident.report is None:
+        record = record_of(incident)
+        lines = [status_words(record), f"Cause: {_cause(incident)}", *alert_lines(record)]
+        return "".join(f"{printable(line)}\n" for line in lines)
+    failed = format == "text" and incident.error
+    head = printable(f"The last revision failed: {incident.error}") + "\n\n" if failed else ""
+    return head + saved_text(incident, format, color)
+
+
+class _Cases(msgspec.Struct):
+    cases: list[Entry]
+
+
+def cases_text(answer: str) -> str:
+    rows = [
+        (case.id, f"{case.at:%F %T}", quantity(case.bytes, "bytes"), case.cause or "-", case.target or "-")
+        for case in msgspec.json.decode(answer, type=_Cases).cases
+    ]
+    return _table(("ID", "ASKED (UTC)", "SIZE", "CAUSE", "TARGET"), rows) if rows else "No cases.\n"
+
+
+def _table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    lines = [headings, *(tuple(map(printable, row)) for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "".join("  ".join(map(str.ljust, line, widths)).rstrip() + "\n" for line in lines)
 
 
 def _alerts(incident: Incident) -> str:
@@ -138,4 +166,4 @@ def _cause(incident: Incident) -> str:
         return f"not known yet: {incident.error}" if incident.error else "being analysed"
     if cause := report.top_cause:
         return f"{cause.entity} ({sureness(cause.confidence)})"
-    return "nothing is abnormal" if report.verdict == "no_anomaly" else "too little data"
+    return story.title(report).lower()

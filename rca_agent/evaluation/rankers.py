@@ -64,7 +64,7 @@ def n_sigma(batch: Batch, onset: float | None) -> Answer:
     before, after = frame.iloc[:split], frame.iloc[split:]
     spread = before.std()
     scores = ((after.max() - before.mean()) / spread.where(spread > 0)).to_numpy()
-    series = describe(frame.columns)
+    series = describe(frame.columns, batch.context.series)
     abnormal = (
         series[index].entity for index in np.argsort(-scores, kind="stable") if scores[index] > SIGMAS
     )

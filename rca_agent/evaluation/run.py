@@ -66,7 +66,7 @@ def _try_case(
         by_ranker = answers(case, batch, setup, settings, relearn_interval)
     except InputError as error:
         raise InputError(f"case {case.id!r}: {error}") from error
-    series, entities = catalogue(batch.frame.columns)
+    series, entities = catalogue(batch.frame.columns, batch.context.series)
     cause = None if case.cause is None else entities.find(case.cause)
     outcomes = {
         ranker: Outcome(case.id, case.suite, cause, case.onset, case.fault, answer)

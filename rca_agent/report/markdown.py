@@ -5,32 +5,34 @@ from collections.abc import Iterable, Sequence
 
 from rca_agent.report import series_rows, story, words
 from rca_agent.report.model import Report
+from rca_agent.report.record import Record, alert_lines, status_words
 from rca_agent.report.sparkline import sparkline
 
 # Markup, what would become a link by itself, and what would start a list.
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~#$]|:(?=//)|(?<=www)\.|^[-+]|(?<=\d)[.)](?= )")
 
 
-def report_markdown(report: Report) -> str:
-    blocks = [f"# {_text(story.title(report))}", _text(story.headline(report)), _text(story.advice(report))]
+def report_markdown(report: Report, record: Record | None = None) -> str:
+    confirmed = record.confirmed_cause if record else None
+    blocks = [f"# {_text(story.title(report, confirmed))}", _text(status_words(record)) if record else ""]
+    blocks += [_text(story.headline(report, confirmed)), _text(story.advice(report, confirmed))]
     if report.causes:
-        blocks += _causes(report)
+        blocks += _causes(report, confirmed)
     if rows := series_rows.set_aside(report):
         blocks += ["## Set aside", _table(rows, "Why", [row.remark for row in rows])]
     if limits := story.limits(report):
         blocks += ["## Limits of this answer", _bullets(limits)]
+    if record:
+        blocks += ["## Alerts", _bullets(alert_lines(record))]
     blocks.append(_text(story.provenance(report)))
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _causes(report: Report) -> list[str]:
+def _causes(report: Report, confirmed: str | None) -> list[str]:
     first, *others = report.causes
     chain = series_rows.chain(report, first)
     links = [story.link_words(row.link) if row.link else "" for row in chain]
-    blocks = [
-        "## From cause to alert" if report.target else "## Cause",
-        _table(chain, "Link to the next", links),
-    ]
+    blocks = [f"## {story.chain_heading(report, confirmed)}", _table(chain, "Link to the next", links)]
     blocks.append(_queries(chain))
     if first.changes:
         blocks += ["## Changes", _bullets(map(story.change_words, first.changes))]

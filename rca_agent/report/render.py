@@ -9,24 +9,26 @@ from rca_agent.discovery.graph import Graph
 from rca_agent.report.graph_text import graph_dot, graph_text
 from rca_agent.report.markdown import report_markdown
 from rca_agent.report.model import Report
+from rca_agent.report.record import Record
 from rca_agent.report.text import report_text
 
 FORMATS = ("text", "json", "markdown", "html")
 GRAPH_FORMATS = ("text", "json", "dot", "html")
 
 
-def render(report: Report, format: str = "text", color: bool = False) -> str:
+def render(report: Report, format: str = "text", color: bool = False, record: Record | None = None) -> str:
+    """`record` is that of the report's incident, if it has one."""
     match format:
         case "text":
-            return report_text(report, color)
+            return report_text(report, color, record)
         case "json":
-            return _json(report)
+            return _json({"incident": record, **vars(report)} if record else report)
         case "markdown":
-            return report_markdown(report)
+            return report_markdown(report, record)
         case "html":
             from rca_agent.report.html import report_html
 
-            return report_html(report)
+            return report_html(report, record=record)
     raise _unknown(format, FORMATS)
 
 
@@ -50,7 +52,7 @@ def wants_color(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
-def _json(value: Report | Graph) -> str:
+def _json(value: object) -> str:
     import msgspec
 
     return msgspec.json.format(msgspec.json.encode(value)).decode() + "\n"

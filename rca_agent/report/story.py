@@ -15,16 +15,39 @@ _BASES = {
 }
 
 
-def headline(report: Report) -> str:
-    """What broke, since when, what it affected and how sure that is, in one sentence."""
+def headline(report: Report, confirmed: str | None = None) -> str:
+    """What broke, since when, what it affected and how sure that is. `confirmed` is a person's answer."""
+    if confirmed:
+        return words.printable(f"{title(report, confirmed)}. {beside_confirmed(report, confirmed)}")
     return words.printable(f"{title(report)}{finding(report)}")
 
 
-def title(report: Report) -> str:
+def title(report: Report, confirmed: str | None = None) -> str:
     """The start of the headline."""
+    if confirmed:
+        return f"{words.name(confirmed)} is the confirmed cause"
     if report.verdict == "insufficient_data":
         return "Too little data to name a cause"
     return "".join(accusation(report.top_cause)) if report.top_cause else "Nothing is abnormal"
+
+
+def overruled(report: Report, confirmed: str | None) -> bool:
+    return bool(confirmed and report.top_cause and report.top_cause.entity != confirmed)
+
+
+def beside_confirmed(report: Report, confirmed: str) -> str:
+    """What the analysis had made of it."""
+    if report.top_cause is None:
+        return "The analysis had found no cause."
+    if overruled(report, confirmed):
+        return f"The analysis had suspected {words.name(report.top_cause.entity)} instead."
+    return words.sentence(account(report))
+
+
+def chain_heading(report: Report, confirmed: str | None, end: str = "alert") -> str:
+    if overruled(report, confirmed):
+        return "What the analysis had suspected"
+    return f"From cause to {end}" if report.target else "Cause"
 
 
 def accusation(cause: Cause) -> tuple[str, str]:
@@ -67,8 +90,10 @@ def certainty(confidence: float) -> str:
     return "likely" if shown >= LIKELY else "possible" if shown >= POSSIBLE else "guess"
 
 
-def advice(report: Report) -> str:
+def advice(report: Report, confirmed: str | None = None) -> str:
     """What to do next, where the answer alone does not say."""
+    if confirmed:
+        return ""
     if report.verdict == "insufficient_data":
         return "Ask again with more history before the incident, and check that the series have samples."
     if report.top_cause is None:

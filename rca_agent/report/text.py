@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from rca_agent.report import series_rows, story, words
 from rca_agent.report.model import Report
+from rca_agent.report.record import Record, alert_lines, status_words
 from rca_agent.report.sparkline import sparkline
 
 _WIDTH = 100
@@ -14,24 +15,33 @@ _BOLD, _DIM, _RED, _PLAIN = "1", "2", "31", ""
 Line = list[tuple[str, str]]  # pieces of text, each with its ANSI style
 
 
-def report_text(report: Report, color: bool = False) -> str:
-    blocks = [_wrapped(story.headline(report), _BOLD) + _wrapped(story.advice(report))]
+def report_text(report: Report, color: bool = False, record: Record | None = None) -> str:
+    confirmed = record.confirmed_cause if record else None
+    blocks = [_wrapped(status_words(record))] if record else []
+    blocks.append(
+        _wrapped(story.headline(report, confirmed), _BOLD) + _wrapped(story.advice(report, confirmed))
+    )
     if report.causes:
-        blocks += _causes(report)
+        blocks += _causes(report, confirmed)
     elif report.target in report.charts:
         blocks.append(_table([series_rows.row(report, report.target)]))
     if rows := series_rows.set_aside(report):
         blocks.append([[("Set aside", _BOLD)], *_table(rows[:_LISTED]), *_more(len(rows) - _LISTED)])
     if limits := story.limits(report):
-        notes = [line for limit in limits for line in _wrapped(limit, bullet="  - ")]
-        blocks.append([[("Limits of this answer", _BOLD)], *notes])
+        blocks.append(_bullets("Limits of this answer", limits))
+    if record:
+        blocks.append(_bullets("Alerts", alert_lines(record)))
     blocks.append(_wrapped(story.provenance(report), _DIM))
     return "\n".join("".join(_paint(line, color) for line in block) for block in blocks)
 
 
-def _causes(report: Report) -> list[list[Line]]:
+def _bullets(heading: str, items: Sequence[str]) -> list[Line]:
+    return [[(heading, _BOLD)], *(line for item in items for line in _wrapped(item, bullet="  - "))]
+
+
+def _causes(report: Report, confirmed: str | None) -> list[list[Line]]:
     first, *others = report.causes
-    heading = "From cause to alert" if report.target else "Cause"
+    heading = story.chain_heading(report, confirmed)
     span = f"  {words.clock(report.times[0])} to {words.clock(report.times[-1])} UTC" if report.times else ""
     blocks = [[[(heading, _BOLD), (span, _DIM)], *_table(series_rows.chain(report, first), _RED)]]
     evidence: list[Line] = [[("  " + first.series, _PLAIN)]]

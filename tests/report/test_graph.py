@@ -60,3 +60,12 @@ def test_any_graph_is_drawn_small_and_without_overlap(learned, calls):
         assert all(box.width / 2 <= box.x <= diagram.width - box.width / 2 for box in diagram.boxes)
         for one, other in combinations(diagram.boxes, 2):
             assert abs(one.y - other.y) > one.height or abs(one.x - other.x) > (one.width + other.width) / 2
+
+
+def test_two_services_that_call_each_other_show_both_calls():
+    calls = [("front", "orders"), ("orders", "front"), ("orders", "db")]
+    by_name = group_by_entity(samples.graph(), calls).by_name
+    assert (by_name["front"].callees, by_name["front"].callers) == (["orders"], ["orders"])
+    assert (sorted(by_name["orders"].callees), by_name["orders"].callers) == (["db", "front"], ["front"])
+    page = render_graph(samples.graph(), "html", calls)
+    assert "front calls orders" in page and "orders calls front" in page and "db calls" not in page

@@ -10,11 +10,16 @@ import msgspec
 from rca_agent.discovery.graph import Graph
 from rca_agent.report.html.environment import environment
 from rca_agent.report.model import Report
+from rca_agent.report.record import Record
 
 
-def report_html(report: Report, alert_name: str = "", alerted_at: datetime | None = None) -> str:
+def report_html(
+    report: Report, alert_name: str = "", alerted_at: datetime | None = None, record: Record | None = None
+) -> str:
+    if record and record.alerts:
+        alert_name, alerted_at = record.alerts[0].labels.get("alertname", ""), record.alerts[0].starts_at
     page = environment().get_template("report_file.html")
-    return page.render(report=report, alert_name=alert_name, alerted_at=alerted_at)
+    return page.render(report=report, alert_name=alert_name, alerted_at=alerted_at, incident=record)
 
 
 def graph_html(graph: Graph, calls: Sequence[tuple[str, str]] = ()) -> str:

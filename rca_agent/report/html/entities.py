@@ -23,6 +23,14 @@ class Entity:
     pair_checks: list[PairCheck] = field(default_factory=list)
 
     @property
+    def callees(self) -> list[str]:
+        return [callee for tie in self.ties for caller, callee in tie.calls if caller == self.name]
+
+    @property
+    def callers(self) -> list[str]:
+        return [caller for tie in self.ties for caller, callee in tie.calls if callee == self.name]
+
+    @property
     def keywords(self) -> str:
         return " ".join([self.name, *self.series]).lower()
 
@@ -116,6 +124,7 @@ def _ties(known: set[tuple[str, str]], learned: dict[tuple[str, str], list[Edge]
             edges=tuple(strongest_first([*along, *against])),
             forward=(cause, effect) in known or _pull(along) > 0,
             backward=(effect, cause) in known or _pull(against) > _pull(along) / 2,
+            mutual={(cause, effect), (effect, cause)} <= known,
         )
     return sorted(ties.values(), key=lambda tie: (not tie.known, -sum(abs(e.weight) for e in tie.edges)))
 

@@ -6,9 +6,9 @@ from functools import cache
 from importlib.resources import files
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
-from rca_agent.report import graph_text, series_rows, story, words
+from rca_agent.report import graph_text, record, series_rows, story, words
 from rca_agent.report.html import charts
 
 _STATIC = files(__package__) / "static"
@@ -40,10 +40,26 @@ def environment(*packages: str) -> Environment:
         auto_reload=False,
     )
     jinja.globals.update(
-        story=story, series_rows=series_rows, words=words, charts=charts, graph_text=graph_text
+        story=story,
+        series_rows=series_rows,
+        words=words,
+        charts=charts,
+        graph_text=graph_text,
+        records=record,
     )
     jinja.globals.update(STYLE=Markup(_STYLE), SCRIPT=Markup(_SCRIPT), POLICY=POLICY)
+    jinja.filters["prose"] = _prose
     return jinja
+
+
+def _prose(text: str) -> Markup:
+    """A sentence, with what it has in backticks as code."""
+    parts = words.sentence(str(_visible(text))).split("`")
+    if len(parts) % 2 == 0:
+        return escape("`".join(parts))
+    return Markup("").join(
+        Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in enumerate(parts)
+    )
 
 
 def _visible(value: object) -> object:

@@ -28,6 +28,12 @@ class Tie:
     edges: tuple[Edge, ...]
     forward: bool  # an arrowhead at `effect`
     backward: bool
+    mutual: bool = False  # each is known to call the other
+
+    @property
+    def calls(self) -> list[tuple[str, str]]:
+        """The known (caller, callee) pairs."""
+        return [(self.effect, self.cause)] * self.known + [(self.cause, self.effect)] * self.mutual
 
 
 @dataclass(frozen=True)

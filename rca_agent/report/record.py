@@ -1,0 +1,71 @@
+"""What is known of an incident beside its report, and how every saved file words that."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from rca_agent.report import words
+
+
+@dataclass(frozen=True)
+class AlertRecord:
+    status: str
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    starts_at: datetime
+    ends_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Record:
+    id: str
+    status: str
+    opened_at: datetime
+    closed_at: datetime | None
+    confirmed_cause: str | None
+    alerts: list[AlertRecord]
+    alert_count: int  # may be more than are listed
+
+
+def status_words(record: Record) -> str:
+    text = f"Incident {record.id}, {record.status}, opened {words.stamp(record.opened_at)}"
+    return f"{text}, closed {words.stamp(record.closed_at)}" if record.closed_at else text
+
+
+def alert_name(alert: AlertRecord) -> str:
+    return words.shorten(alert.labels.get("alertname", "Unnamed alert"), 200)
+
+
+def alert_labels(alert: AlertRecord) -> list[str]:
+    pairs = sorted((key, value) for key, value in alert.labels.items() if key != "alertname")
+    return [words.shorten(f"{key}={value}", 200) for key, value in pairs[:30]]
+
+
+def alert_text(alert: AlertRecord) -> list[str]:
+    """Its summary and its description."""
+    texts = (alert.annotations.get(key, "").strip() for key in ("summary", "description"))
+    return [words.shorten(text, 1000) for text in dict.fromkeys(texts) if text]
+
+
+def alert_times(alert: AlertRecord) -> str:
+    if alert.ends_at is None:
+        return f"since {words.stamp(alert.starts_at)}"
+    lasted = words.duration(max((alert.ends_at - alert.starts_at).total_seconds(), 0))
+    return f"from {words.stamp(alert.starts_at)} to {words.stamp(alert.ends_at)} ({lasted})"
+
+
+def runbook(alert: AlertRecord) -> str | None:
+    """Only a web address, since it becomes a link."""
+    address = (alert.annotations.get("runbook_url") or alert.annotations.get("runbook", "")).strip()
+    return address if address.lower().startswith(("http://", "https://")) else None
+
+
+def alert_lines(record: Record) -> list[str]:
+    """One for each alert."""
+    lines = []
+    for alert in record.alerts:
+        labels = f" ({', '.join(alert_labels(alert))})" if alert_labels(alert) else ""
+        parts = [f"{alert_name(alert)}{labels}: {alert.status}, {alert_times(alert)}", *alert_text(alert)]
+        parts += [f"Runbook: {address}"] if (address := runbook(alert)) else []
+        lines.append(". ".join(" ".join(part.split()).removesuffix(".") for part in parts))
+    unlisted = record.alert_count - len(record.alerts)
+    return [*lines, f"and {unlisted:,} more"] if unlisted > 0 else lines
