@@ -126,13 +126,17 @@ def list_text(answer: str) -> str:
 
 def incident_text(answer: str, format: str, color: bool) -> str:
     incident = msgspec.json.decode(answer, type=Incident)
-    if format == "text" and incident.report is None:
-        record = record_of(incident)
-        lines = [status_words(record), f"Cause: {_cause(incident)}", *alert_lines(record)]
-        return "".join(f"{printable(line)}\n" for line in lines)
-    failed = format == "text" and incident.error
-    head = printable(f"The last revision failed: {incident.error}") + "\n\n" if failed else ""
-    return head + saved_text(incident, format, color)
+    if format != "text":
+        return saved_text(incident, format)
+    record, lines = record_of(incident), []
+    if incident.confirmed_cause or incident.report is None:
+        lines.append(f"Cause: {_cause(incident)}")
+    if incident.report is None:
+        lines += [status_words(record), *alert_lines(record)]
+    elif incident.error:
+        lines.append(f"The last revision failed: {incident.error}")
+    head = "".join(f"{printable(line)}\n" for line in lines)
+    return head + saved_text(incident, format, color) if incident.report else head
 
 
 class _Cases(msgspec.Struct):
