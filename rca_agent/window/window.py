@@ -45,19 +45,20 @@ class Window:
 
 def open_window(grid: pd.DataFrame, target: str | None, stated: Stated | None = None) -> Window:
     columns, entities = catalogue(grid.columns, stated)
-    target_column = None if target is None else _find(target, columns)
+    asked = [] if target is None else _find(target, columns)
     raw = grid.to_numpy().T
-    left_out = _check_settings(columns, raw, target_column)
+    left_out = _check_settings(columns, raw, asked)
     series: list[Series] = []
     rows: list[Floats] = []
     replicas, worst, target_row = {}, set(), None
     for name, members in replica_groups(columns).items():
-        first = columns[members[0]]
-        if target_column in members:
+        first, whole = columns[members[0]], members == asked
+        if asked and asked[0] in members:
             target_row = len(series)
-            series.append(columns[target_column])
-            rows.append(raw[target_column])
-        if first.kind == "setting" or members == [target_column]:
+            if not whole:
+                series.append(columns[asked[0]])
+                rows.append(raw[asked[0]])
+        if first.kind == "setting" and not whole:
             continue
         if len(members) == 1:
             series.append(first)
@@ -81,7 +82,7 @@ def open_window(grid: pd.DataFrame, target: str | None, stated: Stated | None = 
     )
 
 
-def _check_settings(columns: list[Series], raw: Floats, target: int | None) -> tuple[str, ...]:
+def _check_settings(columns: list[Series], raw: Floats, asked: list[int]) -> tuple[str, ...]:
     """Series that keep going up and down are made measurements, whatever their names say.
 
     Returns the other supposed settings that moved at all.
@@ -92,7 +93,7 @@ def _check_settings(columns: list[Series], raw: Floats, target: int | None) -> t
         steps = np.diff(raw[position][~np.isnan(raw[position])])
         if min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)) > max(_RESETS, len(steps) / 10):
             measured.add(columns[position].metric)
-        elif steps.any() and position != target:
+        elif steps.any() and position not in asked:
             moved.add(columns[position].metric)
     for position in supposed:
         if columns[position].metric in measured:
@@ -100,20 +101,26 @@ def _check_settings(columns: list[Series], raw: Floats, target: int | None) -> t
     return tuple(sorted(moved - measured))
 
 
-def _find(target: str, columns: list[Series]) -> int:
+def _find(target: str, columns: list[Series]) -> list[int]:
+    """One column, or all the replicas of one series."""
     names = [one.name for one in columns]
     if target in names:
-        return names.index(target)
+        return [names.index(target)]
     metric, labels = parse_series(target)
-    matching = [
+    spelled = format_series(metric, labels)
+    matching = [position for position, one in enumerate(columns) if one.shared_name == spelled] or [
         position
         for position, one in enumerate(columns)
         if one.metric == metric and labels.items() <= one.labels.items()
     ]
     if len(matching) == 1:
-        return matching[0]
+        return matching
+    if matching:
+        replicas = replica_groups(columns)[columns[matching[0]].shared_name]
+        if sorted(replicas) == matching:
+            return replicas
     close = [names[position] for position in matching[:3]] or get_close_matches(
-        format_series(metric, labels), names[:_COMPARED], cutoff=0
+        spelled, names[:_COMPARED], cutoff=0
     )
     problem = f"matches {len(matching)} series" if matching else "is not among the series"
     raise InputError(

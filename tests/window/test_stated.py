@@ -176,3 +176,12 @@ def test_a_users_context_holds_over_a_connectors_and_loses_none_of_it():
     both = given.over(found)
     assert both.calls == (("a", "b"), ("b", "c"))
     assert both.series['x{a="1"}'] == SeriesInfo("db", "memory", role="own")
+
+
+@pytest.mark.parametrize("target", ['latency{service="web"}', 'latency{job="j",service="web"}'])
+def test_the_target_may_be_a_service_with_several_replicas(target):
+    pods = {f'latency{{job="j",pod="web-{n}",service="web"}}': noisy(0.1 * n, 4, n) for n in (1, 3)}
+    report = analyze(
+        frame_of(pods | {'latency{service="db"}': noisy(0.05, 9)}), target, topology=[("web", "db")]
+    )
+    assert (report.target, report.causes[0].entity) == ('latency{job="j",service="web"}', "db")
