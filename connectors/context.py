@@ -31,7 +31,7 @@ _CHOICES = {
 
 @dataclass(frozen=True, order=True)
 class Placement:
-    """A pod of `entity` ran on `node`."""
+    """A pod of `entity` ran on `node`. The pod's name may be empty."""
 
     entity: str
     pod: str

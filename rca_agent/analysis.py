@@ -25,6 +25,7 @@ from rca_agent.report.model import GraphUse, Report
 from rca_agent.window.grid import Moment, to_grid, to_seconds
 from rca_agent.window.replicas import merge_replicas
 from rca_agent.window.series import unmatched
+from rca_agent.window.topology import match_topology
 from rca_agent.window.window import Floats, Window, open_window
 
 _STALE_SECONDS, _STALE_ROWS = 300, 3  # data older than both cannot say that all is well now
@@ -73,7 +74,8 @@ def analyze(
 
     window, outage = with_presence(window, known.gaps)
     scope = entities_in_scope(window, known.scope) if target is None else set()
-    structure = known_structure(window, known) if use_graph else Structure()
+    matched = match_topology(known, window.series, window.entities)
+    structure = known_structure(window, matched.context) if use_graph else Structure()
     anomalies = find_anomalies(window, _without_incidents(window, known), scope or _around(window, structure))
 
     def learn(quiet: pd.DataFrame) -> Graph | None:
@@ -92,7 +94,9 @@ def analyze(
     if report.verdict == "no_anomaly" and doubts:
         report = replace(report, verdict="insufficient_data")
     notes = [*doubts, *_naming_notes(window, grid.columns, known)]
-    return replace(report, notes=[*notes, *(_graph_notes(ranking, window, anomalies) if use_graph else ())])
+    if use_graph:
+        notes += [*_graph_notes(ranking, anomalies), *matched.notes()]
+    return replace(report, notes=notes)
 
 
 def quiet_history(frame: pd.DataFrame, context: Context | None = None) -> pd.DataFrame:
@@ -177,10 +181,6 @@ def _some(names: Sequence[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def _graph_notes(ranking: Ranking, window: Window, anomalies: Anomalies) -> Iterator[str]:
+def _graph_notes(ranking: Ranking, anomalies: Anomalies) -> Iterator[str]:
     if ranking.graph is None and anomalies.quiet_samples < MIN_ROWS:
         yield f"No graph was learned: that takes {MIN_ROWS} quiet samples, not {anomalies.quiet_samples}."
-    mapped = ranking.structure.mapped
-    if mapped and mapped.isdisjoint(one.entity for one in window.series):
-        example = window.series[0].entity
-        yield f"No name in the topology, such as {min(mapped)!r}, matches an entity, such as {example!r}."

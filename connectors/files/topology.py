@@ -1,47 +1,77 @@
-"""A call graph: a table with the columns `caller` and `callee`."""
+"""A table of calls, with the columns `caller` and `callee`, or of placement, with `entity` and `node`."""
 
 from pathlib import Path
 
+from connectors.context import Context, Placement
 from connectors.errors import InputError
 from connectors.files.content import about, as_text, read_bytes
 from connectors.files.delimited import Row, split_head, split_line
 from connectors.files.vocabulary import COLUMNS, plain
 
+Pairs = tuple[tuple[str, str], ...]
+_Header = tuple[int, int, int]  # the number of lines before the pairs, and the positions of their two ends
 
-def read_topology(path: Path | str) -> tuple[tuple[str, str], ...]:
+
+def read_topology(path: Path | str) -> Pairs:
     """(caller, callee) pairs, each once, in the file's order."""
     with about(Path(path)):
-        data = read_bytes(Path(path))
-        separator, _ = split_head(data)
-        rows = [split_line(line.replace("\xa0", " "), separator) for line in as_text(data)]
-        above, caller, callee = _header(rows)
-        calls: dict[tuple[str, str], None] = {}
-        for number, row in enumerate(rows[above:], above + 1):
-            if not any(row) or row[0].startswith(("#", "```")) or (above and row == rows[above - 1]):
-                continue
-            if len(row) <= max(caller, callee) or not row[caller]:
-                raise InputError(f"line {number} is not a caller with its callee. Complete it, or remove it.")
-            if row[callee]:  # a service that calls nothing may be listed alone
-                calls[row[caller], row[callee]] = None
-    return tuple(calls)
+        return _calls(_rows(Path(path)))
 
 
-def _header(rows: list[Row]) -> tuple[int, int, int]:
-    """The number of lines before the calls, and the positions of caller and callee."""
-    first = next((number for number, row in enumerate(rows) if sum(map(bool, row)) > 1), 0)
+def read_declared(path: Path) -> Context:
+    """Calls or placement, as the header says."""
+    with about(path):
+        rows = _rows(path)
+        if not _named(rows, ["caller"], ["callee"]) and (
+            header := _named(rows, COLUMNS["guest"], COLUMNS["node"])
+        ):
+            pairs = _pairs(rows, header, "an entity with its node")
+            return Context(placement=tuple(Placement(entity, "", node) for entity, node in pairs))
+        return Context(_calls(rows))
+
+
+def _rows(path: Path) -> list[Row]:
+    data = read_bytes(path)
+    separator, _ = split_head(data)
+    return [split_line(line.replace("\xa0", " "), separator) for line in as_text(data)]
+
+
+def _calls(rows: list[Row]) -> Pairs:
+    return _pairs(
+        rows, _named(rows, ["caller"], ["callee"]) or _other_header(rows), "a caller with its callee"
+    )
+
+
+def _pairs(rows: list[Row], header: _Header, meaning: str) -> Pairs:
+    above, left, right = header
+    pairs: dict[tuple[str, str], None] = {}
+    for number, row in enumerate(rows[above:], above + 1):
+        if not any(row) or row[0].startswith(("#", "```")) or (above and row == rows[above - 1]):
+            continue
+        if len(row) <= max(left, right) or not row[left]:
+            raise InputError(f"line {number} is not {meaning}. Complete it, or remove it.")
+        if row[right]:  # a service that calls nothing may be listed alone
+            pairs[row[left], row[right]] = None
+    return tuple(pairs)
+
+
+def _named(rows: list[Row], left: list[str], right: list[str]) -> _Header | None:
+    """The first row that has a name of each list."""
     for number, row in enumerate(rows):
         names = [plain(cell) for cell in row]
-        if "caller" in names and "callee" in names:
-            return number + 1, names.index("caller"), names.index("callee")
+        ends = [next((names.index(name) for name in end if name in names), None) for end in (left, right)]
+        if ends[0] is not None and ends[1] is not None:
+            return number + 1, ends[0], ends[1]
+    return None
+
+
+def _other_header(rows: list[Row]) -> _Header:
+    first = next((number for number, row in enumerate(rows) if sum(map(bool, row)) > 1), 0)
     # Without a header, the first row is a call like any other, and its services turn up again.
     if len(rows[first]) == 2 and any(
         cell in rows[first] for row in rows[first + 1 :] if row != rows[first] for cell in row
     ):
         return first, 0, 1
-    names = [plain(cell) for cell in rows[first]]
-    caller, callee = (
-        [i for i, name in enumerate(names) if name in COLUMNS[role]] for role in ("caller", "callee")
-    )
-    if caller and callee:
-        return first + 1, caller[0], callee[0]
+    if header := _named(rows[first : first + 1], COLUMNS["caller"], COLUMNS["callee"]):
+        return first + 1, header[1], header[2]
     raise InputError("it does not say who calls whom. Start it with the line: caller,callee")

@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
-from rca_agent.cli.options import ConfigFile, PrometheusUrl
+from rca_agent.cli.options import ConfigFile, PrometheusUrl, Topology
 
 
 def serve(
     config: ConfigFile = None,
     prometheus: PrometheusUrl = None,
+    topology: Topology = None,
     listen: Annotated[
         str | None,
         typer.Option(metavar="HOST:PORT", help="Address of API and UI; 127.0.0.1:8790 by default."),
@@ -23,4 +24,4 @@ def serve(
     from rca_agent.config import load_config
     from rca_agent.daemon.server import run
 
-    run(lambda: load_config(config, prometheus, listen=listen, data_dir=data_dir))
+    run(lambda: load_config(config, prometheus, topology=topology, listen=listen, data_dir=data_dir))

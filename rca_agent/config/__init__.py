@@ -13,11 +13,15 @@ from rca_agent.config.daemon import DaemonSettings
 from rca_agent.config.file import read_settings
 from rca_agent.config.notifications import NotificationSettings
 from rca_agent.config.problems import explain
+from rca_agent.config.topology import TopologySettings
 
 
 class Config(Section):
     sources: tuple[SourceSettings, ...] = ()
     """Where the metrics come from. --prometheus URL is short for one source with that url."""
+
+    topology: TopologySettings = Field(default_factory=TopologySettings)
+    """Calls and placement that you declare, beside those that are found."""
 
     analysis: AnalysisSettings = Field(default_factory=AnalysisSettings)
     """How graphs are learned and causes are ranked."""
@@ -42,8 +46,17 @@ class Config(Section):
         return data
 
 
-def load_config(path: Path | str | None = None, prometheus: str | None = None, **daemon: object) -> Config:
-    """The file's settings, or the defaults. `prometheus` and `daemon` are options that override them."""
+def load_config(
+    path: Path | str | None = None,
+    prometheus: str | None = None,
+    *,
+    topology: Path | None = None,
+    **daemon: object,
+) -> Config:
+    """The file's settings, or the defaults. `prometheus` and `daemon` are options that override them.
+
+    `topology` is one more of its files.
+    """
     data = read_settings(Path(path)) if path else {}
     overrides = {key: value for key, value in daemon.items() if value is not None}
     if overrides and isinstance(data.get("daemon") or {}, dict):
@@ -59,7 +72,8 @@ def load_config(path: Path | str | None = None, prometheus: str | None = None, *
         )
         data["sources"] = [{**next(fitting, {}), "url": prometheus}]
     try:
-        return Config.model_validate(data)
+        config = Config.model_validate(data)
     except ValidationError as error:
         problems = explain(error, Config, data, Path(path) if path else None)
         raise InputError(f"wrong setting in {path or 'the command line'}: {problems}") from None
+    return config.model_copy(update={"topology": config.topology.loaded(topology)})

@@ -8,11 +8,13 @@ from itertools import islice
 
 import numpy as np
 
+from connectors.context import Context
 from connectors.errors import InputError
 from rca_agent.config.analysis import AnalysisSettings, EdgeRule
 from rca_agent.discovery.arrays import Indices, Mask
 from rca_agent.discovery.priors import Prior, refuse_cycle
 from rca_agent.window.series import Series, Stated, catalogue
+from rca_agent.window.topology import match_topology
 
 _WITH_THE_CALL = ("traffic",)
 _AGAINST_THE_CALL = ("latency", "errors", "success")
@@ -49,7 +51,8 @@ class Knowledge:
     ) -> "Knowledge":
         series, entities = catalogue(names, stated)
         callees, callers = defaultdict(set), defaultdict(set)
-        for caller, callee in (map(entities.find, call) for call in topology):
+        calls = match_topology(Context(tuple(topology)), series, entities).context.calls
+        for caller, callee in (map(entities.find, call) for call in calls):
             callees[caller].add(callee)
             callers[callee].add(caller)
         forbidden = [(matches(rule.cause, names), matches(rule.effect, names)) for rule in settings.forbidden]

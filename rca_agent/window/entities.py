@@ -37,6 +37,13 @@ class Entities:
         address = self._address(written)
         return self.name(address) if address[2] in self._by_name else written
 
+    def has(self, written: str) -> bool:
+        """Whether it fits any entity, or several."""
+        return bool(self._fitting(self._address(written)))
+
+    def bare_names(self) -> list[str]:
+        return list(self._by_name)
+
     def find_calls(self, caller: str, callee: str) -> set[tuple[str, str]]:
         """Where a name fits several entities, the call is made within each namespace or cluster."""
         callers, callees = self._fitting(self._address(caller)), self._fitting(self._address(callee))

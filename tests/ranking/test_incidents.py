@@ -223,7 +223,7 @@ def test_calls_in_a_circle():
 
 
 def test_a_topology_of_other_names_is_pointed_out():
-    assert "matches an entity" in ask(shop(), TARGET, topology=[("Web", "Cart")]).notes[-1]
+    assert "no entity matches 'basket'" in ask(shop(), TARGET, topology=[("web", "basket")]).notes[-1]
 
 
 def test_a_victim_scraped_first_does_not_seem_to_lead():
