@@ -42,6 +42,15 @@ sources: []
 #   # Profiles or signals not to read, such as `redis`, `cadvisor/disk_*` or `*`.
 #   exclude: []
 
+# Calls and placement that you declare, beside those that are found.
+topology:
+  # Who calls whom, like {web: [cart, search], cart: db}, or as a list of [caller, callee].
+  calls: []
+  # Where each runs, like {db: node-1, web: [node-1, node-2]}, or as a list of [entity, node].
+  placement: []
+  # Tables of caller,callee or of entity,node, or YAML like this section. --topology adds one.
+  files: []
+
 # How graphs are learned and causes are ranked.
 analysis:
   # How the causal graph is learned; docs/methods.md lists the choices.
