@@ -32,6 +32,7 @@ def analyze(
     from rca_agent import analysis
     from rca_agent.cli.inputs import Request, load, with_method
     from rca_agent.config import load_config
+    from rca_agent.evaluation.replay import replay
     from rca_agent.report.progress import progress
     from rca_agent.report.render import FORMATS, render, wants_color
 
@@ -53,12 +54,13 @@ def analyze(
     options.check_output(output, [config, *request.paths()])
     settings = with_method(load_config(config, prometheus, window=window), method)
     question = load(request, settings)
+    batch = question.batch
     with progress("Ranking causes"):
-        report = analysis.analyze(
-            question.batch.frame,
-            target=question.target,
-            at=question.at,
-            context=question.batch.context,
-            settings=settings.analysis,
-        )
+        if question.setup and question.at is not None:
+            relearn = settings.daemon.relearn_interval
+            report = replay(batch, question.target, question.at, settings.analysis, question.setup, relearn)
+        else:
+            report = analysis.analyze(
+                batch.frame, question.target, question.at, context=batch.context, settings=settings.analysis
+            )
     options.write(render(report, format, color=output is None and wants_color(sys.stdout)), output)

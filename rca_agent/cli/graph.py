@@ -74,6 +74,7 @@ def graph(
             frame,
             settings=settings.analysis,
             topology=context.calls,
+            series=context.series,
             bootstrap=bootstrap,
             diagnose=diagnose,
             executor=make_executor(settings.cluster, threads=os.cpu_count() or 1),

@@ -19,7 +19,8 @@ from rca_agent.cli.options import choice
 from rca_agent.config import Config
 from rca_agent.config.analysis import METHOD_NAMES, analysis_settings
 from rca_agent.config.daemon import UNIT_SECONDS
-from rca_agent.evaluation.cases import INDEX, Case, case_files, load_case, read_cases
+from rca_agent.evaluation.cases import INDEX, Case, case_files, load_case, load_setup, read_cases
+from rca_agent.evaluation.parts import Setup
 from rca_agent.report import words
 from rca_agent.report.progress import progress
 from rca_agent.targets import resolve
@@ -64,6 +65,7 @@ class Question:
     at: float | None = None
     target: str | None = None
     sources: "Sources | None" = None  # of live data
+    setup: Setup | None = None  # of a case that comes from a daemon
 
 
 def with_method(config: Config, method: str | None) -> Config:
@@ -81,7 +83,7 @@ def load(request: Request, config: Config) -> Question:
         question = _saved(request, spelling, at) if request.files else _live(config, at)
     frame, context = question.batch.frame, question.batch.context
     if request.context:
-        context = read_context(request.context)
+        context = read_context(request.context).over(context)
     batch = Batch(frame, replace(context, calls=(*context.calls, *calls)))
     if question.at is not None:
         batch = between(batch, -math.inf, question.at)
@@ -102,7 +104,9 @@ def _saved(request: Request, spelling: Spelling, at: float | None) -> Question:
             "--prometheus and --window are for live data. Leave them out, or leave out the files."
         )
     if case := _case(request.files, request.case):
-        return Question(load_case(case), "case", case.at if at is None else at, case.target)
+        return Question(
+            load_case(case), "case", case.at if at is None else at, case.target, setup=load_setup(case)
+        )
     need_time = request.need_time or at is not None
     return Question(
         read_files(request.files, spelling, rates=request.rates, need_time=need_time), "files", at

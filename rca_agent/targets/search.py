@@ -20,7 +20,7 @@ def search(text: str, batch: Batch) -> list[str]:
 
 
 def described(batch: Batch) -> list[Series]:
-    return describe(batch.frame.columns)
+    return describe(batch.frame.columns, batch.context.series)
 
 
 @dataclass(frozen=True)

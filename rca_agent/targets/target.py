@@ -32,10 +32,9 @@ def shortened(text: str) -> str:
 
 def including(batch: Batch, extra: Batch) -> Batch:
     """`batch` with the series of `extra`, on its own rows."""
-    frame, context = batch.frame.copy(deep=False), batch.context
+    frame = batch.frame.copy(deep=False)
     frame[list(extra.frame.columns)] = extra.frame.reindex(frame.index)
-    origins, series = context.origins | extra.context.origins, context.series | extra.context.series
-    return Batch(frame, replace(context, origins=origins, series=series))
+    return Batch(frame, extra.context.over(batch.context))
 
 
 def scoped(batch: Batch, scope: dict[str, str]) -> Batch:
