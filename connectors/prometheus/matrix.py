@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import msgspec
 import numpy as np
@@ -48,6 +49,9 @@ class Matrix:
     values: Floats  # (series, times); NaN where there is no finite sample
     warnings: tuple[str, ...] = ()
 
+    def only(self, wanted: list[bool]) -> "Matrix":
+        return Matrix(list(compress(self.keys, wanted)), self.values[np.array(wanted, bool)], self.warnings)
+
 
 class RawSeries(msgspec.Struct):
     metric: msgspec.Raw
@@ -91,7 +95,19 @@ def join(parts: Sequence[Matrix]) -> Matrix:
         width = part.values.shape[1]
         values[[rows[key] for key in part.keys], column : column + width] = part.values
         column += width
-    return Matrix(keys, values, tuple(dict.fromkeys(text for part in parts for text in part.warnings)))
+    return Matrix(keys, values, _warnings(parts))
+
+
+def stack(parts: Sequence[Matrix]) -> Matrix:
+    """Different series over the same time as one."""
+    if len(parts) == 1:
+        return parts[0]
+    keys = [key for part in parts for key in part.keys]
+    return Matrix(keys, np.vstack([part.values for part in parts]), _warnings(parts))
+
+
+def _warnings(parts: Sequence[Matrix]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(text for part in parts for text in part.warnings))
 
 
 def _place(texts: list[bytes], out: Floats, grid: Grid) -> None:

@@ -91,6 +91,24 @@ def one_of(label: str, values: Iterable[str]) -> ast.Matcher:
     return ast.Matcher(ast.MatchOp.Re, label, "|".join(escaped))
 
 
+def none_of(label: str, values: Iterable[str]) -> ast.Matcher:
+    matcher = one_of(label, values)
+    opposite = ast.MatchOp.NotEqual if matcher.op == ast.MatchOp.Equal else ast.MatchOp.NotRe
+    return ast.Matcher(opposite, label, matcher.value)
+
+
+def result_labels(expression: ast.Expr) -> list[str]:
+    """Those that it groups by, or that targets usually have, if they reach its result unchanged."""
+    grouped = [
+        label
+        for node in nodes(expression)
+        if isinstance(node, ast.AggregateExpr) and node.modifier
+        for label in node.modifier.labels
+    ]
+    candidates = dict.fromkeys(("namespace", "job", *grouped, "instance"))
+    return [label for label in candidates if _label(label) == label and any(_sources_of(label, expression))]
+
+
 def narrow(query: str, matchers: Iterable[ast.Matcher]) -> str:
     """A cheaper query with the same values for the series that match. Others may remain in its result."""
     expression = parse(query)

@@ -16,13 +16,20 @@ from requests.auth import HTTPBasicAuth
 
 from connectors.errors import InputError, SourceError
 from connectors.hosts import is_loopback
-from connectors.prometheus.settings import PrometheusSettings
+from connectors.prometheus.settings import ServerSettings
+from connectors.prometheus.signing import Signer
 from connectors.secrets import current_secret
 
 CONNECTIONS = 2  # a server's few query slots are shared with its alert rules
 _RETRY_PAUSES = (0.2, 0.6)
 _CONNECT_TIMEOUT = 5.0
 _TIMED_OUT = re.compile(r"timed out|timeout|deadline", re.IGNORECASE)
+# In the words of Prometheus, VictoriaMetrics, Mimir, and Cortex, on which Amazon's store is built.
+_TOO_LARGE = re.compile(
+    r"too many (samples|points)|maximum resolution|maxSamples|maxUniqueTimeseries|not enough memory"
+    r"|max-(chunk|series-per-query)|query-length|max number of (series|chunks)|chunks (size )?limit"
+    r"|larger than the max"
+)
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
@@ -42,10 +49,18 @@ class Refused(SourceError):
     """The server will not answer this query, however often it is asked."""
 
 
+class TooLarge(Refused):
+    """It may answer for less time, or for fewer series."""
+
+
+class NoSuchEndpoint(Unavailable):
+    """A wrong URL, or a store that has only a part of the API."""
+
+
 class Session(requests.Session):
     """Its responses are all 200 with a JSON body."""
 
-    def __init__(self, settings: PrometheusSettings) -> None:
+    def __init__(self, settings: ServerSettings) -> None:
         super().__init__()
         self._settings = settings
         self._slots = threading.BoundedSemaphore(CONNECTIONS)
@@ -62,6 +77,7 @@ class Session(requests.Session):
                     f"header number {number} has a name that HTTP does not allow. Correct it under headers."
                 )
             self.headers[name] = _header_value(value.get_secret_value(), f"header {name}")
+        self._signer = Signer(signing) if (signing := settings.signing) else None
         _check_certificates(settings)
 
     def request(self, method: str, url: str, *_: Any, **options: Any) -> requests.Response:  # type: ignore[override]
@@ -116,6 +132,8 @@ class Session(requests.Session):
         elif settings.bearer_token or settings.bearer_token_file:
             token = _credential(settings.bearer_token, settings.bearer_token_file)
             request.headers["Authorization"] = f"Bearer {_header_value(token, 'the bearer token')}"
+        elif self._signer:
+            self._signer.sign(request)
         return request
 
 
@@ -125,30 +143,42 @@ def one_line(text: str) -> str:
 
 
 def _failure(response: requests.Response, server: str, timeout: float) -> SourceError:
-    status = response.status_code
-    try:
-        said = one_line(str(msgspec.json.decode(response.content, type=dict)["error"]))
-    except (msgspec.MsgspecError, KeyError):
-        text = response.content[:400].decode(errors="replace")
-        said = one_line(response.reason if "<" in text else text)
+    status, said = response.status_code, _complaint(response)
     if status in (401, 403):
-        advice = "Check bearer_token, username and password, or headers such as X-Scope-OrgID."
+        advice = "Check bearer_token, username and password, sigv4, or headers such as X-Scope-OrgID."
         return Unavailable(f"{server} refused access ({status} {one_line(response.reason)}). {advice}")
     if response.is_redirect:
         elsewhere = one_line(response.headers["Location"].partition("?")[0].partition("/api/v1/")[0])
         return Unavailable(
             f"{server} redirects to {elsewhere}. Use that URL, or credentials if it is a login page."
         )
-    if status in (200, 404, 405):
+    if status in (200, 404, 405, 501):
         advice = "Check the port, the path prefix (often /prometheus) and whether a login page is in the way."
-        return Unavailable(f"{server} does not answer like Prometheus (status {status}). {advice}")
+        failure = Unavailable if status == 200 else NoSuchEndpoint
+        return failure(f"{server} does not answer like Prometheus (status {status}). {advice}")
     if status == 504 or (status == 503 and _TIMED_OUT.search(said)):
         return _too_slow(server, timeout)
     if status in (429, 502, 503):
         return _Passing(f"{server} is busy or starting ({status} {said}). Try again later.")
+    if status == 413 or _TOO_LARGE.search(said):
+        return TooLarge(
+            f"{server} refused the query ({status} {said}). Raise its limit, or exclude the signal."
+        )
     if status >= 500:
         return Unavailable(f"{server} failed ({status} {said}). Look at its log.")
     return Refused(f"{server} refused the query ({status} {said}). Correct it, or exclude its signal.")
+
+
+def _complaint(response: requests.Response) -> str:
+    try:
+        body = msgspec.json.decode(response.content)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        body = None
+    match body:
+        case {"error": {"message": said}} | {"error": said} | {"message": said}:  # Google, Prometheus, Amazon
+            return one_line(str(said))
+    text = response.content[:400].decode(errors="replace")
+    return one_line(response.reason if "<" in text else text)
 
 
 def _too_slow(server: str, timeout: float) -> TooSlow:
@@ -179,7 +209,7 @@ def _header_value(value: str, what: str) -> str:
     return value
 
 
-def _check_certificates(settings: PrometheusSettings) -> None:
+def _check_certificates(settings: ServerSettings) -> None:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     setting = "ca_file"  # its value is not quoted, since people paste the key itself there
     try:

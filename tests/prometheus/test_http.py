@@ -103,9 +103,9 @@ def test_queries_go_in_the_body_with_prefix_headers_and_a_timeout(proxy):
     assert {(each.headers["X-Scope-OrgID"], each.headers["Accept-Encoding"]) for each in proxy.seen} == {
         ("a|b", "identity")
     }
-    assert {
-        (each.path, each.form["timeout"], each.form["max_source_resolution"]) for each in proxy.ranges()
-    } == {("/prefix/api/v1/query_range", "7", "0")}
+    assert {(each.path, each.form["timeout"]) for each in proxy.ranges()} == {
+        ("/prefix/api/v1/query_range", "7s")
+    }
 
 
 def test_gzip_on_request(prometheus):

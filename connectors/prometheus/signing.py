@@ -1,0 +1,51 @@
+"""AWS Signature Version 4, which Amazon's managed Prometheus asks of every request."""
+
+# mypy: disable-error-code="import-untyped"
+
+import threading
+from typing import Any
+
+import requests
+
+from connectors.errors import InputError, SourceError
+from connectors.prometheus.settings import SigV4Settings
+
+_SERVICE = "aps"
+
+
+class Signer:
+    def __init__(self, settings: SigV4Settings) -> None:
+        try:
+            from botocore.session import Session
+        except ImportError:
+            raise InputError(
+                "Amazon's Prometheus needs signed requests. Install the extra: pip install 'rca-agent[aws]'."
+            ) from None
+        self._region, self._lock = settings.region, threading.Lock()
+        self._aws: Any = Session(profile=settings.profile)
+        if settings.access_key and settings.secret_key:
+            self._aws.set_credentials(settings.access_key, settings.secret_key.get_secret_value())
+
+    def sign(self, request: requests.PreparedRequest) -> None:
+        from botocore.auth import SigV4Auth
+        from botocore.awsrequest import AWSRequest
+
+        kind = {name: value for name, value in request.headers.items() if name.lower() == "content-type"}
+        signed = AWSRequest(request.method, request.url, kind, request.body)
+        SigV4Auth(self._credentials(), _SERVICE, self._region).add_auth(signed)
+        request.headers.update(signed.headers.items())
+
+    def _credentials(self) -> Any:
+        """Those of a role expire, and the library renews them here."""
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        advice = "Give the process a role, or set profile or keys under sigv4."
+        try:
+            with self._lock:
+                credentials = self._aws.get_credentials()
+            if credentials is None:
+                raise SourceError(f"found no AWS credentials. {advice}")
+            return credentials.get_frozen_credentials()
+        except (BotoCoreError, ClientError) as error:
+            # Its text may quote a line of the credentials file, or what a credential process printed.
+            raise SourceError(f"cannot get AWS credentials: {type(error).__name__}. {advice}") from None
