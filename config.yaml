@@ -3,12 +3,8 @@
 
 # Where the metrics come from. --prometheus URL is short for one source with that url.
 sources: []
-# - # Also for VictoriaMetrics, Thanos and Mimir; any other type names an installed connector.
-#   type: prometheus
-#   # Address of the server, with its path prefix if it has one.
+# - # Address of the server, with its path prefix if it has one.
 #   url: ...
-#   # Cluster name for series that carry none; keeps equal names from several sources apart.
-#   cluster: null
 #   # Sent as `Authorization: Bearer`.
 #   bearer_token: null
 #   # File that holds the token; read for each request, so it may rotate.
@@ -19,6 +15,16 @@ sources: []
 #   password: null
 #   # File that holds the password; read for each request.
 #   password_file: null
+#   # Sign requests for Amazon's managed Prometheus. On by itself for the address of a workspace.
+#   sigv4: null
+#   #   # AWS region of the workspace.
+#   #   region: ...
+#   #   # AWS profile. Without it or keys, credentials are found as the AWS CLI finds them.
+#   #   profile: null
+#   #   # ID of an access key.
+#   #   access_key: null
+#   #   # Its secret.
+#   #   secret_key: null
 #   # Certificate authority to trust instead of the public ones.
 #   ca_file: null
 #   # Client certificate.
@@ -31,6 +37,10 @@ sources: []
 #   timeout: 30.0
 #   # Ask for gzip; by default only where the server is on another machine.
 #   compression: null
+#   # Also for VictoriaMetrics, Thanos, Mimir and managed stores; other types name installed connectors.
+#   type: prometheus
+#   # Cluster name for series that carry none; keeps equal names from several sources apart.
+#   cluster: null
 #   # Most series to read; beyond it the least important signals are left out, and reported.
 #   max_series: 50000
 #   # Read only these Kubernetes namespaces; empty means all.
@@ -41,6 +51,42 @@ sources: []
 #   profiles: []
 #   # Profiles or signals not to read, such as `redis`, `cadvisor/disk_*` or `*`.
 #   exclude: []
+#   # Where else alert rules are listed, such as vmalert, or Grafana's /api/prometheus/grafana.
+#   rule_servers: []
+#   # - # Address of the server, with its path prefix if it has one.
+#   #   url: ...
+#   #   # Sent as `Authorization: Bearer`.
+#   #   bearer_token: null
+#   #   # File that holds the token; read for each request, so it may rotate.
+#   #   bearer_token_file: null
+#   #   # User for basic authentication.
+#   #   username: null
+#   #   # Password for basic authentication.
+#   #   password: null
+#   #   # File that holds the password; read for each request.
+#   #   password_file: null
+#   #   # Sign requests for Amazon's managed Prometheus. On by itself for the address of a workspace.
+#   #   sigv4: null
+#   #   #   # AWS region of the workspace.
+#   #   #   region: ...
+#   #   #   # AWS profile. Without it or keys, credentials are found as the AWS CLI finds them.
+#   #   #   profile: null
+#   #   #   # ID of an access key.
+#   #   #   access_key: null
+#   #   #   # Its secret.
+#   #   #   secret_key: null
+#   #   # Certificate authority to trust instead of the public ones.
+#   #   ca_file: null
+#   #   # Client certificate.
+#   #   cert_file: null
+#   #   # Key of the client certificate, unless cert_file holds it too.
+#   #   key_file: null
+#   #   # Further HTTP headers, such as X-Scope-OrgID.
+#   #   headers: {}
+#   #   # Seconds that one query may take.
+#   #   timeout: 30.0
+#   #   # Ask for gzip; by default only where the server is on another machine.
+#   #   compression: null
 
 # Calls and placement that you declare, beside those that are found.
 topology:
