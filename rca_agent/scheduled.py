@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Protocol, TypeVar
 
+import rca_agent
 from connectors.protocol import Batch
 from rca_agent.analysis import quiet_history
 from rca_agent.config.analysis import AnalysisSettings
@@ -34,14 +35,12 @@ def learn(
     batch: Batch, settings: AnalysisSettings, executor: Executor | None = None, previous: Graph | None = None
 ) -> Learned | None:
     """None while there is too little quiet history."""
-    from rca_agent.learning import discover  # Numba is slow to import, and a replay may not need it
-
     quiet = quiet_history(batch.frame, batch.context)
     used = quiet.index[quiet.notna().any(axis="columns")]
     if len(used) < MIN_ROWS:
         return None
     calls = batch.context.calls or None
-    graph = discover(
+    graph = rca_agent.discover(
         quiet,
         settings=settings,
         topology=calls,

@@ -70,6 +70,13 @@ class RetentionSettings(Section):
     size: ByteSize = Field(default=ByteSize(2**30), ge=2**20)
     """Past this size of the database, the oldest closed incidents are deleted."""
 
+    cases_size: ByteSize | None = Field(default=None, ge=1024)
+    """Past this size of confirmed cases, the oldest are deleted. By default `size`, and at least 1 GiB."""
+
+    @property
+    def cases_limit(self) -> int:
+        return self.cases_size or max(self.size, 2**30)
+
 
 class DaemonSettings(Section):
     listen: str = "127.0.0.1:8790"

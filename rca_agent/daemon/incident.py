@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
 
+from connectors.errors import InputError
 from connectors.names import format_series
 from rca_agent.report.model import Report, Verdict
 
@@ -59,6 +60,14 @@ class Delivery:
 
 def fingerprint_of(labels: Mapping[str, str]) -> str:
     return hashlib.blake2b(format_series("", labels).encode(), digest_size=8).hexdigest()
+
+
+def checked_cause(entity: str | None) -> str | None:
+    """What a person typed, or None if that is nothing."""
+    entity = (entity or "").strip()
+    if len(entity) > 500 or not entity.isprintable():
+        raise InputError("a cause is the name of a service or machine: one line, of up to 500 characters.")
+    return entity or None
 
 
 def utc(seconds: float) -> datetime:

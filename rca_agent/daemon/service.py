@@ -14,10 +14,10 @@ from connectors.sources import Sources, connect
 from connectors.survey import Survey
 from rca_agent.config import Config
 from rca_agent.daemon.alerts import triggers
-from rca_agent.daemon.answers import cases
 from rca_agent.daemon.answers.analyst import Analyst
 from rca_agent.daemon.answers.investigation import Investigation
 from rca_agent.daemon.answers.responder import Responder
+from rca_agent.daemon.cases.folder import Cases
 from rca_agent.daemon.errors import NotFound, Overloaded
 from rca_agent.daemon.health.jobs import Jobs
 from rca_agent.daemon.health.logs import log
@@ -28,7 +28,7 @@ from rca_agent.daemon.history.budget import explain_left_out
 from rca_agent.daemon.history.learner import Learner
 from rca_agent.daemon.history.refresher import Refresher
 from rca_agent.daemon.history.window import RollingWindow
-from rca_agent.daemon.incident import Delivery, utc
+from rca_agent.daemon.incident import Delivery, checked_cause, utc
 from rca_agent.daemon.notifications import Notifier
 from rca_agent.daemon.secret import required_token
 from rca_agent.daemon.store import Store, queue, retention
@@ -54,7 +54,7 @@ class Service:
         find_method(config.analysis.method)
         sources = sources or connect(config.sources, clock)
         self.store = Store(config.daemon.data_dir)
-        self.cases, self.cases_lock = config.daemon.data_dir / "cases", threading.Lock()
+        self.cases = Cases(config.daemon.data_dir / "cases")
         self.jobs, self.metrics = Jobs(clock), Metrics(self.status, clock)
         self.refresher, self._analyst = Refresher(self.jobs, clock), Analyst()
         self.learner = Learner(self.store, self.jobs, clock)
@@ -93,12 +93,12 @@ class Service:
     def analyze(self, target: str | None = None, at: datetime | None = None) -> Report:
         """An answer without an alert. It is not stored."""
         work = self.investigation
-        with self._turn():
+        with self.turn():
             return work.answer(work.about_series(target, self._refreshed_for(at)))
 
     def history(self, at: datetime | None = None) -> Batch:
         """The series as they were at that time."""
-        with self._turn():
+        with self.turn():
             return self.investigation.history(self._refreshed_for(at))
 
     def _refreshed_for(self, at: datetime | None) -> float:
@@ -119,11 +119,11 @@ class Service:
 
     def check_edges(self, edges: Sequence[Edge]) -> list[Edge]:
         """Edges of the scheduled graph, with their bootstrap support and diagnostics."""
-        with self._turn():
+        with self.turn():
             return self.investigation.check_edges(edges)
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def turn(self) -> Iterator[None]:
         """One question at a time, so that people cannot crowd out alerts or break the memory budget."""
         if not self._questions.acquire(timeout=_TURN_SECONDS):
             raise Overloaded("other analyses are running. Try again in a moment.")
@@ -134,12 +134,7 @@ class Service:
 
     def confirm(self, id: str, entity: str | None) -> None:
         """A person names the true cause, or with None takes that back."""
-        entity = (entity or "").strip() or None
-        if entity and (len(entity) > 500 or not entity.isprintable()):
-            raise InputError(
-                "a cause is the name of a service or machine: one line, of up to 500 characters."
-            )
-        self.store.confirm(id, entity)
+        self.store.confirm(id, checked_cause(entity))
 
     def series(self) -> list[str]:
         return sorted(self.window.batch.frame.columns)
@@ -232,17 +227,13 @@ class Service:
             self.notifier.notify(self.store.incident(id, whole=False))
 
     def save_cases(self) -> None:
-        with self.cases_lock:
-            if self.store.cases_due():
-                self.jobs.run(
-                    "cases", lambda: cases.save_confirmed(self.cases, self.investigation, self.clock())
-                )
+        if self.store.cases_due():
+            self.jobs.run("cases", lambda: self.cases.save_due(self.investigation))
 
     def tidy(self) -> None:
         with suppress(Exception), self.jobs.recorded("tidy"):
             retention.tidy(self.store.database, self.config.daemon, self.clock())
-            with self.cases_lock:
-                cases.prune(self.cases, self.store, self.config.daemon.retention.size)
+            self.cases.prune(self.store, self.config.daemon.retention.cases_limit)
 
     # Start, reload and end
 

@@ -25,11 +25,10 @@ from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.discovery.graph import Edge
 from rca_agent.learning import annotate
 from rca_agent.report.model import Report
+from rca_agent.scheduled import with_unspoilt_graph
 from rca_agent.targets import including, resolve
 from rca_agent.window.series import describe
 from rca_agent.window.vocabulary import kind_of
-
-_ONSET_SLACK_ROWS = 2  # two estimates of one onset differ by this much
 
 
 @dataclass(frozen=True)
@@ -59,16 +58,16 @@ class Investigation:
         return Question(found.batch, found.name, at, at)
 
     def answer(self, question: Question) -> Report:
-        """With a graph that has seen nothing of the incident. The onset is known only afterwards."""
-        slack = _ONSET_SLACK_ROWS * (self.window.step or 0)
-        scheduled = self._graph_before(question.began + slack, question)
-        report = self.analyst.analyze(question, scheduled, self.config)
-        while (
-            scheduled and report.onset and scheduled.data_end.timestamp() > report.onset.timestamp() + slack
-        ):
-            scheduled = self._graph_before(report.onset.timestamp(), question)
-            report = self.analyst.analyze(question, scheduled, self.config)
-        return replace(report, notes=[*report.notes, *explain_left_out(self.window.left_out)])
+        return self.answer_with_graph(question)[0]
+
+    def answer_with_graph(self, question: Question) -> tuple[Report, ScheduledGraph | None]:
+        report, scheduled = with_unspoilt_graph(
+            lambda graph: self.analyst.analyze(question, graph, self.config),
+            lambda time: self._graph_before(time, question),
+            question.began,
+            self.window.step or 0,
+        )
+        return replace(report, notes=[*report.notes, *explain_left_out(self.window.left_out)]), scheduled
 
     def check_edges(self, edges: Sequence[Edge]) -> list[Edge]:
         scheduled = self.store.graphs.newest()

@@ -8,6 +8,7 @@ from connectors.errors import InputError, SourceError
 from rca_agent.config.daemon import IncidentSettings
 from rca_agent.daemon.alerts.grouping import report_ties
 from rca_agent.daemon.answers.investigation import Investigation
+from rca_agent.daemon.cases.inputs import remember
 from rca_agent.daemon.errors import Crashed
 from rca_agent.daemon.health.jobs import explain
 from rca_agent.daemon.health.logs import log
@@ -61,7 +62,7 @@ class Responder:
         except SourceError:
             self._answer_from_memory(incident)
             raise
-        self._keep(incident, self._report(incident, ask_source=True))
+        self._keep(incident, *self._report(incident, ask_source=True))
 
     def _answer_from_memory(self, incident: Incident) -> None:
         """The fault may have taken the source down too. What was read until then may be enough."""
@@ -69,19 +70,21 @@ class Responder:
         if incident.report or end is None or end < incident.alerts[0].starts_at.timestamp() - _STILL_TELLING:
             return
         with suppress(InputError):
-            report = self._report(incident, ask_source=False)
+            report, inputs = self._report(incident, ask_source=False)
             if report.top_cause:
                 note = "The source did not answer, so this rests on what was read before. It will be revised."
-                self._keep(incident, replace(report, notes=[*report.notes, note]))
+                self._keep(incident, replace(report, notes=[*report.notes, note]), inputs)
 
-    def _report(self, incident: Incident, ask_source: bool) -> Report:
+    def _report(self, incident: Incident, ask_source: bool) -> tuple[Report, Callable[[], bytes]]:
         at = moment_of(incident, self.investigation.config.daemon.incidents, self.clock())
         question = self.investigation.about_alert(incident.alerts[0], at, ask_source)
         if incident.report and incident.report.onset:
             question = replace(question, began=min(question.began, incident.report.onset.timestamp()))
-        return self.investigation.answer(question)
+        report, graph = self.investigation.answer_with_graph(question)
+        settings = self.investigation.config.analysis
+        return report, lambda: remember(question.batch, question.target, question.at, graph, settings)
 
-    def _keep(self, incident: Incident, report: Report) -> None:
+    def _keep(self, incident: Incident, report: Report, inputs: Callable[[], bytes]) -> None:
         # Alerts outlast their faults, and "all is well again" must not replace what it was.
         if incident.report and incident.report.top_cause and not report.top_cause:
             return
@@ -96,6 +99,7 @@ class Responder:
             cause=cause,
         )
         self.reported(incident.id)
+        self.investigation.store.keep_inputs(incident.id, inputs())  # after the message, which is urgent
 
     def _next_revision(self, incident: Incident) -> float | None:
         settings, now = self.investigation.config.daemon.incidents, self.clock()

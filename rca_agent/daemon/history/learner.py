@@ -8,9 +8,7 @@ from functools import partial
 
 from threadpoolctl import threadpool_limits
 
-import rca_agent
 from connectors.protocol import Batch
-from rca_agent.analysis import quiet_history
 from rca_agent.config import Config
 from rca_agent.daemon.health.jobs import Jobs
 from rca_agent.daemon.health.logs import log
@@ -21,9 +19,8 @@ from rca_agent.daemon.store import Store
 from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.daemon.worker import Worker
 from rca_agent.executor import make_executor
+from rca_agent.scheduled import MIN_ROWS, learn
 from rca_agent.window.series import forget_names
-
-_MIN_ROWS = 60
 
 
 class Learner:
@@ -32,7 +29,7 @@ class Learner:
         self._store, self._jobs, self._clock = store, jobs, clock
 
     def learn_if_due(self, window: RollingWindow, config: Config) -> None:
-        if len(window.batch.frame) < _MIN_ROWS or not self.pace.is_due():
+        if len(window.batch.frame) < MIN_ROWS or not self.pace.is_due():
             return
         last, interval = self._store.graphs.newest(), config.daemon.relearn_interval
         if last and is_current(last, config):
@@ -64,17 +61,9 @@ def _fit(
     """The graph, or None while there is too little quiet history, and the CPU seconds that it took."""
     started = time.process_time()
     forget_names()  # of pods that have died since the last fit
-    quiet = quiet_history(batch.frame, batch.context)
-    used = quiet.index[quiet.notna().any(axis="columns")]
-    if len(used) < _MIN_ROWS:
-        return None, time.process_time() - started
     threads = min(math.ceil(config.daemon.budget.cpus), os.cpu_count() or 1)
     with threadpool_limits(1):  # the executor's threads are the parallelism
-        graph = rca_agent.discover(
-            quiet,
-            settings=config.analysis,
-            topology=batch.context.calls or None,
-            executor=make_executor(config.cluster, threads),
-            previous=previous.graph if previous else None,
-        )
-    return ScheduledGraph.of(graph, now, float(used[-1])), time.process_time() - started
+        executor = make_executor(config.cluster, threads)
+        learned = learn(batch, config.analysis, executor, previous.graph if previous else None)
+    new = ScheduledGraph.of(learned.graph, now, learned.data_end.timestamp()) if learned else None
+    return new, time.process_time() - started

@@ -3,7 +3,8 @@
 import tempfile
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Annotated, TypeVar
+from pathlib import Path
+from typing import IO, Annotated, Literal, TypeVar
 
 import anyio.to_thread
 import msgspec
@@ -13,11 +14,10 @@ from prometheus_client import generate_latest
 
 from connectors.errors import InputError
 from rca_agent.daemon.alerts.webhook import parse_webhook
-from rca_agent.daemon.answers import cases
 from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.http.guard import WEBHOOK
 from rca_agent.daemon.http.replies import reply
-from rca_agent.daemon.incident import IncidentStatus, utc
+from rca_agent.daemon.incident import IncidentStatus, checked_cause, utc
 from rca_agent.daemon.service import Service
 
 T = TypeVar("T")
@@ -30,6 +30,10 @@ class Question(msgspec.Struct, forbid_unknown_fields=True):
 
 class Feedback(msgspec.Struct, forbid_unknown_fields=True):
     cause: str | None
+
+
+class Label(msgspec.Struct, forbid_unknown_fields=True):
+    cause: str
 
 
 async def _body(request: Request) -> bytes:
@@ -88,18 +92,6 @@ def incident_routes(service: Service) -> APIRouter:
         service.confirm(id, _decode(body, Feedback, '{"cause": "payments"}').cause)
         return reply(store.incident(id, whole=False))
 
-    @routes.get("/cases")
-    def confirmed_cases() -> Response:
-        file = tempfile.TemporaryFile(dir=service.config.daemon.data_dir)  # noqa: SIM115 - closed with its reader
-        service.save_cases()
-        with service.cases_lock:
-            cases.write_archive(service.cases, file)
-        file.seek(0)
-        headers = {"Content-Disposition": 'attachment; filename="cases.zip"'}
-        return StreamingResponse(
-            iter(lambda: file.read(2**20), b""), media_type="application/zip", headers=headers
-        )
-
     @routes.post("/analyze")
     def analyze(body: Body) -> Response:
         asked = _decode(body, Question, '{"target": "SERIES", "at": "2026-01-31T02:00:00Z"}')
@@ -119,7 +111,49 @@ def incident_routes(service: Service) -> APIRouter:
             )
         return reply({**vars(found.graph), "learned_at": found.learned_at, "data_end": found.data_end})
 
+    _add_case_routes(routes, service)
     return routes
+
+
+def _add_case_routes(routes: APIRouter, service: Service) -> None:
+    cases = service.cases
+
+    def archive(write: Callable[[IO[bytes]], None]) -> Response:
+        file = tempfile.TemporaryFile(dir=service.config.daemon.data_dir)  # noqa: SIM115 - closed with its reader
+        write(file)
+        file.seek(0)
+        headers = {"Content-Disposition": 'attachment; filename="cases.zip"'}
+        return StreamingResponse(
+            iter(lambda: file.read(2**20), b""), media_type="application/zip", headers=headers
+        )
+
+    @routes.get("/cases")
+    def confirmed_cases(format: Literal["zip", "json"] = "zip") -> Response:
+        service.save_cases()
+        return archive(cases.write_all) if format == "zip" else reply({"cases": cases.entries()})
+
+    @routes.put("/cases/{id}")
+    def relabel(id: str, body: Body) -> Response:
+        cause = checked_cause(_decode(body, Label, '{"cause": "payments"}').cause)
+        if cause is None:
+            raise InputError("name the cause, or delete the case.")
+        cases.relabel(id, cause)
+        if incident := cases.incident_of(id, service.store):
+            service.confirm(incident, cause)
+        return reply({"id": id, "cause": cause})
+
+    @routes.delete("/cases/{id}")
+    def delete(id: str) -> Response:
+        service.save_cases()  # or one that is due would come back
+        cases.delete(id)
+        return reply({"id": id, "deleted": True})
+
+    @routes.get("/incidents/{id}/case")
+    def incident_case(id: str) -> Response:
+        service.save_cases()
+        incident = service.store.incident(id, whole=False)
+        with service.turn(), tempfile.TemporaryDirectory(dir=service.config.daemon.data_dir) as spare:
+            return archive(lambda file: cases.write_one(incident, service.investigation, Path(spare), file))
 
 
 def operating_routes(service: Service, reload: Callable[[], None] | None) -> APIRouter:

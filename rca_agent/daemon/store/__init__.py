@@ -84,11 +84,17 @@ class Store:
             query = "UPDATE incidents SET confirmed_cause = ?, case_due = 1 WHERE id = ?"
             db.execute(query, (entity, incident_row(db, id)["id"]))
 
-    def confirmed(self) -> set[str]:
+    def keep_inputs(self, id: str, inputs: bytes) -> None:
+        with self.database.write() as db:
+            query = "INSERT OR REPLACE INTO inputs SELECT id, revision, ? FROM incidents WHERE id = ?"
+            db.execute(query, (inputs, id))
+
+    def inputs(self, id: str) -> bytes | None:
+        """What the newest answer was made from, unless it had to make room."""
         with self.database.read() as db:
-            return {
-                str(row["id"]) for row in db.execute("SELECT id FROM incidents WHERE confirmed_cause NOTNULL")
-            }
+            query = "SELECT inputs FROM inputs JOIN incidents USING (revision) WHERE incident = id AND id = ?"
+            row = db.execute(query, (id,)).fetchone()
+        return row[0] if row else None
 
     def cases_due(self) -> list[str]:
         with self.database.read() as db:

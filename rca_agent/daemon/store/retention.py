@@ -8,6 +8,7 @@ _BATCH = 50  # rows per transaction, so that a webhook never waits long
 
 # In this order. Open incidents stay whatever the size: they are what the daemon is for.
 _TO_MAKE_ROOM = (
+    "DELETE FROM inputs WHERE incident = (SELECT min(incident) FROM inputs)",
     """DELETE FROM incidents WHERE id IN (SELECT id FROM incidents WHERE status != 'open'
        ORDER BY confirmed_cause IS NOT NULL, id
        LIMIT max(1, min(:batch, (SELECT count(*) / 20 FROM incidents))))""",

@@ -73,4 +73,11 @@ MIGRATIONS = [
         graph BLOB NOT NULL
     );
     """,
+    """
+    CREATE TABLE inputs (          -- of an incident's newest answer, to make a case of it
+        incident INTEGER PRIMARY KEY REFERENCES incidents ON DELETE CASCADE,
+        revision INTEGER NOT NULL,
+        inputs BLOB NOT NULL
+    );
+    """,
 ]
