@@ -182,6 +182,8 @@ daemon:
     age: 90d
     # Past this size of the database, the oldest closed incidents are deleted.
     size: 1GiB
+    # Past this size of confirmed cases, the oldest are deleted. By default `size`, and at least 1 GiB.
+    cases_size: null
 
 # Where the daemon sends its answers.
 notifications:
