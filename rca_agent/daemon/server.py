@@ -11,12 +11,14 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from connectors.errors import InputError
 from rca_agent.config import Config
 from rca_agent.config.daemon import DaemonSettings
 from rca_agent.daemon.health.logs import log, log_to_stderr
 from rca_agent.daemon.http import create_app
+from rca_agent.daemon.http.connections import Listener
 from rca_agent.daemon.schedule import Schedule
 from rca_agent.daemon.service import Service
 
@@ -47,27 +49,18 @@ def serve(service: Service, load: Callable[[], Config] | None = None) -> None:
         with suppress(Exception):  # the service has logged it
             reload()
 
-    options = uvicorn.Config(
-        create_app(service, reload if load else None),
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        lifespan="off",
-        ws="none",
-        timeout_graceful_shutdown=_DRAIN_SECONDS,
-        ssl_certfile=settings.tls_cert_file,
-        ssl_keyfile=settings.tls_key_file,
-    )
-    _load_certificate(options)
-    server = uvicorn.Server(options)
     with _listen(settings) as listener:
+        server = _server(listener.watching(create_app(service, reload if load else None)), settings)
         # uvicorn raises the signal again once it has stopped; by default that would kill the process.
         for ending in (signal.SIGTERM, signal.SIGINT):
             signal.signal(ending, server.handle_exit)
         signal.signal(signal.SIGHUP, lambda *_: threading.Thread(target=reload_quietly, daemon=True).start())
         sys.setswitchinterval(0.0005)  # an acknowledgement waits this long for a busy thread, at each step
         host = settings.listen.rpartition(":")[0] or "0.0.0.0"
-        log("listening", url=f"{'https' if options.is_ssl else 'http'}://{host}:{listener.getsockname()[1]}")
+        log(
+            "listening",
+            url=f"{'https' if server.config.is_ssl else 'http'}://{host}:{listener.getsockname()[1]}",
+        )
         gc.freeze()  # else each full collection walks through all the libraries, and stalls the webhook
         schedule.start()
         try:
@@ -78,7 +71,7 @@ def serve(service: Service, load: Callable[[], Config] | None = None) -> None:
     log("stopped")
 
 
-def _listen(settings: DaemonSettings) -> socket.socket:
+def _listen(settings: DaemonSettings) -> Listener:
     family = socket.AF_INET6 if ":" in settings.address[0] else socket.AF_INET
     try:
         listener = socket.create_server(settings.address, family=family, backlog=2048)
@@ -87,13 +80,27 @@ def _listen(settings: DaemonSettings) -> socket.socket:
             f"cannot listen on {settings.listen}: {error.strerror}. Choose another --listen."
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each answer waits 40 ms for an ACK
-    return listener
+    return Listener(listener)
 
 
-def _load_certificate(options: uvicorn.Config) -> None:
+def _server(app: ASGIApp, settings: DaemonSettings) -> uvicorn.Server:
+    options = uvicorn.Config(
+        app,
+        loop="asyncio",  # uvloop would not call the listener's `accept`
+        proxy_headers=False,  # the listener knows a connection by its true peer
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        lifespan="off",
+        ws="none",
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+        ssl_certfile=settings.tls_cert_file,
+        ssl_keyfile=settings.tls_key_file,
+    )
     try:
         options.load()
     except (OSError, ssl.SSLError) as error:
         raise InputError(
             f"cannot load the certificate: {error.strerror}. Check daemon.tls_cert_file and tls_key_file."
         ) from None
+    return uvicorn.Server(options)

@@ -11,7 +11,6 @@ from connectors.context import Context
 from connectors.errors import InputError, SourceError
 from connectors.protocol import Batch
 from connectors.sources import Sources, connect
-from connectors.survey import Survey
 from rca_agent.config import Config
 from rca_agent.daemon.alerts import triggers
 from rca_agent.daemon.answers.analyst import Analyst
@@ -19,12 +18,12 @@ from rca_agent.daemon.answers.investigation import Investigation
 from rca_agent.daemon.answers.responder import Responder
 from rca_agent.daemon.cases.folder import Cases
 from rca_agent.daemon.errors import NotFound, Overloaded
+from rca_agent.daemon.health.checkup import Checkup
 from rca_agent.daemon.health.jobs import Jobs
 from rca_agent.daemon.health.logs import log
 from rca_agent.daemon.health.metrics import Metrics
 from rca_agent.daemon.health.status import Status
 from rca_agent.daemon.history.baseline import with_past
-from rca_agent.daemon.history.budget import explain_left_out
 from rca_agent.daemon.history.learner import Learner
 from rca_agent.daemon.history.refresher import Refresher
 from rca_agent.daemon.history.window import RollingWindow
@@ -39,7 +38,6 @@ from rca_agent.report.model import Report
 
 _NEEDS_RESTART = ("listen", "data_dir", "tls_cert_file", "tls_key_file", "log_format")
 _SHAPES_WINDOW = ("step", "window", "budget")
-_SURVEY_SECONDS = 60
 _TURN_SECONDS = 20
 
 
@@ -62,10 +60,8 @@ class Service:
         self.investigation = Investigation(config, sources, window, self.store, self._analyst)
         self.notifier = Notifier(config.notifications, self.store.database.path)
         self.work_arrived = threading.Event()
-        self._started_at = clock()
-        self._watchdog_at: datetime | None = None
-        self._survey: tuple[float, Survey] | None = None
-        self._surveying, self._questions = threading.Lock(), threading.Lock()
+        self._checkup = Checkup(self.store, self.jobs, self.refresher, self.learner, clock)
+        self._questions = threading.Lock()
 
     @property
     def config(self) -> Config:
@@ -85,7 +81,7 @@ class Service:
         for outcome, count in receipt.outcomes.items():
             self.metrics.alerts.labels(outcome).inc(count)
         if any(alert.labels.get("alertname") == "Watchdog" for alert in delivery.alerts):
-            self._watchdog_at = utc(now)
+            self._checkup.watchdog_at = utc(now)
         if "new" in receipt.outcomes:
             self.work_arrived.set()
         return receipt
@@ -142,39 +138,11 @@ class Service:
     def context(self) -> Context:
         return self.window.batch.context
 
-    def survey(self) -> Survey:
-        with self._surveying:
-            if self._survey is None or self.clock() - self._survey[0] > _SURVEY_SECONDS:
-                survey = self.investigation.sources.survey()
-                self._survey = self.clock(), survey
-            return self._survey[1]
+    def problems(self) -> list[str]:
+        return self._checkup.problems(self.window, self.notifier)
 
     def status(self) -> Status:
-        now, window, graph = self.clock(), self.window, self.store.graphs.newest()
-        rows, series = window.batch.frame.shape
-        with self.store.database.read() as db:
-            waiting = queue.waiting(db)
-        paces = (self.refresher.pace.note, self.learner.pace.note)
-        failures = [f"{job.name}: {job.error}" for job in self.jobs.all() if job.error]
-        return Status(
-            started_at=utc(self._started_at),
-            problems=[*failures, *self.refresher.problems(window)],
-            left_out=[*explain_left_out(window.left_out), *filter(None, paces)],
-            jobs=self.jobs.all(),
-            series=series,
-            dropped_series=window.left_out.total(),
-            rows=rows,
-            step=window.step,
-            data_age=None if window.end is None else now - window.end,
-            data_gaps=len(window.current_gaps),
-            graph_age=now - graph.learned_at.timestamp() if graph else None,
-            graph_edges=graph.edge_count if graph else 0,
-            queue=waiting,
-            incidents=self.store.counts(),
-            store_bytes=self.store.database.used_bytes(),
-            watchdog_at=self._watchdog_at,
-            notifications=self.notifier.status(),
-        )
+        return self._checkup.status(self.window, self.notifier)
 
     # Jobs
 
@@ -268,7 +236,7 @@ class Service:
                 )
             notifier = Notifier(config.notifications, self.store.database.path)
             self.notifier.stop()
-            self.token, self.investigation, self.notifier, self._survey = token, work, notifier, None
+            self.token, self.investigation, self.notifier = token, work, notifier
             notifier.start()
         self.metrics.reloaded.set(1)
         log("settings reloaded")

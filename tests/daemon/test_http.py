@@ -15,7 +15,7 @@ from connectors.errors import InputError
 from connectors.names import format_series, parse_series
 from rca_agent.daemon.health.logs import _Formatter
 from rca_agent.daemon.http import gate
-from rca_agent.daemon.http.guard import COOKIE, session
+from rca_agent.daemon.http.sessions import COOKIE, session
 from rca_agent.evaluation.cases import load_case, read_cases
 
 FRONT = 'latency_seconds{service="s0"}'
@@ -61,8 +61,8 @@ def test_a_link_leads_from_an_alert_to_its_newest_incident(rig):
         rig.send({**sent, "fingerprint": "f00"})
     for path in ("/alerts/f00", "/alerts?alertname=Slow&service=a+b&prometheus_replica=1"):
         assert client.get(path).headers["location"] == "/incidents/2"
-    for path in ("/alerts/f01", "/alerts?service=a", "/alerts"):
-        assert client.get(path).headers["location"] == "/?missing=1"
+    for path in ("/alerts/f01", "/alerts?service=a"):
+        assert "Waiting for the alert" in client.get(path).text
 
 
 def test_analysis_without_an_alert_now_and_long_ago(rig):

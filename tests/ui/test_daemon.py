@@ -149,12 +149,14 @@ def test_an_open_page_shows_a_revised_answer_but_keeps_what_is_being_typed(page,
         alerts = [{"labels": {"alertname": "Slow", "namespace": "shop"}}]
         requests.post(f"{server.url}/api/v1/alerts", json={"alerts": alerts}).raise_for_status()
         page.goto(f"{server.url}/incidents/1")
-        notice = page.locator("[data-version]")
-        first = notice.get_attribute("data-version", timeout=PATIENCE * 1000)
-        expect(notice).not_to_have_attribute("data-version", first, timeout=30_000)
+        expect(page.get_by_label("The true cause")).to_be_visible(timeout=PATIENCE * 1000)
+        pulse, notice = page.locator("#pulse"), page.get_by_text("This page has changed")
+        expect(pulse).not_to_have_attribute(
+            "data-version", pulse.get_attribute("data-version"), timeout=30_000
+        )
 
         page.get_by_label("The true cause").fill("half a na")
         expect(notice).to_be_in_viewport(timeout=30_000)
         expect(page.get_by_label("The true cause")).to_have_value("half a na")
         page.goto(f"{server.url}/incidents/1?revision=1")
-        assert notice.count() == 0
+        assert page.locator("[data-version]").count() == 0

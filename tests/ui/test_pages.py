@@ -47,13 +47,13 @@ def test_pages_without_content_say_what_to_do(client):
     assert "once there is enough history" in client.get("/graph").text
 
 
-def test_a_waiting_incident_reloads_until_it_has_its_answer(service, client):
+def test_an_incident_waits_for_its_answer(service, client):
     fire(service)
     waiting = client.get("/incidents/1").text
-    assert "Analysing…" in waiting and 'http-equiv="refresh"' in waiting
+    assert "Analysing…" in waiting
     service.respond()
     answered = client.get("/incidents/1").text
-    assert f"<em>{WORLD.causes[0]}</em>" in answered and 'http-equiv="refresh"' not in answered
+    assert f"<em>{WORLD.causes[0]}</em>" in answered
     assert client.get("/incidents/1?format=markdown").text.startswith(f"# {WORLD.causes[0]} is")
 
 
@@ -70,10 +70,10 @@ def test_a_failed_analysis_says_why(service, client, monkeypatch):
 
 
 def test_the_status_page_does_not_wait_for_a_source_that_hangs(service, client, monkeypatch):
-    released, survey = threading.Event(), service.survey
-    monkeypatch.setattr(service, "survey", lambda: released.wait(30) and survey())
+    released, survey = threading.Event(), Sources.survey
+    monkeypatch.setattr(Sources, "survey", lambda sources: released.wait(30) and survey(sources))
     with monkeypatch.context() as briefly:
-        briefly.setattr("rca_agent.daemon.ui.status.SURVEY_PATIENCE", 0.01)
+        briefly.setattr("rca_agent.daemon.health.surveyor.PATIENCE", 0.01)
         assert "have not answered yet" in client.get("/status").text
     released.set()
     assert "<h2>recording</h2>" in client.get("/status").text

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from connectors.errors import RcaError
 from rca_agent.daemon.health.logs import log
@@ -19,11 +19,18 @@ def explain(error: Exception) -> str:
     return f"an internal error ({type(error).__name__}); the daemon's log has the details."
 
 
+@dataclass(frozen=True)
+class Failure:
+    kind: type[Exception]
+    at: float
+
+
 class Jobs:
     def __init__(self, clock: Callable[[], float]) -> None:
         self.quiet = False  # at the end, when jobs fail because they are cut off
         self._clock = clock
         self._status = {name: JobStatus(name) for name in ("refresh", "learn", "analyze", "tidy")}
+        self._failures: dict[str, Failure] = {}
         self._running_since: dict[str, float] = {}
 
     @contextmanager
@@ -39,6 +46,7 @@ class Jobs:
                 log("job failed", logging.ERROR, failure, job=name, error=message)
             duration = time.monotonic() - started
             self._status[name] = replace(last, duration=duration, error=message, failures=last.failures + 1)
+            self._failures[name] = Failure(type(error), self._clock())
             raise
         else:
             if self[name].error:
@@ -51,6 +59,10 @@ class Jobs:
     def run(self, name: str, work: Callable[[], object]) -> None:
         with suppress(Exception), self.recorded(name):
             work()
+
+    def failure(self, name: str) -> Failure | None:
+        """Of its last run."""
+        return self._failures.get(name) if self[name].error else None
 
     def running_for(self, name: str) -> float:
         return time.monotonic() - self._running_since.get(name, time.monotonic())

@@ -3,9 +3,14 @@
 import json
 import logging
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from typing import TextIO
 
 from rca_agent.daemon.incident import utc
+
+_BYTES_A_MINUTE = 16 * 1024
+_LONGEST_VALUE = 8 * 1024
 
 _logger = logging.getLogger("rca_agent")
 
@@ -30,6 +35,7 @@ class _Formatter(logging.Formatter):
         }
         if record.exc_info:
             line["trace"] = self.formatException(record.exc_info)
+        line = {key: _cut(value) for key, value in line.items()}
         return json.dumps(line, default=str) if self._as_json else _logfmt(line)
 
 
@@ -41,8 +47,45 @@ def _logfmt(line: Mapping[str, object]) -> str:
     )
 
 
+class _BoundedHandler(logging.StreamHandler[TextIO]):
+    """Gives each kind of line so much room a minute. The next one that is written counts those dropped."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._minute = 0.0
+        self._written: Counter[Hashable] = Counter()
+        self._dropped: Counter[Hashable] = Counter()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.created // 60 != self._minute:
+            self._minute, self._written = record.created // 60, Counter()
+        fields, kind = getattr(record, "fields", {}), _kind(record)
+        if self._written[kind] >= _BYTES_A_MINUTE:
+            self._dropped[kind] += 1
+            return
+        record.fields = (
+            {**fields, "dropped_before": dropped} if (dropped := self._dropped.pop(kind, 0)) else fields
+        )
+        self._written[kind] += len(self.format(record))
+        super().emit(record)
+
+
+def _kind(record: logging.LogRecord) -> Hashable:
+    """Our messages are fixed texts. A library's vary, so there the line of code tells them apart."""
+    if record.name == _logger.name:
+        return record.msg, getattr(record, "fields", {}).get("job")
+    return record.pathname, record.lineno
+
+
+def _cut(value: object) -> object:
+    """Keeps both ends, since a traceback says most in its last lines."""
+    if isinstance(value, str) and len(value) > _LONGEST_VALUE:
+        return f"{value[: _LONGEST_VALUE // 2]} ... {value[-_LONGEST_VALUE // 2 :]}"
+    return value
+
+
 def log_to_stderr(log_format: str) -> None:
-    handler = logging.StreamHandler()
+    handler = _BoundedHandler()
     handler.setFormatter(_Formatter(as_json=log_format == "json"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)

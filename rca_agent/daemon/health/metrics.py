@@ -39,6 +39,7 @@ class Metrics(Collector):
         status = self._status()
         uptime = self._clock() - status.started_at.timestamp()
         for name, meaning, value in (
+            ("problems", "Things that need attention; the status page names them.", len(status.problems)),
             ("data_age_seconds", "Of the newest row, or the uptime.", _or(status.data_age, uptime)),
             ("graph_age_seconds", "Of the graph, or the uptime.", _or(status.graph_age, uptime)),
             ("graph_edges", "Edges of the graph.", status.graph_edges),
@@ -50,7 +51,7 @@ class Metrics(Collector):
             ("watchdog_timestamp_seconds", "When a Watchdog alert last came; 0 if never.",
              status.watchdog_at.timestamp() if status.watchdog_at else 0),
         ):  # fmt: skip
-            yield GaugeMetricFamily(f"rca_agent_{name}", meaning, value)
+            yield GaugeMetricFamily(f"rca_agent_{name}", meaning, value)  # None gives no sample
         jobs, channels = status.jobs, status.notifications
         succeeded = {job.name: job.last_success.timestamp() if job.last_success else 0 for job in jobs}
         yield _family("job_last_success_timestamp_seconds", "Last success; 0 if never.", "task", succeeded)

@@ -1,6 +1,6 @@
 """What the daemon says about itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from rca_agent.daemon.notifications import ChannelStatus
@@ -27,10 +27,11 @@ class Status:
     step: float | None
     data_age: float | None  # seconds; None until there is any
     data_gaps: int
-    graph_age: float | None
-    graph_edges: int
-    queue: int  # incidents that wait for their first answer
-    incidents: dict[str, int]  # by status
-    store_bytes: int
     watchdog_at: datetime | None  # the last proof that Alertmanager's route works
     notifications: list[ChannelStatus]
+    # The rest is unknown while the store cannot be read.
+    graph_age: float | None = None
+    graph_edges: int | None = None
+    queue: int | None = None  # incidents that wait for their first answer
+    incidents: dict[str, int] = field(default_factory=dict)  # by status
+    store_bytes: int | None = None

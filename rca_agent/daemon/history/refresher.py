@@ -50,9 +50,12 @@ class Refresher:
             self.pace.spent(time.process_time() - started, settings.refresh_interval, settings.budget)
 
     def problems(self, window: RollingWindow) -> list[str]:
-        problems = []
-        if (running := self._jobs.running_for("refresh")) > _SLOW_SECONDS:
-            problems.append(f"refresh: the source has not finished answering after {running:.0f} s.")
-        if window.end is None and self._jobs["refresh"].last_success:
-            problems.append("refresh: the source has no series that are known. Run `rca-agent check`.")
-        return [*problems, *dict.fromkeys(f"partial data: {gap.reason}" for gap in window.current_gaps)]
+        """Beside the job's own error, which would outdate what the last fetch found."""
+        if self._jobs["refresh"].error:
+            return []
+        slow = self._jobs.running_for("refresh") > _SLOW_SECONDS
+        return [
+            *([f"refresh: the source has not finished answering after {_SLOW_SECONDS} s."] if slow else []),
+            *([f"refresh: {window.freshness.problem}"] if window.freshness.problem else []),
+            *dict.fromkeys(f"partial data: {gap.reason}" for gap in window.current_gaps),
+        ]

@@ -16,6 +16,7 @@ from connectors.errors import SourceError
 from connectors.protocol import Batch, Connector
 from rca_agent.config.daemon import DaemonSettings
 from rca_agent.daemon.history.budget import Admission, series_limit
+from rca_agent.daemon.history.freshness import Freshness
 
 _OVERLAP_ROWS = 2  # fetched again, since a scrape that was under way changes them
 _FIRST_ROWS = 16  # fetched first, to see how many series there are before asking for all of their history
@@ -33,6 +34,7 @@ class RollingWindow:
         self.span = settings.window or 3_600.0
         self.left_out: Counter[str] = Counter()
         self.current_gaps: tuple[Gap, ...] = ()  # what the last fetch could not read
+        self.freshness = Freshness()
         self._source, self._settings, self._clock = source, settings, clock
         self._admission = Admission(0)
         self._fetched_at = self._mend_after = -math.inf
@@ -57,12 +59,16 @@ class RollingWindow:
             end = now // step * step
             if step != held or (self.end or 0) > end + step:  # the latter: the clock was set back
                 self.batch = _empty()
-            if self.end is not None and (self.end >= end or 0 <= now - self._fetched_at < step / 3):
+            age = now - self._fetched_at
+            nothing_new = self.end is not None and (self.end >= end or 0 <= age < step / 3)
+            # Even then every second refresh asks, or with a long step an outage would go unseen.
+            if nothing_new and age < 1.5 * self._settings.refresh_interval:
                 return
             start = max(end - self.span, (self.end or -math.inf) - _OVERLAP_ROWS * step)
             fetched, left_out = self._read(start, end, step, self._admission)
             self.left_out = left_out | self._merge(fetched, start, end)
             self.current_gaps = tuple(gap for gap in fetched.context.gaps if gap.end >= (self.end or end))
+            self.freshness.judge(fetched.frame, self.end, now, step, self.span)
             self._fetched_at = now
         finally:
             self._lock.release()

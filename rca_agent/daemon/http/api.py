@@ -10,7 +10,6 @@ import anyio.to_thread
 import msgspec
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from prometheus_client import generate_latest
 
 from connectors.errors import InputError
 from rca_agent.daemon.alerts.webhook import parse_webhook
@@ -154,34 +153,3 @@ def _add_case_routes(routes: APIRouter, service: Service) -> None:
         incident = service.store.incident(id, whole=False)
         with service.turn(), tempfile.TemporaryDirectory(dir=service.config.daemon.data_dir) as spare:
             return archive(lambda file: cases.write_one(incident, service.investigation, Path(spare), file))
-
-
-def operating_routes(service: Service, reload: Callable[[], None] | None) -> APIRouter:
-    routes = APIRouter()
-
-    @routes.api_route("/-/healthy", methods=["GET", "HEAD"])
-    async def healthy() -> Response:
-        return reply({"status": "healthy"})
-
-    @routes.api_route("/-/ready", methods=["GET", "HEAD"])
-    def ready() -> Response:
-        """Alerts are wanted most when the source is down, so only the store counts."""
-        service.store.database.used_bytes()
-        return reply({"status": "ready"})
-
-    @routes.post("/-/reload")
-    def reload_settings() -> Response:
-        if reload is None:
-            raise NotFound("this daemon has no settings to read again.")
-        reload()
-        return reply({"status": "reloaded"})
-
-    @routes.get("/api/v1/status")
-    def status() -> Response:
-        return reply(service.status())
-
-    @routes.get("/metrics")
-    def metrics() -> Response:
-        return Response(generate_latest(service.metrics.registry), media_type="text/plain; version=0.0.4")
-
-    return routes

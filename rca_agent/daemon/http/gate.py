@@ -1,18 +1,24 @@
 """What every request passes first: the guard, and the limits on size, time and number."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 import anyio
 from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from rca_agent.daemon.http.guard import WEBHOOK, refuse
-from rca_agent.daemon.http.replies import refusal
+from rca_agent.daemon.http.guard import PROBES, WEBHOOK, admit
+from rca_agent.daemon.http.refusals import refusal
+from rca_agent.daemon.http.sessions import Sessions
 from rca_agent.daemon.service import Service
 
-MAX_WEBHOOKS = 256  # at once
+# Being answered at once. One whose body is still arriving does not count, or slow senders could take all.
+MAX_WEBHOOKS = 256
+MAX_OTHERS = 128
 _FORM_BYTES = 64 * 1024  # any body but a webhook's
 _BODIES_HELD = 4  # of the largest size, in memory at once
 _BODY_SECONDS = 30
@@ -28,7 +34,9 @@ _HEADERS = {
 class Gate:
     app: ASGIApp
     service: Service
-    _webhooks: int = 0
+    sessions: Sessions
+    _answering: Counter[str] = field(default_factory=Counter)
+    _arriving: dict[anyio.CancelScope, bytearray] = field(default_factory=dict)
     _bytes_held: int = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -46,33 +54,64 @@ class Gate:
         async def whole_body() -> Message:
             return unread.pop() if unread else await receive()
 
-        request, body, is_webhook = Request(scope, receive), bytearray(), scope["path"] == WEBHOOK
-        self._webhooks += is_webhook
+        request, body = Request(scope, receive), bytearray()
         try:
-            refused = refuse(request, self.service) or await self._read(request, body, is_webhook)
-            unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
-            await (refused or self.app)(scope, whole_body, stamped)
+            admit(request, self.service, self.sessions)
+            await self._read(request, body)
+            with self._place(scope["path"]):
+                unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+                await self.app(scope, whole_body, stamped)
+        except HTTPException as refused:
+            await refusal(request, refused)(scope, receive, stamped)
         except ClientDisconnect:
             return None
         finally:
-            self._webhooks -= is_webhook
-            self._bytes_held -= len(body) * is_webhook
+            self._bytes_held -= len(body)
 
-    async def _read(self, request: Request, body: bytearray, is_webhook: bool) -> Response | None:
+    @contextmanager
+    def _place(self, path: str) -> Iterator[None]:
+        kind = "alerts" if path == WEBHOOK else "probes" if path in PROBES else "requests"
+        if self._answering[kind] >= (MAX_WEBHOOKS if path == WEBHOOK else MAX_OTHERS):
+            raise _too_many(kind)
+        self._answering[kind] += 1
+        try:
+            yield
+        finally:
+            self._answering[kind] -= 1
+
+    async def _read(self, request: Request, body: bytearray) -> None:
+        is_webhook = request.scope["path"] == WEBHOOK
         limit = self.service.config.daemon.max_body if is_webhook else _FORM_BYTES
         advice = " Raise daemon.max_body, or set max_alerts in Alertmanager." if is_webhook else ""
         too_large = f"the body is over {limit:,} bytes.{advice}"
         if int(request.headers.get("content-length", 0)) > limit:
-            return refusal(413, too_large)
-        with anyio.move_on_after(_BODY_SECONDS):
-            async for chunk in request.stream():
-                body += chunk
-                self._bytes_held += len(chunk) * is_webhook
-                if len(body) > limit:
-                    return refusal(413, too_large)
-                if is_webhook and (self._webhooks > MAX_WEBHOOKS or self._bytes_held > _BODIES_HELD * limit):
-                    return refusal(
-                        503, "too many alerts are arriving at once. Try again.", {"Retry-After": "1"}
-                    )
-            return None
-        return refusal(408, f"the body did not arrive within {_BODY_SECONDS} s.")
+            raise HTTPException(413, too_large)
+        with anyio.move_on_after(_BODY_SECONDS) as patience:
+            self._arriving[patience] = body
+            try:
+                async for chunk in request.stream():
+                    body += chunk
+                    self._bytes_held += len(chunk)
+                    if len(body) > limit:
+                        raise HTTPException(413, too_large)
+                    self._make_room()
+            finally:
+                evicted = self._arriving.pop(patience, None) is None
+        if evicted:
+            raise _too_many("alerts")
+        if patience.cancelled_caught:
+            raise HTTPException(408, f"the body did not arrive within {_BODY_SECONDS} s.")
+
+    def _make_room(self) -> None:
+        """The largest unfinished body goes, so that a few that never end cannot keep all others out."""
+        most = _BODIES_HELD * max(self.service.config.daemon.max_body, _FORM_BYTES)
+        while self._bytes_held > most and self._arriving:
+            patience = max(self._arriving, key=lambda each: len(self._arriving[each]))
+            body = self._arriving.pop(patience)
+            self._bytes_held -= len(body)
+            body.clear()
+            patience.cancel()
+
+
+def _too_many(what: str) -> HTTPException:
+    return HTTPException(503, f"too many {what} are arriving at once. Try again.", {"Retry-After": "1"})

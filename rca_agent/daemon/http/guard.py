@@ -1,63 +1,45 @@
 """Who may talk to the daemon: holders of the token, and never a web page from elsewhere."""
 
-import hmac
 import ipaddress
-import time
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
 
-from rca_agent.daemon.http.replies import refusal
+from rca_agent.daemon.http.sessions import COOKIE, Sessions, is_token
 from rca_agent.daemon.service import Service
 
-COOKIE = "rca_agent_session"
-SESSION_SECONDS = 7 * 86_400
 WEBHOOK = "/api/v1/alerts"
-_PROBES = ("/-/healthy", "/-/ready")
-_FOR_PROGRAMS = ("/api/", "/-/", "/metrics")
+PROBES = ("/-/healthy", "/-/ready")
+OPEN = (*PROBES, "/login")  # to those without the token
 
 
-def refuse(request: Request, service: Service) -> Response | None:
-    """The answer to a request that may not go on."""
+def admit(request: Request, service: Service, sessions: Sessions) -> None:
+    """Raises for a request that may not go on."""
     path = request.scope["path"]
-    if path in _PROBES:
-        return None
+    if path in PROBES:
+        return
     if _from_another_site(request):
-        return refusal(403, "requests from other sites' pages are refused. Open the daemon's own address.")
+        raise HTTPException(
+            403, "requests from other sites' pages are refused. Open the daemon's own address."
+        )
     if service.token is None:
         # A browser always names the origin of a POST, so a webhook without one may use any host name.
         from_program = path == WEBHOOK and "origin" not in request.headers
-        if from_program or _is_own_host(request, service):
-            return None
-        return refusal(
-            403, "this host name is not the daemon's. Add it to daemon.allowed_hosts, or set a token."
-        )
-    if path == "/login" or _is_signed_in(request, service.token):
-        return None
-    if request.method == "GET" and not path.startswith(_FOR_PROGRAMS):
-        query = request.scope["query_string"].decode("latin-1")
-        return RedirectResponse("/login?" + urlencode({"next": f"{path}?{query}" if query else path}), 303)
-    advice = "the token is missing or wrong. Send the header `Authorization: Bearer TOKEN`."
-    return refusal(401, advice, {"WWW-Authenticate": "Bearer"})
+        if not from_program and not _is_own_host(request, service):
+            raise HTTPException(
+                403, "this host name is not the daemon's. Add it to daemon.allowed_hosts, or set a token."
+            )
+    elif path not in OPEN and not _is_signed_in(request, service.token, sessions):
+        advice = "the token is missing or wrong. Send the header `Authorization: Bearer TOKEN`."
+        raise HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
 
 
-def is_token(text: str, token: str) -> bool:
-    return hmac.compare_digest(text.strip().encode(), token.encode())
-
-
-def session(token: str, expires: str) -> str:
-    """The cookie's value. It does not reveal the token, and ends when the token changes."""
-    return f"{expires}.{hmac.new(token.encode(), f'session {expires}'.encode(), 'sha256').hexdigest()}"
-
-
-def _is_signed_in(request: Request, token: str) -> bool:
+def _is_signed_in(request: Request, token: str, sessions: Sessions) -> bool:
     scheme, _, shown = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return is_token(shown, token)
-    cookie = request.cookies.get(COOKIE, "")
-    expires = cookie.partition(".")[0]
-    return is_token(cookie, session(token, expires)) and int(expires) > time.time()
+    return sessions.is_valid(request.cookies.get(COOKIE, ""), token)
 
 
 def _from_another_site(request: Request) -> bool:

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from connectors.errors import InputError
 from rca_agent.daemon.errors import Overloaded
+from rca_agent.daemon.store.integrity import Damaged, Integrity, is_corruption
 from rca_agent.daemon.store.schema import MIGRATIONS
 
 _WAIT_SECONDS = 5  # Alertmanager gives a webhook at least 10
+_INSPECTION_SECONDS = 0.5  # Kubernetes gives a probe 1
 
 
 class Database:
@@ -29,6 +31,7 @@ class Database:
             opened.enter_context(self._ownership)
             self._open(migrations, opened)
             self._opened = opened.pop_all()
+        self.integrity = Integrity(self.path)
 
     def _open(self, migrations: Sequence[str], opened: ExitStack) -> None:
         try:
@@ -64,12 +67,17 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
         """One transaction, on disk when the block ends. Raises Overloaded if it could not be written."""
+        if loss := self.integrity.loss():
+            raise loss
         if not self._writing.acquire(timeout=_WAIT_SECONDS):
             raise Overloaded("the store is busy. Try again.")
         try:
-            with self._translated(), self._writer:
+            with self.translated(), self._writer:
                 self._writer.execute("BEGIN IMMEDIATE")
                 yield self._writer
+        except Damaged:
+            self._writer.execute("PRAGMA shrink_memory")  # or a damaged page stays in its cache
+            raise
         except Overloaded:
             # On a full disk the log may hold the only space that can be used again.
             self._checkpoint()
@@ -80,16 +88,27 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[sqlite3.Connection]:
         """One consistent view, which never waits for the writer."""
-        with self._translated(), closing(self._connect()) as connection:
+        with self.translated(), closing(self._connect()) as connection:
             connection.execute("BEGIN")
             yield connection
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def translated(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.OperationalError as error:
-            raise Overloaded(f"cannot use the store: {error}. Check the data directory's disk.") from error
+        except sqlite3.DatabaseError as error:
+            if is_corruption(error):
+                raise self.integrity.corruption() from error
+            if isinstance(error, sqlite3.OperationalError):
+                advice = "Check the data directory's disk."
+                raise Overloaded(f"cannot use the store: {error}. {advice}") from error
+            raise
+
+    def check(self) -> None:
+        """Raises unless the store can be read and is whole."""
+        if damage := self.integrity.damage(_INSPECTION_SECONDS):
+            raise damage
+        self.used_bytes()
 
     def used_bytes(self) -> int:
         with self.read() as db:
@@ -99,12 +118,12 @@ class Database:
 
     def release_space(self) -> None:
         """Give free pages back to the disk, a few at a time, so that alerts are not kept waiting."""
-        with self._writing, self._translated():
+        with self._writing, self.translated():
             self._writer.executescript("PRAGMA incremental_vacuum(2000)")
             self._checkpoint()
 
     def _checkpoint(self) -> None:
-        with suppress(sqlite3.OperationalError):
+        with suppress(sqlite3.DatabaseError):
             self._writer.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def close(self) -> None:

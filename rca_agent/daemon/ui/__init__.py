@@ -3,14 +3,12 @@
 from fastapi import APIRouter
 
 from rca_agent.daemon.service import Service
-from rca_agent.daemon.ui import graph, incidents, status, why
-from rca_agent.daemon.ui.pages import PageRoute, Pages
+from rca_agent.daemon.ui import addresses, graph, incident, incidents, status, why
+from rca_agent.daemon.ui.pages import Pages
 
 
 def router(service: Service) -> APIRouter:
-    routes = APIRouter(route_class=PageRoute, include_in_schema=False)
-    pages = Pages(sign_out=service.token is not None)
-    for section in (incidents, graph, why, status):
-        section.add_routes(routes, service, pages)
-    routes.add_api_route("/login", pages.sign_in)
+    routes = APIRouter(include_in_schema=False)
+    for section in (incidents, incident, graph, why, status, addresses):
+        section.add_routes(routes, service, Pages(service))
     return routes

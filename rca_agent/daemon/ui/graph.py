@@ -1,20 +1,25 @@
 """The scheduled graph: all entities, or one of them opened."""
 
 from dataclasses import replace
+from datetime import datetime
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
+from fastapi.responses import RedirectResponse
 
 from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.daemon.ui.pages import Pages, link
-from rca_agent.report.html.entities import EntityGraph, group_by_entity
+from rca_agent.daemon.ui.recent import Recent
+from rca_agent.discovery.graph import Edge
+from rca_agent.report.html.entities import Entity, EntityGraph, group_by_entity
 
 _CHECKED = 40  # an entity's strongest edges
 
 
 def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
     last: tuple[object, EntityGraph] | None = None
+    checked = Recent[tuple[datetime, str], list[Edge]]()  # so that going back to one needs no POST
 
     def grouped(scheduled: ScheduledGraph) -> EntityGraph:
         """Kept from one click to the next, since a large graph is slow to group."""
@@ -24,25 +29,49 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
             last = (scheduled.learned_at, calls), group_by_entity(scheduled.graph, calls)
         return last[1]
 
-    @routes.api_route("/graph", methods=["GET", "POST"])
-    def graph(request: Request, entity: str = "") -> Response:
-        """A POST also bootstraps and tests the entity's edges, which is too costly to do for all."""
+    def opened(scheduled: ScheduledGraph, name: str) -> Entity:
+        if entity := grouped(scheduled).by_name.get(name):
+            return entity
+        raise NotFound(f"the graph has no entity {name!r}. Search the graph page for its present name.")
+
+    def version(scheduled: ScheduledGraph | None) -> str:
+        return f"{scheduled and scheduled.learned_at} {service.window.end is None}"
+
+    @routes.get("/graph/pulse")
+    def pulse() -> Response:
+        return pages.pulse(version(service.store.graphs.newest()))
+
+    # A POST, so that a link on another site cannot set the daemon to work.
+    @routes.post("/graph")
+    def check(entity: str = "") -> Response:
+        """Bootstraps and tests one entity's edges, which is too costly to do for all."""
+        scheduled = service.store.graphs.newest()
+        if scheduled and service.window.end is not None:
+            edges = opened(scheduled, entity).edges
+            checked[scheduled.learned_at, entity] = [
+                *service.check_edges(edges[:_CHECKED]),
+                *edges[_CHECKED:],
+            ]
+        return RedirectResponse(link("/graph", entity=entity) + "#edges", 303)
+
+    @routes.get("/graph")
+    def graph(entity: str = "") -> Response:
         scheduled = service.store.graphs.newest()
         if scheduled is None:
-            return pages.render("no_graph.html", status=service.status())
-        entities = grouped(scheduled)
-        opened, checked = entities.by_name.get(entity), request.method == "POST"
-        if entity and opened is None:
-            raise NotFound(f"the graph has no entity {entity!r}. Search the graph page for its present name.")
-        if opened and checked:
-            edges = [*service.check_edges(opened.edges[:_CHECKED]), *opened.edges[_CHECKED:]]
-            opened = replace(opened, edges=edges)
+            rows, series = service.window.batch.frame.shape
+            return pages.render("no_graph.html", rows=rows, series=series)
+        shown, edges = (
+            opened(scheduled, entity) if entity else None,
+            checked.get((scheduled.learned_at, entity)),
+        )
         return pages.render(
             "scheduled_graph.html",
             scheduled=scheduled,
-            entities=entities,
-            opened=opened,
-            checked=checked and _CHECKED,
+            entities=grouped(scheduled),
+            opened=replace(shown, edges=edges) if shown and edges else shown,
+            checked=edges and _CHECKED,
+            unread=service.window.end is None,
+            version=version(scheduled),
             address=lambda name: link("/graph", entity=name),
             ask=lambda name: link("/why", series=name),
         )

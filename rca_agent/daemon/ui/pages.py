@@ -1,47 +1,49 @@
-"""What all pages share: rendering, addresses, forms, and errors as pages."""
+"""What all pages share: rendering, the daemon's health, addresses, forms and files to save."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import parse_qsl, urlencode
 
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse
-from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
 
-from connectors.errors import RcaError
-from rca_agent.daemon.errors import status_code
+from rca_agent.daemon.service import Service
 from rca_agent.report.html.environment import POLICY, environment
 
 # Only a header can forbid framing; the rest of the policy is also in each page.
 _HEADERS = {"Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'", "Cache-Control": "no-store"}
+_ENDINGS = {"html": "html", "markdown": "md", "json": "json", "text": "txt"}
+
+
+def render(
+    template: str, code: int = 200, headers: Mapping[str, str] | None = None, /, **values: object
+) -> HTMLResponse:
+    page = environment("rca_agent.daemon.ui").get_template(template)
+    return HTMLResponse(page.render(values, link=link), code, {**_HEADERS, **(headers or {})})
 
 
 @dataclass(frozen=True)
 class Pages:
-    sign_out: bool = False
+    """For readers who have been let in. Each page says what is wrong with the daemon."""
 
-    def render(self, template: str, code: int = 200, **values: object) -> HTMLResponse:
-        page = environment("rca_agent.daemon.ui").get_template(template)
-        return HTMLResponse(page.render(values, link=link, sign_out=self.sign_out), code, _HEADERS)
+    service: Service
 
-    def sign_in(self, next: str = "/", failed: str = "") -> HTMLResponse:
-        return self.render("login.html", next=next, failed=failed)
+    def render(
+        self, template: str, code: int = 200, headers: Mapping[str, str] | None = None, /, **values: object
+    ) -> HTMLResponse:
+        shared = {"problems": self.service.problems(), "sign_out": self.service.token is not None}
+        return render(template, code, headers, **shared | values)
 
+    def pulse(self, version: str | None = None) -> HTMLResponse:
+        """What an open page asks for, to renew its banner and to learn whether it is out of date."""
+        return self.render("pulse.html", version=version)
 
-class PageRoute(APIRoute):
-    """Answers an error with a page, where the API would with JSON."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handle_with_error_page(request: Request) -> Response:
-            try:
-                return await handle(request)
-            except RcaError as error:
-                return Pages().render("error.html", status_code(error), message=str(error))
-
-        return handle_with_error_page
+    def error(self, error: HTTPException, again: bool) -> HTMLResponse:
+        """With `again`, a page that failed for the daemon's own trouble is asked for again when that ends."""
+        again = again and error.status_code == 503
+        return self.render("error.html", error.status_code, error.headers, message=error.detail, again=again)
 
 
 def link(path: str, **query: object) -> str:
@@ -49,8 +51,13 @@ def link(path: str, **query: object) -> str:
     return f"{path}?{given}" if given else path
 
 
+def download(text: str, name: str, format: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}.{_ENDINGS[format]}"'}
+    return Response(text, media_type="application/octet-stream", headers=headers)
+
+
 async def _form(request: Request) -> dict[str, str]:
-    return dict(parse_qsl((await request.body()).decode(errors="replace")))
+    return dict(parse_qsl((await request.body()).decode(errors="replace"), keep_blank_values=True))
 
 
 Form = Annotated[dict[str, str], Depends(_form)]

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Response
 from connectors.errors import InputError, RcaError
 from rca_agent.daemon.errors import status_code
 from rca_agent.daemon.service import Service
-from rca_agent.daemon.ui.downloads import download
-from rca_agent.daemon.ui.pages import Form, Pages
+from rca_agent.daemon.ui.pages import Form, Pages, download
+from rca_agent.report.render import render
 from rca_agent.window.series import describe
 
 _CHOICES = 50
@@ -40,7 +40,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
         except RcaError as error:
             return page(series, at, status_code(error), error=str(error))
         if "format" in form:
-            return download(report, form["format"], "analysis")
+            return download(render(report, form["format"]), "analysis", form["format"])
         return page(target, at, report=report)
 
 

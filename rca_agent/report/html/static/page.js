@@ -96,23 +96,58 @@ const unpack = async () => {
 };
 for (const type of ["pageshow", "hashchange"]) addEventListener(type, unpack);
 
-// A revised answer replaces the page, unless that would take something from under the reader's hands.
-for (const notice of all("[data-version]")) {
+// A page of the daemon follows along. Its live parts are replaced in place. A new version replaces the whole page,
+// unless that would take something from under the reader's hands.
+for (const pulse of all("[data-follow]")) {
+  const served = new Map(all("[data-live]").map((part) => [part, part.innerHTML]));
+  const tell = (state) => all("[data-when]", pulse).forEach((line) => (line.hidden = line.dataset.when !== state));
   const isBusy = () =>
     scrollY > 0 || String(getSelection()) || document.querySelector("main :focus, details[open]") ||
-    all("main input").some((input) => input.value);
-  const look = async () => {
-    if (document.hidden) return;
-    const answer = await fetch(notice.dataset.source, { redirect: "manual" }).catch(() => null);
-    if (!answer?.ok || (await answer.text()) === notice.dataset.version) return;
-    if (isBusy()) notice.hidden = false;
-    else location.reload();
+    all("main input:not([type=hidden])").some((input) => input.value !== input.defaultValue);
+
+  const renew = (part, html) => {
+    if (html === served.get(part) || (String(getSelection()) && getSelection().containsNode(part, true))) return;
+    const focused = part.querySelector("a:focus")?.href;
+    served.set(part, (part.innerHTML = html));
+    all("a", part).find((link) => link.href === focused)?.focus({ preventScroll: true });
   };
-  setInterval(look, 5000);
-  document.addEventListener("visibilitychange", look);
+
+  const look = async () => {
+    const answer = await fetch(pulse.dataset.follow, { signal: AbortSignal.timeout(10000) });
+    if (answer.redirected) return new URL(answer.url).pathname === "/login" ? tell("signed-out") : location.replace(answer.url);
+    const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
+    const news = fresh.getElementById("pulse");
+    if (!news) return tell("unreachable"); // a proxy answered in its place
+    let changed = "version" in pulse.dataset && news.dataset.version !== pulse.dataset.version;
+    for (const part of served.keys()) {
+      const html = fresh.getElementById(part.id)?.innerHTML;
+      if (html === undefined) changed = true;
+      else renew(part, html);
+    }
+    // An answer on screen is worth more than the error page that a reload would bring.
+    const worthIt = answer.status < 500 || served.size > 1;
+    if (changed && worthIt && !isBusy()) location.reload();
+    else tell(changed && worthIt ? "changed" : null);
+  };
+
+  let timer = null;
+  const follow = async () => {
+    const started = performance.now();
+    timer = null;
+    if (!document.hidden) await look().catch(() => tell("unreachable"));
+    // A page that is slow to make is asked for less often.
+    timer = setTimeout(follow, Math.min(Math.max(2000, 4 * (performance.now() - started)), 8000));
+  };
+  timer = setTimeout(follow, 1000);
+  document.addEventListener("visibilitychange", () => timer !== null && (clearTimeout(timer), follow()));
+  for (const link of all("[data-when] a", pulse)) {
+    link.addEventListener("click", (event) => (event.preventDefault(), location.reload()));
+  }
 }
 
-for (const time of all("time")) time.title = new Date(time.dateTime).toString();
+addEventListener("pointerover", ({ target }) => {
+  if (target instanceof HTMLTimeElement) target.title = new Date(target.dateTime).toString();
+});
 
 addEventListener("keydown", (event) => {
   const search = document.querySelector("input[type=search]");

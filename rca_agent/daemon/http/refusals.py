@@ -1,0 +1,71 @@
+"""Every error as its asker can read it: a page for a browser, and JSON for a program."""
+
+import re
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+
+from connectors.errors import RcaError
+from rca_agent.daemon.errors import status_code
+from rca_agent.daemon.health.jobs import explain
+from rca_agent.daemon.http.guard import OPEN
+from rca_agent.daemon.http.replies import reply
+from rca_agent.daemon.service import Service
+from rca_agent.daemon.ui.pages import Pages, link, render
+
+_FOR_PROGRAMS = ("/api/", "/-/", "/metrics")
+
+
+def refusal(request: Request, error: HTTPException) -> Response:
+    """For someone who has not been let in, so a page tells nothing of the daemon."""
+    if not _wants_page(request):
+        return reply({"error": error.detail}, error.status_code, error.headers)
+    if error.status_code == 401:
+        return _to_sign_in(request)
+    return render("refused.html", error.status_code, error.headers, message=error.detail)
+
+
+def add_error_handlers(app: FastAPI, service: Service) -> None:
+    async def answer(request: Request, error: HTTPException) -> Response:
+        if not _wants_page(request) or request.scope["path"] in OPEN:
+            return refusal(request, error)
+        return await run_in_threadpool(Pages(service).error, error, again=request.method == "GET")
+
+    @app.exception_handler(RcaError)
+    async def ours(request: Request, error: RcaError) -> Response:
+        status = status_code(error)
+        headers = {"Retry-After": "5"} if status == 503 else None
+        return await answer(request, HTTPException(status, str(error), headers))
+
+    @app.exception_handler(RequestValidationError)
+    async def wrong_parameter(request: Request, error: RequestValidationError) -> Response:
+        said = "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
+        return await answer(request, HTTPException(400, said))
+
+    @app.exception_handler(HTTPException)
+    async def no_such_route(request: Request, error: HTTPException) -> Response:
+        said = f"{error.detail}. docs/api.md lists the routes."
+        said = "there is no page at this address." if _wants_page(request) else said
+        return await answer(request, HTTPException(error.status_code, said, error.headers))
+
+    @app.exception_handler(Exception)
+    async def unforeseen(request: Request, error: Exception) -> Response:
+        service.metrics.responses.labels(500).inc()
+        return refusal(request, HTTPException(500, explain(error)))
+
+
+def _wants_page(request: Request) -> bool:
+    is_browser = "text/html" in request.headers.get("accept", "")
+    return is_browser or not request.scope["path"].startswith(_FOR_PROGRAMS)
+
+
+def _to_sign_in(request: Request) -> Response:
+    """And from there back to the page that was asked for, or the one on which a button was pressed."""
+    path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
+    if request.method == "GET":
+        return RedirectResponse(link("/login", next=f"{path}?{query}" if query else path), 303)
+    page = re.sub("^https?://[^/]*", "", request.headers.get("referer", ""))
+    return RedirectResponse(link("/login", next=page, ended=int(path != "/logout")), 303)

@@ -1,0 +1,77 @@
+"""Whether the database's file is whole. SQLite notices a damaged page only when it reads that one."""
+
+import logging
+import sqlite3
+import threading
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+from rca_agent.daemon.errors import Overloaded
+from rca_agent.daemon.health.logs import log
+
+_SHORTEST_PAUSE = 1.0
+_PAUSE_PER_SECOND = 100  # of CPU spent on an inspection, which reads the whole file
+
+
+class Damaged(Overloaded):
+    """503: the store needs a person."""
+
+
+def is_corruption(error: sqlite3.DatabaseError) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # without the extended code
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class Integrity:
+    def __init__(self, path: Path) -> None:
+        self._path, self._file = path, path.stat().st_ino
+        self._corrupt, self._due = False, 0.0
+        self._inspecting = threading.Lock()
+
+    def damage(self, patience: float = 0) -> Damaged | None:
+        """Starts an inspection if one is due, and waits for it at most `patience` seconds."""
+        if time.monotonic() >= self._due and self._inspecting.acquire(blocking=False):
+            inspection = threading.Thread(target=self._inspect, name="integrity", daemon=True)
+            inspection.start()
+            inspection.join(patience)
+        return self.loss() or (self.corruption() if self._corrupt else None)
+
+    def loss(self) -> Damaged | None:
+        """SQLite would go on writing to a file that nobody can open again."""
+        with suppress(OSError):
+            if self._path.stat().st_ino == self._file:
+                return None
+        return Damaged(f"{self._path} was removed or replaced while in use. Restart the daemon.")
+
+    def corruption(self) -> Damaged:
+        """Remembers it until an inspection finds the file whole."""
+        damage = Damaged(
+            f"the store is corrupt, so alerts may be refused. Stop the daemon, and restore {self._path} from "
+            "a backup, or move it away with its -wal and -shm files to start empty. Check the disk."
+        )
+        if not self._corrupt:
+            self._corrupt = True
+            log("store corrupt", logging.ERROR, error=str(damage))
+        return damage
+
+    def _inspect(self) -> None:
+        started = time.thread_time()
+        # Only the slower of the two compares each index with its table.
+        pragma = "integrity_check" if self._corrupt else "quick_check"
+        try:
+            with closing(sqlite3.connect(f"{self._path.absolute().as_uri()}?mode=rw", uri=True)) as db:
+                whole = db.execute(f"PRAGMA {pragma}(1)").fetchone() == ("ok",)
+            if not whole:
+                self.corruption()
+            elif self._corrupt:
+                self._corrupt = False
+                log("store whole again")
+        except sqlite3.DatabaseError as error:
+            if is_corruption(error):
+                self.corruption()
+        finally:
+            self._due = time.monotonic() + max(
+                _SHORTEST_PAUSE, _PAUSE_PER_SECOND * (time.thread_time() - started)
+            )
+            self._inspecting.release()
