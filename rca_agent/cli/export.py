@@ -1,14 +1,21 @@
-"""`rca-agent export`: a live window as a case."""
+"""`rca-agent export`: a live window, or an incident, as a case."""
 
 import logging
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from connectors.errors import InputError
 from rca_agent.cli import options
+from rca_agent.cli.incidents import DaemonUrl
+
+if TYPE_CHECKING:
+    from connectors.protocol import Batch
+    from rca_agent.cli.inputs import Question
+    from rca_agent.config import Config
 
 log = logging.getLogger(__name__)
 
@@ -24,48 +31,85 @@ def export(
         bool, typer.Option("--healthy", help="Label the window as one without a fault.")
     ] = False,
     id: Annotated[str | None, typer.Option("--id", help="Name of the case. By default its time.")] = None,
+    incident: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Save this incident of a running daemon, as it was analysed."),
+    ] = None,
+    url: DaemonUrl = None,
     topology: options.Topology = None,
     prometheus: options.PrometheusUrl = None,
     window: options.Window = None,
     config: options.ConfigFile = None,
     timezone: options.Timezone = "UTC",
 ) -> None:
-    """Save a window of Prometheus, with its context, for `analyze` and `evaluate` to read later."""
+    """Save a window of Prometheus, or a daemon's incident, for `analyze` and `evaluate` to read later."""
     from rca_agent.cli.inputs import Request, load
     from rca_agent.config import load_config
     from rca_agent.evaluation.cases import INDEX, case_ids, write_case
     from rca_agent.report import words
-    from rca_agent.window.grid import to_grid
-    from rca_agent.window.series import catalogue
-    from rca_agent.window.window import open_window
 
     if cause and healthy:
         raise InputError("a healthy window has no cause. Keep one of --cause and --healthy.")
+    if incident and (target or at or topology or prometheus or window):
+        raise InputError(
+            "an incident is saved as it was analysed. Leave out --target, --at, --topology, --prometheus "
+            "and --window."
+        )
     taken = case_ids(directory)
     if id in taken:
         raise InputError(f"{directory} already has a case {id!r}. Choose another --id.")
-    request = Request(prometheus=prometheus, window=window, at=at, topology=topology, timezone=timezone)
-    question = load(request, load_config(config, prometheus, window=window))
-    frame = question.batch.frame
-    if target:  # an unknown one is refused now, while the data can be asked for again
-        open_window(to_grid(frame), target)
-    if not id:
-        stamp = f"{words.utc(question.at or 0):%Y%m%dT%H%M%SZ}"
-        id = next(
-            name for name in (stamp, *(f"{stamp}-{n + 2}" for n in range(len(taken)))) if name not in taken
+    settings = load_config(config, prometheus, window=window)
+    if incident:
+        question, confirmed = _of_daemon(incident, url, settings)
+        name, cause = f"incident-{incident}", cause or (None if healthy else confirmed)
+    else:
+        request = Request(
+            target=target, prometheus=prometheus, window=window, at=at, topology=topology, timezone=timezone
         )
-    case = write_case(
-        directory, question.batch, id=id, at=question.at, target=target, cause=cause, healthy=healthy
+        question = load(request, settings)
+        name = f"{words.utc(question.at or 0):%Y%m%dT%H%M%SZ}"
+    id = id or next(
+        one for one in (name, *(f"{name}-{n + 2}" for n in range(len(taken)))) if one not in taken
     )
-    size = f"{words.count(frame.shape[1], 'series', 'series')} and {words.count(len(frame), 'row')}"
+    case = write_case(
+        directory,
+        question.batch,
+        id=id,
+        at=question.at,
+        target=question.target,
+        cause=cause,
+        healthy=healthy,
+        setup=question.setup,
+    )
+    rows, series = question.batch.frame.shape
+    size = f"{words.count(series, 'series', 'series')} and {words.count(rows, 'row')}"
     print(words.printable(f"Saved {size} as case {id} in {case.metrics[0]}"))
-    if cause:  # only a warning, since the true cause may be something that no series measures
-        series, entities = catalogue(frame.columns)
-        if entities.find(cause) not in (known := {one.entity for one in series}):
-            log.warning(
-                "No series belongs to %r, so `evaluate` will count a miss. If you meant another, such as %r, "
-                "correct `cause` in %s.",
-                cause,
-                *get_close_matches(cause, known, n=1, cutoff=0),
-                directory / INDEX,
-            )
+    if cause:
+        _warn_if_unmeasured(cause, question.batch, directory / INDEX)
+
+
+def _of_daemon(incident: str, url: str | None, config: "Config") -> tuple["Question", str | None]:
+    """The incident, and its confirmed cause."""
+    from rca_agent.cli.inputs import Question
+    from rca_agent.daemon.client import Client
+    from rca_agent.evaluation.cases import load_case, load_setup, read_cases
+
+    with Client.of(url, config.daemon).incident_case(incident) as archive, TemporaryDirectory() as folder:
+        archive.extractall(folder)
+        [case] = read_cases(folder)
+        return Question(load_case(case), "case", case.at, case.target, setup=load_setup(case)), case.cause
+
+
+def _warn_if_unmeasured(cause: str, batch: "Batch", index: Path) -> None:
+    """Only a warning, since the true cause may be something that no series measures."""
+    from rca_agent.window.series import catalogue
+
+    series, entities = catalogue(batch.frame.columns, batch.context.series)
+    if entities.find(cause) not in (known := {one.entity for one in series}):
+        log.warning(
+            "No series belongs to %r, so `evaluate` will count a miss. If you meant another, such as %r, "
+            "correct `cause` in %s.",
+            cause,
+            *get_close_matches(cause, known, n=1, cutoff=0),
+            index,
+        )

@@ -1,0 +1,3 @@
+from tests.daemon.conftest import rig
+
+__all__ = ["rig"]
