@@ -21,7 +21,8 @@ DAY = 86_400
 
 def outage(rig):
     """An incident from its alert to its end."""
-    rig.fault(ago=180, lasts=200)
+    rig.fault(ago=-1, lasts=200)
+    rig.clock.now += 180
     began = rig.clock.now - 60
     [id] = rig.send(alert(began, None, "HighLatency", service="s0"))
     rig.work()
