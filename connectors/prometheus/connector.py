@@ -5,19 +5,22 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 
-from connectors.context import Context, Gap, Origin
+from connectors.context import Gap
 from connectors.errors import InputError, SourceError
 from connectors.firing import Firing
-from connectors.names import format_series
-from connectors.prometheus import alerts, firings
+from connectors.prometheus.alerts import firings
+from connectors.prometheus.alerts.finder import Finder
+from connectors.prometheus.alerts.scope import Owner, owner_of, scope_of
+from connectors.prometheus.alerts.subject import to_batch
 from connectors.prometheus.catalog import Catalog, Offer
 from connectors.prometheus.checkup import describe
 from connectors.prometheus.client import Client
-from connectors.prometheus.columns import Columns, to_frame
+from connectors.prometheus.columns import Columns
 from connectors.prometheus.directory import Address, Directory
 from connectors.prometheus.matrix import Grid, Matrix
 from connectors.prometheus.ownership import Ownership, read_ownership
 from connectors.prometheus.reader import Reader
+from connectors.prometheus.rules import RuleBook
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.signals import Signal
 from connectors.protocol import Batch
@@ -38,6 +41,7 @@ class Prometheus:
         self.session = self._client.session  # counts requests and bytes
         self._catalog = Catalog(self._client, settings, clock)
         self._reader = Reader(self._client, settings)
+        self._rules = RuleBook([self._client, *map(Client, settings.rule_servers)], clock)
         self._lock = threading.Lock()  # for what follows; never held while waiting for the server
         self._columns = Columns(Directory(settings.cluster), settings.address)
         self._owners_read = -math.inf
@@ -54,39 +58,36 @@ class Prometheus:
     def alerting_series(
         self, labels: Mapping[str, str], expression: str | None, start: float, end: float, step: float
     ) -> Batch | None:
-        grid = self._grid(self._catalog.offer(min(end, self._clock())), start, end, step)
-        found = alerts.find_series(self._client, labels, expression, grid) if grid.size else None
-        if found is None:
-            return None
-        name = format_series(
-            found.name, {**self.scope(found.labels), "alertname": labels.get("alertname", "")}
-        )
-        frame, _ = to_frame({name: found.values}, grid)
-        return Batch(frame, Context(origins={name: Origin(found.query, self.settings.address)}))
+        finder = self._finder(start, end, step)
+        found = finder.behind(labels, expression) if finder.grid.size else None
+        return to_batch([found], labels, finder, self._whose, self.settings.address) if found else None
 
     def evaluate(self, query: str, start: float, end: float, step: float) -> Batch | None:
-        grid = self._grid(self._catalog.offer(min(end, self._clock())), start, end, step)
-        named = {}
-        for found in alerts.evaluate(self._client, query, grid) if grid.size else ():
-            labels = {**found.labels, "__name__": "", **self.scope(found.labels), "origin": "query"}
-            named[format_series(found.name, labels)] = found
-        frame, _ = to_frame({name: found.values for name, found in named.items()}, grid)
-        origins = {name: Origin(found.query, self.settings.address) for name, found in named.items()}
-        return Batch(frame, Context(origins=origins)) if named else None
+        finder = self._finder(start, end, step)
+        found = finder.of_query(query) if finder.grid.size else []
+        return to_batch(found, None, finder, self._whose, self.settings.address) if found else None
 
     def firings(self, start: float, end: float, step: float, name: str | None) -> list[Firing]:
-        grid = self._grid(self._catalog.offer(min(end, self._clock())), start, end, step)
+        grid = self._finder(start, end, step).grid
         return firings.firings(self._client, grid, name) if grid.size else []
 
     def scope(self, labels: Mapping[str, str]) -> dict[str, str]:
         with self._lock:
-            return alerts.scope_of(labels, self._columns.directory)
+            return scope_of(labels, self._columns.directory)
 
     def firing_alerts(self) -> list[FiringAlert]:
         return firings.firing_alerts(self._client, self._clock())
 
     def survey(self) -> SourceSurvey:
         return describe(self.settings, self._client, self._catalog.offer(self._clock()), self._fetch)
+
+    def _finder(self, start: float, end: float, step: float) -> Finder:
+        offer = self._catalog.offer(min(end, self._clock()))
+        return Finder(self._client, self._rules, self._grid(offer, start, end, step))
+
+    def _whose(self, metric: str, labels: Mapping[str, str]) -> Owner:
+        with self._lock:
+            return owner_of(metric, labels, self._columns.directory)
 
     def _fetch(self, start: float, end: float, step: float) -> tuple[Batch, dict[Signal, Matrix]]:
         offer = self._catalog.offer(min(end, self._clock()))

@@ -1,5 +1,6 @@
 """Read and rewrite PromQL."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -21,6 +22,11 @@ _OPAQUE = {
 }
 
 
+def is_tame(query: str) -> bool:
+    """The parser recurses, and an alert's text is not ours."""
+    return len(query) <= 20_000 and len(re.findall(r"(?i)[-+*/%^(<>=]|\b(?:and|or|unless)\b", query)) < 400
+
+
 def parse(query: str) -> ast.Expr | None:
     """None for what the parser does not know, which a server with its own dialect may still accept."""
     try:
@@ -36,8 +42,12 @@ def parse(query: str) -> ast.Expr | None:
 def nodes(expression: ast.Expr) -> Iterator[ast.Expr]:
     """Every part, left to right. Changing a part changes the expression."""
     yield expression
-    for child in _children(expression):
+    for child in children(expression):
         yield from nodes(child)
+
+
+def bare(node: ast.Expr) -> ast.Expr:
+    return bare(node.expr) if isinstance(node, ast.ParenExpr) else node
 
 
 def selectors(expression: ast.Expr) -> list[ast.VectorSelector]:
@@ -69,6 +79,10 @@ def to_text(expression: ast.Expr) -> str:
             ]
             swap(node, "matchers", ast.Matchers(escaped))
     text = str(expression)
+    for node in nodes(expression):
+        if isinstance(node, ast.SubqueryExpr) and node.step is None:  # it prints [5m:] as [5m]
+            inner = str(node.expr)
+            text = text.replace(str(node), inner + str(node).removeprefix(inner).replace("]", ":]", 1))
     for node, attribute, value in saved:
         setattr(node, attribute, value)
     for node in nodes(expression):
@@ -146,10 +160,10 @@ def _carriers(label: str, node: ast.Expr) -> list[ast.Expr]:
         if str(node.op) in ("and", "unless") or node.modifier.card == ast.VectorMatchCardinality.ManyToOne:
             return [node.lhs]
         return [node.rhs] if node.modifier.card == ast.VectorMatchCardinality.OneToMany else []
-    return _children(node)
+    return children(node)
 
 
-def _children(node: Any) -> list[ast.Expr]:
+def children(node: Any) -> list[ast.Expr]:
     if isinstance(node, ast.BinaryExpr):
         return [node.lhs, node.rhs]
     if isinstance(node, ast.Call):

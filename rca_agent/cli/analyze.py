@@ -51,8 +51,8 @@ def analyze(
         timezone=timezone,
         rates=rates,
     )
-    options.check_output(output, [config, *request.paths()])
     settings = with_method(load_config(config, prometheus, window=window), method)
+    options.check_output(output, [config, *request.paths(), *settings.topology.files])
     question = load(request, settings)
     batch = question.batch
     with progress("Ranking causes"):

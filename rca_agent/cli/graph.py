@@ -42,6 +42,8 @@ def graph(
     from rca_agent.learning.knowledge import matches
     from rca_agent.report.progress import progress
     from rca_agent.report.render import GRAPH_FORMATS, render_graph
+    from rca_agent.window.series import catalogue
+    from rca_agent.window.topology import match_topology
 
     format = options.choice("--format", format, GRAPH_FORMATS)
     request = Request(
@@ -57,10 +59,14 @@ def graph(
         rates=rates,
         need_time=False,
     )
-    options.check_output(output, [config, *request.paths()])
     settings = with_method(load_config(config, prometheus, window=window), method)
+    options.check_output(output, [config, *request.paths(), *settings.topology.files])
     question = load(request, settings)
     frame, context = question.batch.frame, question.batch.context
+    matched = match_topology(context, *catalogue(frame.columns, context.series))
+    context = matched.context
+    for note in matched.notes():
+        log.warning("%s", note)
     for rule in (*settings.analysis.required, *settings.analysis.forbidden):
         for pattern in (rule.cause, rule.effect):
             if not matches(pattern, list(frame.columns)).any():

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, cast
 
 from connectors.errors import InputError, SourceError
-from connectors.files import Spelling, read_context, read_files, read_topology
+from connectors.files import Spelling, read_context, read_files
 from connectors.files.spelling import DateOrder, DecimalMark
 from connectors.files.times import read_time
 from connectors.protocol import Batch
@@ -78,13 +78,13 @@ def with_method(config: Config, method: str | None) -> Config:
 def load(request: Request, config: Config) -> Question:
     spelling = Spelling(cast(DateOrder, request.dates), cast(DecimalMark, request.decimal), request.timezone)
     at = None if request.at is None else _moment(request.at, spelling)
-    calls = read_topology(request.topology) if request.topology else ()
+    declared = config.topology.loaded(request.topology).declared
     with progress("Reading metrics"):
         question = _saved(request, spelling, at) if request.files else _live(config, at)
     frame, context = question.batch.frame, question.batch.context
     if request.context:
         context = read_context(request.context).over(context)
-    batch = Batch(frame, replace(context, calls=(*context.calls, *calls)))
+    batch = Batch(frame, declared.over(context))
     if question.at is not None:
         batch = between(batch, -math.inf, question.at)
         if batch.frame.empty:

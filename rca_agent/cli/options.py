@@ -50,7 +50,9 @@ Timezone = Annotated[
 ]
 
 _PANEL = "Reading files"
-Topology = Annotated[Path | None, typer.Option(metavar="FILE", help="CSV of caller,callee.")]
+Topology = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Who calls whom, or what runs where: CSV or YAML.")
+]
 ContextFile = Annotated[
     Path | None,
     typer.Option("--context", metavar="FILE", help="JSON of placement and changes.", rich_help_panel=_PANEL),

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from connectors.context import SeriesInfo
 from connectors.errors import InputError
 from connectors.protocol import Batch
+from rca_agent.window.series import describe
 
 _OFFERED, _QUOTED = 50, 3
 _SHOWN_CHARACTERS = 200
@@ -34,7 +36,12 @@ def including(batch: Batch, extra: Batch) -> Batch:
     """`batch` with the series of `extra`, on its own rows."""
     frame = batch.frame.copy(deep=False)
     frame[list(extra.frame.columns)] = extra.frame.reindex(frame.index)
-    return Batch(frame, extra.context.over(batch.context))
+    context = extra.context.over(batch.context)
+    # What someone asks about is a measurement, even if a word of its name suggests a setting.
+    for one in describe(extra.frame.columns, context.series):
+        if one.kind == "setting":
+            context.series[one.name] = SeriesInfo(kind="unknown").over(context.series.get(one.name))
+    return Batch(frame, context)
 
 
 def scoped(batch: Batch, scope: dict[str, str]) -> Batch:

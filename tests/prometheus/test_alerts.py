@@ -1,16 +1,17 @@
 """From an alert to its series and its subject."""
 
+import json
 import time
+from urllib.parse import quote_plus
 
 import pytest
 
 from connectors.prometheus import promql
 from connectors.prometheus.client import Client
-from connectors.prometheus.rules import expression_of, watched_by
+from connectors.prometheus.rules import expression_of
 from connectors.prometheus.settings import PrometheusSettings
 from lab import servers
 from lab.process import wait_for
-from rca_agent.window.series import describe
 from tests.prometheus.tools import END, counter, gauge, last_values, source
 
 WEB, API = 'namespace="shop",pod="web-7d9f8b6c5-x2k4p"', 'namespace="shop",pod="api-0"'
@@ -32,6 +33,7 @@ RULES = [
     {"alert": "Renamed", "expr": "rate(hits_total[1m]) > 1e6", "labels": {"job": "shop-front"}},
     {"alert": "Always", "expr": "vector(1)"},
 ]
+RULE = 'up{job="a&b"} + 1 > 1'
 ON_WEB = {"alertname": "A", "namespace": "shop", "pod": "web-7d9f8b6c5-x2k4p", "path": "/a.b"}
 
 
@@ -180,56 +182,19 @@ def test_narrowing_never_changes_the_series_that_match(server, query):
     assert matching(promql.narrow(query, [promql.one_of("pod", ["api-0", ""])])) == matching(query)
 
 
-@pytest.mark.parametrize(
-    ("rule", "queries"),
-    [
-        ("(a > 1) and on(x) (b > 2)", ["a{}"]),
-        ("0.5 * 2 < a unless b", ["a{}"]),
-        ("a > 2 * avg(a)", ["a{}"]),
-        ("a > 1 < 5 or (b == bool 0)", ["a{}", "b{}"]),
-        ("a / (b > 0) > 0.1", ["a{} / (b{} > 0)"]),
-        ("(a > 5) * on(i) group_left(n) info", ["a{}"]),
-        ('absent(up{job="x"} == 1)', ['up{job="x"}']),
-        ("absent_over_time(up[5m])", ["up{}"]),
-        ('sum by("e.f")({"a.b","c.d"="1"}) > 1', ['sum by ("e.f")({__name__="a.b","c.d"="1"})']),
-        ('a{b="1" or c="2"} > 1', []),
-        ("a offset 1e30 > 1", []),
-    ],
-)
-def test_the_threshold_is_removed(rule, queries):
-    assert [each.query for each in watched_by(rule)] == queries
-
-
-@pytest.mark.parametrize(
-    ("rule", "kind", "unit"),
-    [
-        ("histogram_quantile(0.9, rate(http_request_duration_seconds_bucket[1m])) > 1", "latency", "seconds"),
-        ("rate(checkout_seconds_sum[1m]) / rate(checkout_seconds_count[1m]) > 1", "latency", "seconds"),
-        ("histogram_quantile(0.9, rate(rpc_duration_milliseconds_bucket[1m])) / 1000 > 1", "latency", ""),
-        (
-            'rate(http_requests_total{code=~"5.."}[1m]) / rate(http_requests_total[1m]) > 0.1',
-            "errors",
-            "ratio",
-        ),
-        ('100 * rate(rpc_duration_seconds_count{code!~"2.."}[1m]) / rate(x[1m]) > 5', "errors", "percent"),
-        ('rate(requests_total{code!~"5.."}[1m]) / rate(requests_total[1m]) < 0.9', "success", "ratio"),
-        ('1 - rate(requests_total{code="200"}[1m]) / rate(requests_total[1m]) > 0.1', "errors", "ratio"),
-        ("rate(http_request_duration_seconds_count[1m]) > 100", "traffic", "per_second"),
-        ("rate(container_cpu_usage_seconds_total[1m]) > 1", "cpu", "cores"),
-        ('100 - avg(rate(node_cpu_seconds_total{mode="idle"}[1m])) * 100 > 90', "cpu", "percent"),
-        ("container_memory_working_set_bytes / kube_pod_container_resource_limits > 0.9", "memory", "ratio"),
-        ("increase(kube_pod_container_status_restarts_total[5m]) > 0", "restarts", ""),
-        ("job:request_latency_seconds:mean5m > 1", "latency", "seconds"),
-        ("up == 0", "alive", ""),
-    ],
-)
-def test_the_name_tells_kind_and_unit(rule, kind, unit):
-    (named,) = describe([watched_by(rule)[0].name + '{service="a"}'])
-
-    assert (named.kind, named.unit) == (kind, unit)
-
-
 def test_the_rule_is_read_from_a_generator_url():
     assert expression_of("http://vm:19090/graph?g0.expr=a+%2B+b+%3E+0.5&g0.tab=1") == "a + b > 0.5"
     assert expression_of("https://grafana.example/alerting/grafana/abc/view?orgId=1") is None
     assert expression_of("") is None
+
+
+@pytest.mark.parametrize(
+    ("address", "parameter"),
+    [
+        ("http://vm/vmui/#/?g0.expr=", RULE),
+        ("http://grafana/explore?orgId=1&left=", json.dumps({"queries": [{"expr": RULE, "refId": "A"}]})),
+        ("http://grafana/explore?panes=", json.dumps({"a": {"queries": [{"refId": "A", "expr": RULE}]}})),
+    ],
+)
+def test_the_rule_is_read_from_the_links_that_vmalert_can_write(address, parameter):
+    assert expression_of(address + quote_plus(parameter)) == RULE

@@ -1,0 +1,146 @@
+"""Ask a server for the series that made an alert fire, or for those of a person's query."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from connectors.errors import InputError
+from connectors.prometheus import promql
+from connectors.prometheus.alerts.conditions import Condition, Watched, conditions_of
+from connectors.prometheus.client import Client
+from connectors.prometheus.matrix import Floats, Grid, labels_of
+from connectors.prometheus.rules import RuleBook
+from connectors.prometheus.session import Refused
+
+_RECENT_SECONDS = 600
+_MAX_SERIES = 2000
+_MAX_CONDITIONS = 8  # each costs a query while someone waits
+_ALWAYS = 0.9  # of the rows, in which a condition holds that only guards another
+_GRAFANA_RANGE = re.compile(r"\$\{?__(rate_interval|interval|range)\}?")
+_NOT_TELLING = {"__name__", "prometheus_replica", "replica"}  # alerts lose these on their way
+
+
+@dataclass(frozen=True)
+class Found:
+    watched: Watched
+    labels: dict[str, str]
+    values: Floats
+
+    @property
+    def query(self) -> str:
+        """Of this series alone."""
+        return promql.narrow(
+            self.watched.query, [promql.one_of(name, [value]) for name, value in self.labels.items()]
+        )
+
+
+@dataclass(frozen=True)
+class Finder:
+    client: Client
+    rules: RuleBook
+    grid: Grid
+
+    def behind(self, alert: Mapping[str, str], expression: str | None) -> Found | None:
+        if expression and (found := self._search(alert, expression)):
+            return found
+        rules = self.rules.alerting(alert)
+        # Rules of one name that differ only in their thresholds lead to the same series.
+        watched = {each.sides[0].query for rule in rules for each in self._conditions(rule.query)[:1]}
+        if not rules or (expression and not rules[0].labels) or (not expression and len(watched) > 1):
+            return None
+        # A rule's own labels may have overwritten those of the series.
+        own = {name: value for name, value in alert.items() if name not in (rules[0].labels or ())}
+        return self._search(own, expression or rules[0].query)
+
+    def of_query(self, text: str) -> list[Found]:
+        """A rule may be pasted whole, or named."""
+        conditions = self._conditions(text)
+        if not conditions and "(" in text and promql.is_tame(text) and promql.parse(text) is None:
+            conditions = [Condition(text, (Watched(text),))]  # the server knows it, or says what is wrong
+        return self._all_of(conditions) or self._all_of(
+            [
+                each
+                for rule in self.rules.alerting({"alertname": text})
+                for each in self._conditions(rule.query)
+            ]
+        )
+
+    def _all_of(self, conditions: list[Condition]) -> list[Found]:
+        for condition in conditions:
+            watched = condition.sides[0]
+            if (size := self.client.count(watched.query, self.grid.end)) > _MAX_SERIES:
+                raise InputError(f"the query gives {size:,} series. Narrow it with labels, or sum them.")
+            try:
+                if found := self._matching(watched, {}):
+                    return found
+            except Refused as error:
+                raise InputError(str(error).removesuffix(", or exclude its signal.") + ".") from error
+        return []
+
+    def _conditions(self, rule: str) -> list[Condition]:
+        window = f"{math.ceil(max(4 * self.grid.step, 60))}s"
+        return conditions_of(_GRAFANA_RANGE.sub(window, rule))[:_MAX_CONDITIONS]
+
+    def _search(self, alert: Mapping[str, str], rule: str) -> Found | None:
+        labels = {name: value for name, value in alert.items() if name != "alertname"}
+        conditions, later = self._conditions(rule), []
+        for condition in conditions:
+            doubt = self._doubt(condition, labels) if len(conditions) > 1 else 0
+            if doubt:
+                later.append((doubt, condition))
+            elif found := self._moving_side(condition, labels):
+                return found
+        in_turn = (self._moving_side(each, labels) for _, each in sorted(later, key=lambda each: each[0]))
+        return next(filter(None, in_turn), None)
+
+    def _doubt(self, condition: Condition, labels: dict[str, str]) -> int:
+        """0 for a condition that has come to hold, 1 for one that always did, 2 for one that does not."""
+        held = np.zeros(self.grid.size, bool)
+        for found in self._matching(Watched(condition.query), labels):
+            held |= ~np.isnan(found.values)
+        if not held[-max(1, int(_RECENT_SECONDS / self.grid.step)) :].any():
+            return 2
+        return int(held.mean() > _ALWAYS)
+
+    def _moving_side(self, condition: Condition, labels: dict[str, str]) -> Found | None:
+        """Of `wanted != available`, the one that changed. The left is meant, unless it clearly is not."""
+        sides = [found for side in condition.sides if (found := _only(self._matching(side, labels), labels))]
+        if len(sides) > 1 and _shift(other := max(sides[1:], key=_shift)) > 2 * _shift(sides[0]):
+            return other
+        return next(iter(sides), None)
+
+    def _matching(self, watched: Watched, labels: dict[str, str]) -> list[Found]:
+        """An alert also carries external labels, so a series without a label matches as well."""
+        narrowed = promql.narrow(
+            watched.query, [promql.one_of(name, (value, "")) for name, value in labels.items()]
+        )
+        size = self.client.count(narrowed, self.grid.end)
+        if size > _MAX_SERIES:
+            return []
+        matrix = self.client.range(narrowed, self.grid, size)
+        return [
+            Found(watched, series, row)
+            for series, row in zip(map(labels_of, matrix.keys), matrix.values, strict=True)
+            if all(
+                labels.get(name, value).lower() == value.lower() for name, value in series.items()
+            )  # for Azure
+            and not np.isnan(row).all()
+        ]
+
+
+def _only(matching: Sequence[Found], alert: Mapping[str, str]) -> Found | None:
+    """Of several that match, only one whose labels are all in the alert will do."""
+    exact = [each for each in matching if each.labels.keys() - _NOT_TELLING <= alert.keys()]
+    if exact:
+        return exact[0] if len({each.labels.get("__name__") for each in exact}) == 1 else None
+    return matching[0] if len(matching) == 1 else None
+
+
+def _shift(found: Found) -> float:
+    """How far the newest samples lie from the older half, as a share of their size."""
+    values = found.values[~np.isnan(found.values)]
+    before, now = np.median(values[: len(values) // 2 + 1]), np.median(values[-3:])
+    return float(abs(now - before) / (abs(now) + abs(before) or 1))

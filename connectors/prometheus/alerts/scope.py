@@ -1,0 +1,98 @@
+"""Whom the labels of an alert, or of its series, are about."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from connectors.context import SeriesInfo
+from connectors.prometheus.catalog import ANYTHING
+from connectors.prometheus.directory import Clues, Directory, host_of
+from connectors.prometheus.profiles import Roles
+
+_ROLES: Roles = {
+    **ANYTHING.roles,
+    "namespace": [
+        "destination_workload_namespace",
+        "destination_service_namespace",
+        *ANYTHING.labels["namespace"],
+    ],
+    "service": [
+        "destination_service_name",
+        "server",
+        "exported_service",
+        "container_label_com_docker_compose_service",
+        *ANYTHING.labels["service"],
+        "sloth_service",
+    ],
+}
+OWNER_LABELS = tuple(
+    dict.fromkeys(label for labels in _ROLES.values() for label in labels if label.isidentifier())
+)
+# These report on others, so their name in an alert does not say who is ill.
+_REPORTER = re.compile(
+    r"kubelet|cadvisor|kube-state-metrics|node[-_]?exporter|kubernetes-(pods|nodes|service)"
+)
+
+
+@dataclass(frozen=True)
+class Owner:
+    labels: dict[str, str]  # as fetched series carry them
+    info: SeriesInfo = field(default_factory=SeriesInfo)
+    known: bool = False  # from series that were fetched
+
+    @property
+    def names_somebody(self) -> bool:
+        return not self.labels.keys().isdisjoint(("service", "node", "server"))
+
+    @property
+    def whole(self) -> "Owner":
+        """Rather than one replica."""
+        return replace(
+            self,
+            labels={name: value for name, value in self.labels.items() if name not in ("pod", "instance")},
+        )
+
+
+def owner_of(metric: str, labels: Mapping[str, str], directory: Directory) -> Owner:
+    named = scope_of(labels, directory)
+    address = named.get("cluster", ""), named.get("namespace", ""), named.get("service", "")
+    info = SeriesInfo(role="probe" if metric.startswith("probe_") else None)
+    return Owner(named, info, "node" in named or directory.knows(address))
+
+
+def scope_of(labels: Mapping[str, str], directory: Directory) -> dict[str, str]:
+    clues = _clues(labels, directory)
+    cluster, instance = clues["cluster"], clues.get("instance", "")
+    node = directory.machines.get((cluster, instance))
+    if "pod" in clues and node and re.search(r"node-?exporter", clues["pod"]):
+        del clues["pod"]
+    if "pod" not in clues and "workload" not in clues:
+        if not node and "service" not in clues:
+            node = clues.get("runs_on") or directory.machines.get((cluster, host_of(instance)))
+        if node:
+            return _present({"cluster": cluster, "node": node})
+    if "workload" in clues or _REPORTER.search(labels.get("job", "")):
+        clues.pop("instance", None)
+    if clues.keys().isdisjoint(("pod", "workload", "service")):
+        address = directory.address(clues)
+        if address is None or not directory.knows(address):
+            clues.pop("instance", None)
+    return _present(directory.labels(clues) or {"cluster": cluster, "namespace": clues.get("namespace", "")})
+
+
+def _clues(labels: Mapping[str, str], directory: Directory) -> Clues:
+    telling = {
+        name: value
+        for name, value in labels.items()
+        if name not in _ROLES["service"] or not _REPORTER.search(value)
+    }
+    if "kube-state-metrics" in telling.get("pod", "") and "exported_pod" not in telling:
+        del telling["pod"]
+    clues = directory.clues(telling, _ROLES)
+    if not directory.has_cluster(clues["cluster"]):  # an external label, which local series do not carry
+        clues["cluster"] = directory.clues({}, {})["cluster"]
+    return clues
+
+
+def _present(labels: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in labels.items() if value}

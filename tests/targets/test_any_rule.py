@@ -1,0 +1,88 @@
+"""Whatever a rule looks like, reading it ends in valid queries and names, never in a crash."""
+
+import re
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from connectors.context import SeriesInfo
+from connectors.prometheus import promql
+from connectors.prometheus.alerts.conditions import conditions_of
+from connectors.prometheus.alerts.meaning import meaning
+
+SELECTORS = [
+    "up",
+    'a_seconds_bucket{le="1"}',
+    'b_total{code="500",path="x\\" > 1"}',
+    "j:c_bytes:ratio5m",
+    ":d:",
+    '{job="e"}',
+]
+UNARY = [
+    "({})",
+    "-({})",
+    "1 - ({})",
+    "({}) / 0",
+    "0 * ({})",
+    "100 / ({})",
+    "time() - ({})",
+    "({}) > 0",
+    "1 == ({})",
+    "({}) == bool 0",
+    "count by(a)({})",
+    "min({})",
+    "topk(1, {})",
+    'count_values("v", {})',
+    "quantile(0.5, {})",
+    "absent({})",
+    "absent_over_time(({})[1h:])",
+    "rate(({})[5m:1m])",
+    "predict_linear(({})[1h:], 60)",
+    "deriv(({})[5m:])",
+    "histogram_quantile(0.9, {})",
+    "histogram_quantile(scalar({}), vector(1))",
+    "vector(scalar({}))",
+    "({}) or vector(0)",
+    "hour() > 8 and on() ({})",
+    "vector(1) unless ({})",
+    "predict_linear(vector(1)[5m:], scalar({}))",
+    "topk(scalar({}), vector(1))",
+    "clamp_max({}, 1)",
+    'label_replace({}, "a", "$1", "b", "(.*)")',
+]
+BINARY = [
+    "+",
+    "-",
+    "*",
+    "/",
+    "%",
+    "^",
+    "atan2",
+    ">",
+    "!=",
+    "< bool",
+    "and",
+    "or",
+    "unless",
+    "* on(a) group_left(b)",
+]
+RULES = st.recursive(
+    st.sampled_from(SELECTORS),
+    lambda inner: (
+        st.builds(str.format, st.sampled_from(UNARY), inner)
+        | st.builds("({}) {} ({})".format, inner, st.sampled_from(BINARY), inner)
+    ),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=500, deadline=None, derandomize=True)
+@given(RULES)
+def test_every_side_is_a_query_with_a_name(rule):
+    assert promql.parse(rule)
+    for condition in conditions_of(rule):
+        assert promql.parse(condition.query)
+        for side in condition.sides:
+            quantity = meaning(promql.parse(side.query), lambda selector: None)
+            assert re.fullmatch(r"\w+", quantity.name)
+            SeriesInfo(kind=quantity.true_kind, unit=quantity.true_unit, harmful=side.harmful)
