@@ -38,11 +38,12 @@ def resolve(text: str | None, batch: Batch, sources: "Sources | None" = None) ->
                 return target
         except SourceError as error:
             failure = error
-    # One word that is no name is a mistake more often than a description, and a guess would hide it.
-    if len(text.split()) > 1 and (meant := index.meaning(text)):
+    # One word or a selector that fits nothing is a mistake, not a description. A guess would hide it.
+    in_words = len(text.split()) > 1 and "{" not in text
+    if in_words and (meant := index.meaning(text)):
         return resolve(meant, batch)
     if matches := index.search(text):
-        problem = "is not among the series" if len(text.split()) == 1 else "fits several series"
+        problem = "fits several series" if in_words else "is not among the series"
         raise Ambiguous(text, problem, matches)
     if failure := failure or _hidden(text, batch):
         raise failure
@@ -63,7 +64,9 @@ def _hidden(text: str, batch: Batch) -> SourceError | None:
 def _selected(text: str, batch: Batch, series: Sequence[Series]) -> Target | None:
     metric, labels = parse_series(text)
     matching = [one for one in series if one.name == text or one.shared_name == text] or [
-        one for one in series if one.metric == metric and labels.items() <= one.labels.items()
+        one
+        for one in series
+        if metric in (one.metric, one.labels.get("alertname")) and labels.items() <= one.labels.items()
     ]
     if not matching:
         return None

@@ -68,6 +68,7 @@ def test_a_whole_service_or_machine(text, scope):
         ("db", ["blog/db", "shop/db"]),
         ("cpu_ratio", NAMES[-2:]),
         ("db cpu", [NAMES[7], NAMES[6]]),
+        ('latency_seconds{namespace="shop", service="chekout"}', [CHECKOUT]),
         ("chekout", ["checkout", CHECKOUT, NAMES[4]]),
     ],
 )
@@ -96,3 +97,9 @@ def test_a_metric_that_could_not_be_read_is_not_called_unknown():
 
     with pytest.raises(SourceError, match="timed out"):
         resolve("checkout memory", Batch(BATCH.frame, Context(gaps=(gap,))))
+
+
+def test_an_exported_alert_is_still_known_by_its_name():
+    name = 'latency_seconds{alertname="Slow",service="checkout"}'
+
+    assert resolve("Slow", Batch(BATCH.frame.assign(**{name: 1.0}))).name == name
