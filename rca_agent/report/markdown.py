@@ -18,6 +18,8 @@ def report_markdown(report: Report, record: Record | None = None) -> str:
     blocks += [_text(story.headline(report, confirmed)), _text(story.advice(report, confirmed))]
     if report.causes:
         blocks += _causes(report, confirmed)
+    elif report.target in report.charts:
+        blocks.append(_table([series_rows.row(report, report.target)], "Series", [report.target]))
     if rows := series_rows.set_aside(report):
         blocks += ["## Set aside", _table(rows, "Why", [row.remark for row in rows])]
     if limits := story.limits(report):
@@ -49,10 +51,9 @@ def _causes(report: Report, confirmed: str | None) -> list[str]:
 
 
 def _table(rows: Sequence[series_rows.Row], heading: str, remarks: Sequence[str]) -> str:
-    lines = [f"| Entity | Signal | Course | Usual → now | Since (UTC) | {heading} |", "|---" * 6 + "|"]
+    lines = [f"| Entity | Signal | Course | Usual → abnormal | When (UTC) | {heading} |", "|---" * 6 + "|"]
     for row, remark in zip(rows, remarks, strict=True):
-        since = words.clock(row.onset) if row.onset else ""
-        cells = (row.entity, row.signal, sparkline(row.chart, 16), row.movement, since, remark)
+        cells = (row.entity, row.signal, sparkline(row.chart, 16), row.movement, row.caption, remark)
         lines.append(f"| {' | '.join(map(_text, cells))} |")
     return "\n".join(lines)
 

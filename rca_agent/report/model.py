@@ -7,8 +7,10 @@ from typing import Literal
 from connectors.context import Change, Gap, Origin
 from rca_agent.window.vocabulary import Unit
 
-Verdict = Literal["cause_found", "no_anomaly", "insufficient_data"]
+Verdict = Literal["cause_found", "cause_unknown", "no_anomaly", "insufficient_data"]
 Movement = Literal["rose", "fell", "appeared", "vanished"]
+Measure = Literal["typical", "peak", "latest"]
+Joined = Literal["all", "worst"]
 Basis = Literal["known", "learned", "same_entity", "assumed"]
 
 
@@ -21,11 +23,14 @@ class Evidence:
     kind: str  # latency, errors, traffic, cpu, memory, ... or unknown
     movement: Movement
     usual: float | None
-    current: float | None
+    current: float | None  # a sample of its chart; `measure` says which
     unit: Unit
     sigmas: float  # distance from usual, in the series' own spread
     onset: datetime
     instance: str | None = None  # the pod or instance, where one stands out
+    measure: Measure | None = None
+    latest: float | None = None  # its newest sample
+    ended: datetime | None = None  # when it was back to usual, if it is
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,7 @@ class Chart:
     values: list[float | None]
     usual_range: tuple[float, float] | None
     origin: Origin | None = None
+    joined: Joined | None = None  # the values are of all replicas together, or of the worst at each time
 
 
 @dataclass(frozen=True)
@@ -97,6 +103,15 @@ class Report:
     notes: list[str] = field(default_factory=list)  # sentences on what limits this answer
     times: list[float] = field(default_factory=list)  # Unix seconds, shared by all charts
     charts: dict[str, Chart] = field(default_factory=dict)  # by series name
+    observed: list[Evidence] = field(default_factory=list)  # the target and the steps of paths, if they moved
+    target_change: Literal["clear", "faint", "none"] | None = None
+    ended: datetime | None = None  # when both the first cause and the target were back to usual
+
+    @property
+    def evidence(self) -> list[Evidence]:
+        """On every series that moved."""
+        of_causes = (evidence for cause in self.causes for evidence in cause.evidence)
+        return [*of_causes, *self.affected, *(other.evidence for other in self.unrelated), *self.observed]
 
     @property
     def top_cause(self) -> Cause | None:

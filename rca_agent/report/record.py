@@ -24,10 +24,13 @@ class Record:
     confirmed_cause: str | None
     alerts: list[AlertRecord]
     alert_count: int  # may be more than are listed
+    ended_at: datetime | None = None  # by its alerts' own times
 
 
 def status_words(record: Record) -> str:
     text = f"Incident {record.id}, {record.status}, opened {words.stamp(record.opened_at)}"
+    if record.ended_at:
+        return f"{text}, ended {words.stamp(record.ended_at)}"
     return f"{text}, closed {words.stamp(record.closed_at)}" if record.closed_at else text
 
 

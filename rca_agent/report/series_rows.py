@@ -9,7 +9,11 @@ from connectors.names import parse_series
 from rca_agent.report import words
 from rca_agent.report.model import Cause, Chart, Evidence, Link, Report
 
+_REPLICAS = {"all": " (all replicas)", "worst": " (worst replica)", None: ""}
 _ACRONYMS = {"cpu", "gc", "http", "io", "jvm", "oom", "rss", "tcp"}
+_EASED = 0.5  # of the figure's move
+_SIGNAL_LENGTH = 160
+_PLAIN_METRIC = re.compile(r"[\w-]+")
 _UNIT_ENDING = re.compile(r"(_(seconds|milliseconds|ms|bytes|cores|total|per_second|(seconds|bytes)_rate))+$")
 
 
@@ -20,12 +24,14 @@ class Row:
     series: str
     entity: str
     signal: str
-    movement: str  # `12 ms → 480 ms`
+    movement: str  # `12 ms → 480 ms (typical)`
     onset: datetime | None  # None if the report has no evidence on this series
     instance: str | None
     chart: Chart | None
     link: Link | None = None  # to the next row of a chain
     remark: str = ""
+    caption: str = ""  # when it was abnormal
+    ended: datetime | None = None
 
 
 def chain(report: Report, cause: Cause) -> list[Row]:
@@ -35,15 +41,43 @@ def chain(report: Report, cause: Cause) -> list[Row]:
 
 
 def row(report: Report, series: str, *, link: Link | None = None, remark: str = "") -> Row:
-    chart, evidence = report.charts.get(series), _evidence(report, series)
+    chart, evidence = report.charts.get(series), evidence_on(report, series)
+    entity = evidence.entity if evidence else chart.entity if chart else ""
+    name = signal(series, entity) + _REPLICAS[chart.joined if chart else None]
     if evidence is None:
-        entity = chart.entity if chart else ""
-        return Row(series, entity, signal(series, entity), _course(chart), None, None, chart, link, remark)
+        return Row(series, entity, name, _latest(chart), None, None, chart, link, remark)
     movement = " → ".join(words.quantities(evidence.usual, evidence.current, evidence.unit))
-    name = signal(series, evidence.entity)
+    movement += measure_words(evidence)
+    began = words.clock(evidence.onset)
+    caption = f"{began} to {words.clock(evidence.ended)}" if evidence.ended else f"since {began}"
     return Row(
-        series, evidence.entity, name, movement, evidence.onset, evidence.instance, chart, link, remark
+        series,
+        entity,
+        name,
+        movement,
+        evidence.onset,
+        evidence.instance,
+        chart,
+        link,
+        remark,
+        caption,
+        evidence.ended,
     )
+
+
+def measure_words(evidence: Evidence) -> str:
+    """Which of its values the figure is, and the latest too where a series has eased since."""
+    usual, figure, latest = evidence.usual, evidence.current, evidence.latest
+    if evidence.measure is None:
+        return ""
+    if evidence.ended or usual is None or figure is None or latest is None or figure == usual:
+        return f" ({evidence.measure})"
+    eased = (latest - usual) / (figure - usual) < _EASED
+    return f" ({evidence.measure}{f'; latest {words.quantity(latest, evidence.unit)}' * eased})"
+
+
+def evidence_on(report: Report, series: str | None) -> Evidence | None:
+    return next((evidence for evidence in report.evidence if evidence.series == series), None)
 
 
 def further_evidence(report: Report, cause: Cause) -> list[Row]:
@@ -65,10 +99,17 @@ def set_aside(report: Report) -> list[Row]:
 def signal(series: str, entity: str) -> str:
     """The metric in words. Its kind would be shorter, but calls both free and used memory "memory"."""
     metric, labels = parse_series(series)
+    return words.shorten(_metric_words(metric, entity) + _other_end(labels, entity), _SIGNAL_LENGTH)
+
+
+def _metric_words(metric: str, entity: str) -> str:
+    if metric == "up" or metric.endswith("_up"):
+        return f"health check ({metric})"
+    if not _PLAIN_METRIC.fullmatch(metric):  # a recording rule or a query is known by its exact name
+        return metric
     metric = metric.removeprefix(f"{entity}_").removeprefix("container_")
     parts = (_UNIT_ENDING.sub("", metric) or metric).split("_")
-    name = " ".join(part.upper() if part in _ACRONYMS else part for part in parts)
-    return words.name(name + _other_end(labels, entity))
+    return " ".join(part.upper() if part in _ACRONYMS else part for part in parts)
 
 
 def _other_end(labels: Mapping[str, str], entity: str) -> str:
@@ -86,16 +127,8 @@ def _other_end(labels: Mapping[str, str], entity: str) -> str:
     return f" for {labels['client']}"
 
 
-def _course(chart: Chart | None) -> str:
+def _latest(chart: Chart | None) -> str:
     samples = [value for value in chart.values if value is not None] if chart else []
     if chart is None or not samples:
         return "no data"
-    if chart.usual_range is None:
-        return words.quantity(samples[-1], chart.unit)
-    return " → ".join(words.quantities(sum(chart.usual_range) / 2, samples[-1], chart.unit))
-
-
-def _evidence(report: Report, series: str) -> Evidence | None:
-    known = [evidence for cause in report.causes for evidence in cause.evidence]
-    known += [*report.affected, *(other.evidence for other in report.unrelated)]
-    return next((evidence for evidence in known if evidence.series == series), None)
+    return f"{words.quantity(samples[-1], chart.unit)} (latest)"

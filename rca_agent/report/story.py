@@ -1,9 +1,11 @@
 """What a report says, in the sentences that every format shares."""
 
+from datetime import datetime
+
 from connectors.context import Change, Gap
 from rca_agent.report import words
 from rca_agent.report.model import Cause, Evidence, Link, Report
-from rca_agent.report.series_rows import chain, signal
+from rca_agent.report.series_rows import Row, chain, evidence_on, measure_words, signal
 
 LIKELY, POSSIBLE = 0.8, 0.5  # confidence from which a cause is called so
 _STALE_SECONDS = 60
@@ -28,7 +30,15 @@ def title(report: Report, confirmed: str | None = None) -> str:
         return f"{words.name(confirmed)} is the confirmed cause"
     if report.verdict == "insufficient_data":
         return "Too little data to name a cause"
-    return "".join(accusation(report.top_cause)) if report.top_cause else "Nothing is abnormal"
+    if report.verdict == "cause_unknown":
+        return "The cause is not known"
+    if report.top_cause:
+        return "".join(accusation(report.top_cause))
+    if report.target_change == "none":
+        return "This series did not change"
+    if symptom := evidence_on(report, report.target):
+        return "This series is back to usual" if symptom.ended else "No cause was found"
+    return "This series did not clearly change" if report.unrelated else "Nothing is abnormal"
 
 
 def overruled(report: Report, confirmed: str | None) -> bool:
@@ -58,31 +68,45 @@ def accusation(cause: Cause) -> tuple[str, str]:
 
 def finding(report: Report) -> str:
     """The rest of the headline, from the punctuation after the title on."""
-    if report.top_cause is None:
-        subject = f" for {words.shorten(report.target, 2 * words.NAME_LENGTH)}" if report.target else ""
-        return f"{subject} at {words.stamp(report.at)}."
-    return f" ({words.sureness(report.top_cause.confidence)} sure): {account(report)}."
+    if report.top_cause:
+        return f" ({words.sureness(report.top_cause.confidence)} sure): {account(report)}."
+    target = words.shorten(report.target or "", 2 * words.NAME_LENGTH)
+    if report.verdict == "no_anomaly":
+        if symptom := evidence_on(report, report.target):
+            end = f" and ending at {_when(symptom.ended, report)}" if symptom.ended else ""
+            return f": {target} {_verb_phrase(symptom, report)}{end}."
+        if report.target_change == "none" or report.unrelated:
+            return f": {target}, from {words.stamp(report.times[0])} to {_when(report.times[-1], report)}."
+    return f"{f' for {target}' if target else ''} at {words.stamp(report.at)}."
 
 
 def account(report: Report) -> str:
     """What the first cause did, when, and to whom."""
     cause = report.causes[0]
     evidence = cause.evidence[0] if cause.evidence else None
-    text = f"its {signal(cause.series, cause.entity)} {_verb_phrase(evidence)}"
-    if onset := evidence.onset if evidence else report.onset:
-        same_day = words.utc(onset).date() == words.utc(report.at).date()
-        text += f" at {words.clock(onset)} UTC" if same_day else f" at {words.stamp(onset)}"
+    deed = _verb_phrase(evidence, report) if evidence else "changed"
+    text = f"its {signal(cause.series, cause.entity)} {deed}"
+    onset = evidence.onset if evidence else report.onset
     if onset and (before := [change for change in cause.changes if change.time <= onset.timestamp()]):
         text += (
             f", after its {words.name(max(before).kind.replace('_', ' '))} at {words.clock(max(before).time)}"
         )
-    downstream = [row.entity for row in reversed(chain(report, cause))]
-    victims = dict.fromkeys([*downstream, *(victim.entity for victim in report.affected)])
-    if names := [words.name(victim) for victim in victims if victim and victim != cause.entity]:
+    if names := list(map(words.name, victims(report))):
         text += f", affecting {words.listing(names)}"
+    if evidence and evidence.ended:
+        lasted = words.duration((evidence.ended - evidence.onset).total_seconds())
+        text += f"; that ended at {_when(evidence.ended, report)}, after {lasted}"
     if further := [words.name(other.entity) for other in report.causes[1:] if other.independent]:
         text += f"; {words.listing(further)} failed independently"
     return text
+
+
+def victims(report: Report) -> list[str]:
+    """The entities that moved no sooner than the first cause, those nearest to the target first."""
+    cause = report.causes[0]
+    moved: list[Row | Evidence] = [*reversed(chain(report, cause)), *report.affected]
+    after = (one.entity for one in moved if one.onset and report.onset and one.onset >= report.onset)
+    return [entity for entity in dict.fromkeys(after) if entity != cause.entity]
 
 
 def certainty(confidence: float) -> str:
@@ -96,19 +120,54 @@ def advice(report: Report, confirmed: str | None = None) -> str:
         return ""
     if report.verdict == "insufficient_data":
         return "Ask again with more history before the incident, and check that the series have samples."
+    if report.verdict == "cause_unknown":
+        return "Something is wrong that nothing measured explains. Look at the alert's own series first."
     if report.top_cause is None:
-        return (
-            "If something is wrong, ask about the series or the time that shows it, "
-            "or add the metrics that would."
-        )
+        return _advice_without_cause(report)
+    return " ".join(filter(None, (_doubt(report), _target_remark(report))))
+
+
+def _advice_without_cause(report: Report) -> str:
+    symptom, sentences = evidence_on(report, report.target), []
+    if symptom and symptom.ended:
+        sentences.append(f"To see what caused that, ask about {words.stamp(symptom.ended)}.")
+    if names := [words.name(other.evidence.entity) for other in report.unrelated]:
+        sentences.append(f"Series of {words.listing(names)} did change. Ask about one of those.")
+    elif symptom and not symptom.ended:
+        sentences.append("If that is not usual for it, add the metrics of what it depends on.")
+    return " ".join(sentences) or (
+        "If something is wrong, ask about the series or the time that shows it, "
+        "or add the metrics that would."
+    )
+
+
+def _doubt(report: Report) -> str:
     first, *others = report.causes
     if rivals := [c.entity for c in others if not c.independent and c.confidence > first.confidence / 2]:
         return (
             f"It is a close call: look at {words.listing(list(map(words.name, rivals)))} too before you act."
         )
-    if certainty(first.confidence) == "guess":
-        return "The evidence is weak: check it before you act."
-    return ""
+    return "The evidence is weak: check it before you act." if certainty(first.confidence) == "guess" else ""
+
+
+def _target_remark(report: Report) -> str:
+    """Where the target does not keep step with the first cause."""
+    symptom = evidence_on(report, report.target)
+    if report.target_change == "faint":
+        return "The series asked about did not clearly move, so this fault may have no bearing on it."
+    if symptom is None or report.onset is None:
+        return ""
+    if symptom.onset < report.onset:
+        return (
+            f"The series asked about began to move before this cause did, at {_when(symptom.onset, report)}."
+        )
+    if symptom.ended:
+        return f"The series asked about was back to usual at {_when(symptom.ended, report)}."
+    return (
+        "The series asked about is not back to usual."
+        if any(one.ended for one in report.causes[0].evidence[:1])
+        else ""
+    )
 
 
 def suspicion(report: Report, cause: Cause) -> str:
@@ -165,13 +224,19 @@ def _gap_words(gap: Gap) -> str:
     return f"{subject} could not be read from {span}: {gap.reason.rstrip('.')}."
 
 
-def _verb_phrase(evidence: Evidence | None) -> str:
-    if evidence is None:
-        return "changed"
+def _verb_phrase(evidence: Evidence, report: Report) -> str:
     usual, current = words.quantities(evidence.usual, evidence.current, evidence.unit)
     place = f" on {words.name(evidence.instance)}" if evidence.instance else ""
+    when = _when(evidence.onset, report)
     if evidence.movement == "vanished":
-        return f"stopped reporting{place}"
+        return f"stopped reporting{place} at {when}"
     if evidence.movement == "appeared":
-        return f"appeared{place} ({current})"
-    return f"{evidence.movement} from {usual} to {current}{place}"
+        return f"appeared{place} at {when}, with {current}{measure_words(evidence)}"
+    return (
+        f"{evidence.movement} from {usual} to {current}{measure_words(evidence)}{place}, starting at {when}"
+    )
+
+
+def _when(moment: datetime | float, report: Report) -> str:
+    same_day = words.utc(moment).date() == words.utc(report.at).date()
+    return f"{words.clock(moment)} UTC" if same_day else words.stamp(moment)

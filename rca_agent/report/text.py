@@ -8,7 +8,7 @@ from rca_agent.report.model import Report
 from rca_agent.report.record import Record, alert_lines, status_words
 from rca_agent.report.sparkline import sparkline
 
-_WIDTH = 100
+_WIDTH, _ENTITY_WIDTH, _SIGNAL_WIDTH = 100, 28, 32
 _LISTED = 5
 _BOLD, _DIM, _RED, _PLAIN = "1", "2", "31", ""
 
@@ -54,32 +54,43 @@ def _causes(report: Report, confirmed: str | None) -> list[list[Line]]:
     if others:
         rows = [series_rows.row(report, cause.series) for cause in others[:_LISTED]]
         odds = [words.sureness(cause.confidence) + ", independent" * cause.independent for cause in others]
-        table = [[*line, (f"  {text}", _BOLD)] for line, text in zip(_table(rows), odds, strict=False)]
+        table = _table(rows, ends=odds)
         blocks.append([[("Other suspects", _BOLD)], *table, *_more(len(others) - _LISTED)])
     return blocks
 
 
-def _table(rows: Sequence[series_rows.Row], accent: str = _PLAIN) -> list[Line]:
+def _table(rows: Sequence[series_rows.Row], accent: str = _PLAIN, ends: Sequence[str] = ()) -> list[Line]:
+    """`ends` are texts to end the rows with."""
     cells = [
         [
-            words.shorten(words.printable(row.entity), 28),
-            words.shorten(words.printable(row.signal), 24),
+            *(("", "") if _has_long_names(row) else map(words.printable, (row.entity, row.signal))),
             sparkline(row.chart),
             row.movement,
-            f"since {words.clock(row.onset)}" if row.onset else "",
+            row.caption,
         ]
         for row in rows
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines: list[Line] = []
+    tags = iter(ends)
     for row, texts in zip(rows, cells, strict=True):
         styles = (_PLAIN, _PLAIN, _PLAIN if lines else accent, _PLAIN, _DIM)
+        if _has_long_names(row):
+            lines.append([(f"  {words.shorten(row.entity, 2 * words.NAME_LENGTH)}  {row.signal}", _PLAIN)])
         columns = zip(texts, widths, styles, strict=True)
-        lines.append([("  " + text.ljust(width), style) for text, width, style in columns if width])
+        line = [("  " + text.ljust(width), style) for text, width, style in columns if width]
+        lines.append([*line, (f"  {next(tags)}", _BOLD)] if ends else line)
         if row.link:
             lines += _wrapped(story.link_words(row.link), _DIM, "    ↓ ")
         lines += _wrapped(row.remark, _DIM, "    ")
     return lines
+
+
+def _has_long_names(row: series_rows.Row) -> bool:
+    """They get a line of their own, since a name that is cut short cannot be looked up."""
+    return (
+        len(words.printable(row.entity)) > _ENTITY_WIDTH or len(words.printable(row.signal)) > _SIGNAL_WIDTH
+    )
 
 
 def _wrapped(text: str, style: str = _PLAIN, bullet: str = "") -> list[Line]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 import rca_agent
 from connectors.names import format_series, parse_series
+from rca_agent.evaluation.invariants import violations
 from rca_agent.report.render import FORMATS, render
 
 END = 1_800_000_000
@@ -71,6 +72,7 @@ def ask(frame, *arguments, **options):
 
 
 def check(report, columns, formats=FORMATS):
+    assert violations(report) == []
     assert all(render(report, format) for format in formats)
     assert json.loads(render(report, "json"))["verdict"] == report.verdict
     assert (report.verdict == "cause_found") == bool(report.causes) == bool(report.onset)

@@ -23,7 +23,7 @@ PROSE = ("text", "markdown", "html")
 
 def test_the_headline_says_what_when_whom_and_how_sure():
     assert headline(samples.report()) == (
-        "db is the likely cause (87% sure): its CPU rose from 0.1 to 0.95 cores at 03:06:40 UTC, "
+        "db is the likely cause (87% sure): its CPU rose from 0.1 to 0.95 cores, starting at 03:06:40 UTC, "
         "after its rollout at 03:06:20, affecting front and orders."
     )
 
@@ -74,7 +74,7 @@ def test_an_answer_without_a_cause_says_what_to_do(format, verdict, said, advice
 
 @pytest.mark.parametrize("format", PROSE)
 def test_a_step_without_evidence_is_told_from_its_chart(format):
-    assert "50 ms → 1.52 s" in render(replace(samples.report(), affected=[]), format)
+    assert "1.52 s (latest)" in render(replace(samples.report(), affected=[]), format)
 
 
 def test_json_reads_back_as_the_same_object():

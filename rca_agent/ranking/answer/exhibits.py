@@ -1,152 +1,206 @@
-"""Turn rows of the window into what a person can check: values, onsets and charts."""
+"""Turn rows of the window into what a person can check: values, onsets and charts.
 
-from dataclasses import dataclass
+Every figure is read off the samples that its chart is drawn from.
+"""
+
 from datetime import UTC, datetime
 
 import numpy as np
 
 from connectors.context import Context
+from rca_agent.ranking.answer.columns import Column, column_of
+from rca_agent.ranking.answer.course import (
+    Baseline,
+    Course,
+    came_or_went,
+    course_of,
+    is_flat,
+    is_steady,
+)
 from rca_agent.ranking.evidence.kinds import APPEARED, VANISHED
-from rca_agent.ranking.evidence.onset import Anomalies
-from rca_agent.ranking.evidence.shifts import means, quantiles
+from rca_agent.ranking.evidence.onset import MIN_BASELINE, Anomalies
+from rca_agent.ranking.evidence.shifts import FAINT, RECENT_SAMPLES
 from rca_agent.report.model import Chart, Evidence, Movement
 from rca_agent.window.window import Floats, Window
 
 CHART_POINTS = 180
 _LEAST_CHARTED = 40  # samples
-_USUAL_RANGE = 0.05, 0.95  # quantiles
-_LATEST_ROWS = 3  # the fewest that make the latest level
-_BURSTY = 0.25  # a median that moved by less than this share of the mean's move
 _SAME_MOMENT = 2  # samples: targets are scraped in turn, and a louder series shows its onset sooner
-_STANDS_OUT = 2  # times as far as any other replica moved
-
-
-@dataclass(frozen=True)
-class _Shown:
-    """A row of the window under the name of a column of the frame."""
-
-    name: str
-    row: int
-    values: Floats
-    instance: str | None = None  # the replica that the values are from, if it alone moved
 
 
 class Exhibits:
     """Remembers each series that it was asked about, and charts them all at the end."""
 
     def __init__(self, window: Window, anomalies: Anomalies, context: Context, began: int) -> None:
-        """`began` is the first cause's onset."""
-        self._window, self._anomalies, self._context, self._began = window, anomalies, context, began
-        self._shown: dict[str, _Shown] = {}
+        """`began` is about when the incident began, which the charts put in their last third."""
+        self._window, self._anomalies, self._context = window, anomalies, context
+        self._hold, total = anomalies.scorer.hold, len(window.times)
+        self._began = min(began, anomalies.split)
+        self._first = max(0, total - max(3 * (total - self._began), round(_LEAST_CHARTED * self._hold)))
+        self._cause_onset: int | None = None
+        self._columns: dict[str, Column] = {}
+        self._baselines: dict[str, Baseline] = {}
+        self._quoted: set[int] = set()  # rows that no chart may skip
         if window.target is not None:
             self.name(window.target)
 
     def name(self, row: int) -> str:
         """The column of the frame that shows this series best."""
-        return self._show(row).name
+        return self._column(row).name
 
-    def evidence(self, row: int, entity: str) -> Evidence:
-        """`entity` is whom the series counts against: for a call, that may be the client."""
-        window, shifts = self._window, self._anomalies.shifts
-        one, shown, began = window.series[row], self._show(row), self._anomalies.began(row)
-        sign = shifts.sign[row]
-        movement: Movement = "rose" if sign > 0 else "fell"
+    def first_cause(self, row: int, entity: str) -> Evidence:
+        """Asked for first, since the onsets of the others are set against its own."""
+        evidence = self.of_suspect(row, entity)
+        self._cause_onset = int(np.searchsorted(self._window.times, evidence.onset.timestamp() - 1e-3))
+        return evidence
+
+    def of_suspect(self, row: int, entity: str) -> Evidence:
+        """A suspect has evidence however little it moved. For a call, `entity` may be the client."""
+        column, began = self._column(row), self._anomalies.began(row)
+        if (kind := self._window.series[row].kind) in (VANISHED, APPEARED):
+            return self._of_presence(
+                column, entity, "vanished" if kind == VANISHED else "appeared", began, row
+            )
+        sign = float(self._anomalies.shifts.sign[row])
+        found = self._course(column, began, sign) or self._course(column, began, -sign)
+        if found is None:
+            gone = np.isnan(column.values[began:]).all()
+            return self._of_presence(column, entity, "vanished" if gone else "appeared", began, row)
+        return self._of_course(column, entity, *found, row)
+
+    def if_moved(self, row: int, entity: str | None = None) -> Evidence | None:
+        column, one = self._column(row), self._window.series[row]
         if one.kind in (VANISHED, APPEARED):
-            movement = "vanished" if one.kind == VANISHED else "appeared"
-        usual = _median(self._history(shown)[:began])
-        level = _level(window.values[row, began:], shifts.reference[row], sign)
-        return Evidence(
-            series=shown.name,
-            entity=entity,
-            kind=window.series[shown.row].kind,
-            movement=movement,
-            usual=None if movement == "appeared" else _plain(usual),
-            current=None if movement == "vanished" else _plain(_level(shown.values[began:], usual, sign)),
-            unit=one.unit,
-            sigmas=_plain(abs(level - shifts.reference[row]) / shifts.scale[row], digits=3) or 0.0,
-            onset=moment(window.times[self._aligned(began)]),
-            instance=shown.instance,
-        )
+            return self.of_suspect(row, entity or one.entity)
+        sign, scored = float(self._anomalies.shifts.sign[row]), self._anomalies.surprise[row] > FAINT
+        # The ranker fits a step that lasts to the end, which misplaces a weak one that is over.
+        for began in (self._anomalies.began(row), self._began):
+            if found := self._course(column, began, sign):
+                baseline, course = found
+                if course.clear or (scored and (course.far or course.measure != "peak")):
+                    return self._of_course(column, entity or one.entity, baseline, course, row)
+        return None
+
+    def departure(self, row: int, began: int, sign: float) -> Evidence | None:
+        """Of a stretch that the ranker made nothing of."""
+        column, entity = self._column(row), self._window.series[row].entity
+        found = self._course(column, began, sign)
+        return self._of_course(column, entity, *found, row) if found and found[1].far else None
+
+    def if_came_or_went(self, row: int) -> Evidence | None:
+        """Of one series, whereas the ranker follows only whole entities."""
+        column = self._column(row)
+        event = came_or_went(column.values, self._hold)
+        return self._of_presence(column, self._window.series[row].entity, *event, row) if event else None
+
+    def is_flat(self, row: int) -> bool:
+        """Throughout its chart."""
+        charted, floor = self._column(row).values[self._first :], self._anomalies.scorer.floor[row]
+        return self.is_steady(row) and is_flat(charted, floor, self._hold)
+
+    def is_steady(self, row: int) -> bool:
+        """Whether the incident has left it as it was."""
+        column = self._column(row)
+        since = column.values[self._began :]
+        return is_steady(self._before(column, self._began), since, self._anomalies.scorer.floor[row])
 
     def charts(self) -> tuple[list[float], dict[str, Chart]]:
-        """Times that put the onset in the last third, and every series shown so far at those times."""
-        window, anomalies = self._window, self._anomalies
-        total = len(window.times)
-        incident = total - min(self._began, anomalies.split)
-        length = min(total, max(3 * incident, round(_LEAST_CHARTED * anomalies.scorer.hold)))
-        rows = np.arange(total - 1, total - 1 - length, -int(np.ceil(length / CHART_POINTS)))[::-1]
+        """The times, and every series shown so far at those times."""
+        window, last = self._window, len(self._window.times) - 1
+        stride = int(np.ceil((last + 1 - self._first) / CHART_POINTS))
+        rows = sorted({*range(last, self._first - 1, -stride), *self._quoted})
         charts = {}
-        for name, shown in self._shown.items():
-            one, past = window.series[shown.row], self._history(shown)[: anomalies.splits[shown.row]]
-            low, high = map(_plain, quantiles(past[None], *_USUAL_RANGE)[:, 0])
+        for name, column in self._columns.items():
+            one, usual = window.series[column.row], self._baseline(column, self._began)
+            low, high = _plain(usual.low), _plain(usual.high)
             charts[name] = Chart(
                 entity=one.entity,
                 unit=one.unit,
-                values=[_plain(value) for value in shown.values[rows]],
+                values=[_plain(value) for value in column.values[rows]],
                 usual_range=None if low is None or high is None else (low, high),
                 origin=self._context.origins.get(name),
+                joined=column.joined,
             )
         return window.times[rows].tolist(), charts
 
+    def _of_course(self, column: Column, entity: str, usual: Baseline, course: Course, row: int) -> Evidence:
+        times, figure = self._window.times, column.values[course.figure]
+        self._baselines.setdefault(column.name, usual)
+        self._quoted |= {course.figure, course.latest}
+        return Evidence(
+            series=column.name,
+            entity=entity,
+            kind=self._window.series[column.row].kind,
+            movement="rose" if course.sign > 0 else "fell",
+            usual=_plain(usual.level),
+            current=_plain(figure),
+            unit=self._window.series[column.row].unit,
+            sigmas=_plain(abs(figure - usual.level) / self._anomalies.shifts.scale[row], digits=3) or 0.0,
+            onset=moment(times[course.start]),
+            instance=column.instance,
+            measure=course.measure,
+            latest=_plain(column.values[course.latest]),
+            ended=None if course.end is None else moment(times[course.end]),
+        )
+
+    def _of_presence(self, column: Column, entity: str, movement: Movement, began: int, row: int) -> Evidence:
+        shifts, one = self._anomalies.shifts, self._window.series[column.row]
+        newest = np.flatnonzero(np.isfinite(column.values))[-1:] if movement == "appeared" else ()
+        self._quoted.update(map(int, newest))
+        latest = next((_plain(column.values[last]) for last in newest), None)
+        return Evidence(
+            series=column.name,
+            entity=entity,
+            kind=one.kind,
+            movement=movement,
+            usual=None if movement == "appeared" else _plain(self._baseline(column, began).level),
+            current=latest,
+            unit=one.unit,
+            sigmas=_plain(abs(shifts.current[row] - shifts.reference[row]) / shifts.scale[row], digits=3)
+            or 0.0,
+            onset=moment(self._window.times[self._aligned(began)]),
+            instance=column.instance,
+            measure=None if latest is None else "latest",
+            latest=latest,
+        )
+
+    def _course(self, column: Column, began: int, sign: float) -> tuple[Baseline, Course] | None:
+        """Against the charted past; or against the latest level, where an earlier fault fills that."""
+        floor, before = self._anomalies.scorer.floor[column.row], self._before(column, began)
+        stretches = before, before[np.isfinite(before)][-round(RECENT_SAMPLES * self._hold) :]
+        known = self._baselines.get(column.name)
+        baselines = [known] if known else [Baseline.of(stretch, floor) for stretch in stretches]
+        found = []
+        for baseline in baselines:
+            course = course_of(column.values, baseline, began, sign, self._hold, self._first)
+            if course and (later := self._aligned(course.start)) > course.start:
+                course = course_of(column.values, baseline, later, sign, self._hold, self._first) or course
+            found += [(baseline, course)] if course else []
+        return max(found, key=lambda one: one[1].clear or one[1].measure != "peak", default=None)
+
+    def _baseline(self, column: Column, began: int) -> Baseline:
+        fresh = Baseline.of(self._before(column, began), self._anomalies.scorer.floor[column.row])
+        return self._baselines.setdefault(column.name, fresh)
+
+    def _before(self, column: Column, began: int) -> Floats:
+        """The charted samples up to `began`, without past incidents; if those are few, the earlier too."""
+        history = np.where(np.isnan(self._anomalies.scorer.values[column.row]), np.nan, column.values)[:began]
+        charted = history[self._first :]
+        return charted if np.count_nonzero(np.isfinite(charted)) >= MIN_BASELINE else history
+
     def _aligned(self, began: int) -> int:
         """A lead over the first cause that is too short to be measured is not shown as one."""
-        lead = self._began - began
-        return self._began if 0 < lead <= _SAME_MOMENT * self._anomalies.scorer.hold else began
+        onset = self._cause_onset
+        return onset if onset and 0 < onset - began <= _SAME_MOMENT * self._hold else began
 
-    def _history(self, shown: _Shown) -> Floats:
-        """Without past incidents."""
-        return np.where(np.isnan(self._anomalies.scorer.values[shown.row]), np.nan, shown.values)
-
-    def _show(self, row: int) -> _Shown:
-        window, measured = self._window, self._measured(row)
-        if measured not in window.replicas:
-            shown = _Shown(window.series[measured].name, measured, window.values[measured])
-        elif measured == row:
-            shown = self._most_moved_replica(row)
-        else:
-            members, each = window.replicas[measured]
-            last_seen = np.where(np.isnan(each), -1, np.arange(each.shape[1])).max(axis=1)
-            shown = _Shown(members[last_seen.argmax()].name, measured, window.values[measured])
-        self._shown.setdefault(shown.name, shown)
-        return shown
-
-    def _measured(self, row: int) -> int:
-        """The series itself, where `row` only says whether it is present."""
-        one = self._window.series[row]
-        return self._window.rows[one.name] if one.kind in (VANISHED, APPEARED) else row
-
-    def _most_moved_replica(self, row: int) -> _Shown:
-        """With its own values if it stands out, else with those of the whole workload."""
-        members, each = self._window.replicas[row]
-        split, sign = self._anomalies.splits[row], self._anomalies.shifts.sign[row]
-        (before,), (during,) = quantiles(each[:, :split], 0.5), quantiles(each[:, split:], 0.5)
-        before = np.where(np.isnan(before), _median(before), before)  # a new pod has the others' past
-        moved = np.nan_to_num((during - before) * sign, nan=-np.inf)
-        worst, runner_up = np.argsort(-moved, kind="stable")[:2]
-        if moved[runner_up] == -np.inf or moved[worst] <= _STANDS_OUT * max(moved[runner_up], 0):
-            return _Shown(members[worst].name, row, self._window.values[row])
-        unborn = np.minimum.accumulate(np.isnan(each[worst]))
-        values = np.where(unborn, quantiles(each.T, 0.5)[0], each[worst])
-        return _Shown(members[worst].name, row, values, members[worst].instance)
+    def _column(self, row: int) -> Column:
+        """A name has one chart, so the values that it was first shown with stay."""
+        column = column_of(row, self._window, self._anomalies)
+        return self._columns.setdefault(column.name, column)
 
 
 def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(round(float(seconds), 3), UTC)
-
-
-def _level(incident: Floats, usual: float, sign: float) -> float:
-    """That of its last quarter, or of the whole incident where the series has already eased.
-
-    Where it came in bursts, the medians show little of it, and the mean stands in.
-    """
-    latest = incident[-max(_LATEST_ROWS, len(incident) // 4) :]
-    median = float(sign * np.fmax(sign * _median(incident), sign * _median(latest)))
-    (mean,) = means(incident[None])
-    return float(mean) if sign * (median - usual) < sign * (mean - usual) * _BURSTY else median
-
-
-def _median(values: Floats) -> float:
-    return float(quantiles(values[None], 0.5)[0, 0])
 
 
 def _plain(value: float, digits: int = 6) -> float | None:

@@ -2,25 +2,24 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import islice
 
 from connectors.context import Context
 from rca_agent.discovery.graph import Edge
 from rca_agent.ranking.answer import verdict
+from rca_agent.ranking.answer.bystanders import beside_flat_target, bystanders
+from rca_agent.ranking.answer.course import last_departure
 from rca_agent.ranking.answer.exhibits import Exhibits
 from rca_agent.ranking.answer.paths import Stop, origin, path_finder
-from rca_agent.ranking.arrows.arrow import PLAUSIBLE, POSSIBLE
-from rca_agent.ranking.blame.explain import ancestors
+from rca_agent.ranking.arrows.arrow import POSSIBLE
 from rca_agent.ranking.blame.walk import Suspect
 from rca_agent.ranking.evidence.onset import Anomalies
-from rca_agent.ranking.evidence.shifts import CLEAR, FAINT
-from rca_agent.ranking.evidence.signals import Key
+from rca_agent.ranking.evidence.shifts import FAINT
 from rca_agent.ranking.rank import Ranking
-from rca_agent.report.model import Cause, Evidence, Link, Report, Unrelated
+from rca_agent.report.model import Cause, Link, Report
 from rca_agent.window.window import Window
 
-MAX_CAUSES, MAX_EVIDENCE, MAX_AFFECTED, MAX_UNRELATED = 5, 4, 12, 5
-_EXAMINED = 100  # abnormal entities, to fill those lists from
-_RIVAL = 0.1  # a suspect this likely has not been set aside
+MAX_CAUSES, MAX_EVIDENCE = 5, 4
 Checker = Callable[[list[Edge]], list[Edge]]  # adds marks and support
 
 
@@ -29,27 +28,69 @@ def write_up(
 ) -> Report:
     suspects = [one for one in ranking.suspects if ranking.signals[one.signals[0]].force > FAINT]
     if not suspects or verdict.alarm(suspects[0], ranking, window, anomalies) < verdict.INCIDENT:
-        times, charts = Exhibits(window, anomalies, context, anomalies.split).charts()
-        return replace(blank, verdict="no_anomaly", times=times, charts=charts)
+        return _without_cause(blank, window, anomalies, context, ranking, [])
 
-    began = anomalies.began(ranking.signals[origin(suspects[0], ranking)].row)
-    exhibits = Exhibits(window, anomalies, context, began)
-    causes = _causes(suspects[:MAX_CAUSES], window, anomalies, ranking, exhibits, check)
-    affected, unrelated = _bystanders(suspects, {one.entity for one in causes if one.independent}, ranking)
-    rivals = {one.entity for one in causes if one.confidence >= _RIVAL}
-    unrelated = [(key, reason) for key, reason in unrelated if key.entity not in rivals]
+    row = ranking.signals[origin(suspects[0], ranking)].row
+    exhibits = Exhibits(window, anomalies, context, anomalies.began(row))
+    first = exhibits.first_cause(row, suspects[0].entity)
+    symptom = None
+    if (target := window.target) is not None:
+        symptom = exhibits.if_moved(target) or exhibits.if_came_or_went(target)
+        if exhibits.is_flat(target) or (symptom is None and exhibits.is_steady(target)):
+            return _without_cause(blank, window, anomalies, context, ranking, suspects)
+
+    causes, steps = _causes(suspects[:MAX_CAUSES], window, anomalies, ranking, exhibits, check)
+    affected, unrelated = bystanders(suspects, causes, ranking, exhibits)
+    aside = {other.evidence.entity for other in unrelated}
+    causes = [cause for cause in causes if cause.entity not in aside]
+    ends = [one.ended for one in (first, symptom) if one]
+    observed = [symptom, *(exhibits.if_moved(step) for step in steps)]
     report = replace(
         blank,
         verdict="cause_found",
-        onset=causes[0].evidence[0].onset,
+        onset=first.onset,
         causes=causes,
-        affected=[_evidence(key, ranking, exhibits) for key in affected[:MAX_AFFECTED]],
-        unrelated=[
-            Unrelated(_evidence(key, ranking, exhibits), reason) for key, reason in unrelated[:MAX_UNRELATED]
-        ],
+        affected=affected,
+        unrelated=unrelated,
+        observed=list({one.series: one for one in observed if one}.values()),
+        target_change=None if window.target is None else "clear" if symptom else "faint",
+        ended=max(filter(None, ends)) if all(ends) else None,
     )
+    return _charted(report, exhibits)
+
+
+def _without_cause(
+    blank: Report,
+    window: Window,
+    anomalies: Anomalies,
+    context: Context,
+    ranking: Ranking,
+    elsewhere: list[Suspect],
+) -> Report:
+    """It still says what the target did, also some time ago, and what is abnormal `elsewhere`."""
+    report, target, scorer = replace(blank, verdict="no_anomaly"), window.target, anomalies.scorer
+    past = (
+        None if target is None else last_departure(window.values[target], scorer.floor[target], scorer.hold)
+    )
+    exhibits = Exhibits(window, anomalies, context, past[0] if past else anomalies.split)
+    if target is not None:
+        departure = exhibits.if_came_or_went(target) or (exhibits.departure(target, *past) if past else None)
+        report = replace(
+            report,
+            observed=[departure] if departure else [],
+            target_change="clear" if departure else "none" if exhibits.is_flat(target) else "faint",
+            unrelated=beside_flat_target(elsewhere, ranking, exhibits),
+        )
+    return _charted(report, exhibits)
+
+
+def _charted(report: Report, exhibits: Exhibits) -> Report:
     times, charts = exhibits.charts()
-    return replace(report, times=times, charts=charts)
+    shown = {report.target, *(one.series for one in report.evidence)}
+    shown.update(series for cause in report.causes for series in cause.path)
+    return replace(
+        report, times=times, charts={name: chart for name, chart in charts.items() if name in shown}
+    )
 
 
 def _causes(
@@ -59,7 +100,8 @@ def _causes(
     ranking: Ranking,
     exhibits: Exhibits,
     check: Checker,
-) -> list[Cause]:
+) -> tuple[list[Cause], list[int]]:
+    """The causes, and the rows that their paths pass."""
     further = [verdict.independent(suspect, suspects[0], ranking) for suspect in suspects]
     alarms = [verdict.alarm(suspect, ranking, window, anomalies) for suspect in suspects]
     confidences = verdict.confidences(suspects, further, alarms)
@@ -75,19 +117,17 @@ def _causes(
         suspects, origins, stops, confidences, further, strict=True
     ):
         abnormal = [key for key in suspect.signals if ranking.signals[key].credibility > POSSIBLE]
-        keys = list(dict.fromkeys([start, *abnormal]))[:MAX_EVIDENCE]
-        evidence = [_evidence(key, ranking, exhibits) for key in keys]
+        more = (exhibits.if_moved(ranking.signals[key].row, key.entity) for key in abnormal if key != start)
+        evidence = [exhibits.of_suspect(ranking.signals[start].row, start.entity)]
+        evidence += islice(filter(None, more), MAX_EVIDENCE - 1)
         links = _links(evidence[0].series, path, exhibits, checked)
         names = [evidence[0].series, *(link.effect for link in links)]
         changes = ranking.changes.get(suspect.entity, [])
         causes.append(Cause(suspect.entity, names[0], confidence, names, evidence, links, changes, apart))
     # The first is the best guess by score, so no other may sound surer.
     rest = [replace(cause, confidence=min(cause.confidence, causes[0].confidence)) for cause in causes[1:]]
-    return [causes[0], *sorted(rest, key=lambda cause: -cause.confidence)]
-
-
-def _evidence(key: Key, ranking: Ranking, exhibits: Exhibits) -> Evidence:
-    return exhibits.evidence(ranking.signals[key].row, key.entity)
+    steps = list(dict.fromkeys(stop.row for path in stops for stop in path))
+    return [causes[0], *sorted(rest, key=lambda cause: -cause.confidence)], steps
 
 
 def _links(start: str, stops: Iterable[Stop], exhibits: Exhibits, checked: dict[Edge, Edge]) -> list[Link]:
@@ -102,26 +142,3 @@ def _links(start: str, stops: Iterable[Stop], exhibits: Exhibits, checked: dict[
         if link.cause != link.effect:
             links.append(link)
     return links
-
-
-def _bystanders(
-    suspects: list[Suspect], independent: set[str], ranking: Ranking
-) -> tuple[list[Key], list[tuple[Key, str]]]:
-    """The first cause's victims, and the anomalies that have no bearing on the alert, with the reason."""
-    affected, unrelated = [], []
-    strongest: list[Key] = [
-        max(one.signals, key=lambda key: ranking.signals[key].strength) for one in suspects[1:]
-    ]
-    for key in sorted(strongest, key=lambda key: -ranking.signals[key].strength)[:_EXAMINED]:
-        route = ranking.routes.get(key)
-        if ranking.signals[key].strength < CLEAR or key.entity in independent:
-            continue
-        if any(
-            other.entity == suspects[0].entity for other in ancestors(key, ranking.parents, 1 - PLAUSIBLE)
-        ):
-            affected.append(key)
-        elif ranking.unreached < 1 and route is None:
-            unrelated.append((key, "no known or learned path leads from it to the alert"))
-        elif ranking.unreached < 1 and route and route.reach < PLAUSIBLE:
-            unrelated.append((key, "its trouble does not show on the way to the alert"))
-    return affected, unrelated

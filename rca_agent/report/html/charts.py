@@ -21,7 +21,7 @@ _CHANGES = 6
 
 @dataclass(frozen=True)
 class Mark:
-    kind: str  # onset, alert or change
+    kind: str  # onset, end, alert or change
     label: str
     x: float | None  # None if it lies off the axis
 
@@ -41,7 +41,7 @@ class Axis:
 @dataclass(frozen=True)
 class Plot:
     line: str  # an SVG path
-    abnormal: str  # the same from the series' onset on
+    abnormal: str  # the same from the series' onset to its end
     band: tuple[float, float] | None  # top and height of the usual range
     readings: list[str]
 
@@ -73,7 +73,7 @@ def axis(report: Report, alerted_at: datetime | None = None) -> Axis | None:
     )
 
 
-def plot(chart: Chart, axis: Axis, onset: datetime | None) -> Plot:
+def plot(chart: Chart, axis: Axis, onset: datetime | None, ended: datetime | None = None) -> Plot:
     usual = sum(chart.usual_range) / 2 if chart.usual_range else 0.0
     values = [_furthest(chart.values[stretch], usual) for stretch in axis.stretches]
     scale = [value for value in values if value is not None] + list(chart.usual_range or ())
@@ -86,13 +86,21 @@ def plot(chart: Chart, axis: Axis, onset: datetime | None) -> Plot:
     points = [None if value is None else (x, y(value)) for x, value in zip(axis.xs, values, strict=True)]
     abnormal = ""
     if onset:
-        since = round(100 * (onset.timestamp() - axis.start) / (axis.end - axis.start), 2)
-        abnormal = _path(points[max(0, sum(x < since for x in axis.xs) - 1) :])
+        abnormal = _path(
+            points[
+                max(0, _points_before(onset, axis) - 1) : _points_before(ended, axis) + 1 if ended else None
+            ]
+        )
     band = None
     if chart.usual_range:
         bottom, top = map(y, chart.usual_range)
         band = (round(top - 2, 1), round(bottom - top + 4, 1))  # visible even when the range is a hairline
     return Plot(_path(points), abnormal, band, [words.quantity(value, chart.unit) for value in values])
+
+
+def _points_before(moment: datetime, axis: Axis) -> int:
+    place = round(100 * (moment.timestamp() - axis.start) / (axis.end - axis.start), 2)
+    return sum(x < place for x in axis.xs)
 
 
 def prometheus_link(origin: Origin | None, axis: Axis | None) -> str | None:
@@ -107,7 +115,7 @@ def prometheus_link(origin: Origin | None, axis: Axis | None) -> str | None:
 
 
 def _events(report: Report, alerted_at: datetime | None) -> list[tuple[str, str, float]]:
-    moments = (("onset", report.onset), ("alert", alerted_at))
+    moments = (("onset", report.onset), ("alert", alerted_at), ("end", report.ended))
     events = [(kind, f"{kind} {words.clock(at)}", at.timestamp()) for kind, at in moments if at]
     blamed = [cause for rank, cause in enumerate(report.causes) if rank == 0 or cause.independent]
     changes = [change for cause in blamed for change in cause.changes][:_CHANGES]

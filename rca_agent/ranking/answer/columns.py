@@ -1,0 +1,53 @@
+"""Which column of the frame stands for a row of the window, which may join replicas or mark presence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rca_agent.ranking.evidence.kinds import APPEARED, VANISHED
+from rca_agent.ranking.evidence.onset import Anomalies
+from rca_agent.ranking.evidence.shifts import quantiles
+from rca_agent.report.model import Joined
+from rca_agent.window.window import Floats, Window
+
+_STANDS_OUT = 2  # times as far as any other replica moved
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    row: int
+    values: Floats
+    instance: str | None = None  # the replica that the values are from, if it alone moved
+    joined: Joined | None = None  # or how they come from several
+
+
+def column_of(row: int, window: Window, anomalies: Anomalies) -> Column:
+    one = window.series[row]
+    measured = window.rows[one.name] if one.kind in (VANISHED, APPEARED) else row
+    if measured not in window.replicas:
+        return Column(window.series[measured].name, measured, window.values[measured])
+    if measured == row:
+        return _most_moved_replica(row, window, anomalies)
+    members, each = window.replicas[measured]
+    last_seen = np.where(np.isnan(each), -1, np.arange(each.shape[1])).max(axis=1)
+    return _of_workload(members[last_seen.argmax()].name, measured, window)
+
+
+def _most_moved_replica(row: int, window: Window, anomalies: Anomalies) -> Column:
+    """With its own values if it stands out, else with those of the whole workload."""
+    members, each = window.replicas[row]
+    split, sign = anomalies.splits[row], anomalies.shifts.sign[row]
+    (before,), (during,) = quantiles(each[:, :split], 0.5), quantiles(each[:, split:], 0.5)
+    before = np.where(np.isnan(before), quantiles(before[None], 0.5)[0, 0], before)  # a new pod has no past
+    moved = np.nan_to_num((during - before) * sign, nan=-np.inf)
+    worst, runner_up = np.argsort(-moved, kind="stable")[:2]
+    if moved[runner_up] == -np.inf or moved[worst] <= _STANDS_OUT * max(moved[runner_up], 0):
+        return _of_workload(members[worst].name, row, window)
+    unborn = np.minimum.accumulate(np.isnan(each[worst]))
+    values = np.where(unborn, quantiles(each.T, 0.5)[0], each[worst])
+    return Column(members[worst].name, row, values, members[worst].instance)
+
+
+def _of_workload(name: str, row: int, window: Window) -> Column:
+    return Column(name, row, window.values[row], joined="worst" if row in window.worst else "all")
