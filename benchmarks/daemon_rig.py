@@ -107,9 +107,9 @@ class Fleet:
         columns, placement, changes, slower = {}, [], [], np.zeros(len(times))
         for number in reversed(range(self.services)):
             service, fault = f"s{number}", faulty * (number == 1)
-            slower = 0.8 * slower + 0.01 * _noise(f"{service} latency", times) + 0.5 * fault
+            slower = 0.8 * slower + 0.01 * noise(f"{service} latency", times) + 0.5 * fault
             columns[f'latency_seconds{{service="{service}"}}'] = 0.1 + slower
-            cpu = 0.2 + 0.02 * _noise(f"{service} cpu", times) + fault
+            cpu = 0.2 + 0.02 * noise(f"{service} cpu", times) + fault
             offset = self.lifetime * number / self.services
             generations = (times + offset) // self.lifetime
             for generation in np.unique(generations):
@@ -127,7 +127,7 @@ class Fleet:
         )
 
 
-def _noise(name: str, times: Any) -> Any:
+def noise(name: str, times: Any) -> Any:
     """Uniform on [0, 1), and the same whenever the same time is fetched."""
     return np.abs(np.sin(times % 1e6 * 12.9898 + zlib.crc32(name.encode()) % 1000) * 43_758.5453) % 1
 

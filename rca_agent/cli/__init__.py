@@ -7,6 +7,7 @@ import typer
 from connectors.errors import RcaError
 from rca_agent.cli.analyze import analyze
 from rca_agent.cli.cases import cases
+from rca_agent.cli.change import change
 from rca_agent.cli.check import check
 from rca_agent.cli.demo import demo
 from rca_agent.cli.evaluate import evaluate
@@ -22,7 +23,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, check, serve, incidents, cases, analyze, graph, export, evaluate):
+for command in (demo, check, serve, incidents, cases, change, analyze, graph, export, evaluate):
     app.command()(command)
 
 

@@ -26,13 +26,13 @@ Duration = Annotated[float, Field(gt=0, le=3650 * 86_400, strict=True), DURATION
 
 class IncidentSettings(Section):
     group_within: Duration = 600
-    """Related alerts join an incident if they start within this time of its first alert."""
+    """A fault with the same cause this soon after another, or after its end, is the same incident."""
 
     revise_interval: Duration = 30
-    """The shortest time between two analyses of one incident; it grows as the incident ages."""
+    """The shortest time between two analyses of one alert, and from an incident's end to its message."""
 
     revise_for: Duration = 900
-    """How long after an incident opens its answer is still revised."""
+    """How long after an alert begins its answer is still revised."""
 
     expire_after: Duration = 13 * 3_600
     """An open incident expires after this long without news. Keep it above Alertmanager's repeat_interval."""
@@ -44,7 +44,7 @@ class IncidentSettings(Section):
     """Labels that only tell the replicas of a Prometheus pair apart."""
 
     queue_limit: int = Field(default=50_000, ge=1)
-    """With this many incidents waiting for a first analysis, alerts that would open more get 503."""
+    """With this many alerts waiting for a first analysis, those that would need another get 503."""
 
 
 class TriggerSettings(Section):

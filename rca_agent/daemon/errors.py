@@ -7,6 +7,10 @@ class NotFound(InputError):
     """404: there is no such incident, revision or graph."""
 
 
+class Conflict(InputError):
+    """409: someone else has changed it meanwhile."""
+
+
 class Overloaded(RcaError):
     """503: nothing was changed, and the same request may succeed later."""
 
@@ -17,4 +21,5 @@ class Crashed(RcaError):
 
 def status_code(error: RcaError) -> int:
     """Alertmanager retries a 5xx at once, and nothing else."""
-    return 404 if isinstance(error, NotFound) else 400 if isinstance(error, InputError) else 503
+    statuses = {NotFound: 404, Conflict: 409, InputError: 400}
+    return next((status for kind, status in statuses.items() if isinstance(error, kind)), 503)

@@ -1,7 +1,7 @@
-"""An alert, and the incident that related alerts form."""
+"""An alert, and the incident that alerts with one cause form."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
@@ -11,6 +11,7 @@ from connectors.names import format_series
 from rca_agent.report.model import Report, Verdict
 
 IncidentStatus = Literal["open", "resolved", "expired"]
+Standing = IncidentStatus | Literal["merged", "ending"]  # ending: resolved, but it may only be flapping
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,10 @@ class Alert:
     ends_at: datetime | None = None
     annotations: dict[str, str] = field(default_factory=dict)
     expression: str | None = None
+    # The newest answer to this very alert, once it is stored and analysed:
+    verdict: Verdict | None = None
+    cause: str | None = None
+    confidence: float | None = None
 
 
 @dataclass(frozen=True)
@@ -29,13 +34,28 @@ class Incident:
     id: str
     status: IncidentStatus
     opened_at: datetime
-    alerts: list[Alert]  # most severe first, then earliest; the first is the one that is analysed
+    alerts: list[Alert]  # the one that the report answers, then the most severe, then the earliest
     report: Report | None = None  # the newest revision; None until analysed
     revision: int = 0
     error: str | None = None  # why the last analysis failed
     confirmed_cause: str | None = None  # the entity that a person named
     alert_count: int = 0  # lists carry only the first alerts
     closed_at: datetime | None = None
+    ended_at: datetime | None = None  # when its last alert ended, once it is resolved
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """What is analysed: one alert, or a storm of alike alerts that share the analysis of the first."""
+
+    id: int
+    incident: str
+    open: bool
+    opened_at: datetime
+    alert: Alert
+    alert_count: int
+    report: Report | None  # the newest answer
+    settled: bool  # that answer names a cause and lacked no data
 
 
 @dataclass(frozen=True)
@@ -68,6 +88,12 @@ def checked_cause(entity: str | None) -> str | None:
     if len(entity) > 500 or not entity.isprintable():
         raise InputError("a cause is the name of a service or machine: one line, of up to 500 characters.")
     return entity or None
+
+
+def spelled_as(name: str, known: Collection[str]) -> str:
+    """The one known name that differs from it only in case, or else the name itself."""
+    alike = [one for one in known if one.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else name
 
 
 def utc(seconds: float) -> datetime:

@@ -57,7 +57,6 @@ class Schedule:
     def _respond(self) -> None:
         """Alerts have a queue of their own, and wait for no timer."""
         service = self._service
-        service.jobs.run("resume", service.resume)
         while not self._stopping.is_set():
             service.work_arrived.clear()
             with suppress(Exception):  # the store cannot be read, which the probes report

@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 
+from msgspec import UNSET, UnsetType
+
 from connectors.context import Context
 from connectors.errors import InputError, SourceError
 from connectors.protocol import Batch
@@ -17,7 +19,7 @@ from rca_agent.daemon.answers.analyst import Analyst
 from rca_agent.daemon.answers.investigation import Investigation
 from rca_agent.daemon.answers.responder import Responder
 from rca_agent.daemon.cases.folder import Cases
-from rca_agent.daemon.errors import NotFound, Overloaded
+from rca_agent.daemon.errors import Overloaded
 from rca_agent.daemon.health.checkup import Checkup
 from rca_agent.daemon.health.jobs import Jobs
 from rca_agent.daemon.health.logs import log
@@ -27,14 +29,15 @@ from rca_agent.daemon.history.baseline import with_past
 from rca_agent.daemon.history.learner import Learner
 from rca_agent.daemon.history.refresher import Refresher
 from rca_agent.daemon.history.window import RollingWindow
-from rca_agent.daemon.incident import Delivery, checked_cause, utc
+from rca_agent.daemon.incident import Delivery, checked_cause, spelled_as, utc
 from rca_agent.daemon.notifications import Notifier
 from rca_agent.daemon.secret import required_token
-from rca_agent.daemon.store import Store, queue, retention
+from rca_agent.daemon.store import Store, news, queue, retention, search
 from rca_agent.daemon.store.intake import Intake, Receipt
 from rca_agent.discovery.graph import Edge
 from rca_agent.learning.methods import find_method
 from rca_agent.report.model import Report
+from rca_agent.window.series import describe
 
 _NEEDS_RESTART = ("listen", "data_dir", "tls_cert_file", "tls_key_file", "log_format")
 _SHAPES_WINDOW = ("step", "window", "budget")
@@ -77,7 +80,7 @@ class Service:
         """On disk when this returns."""
         now = self.clock()
         with self.jobs.recorded("receive"), self.store.database.write() as db:
-            receipt = Intake(db, self.config.daemon.incidents, self.refresher.neighbours, now).take(delivery)
+            receipt = Intake(db, self.config.daemon.incidents, now).take(delivery)
         for outcome, count in receipt.outcomes.items():
             self.metrics.alerts.labels(outcome).inc(count)
         if any(alert.labels.get("alertname") == "Watchdog" for alert in delivery.alerts):
@@ -91,6 +94,10 @@ class Service:
         work = self.investigation
         with self.turn():
             return work.answer(work.about_series(target, self._refreshed_for(at)))
+
+    def ask(self, target: str | None = None, at: datetime | None = None) -> str:
+        """The same, stored. Returns its id in `store.analyses`."""
+        return self.store.analyses.add(self.analyze(target, at))
 
     def history(self, at: datetime | None = None) -> Batch:
         """The series as they were at that time."""
@@ -128,15 +135,24 @@ class Service:
         finally:
             self._questions.release()
 
-    def confirm(self, id: str, entity: str | None) -> None:
-        """A person names the true cause, or with None takes that back."""
-        self.store.confirm(id, checked_cause(entity))
+    def confirm(self, id: str, entity: str | None, seen: str | UnsetType | None = UNSET) -> str | None:
+        """A person names the true cause, or with None takes that back. Returns the cause that it replaces.
+
+        `seen` is the confirmed cause that the person had before them. Any other raises Conflict.
+        """
+        if entity := checked_cause(entity):
+            incident, batch = self.store.incident(id), self.window.batch
+            known = {one.entity for one in describe(batch.frame.columns, batch.context.series)}
+            if report := incident.report:
+                known |= {one.entity for one in report.causes} | {one.entity for one in report.affected}
+            entity = spelled_as(spelled_as(entity, {incident.confirmed_cause or ""}), known)
+        return self.store.confirm(id, entity, None if seen is UNSET else seen or "")
 
     def series(self) -> list[str]:
         return sorted(self.window.batch.frame.columns)
 
     def context(self) -> Context:
-        return self.window.batch.context
+        return self.config.topology.declared.over(self.window.batch.context)
 
     def problems(self) -> list[str]:
         return self._checkup.problems(self.window, self.notifier)
@@ -180,19 +196,23 @@ class Service:
             )
 
     def respond(self) -> bool:
-        """Analyses the next incident in the queue. False if there is none, or it could not be taken off."""
+        """Queues the messages that are due, and runs the next analysis. False if nothing more can be done."""
+        more_news = self.tell()
         id, started = queue.next_due(self.store.database, self.clock()), time.perf_counter()
         if id is None:
-            return False
+            return more_news
         with suppress(Exception), self.jobs.recorded("analyze"):
-            incident = self.store.incident(id, whole=False)
-            Responder(self.investigation, self.refresh, self.notify, self.clock).respond(incident)
+            Responder(self.investigation, self.refresh, self.tell, self.clock).respond(self.store.inquiry(id))
             self.metrics.analysis.observe(time.perf_counter() - started)
         return queue.next_due(self.store.database, self.clock()) != id
 
-    def notify(self, id: str) -> None:
-        with suppress(NotFound):
-            self.notifier.notify(self.store.incident(id, whole=False))
+    def tell(self) -> bool:
+        """True if more messages may be due."""
+        with suppress(Exception), self.jobs.recorded("notify"):
+            return news.tell_due(
+                self.store.database, self.notifier.notify, self.config.daemon.incidents, self.clock()
+            )
+        return False
 
     def save_cases(self) -> None:
         if self.store.cases_due():
@@ -201,6 +221,7 @@ class Service:
     def tidy(self) -> None:
         with suppress(Exception), self.jobs.recorded("tidy"):
             retention.tidy(self.store.database, self.config.daemon, self.clock())
+            search.index_older_answers(self.store.database)
             self.cases.prune(self.store, self.config.daemon.retention.cases_limit)
 
     # Start, reload and end
@@ -209,12 +230,6 @@ class Service:
         """From now on, heavy work runs in other processes and notifications are sent."""
         for part in (self._analyst.worker, self.learner.worker, self.notifier):
             part.start()
-
-    def resume(self) -> None:
-        """A crash may have come between a report and its notification."""
-        for incident in self.store.incidents(status="open", limit=100):
-            if incident.report:
-                self.notifier.notify(incident)
 
     def reload(self, load: Callable[[], Config]) -> None:
         """All of the new settings take effect, or none."""

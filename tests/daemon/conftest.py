@@ -14,6 +14,7 @@ from rca_agent.config import Config
 from rca_agent.daemon.alerts.webhook import parse_webhook
 from rca_agent.daemon.http import create_app
 from rca_agent.daemon.service import Service
+from tests.daemon.shop import Night
 
 
 @dataclass
@@ -30,8 +31,11 @@ class Rig:
     def __init__(self, folder):
         self.folder, self.clock, self.source, self.service = folder, Clock(), Source(), None
 
-    def config(self, analysis=None, **daemon):
-        return Config(daemon={"data_dir": self.folder, "window": "1h", **daemon}, analysis=analysis or {})
+    def config(self, **settings):
+        others = {
+            key: settings.pop(key) for key in ("analysis", "notifications", "topology") if key in settings
+        }
+        return Config(daemon={"data_dir": self.folder, "window": "1h", **settings}, **others)
 
     def start(self, **settings):
         """Also a restart."""
@@ -65,6 +69,11 @@ def rig(tmp_path, monkeypatch):
     rig = Rig(tmp_path / "data").start()
     yield rig
     rig.service.close()
+
+
+@pytest.fixture
+def night(rig):
+    return Night(rig)
 
 
 @pytest.fixture

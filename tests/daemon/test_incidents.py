@@ -1,4 +1,4 @@
-"""How alerts become incidents, told as timelines."""
+"""How alerts are taken in, told as timelines."""
 
 import json
 from pathlib import Path
@@ -26,9 +26,10 @@ def test_a_real_group_fires_repeats_grows_and_resolves(rig):
     assert rig.store.incident("1") == first
     assert deliver(rig, 3).outcomes == {"repeated": 1, "new": 2}
     deliver(rig, 4)
-    assert rig.store.incident("1").status == "open"
+    assert rig.store.counts()["open"] > 0
     deliver(rig, 5)
     deliver(rig, 1)  # late, from the other Alertmanager
+    rig.work()
     (incident,) = rig.store.incidents()
     assert (incident.status, incident.alert_count) == ("resolved", 3)
 
@@ -77,48 +78,55 @@ def test_the_other_replica_changes_nothing(rig):
     assert rig.store.incidents() == before
 
 
-def test_firing_again_is_a_new_incident_even_if_the_end_was_never_told(rig):
-    now = rig.clock.now
-    rig.send(alert(now, now + 60))
-    assert rig.send(alert(now + 120)) == ["2"]
-    rig.send(alert(now + 7200))
-    assert [one.status for one in rig.store.incidents()] == ["open", "resolved", "resolved"]
+def test_firing_much_later_is_a_new_incident_even_if_the_end_was_never_told(rig):
+    for id in "12":
+        assert rig.send(alert(rig.clock.now)) == [id]
+        rig.clock.now += 7200
+    assert [one.status for one in rig.store.incidents()] == ["open", "resolved"]
 
 
-SHOP = {"namespace": "shop"}
-KSM = {"job": "kube-state-metrics", "service": "ksm", "pod": "ksm-0", **SHOP}
+def test_a_clock_that_is_ahead_dates_nothing_in_the_future(rig):
+    now, ahead = rig.clock.now, rig.clock.now + 3600
+    for after, end in ((0, None), (1200, None), (3000, ahead + 4200)):
+        rig.clock.now += after
+        assert rig.send(alert(ahead, end)) == ["1"]
+    (stored,) = rig.store.incident("1").alerts
+    assert (stored.starts_at.timestamp(), stored.ends_at.timestamp()) == (now, now + 4200)
+
+
+KSM = {"job": "kube-state-metrics", "namespace": "shop", "pod": "web-7d9c6b5f4d-x2k9p"}
+NODE = {"job": "node-exporter", "instance": "node1:9100"}
+
+
+@pytest.mark.parametrize("pause", [None, 900], ids=["still firing", "resolved meanwhile"])
+@pytest.mark.parametrize(("labels", "own"), [(KSM, "instance"), (NODE, "pod")])
+def test_a_restarted_exporter_makes_no_new_incident(rig, labels, own, pause):
+    start = rig.clock.now - 5 * 3600
+    rig.send(alert(start, pause and rig.clock.now - pause, **labels, **{own: "old"}))
+    rig.work()
+    assert rig.send(alert(rig.clock.now, **labels, **{own: "new"})) == ["1"]
+    rig.work(after=60)
+    assert [(one.status, one.alert_count) for one in rig.store.incidents()] == [("open", 2)]
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "related"),
+    ("second", "together"),
     [
-        ({"service": "a", **SHOP}, {"service": "b", **SHOP}, True),
-        ({"service": "a", **SHOP}, {"alertname": "Crash", "pod": "a-5d8f7c9b6d-x2x4z", **SHOP}, True),
-        ({"service": "a", **SHOP}, {"alertname": "Quota", **SHOP}, True),
-        ({"alertname": "Quota", **SHOP}, {"service": "a", **SHOP}, True),
-        ({"service": "s0"}, {"alertname": "Errors", "service": "s1"}, True),  # s0 calls s1
-        ({"service": "s2"}, {"alertname": "Hot", "node": "node2"}, True),  # s2 runs there
-        ({"service": "a", **SHOP}, {"alertname": "Disk", "service": "b", **SHOP}, False),
-        ({"service": "a", **SHOP}, {"service": "a", "namespace": "staging"}, False),
-        ({"service": "a", "cluster": "eu"}, {"service": "a", "cluster": "us"}, False),
-        ({"deployment": "a", **KSM}, {"alertname": "Stuck", "statefulset": "b", **KSM}, False),
-        ({}, {"alertname": "Other"}, False),
+        ({"service": "s3"}, True),
+        ({"service": "s3", "start": -3600}, False),
+        ({"service": "s2", "alertname": "Disk"}, False),
+        ({"service": "s2", "namespace": "staging"}, False),
+        ({"service": "s2", "cluster": "us"}, False),
     ],
 )
-def test_related_alerts_share_an_incident(rig, first, second, related):
+def test_without_a_cause_only_alike_alerts_share_an_incident(rig, second, together):
+    second = {"cluster": "eu", **second}
+    rig.send(
+        alert(rig.clock.now, service="s2", cluster="eu"),
+        alert(rig.clock.now + second.pop("start", 0), **second),
+    )
     rig.work()
-    ids = [rig.send(alert(rig.clock.now, **labels)) for labels in (first, second)]
-    assert (ids[0] == ids[1]) == related
-
-
-def test_related_alerts_far_apart_in_time_stay_apart(rig):
-    assert rig.send(alert(rig.clock.now - 3600, service="a")) != rig.send(alert(rig.clock.now, service="b"))
-
-
-def test_the_most_severe_alert_leads(rig):
-    now = rig.clock.now
-    rig.send(alert(now, service="a", severity="warning"), alert(now + 9, service="b", severity="critical"))
-    assert rig.store.incident("1").alerts[0].labels["service"] == "b"
+    assert len(rig.store.incidents()) == (1 if together else 2)
 
 
 def test_a_silent_incident_expires_and_a_repeat_reopens_it(rig):

@@ -113,6 +113,7 @@ def test_an_alert_waits_for_the_source_and_is_judged_at_its_own_time(rig):
     waiting = rig.store.incident(id)
     assert waiting.report is None and "unreachable" in waiting.error
     assert "unreachable" in rig.service.status().problems[0]
+    rig.clock.now += 200
     rig.send(alert(firing, firing + 200, "HighLatency", service="s0"))
     rig.source.down = False
     rig.work(after=5 * 3600)
@@ -184,7 +185,9 @@ def test_a_later_alert_on_a_victim_joins_the_incident(rig):
     rig.fault(ago=300)
     rig.send(alert(rig.clock.now, alertname="Unhappy"))
     rig.work()
-    assert rig.send(alert(rig.clock.now, alertname="Errors", service="s0")) == ["1"]
+    assert rig.send(alert(rig.clock.now, alertname="Errors", service="s0")) == ["2"]
+    rig.work()
+    assert rig.store.incident("2").id == "1"
 
 
 def test_past_incidents_stay_out_of_the_baseline_and_of_learning(rig, monkeypatch):
@@ -257,27 +260,16 @@ def test_the_most_severe_waiting_incident_is_answered_first(rig):
         rig.clock.now += 1
         rig.send(alert(rig.clock.now, namespace=namespace, severity=severity))
     assert rig.send(alert(rig.clock.now, namespace="d", severity="critical")) == ["4"]
-    answered = []
-    rig.service.notify = answered.append
-    rig.work()
-    assert answered == ["3", "4", "2", "1"]
+    for answered in ("3", "34", "234", "234", "1234"):
+        rig.service.respond()
+        assert "".join(id for id in "1234" if rig.store.incident(id).report) == answered
 
 
-def test_an_alert_that_joins_during_the_last_analysis_gets_another(rig):
-    rig.start(incidents={"revise_for": "1m"}).fault(ago=300)
-    rig.send(alert(rig.clock.now, namespace="shop"))
-    worse = alert(rig.clock.now, None, "Down", namespace="shop", severity="critical")
-    rig.service.notify = lambda id: rig.send(worse)
-    for _ in range(4):
-        rig.work(after=61)
-    assert len(rig.store.revisions("1")) == 2
-
-
-def test_an_incident_that_resolves_during_an_analysis_is_not_revised(rig):
+def test_an_incident_that_resolves_during_an_analysis_is_not_revised(rig, monkeypatch):
     rig.fault(ago=300)
     firing, resolved = (alert(rig.clock.now - 30, end) for end in (None, rig.clock.now))
     rig.send(firing)
-    rig.service.notify = lambda id: rig.send(resolved)
+    monkeypatch.setattr(rig.service, "refresh", lambda: rig.send(resolved))
     for _ in range(3):
         rig.work(after=60)
     assert len(rig.store.revisions("1")) == 1

@@ -34,13 +34,33 @@ def test_one_message_and_another_only_for_a_new_top_cause(receiver, notifier, in
     server = receiver()
     sender = notifier(webhook={"url": server.url})
     sender.notify(replace(incident(), report=None))
-    for revision, cause in enumerate([None, None, "db", "db", None, "db", "web"], 1):
+    for revision, cause in enumerate([None, None, "db", "db", "web"], 1):
         sender.notify(incident(cause, revision=revision))
     settled(sender)
     assert causes(server) == [None, "db", "web"]
-    assert [post.body["id"] for post in server.posts] == ["7-1", "7-3", "7-7"]
+    assert [post.body["id"] for post in server.posts] == ["7-1", "7-3", "7-5"]
     assert server.posts[-1].body["previous_cause"] == "db"
     assert server.posts[-1].body["text"].startswith("Revised, was db: web is")
+
+
+def test_a_cause_that_stops_being_likely_is_corrected_once_and_the_end_is_told(receiver, notifier, incident):
+    server, sure = receiver(), incident()
+    unsure = replace(
+        sure, report=replace(sure.report, causes=[replace(sure.report.causes[0], confidence=0.6)])
+    )
+    sender = notifier(webhook={"url": server.url})
+    for state in (
+        sure,
+        unsure,
+        sure,
+        unsure,
+        replace(unsure, status="expired"),
+        replace(unsure, status="expired"),
+    ):
+        sender.notify(state)
+    settled(sender)
+    assert [post.body["event"] for post in server.posts] == ["answered", "doubted", "expired"]
+    assert server.posts[1].body["text"].startswith("Revised, less sure than before: db is a possible cause")
 
 
 def test_server_errors_are_retried_and_keep_an_incidents_order(receiver, notifier, incident):

@@ -12,7 +12,7 @@ LINK = "https://rca.example/incidents/7"
 
 
 def news(incident, previous=None, link=None):
-    return messages.News(incident, incident.report, previous, link)
+    return messages.News(incident, incident.report, previous, link, "revised" if previous else "answered")
 
 
 def slack_texts(body):

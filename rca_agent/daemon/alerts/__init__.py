@@ -1,1 +1,1 @@
-"""Where alerts come from, and which of them belong together."""
+"""Where alerts come from, and what their labels say."""

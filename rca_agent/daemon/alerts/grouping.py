@@ -1,15 +1,11 @@
-"""Which alerts belong together.
-
-An incident collects ties from its alerts and its report. A new alert joins it if it seeks one of them.
-"""
+"""What an alert's labels say before any analysis."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 
 from connectors.context import Context
-from connectors.names import format_series, parse_series
+from connectors.names import format_series
 from connectors.pods import workload_of
-from rca_agent.report.model import Report
 from rca_agent.window.series import describe
 
 Labels = Mapping[str, str]
@@ -45,6 +41,12 @@ def scope(labels: Labels) -> dict[str, str]:
     return {key: value for key, value in labels.items() if key not in exporter}
 
 
+def condition(labels: Labels) -> dict[str, str] | None:
+    """The labels that stay the same when the exporter restarts, if it is one whose own labels are known."""
+    job = labels.get("job", "")
+    return scope(labels) if "kube-state-metrics" in job or "node-exporter" in job else None
+
+
 def subject(labels: Labels) -> str | None:
     """The entity that the alert names, if any."""
     about = scope(labels)
@@ -62,37 +64,6 @@ def neighbours(context: Context) -> Neighbours:
     return dict(found)
 
 
-def alert_ties(labels: Labels, known: Neighbours) -> tuple[set[str], set[str]]:
-    """The ties that an alert brings to its incident, and those by which it looks for one."""
-    cluster, namespace, name = labels.get("cluster", ""), scope(labels).get("namespace", ""), subject(labels)
-    rule = _tie("rule", cluster, namespace, labels.get("alertname", ""))
-    inside, whole = _tie("inside", cluster, namespace), _tie("whole", cluster, namespace)
-    if name is None:
-        return ({rule, inside, whole}, {rule, inside}) if namespace else ({rule}, {rule})
-    own = _tie("entity", cluster, namespace, name)
-    near = [_split(other) for home, other in known.get(name, ()) if not home or namespace in ("", home)]
-    beside = {
-        _tie("entity", cluster, space, other) for home, other in near for space in (home, home or namespace)
-    }
-    return {rule, inside, own}, {rule, whole, own, *beside}
-
-
-def report_ties(report: Report, labels: Labels) -> set[str]:
-    """Ties for later alerts on the first cause and on its victims."""
-    if report.top_cause is None:
-        return set()
-    ties = set()
-    for evidence in (*report.top_cause.evidence[:1], *report.affected):
-        home = parse_series(evidence.series)[1].get("namespace") or labels.get("namespace", "")
-        for namespace in (home, ""):
-            ties.add(_tie("entity", labels.get("cluster", ""), namespace, _split(evidence.entity)[1]))
-    return ties
-
-
 def _split(entity: str) -> tuple[str, str]:
     namespace, name = ["", *entity.split("/")][-2:]
     return namespace, name
-
-
-def _tie(*parts: str) -> str:
-    return repr(parts)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from connectors.context import Context
 from connectors.errors import InputError
 from connectors.protocol import Batch
 from connectors.replay import between
@@ -43,8 +44,7 @@ class Investigation:
 
     def about_alert(self, alert: Alert, at: float, ask_source: bool = True) -> Question:
         batch, began = self.history(at), min(alert.starts_at.timestamp(), at)
-        scope = self.sources.scope(alert.labels) or grouping.scope(alert.labels)
-        target = alert.annotations.get(WATCHED_SERIES)
+        scope, target = self.scope(alert), alert.annotations.get(WATCHED_SERIES)
         if target not in batch.frame.columns:
             measured = self._alerting_series(alert, batch) if ask_source else None
             if measured is None:
@@ -52,6 +52,9 @@ class Investigation:
             else:
                 target, batch = measured.frame.columns[0], including(batch, measured)
         return Question(with_past(batch, self.store, began, scope), target, at, began)
+
+    def scope(self, alert: Alert) -> dict[str, str]:
+        return self.sources.scope(alert.labels) or grouping.scope(alert.labels)
 
     def about_series(self, target: str | None, at: float) -> Question:
         found = resolve(target, with_past(self.history(at), self.store, closed_before=at), self.sources)
@@ -92,7 +95,8 @@ class Investigation:
                 f"there are no samples in the {self.window.span / 60:.0f} minutes up to {utc(at):%F %T} UTC. "
                 "Run `rca-agent check` to see what the source holds."
             )
-        return batch
+        told = Context(changes=self.store.changes.between(float(batch.frame.index[0]), at))
+        return Batch(batch.frame, self.config.topology.declared.over(told).over(batch.context))
 
     def _alerting_series(self, alert: Alert, batch: Batch) -> Batch | None:
         times, step = batch.frame.index, self.window.step

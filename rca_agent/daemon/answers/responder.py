@@ -1,109 +1,134 @@
 """Works off the queue of analyses: first answers, revisions, and retries."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from connectors.errors import InputError, SourceError
-from rca_agent.config.daemon import IncidentSettings
-from rca_agent.daemon.alerts.grouping import report_ties
+from rca_agent.daemon.answers import episode
+from rca_agent.daemon.answers.inquirer import Answer, Inquirer
 from rca_agent.daemon.answers.investigation import Investigation
-from rca_agent.daemon.cases.inputs import remember
 from rca_agent.daemon.errors import Crashed
 from rca_agent.daemon.health.jobs import explain
 from rca_agent.daemon.health.logs import log
-from rca_agent.daemon.incident import Incident
+from rca_agent.daemon.incident import Inquiry
+from rca_agent.daemon.outages import blamed
 from rca_agent.daemon.store import queue
-from rca_agent.report.model import Report
+from rca_agent.daemon.store.database import Database
+from rca_agent.daemon.store.regroup import regroup
 
 _RETRY_SECONDS = 10
-_MOST_CRASHES = 3  # by then the incident itself is the likely reason
+_MOST_CRASHES = 3  # by then the alert itself is the likely reason
 _STILL_TELLING = 300  # data that ends this long before an alert may already show its fault
-
-
-def moment_of(incident: Incident, settings: IncidentSettings, now: float) -> float:
-    """When to ask: a time at which the alert was surely firing, however late the analysis runs."""
-    alert = incident.alerts[0]
-    if incident.status == "resolved" and alert.ends_at:
-        lasted = (alert.ends_at - alert.starts_at).total_seconds()
-        return min(now, alert.starts_at.timestamp() + min(lasted / 2, settings.revise_for))
-    return min(now, incident.opened_at.timestamp() + settings.revise_for)
+_LATE_DATA_SECONDS = 3600  # how long it is waited for
+_MOST_PEERS = 5  # that are asked again when one of them changes its answer
+_MOST_ASKED_APART = 10  # entities that leave a storm with each of its answers
+_BUSY = 100  # with so many waiting, an answer's inputs are not kept
 
 
 @dataclass(frozen=True)
 class Responder:
     investigation: Investigation
     refresh: Callable[[], None]
-    reported: Callable[[str], None]  # called with the incident's id after each stored report
+    reported: Callable[[], object]  # called after answers are stored
     clock: Callable[[], float]
 
-    def respond(self, incident: Incident) -> None:
-        """Whatever happens, the incident leaves the head of the queue. Errors are stored, and raised."""
+    @property
+    def _database(self) -> Database:
+        return self.investigation.store.database
+
+    def respond(self, inquiry: Inquiry) -> None:
+        """Whatever happens, the inquiry leaves the head of the queue. Errors are stored, and raised."""
         try:
-            self._answer(incident)
+            self._answer(inquiry)
         except Exception as error:
-            self._after_failure(incident, error)
+            self._after_failure(inquiry, error)
             raise
-        queue.reschedule(self.investigation.store.database, incident, self._next_revision(incident), None)
 
-    def _after_failure(self, incident: Incident, error: Exception) -> None:
-        settings, database = self.investigation.config.daemon, self.investigation.store.database
-        soon = self.clock() + min(_RETRY_SECONDS, settings.refresh_interval)
-        if isinstance(error, SourceError):
-            queue.reschedule(database, incident, soon, f"{error} The analysis runs once the source answers.")
-        elif isinstance(error, Crashed) and queue.count_crash(database, incident.id) < _MOST_CRASHES:
-            queue.reschedule(database, incident, soon, f"{error} The analysis runs again shortly.")
-        else:
-            queue.reschedule(database, incident, self._next_revision(incident), explain(error))
+    def _after_failure(self, inquiry: Inquiry, error: Exception) -> None:
+        soon = self.clock() + min(_RETRY_SECONDS, self.investigation.config.daemon.refresh_interval)
+        due: float | None
+        with self._database.write() as db:
+            if isinstance(error, SourceError):
+                due, reason = soon, f"{error} The analysis runs once the source answers."
+            elif isinstance(error, Crashed) and queue.count_crash(db, inquiry.id) < _MOST_CRASHES:
+                due, reason = soon, f"{error} The analysis runs again shortly."
+            else:
+                due = self._next_look(inquiry, self.clock(), complete=not isinstance(error, InputError))
+                reason = explain(error)
+            queue.reschedule(db, inquiry, due, inquiry.settled, reason)
 
-    def _answer(self, incident: Incident) -> None:
+    def _answer(self, inquiry: Inquiry) -> None:
         try:
             self.refresh()
         except SourceError:
-            self._answer_from_memory(incident)
+            self._answer_from_memory(inquiry)
             raise
-        self._keep(incident, *self._report(incident, ask_source=True))
+        answers = [self._ask(inquiry)]
+        if blamed(inquiry.report) not in (None, blamed(answers[0][1].report)):
+            # If the others change their minds too, that is one correction and no split.
+            answers += map(self._ask, queue.peers(self._database, inquiry, _MOST_PEERS))
+        self._keep(answers)
 
-    def _answer_from_memory(self, incident: Incident) -> None:
+    def _ask(self, inquiry: Inquiry) -> tuple[Inquirer, Answer]:
+        inquirer = Inquirer(self.investigation, inquiry, self.clock())
+        return inquirer, inquirer.answer()
+
+    def _answer_from_memory(self, inquiry: Inquiry) -> None:
         """The fault may have taken the source down too. What was read until then may be enough."""
         end = self.investigation.window.end
-        if incident.report or end is None or end < incident.alerts[0].starts_at.timestamp() - _STILL_TELLING:
+        if inquiry.report or end is None or end < inquiry.alert.starts_at.timestamp() - _STILL_TELLING:
             return
+        inquirer = Inquirer(self.investigation, inquiry, self.clock(), ask_source=False)
         with suppress(InputError):
-            report, inputs = self._report(incident, ask_source=False)
-            if report.top_cause:
+            answer = inquirer.answer()
+            if answer.report.top_cause:
                 note = "The source did not answer, so this rests on what was read before. It will be revised."
-                self._keep(incident, replace(report, notes=[*report.notes, note]), inputs)
+                self._keep(
+                    [(inquirer, replace(answer, report=episode.noting(answer.report, note), complete=False))]
+                )
 
-    def _report(self, incident: Incident, ask_source: bool) -> tuple[Report, Callable[[], bytes]]:
-        at = moment_of(incident, self.investigation.config.daemon.incidents, self.clock())
-        question = self.investigation.about_alert(incident.alerts[0], at, ask_source)
-        if incident.report and incident.report.onset:
-            question = replace(question, began=min(question.began, incident.report.onset.timestamp()))
-        report, graph = self.investigation.answer_with_graph(question)
-        settings = self.investigation.config.analysis
-        return report, lambda: remember(question.batch, question.target, question.at, graph, settings)
+    def _keep(self, answers: Sequence[tuple[Inquirer, Answer]]) -> None:
+        now, within = self.clock(), self.investigation.config.daemon.incidents.group_within
+        prepared = [
+            (one, answer, one.finding(answer), self._unexplained(one, answer)) for one, answer in answers
+        ]
+        fresh = [(one.inquiry.id, answer) for one, answer in answers if answer.report != one.inquiry.report]
+        with self._database.write() as db:
+            for inquirer, answer, finding, unexplained in prepared:
+                inquiry, report = inquirer.inquiry, answer.report
+                if report != inquiry.report:
+                    queue.add_report(db, inquiry.id, report, finding, now)
+                due = self._next_look(inquiry, inquirer.at, answer.complete)
+                queue.reschedule(db, inquiry, due, settled=answer.complete and report.top_cause is not None)
+                queue.ask_apart(db, inquiry.id, unexplained, now)
+            regroup(db, [inquirer.inquiry.id for inquirer, _ in answers], within, now)
+            busy = queue.waiting(db) > _BUSY
+        self.reported()  # before the inputs, since the message is urgent
+        for id, answer in fresh:
+            incident, report = self.investigation.store.inquiry(id).incident, answer.report
+            log("analysed", incident=incident, verdict=report.verdict, cause=blamed(report))
+            if answer.inputs and not busy:
+                queue.add_inputs(self._database, id, report, answer.inputs())
 
-    def _keep(self, incident: Incident, report: Report, inputs: Callable[[], bytes]) -> None:
-        # Alerts outlast their faults, and "all is well again" must not replace what it was.
-        if incident.report and incident.report.top_cause and not report.top_cause:
-            return
-        ties = report_ties(report, incident.alerts[0].labels)
-        queue.add_report(self.investigation.store.database, incident.id, report, ties, self.clock())
-        cause = report.top_cause and report.top_cause.entity
-        log(
-            "analysed",
-            incident=incident.id,
-            revision=incident.revision + 1,
-            verdict=report.verdict,
-            cause=cause,
-        )
-        self.reported(incident.id)
-        self.investigation.store.keep_inputs(incident.id, inputs())  # after the message, which is urgent
+    def _unexplained(self, inquirer: Inquirer, answer: Answer) -> list[str]:
+        """Of the entities in a storm, those that its answer does not account for; the abnormal ones first."""
+        if inquirer.inquiry.alert_count == 1:
+            return []
+        report, finding = answer.report, inquirer.finding(answer)
+        abnormal = {one.entity for one in report.causes} | {one.entity for one in report.affected}
+        abnormal |= {one.evidence.entity for one in report.unrelated}
+        names = [
+            name
+            for name in queue.other_subjects(self._database, inquirer.inquiry.id)
+            if inquirer.is_measured(name) and not finding.explains(name)
+        ]
+        return sorted(names, key=lambda name: name not in abnormal)[:_MOST_ASKED_APART]
 
-    def _next_revision(self, incident: Incident) -> float | None:
+    def _next_look(self, inquiry: Inquiry, asked_at: float, complete: bool) -> float | None:
         settings, now = self.investigation.config.daemon.incidents, self.clock()
-        age = now - incident.opened_at.timestamp()
-        if incident.status != "open" or age >= settings.revise_for:
-            return None
-        return now + max(settings.revise_interval, age / 4)
+        goes_on = inquiry.open and asked_at < inquiry.alert.starts_at.timestamp() + settings.revise_for
+        age = now - inquiry.opened_at.timestamp()
+        if goes_on or (not complete and age < _LATE_DATA_SECONDS):
+            return now + max(settings.revise_interval, age / 4)
+        return None

@@ -43,6 +43,7 @@ class Learner:
 
     def _learn(self, window: RollingWindow, config: Config, previous: ScheduledGraph | None) -> None:
         batch = with_past(window.batch, self._store, closed_before=None)
+        batch = Batch(batch.frame, config.topology.declared.over(batch.context))
         job = partial(_fit, batch, config, previous, self._clock())
         new, cpu_seconds = self.worker.call(job, config.daemon.work_timeout)
         if new:

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import IO, Annotated, Literal, TypeVar
 
@@ -11,6 +12,7 @@ import msgspec
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from connectors.context import Change
 from connectors.errors import InputError
 from rca_agent.daemon.alerts.webhook import parse_webhook
 from rca_agent.daemon.errors import NotFound
@@ -20,15 +22,27 @@ from rca_agent.daemon.incident import IncidentStatus, checked_cause, utc
 from rca_agent.daemon.service import Service
 
 T = TypeVar("T")
+Time = datetime | Annotated[float, msgspec.Meta(gt=0, lt=1e11)]
+Name = Annotated[str, msgspec.Meta(max_length=500)]
+
+_CLOCK_AHEAD = 300  # seconds by which a sender's clock may be
 
 
 class Question(msgspec.Struct, forbid_unknown_fields=True):
     target: str | None = None
-    at: datetime | Annotated[float, msgspec.Meta(gt=0, lt=1e11)] | None = None
+    at: Time | None = None
 
 
 class Feedback(msgspec.Struct, forbid_unknown_fields=True):
     cause: str | None
+    seen: str | msgspec.UnsetType | None = msgspec.UNSET
+
+
+class ToldChange(msgspec.Struct, forbid_unknown_fields=True):
+    entity: Name
+    kind: Name
+    detail: Annotated[str, msgspec.Meta(max_length=2000)] = ""
+    time: Time | None = None
 
 
 class Label(msgspec.Struct, forbid_unknown_fields=True):
@@ -47,6 +61,25 @@ def _decode(body: bytes, kind: type[T], example: str) -> T:
         return msgspec.json.decode(body or b"{}", type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{error}. Send JSON such as {example}.") from None
+
+
+def _moment(time: datetime | float | None) -> datetime | None:
+    return utc(time) if isinstance(time, float) else time and time.replace(tzinfo=time.tzinfo or UTC)
+
+
+def _checked(told: ToldChange, now: float) -> Change:
+    entity, kind, moment = told.entity.strip(), told.kind.strip(), _moment(told.time) or utc(now)
+    if not (entity and kind and (entity + kind).isprintable()):
+        raise InputError("entity and kind are each one line, such as payments and deploy.")
+    if not 0 < moment.timestamp() <= now + _CLOCK_AHEAD:
+        raise InputError(
+            f"{moment.isoformat()} is in the future or before 1970. Give the time of the change."
+        )
+    return Change(min(moment.timestamp(), now), entity, kind, told.detail)
+
+
+def _shown(change: Change) -> dict[str, object]:
+    return {**vars(change), "time": utc(change.time)}
 
 
 def alert_routes(service: Service) -> APIRouter:
@@ -73,29 +106,51 @@ def incident_routes(service: Service) -> APIRouter:
         q: str | None = None,
         cause: str | None = None,
         before: str | None = None,
+        after: str | None = None,
         limit: Annotated[int, Query(ge=1, le=1000)] = 50,
     ) -> Response:
-        found = store.incidents(status, q, cause, before, limit + 1)
+        found, count = (
+            store.incidents(status, q, cause, before, limit, after),
+            partial(store.count, status, q, cause),
+        )
+        total = count() if found or before or after else 0
+        newer = count(after=found[0].id) if found else 0
         return reply(
-            {"incidents": found[:limit], "next": found[limit - 1].id if len(found) > limit else None}
+            {
+                "incidents": found,
+                "total": total,
+                "next": found[-1].id if found and newer + len(found) < total else None,
+                "previous": found[0].id if newer else None,
+            }
         )
 
     @routes.get("/incidents/{id}")
-    def incident(id: str, revision: int | None = None) -> Response:
-        fields = vars(store.incident(id, revision))
+    def incident(id: str, revision: int | None = None, alert: str | None = None) -> Response:
+        fields = vars(store.incident(id, revision, alert=alert))
         earlier = [{"id": other.id, "opened_at": other.opened_at} for other in store.earlier(id)]
         return reply({**fields, "revisions": store.revisions(id), "earlier": earlier})
 
     @routes.post("/incidents/{id}/feedback")
     def feedback(id: str, body: Body) -> Response:
-        service.confirm(id, _decode(body, Feedback, '{"cause": "payments"}').cause)
-        return reply(store.incident(id, whole=False))
+        told = _decode(body, Feedback, '{"cause": "payments"}')
+        replaced = service.confirm(id, told.cause, told.seen)
+        return reply({**vars(store.incident(id, whole=False)), "replaced": replaced})
 
     @routes.post("/analyze")
     def analyze(body: Body) -> Response:
         asked = _decode(body, Question, '{"target": "SERIES", "at": "2026-01-31T02:00:00Z"}')
-        at = utc(asked.at) if isinstance(asked.at, float) else asked.at
-        return reply(service.analyze(asked.target, at and at.replace(tzinfo=at.tzinfo or UTC)))
+        return reply(service.analyze(asked.target, _moment(asked.at)))
+
+    @routes.post("/changes")
+    def add_change(body: Body) -> Response:
+        told = _decode(body, ToldChange, '{"entity": "payments", "kind": "deploy", "detail": "v2.3.1"}')
+        change = _checked(told, service.clock())
+        store.changes.add(change)
+        return reply(_shown(change))
+
+    @routes.get("/changes")
+    def changes(limit: Annotated[int, Query(ge=1, le=1000)] = 50) -> Response:
+        return reply({"changes": [_shown(change) for change in store.changes.newest(limit)]})
 
     @routes.get("/series")
     def series(q: str = "") -> Response:

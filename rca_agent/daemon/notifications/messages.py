@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 from rca_agent.config.notifications import GRAFANA_TAGS_LENGTH, GrafanaSettings
 from rca_agent.daemon.incident import Incident
+from rca_agent.daemon.notifications.events import Event
+from rca_agent.daemon.outages import blamed
 from rca_agent.report import series_rows, story, words
 from rca_agent.report.model import Report
 
@@ -23,10 +25,9 @@ class News:
     report: Report
     previous_cause: str | None
     link: str | None
-
-
-def blamed(report: Report) -> str | None:
-    return report.top_cause.entity if report.top_cause else None
+    event: Event = "answered"
+    id: str = ""  # of the message
+    merged: str | None = None  # the incident that has become part of this one
 
 
 def slack(news: News) -> Body:
@@ -35,10 +36,12 @@ def slack(news: News) -> Body:
     blocks: list[Body] = [
         {"type": "header", "text": _slack_text([_alert_names(news.incident)], _SLACK_HEADER)}
     ]
-    for lines in ([summary, story.advice(report)], _path(report), _other_suspects(report)):
+    answers = news.event in ("answered", "revised", "doubted")
+    details = [[summary, story.advice(report)], _path(report), _other_suspects(report)]
+    for lines in details if answers else [[summary]]:
         if any(lines):
             blocks.append({"type": "section", "text": _slack_text(lines)})
-    if limits := story.limits(report):
+    if answers and (limits := story.limits(report)):
         blocks.append({"type": "context", "elements": [_slack_text(limits[:3])]})
     if news.link:
         link = f"<{html.escape(news.link, quote=False)}|Open the incident>"
@@ -55,11 +58,13 @@ def slack(news: News) -> Body:
 def webhook(news: News) -> Body:
     incident = news.incident
     return {
-        "id": f"{incident.id}-{incident.revision}",
+        "id": news.id,
+        "event": news.event,
         "text": _summary(news),
         "url": news.link,
         "cause": blamed(news.report),
         "previous_cause": news.previous_cause,
+        "merged": news.merged,
         "incident": replace(
             incident, alerts=incident.alerts[:_MOST_ALERTS], report=replace(news.report, times=[], charts={})
         ),
@@ -77,14 +82,42 @@ def grafana(news: News, settings: GrafanaSettings) -> Body:
         tag = "cause:" + re.sub(r"[^\w./-]+", "_", cause)[:_GRAFANA_TAG_VALUE]
         if sum(len(one.encode()) + 3 for one in (*tags, tag)) + 1 <= GRAFANA_TAGS_LENGTH:
             tags.append(tag)
-    moment = news.report.onset or news.incident.opened_at
+    ended = news.incident.ended_at if news.event == "resolved" else None
+    moment = ended or news.report.onset or news.incident.opened_at
     body: Body = {"time": round(moment.timestamp() * 1000), "tags": tags, "text": text}
     return body | ({"dashboardUID": settings.dashboard_uid} if settings.dashboard_uid else {})
 
 
 def _summary(news: News) -> str:
-    revised = f"Revised, was {words.name(news.previous_cause)}: " if news.previous_cause else ""
-    return words.printable(revised) + story.headline(news.report)
+    incident, report = news.incident, news.report
+    cause = incident.confirmed_cause or blamed(report)
+    sureness = (
+        "confirmed"
+        if incident.confirmed_cause
+        else report.top_cause and f"{words.sureness(report.top_cause.confidence)} sure"
+    )
+    recap = f"The cause was {words.name(cause)} ({sureness})." if cause else "No cause was found."
+    was = (
+        f", was {words.name(news.previous_cause)}"
+        if news.previous_cause not in (None, blamed(report))
+        else ""
+    )
+    headline = story.headline(report)
+    if report.verdict == "cause_unknown":
+        headline += f" {report.notes[0]}"
+    end = f" at {words.stamp(incident.ended_at)}" if incident.ended_at else ""
+    text = {
+        "answered": headline,
+        "revised": f"Revised{was}: {headline}" if was else headline,
+        "doubted": f"Revised, less sure than before: {headline}",
+        "merged": f"Incident {news.merged} is part of incident {incident.id}{was}: {headline}",
+        "reopened": f"Firing again: {headline}",
+        "resolved": f"Resolved{end}. {recap}",
+        "expired": f"Closed for want of news, though its alerts never resolved. {recap}",
+    }[news.event]
+    if end and news.event not in ("resolved", "expired"):
+        text += f" Its alerts resolved{end}."
+    return words.printable(text)
 
 
 def _alert_names(incident: Incident) -> str:

@@ -11,11 +11,11 @@ from urllib.parse import quote
 import msgspec
 
 from rca_agent.config.notifications import NotificationSettings
-from rca_agent.daemon.incident import Incident
+from rca_agent.daemon.incident import Incident, Standing
 from rca_agent.daemon.notifications.channels import Channel, Failure, channels, credentials, send
-from rca_agent.daemon.notifications.messages import News, blamed
+from rca_agent.daemon.notifications.events import Event, Stance
+from rca_agent.daemon.notifications.messages import News
 from rca_agent.daemon.notifications.outbox import ChannelStatus, Message, Outbox
-from rca_agent.report.model import Report
 
 log = logging.getLogger(__name__)
 
@@ -49,22 +49,32 @@ class Notifier:
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
 
-    def notify(self, incident: Incident) -> None:
-        """Queues a message for an incident's first answer and for each new top cause. Safe to repeat."""
+    def notify(self, incident: Incident, standing: Standing | None = None, id: str | None = None) -> None:
+        """Queues a message for whatever is news. Safe to repeat. `id` is one that was merged into it."""
         if incident.report is None:
             return
+        id = id or incident.id
+        stance = Stance.of(incident.report, standing or incident.status)
         for channel in self._channels:
-            compose = partial(self._compose, channel, incident, incident.report)
-            self._outbox.add(channel.name, incident.id, blamed(incident.report), compose, time.time())
+            compose = partial(self._compose, channel, incident, id)
+            self._outbox.add(channel.name, id, stance, compose, time.time())
             self._news[channel.name].set()
 
     def status(self) -> list[ChannelStatus]:
         return [self._outbox.status(channel.name) for channel in self._channels]
 
-    def _compose(self, channel: Channel, incident: Incident, report: Report, previous: str | None) -> bytes:
+    def _compose(
+        self, channel: Channel, incident: Incident, id: str, event: Event, previous: str | None, last: int
+    ) -> bytes:
+        assert incident.report
         base = self._settings.public_url
         link = f"{base.rstrip('/')}/incidents/{quote(incident.id, safe='')}" if base else None
-        return msgspec.json.encode(channel.compose(News(incident, report, previous, link)))
+        # An answer is told once in a revision, but an incident may end and open again any number of times.
+        key = f"{id}-{incident.revision}" + ("" if event in ("answered", "revised") else f"-{event}-{last}")
+        merged = id if event == "merged" else None
+        return msgspec.json.encode(
+            channel.compose(News(incident, incident.report, previous, link, event, key, merged))
+        )
 
     def _run(self, channel: Channel) -> None:
         news = self._news[channel.name]

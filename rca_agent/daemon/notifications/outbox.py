@@ -6,6 +6,9 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from rca_agent.daemon.errors import Overloaded
+from rca_agent.daemon.notifications.events import Event, Stance, event_between
+
 _KEEP_SECONDS = 90 * 86_400
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS notification_outbox (
@@ -26,6 +29,11 @@ CREATE INDEX IF NOT EXISTS notification_by_incident ON notification_outbox (chan
 CREATE INDEX IF NOT EXISTS notification_by_state ON notification_outbox (channel, state, due_at);
 CREATE INDEX IF NOT EXISTS notification_by_attempt ON notification_outbox (channel, tried_at);
 CREATE INDEX IF NOT EXISTS notification_by_age ON notification_outbox (queued_at);
+CREATE TABLE IF NOT EXISTS notification_stances (  -- what a message said beside the cause
+    message INTEGER PRIMARY KEY,
+    likely INTEGER NOT NULL,
+    standing TEXT NOT NULL
+);
 """
 
 
@@ -58,25 +66,35 @@ class Outbox:
         self,
         channel: str,
         incident: str,
-        cause: str | None,
-        compose: Callable[[str | None], bytes],
+        stance: Stance,
+        compose: Callable[[Event, str | None, int], bytes],
         now: float,
     ) -> None:
-        """Queue `compose(previous cause)`, if this is the incident's first message or names a new cause."""
+        """Queues `compose(event, previous cause, previous message)`, if the stance is news."""
         with self._connection() as db:
             db.execute("BEGIN IMMEDIATE")
             last = db.execute(
-                "SELECT cause FROM notification_outbox WHERE channel = ? AND incident = ? ORDER BY id DESC",
+                """SELECT id, cause, coalesce(likely, 0), coalesce(standing, 'open')
+                   FROM notification_outbox LEFT JOIN notification_stances ON message = id
+                   WHERE channel = ? AND incident = ? ORDER BY id DESC""",
                 (channel, incident),
             ).fetchone()
-            if last and cause in (None, last[0]):
+            told = Stance(*last[1:]) if last else None
+            if (event := event_between(told, stance)) is None:
                 return
-            db.execute(
+            body = compose(event, told.cause if told else None, last[0] if last else 0)
+            id = db.execute(
                 """INSERT INTO notification_outbox (channel, incident, cause, body, queued_at, due_at)
                    VALUES (?, ?, ?, ?, ?, ?)""",
-                (channel, incident, cause, compose(last[0] if last else None), now, now),
+                (channel, incident, stance.cause, body, now, now),
+            ).lastrowid
+            db.execute(
+                "REPLACE INTO notification_stances VALUES (?, ?, ?)", (id, stance.likely, stance.standing)
             )
             db.execute("DELETE FROM notification_outbox WHERE queued_at < ?", (now - _KEEP_SECONDS,))
+            db.execute(
+                "DELETE FROM notification_stances WHERE message < (SELECT min(id) FROM notification_outbox)"
+            )
 
     def next(self, channel: str) -> Message | None:
         """The message due first. Those of one incident keep their order, so the last word is the newest."""
@@ -126,5 +144,10 @@ class Outbox:
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
-        with closing(sqlite3.connect(self._database, timeout=5, isolation_level=None)) as db, db:
-            yield db
+        try:
+            with closing(sqlite3.connect(self._database, timeout=5, isolation_level=None)) as db, db:
+                yield db
+        except sqlite3.DatabaseError as error:
+            raise Overloaded(
+                f"cannot use the messages in {self._database}: {error}. Check the file and its disk."
+            ) from error

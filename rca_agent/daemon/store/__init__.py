@@ -1,22 +1,35 @@
-"""What the daemon remembers: incidents with their alerts and reports, and the graphs that it learned."""
+"""What the daemon remembers: incidents with their alerts and reports, graphs, changes and analyses."""
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from sqlite3 import Connection, Row
 
-from rca_agent.daemon.errors import NotFound
-from rca_agent.daemon.incident import Incident, Revision, utc
+from rca_agent.daemon.errors import Conflict, NotFound
+from rca_agent.daemon.incident import Incident, Inquiry, Revision, utc
+from rca_agent.daemon.store.analyses import Analyses
+from rca_agent.daemon.store.changes import Changes
 from rca_agent.daemon.store.database import Database
 from rca_agent.daemon.store.graphs import Graphs
-from rca_agent.daemon.store.rows import incident_number, incident_row, read_incident
+from rca_agent.daemon.store.rows import (
+    incident_number,
+    incident_row,
+    read_incident,
+    read_inquiry,
+    read_report,
+)
+from rca_agent.daemon.store.search import matching
+from rca_agent.report.model import Report
 
-_CAUSE = "coalesce(confirmed_cause, cause)"  # a person's word outranks the analysis
+_ROUNDING = 1  # second: a link gives whole ones
 
 
 class Store:
     def __init__(self, directory: Path) -> None:
         self.database = Database(directory)
-        self.graphs = Graphs(self.database)
+        self.graphs, self.changes = Graphs(self.database), Changes(self.database)
+        self.analyses = Analyses(self.database)
 
     def incidents(
         self,
@@ -25,76 +38,97 @@ class Store:
         cause: str | None = None,
         before: str | None = None,
         limit: int = 50,
+        after: str | None = None,
     ) -> list[Incident]:
-        """Newest first, without charts. Each word of `text` must occur in the cause or in a label."""
-        wanted: list[tuple[str, object]] = [("status = ?", status), (f"{_CAUSE} = ?", cause)]
-        wanted.append(("id < ?", incident_number(before) if before else None))
-        conditions = [(condition, [value]) for condition, value in wanted if value not in (None, "")]
-        mentions = f"""(instr(lower({_CAUSE}), ?)
-                       OR EXISTS (SELECT 1 FROM alerts WHERE incident = incidents.id AND instr(words, ?)))"""
-        conditions += [(mentions, [word, word]) for word in (text or "").casefold().split()[:20]]
-        where = " AND ".join(condition for condition, _ in conditions) or "1"
-        values = [value for _, some in conditions for value in some]
+        """Newest first, without charts. With `after`, those that come right after that id."""
+        where, values = matching(status, text, cause, before, after)
+        query = f"SELECT * FROM incidents WHERE {where} ORDER BY id {'ASC' if after else 'DESC'} LIMIT ?"
         with self.database.read() as db:
-            rows = db.execute(
-                f"SELECT * FROM incidents WHERE {where} ORDER BY id DESC LIMIT ?", (*values, limit)
-            )
-            return [read_incident(db, row, row["revision"], whole=False) for row in rows.fetchall()]
+            rows = sorted(db.execute(query, (*values, limit)), key=lambda row: -row["id"])
+            return [read_incident(db, row, whole=False) for row in rows]
 
-    def incident(self, id: str, revision: int | None = None, whole: bool = True) -> Incident:
-        """With its newest report, or an earlier one. Unless `whole`, as brief as in a list."""
+    def count(
+        self,
+        status: str | None = None,
+        text: str | None = None,
+        cause: str | None = None,
+        before: str | None = None,
+        after: str | None = None,
+    ) -> int:
+        where, values = matching(status, text, cause, before, after)
+        with self.database.read() as db:
+            return int(db.execute(f"SELECT count(*) FROM incidents WHERE {where}", values).fetchone()[0])
+
+    def incident(
+        self, id: str, revision: int | None = None, whole: bool = True, alert: str | None = None
+    ) -> Incident:
+        """With its newest report, an earlier one, or that of the alert with this fingerprint.
+
+        Unless `whole`, as brief as in a list. After a merge, the result has another id.
+        """
         with self.database.read() as db:
             row = incident_row(db, id)
-            if revision is not None and not 1 <= revision <= row["revision"]:
-                raise NotFound(f"incident {id} has no revision {revision}; it has {row['revision']}.")
-            return read_incident(db, row, revision or row["revision"], whole)
+            if revision is not None:
+                shown = _revision(db, incident_number(id), row, revision)
+                return replace(read_incident(db, row, whole, shown), revision=revision)
+            return read_incident(db, row, whole, _answer_to(db, row, alert) if alert else None)
+
+    def inquiry(self, id: int) -> Inquiry:
+        with self.database.read() as db:
+            return read_inquiry(db, id)
 
     def revisions(self, id: str) -> list[Revision]:
         with self.database.read() as db:
-            query = "SELECT * FROM reports WHERE incident = ? ORDER BY revision"
+            query = """SELECT number, at, verdict, cause FROM revisions JOIN reports USING (inquiry, revision)
+                       WHERE incident = ? ORDER BY number"""
             rows = db.execute(query, (incident_row(db, id)["id"],))
-            return [Revision(row["revision"], utc(row["at"]), row["verdict"], row["cause"]) for row in rows]
+            return [Revision(row["number"], utc(row["at"]), row["verdict"], row["cause"]) for row in rows]
 
     def earlier(self, id: str, limit: int = 5) -> list[Incident]:
         """Earlier incidents with the same cause."""
         with self.database.read() as db:
             row = incident_row(db, id)
         cause = row["confirmed_cause"] or row["cause"]
-        return self.incidents(cause=cause, before=id, limit=limit) if cause else []
+        return self.incidents(cause=cause, before=str(row["id"]), limit=limit) if cause else []
 
     def incident_of(
-        self, fingerprint: str | None = None, labels: Mapping[str, str] | None = None
+        self, fingerprint: str | None = None, labels: Mapping[str, str] | None = None, at: float | None = None
     ) -> str | None:
-        """The incident of the newest alert that has this fingerprint, or all of these labels."""
+        """Of the alert with this fingerprint or these labels: of its firing at `at`, or its newest."""
         with self.database.read() as db:
-            if fingerprint is not None:
-                rows = db.execute(
-                    "SELECT * FROM alerts WHERE fingerprint = ? ORDER BY id DESC", (fingerprint,)
-                )
-            elif labels:
-                longest = max((f"{key}={value}".casefold() for key, value in labels.items()), key=len)
-                rows = db.execute("SELECT * FROM alerts WHERE instr(words, ?) ORDER BY id DESC", (longest,))
-            else:
-                return None
-            fitting = (row for row in rows if (labels or {}).items() <= json.loads(row["labels"]).items())
-            return next((str(row["incident"]) for row in fitting), None)
+            firing = _firing(db, fingerprint, labels or {}, at)
+        return str(firing["incident"]) if firing else None
 
-    def confirm(self, id: str, entity: str | None) -> None:
-        with self.database.write() as db:
-            query = "UPDATE incidents SET confirmed_cause = ?, case_due = 1 WHERE id = ?"
-            db.execute(query, (entity, incident_row(db, id)["id"]))
-
-    def keep_inputs(self, id: str, inputs: bytes) -> None:
-        with self.database.write() as db:
-            query = "INSERT OR REPLACE INTO inputs SELECT id, revision, ? FROM incidents WHERE id = ?"
-            db.execute(query, (inputs, id))
+    def answers(self, fingerprint: str, at: float | None = None) -> list[Report]:
+        """All that are kept of those to one firing of an alert, oldest first."""
+        with self.database.read() as db:
+            firing = _firing(db, fingerprint, {}, at)
+            query = "SELECT inquiry, revision FROM reports WHERE inquiry = ? ORDER BY revision"
+            rows = db.execute(query, (firing["inquiry"],)).fetchall() if firing else []
+            return [read_report(db, row["inquiry"], row["revision"], whole=True) for row in rows]
 
     def inputs(self, id: str) -> bytes | None:
-        """What the newest answer was made from, unless it had to make room."""
+        """What the incident's newest answer was given, if that is still kept."""
         with self.database.read() as db:
-            query = "SELECT inputs FROM inputs JOIN incidents USING (revision) WHERE incident = id AND id = ?"
-            row = db.execute(query, (id,)).fetchone()
-        return row[0] if row else None
+            query = """SELECT inputs FROM revisions JOIN reports USING (inquiry, revision)
+                       JOIN inputs USING (inquiry, at) WHERE incident = :id AND number = :revision"""
+            row = db.execute(query, dict(incident_row(db, id))).fetchone()
+        return row["inputs"] if row else None
+
+    def confirm(self, id: str, entity: str | None, seen: str | None = None) -> str | None:
+        """Returns the other cause that this replaces. `seen` is what the person saw confirmed, or ""."""
+        with self.database.write() as db:
+            row = incident_row(db, id)
+            replaced: str | None = None if row["confirmed_cause"] == entity else row["confirmed_cause"]
+            if replaced and seen is not None and seen != replaced:
+                raise Conflict(
+                    f"someone has meanwhile named {replaced} as the cause, so nothing was changed. "
+                    "Answer again to replace that."
+                )
+            db.execute(
+                "UPDATE incidents SET confirmed_cause = ?, case_due = 1 WHERE id = ?", (entity, row["id"])
+            )
+        return replaced
 
     def cases_due(self) -> list[str]:
         with self.database.read() as db:
@@ -108,20 +142,57 @@ class Store:
     def counts(self) -> dict[str, int]:
         with self.database.read() as db:
             found = dict(map(tuple, db.execute("SELECT status, count(*) FROM incidents GROUP BY status")))
-        return {"open": 0, "resolved": 0, "expired": 0, **found}
+        return {status: found.get(status, 0) for status in ("open", "resolved", "expired")}
 
     def spans(
         self, start: float, end: float, closed_before: float | None = None
     ) -> list[tuple[float, float]]:
-        """When explained incidents ran. An open one is known to have lasted until its last analysis."""
+        """When explained faults ran. An open one is known to have lasted until its last analysis."""
         with self.database.read() as db:
             rows = db.execute(
-                """SELECT DISTINCT onset,
-                       CASE status WHEN 'resolved'
-                       THEN (SELECT max(ends_at) FROM alerts WHERE incident = incidents.id)
-                       ELSE analysed_at END AS until
-                   FROM incidents
+                """SELECT DISTINCT onset, iif(status = 'resolved', ended_at, analysed_at) AS until
+                   FROM inquiries
                    WHERE onset < :end AND until > :start AND (:before IS NULL OR closed_at < :before)""",
                 {"start": start, "end": end, "before": closed_before},
             )
             return [(row["onset"], row["until"]) for row in rows]
+
+
+def _revision(db: Connection, asked: int, incident: Row, number: int) -> tuple[int, int]:
+    """A link from before a merge still shows the answer that it meant."""
+    row = db.execute(
+        """SELECT inquiry, revision FROM revisions WHERE incident IN (:asked, :id) AND number = :number
+           ORDER BY incident != :asked""",
+        {"asked": asked, "id": incident["id"], "number": number if 0 < number < 2**32 else 0},
+    ).fetchone()
+    if row is None:
+        raise NotFound(f"incident {asked} has no revision {number}; it has {incident['revision']}.")
+    return row["inquiry"], row["revision"]
+
+
+def _answer_to(db: Connection, incident: Row, fingerprint: str) -> tuple[int, int]:
+    row = db.execute(
+        """SELECT inquiry, revision FROM alerts JOIN inquiries ON inquiries.id = inquiry
+           WHERE fingerprint = ? AND incident = ? ORDER BY alerts.id DESC""",
+        (fingerprint, incident["id"]),
+    ).fetchone()
+    if row is None:
+        raise NotFound(f"incident {incident['id']} has no such alert. It may have moved to one of its own.")
+    return row["inquiry"], row["revision"]
+
+
+def _firing(
+    db: Connection, fingerprint: str | None, labels: Mapping[str, str], at: float | None
+) -> Row | None:
+    if fingerprint is None and not labels:
+        return None
+    longest = max((f"{key}={value}".casefold() for key, value in labels.items()), key=len, default="")
+    rows = db.execute(
+        f"""SELECT incident, inquiry, labels FROM alerts JOIN inquiries ON inquiries.id = inquiry
+            WHERE {"instr(alerts.words, :longest)" if fingerprint is None else "fingerprint = :fingerprint"}
+                AND (:at IS NULL OR abs(claimed_start - :at) <= {_ROUNDING}
+                     OR :at BETWEEN starts_at AND coalesce(ends_at, 9e99))
+            ORDER BY abs(claimed_start - :at), alerts.id DESC""",
+        {"fingerprint": fingerprint, "longest": longest, "at": at},
+    )
+    return next((row for row in rows if labels.items() <= json.loads(row["labels"]).items()), None)

@@ -5,6 +5,8 @@ from typing import TypeVar
 
 import msgspec
 
+from rca_agent.daemon.store.integrity import Damaged
+
 T = TypeVar("T")
 
 
@@ -13,4 +15,9 @@ def pack(value: object) -> bytes:
 
 
 def unpack(blob: bytes, kind: type[T]) -> T:
-    return msgspec.msgpack.decode(zlib.decompress(blob), type=kind)
+    try:
+        return msgspec.msgpack.decode(zlib.decompress(blob), type=kind)
+    except (zlib.error, msgspec.DecodeError) as error:
+        raise Damaged(
+            "a stored record cannot be read. Check the disk, and restore the store from a backup."
+        ) from error

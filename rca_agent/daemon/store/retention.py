@@ -2,33 +2,37 @@
 
 from rca_agent.config.daemon import DaemonSettings
 from rca_agent.daemon.store.database import Database
-from rca_agent.daemon.store.intake import close
+from rca_agent.daemon.store.lifecycle import close_inquiry
 
 _BATCH = 50  # rows per transaction, so that a webhook never waits long
 
+_TOO_OLD = (
+    "DELETE FROM incidents WHERE id IN (SELECT id FROM incidents WHERE closed_at < :time LIMIT :batch)",
+    "DELETE FROM changes WHERE rowid IN (SELECT rowid FROM changes WHERE time < :time LIMIT :batch)",
+)
 # In this order. Open incidents stay whatever the size: they are what the daemon is for.
 _TO_MAKE_ROOM = (
-    "DELETE FROM inputs WHERE incident = (SELECT min(incident) FROM inputs)",
-    """DELETE FROM incidents WHERE id IN (SELECT id FROM incidents WHERE status != 'open'
+    "DELETE FROM inputs WHERE inquiry IN (SELECT inquiry FROM inputs ORDER BY at LIMIT 5)",
+    "DELETE FROM analyses WHERE id IN (SELECT id FROM analyses ORDER BY id LIMIT :batch)",
+    """DELETE FROM incidents WHERE id IN (SELECT id FROM incidents WHERE closed_at IS NOT NULL
        ORDER BY confirmed_cause IS NOT NULL, id
        LIMIT max(1, min(:batch, (SELECT count(*) / 20 FROM incidents))))""",
-    """DELETE FROM reports WHERE rowid IN (SELECT reports.rowid FROM reports JOIN incidents ON id = incident
-       WHERE reports.revision < incidents.revision ORDER BY at LIMIT :batch)""",
+    """DELETE FROM reports WHERE rowid IN (SELECT reports.rowid FROM reports JOIN inquiries ON id = inquiry
+       WHERE reports.revision < inquiries.revision ORDER BY at LIMIT :batch)""",
     "DELETE FROM graphs WHERE data_end = (SELECT min(data_end) FROM graphs HAVING count(*) > 1)",
+    "DELETE FROM changes WHERE rowid IN (SELECT rowid FROM changes ORDER BY time LIMIT :batch)",
 )
 
 
 def tidy(database: Database, settings: DaemonSettings, now: float) -> None:
-    """Expire silent incidents, then delete by age and by size."""
+    """Expire silent alerts, then delete by age and by size."""
     with database.write() as db:
-        silent = "SELECT id FROM incidents WHERE status = 'open' AND heard_at < ?"
+        silent = "SELECT id FROM inquiries WHERE status = 'open' AND heard_at < ?"
         for row in db.execute(silent, (now - settings.incidents.expire_after,)).fetchall():
-            close(db, row["id"], "expired", now)
-    too_old = (
-        "DELETE FROM incidents WHERE id IN (SELECT id FROM incidents WHERE closed_at < :time LIMIT :batch)"
-    )
-    while _delete(database, too_old, time=now - settings.retention.age):
-        pass
+            close_inquiry(db, row["id"], "expired", now)
+    for statement in _TOO_OLD:
+        while _delete(database, statement, time=now - settings.retention.age):
+            pass
     for statement in _TO_MAKE_ROOM:
         while database.used_bytes() > settings.retention.size and _delete(database, statement):
             pass

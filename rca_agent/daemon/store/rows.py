@@ -1,4 +1,4 @@
-"""From an id to its row, and from rows to an incident."""
+"""From an id to its row, and from rows to an incident or an inquiry."""
 
 import json
 import re
@@ -6,11 +6,15 @@ from dataclasses import replace
 from sqlite3 import Connection, Row
 
 from rca_agent.daemon.errors import NotFound
-from rca_agent.daemon.incident import Alert, Incident, utc
+from rca_agent.daemon.incident import Alert, Incident, Inquiry, utc
 from rca_agent.daemon.store.codec import unpack
 from rca_agent.report.model import Chart, Report
 
 _ALERTS_IN_LISTS = 20
+_ALERTS = """SELECT alerts.*, verdict, cause, json_extract(finding, '$.confidence') AS confidence
+             FROM inquiries JOIN alerts ON inquiry = inquiries.id"""
+# In a storm, the alert that is analysed comes first.
+_IN_ORDER = "alerts.subject != inquiries.subject, alerts.severity, starts_at, alerts.id"
 
 
 def incident_number(id: str) -> int:
@@ -20,28 +24,57 @@ def incident_number(id: str) -> int:
 
 
 def incident_row(db: Connection, id: str) -> Row:
-    row: Row | None = db.execute("SELECT * FROM incidents WHERE id = ?", (incident_number(id),)).fetchone()
+    """The id of a merged incident leads to the one that now holds its alert."""
+    row: Row | None = db.execute(
+        """SELECT * FROM incidents WHERE id = coalesce((SELECT incident FROM inquiries
+               WHERE id = (SELECT follows FROM incidents WHERE id = :id)), :id)""",
+        {"id": incident_number(id)},
+    ).fetchone()
     if row is None:
         raise NotFound(f"there is no incident {id}. List the incidents to see those that are kept.")
     return row
 
 
-def read_incident(db: Connection, row: Row, revision: int, whole: bool) -> Incident:
+def read_incident(db: Connection, row: Row, whole: bool, shown: tuple[int, int] | None = None) -> Incident:
+    """`shown` is an inquiry and the revision of its report; by default the incident's newest."""
+    lead = db.execute("SELECT revision, error FROM inquiries WHERE id = ?", (row["lead"],)).fetchone()
+    inquiry, revision = shown or (row["lead"], lead["revision"])
     alerts = db.execute(
-        "SELECT * FROM alerts WHERE incident = ? ORDER BY severity, starts_at, id LIMIT ?",
-        (row["id"], -1 if whole else _ALERTS_IN_LISTS),
+        f"{_ALERTS} WHERE incident = ? ORDER BY inquiry != ?, {_IN_ORDER} LIMIT ?",
+        (row["id"], inquiry, -1 if whole else _ALERTS_IN_LISTS),
     )
+    count, ended_at = db.execute(
+        """SELECT count(*), max(ended_at) FROM inquiries JOIN alerts ON inquiry = inquiries.id
+           WHERE incident = ?""",
+        (row["id"],),
+    ).fetchone()
     return Incident(
         id=str(row["id"]),
         status=row["status"],
         opened_at=utc(row["opened_at"]),
         alerts=[_alert(alert) for alert in alerts],
-        report=_report(db, row["id"], revision, whole) if revision else None,
-        revision=revision,
-        error=row["error"],
+        report=read_report(db, inquiry, revision, whole) if revision else None,
+        revision=row["revision"],
+        error=lead["error"],
         confirmed_cause=row["confirmed_cause"],
-        alert_count=db.execute("SELECT count(*) FROM alerts WHERE incident = ?", (row["id"],)).fetchone()[0],
+        alert_count=count,
         closed_at=None if row["closed_at"] is None else utc(row["closed_at"]),
+        ended_at=utc(ended_at) if row["status"] == "resolved" else None,
+    )
+
+
+def read_inquiry(db: Connection, id: int) -> Inquiry:
+    row = db.execute("SELECT * FROM inquiries WHERE id = ?", (id,)).fetchone()
+    first = db.execute(f"{_ALERTS} WHERE inquiry = ? ORDER BY {_IN_ORDER} LIMIT 1", (id,)).fetchone()
+    return Inquiry(
+        id=id,
+        incident=str(row["incident"]),
+        open=row["status"] == "open",
+        opened_at=utc(row["opened_at"]),
+        alert=_alert(first),
+        alert_count=db.execute("SELECT count(*) FROM alerts WHERE inquiry = ?", (id,)).fetchone()[0],
+        report=read_report(db, id, row["revision"], whole=True) if row["revision"] else None,
+        settled=bool(row["settled"]),
     )
 
 
@@ -54,16 +87,17 @@ def _alert(row: Row) -> Alert:
         ends_at=None if row["ends_at"] is None else utc(row["ends_at"]),
         annotations=json.loads(row["annotations"]),
         expression=row["expression"],
+        verdict=row["verdict"],
+        cause=row["cause"],
+        confidence=row["confidence"],
     )
 
 
-def _report(db: Connection, incident: int, revision: int, whole: bool) -> Report:
-    query = f"SELECT report{', charts' if whole else ''} FROM reports WHERE incident = ? AND revision = ?"
-    row = db.execute(query, (incident, revision)).fetchone()
+def read_report(db: Connection, inquiry: int, revision: int, whole: bool) -> Report:
+    query = f"SELECT report{', charts' if whole else ''} FROM reports WHERE inquiry = ? AND revision = ?"
+    row = db.execute(query, (inquiry, revision)).fetchone()
     if row is None:
-        raise NotFound(
-            f"revision {revision} of incident {incident} was deleted to keep within retention.size."
-        )
+        raise NotFound("that revision was deleted to keep within the retention. Open the newest.")
     report = unpack(row["report"], Report)
     if not whole:
         return report

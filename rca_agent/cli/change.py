@@ -1,0 +1,30 @@
+"""`rca-agent change`."""
+
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from rca_agent.cli.options import ConfigFile
+
+
+def change(
+    entity: Annotated[str, typer.Argument(help="The service or machine, as NAME or NAMESPACE/NAME.")],
+    kind: Annotated[str, typer.Argument(help="What happened to it, such as deploy, flag or config.")],
+    detail: Annotated[str, typer.Argument(help="Such as the new version.")] = "",
+    time: Annotated[str | None, typer.Option(help="RFC 3339 or Unix seconds; by default now.")] = None,
+    url: Annotated[
+        str | None, typer.Option(envvar="RCA_AGENT_URL", help="The daemon; by default daemon.listen.")
+    ] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Tell a running daemon of a deploy or another change. Its token is read from RCA_AGENT_TOKEN."""
+    from rca_agent.config import load_config
+    from rca_agent.daemon.client import Client
+
+    moment: str | float | None = time
+    with suppress(ValueError):
+        moment = float(time or "")
+    daemon = Client.of(url, load_config(config).daemon)
+    daemon.change({"entity": entity, "kind": kind, "detail": detail, "time": moment})
+    print("The change is stored.")

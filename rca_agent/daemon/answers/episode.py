@@ -1,0 +1,97 @@
+"""An answer belongs to its alert's episode: when to ask, and which answers may stand."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from datetime import timedelta
+
+from rca_agent.config.daemon import IncidentSettings
+from rca_agent.daemon.incident import Alert, Inquiry
+from rca_agent.daemon.outages import RIVAL
+from rca_agent.report import series_rows, story, words
+from rca_agent.report.model import Cause, Report, Unrelated
+
+_CLOCK_BEHIND = 120  # seconds by which a sender's clock may make an alert look older than its cause
+_RATE_LAG = 40  # seconds by which a rate over a minute may show a step late
+_BUILDS_UP = ("saturation", "unknown")  # kinds that may follow their cause slowly, as a queue does
+
+
+def moment_of(alert: Alert, settings: IncidentSettings, now: float) -> float:
+    """When to ask: soon after the alert began and while it surely fired, however late the analysis runs."""
+    start = alert.starts_at.timestamp()
+    lasted = (alert.ends_at.timestamp() - start) / 2 if alert.ends_at else settings.revise_for
+    return min(now, start + min(lasted, settings.revise_for))
+
+
+def began(cause: Cause) -> float:
+    """Its first sign. A rate, or a series that stops, shows a fault later than a gauge."""
+    return min(evidence.onset for evidence in cause.evidence).timestamp()
+
+
+def is_further_fault(suspect: Cause, first: Cause, slack: float) -> bool:
+    """Delay and failure spread at once, so what was well after `first` had fully shown is not its victim."""
+    shown = max(evidence.onset for evidence in first.evidence).timestamp()
+    return suspect.evidence[0].kind not in _BUILDS_UP and began(suspect) > shown + max(slack, _RATE_LAG)
+
+
+def further_faults(report: Report, first: Cause, slack: float) -> set[str]:
+    """The suspects that would explain why the target moved only well after `first`."""
+    felt = series_rows.row(report, report.target).onset if report.target else None
+    return {
+        one.entity
+        for one in report.causes
+        if is_further_fault(one, first, slack) and (felt is None or felt.timestamp() >= began(one) - slack)
+    }
+
+
+def is_too_late(report: Report, inquiry: Inquiry, slack: float) -> bool:
+    """An effect does not precede its cause."""
+    start = inquiry.alert.starts_at.timestamp()
+    latest = max(start + slack, min(inquiry.opened_at.timestamp(), start + _CLOCK_BEHIND))
+    return report.top_cause is not None and began(report.top_cause) > latest
+
+
+def later_fault(
+    old: Report, new: Report, alert: Alert, slack: float, others: Collection[str]
+) -> Cause | None:
+    """A suspect of `new` that came after what `old` explains. `others` have their own incidents."""
+    assert old.top_cause and old.onset
+    felt = series_rows.row(old, old.target).onset if old.target else None
+    limit = max(old.onset, min(felt or alert.starts_at, alert.starts_at)) + timedelta(seconds=slack)
+    for one in new.causes:
+        known = one.entity != old.top_cause.entity and one.entity in others
+        if one.confidence >= RIVAL and (known or one.evidence[0].onset > limit):
+            return one
+    return None
+
+
+def withheld(report: Report, reason: str, fault: Report) -> Report:
+    """Without a cause, but with the `reason`, and with word of the fault that is not this alert's."""
+    if fault.top_cause:
+        name = words.name(fault.top_cause.entity)
+        reason += f" Apart from this alert, {name} is abnormal: {story.account(fault)}."
+    return Report(
+        "cause_unknown",
+        report.at,
+        report.target,
+        graph=report.graph,
+        data_age=report.data_age,
+        gaps=report.gaps,
+        notes=[reason, *report.notes],
+        times=report.times,
+        charts={name: chart for name, chart in report.charts.items() if name == report.target},
+    )
+
+
+def noting(report: Report, note: str) -> Report:
+    return report if note in report.notes else replace(report, notes=[note, *report.notes])
+
+
+def without_victims(report: Report, causes: Mapping[str, int]) -> Report:
+    """What is the cause of another incident, by its id, is no victim of this one."""
+    apart = [
+        Unrelated(one, f"it has a fault of its own, in incident {causes[one.entity]}")
+        for one in report.affected
+        if one.entity in causes
+    ]
+    affected = [one for one in report.affected if one.entity not in causes]
+    return replace(report, affected=affected, unrelated=[*apart, *report.unrelated])

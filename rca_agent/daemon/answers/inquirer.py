@@ -1,0 +1,207 @@
+"""Answers one alert: asks at the right time, and lets only a cause stand that can be this alert's."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from connectors.errors import InputError
+from connectors.protocol import Batch
+from rca_agent.daemon.alerts import grouping
+from rca_agent.daemon.answers import episode
+from rca_agent.daemon.answers.analyst import Question
+from rca_agent.daemon.answers.investigation import Investigation
+from rca_agent.daemon.cases.inputs import remember
+from rca_agent.daemon.incident import Inquiry, utc
+from rca_agent.daemon.outages import RIVAL, Answered, Finding, blamed, finding_of
+from rca_agent.daemon.store.regroup import other_causes
+from rca_agent.ranking.answer.write_up import MAX_AFFECTED
+from rca_agent.report import words
+from rca_agent.report.model import Report
+from rca_agent.window.series import Series, describe
+
+_SLACK_ROWS, _LEAST_SLACK = 2, 20.0  # two estimates of one onset differ by so many rows, or seconds
+_NOT_FOUND = "The series behind this alert was not found"
+
+
+@dataclass(frozen=True)
+class Answer:
+    report: Report
+    complete: bool  # False if data may still arrive
+    inputs: Callable[[], bytes] | None = None  # to make a case of it
+    tied: bool = True  # False if the alert names something that is not in the data
+
+
+@dataclass(frozen=True)
+class Inquirer:
+    investigation: Investigation
+    inquiry: Inquiry
+    now: float
+    ask_source: bool = True
+
+    @cached_property
+    def at(self) -> float:
+        return episode.moment_of(self.inquiry.alert, self.investigation.config.daemon.incidents, self.now)
+
+    @property
+    def slack(self) -> float:
+        return max(_SLACK_ROWS * (self.investigation.window.step or 0), _LEAST_SLACK)
+
+    def answer(self) -> Answer:
+        old = self.inquiry.report
+        answer = self._revised(old) if old and old.top_cause else self._first()
+        return replace(
+            answer, report=episode.without_victims(answer.report, self._later_causes(answer.report))
+        )
+
+    def finding(self, answer: Answer) -> Finding:
+        return finding_of(answer.report, self._about(answer.report), self.slack, answer.tied)
+
+    def is_measured(self, name: str) -> bool:
+        return name in self._entities
+
+    def _first(self) -> Answer:
+        alert, start = self.inquiry.alert, self.inquiry.alert.starts_at.timestamp()
+        try:
+            answer = self._ask(self.at)
+        except InputError:
+            if self.at > self.now - self.investigation.window.span:
+                raise
+            reason = f"The source has no samples from when this alert began, {words.stamp(alert.starts_at)}."
+            blank = Report("cause_unknown", utc(self.at))
+            return Answer(episode.withheld(blank, reason, self._since() or blank), complete=True)
+        report, cause = answer.report, answer.report.top_cause
+        # By now the fault may be over, or outdone by a later one.
+        looked_before = self.inquiry.report is not None and self.inquiry.report.verdict != "insufficient_data"
+        if (
+            not looked_before
+            and self.at > start + 2 * self.slack
+            and (not cause or episode.began(cause) > start)
+        ):
+            early = self._ask(start + self.slack)
+            if early.report.top_cause and blamed(early.report) != blamed(report):
+                return early
+        if episode.is_too_late(report, self.inquiry, self.slack):
+            fault: Report | None = report
+        else:
+            fault = None if cause else self._since()
+        if fault is None:
+            return answer
+        reason = "No cause was found from before this alert began, by its sender's clock."
+        return replace(answer, report=episode.withheld(report, reason, fault))
+
+    def _since(self) -> Report | None:
+        """What has broken since an old alert began. It is no cause, but all is not well either."""
+        if self.inquiry.alert.ends_at or self.at > self.now - self.slack:
+            return None
+        report = self._ask(self.now).report
+        return report if report.top_cause else None
+
+    def _revised(self, old: Report) -> Answer:
+        """Alerts outlast their faults, and neither the recovery nor another fault may replace what it was."""
+        answer = self._ask(max(self.at, old.at.timestamp()))
+        new, alert = answer.report, self.inquiry.alert
+        later = episode.later_fault(old, new, alert, self.slack, self._later_causes(old))
+        earlier = blamed(new) in self._other_causes and episode.is_further_fault(
+            old.causes[0], new.causes[0], self.slack
+        )
+        if new.top_cause and not later and not earlier:
+            return answer
+        if later and later is new.top_cause and later.entity != old.causes[0].entity:
+            old = episode.noting(
+                old, f"A later fault, at {words.name(later.entity)}, is not part of this answer."
+            )
+        return replace(answer, report=old, inputs=None)
+
+    def _ask(self, at: float) -> Answer:
+        question = self.investigation.about_alert(self.inquiry.alert, at, self.ask_source)
+        if (old := self.inquiry.report) and old.onset:
+            question = replace(question, began=min(question.began, old.onset.timestamp()))
+        answer = self._analyze(question)
+        answer = self._beside_known_fault(answer, question) or answer
+        return answer if question.target else self._without_series(answer, question)
+
+    def _analyze(self, question: Question) -> Answer:
+        report, graph = self.investigation.answer_with_graph(question)
+        complete = report.verdict != "insufficient_data" and report.data_age <= self.slack
+        settings = self.investigation.config.analysis
+        return Answer(
+            report, complete, partial(remember, question.batch, question.target, question.at, graph, settings)
+        )
+
+    def _beside_known_fault(self, answer: Answer, question: Question) -> Answer | None:
+        """A fault that is already known draws the blame for the next. Then the question is put without it."""
+        report, batch = answer.report, question.batch
+        first = next(
+            (one for one in report.causes if one.confidence >= RIVAL and one.entity in self._other_causes),
+            None,
+        )
+        if first is None or not (further := episode.further_faults(report, first, self.slack)):
+            return None
+        known = (
+            {first.entity, *self._other_causes[first.entity].finding.victims} - self._about(report) - further
+        )
+        series = describe(batch.frame.columns, batch.context.series)
+        rest = [one.name for one in series if one.entity not in known or one.name == question.target]
+        second = self._analyze(replace(question, batch=Batch(batch.frame[rest], batch.context)))
+        if blamed(second.report) not in further or not self.finding(second).likely:
+            return None
+        note = f"{words.name(first.entity)} had failed before this began, and was left out."
+        return replace(second, report=episode.noting(second.report, note))
+
+    def _without_series(self, answer: Answer, question: Question) -> Answer:
+        """It is the answer to "what broke?", which may have nothing to do with the alert."""
+        report, scope = answer.report, question.batch.context.scope
+        name, namespace = grouping.subject(scope), scope.get("namespace")
+        if namespace and self._namespaces and namespace not in self._namespaces:
+            reason = f"{_NOT_FOUND}, and the data has no namespace {words.name(namespace)}."
+            return replace(answer, report=episode.withheld(report, reason, report), tied=False)
+        if name and not self.is_measured(name):
+            note = f"{_NOT_FOUND}, nor any of {words.name(name)}, so this may have nothing to do with it."
+            return replace(answer, report=episode.noting(report, note), tied=False)
+        involved = {one.entity for one in report.causes} | {one.entity for one in report.affected}
+        all_listed = report.top_cause and len(report.affected) < MAX_AFFECTED
+        if name and all_listed and name not in map(_bare, involved):
+            reason = f"{_NOT_FOUND}, and nothing that is measured of {words.name(name)} points to a cause."
+            return replace(answer, report=episode.withheld(report, reason, report))
+        note = f"{_NOT_FOUND}, so this says what is abnormal within its labels."
+        return replace(answer, report=episode.noting(report, note))
+
+    def _about(self, report: Report) -> set[str]:
+        scope = self.investigation.scope(self.inquiry.alert)
+        about = {report.charts[report.target].entity} if report.target in report.charts else set()
+        if name := grouping.subject(scope):
+            about |= {name, f"{scope.get('namespace', '')}/{name}"}
+        return about
+
+    @cached_property
+    def _other_causes(self) -> dict[str, Answered]:
+        with self.investigation.store.database.read() as db:
+            return other_causes(db, self.inquiry.id)
+
+    def _later_causes(self, report: Report) -> dict[str, int]:
+        """Of other incidents, each with its id."""
+        after = report.onset.timestamp() + self.slack if report.onset else math.inf
+        return {
+            cause: other.incident
+            for cause, other in self._other_causes.items()
+            if other.finding.onset > after and str(other.incident) != self.inquiry.incident
+        }
+
+    @cached_property
+    def _series(self) -> list[Series]:
+        batch = self.investigation.window.batch
+        return describe(batch.frame.columns, batch.context.series)
+
+    @cached_property
+    def _entities(self) -> set[str]:
+        return {_bare(one.entity) for one in self._series}
+
+    @cached_property
+    def _namespaces(self) -> set[str]:
+        labels = ("namespace", "server_namespace", "client_namespace")
+        return {one.labels[label] for one in self._series for label in labels if label in one.labels}
+
+
+def _bare(entity: str) -> str:
+    return entity.rpartition("/")[2]

@@ -1,0 +1,145 @@
+"""Which answers tell of the same outage."""
+
+import math
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from rca_agent.report.model import Report
+from rca_agent.report.story import certainty
+
+RIVAL = 0.1  # a suspect this likely has not been set aside
+
+
+@dataclass(frozen=True)
+class Finding:
+    """As much of an answer as it takes to compare it with another."""
+
+    cause: str | None = None  # None too if nothing ties the cause to the alert
+    onset: float = 0.0
+    slack: float = 0.0  # two estimates of one onset differ by this much
+    confidence: float | None = None
+    signal: str = ""  # the kind of series that shows the cause
+    victims: frozenset[str] = frozenset()  # that moved when the cause did
+    rivals: frozenset[str] = frozenset()
+    about: frozenset[str] = frozenset()  # the entities that the alert names
+
+    @property
+    def likely(self) -> bool:
+        return self.cause is not None and certainty(self.confidence or 0) == "likely"
+
+    def explains(self, entity: str | None) -> bool:
+        return entity is not None and (entity == self.cause or entity in self.victims)
+
+
+def blamed(report: Report | None) -> str | None:
+    return report.top_cause.entity if report and report.top_cause else None
+
+
+def finding_of(report: Report, about: Collection[str], slack: float, tied: bool) -> Finding:
+    cause = report.top_cause
+    if cause is None or report.onset is None or not tied:
+        return Finding(confidence=cause.confidence if cause else None, about=frozenset(about if tied else ()))
+    onset = report.onset.timestamp()
+    on_path = {report.charts[series].entity for series in cause.path if series in report.charts}
+    moved = [*report.affected, *(one.evidence[0] for one in report.causes if one.entity in on_path)]
+    apart = {one.entity for one in moved if abs(one.onset.timestamp() - onset) > slack}
+    apart |= {one.entity for one in report.causes if one.independent}
+    return Finding(
+        cause=cause.entity,
+        onset=onset,
+        slack=slack,
+        confidence=cause.confidence,
+        signal=cause.evidence[0].kind,
+        victims=frozenset((on_path | {one.entity for one in moved}) - apart - {cause.entity}),
+        rivals=frozenset({one.entity for one in report.causes[1:] if one.confidence >= RIVAL} - apart),
+        about=frozenset(about),
+    )
+
+
+@dataclass(frozen=True)
+class Answered:
+    """An inquiry with its finding."""
+
+    id: int
+    incident: int
+    cluster: str
+    rule: tuple[str, str]  # alertname and namespace
+    subject: str
+    start: float
+    end: float | None
+    finding: Finding
+
+
+def outages(answered: Iterable[Answered], within: float) -> list[list[Answered]]:
+    """Answers with a cause make the groups. One without may join a group, but never links two."""
+    groups: list[list[Answered]] = []
+    for one in sorted(answered, key=lambda one: (one.finding.cause is None, one.start, one.id)):
+        fitting = [group for group in groups if _belongs(one, group, within)]
+        if not fitting:
+            groups.append([one])
+        elif one.finding.cause:
+            groups = [group for group in groups if group not in fitting]
+            groups.append([*(member for group in fitting for member in group), one])
+        else:
+            best = max(
+                fitting, key=lambda group: (bool(group[0].finding.cause), group[0].incident == one.incident)
+            )
+            best.append(one)
+    return groups
+
+
+def _belongs(one: Answered, group: Sequence[Answered], within: float) -> bool:
+    explained = group[0].finding.cause is not None
+    return any(
+        together(one, member, within)
+        for member in group
+        if member.finding.cause or not explained or _same_alert(one, member)
+    )
+
+
+def together(one: Answered, other: Answered, within: float) -> bool:
+    if one.cluster and other.cluster and one.cluster != other.cluster:
+        return False
+    first, second = sorted((one, other), key=lambda each: each.start)
+    if one.finding.cause and other.finding.cause:
+        return _same_fault(first, second, within)
+    pause = second.start - (math.inf if first.end is None else first.end)
+    if one.finding.cause is None and other.finding.cause is None:
+        if _same_alert(one, other):
+            return pause <= within
+        return one.rule == other.rule and second.start - first.start <= within
+    known, blank = (one, other) if one.finding.cause else (other, one)
+    in_time = known.finding.onset <= blank.start + known.finding.slack
+    if _same_alert(one, other):
+        return pause <= within and (in_time or pause >= 0)
+    near = second.start - first.start <= within and (pause <= 0 or blank is first)
+    return in_time and near and any(map(known.finding.explains, blank.finding.about))
+
+
+def _same_fault(first: Answered, second: Answered, within: float) -> bool:
+    early, late = first.finding, second.finding
+    apart = abs(early.onset - late.onset)
+    if early.cause != late.cause:
+        # Seen from two alerts, one fault may be blamed on its victim.
+        entangled = early.cause in late.victims | late.rivals or late.cause in early.victims | early.rivals
+        return entangled and apart <= max(early.slack, late.slack)
+    if first.end is not None and late.onset > first.end:  # a relapse, unless it is another kind of trouble
+        return second.start - first.end <= within and early.signal == late.signal
+    return apart <= within or (first.end is not None and second.start - first.end <= within)
+
+
+def _same_alert(one: Answered, other: Answered) -> bool:
+    return (one.rule, one.subject) == (other.rule, other.subject)
+
+
+def lead_of(group: Sequence[Answered], shown: int | None, told: str | None) -> Answered:
+    """Whose answer the incident shows. It changes only for a better one."""
+    sure = [one.finding for one in group if one.finding.likely]
+    victims = {victim for finding in sure for victim in finding.victims}
+
+    def merit(one: Answered) -> tuple[float, ...]:
+        finding = one.finding
+        named = (finding.cause is not None, finding.confidence is not None)
+        return *named, finding.cause not in victims, finding.likely, finding.cause == told, one.id == shown
+
+    return max(sorted(group, key=lambda one: (one.start, one.id)), key=merit)

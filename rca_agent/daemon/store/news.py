@@ -1,0 +1,60 @@
+"""Which incidents may be owed a message. The mark is set with the change itself, so a crash loses none."""
+
+from collections.abc import Callable
+from sqlite3 import Connection, Row
+
+from rca_agent.config.daemon import IncidentSettings
+from rca_agent.daemon.incident import Incident, Standing
+from rca_agent.daemon.outages import blamed
+from rca_agent.daemon.store.database import Database
+from rca_agent.daemon.store.rows import incident_row, read_incident
+
+_BATCH = 20  # then waiting alerts have their turn
+
+Teller = Callable[[Incident, Standing, str], None]  # with its id as it was told, before any merge
+
+
+def tell_due(database: Database, tell: Teller, settings: IncidentSettings, now: float) -> bool:
+    """True if more may be due."""
+    with database.read() as db:
+        query = "SELECT * FROM incidents WHERE news_at <= ? ORDER BY news_at LIMIT ?"
+        rows = db.execute(query, (now, _BATCH)).fetchall()
+        due = [(row, _tellable(db, row)) for row in rows]
+    looks = [(_tell(tell, row, incident, settings, now) if incident else None, row) for row, incident in due]
+    if looks:
+        with database.write() as db:
+            db.executemany(
+                "UPDATE incidents SET news_at = ? WHERE id = ? AND news_at = ? AND status = ?",
+                [(again, row["id"], row["news_at"], row["status"]) for again, row in looks],
+            )
+    return len(due) == _BATCH
+
+
+def _tell(tell: Teller, row: Row, incident: Incident, settings: IncidentSettings, now: float) -> float | None:
+    """As much as is sure by now. Returns when to look again."""
+    # A fault takes a few samples to show, and a false "nothing is abnormal" is worse than a short wait.
+    shows_by = incident.alerts[0].starts_at.timestamp() + 1.5 * settings.revise_interval
+    if blamed(incident.report) is None and now < shows_by:
+        return shows_by
+    if row["status"] == "resolved":
+        quiet = max(settings.revise_interval, min(2 * row["longest_pause"], settings.group_within))
+        if now < (over_by := float(row["closed_at"] + quiet)):
+            tell(incident, "ending", incident.id)
+            return over_by
+    tell(incident, row["status"], str(row["id"]))
+    return None
+
+
+def _tellable(db: Connection, row: Row) -> Incident | None:
+    """None while an answer is awaited, which will set the mark again."""
+    current = incident_row(db, str(row["id"]))
+    if not current["revision"] or _only_unanswered_fire(db, current):
+        return None
+    return read_incident(db, current, whole=False)
+
+
+def _only_unanswered_fire(db: Connection, incident: Row) -> bool:
+    """An alert that has opened it again may yet turn out to have another cause."""
+    query = """SELECT min(revision = 0 AND error IS NULL) FROM inquiries
+               WHERE incident = ? AND status = 'open'"""
+    return incident["status"] == "open" and bool(db.execute(query, (incident["id"],)).fetchone()[0])

@@ -1,0 +1,194 @@
+"""One outage is one incident, told as timelines on a small system."""
+
+import pytest
+
+from benchmarks.daemon_rig import alert
+from rca_agent.daemon.answers.analyst import Analyst
+
+MAPS = pytest.mark.parametrize("mapped", [True, False], ids=["calls known", "calls unknown"])
+
+
+@MAPS
+def test_a_dead_service_is_one_incident_one_message_and_one_at_its_end(night, mapped):
+    night.map(mapped).fault("payments", "dead", 60, 400)
+    alerts = [("TargetDown", "payments"), ("HighErrors", "checkout"), ("HighErrors", "web"), ("Budget", None)]
+    ids = [night.until(60 + 30 * number).fire(*one) for number, one in enumerate(alerts)]
+    night.until(420)
+    (incident,) = night.store.incidents()
+    assert (night.causes(), incident.alert_count) == (["payments"], 4)
+    assert [one.cause for one in incident.alerts] == ["payments"] * 4
+    assert len(set(ids)) == 4 and {night.store.incident(id).id for id in ids} == {incident.id}
+    assert night.told() == [("answered", "payments")]
+    for one in alerts:
+        night.resolve(*one)
+    night.until(2000)
+    assert night.told() == [("answered", "payments"), ("resolved", "payments")]
+    assert night.messages()[1]["text"].startswith(
+        "Resolved at 2027-01-15 08:07:00 UTC. The cause was payments"
+    )
+
+
+@MAPS
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (("payments", "cpu", "HighLatency", "checkout"), ("db", "memory", "HighLatency", "catalog")),
+        (("payments", "dead", "HighErrors", "web"), ("db", "cpu", "HighLatency", "web")),
+        (("db", "cpu", "HighLatency", "web"), ("payments", "dead", "TargetDown", "payments")),
+        (("payments", "dead", "HighErrors", "checkout"), ("auth", "cpu", "HighLatency", "auth")),
+        (("db", "memory", "HighLatency", "web"), ("auth", "cpu", "HighCpu", "auth")),
+    ],
+    ids=lambda fault: "-".join(fault),
+)
+def test_two_faults_a_minute_apart_each_keep_their_answer(night, mapped, first, second):
+    night.map(mapped).fault(*first[:2], 60)
+    night.fault(*second[:2], 120)
+    night.until(105).fire(*first[2:])
+    night.until(165).fire(*second[2:])
+    night.until(1200)
+    assert night.causes() == [first[0], second[0]]
+    assert {revision.cause for revision in night.store.revisions("1")} == {first[0]}
+    assert second[0] not in [one.entity for one in night.store.incident("1").report.affected]
+    assert night.told() == [("answered", first[0]), ("answered", second[0])]
+
+
+@MAPS
+def test_two_faults_at_once_are_two_incidents(night, mapped):
+    night.map(mapped).fault("payments", "cpu", 60)
+    night.fault("db", "memory", 60)
+    night.until(120).fire("HighLatency", "checkout")
+    night.fire("HighLatency", "catalog")
+    assert night.until(300).causes() == ["payments", "db"]
+
+
+def test_a_later_fault_behind_the_same_alert_does_not_replace_its_answer(night):
+    night.fault("payments", "cpu", 60, 200)
+    night.fault("db", "memory", 210)
+    night.until(105).fire("HighLatency", "web")
+    report = night.until(1200).store.incident("1").report
+    assert night.told() == [("answered", "payments")]
+    assert "A later fault, at db, is not part of this answer." in report.notes
+
+
+def test_an_alert_that_comes_late_is_answered_from_before_the_next_fault(night):
+    night.fault("payments", "cpu", 60, 200)
+    night.fault("db", "memory", 210)
+    night.until(600).fire("HighLatency", "web", start=105)
+    assert night.until(1200).causes() == ["payments"]
+
+
+@pytest.mark.parametrize("ahead", [0, 3600], ids=["right clock", "clock ahead"])
+def test_flaps_are_one_incident(night, ahead):
+    night.fault("db", "cpu", 60, 600)
+    for start in range(120, 600, 60):
+        assert night.until(start).fire("HighLatency", "web", start=start + ahead) == "1"
+        night.until(start + 45).resolve("HighLatency", "web", ahead)
+    night.until(2000)
+    assert (night.causes(), night.store.incident("1").alert_count) == (["db"], 8)
+    assert night.told() == [("answered", "db"), ("resolved", "db")]
+
+
+def test_after_an_end_that_was_told_a_relapse_is_told_once(night):
+    for start in range(60, 1500, 300):
+        night.fault("db", "cpu", start, start + 120)
+        night.until(start + 45).fire("HighLatency", "web")
+        night.until(start + 120).resolve("HighLatency", "web")
+    night.until(3000)
+    assert [event for event, _ in night.told()] == ["answered", "resolved", "reopened", "resolved"]
+    assert night.store.incident("1").report.onset.timestamp() == night.zero + 60
+    assert len({message["id"] for message in night.messages()}) == 4
+
+
+@pytest.mark.parametrize("second", [("payments", "cpu"), ("db", "memory")])
+def test_the_same_alert_for_another_fault_is_no_flap(night, second):
+    night.fault("db", "cpu", 60, 200)
+    night.until(105).fire("HighLatency", "web")
+    night.until(210).resolve("HighLatency", "web")
+    night.fault(*second, 400)
+    night.until(450).fire("HighLatency", "web")
+    night.until(600)
+    assert night.causes() == ["db", second[0]]
+    assert [one.status for one in night.store.incidents()] == ["open", "resolved"]
+    assert night.told() == [("answered", "db"), ("resolved", "db"), ("answered", second[0])]
+    link = night.store.incident("1").alerts[0].fingerprint
+    assert [night.store.incident_of(link, at=night.zero + at) for at in (105, 450, 50)] == ["1", "2", None]
+    assert night.store.answers(link, night.zero + 105)[0].at.timestamp() == night.zero + 105
+
+
+def test_a_firing_dated_in_the_future_hides_no_real_one(night):
+    night.fire("HighLatency", "web", start=3600)
+    night.resolve("HighLatency", "web")
+    night.fault("db", "cpu", 1000)
+    id = night.until(1050).fire("HighLatency", "web")
+    incident = night.store.incident(id)
+    assert (incident.status, incident.report.top_cause.entity) == ("open", "db")
+
+
+def test_an_alert_older_than_the_window_is_analysed_around_its_start(night):
+    night.fault("db", "cpu", -5 * 3600)
+    night.fire("HighLatency", "web", start=-5 * 3600 + 120)
+    assert night.until(600).told() == [("answered", "db")]
+    assert len(night.store.revisions("1")) == 1
+
+
+@pytest.mark.parametrize(("age", "held"), [(3 * 86_400, 86_400), (3 * 86_400, 9e9), (1800, 9e9), (200, 9e9)])
+def test_no_cause_is_later_than_its_alert(night, age, held):
+    night.shop.first = night.zero - held
+    night.fault("db", "cpu", 60)
+    night.until(120).fire("HighLatency", "catalog")
+    report = night.store.incident(night.fire("HighLatency", "web", start=-age)).report
+    assert (report.verdict, report.causes) == ("cause_unknown", [])
+    assert "Apart from this alert, db is abnormal" in night.messages()[1]["text"]
+    assert night.until(1200).causes() == ["db", None]
+
+
+@MAPS
+@pytest.mark.parametrize(
+    "labels", [{"namespace": "billing"}, {"namespace": "billing", "service": "web"}, {"service": "auth"}]
+)
+def test_an_alert_about_something_else_is_not_given_the_outages_cause(night, labels, mapped):
+    night.map(mapped).fault("db", "cpu", 60)
+    night.until(120).fire("HighLatency", "web")
+    id = night.fire("CertificateExpires", **labels)
+    assert night.until(300).causes() == ["db", None]
+    report = night.store.incident(id).report
+    assert report.verdict == "cause_unknown" and "series behind this alert was not found" in report.notes[0]
+
+
+def test_an_outage_is_not_absorbed_by_an_unrelated_alert(night):
+    night.fire("BackupFailed", "backup")
+    night.fault("auth", "memory", 15)
+    night.fault("db", "cpu", 300)
+    id = night.until(360).fire("HighLatency", "web")
+    incident = night.until(600).store.incident(id)
+    assert (incident.id, incident.alert_count, incident.report.top_cause.entity) == (id, 1, "db")
+
+
+@pytest.mark.parametrize("lag", [900, 9e9], ids=["source lags", "source empty"])
+def test_late_data_is_analysed_after_the_alert_has_resolved(rig, night, lag):
+    night.shop.last = night.zero + 1000 - lag
+    night.fault("db", "cpu", 800)
+    rig.clock.now += 1000
+    night.restart().fire("HighLatency", "web", start=880)
+    night.resolve("HighLatency", "web")
+    night.until(1300).shop.last = 9e99
+    assert night.until(1500).causes() == ["db"]
+    assert night.told()[-1][1] == "db"
+
+
+def test_a_storm_shares_analyses_and_hides_no_other_fault(rig, night, monkeypatch):
+    calls, analyze = [], Analyst.analyze
+    monkeypatch.setattr(Analyst, "analyze", lambda *given: calls.append(1) or analyze(*given))
+    night.fault("payments", "cpu", 60)
+    night.fault("auth", "memory", 120)
+    night.until(180)
+    about = [*["web", "checkout"] * 1000, "auth", *(f"unknown{number}" for number in range(1000))]
+    rig.send(
+        *(
+            alert(rig.clock.now, None, "HighLatency", namespace="shop", service=service, route=str(number))
+            for number, service in enumerate(about)
+        )
+    )
+    rig.work()
+    assert night.causes() == ["payments", "auth"] and len(calls) < 10
+    assert [one.alert_count for one in night.store.incidents()] == [1, 3000]

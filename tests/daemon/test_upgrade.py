@@ -1,0 +1,80 @@
+"""`first_release` is a data directory written by commit 0d3283e, and `incidents.json` what its API said.
+
+It holds a confirmed incident, one without a cause, an open one and one that waits; a fifth was deleted.
+"""
+
+import io
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from benchmarks.daemon_rig import alert
+from lab.process import wait_for
+from rca_agent.evaluation.cases import read_cases
+from tests.notifications.conftest import receiver  # noqa: F401
+
+OLD, START = Path(__file__).parent / "first_release", 1_800_000_000
+
+
+@pytest.fixture
+def upgraded(rig):
+    rig.folder = shutil.copytree(OLD, rig.folder.with_name("old"))
+    rig.clock.now, rig.source.faults = START + 1700, [(START + 60, START + 400), (START + 1500, 9e99)]
+    return rig.start()
+
+
+def within(old, new):
+    """`new` with only the fields that `old` has."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: within(value, new.get(key)) for key, value in old.items()}
+    if isinstance(old, list) and len(old) == len(new):
+        return [within(*pair) for pair in zip(old, new, strict=True)]
+    return new
+
+
+def test_incidents_revisions_feedback_and_graphs_are_as_they_were(upgraded):
+    client = upgraded.client()
+    for old in json.loads((OLD / "incidents.json").read_text()):
+        assert within(old, client.get(f"/api/v1/incidents/{old['id']}").json()) == old
+        for revision in old["revisions"]:
+            path = f"/incidents/{old['id']}?revision={revision['number']}"
+            assert client.get(f"/api/v1{path}").json()["report"]["at"] == revision["at"]
+            assert client.get(path).status_code == 200
+    assert upgraded.store.graphs.newest().edge_count == 3
+    assert upgraded.store.graphs.newest(before=START).graph.edges
+    with upgraded.store.database.read() as db:
+        assert [row[0] for row in db.execute("PRAGMA integrity_check")] == ["ok"]
+        assert db.execute("PRAGMA foreign_key_check").fetchall() == []
+
+
+def test_work_goes_on(upgraded):
+    labels = {"service": "s0", "severity": "warning"}
+    upgraded.send(alert(START + 1690, None, "HighCpu", service="s1"))
+    upgraded.work()
+    upgraded.service.tidy()
+    assert upgraded.store.incident("6").id == "3"
+    assert upgraded.store.incident("4").report and upgraded.store.incident("3").revision > 1
+    assert upgraded.send(alert(START + 1600, START + 1700, "HighLatency", **labels)) == ["3"]
+    statuses = {one.labels["alertname"]: one.status for one in upgraded.store.incident("3").alerts}
+    assert (statuses["HighLatency"], statuses["HighCpu"]) == ("resolved", "firing")
+    assert [one.id for one in upgraded.store.incidents(text="nothing is abnormal")] == ["2"]
+
+
+def test_the_case_is_kept_and_can_be_relabelled(upgraded, tmp_path):
+    upgraded.service.confirm("1", "s2")
+    zipfile.ZipFile(io.BytesIO(upgraded.client().get("/api/v1/cases").content)).extractall(tmp_path / "cases")
+    assert [(case.id, case.cause) for case in read_cases(tmp_path / "cases")] == [("incident-1", "s2")]
+
+
+def test_unsent_messages_are_sent_and_none_is_repeated(upgraded, receiver):  # noqa: F811
+    server = receiver()
+    with upgraded.store.database.write() as db:  # these times are by the real clock, which has moved on
+        db.execute("UPDATE notification_outbox SET queued_at = unixepoch(), due_at = 0")
+    service = upgraded.start(notifications={"webhook": {"url": server.url}}).service
+    service.tell()
+    service.notifier.start()
+    wait_for(lambda: not service.notifier.status()[0].pending, "an empty outbox", 20)
+    assert [post.body["id"] for post in server.posts] == ["1-1", "2-1", "3-1"]
