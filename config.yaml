@@ -150,11 +150,11 @@ daemon:
   log_format: logfmt
   # How alerts become incidents.
   incidents:
-    # Related alerts join an incident if they start within this time of its first alert.
+    # A fault with the same cause this soon after another, or after its end, is the same incident.
     group_within: 10m
-    # The shortest time between two analyses of one incident; it grows as the incident ages.
+    # The shortest time between two analyses of one alert, and from an incident's end to its message.
     revise_interval: 30s
-    # How long after an incident opens its answer is still revised.
+    # How long after an alert begins its answer is still revised.
     revise_for: 15m
     # An open incident expires after this long without news. Keep it above Alertmanager's repeat_interval.
     expire_after: 13h
@@ -162,7 +162,7 @@ daemon:
     ignore_alerts: [Watchdog, InfoInhibitor, DatasourceNoData, DatasourceError]
     # Labels that only tell the replicas of a Prometheus pair apart.
     replica_labels: [prometheus_replica, rule_replica, replica, __replica__]
-    # With this many incidents waiting for a first analysis, alerts that would open more get 503.
+    # With this many alerts waiting for a first analysis, those that would need another get 503.
     queue_limit: 50000
   # What opens incidents, beside the webhook.
   triggers:
