@@ -15,7 +15,7 @@ from rca_agent.daemon.cases.inputs import remember
 from rca_agent.daemon.incident import Inquiry, utc
 from rca_agent.daemon.outages import RIVAL, Answered, Finding, blamed, finding_of
 from rca_agent.daemon.store.regroup import other_causes
-from rca_agent.ranking.answer.write_up import MAX_AFFECTED
+from rca_agent.ranking.answer.bystanders import MAX_AFFECTED
 from rca_agent.report import words
 from rca_agent.report.model import Report
 from rca_agent.window.series import Series, describe
