@@ -44,5 +44,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/all-installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[methods,cluster,dev]'
+	$(INSTALL) --editable '.[methods,cluster,aws,lab,dev]'
 	@touch $@ .venv/base-installed

@@ -1,4 +1,4 @@
-"""One HTTP server as a child process on a free loopback port."""
+"""One server as a child process on a loopback port."""
 
 import shutil
 import socket
@@ -29,7 +29,7 @@ def wait_for(check: Callable[[], T | None], what: str, seconds: float = 60) -> T
     """The first true value that `check` returns. A server that does not answer yet counts as false."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
-        with suppress(requests.ConnectionError, requests.Timeout):
+        with suppress(requests.ConnectionError, requests.Timeout, ConnectionError):
             if value := check():
                 return value
         time.sleep(0.1)
@@ -42,7 +42,7 @@ class Server:
 
     command: Sequence[str]
     address: str
-    ready_path: str
+    ready_path: str | None  # None where it does not speak HTTP: then an open port will do
     log: Path
     environment: Mapping[str, str] | None = None
     directory: Path | None = None
@@ -86,6 +86,10 @@ class Server:
     def _ready(self) -> bool:
         if self.process.poll() is not None:
             raise RuntimeError(f"{self.log.stem} exited at start:\n{self.log.read_text()[-2000:]}")
+        if self.ready_path is None:
+            host, port = self.address.split(":")
+            socket.create_connection((host, int(port)), timeout=5).close()
+            return True
         # Refusing a request without credentials also shows that it serves.
         return requests.get(self.url + self.ready_path, timeout=5).status_code in (200, 401)
 

@@ -5,6 +5,11 @@ import shutil
 from pathlib import Path
 
 UNPACKED = Path(__file__).resolve().parent.parent / ".servers"
+_FOLDERS = (
+    *(UNPACKED / part / "bin" for part in ("usr", "conda", "jaeger", "python")),
+    Path("/usr/sbin"),
+    *Path("/usr/lib/postgresql").glob("*/bin"),
+)
 
 # Debian renames these two; the first name is the one that upstream ships.
 _NAMES = {
@@ -19,8 +24,8 @@ class MissingProgram(Exception):
 
 
 def find(program: str) -> str:
-    """The program's path, from PATH or else from the folder that `make test` unpacks into."""
-    folders = os.pathsep.join([*os.get_exec_path(), str(UNPACKED / "usr/bin"), str(UNPACKED / "conda/bin")])
+    """The program's path, from PATH or else from where `make test` and `lab/install` put it."""
+    folders = os.pathsep.join([*os.get_exec_path(), *map(str, _FOLDERS)])
     for name in _NAMES.get(program, (program,)):
         if path := shutil.which(name, path=folders):
             return path

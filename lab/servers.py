@@ -26,7 +26,7 @@ def prometheus(
     flags: Sequence[str] = (),
 ) -> Server:
     """`scrape` maps jobs to addresses, `rules` are as in a rule file, and `alertmanager` is an address."""
-    rule_file = write_yaml(folder / "rules.yml", {"groups": [{"name": "lab", "rules": list(rules)}]})
+    rule_file = write_rules(folder, rules)
     config = {
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
         "rule_files": [rule_file.name],
@@ -113,6 +113,10 @@ def _lines(history: History) -> Iterator[str]:
     """NaN stands for a missing sample."""
     for series, samples in history.items():
         yield from (f"{series} {value} {time}\n" for time, value in samples if not math.isnan(value))
+
+
+def write_rules(folder: Path, rules: Sequence[Mapping[str, Any]]) -> Path:
+    return write_yaml(folder / "rules.yml", {"groups": [{"name": "lab", "rules": list(rules)}]})
 
 
 def write_yaml(path: Path, content: Mapping[str, Any]) -> Path:

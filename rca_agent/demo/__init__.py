@@ -1,4 +1,4 @@
-"""An incident recorded from the lab by `python -m lab.record`, and its replay."""
+"""An incident recorded from the lab by `python -m lab.demo`, and its replay."""
 
 from pathlib import Path
 

@@ -5,8 +5,8 @@ import sys
 import pytest
 import requests
 
+from lab.demo.shop import CALLS, FRONT
 from lab.process import Server, free_address, wait_for
-from lab.shop import CALLS, FRONT
 from rca_agent import demo
 from rca_agent.config.analysis import AnalysisSettings
 

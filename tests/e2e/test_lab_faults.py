@@ -11,8 +11,8 @@ import requests
 import rca_agent
 from connectors.names import parse_series
 from lab.daemon import daemon
+from lab.demo.shop import FRONT, open_shop
 from lab.process import free_address, wait_for
-from lab.shop import FRONT, open_shop
 
 TRIALS = [("var-lingam", "slow", "ledger"), ("pc", "cpu", "payments")]
 QUIET_ROWS = 130

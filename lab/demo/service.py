@@ -1,4 +1,4 @@
-"""One service of the shop: `python -m lab.service ADDRESS [CALLEE_ADDRESS=SHARE ...]`.
+"""One service of the shop: `python -m lab.demo.service ADDRESS [CALLEE_ADDRESS=SHARE ...]`.
 
 It exports only its own standard metrics, so who calls whom must be learned from the numbers.
 """
@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import prometheus_client
 
-from lab.client import get
+from lab.demo.client import get
 
 REQUESTS = prometheus_client.Counter("http_requests", "Requests answered.", ["code"])
 DURATION = prometheus_client.Histogram("http_request_duration_seconds", "Time to answer a request.")

@@ -1,4 +1,4 @@
-"""`python -m lab.record`: record the incident of `rca-agent demo` anew. It takes about seven minutes."""
+"""`python -m lab.demo`: record the incident of `rca-agent demo` anew. It takes about seven minutes."""
 
 import shutil
 import tempfile
@@ -10,8 +10,8 @@ from connectors.context import Origin
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.protocol import Batch
 from connectors.sources import connect
+from lab.demo.shop import open_shop
 from lab.process import wait_for
-from lab.shop import open_shop
 from rca_agent.demo import ALERT, FIRING_SECONDS, RECORDING
 from rca_agent.evaluation.cases import write_case
 

@@ -6,7 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from lab.client import get
+from lab.demo.client import get
 
 VISITS_PER_SECOND = 18
 MOST_AT_ONCE = 24

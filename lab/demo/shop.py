@@ -1,4 +1,4 @@
-"""The whole lab: six services under load, watched by Prometheus, Alertmanager and node_exporter."""
+"""Six services under load, watched by Prometheus, Alertmanager and node_exporter."""
 
 import sys
 import threading
@@ -9,7 +9,8 @@ from pathlib import Path
 
 import requests
 
-from lab import load, servers
+from lab import servers
+from lab.demo import load
 from lab.process import Server, free_address
 
 FRONT = "frontend"
@@ -81,10 +82,8 @@ def open_shop(folder: Path, webhook: str | None = None, slow_seconds: float = 0.
 def _service(name: str, started: dict[str, Server], folder: Path) -> Server:
     address = free_address()
     calls = [f"{started[callee].address}={share}" for callee, share in CALLS[name].items()]
-    command = [sys.executable, "-m", "lab.service", address, *calls]
-    return Server(
-        command, address, "/metrics", folder / f"{name}.log", directory=Path(__file__).parent.parent
-    )
+    command = [sys.executable, "-m", "lab.demo.service", address, *calls]
+    return Server(command, address, "/metrics", folder / f"{name}.log", directory=Path(__file__).parents[2])
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""The applications that the stacks run, instrumented with the usual libraries."""

@@ -1,0 +1,1 @@
+"""The small shop from which the incident of `rca-agent demo` is recorded."""

@@ -1,0 +1,65 @@
+"""What happens when. It is drawn from the seed alone, and owes nothing to how any ranker does."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+from lab.rig.events import Event, Stack
+
+TWO_AT_ONCE, SOON_AFTER = "two_at_once", "soon_after"
+_HEALTHY_EVERY = 3  # faults
+_BESIDE = 0.4  # share of the faults that have something harmless beside them
+
+
+@dataclass(frozen=True)
+class Episode:
+    """Without faults, a healthy window."""
+
+    faults: tuple[Event, ...] = ()
+    strength: float = 0.5
+    harmless: Event | None = None
+    soon: bool = False  # it follows the last one with hardly a pause
+
+    @property
+    def kind(self) -> str | None:
+        if len(self.faults) > 1:
+            return TWO_AT_ONCE
+        return SOON_AFTER if self.soon else next((fault.kind for fault in self.faults), None)
+
+
+def episodes(stack: Stack, seed: int) -> Iterator[Episode]:
+    """Without end. Every kind has its turn before any has a second."""
+    draw = random.Random(seed)
+    kinds = _in_turns([*(fault.kind for fault in stack.faults), TWO_AT_ONCE, SOON_AFTER], draw)
+    harmless = _in_turns([event.kind for event in stack.harmless], draw)
+    for number in count(1):
+        kind = next(kinds)
+        if kind == TWO_AT_ONCE:
+            first = _pick(stack.faults, draw)
+            faults: tuple[Event, ...] = first, _pick(_apart(stack.faults, [first]), draw)
+        elif kind == SOON_AFTER:
+            earlier = (_pick(stack.faults, draw),)
+            yield Episode(earlier, draw.random())
+            faults = (_pick(_apart(stack.faults, earlier), draw),)
+        else:
+            faults = (_pick(stack.faults, draw, kind),)
+        beside = _pick(_apart(stack.harmless, faults), draw) if draw.random() < _BESIDE else None
+        yield Episode(faults, draw.random(), beside, soon=kind == SOON_AFTER)
+        if number % _HEALTHY_EVERY == 0:
+            yield Episode((), draw.random(), _pick(stack.harmless, draw, next(harmless)))
+
+
+def _in_turns(kinds: Sequence[str], draw: random.Random) -> Iterator[str]:
+    distinct = sorted(set(kinds))
+    while True:
+        yield from draw.sample(distinct, len(distinct))
+
+
+def _pick(events: Sequence[Event], draw: random.Random, kind: str | None = None) -> Event:
+    kind = kind or draw.choice(sorted({event.kind for event in events}))
+    return draw.choice([event for event in events if event.kind == kind])
+
+
+def _apart(events: Sequence[Event], others: Sequence[Event]) -> list[Event]:
+    return [event for event in events if all(event.entity != other.entity for other in others)]

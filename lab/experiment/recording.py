@@ -1,0 +1,88 @@
+"""A recording: Prometheus's own blocks, the rules, what Alertmanager sent, and what was injected.
+
+`cases.jsonl` lists the cases of all recordings in the folder beside it.
+"""
+
+import fcntl
+import lzma
+import shutil
+import tarfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from lab.rig.monitoring import Monitoring, Webhook
+
+RECORDINGS = Path(__file__).parents[1] / "recordings"
+_INDEX, _RUN, _BLOCKS, _WEBHOOKS = "cases.jsonl", "run.json", "prometheus.tar.xz", "webhooks.jsonl.xz"
+
+
+class LabCase(msgspec.Struct, frozen=True, kw_only=True):
+    """Times are Unix seconds."""
+
+    id: str
+    suite: str  # the stack
+    recording: str
+    sealed: bool
+    cause: str | None  # None in a healthy window
+    second_cause: str | None = None  # of two at once
+    fault: str | None
+    injected: tuple[str, ...]  # the kinds behind `two_at_once` and `soon_after`, or else that of `fault`
+    strength: float
+    harmless: str | None  # as `kind:entity`
+    onset: float  # of the fault, or of the harmless event in a healthy window
+    end: float
+    slowest_scrape: float  # of the machine's exporter around the case: shows if the lab lacked CPU
+    alerts: tuple[str, ...] = ()  # those that began between onset and end, in the order of their delivery
+
+
+class Run(msgspec.Struct, frozen=True):
+    stack: str
+    seed: int
+    start: float
+    end: float
+    calls: list[tuple[str, str]]  # the true (caller, callee) pairs
+    jobs: list[str]
+
+
+@dataclass(frozen=True)
+class Recording:
+    folder: Path
+
+    @property
+    def run(self) -> Run:
+        return msgspec.json.decode((self.folder / _RUN).read_bytes(), type=Run)
+
+    @property
+    def rule_file(self) -> Path:
+        return self.folder / "rules.yml"
+
+    def webhooks(self) -> list[Webhook]:
+        return msgspec.json.Decoder(Webhook).decode_lines(
+            lzma.decompress((self.folder / _WEBHOOKS).read_bytes())
+        )
+
+    def unpack(self, data: Path) -> None:
+        with tarfile.open(self.folder / _BLOCKS) as archive:
+            archive.extractall(data, filter="data")
+
+    def save(self, run: Run, monitoring: Monitoring, cases: Iterable[LabCase]) -> None:
+        self.folder.mkdir(parents=True)
+        blocks = monitoring.snapshot()
+        # Blocks do not hold the types and help texts that were scraped.
+        (blocks / "metadata.json").write_bytes(msgspec.json.encode(monitoring.metadata()))
+        with tarfile.open(self.folder / _BLOCKS, "w:xz") as archive:
+            archive.add(blocks, ".")
+        shutil.copy(monitoring.rule_file, self.rule_file)
+        encoder = msgspec.json.Encoder()
+        (self.folder / _WEBHOOKS).write_bytes(lzma.compress(encoder.encode_lines(monitoring.webhooks)))
+        (self.folder / _RUN).write_bytes(encoder.encode_lines([run]))
+        with (self.folder.parent / _INDEX).open("ab") as index:
+            fcntl.flock(index, fcntl.LOCK_EX)  # several stacks may record at once
+            index.write(encoder.encode_lines(cases))
+
+
+def read_cases(recordings: Path) -> list[LabCase]:
+    return msgspec.json.Decoder(LabCase).decode_lines((recordings / _INDEX).read_bytes())

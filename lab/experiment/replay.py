@@ -1,0 +1,72 @@
+"""A recording again: a real Prometheus serves its blocks to the daemon, whose clock runs in the past."""
+
+import tempfile
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import yaml
+
+from lab import servers
+from lab.experiment.recording import Recording
+from lab.rig.monitoring import Webhook
+from rca_agent.config import load_config
+from rca_agent.daemon.alerts.webhook import parse_webhook
+from rca_agent.daemon.service import Service
+
+_TICK_SECONDS = 1
+
+
+class Replay:
+    """The daemon's schedule without its threads: the same jobs at the same times, one after another."""
+
+    def __init__(
+        self, prometheus: str, data: Path, start: float, webhooks: Iterable[Webhook], config: Path | None
+    ) -> None:
+        self.now = self._next_refresh = start
+        self.service = Service(load_config(config, prometheus, data_dir=str(data)), clock=lambda: self.now)
+        self._webhooks = deque(webhook for webhook in webhooks if webhook.time >= start)
+
+    def play(self, until: float) -> None:
+        while self.now < until:
+            self._run_due_jobs()
+            arrival = self._webhooks[0].time if self._webhooks else until
+            self.now = min(self.now + _TICK_SECONDS, self._next_refresh, arrival, until)
+        self._run_due_jobs()
+
+    def _run_due_jobs(self) -> None:
+        service = self.service
+        if self.now >= self._next_refresh:
+            self._next_refresh += service.config.daemon.refresh_interval
+            service.collect()
+            service.mend()
+            service.tidy()
+        service.learn()
+        while self._webhooks and self._webhooks[0].time <= self.now:
+            service.receive(parse_webhook(self._webhooks.popleft().body.encode(), self.now))
+        while service.respond():
+            pass
+
+    def close(self) -> None:
+        self.service.close()
+
+
+@contextmanager
+def replaying(
+    recording: Recording,
+    config: Path | None = None,
+    start: float | None = None,
+    webhooks: Iterable[Webhook] | None = None,
+) -> Iterator[Replay]:
+    """By default the daemon knows only Prometheus's URL, and has run since the recording began."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        recording.unpack(folder / "data")
+        [group] = yaml.safe_load(recording.rule_file.read_text())["groups"]
+        flags = ["--storage.tsdb.retention.time=100y"]
+        with servers.prometheus(folder, rules=group["rules"], flags=flags) as prometheus:
+            sent = recording.webhooks() if webhooks is None else webhooks
+            replay = Replay(prometheus.url, folder / "daemon", start or recording.run.start, sent, config)
+            with closing(replay):
+                yield replay

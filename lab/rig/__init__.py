@@ -1,0 +1,1 @@
+"""What every stack is built with: hosts, links, visitors and monitoring."""

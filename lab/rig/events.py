@@ -1,0 +1,99 @@
+"""What can happen to a stack, and the ways of making it happen that all stacks share."""
+
+import json
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+
+import requests
+
+from lab.process import Server
+from lab.rig.rules import Rule
+
+
+@dataclass(frozen=True)
+class Event:
+    """A fault, or something harmless. It lasts as long as the block of `happen(strength)` runs."""
+
+    kind: str
+    entity: str  # where it is injected; of a link, the callee
+    happen: Callable[[float], AbstractContextManager[object]]  # strength is from 0 to 1
+
+
+@dataclass(frozen=True)
+class Stack:
+    calls: Sequence[tuple[str, str]]  # the true (caller, callee) pairs
+    rules: Sequence[Rule]
+    faults: Sequence[Event]
+    harmless: Sequence[Event]
+    probe: str | None = None  # the URL that the blackbox exporter looks at
+
+
+BYSTANDER = "bystander_fault"  # the kind of a loud fault that cannot reach any alert
+
+
+def scaled(strength: float, weakest: float, strongest: float) -> float:
+    return float(weakest * (strongest / weakest) ** strength)
+
+
+@contextmanager
+def tuned(apps: Sequence[Server], **knobs: object) -> Iterator[None]:
+    """Changes how running `lab.apps` behave."""
+    for app in apps:
+        requests.put(f"{app.url}/knobs", json=knobs, timeout=60).raise_for_status()
+    yield
+    for app in apps:
+        requests.put(f"{app.url}/knobs", json={}, timeout=60).raise_for_status()
+
+
+def restart(app: Server, **settings: object) -> None:
+    """One of `lab.apps`, with these settings changed."""
+    app.stop()
+    environment = dict(app.environment or {})
+    app.environment = environment | {"SETTINGS": json.dumps(json.loads(environment["SETTINGS"]) | settings)}
+    app.start()
+
+
+@contextmanager
+def at_once(action: Callable[[], object]) -> Iterator[None]:
+    """An event that needs no undoing."""
+    action()
+    yield
+
+
+@contextmanager
+def killed(server: Server) -> Iterator[None]:
+    server.process.kill()
+    server.process.wait()
+    yield
+    server.start()
+
+
+@contextmanager
+def repeating(step: Callable[[threading.Event], object]) -> Iterator[None]:
+    """Runs `step` again and again in the background. It pauses by waiting for the event that it is given."""
+    over = threading.Event()
+
+    def repeat() -> None:
+        while not over.is_set():
+            step(over)
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    yield
+    over.set()
+    thread.join()
+
+
+def stalling(server: Server, stopped: float, running: float) -> AbstractContextManager[None]:
+    """The process is stopped and continued by turns, as by a CPU quota or a long collection of garbage."""
+
+    def stall(over: threading.Event) -> None:
+        server.process.send_signal(signal.SIGSTOP)
+        over.wait(stopped)
+        server.process.send_signal(signal.SIGCONT)
+        over.wait(running)
+
+    return repeating(stall)

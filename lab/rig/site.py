@@ -1,0 +1,77 @@
+"""Where a stack runs: it starts programs on named hosts, lists them for Prometheus, and stops them all."""
+
+import asyncio
+import json
+import os
+import sys
+import threading
+from collections.abc import Coroutine, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, TypeVar
+
+from lab.process import Server
+from lab.programs import find
+from lab.rig.sandbox import SCRATCH, ip_of
+
+T = TypeVar("T")
+
+TARGETS = SCRATCH / "targets"  # for Prometheus's file discovery, one file a job
+
+
+class Site(ExitStack):
+    def __init__(self) -> None:
+        super().__init__()
+        self.targets: dict[str, list[str]] = {}  # by job
+        self.loop = asyncio.new_event_loop()  # for visitors, links and the webhook's receiver
+        threading.Thread(target=self.loop.run_forever, daemon=True).start()
+
+    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self.loop).result()
+
+    def start(
+        self,
+        address: str,
+        program: str,
+        *arguments: object,
+        environment: Mapping[str, str] = {},
+        unprivileged: bool = False,
+    ) -> Server:
+        """Returns once `address` takes connections. Databases refuse to run as root."""
+        ip_of(address.partition(":")[0])
+        command = [*(as_nobody() if unprivileged else ()), find(program), *map(str, arguments)]
+        log = SCRATCH / "logs" / f"{address}.log"
+        return self.enter_context(Server(command, address, None, log, {**os.environ, **environment}))
+
+    def start_app(self, address: str, module: str, **settings: object) -> Server:
+        """One of `lab.apps`."""
+        host, port = address.split(":")
+        settings = {"ip": ip_of(host), "port": int(port), **settings}
+        environment = {"PYTHONPATH": str(Path(__file__).parents[2]), "SETTINGS": json.dumps(settings)}
+        return self.start(address, sys.executable, "-m", f"lab.apps.{module}", environment=environment)
+
+    def start_exporter(
+        self, job: str, port: int, program: str, *arguments: object, environment: Mapping[str, str] = {}
+    ) -> None:
+        """Beside the server that it reports on, whose host has the job's name."""
+        listen = f"--web.listen-address={ip_of(job)}:{port}"
+        self.start(f"{job}:{port}", program, listen, *arguments, environment=environment)
+        self.scrape(job, [f"{job}:{port}"])
+
+    def scrape(self, job: str, addresses: Sequence[str]) -> None:
+        """In place of the job's earlier targets."""
+        self.targets[job] = list(addresses)
+        draft = write(TARGETS / f"{job}.draft", json.dumps([{"targets": self.targets[job]}]))
+        draft.replace(draft.with_suffix(".json"))
+
+
+def as_nobody() -> Sequence[str]:
+    return find("setpriv"), "--reuid=nobody", "--regid=nogroup", "--clear-groups"
+
+
+def write(path: Path | str, text: str) -> Path:
+    """A relative path lies in the sandbox's scratch folder."""
+    path = SCRATCH / path
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    return path
