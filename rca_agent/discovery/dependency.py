@@ -1,0 +1,37 @@
+"""Who depends on whom: the map between entities that the ranker, the pages and the API read."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Basis = Literal["confirmed", "declared", "found", "incident", "learned"]
+"""From a person's edit, a topology, series that measure the call, past incidents, or quiet history."""
+
+Pair = tuple[str, str]  # caller, callee
+
+LIKELY = 0.5  # the confidence from which a dependency is on the map
+
+
+@dataclass(frozen=True)
+class Dependency:
+    """Load flows from `caller` to `callee`; delay and failure flow back."""
+
+    caller: str
+    callee: str
+    directed: bool = True  # if not, it is listed once and may be either way round
+    basis: Basis = "learned"
+    confidence: float = 1.0  # the probability that it exists, and this way round if it is directed
+    reasons: tuple[str, ...] = ()  # in words
+
+    @property
+    def pair(self) -> Pair:
+        return self.caller, self.callee
+
+
+@dataclass(frozen=True)
+class DependencyMap:
+    """Cycles and mutual calls may occur."""
+
+    dependencies: tuple[Dependency, ...] = ()
+    possible: tuple[Dependency, ...] = ()  # directed, each too unlikely to be among the dependencies
+    # By entity, the probability that a call which it makes or receives is among the dependencies.
+    completeness: dict[str, float] = field(default_factory=dict)
