@@ -3,13 +3,13 @@
 import importlib
 import math
 import sys
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from connectors.errors import InputError
 from lab import stacks
 from lab.experiment import plan
 from lab.experiment.record import Experiment
@@ -42,9 +42,7 @@ def record(
         built = importlib.import_module(f"lab.stacks.{stack}").build(site, seed)
         episodes: Iterable[plan.Episode] = plan.episodes(built, seed)
         if fault:
-            episodes = [
-                plan.Episode((next(each for each in built.faults if each.kind == kind),), 1) for kind in fault
-            ]
+            episodes = plan.chosen(built, fault)
         monitoring = Monitoring(site, built.rules, built.probe, None)
         Experiment(stack, seed, built, monitoring, recording).record(
             episodes, history, math.inf if fault else 60 * minutes, list(site.targets)
@@ -56,12 +54,11 @@ def replay(
     names: Annotated[list[str] | None, typer.Argument(help="Stacks or recordings; by default all.")] = None,
     sealed: Annotated[bool, typer.Option("--sealed", help="Open the sealed ones instead.")] = False,
     config: Annotated[Path | None, typer.Option(help="Settings for the daemon.")] = None,
+    export: Annotated[Path | None, typer.Option(help="Also save each question, for `evaluate`.")] = None,
     source: Annotated[Path, typer.Option("--from")] = RECORDINGS,
 ) -> None:
     """Play the recordings through Prometheus and the daemon, and score the answers."""
-    from lab.experiment.score import score
-    from rca_agent.evaluation.scores import Outcome, standing
-    from rca_agent.evaluation.text import tables
+    from lab.experiment.review import review  # a recording needs none of the product's heavy imports
 
     cases = [
         case
@@ -70,19 +67,13 @@ def replay(
     ]
     if not cases:
         raise typer.BadParameter(f"no {'sealed' if sealed else 'unsealed'} recording has such a name.")
-    outcomes: dict[str, list[Outcome]] = defaultdict(list)
-    for name in dict.fromkeys(case.recording for case in cases):
-        print(f"Replaying {name}", file=sys.stderr)
-        its_cases = [case for case in cases if case.recording == name]
-        for ranker, its in score(Recording(source / name), its_cases, config).items():
-            outcomes[ranker] += its
-    print(tables({ranker: standing(its) for ranker, its in outcomes.items()}))
-    faults = [case for case in cases if case.cause]
-    print(f"No alert fired for {sum(not case.alerts for case in faults)} of {len(faults)} faults.")
+    print(review(source, cases, config, export))
 
 
 if __name__ == "__main__":
     try:
         app(prog_name="python -m lab")
+    except InputError as error:
+        sys.exit(str(error))
     except MissingProgram as missing:
         sys.exit(f"{missing}. `lab/install` and `make test` install what the lab runs.")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
+from connectors.errors import InputError
 from lab.rig.events import Event, Stack
 
 TWO_AT_ONCE, SOON_AFTER = "two_at_once", "soon_after"
@@ -48,6 +49,14 @@ def episodes(stack: Stack, seed: int) -> Iterator[Episode]:
         yield Episode(faults, draw.random(), beside, soon=kind == SOON_AFTER)
         if number % _HEALTHY_EVERY == 0:
             yield Episode((), draw.random(), _pick(stack.harmless, draw, next(harmless)))
+
+
+def chosen(stack: Stack, kinds: Sequence[str]) -> list[Episode]:
+    """One fault of each kind, at full strength."""
+    faults = {fault.kind: fault for fault in reversed(stack.faults)}
+    if unknown := [kind for kind in kinds if kind not in faults]:
+        raise InputError(f"this stack has no fault {unknown[0]!r}. It has {', '.join(sorted(faults))}.")
+    return [Episode((faults[kind],), strength=1) for kind in kinds]
 
 
 def _in_turns(kinds: Sequence[str], draw: random.Random) -> Iterator[str]:

@@ -1,0 +1,52 @@
+"""How much of a recorded stack the connector understood: its components, its calls and its alerts."""
+
+from dataclasses import dataclass, field
+
+from lab.experiment.questions import Asked
+from lab.experiment.recording import Run
+from lab.rig.sandbox import MACHINE
+from rca_agent.window.series import catalogue
+
+_BEFORE_SECONDS = 20
+
+
+@dataclass
+class Coverage:
+    run: Run
+    entities: set[str] = field(default_factory=set)
+    calls: set[tuple[str, str]] = field(default_factory=set)
+    moved: list[bool] = field(default_factory=list)  # by alert
+
+    def add(self, asked: Asked) -> None:
+        batch = asked.question.batch
+        series, names = catalogue(batch.frame.columns, batch.context.series)
+        self.entities |= {one.entity for one in series}
+        self.calls.update(*(names.find_calls(*call) for call in batch.context.calls))
+        if asked.case.cause:
+            self.moved.append(_moved(asked))
+
+    def __str__(self) -> str:
+        components, calls = {MACHINE, *self.run.jobs} - {"node"}, set(self.run.calls)
+        differences = {
+            "components without an entity": components - self.entities,
+            "entities that are no component": self.entities - components,
+            "false calls": self.calls - calls,
+        }
+        return "; ".join(
+            [
+                f"{self.run.stack}-{self.run.seed}: {len(self.calls & calls)} of {len(calls)} calls found",
+                f"{sum(self.moved)} of {len(self.moved)} alerts have a series that moved",
+                *(f"{what}: {sorted(which)}" for what, which in differences.items() if which),
+            ]
+        )
+
+
+def _moved(asked: Asked) -> bool:
+    """Whether, after the onset, the alert's series stopped or left the range that it had just before."""
+    if asked.question.target is None:
+        return False
+    values, onset = asked.question.batch.frame[asked.question.target], asked.case.onset
+    before = values[(values.index >= onset - _BEFORE_SECONDS) & (values.index < onset)]
+    return (
+        bool(before.count()) and not values[values.index >= onset].between(before.min(), before.max()).all()
+    )

@@ -1,0 +1,49 @@
+"""What the daemon was asked in a replay, and what it first answered."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from lab.experiment.alerts import Firing, firings
+from lab.experiment.recording import LabCase, Recording
+from lab.experiment.replay import Replay
+from lab.rig.events import BYSTANDER
+from lab.rig.rules import LATENCY
+from rca_agent.daemon.answers.analyst import Question
+from rca_agent.report.model import Report
+
+
+@dataclass(frozen=True)
+class Asked:
+    case: LabCase
+    number: int  # among the alerts of its case, from 1
+    question: Question
+    report: Report | None  # None if no answer came at once
+
+
+def questions(replay: Replay, recording: Recording, cases: Sequence[LabCase]) -> Iterator[Asked]:
+    """One for each alert of a fault, so none where no alert fired, and one for each healthy window."""
+    webhooks = recording.webhooks()
+    for case in cases:
+        if case.cause is None:
+            yield _about_window(replay, case)
+            continue
+        for number, firing in enumerate(firings(webhooks, case.onset, case.end), 1):
+            yield _about_alert(replay, case, number, firing)
+
+
+def _about_alert(replay: Replay, case: LabCase, number: int, firing: Firing) -> Asked:
+    replay.play(firing.delivered)
+    alert, service = firing.alert, replay.service
+    reports = service.store.answers(alert.fingerprint, alert.starts_at.timestamp())
+    question = service.investigation.about_alert(alert, firing.delivered)
+    return Asked(case, number, question, next(iter(reports), None))
+
+
+def _about_window(replay: Replay, case: LabCase) -> Asked:
+    """About the front's latency if a bystander is really ill, and otherwise "what broke?"."""
+    replay.play(case.end)
+    replay.service.refresh()
+    investigation = replay.service.investigation
+    ill = case.harmless and case.harmless.startswith(BYSTANDER)
+    question = investigation.about_series(LATENCY if ill else None, case.end)
+    return Asked(case, 1, question, investigation.answer(question))

@@ -1,0 +1,43 @@
+"""Replays recordings one after another, and reports on all of them."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from lab.experiment.coverage import Coverage
+from lab.experiment.questions import Asked, questions
+from lab.experiment.recording import LabCase, Recording
+from lab.experiment.replay import replaying
+from lab.experiment.score import Scoreboard
+from rca_agent.evaluation.cases import write_case
+
+
+def review(folder: Path, cases: Sequence[LabCase], config: Path | None, export: Path | None) -> str:
+    scores, coverages = Scoreboard(cases), []
+    for name in dict.fromkeys(case.recording for case in cases):
+        print(f"Replaying {name}", file=sys.stderr)
+        recording = Recording(folder / name)
+        coverages.append(Coverage(recording.run))
+        with replaying(recording, config) as replay:
+            for asked in questions(replay, recording, [case for case in cases if case.recording == name]):
+                scores.add(asked)
+                coverages[-1].add(asked)
+                if export:
+                    _save(export, asked)
+    return "\n".join(map(str, [scores, "", *coverages]))
+
+
+def _save(folder: Path, asked: Asked) -> None:
+    case, question = asked.case, asked.question
+    write_case(
+        folder,
+        question.batch,
+        id=f"{case.id}-alert-{asked.number}" if case.cause else case.id,
+        at=question.at,
+        target=question.target,
+        cause=case.cause,
+        healthy=case.cause is None,
+        suite=case.suite,
+        onset=case.onset,
+        fault=case.fault,
+    )
