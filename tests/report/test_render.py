@@ -74,7 +74,7 @@ def test_an_answer_without_a_cause_says_what_to_do(format, verdict, said, advice
 
 @pytest.mark.parametrize("format", PROSE)
 def test_a_step_without_evidence_is_told_from_its_chart(format):
-    assert "1.52 s (latest)" in render(replace(samples.report(), affected=[]), format)
+    assert "1.52 s (latest)" in render(replace(samples.report(), affected=[]), format).replace("<small>", "")
 
 
 def test_json_reads_back_as_the_same_object():

@@ -91,6 +91,15 @@ def test_a_flat_series_did_not_change_though_a_fault_is_pointed_out(flat):
     assert "db" in story.advice(report)
 
 
+@pytest.mark.parametrize(("usual", "during"), [(0.9995, 0.992), (8e10, 7.9e10)])
+def test_a_small_but_plain_move_of_the_target_is_a_change(usual, during):
+    frame, target = shop(), column("sli:ratio5m", "web")
+    frame[target] = np.where(np.arange(160) >= 148, during, usual)
+    report = ask(frame, target)
+    assert (report.target_change, series_rows.evidence_on(report, target).current) == ("clear", during)
+    assert story.title(report) not in ("This series did not change", "Nothing is abnormal")
+
+
 def test_a_series_that_stops_or_starts_is_not_called_unchanged():
     frame = shop(faulty=())
     frame.loc[END - 200 :, TARGET] = np.nan

@@ -10,6 +10,8 @@ from rca_agent.ranking.evidence.shifts import quantiles
 from rca_agent.report.model import Joined
 from rca_agent.window.window import Floats, Window
 
+_FINE_FLOOR = 1e-4
+_COARSE_KINDS = ("latency", "traffic", "cpu", "memory", "network")  # of which a percent or two is nothing
 _STANDS_OUT = 2  # times as far as any other replica moved
 
 
@@ -18,6 +20,7 @@ class Column:
     name: str
     row: int
     values: Floats
+    floor: float  # share of its level that is no move, however steady it was
     instance: str | None = None  # the replica that the values are from, if it alone moved
     joined: Joined | None = None  # or how they come from several
 
@@ -26,12 +29,17 @@ def column_of(row: int, window: Window, anomalies: Anomalies) -> Column:
     one = window.series[row]
     measured = window.rows[one.name] if one.kind in (VANISHED, APPEARED) else row
     if measured not in window.replicas:
-        return Column(window.series[measured].name, measured, window.values[measured])
+        return Column(
+            window.series[measured].name,
+            measured,
+            window.values[measured],
+            _floor(measured, window, anomalies),
+        )
     if measured == row:
         return _most_moved_replica(row, window, anomalies)
     members, each = window.replicas[measured]
     last_seen = np.where(np.isnan(each), -1, np.arange(each.shape[1])).max(axis=1)
-    return _of_workload(members[last_seen.argmax()].name, measured, window)
+    return _of_workload(members[last_seen.argmax()].name, measured, window, anomalies)
 
 
 def _most_moved_replica(row: int, window: Window, anomalies: Anomalies) -> Column:
@@ -43,11 +51,18 @@ def _most_moved_replica(row: int, window: Window, anomalies: Anomalies) -> Colum
     moved = np.nan_to_num((during - before) * sign, nan=-np.inf)
     worst, runner_up = np.argsort(-moved, kind="stable")[:2]
     if moved[runner_up] == -np.inf or moved[worst] <= _STANDS_OUT * max(moved[runner_up], 0):
-        return _of_workload(members[worst].name, row, window)
+        return _of_workload(members[worst].name, row, window, anomalies)
     unborn = np.minimum.accumulate(np.isnan(each[worst]))
     values = np.where(unborn, quantiles(each.T, 0.5)[0], each[worst])
-    return Column(members[worst].name, row, values, members[worst].instance)
+    return Column(members[worst].name, row, values, _floor(row, window, anomalies), members[worst].instance)
 
 
-def _of_workload(name: str, row: int, window: Window) -> Column:
-    return Column(name, row, window.values[row], joined="worst" if row in window.worst else "all")
+def _of_workload(name: str, row: int, window: Window, anomalies: Anomalies) -> Column:
+    joined: Joined = "worst" if row in window.worst else "all"
+    return Column(name, row, window.values[row], _floor(row, window, anomalies), joined=joined)
+
+
+def _floor(row: int, window: Window, anomalies: Anomalies) -> float:
+    """A target may be an availability or a disk's free space, where a tenth of a percent is the alert."""
+    fine = row == window.target and window.series[row].kind not in _COARSE_KINDS
+    return _FINE_FLOOR if fine else float(anomalies.scorer.floor[row])

@@ -95,14 +95,14 @@ class Exhibits:
 
     def is_flat(self, row: int) -> bool:
         """Throughout its chart."""
-        charted, floor = self._column(row).values[self._first :], self._anomalies.scorer.floor[row]
-        return self.is_steady(row) and is_flat(charted, floor, self._hold)
+        column = self._column(row)
+        return self.is_steady(row) and is_flat(column.values[self._first :], column.floor, self._hold)
 
     def is_steady(self, row: int) -> bool:
         """Whether the incident has left it as it was."""
         column = self._column(row)
         since = column.values[self._began :]
-        return is_steady(self._before(column, self._began), since, self._anomalies.scorer.floor[row])
+        return is_steady(self._before(column, self._began), since, column.floor)
 
     def charts(self) -> tuple[list[float], dict[str, Chart]]:
         """The times, and every series shown so far at those times."""
@@ -166,10 +166,10 @@ class Exhibits:
 
     def _course(self, column: Column, began: int, sign: float) -> tuple[Baseline, Course] | None:
         """Against the charted past; or against the latest level, where an earlier fault fills that."""
-        floor, before = self._anomalies.scorer.floor[column.row], self._before(column, began)
+        before = self._before(column, began)
         stretches = before, before[np.isfinite(before)][-round(RECENT_SAMPLES * self._hold) :]
         known = self._baselines.get(column.name)
-        baselines = [known] if known else [Baseline.of(stretch, floor) for stretch in stretches]
+        baselines = [known] if known else [Baseline.of(stretch, column.floor) for stretch in stretches]
         found = []
         for baseline in baselines:
             course = course_of(column.values, baseline, began, sign, self._hold, self._first)
@@ -179,7 +179,7 @@ class Exhibits:
         return max(found, key=lambda one: one[1].clear or one[1].measure != "peak", default=None)
 
     def _baseline(self, column: Column, began: int) -> Baseline:
-        fresh = Baseline.of(self._before(column, began), self._anomalies.scorer.floor[column.row])
+        fresh = Baseline.of(self._before(column, began), column.floor)
         return self._baselines.setdefault(column.name, fresh)
 
     def _before(self, column: Column, began: int) -> Floats:

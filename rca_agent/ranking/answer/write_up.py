@@ -8,6 +8,7 @@ from connectors.context import Context
 from rca_agent.discovery.graph import Edge
 from rca_agent.ranking.answer import verdict
 from rca_agent.ranking.answer.bystanders import beside_flat_target, bystanders
+from rca_agent.ranking.answer.columns import column_of
 from rca_agent.ranking.answer.course import last_departure
 from rca_agent.ranking.answer.exhibits import Exhibits
 from rca_agent.ranking.answer.paths import Stop, origin, path_finder
@@ -68,10 +69,10 @@ def _without_cause(
     elsewhere: list[Suspect],
 ) -> Report:
     """It still says what the target did, also some time ago, and what is abnormal `elsewhere`."""
-    report, target, scorer = replace(blank, verdict="no_anomaly"), window.target, anomalies.scorer
-    past = (
-        None if target is None else last_departure(window.values[target], scorer.floor[target], scorer.hold)
-    )
+    report, target, past = replace(blank, verdict="no_anomaly"), window.target, None
+    if target is not None:
+        column = column_of(target, window, anomalies)
+        past = last_departure(column.values, column.floor, anomalies.scorer.hold)
     exhibits = Exhibits(window, anomalies, context, past[0] if past else anomalies.split)
     if target is not None:
         departure = exhibits.if_came_or_went(target) or (exhibits.departure(target, *past) if past else None)
