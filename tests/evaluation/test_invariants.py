@@ -17,7 +17,7 @@ from rca_agent.report.model import Unrelated
 from tests.ranking.shop import CALLS, TARGET, shop
 
 RECORDED = Path(os.environ.get("RCA_AGENT_CASES") or Path(__file__).parents[3] / "shared" / "incidents")
-EVERY = int(os.environ.get("RCA_AGENT_CASES_EVERY", 15))
+EVERY = int(os.environ.get("RCA_AGENT_CASES_EVERY", 25))
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -134,11 +134,14 @@ def is_steady(before: Floats, since: Floats, floor: float) -> bool:
 
 def is_flat(values: Floats, floor: float, hold: float) -> bool:
     """Whether no sample strays far, and no stretch of them is abnormal."""
-    whole, samples = Baseline.of(values, floor), values[np.isfinite(values)]
+    samples = values[np.isfinite(values)]
+    level = np.median(samples)
+    # Quartiles would take a second level that lasts for a third of the time for spread.
+    sigma = np.hypot(np.median(np.abs(samples - level)) * 2 / _QUARTILE_SIGMAS, floor * level)
     stretches = sliding_window_view(samples, min(len(samples), 2 * round(_LEAST_SAMPLES * hold) - 1))
     return bool(
-        np.abs(samples - whole.level).max() <= _STRIKING * whole.sigma
-        and np.abs(np.median(stretches, axis=1) - whole.level).max() <= _ABNORMAL * whole.sigma
+        np.abs(samples - level).max() <= _STRIKING * sigma
+        and np.abs(np.median(stretches, axis=1) - level).max() <= _ABNORMAL * sigma
     )
 
 
