@@ -107,7 +107,7 @@ def test_errors_in_bursts_do_not_rise_from_zero_to_zero():
     frame[errors] = 0.0
     frame.loc[frame.index[[-12, -11, -8, -7, -4]], errors] = 0.6
     (evidence,) = (one for one in ask(frame, TARGET).causes[0].evidence if one.series == errors)
-    assert (evidence.usual, evidence.current) == (0, 0.25)
+    assert (evidence.usual, evidence.current, evidence.measure) == (0, 0.6, "peak")
 
 
 def test_one_bad_replica_is_shown_with_its_own_values():
@@ -144,8 +144,12 @@ def test_a_service_that_vanishes(target, faulty):
     frame = shop(faulty)
     frame.loc[END - 15 * 6 :, of(frame, '"db"')] = np.nan
     report = ask(frame, target, topology=CALLS)
-    assert culprit(report) == "db"
-    assert "vanished" in {evidence.movement for evidence in report.causes[0].evidence}
+    if target == TARGET and not faulty:  # web has felt nothing
+        evidence = [other.evidence for other in report.unrelated]
+        assert report.target_change == "none"
+    else:
+        evidence = report.causes[0].evidence
+    assert ("db", "vanished") in {(one.entity, one.movement) for one in evidence}
 
 
 def test_a_monitoring_outage_blames_nobody():
