@@ -9,6 +9,7 @@ from rca_agent.report.series_rows import Row, chain, evidence_on, measure_words,
 
 LIKELY, POSSIBLE = 0.8, 0.5  # confidence from which a cause is called so
 _STALE_SECONDS = 60
+_CHANGES = {"config": "config change", "flag": "flag change", "waiting": "stuck pod"}
 _BASES = {
     "known": "known dependency",
     "learned": "learned from history",
@@ -88,9 +89,7 @@ def account(report: Report) -> str:
     text = f"its {signal(cause.series, cause.entity)} {deed}"
     onset = evidence.onset if evidence else report.onset
     if onset and (before := [change for change in cause.changes if change.time <= onset.timestamp()]):
-        text += (
-            f", after its {words.name(max(before).kind.replace('_', ' '))} at {words.clock(max(before).time)}"
-        )
+        text += f", after its {words.name(_kind_words(max(before)))} at {words.clock(max(before).time)}"
     if names := list(map(words.name, victims(report))):
         text += f", affecting {words.listing(names)}"
     if evidence and evidence.ended:
@@ -197,7 +196,7 @@ def edge_facts(lag: int | None, weight: float | None, support: float | None) -> 
 
 def change_words(change: Change) -> str:
     detail = f" ({change.detail})" if change.detail else ""
-    return f"{change.kind.replace('_', ' ')} of {change.entity} at {words.clock(change.time)} UTC{detail}"
+    return f"{_kind_words(change)} of {change.entity} at {words.clock(change.time)} UTC{detail}"
 
 
 def limits(report: Report) -> list[str]:
@@ -216,6 +215,10 @@ def provenance(report: Report) -> str:
     if graph.known_edges:
         edges.append(words.count(graph.known_edges, "known edge"))
     return f"As of {words.stamp(report.at)}, with {' and '.join(edges) or 'no graph'}."
+
+
+def _kind_words(change: Change) -> str:
+    return _CHANGES.get(change.kind, change.kind.replace("_", " "))
 
 
 def _gap_words(gap: Gap) -> str:
