@@ -1,0 +1,90 @@
+"""Signing in and out, and addresses that lead nowhere."""
+
+import pytest
+import requests
+from playwright.sync_api import expect
+
+from rca_agent.daemon.http.sessions import COOKIE
+from tests.deploy.proxies import proxy
+
+TOKEN = "a-token-for-this-test-only"
+
+
+@pytest.fixture
+def guarded(daemon, monkeypatch):
+    monkeypatch.setenv("RCA_AGENT_TOKEN", TOKEN)
+    daemon.start().fault("payments", ago=300)
+    daemon.fire("frontend")
+    daemon.work()
+    return daemon
+
+
+def sign_in(page):
+    page.get_by_label("Token").fill(TOKEN)
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+
+
+@pytest.mark.parametrize("program", ["nginx", "haproxy"])
+def test_signing_in_over_https_behind_a_proxy(page, guarded, tmp_path, program, look_again):
+    with proxy(program, tmp_path, guarded.url.removeprefix("http://")) as url:
+        page.goto(f"{url}/alerts/frontend")
+        sign_in(page)
+        expect(page).to_have_url(f"{url}/incidents/1")
+        [cookie] = page.context.cookies()
+        assert cookie["secure"] and cookie["httpOnly"]
+        page.get_by_role("button", name="Yes, confirm").click()
+        expect(page.locator("h1")).to_contain_text("payments is the confirmed cause")
+        page.get_by_role("button", name="Sign out").click()
+        expect(page).to_have_url(f"{url}/login")
+
+        sign_in(page)
+        guarded.stop()
+        look_again()
+        expect(page.get_by_text("The daemon does not answer")).to_be_visible()
+
+
+@pytest.mark.parametrize(("path", "button"), [("/incidents/1", "Yes, confirm"), ("/why", "Analyse")])
+def test_a_button_pressed_after_the_sessions_end(page, guarded, monkeypatch, look_again, path, button):
+    page.goto(guarded.url + path)
+    sign_in(page)
+    with monkeypatch.context() as a_week_later:
+        a_week_later.setattr("rca_agent.daemon.http.sessions._is_ahead", lambda _: False)
+        look_again()
+        expect(page.get_by_text("Your session has ended")).to_be_visible()
+        page.get_by_role("button", name=button).click()
+        expect(page.get_by_role("alert")).to_contain_text("nothing was changed")
+    sign_in(page)
+    expect(page).to_have_url(guarded.url + path)
+    assert guarded.service.store.incident("1").confirmed_cause is None
+
+
+def test_signing_out_ends_that_session_for_good_and_no_other(page, guarded):
+    def status(cookie):
+        return requests.get(f"{guarded.url}/api/v1/incidents", cookies={COOKIE: cookie}).status_code
+
+    other = requests.post(f"{guarded.url}/login", {"token": TOKEN}, allow_redirects=False).cookies[COOKIE]
+    page.goto(guarded.url)
+    sign_in(page)
+    [cookie] = page.context.cookies()
+    page.get_by_role("button", name="Sign out").click()
+    page.context.add_cookies([cookie])
+    for path in ("/incidents/1", "/api/v1/incidents"):
+        page.goto(guarded.url + path)
+        expect(page.locator("h1")).to_have_text("Sign in")
+    guarded.start()
+    assert (status(cookie["value"]), status(other)) == (401, 200)
+
+
+def test_a_browser_gets_a_page_at_any_address(page, daemon):
+    for path, heading in {
+        "/incidents": "Incidents",
+        "/graph/": "No graph",
+        "/nowhere": "Cannot show",
+        "/logout": "Cannot show",
+        "/incidents/7/": "Cannot show",
+        "/api/v1/alerts": "Cannot show",
+        "/api/v1/incidents?limit=x": "Cannot show",
+    }.items():
+        page.goto(daemon.url + path)
+        expect(page.locator("h1")).to_contain_text(heading)
