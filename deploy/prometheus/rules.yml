@@ -20,6 +20,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: rca-agent has had no new samples for 15 minutes. Its status page says why.
+      - alert: RcaAgentNeedsAttention
+        expr: rca_agent_problems > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: rca-agent has had a problem for 30 minutes. Its status page names it, with the remedy.
       - alert: RcaAgentGraphStale
         expr: rca_agent_graph_age_seconds > 2 * 3600
         for: 5m

@@ -57,8 +57,9 @@ def test_the_list_filters_and_pages(rig):
 
 def test_a_link_leads_from_an_alert_to_its_newest_incident(rig):
     client, now = rig.client(), rig.clock.now
-    for sent in (alert(now, now + 1, service="a b"), alert(now + 60, service="a b")):
+    for sent in (alert(now, now, service="a b"), alert(now + 7200, service="a b")):
         rig.send({**sent, "fingerprint": "f00"})
+        rig.clock.now += 7200
     for path in ("/alerts/f00", "/alerts?alertname=Slow&service=a+b&prometheus_replica=1"):
         assert client.get(path).headers["location"] == "/incidents/2"
     for path in ("/alerts/f01", "/alerts?service=a"):

@@ -8,6 +8,7 @@ tests:
       - {series: 'rca_agent_http_responses_total{code="200"}', values: 0+5x240}
       - {series: 'rca_agent_http_responses_total{code="503"}', values: 0x229 1x10}
       - {series: rca_agent_data_age_seconds, values: 30x240}
+      - {series: rca_agent_problems, values: 0x220 1x19}
       - {series: rca_agent_graph_age_seconds, values: 600x240}
       - {series: 'rca_agent_job_failures_total{task="refresh"}', values: 0x229 1x10}
       - {series: rca_agent_queue_length, values: 0x232 500x7}
@@ -28,6 +29,7 @@ tests:
       - {series: 'up{job="rca-agent"}', values: 0x240}
       - {series: 'rca_agent_http_responses_total{code="503"}', values: 0+5x240}
       - {series: rca_agent_data_age_seconds, values: 0+60x240}
+      - {series: rca_agent_problems, values: 1x240}
       - {series: rca_agent_graph_age_seconds, values: 0+60x240}
       - {series: 'rca_agent_job_failures_total{task="refresh"}', values: 0+2x240}
       - {series: rca_agent_queue_length, values: 50x240}
@@ -42,6 +44,7 @@ tests:
           - {labels: '{alertname="RcaAgentDown"}', value: 1}
           - {labels: '{alertname="RcaAgentRefusingRequests"}', value: 1}
           - {labels: '{alertname="RcaAgentDataStale"}', value: 1}
+          - {labels: '{alertname="RcaAgentNeedsAttention"}', value: 1}
           - {labels: '{alertname="RcaAgentGraphStale"}', value: 1}
           - {labels: '{alertname="RcaAgentTaskFailing"}', value: 1}
           - {labels: '{alertname="RcaAgentBacklog"}', value: 1}

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from tests.ui.shop import serving
 
-expect.set_options(timeout=int(__import__("os").environ.get("PW", 30_000)))
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture

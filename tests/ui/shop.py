@@ -34,6 +34,7 @@ class Shop:
     faults: list = field(default_factory=list)  # (service, start, end)
     calls: tuple = CALLS
     node_busy_since: float = np.inf
+    kept_since: float = 0
     down: bool = False
     unreadable: str | None = None  # a metric whose query fails
 
@@ -43,7 +44,7 @@ class Shop:
     def fetch(self, start, end, step):
         if self.down:
             raise SourceError("cannot reach the shop's Prometheus. Run `rca-agent check`.")
-        frame, gaps = self._frame(), ()
+        frame, gaps = self._frame().loc[self.kept_since :], ()
         if self.unreadable:
             frame = frame.drop(columns=frame.filter(like=self.unreadable).columns)
             gaps = (Gap(start, end, "its query ran out of memory.", (self.unreadable,)),)

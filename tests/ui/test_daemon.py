@@ -16,6 +16,7 @@ from lab.process import wait_for
 CULPRIT = "<img src=x onerror=alert(1)>"
 ALERT_NAME = '"><img src=x onerror=alert(2)>'
 RULE = "sum by(destination_workload)(rate(istio_request_duration_milliseconds_sum[1m])) > 1"
+TOKEN = "a-token-for-this-test-only"
 PATIENCE = 90  # seconds; the first graph waits for kernels to compile
 
 
@@ -30,24 +31,17 @@ def prometheus(start, shop):
     return start(servers.prometheus, history=history)
 
 
-@pytest.fixture(params=[None, "a-token-for-this-test-only"], ids=["open", "token"])
-def token(request):
-    return request.param
-
-
 @pytest.fixture
-def url(prometheus, token, tmp_path):
-    config = None
-    if token:
-        (tmp_path / "token").write_text(token)
-        config = {"daemon": {"token_file": str(tmp_path / "token")}}
+def url(prometheus, tmp_path):
+    (tmp_path / "token").write_text(TOKEN)
+    config = {"daemon": {"token_file": str(tmp_path / "token")}}
     with daemon(tmp_path, prometheus=prometheus.url, config=config) as server:
         yield server.url
 
 
-def test_from_the_list_to_feedback(page, url, token, shop, prometheus):
+def test_from_the_list_to_feedback(page, url, shop, prometheus):
     api = requests.Session()
-    api.headers.update({"Authorization": f"Bearer {token}"} if token else {})
+    api.headers.update({"Authorization": f"Bearer {TOKEN}"})
     page.set_default_timeout(PATIENCE * 1000)
 
     def shows(selector, text):
@@ -58,12 +52,11 @@ def test_from_the_list_to_feedback(page, url, token, shop, prometheus):
         page.get_by_role("navigation").get_by_role("link", name=name).click()
 
     page.goto(url)
-    if token:
-        page.get_by_label("Token").fill("wrong")
-        page.keyboard.press("Enter")
-        shows("[role=alert]", "That token is wrong")
-        page.get_by_label("Token").fill(token)
-        page.keyboard.press("Enter")
+    page.get_by_label("Token").fill("wrong")
+    page.keyboard.press("Enter")
+    shows("[role=alert]", "That token is wrong")
+    page.get_by_label("Token").fill(TOKEN)
+    page.keyboard.press("Enter")
     shows("main", "No incidents yet")
 
     alert = {
@@ -136,11 +129,6 @@ def test_from_the_list_to_feedback(page, url, token, shop, prometheus):
     go("Status")
     for found in ("Istio", CULPRIT, "continue: true"):
         shows("main", found)
-
-    if token:
-        page.get_by_role("button", name="Sign out").click()
-        page.goto(f"{url}/incidents/1")
-        shows("h1", "Sign in")
 
 
 def test_an_open_page_shows_a_revised_answer_but_keeps_what_is_being_typed(page, prometheus, tmp_path):

@@ -1,6 +1,5 @@
 """States that are slow to reach with a browser."""
 
-import re
 import threading
 
 import pytest
@@ -16,7 +15,6 @@ from rca_agent.daemon.alerts.triggers import WATCHED_SERIES
 from rca_agent.daemon.http import create_app
 from rca_agent.daemon.incident import Alert, Delivery, fingerprint_of, utc
 from rca_agent.daemon.service import Service
-from rca_agent.daemon.ui import incidents
 
 WORLD = simulate("cpu", services=10, rows=120)
 NOW = float(WORLD.frame.index[-1])
@@ -79,36 +77,13 @@ def test_the_status_page_does_not_wait_for_a_source_that_hangs(service, client, 
     assert "<h2>recording</h2>" in client.get("/status").text
 
 
-def test_an_incident_points_to_earlier_ones_with_its_cause(service, client):
-    for id, namespace in enumerate(["one", "two", "three"], start=1):
-        fire(service, namespace)
-        service.respond()
-        client.post(f"/incidents/{id}/feedback", data={"cause": "dns" if id == 2 else "disk"})
-    earlier = client.get("/incidents/3").text.partition('id="earlier"')[2]
-    assert re.findall(r'class="cause" href="(.*?)"', earlier) == ["/incidents/1"]
-
-
-def test_the_list_pages_through_all_and_keeps_its_filter(service, client, monkeypatch):
-    monkeypatch.setattr(incidents, "PAGE_SIZE", 2)
-    for namespace in ("red1", "blue", "red2", "red3"):
-        fire(service, namespace)
-    first = client.get("/?q=red").text
-    second = client.get(re.search(r'href="([^"]*)">Older', first)[1].replace("&amp;", "&")).text
-    assert re.findall(r"Slow-(\w+)", first + second) == ["red3", "red2", "red1"]
-    assert "Older" not in second
-
-
-def test_a_workloads_series_is_found_among_those_of_its_pods(service, client, monkeypatch):
-    names = [f'cpu{{pod="{pod}",service="{pod[0]}"}}' for pod in ("a-1", "a-2", "b-1")]
-    monkeypatch.setattr(service, "series", lambda: names)
-    assert "Which of these 2 series?" in client.post("/why", data={"series": 'cpu{service="a"}'}).text
-
-
 def test_a_quiet_time_has_nothing_abnormal(service, client):
     service.collect()
     question = {"series": WORLD.target, "at": utc(WORLD.onset - 120).isoformat()}
-    assert "Nothing is abnormal" in client.post("/why", data=question).text
-    assert client.post("/why", data=question | {"format": "json"}).json()["verdict"] == "no_anomaly"
+    answer = client.post("/why", data=question)
+    assert "This series did not change" in answer.text
+    assert client.get(f"{answer.url.path}?format=json").json()["verdict"] == "no_anomaly"
+    assert "Choose one of" in client.get(f"{answer.url.path}?format=pdf").text
 
 
 @pytest.mark.parametrize(
@@ -122,7 +97,9 @@ def test_a_quiet_time_has_nothing_abnormal(service, client):
         ("/why", {"at": "0001-01-01T00:00"}, 400, "is not a time"),
         ("/why", {"at": "9999-01-01T00:00"}, 400, "in the future"),
         ("/why", {"series": "no-such-series"}, 400, "no-such-series"),
-        ("/why", {"format": "pdf"}, 400, "Choose one of"),
+        ("/why/9", None, 404, "no such answer"),
+        ("/alerts/0123?at=noon", None, 400, "is not a time"),
+        ("/incidents/1?skip=-1", None, 400, "skip"),
     ],
 )
 def test_bad_input_gets_a_page_that_explains(service, client, path, form, status, said):

@@ -16,10 +16,10 @@ from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.incident import utc
 from rca_agent.daemon.notifications import ChannelStatus, Notifier
 from rca_agent.daemon.store import Store, queue
-from rca_agent.daemon.store.integrity import Damaged
+from rca_agent.daemon.store.integrity import DamagedFile
 
 # These run only when there is something to do, so no later success need come to clear their error.
-_ON_DEMAND = ("receive", "analyze", "cases", "resume")
+_ON_DEMAND = ("receive", "analyze", "cases")
 _ON_DEMAND_SECONDS = 600
 
 
@@ -92,7 +92,7 @@ class Checkup:
 
     def _is_failing(self, job: JobStatus) -> bool:
         failure = self.jobs.failure(job.name)
-        if failure is None or issubclass(failure.kind, Damaged):  # the store speaks for itself
+        if failure is None or issubclass(failure.kind, DamagedFile):  # the store speaks for itself
             return False
         if job.name not in _ON_DEMAND:
             return True

@@ -46,7 +46,7 @@ class Metrics(Collector):
             ("series", "Series in the window.", status.series),
             ("dropped_series", "Series left out to keep within the memory budget.", status.dropped_series),
             ("data_gaps", "Parts of the last refresh that could not be read.", status.data_gaps),
-            ("queue_length", "Incidents that wait for their first answer.", status.queue),
+            ("queue_length", "Alerts that wait for their first answer.", status.queue),
             ("store_bytes", "Size of the database's contents.", status.store_bytes),
             ("watchdog_timestamp_seconds", "When a Watchdog alert last came; 0 if never.",
              status.watchdog_at.timestamp() if status.watchdog_at else 0),

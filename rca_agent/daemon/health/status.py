@@ -32,6 +32,6 @@ class Status:
     # The rest is unknown while the store cannot be read.
     graph_age: float | None = None
     graph_edges: int | None = None
-    queue: int | None = None  # incidents that wait for their first answer
+    queue: int | None = None  # alerts that wait for their first answer
     incidents: dict[str, int] = field(default_factory=dict)  # by status
     store_bytes: int | None = None

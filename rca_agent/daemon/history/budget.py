@@ -1,8 +1,9 @@
 """Keeps to the configured memory and CPU, and says what that costs."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
+from connectors.context import SeriesInfo
 from rca_agent.config.daemon import BudgetSettings
 from rca_agent.window.series import Series, describe
 
@@ -30,13 +31,13 @@ class Admission:
         self._refused: dict[str, float] = {}  # shared name -> when it was last seen
 
     def admit(
-        self, names: Collection[str], now: float, forget_after: float
+        self, names: Collection[str], now: float, forget_after: float, stated: Mapping[str, SeriesInfo] = {}
     ) -> tuple[list[str], Counter[str]]:
         """The names to keep, and how many series of each metric are left out."""
         self._refused = {name: seen for name, seen in self._refused.items() if now - seen < forget_after}
         if len(names) <= self.limit and not self._refused:
             return list(names), Counter()
-        series = describe(names)
+        series = describe(names, stated)
         wanted = [one for one in series if one.shared_name not in self._refused]
         refused = {*self._refused, *(one.shared_name for one in _by_worth(wanted)[self.limit :])}
         left_out = [one for one in series if one.shared_name in refused]

@@ -27,7 +27,7 @@ class Freshness:
         self._reporting = known[(known.index > now - span) & (known.index <= now)]
         advice = "Check its targets, or run `rca-agent check`."
         if held_until is None:
-            self.problem = "the source has no series that are known. Run `rca-agent check`."
+            self.problem = f"the source has no recent samples of any series that is known. {advice}"
             return
         newest = words.stamp(held_until)
         if counts.empty:

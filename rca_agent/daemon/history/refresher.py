@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from connectors.errors import SourceError
 from rca_agent.config.daemon import DaemonSettings
-from rca_agent.daemon.alerts.grouping import Neighbours, neighbours
 from rca_agent.daemon.health.jobs import Jobs
 from rca_agent.daemon.history.budget import Pace
 from rca_agent.daemon.history.window import RollingWindow
@@ -18,12 +17,11 @@ _SLOW_SECONDS = 10
 class Refresher:
     def __init__(self, jobs: Jobs, clock: Callable[[], float]) -> None:
         self.pace = Pace("Refreshing", clock)
-        self.neighbours: Neighbours = {}  # kept ready, since an acknowledgement must not wait for them
         self._jobs = jobs
         self._failed: tuple[float, str] | None = None
 
     def refresh(self, window: RollingWindow) -> None:
-        failed, before = self._failed, window.batch.context
+        failed = self._failed
         if failed and time.monotonic() - failed[0] < _FAILURE_SECONDS:
             raise SourceError(failed[1])
         try:
@@ -32,9 +30,6 @@ class Refresher:
         except SourceError as error:
             self._failed = time.monotonic(), str(error)
             raise
-        after = window.batch.context
-        if (after.calls, after.placement) != (before.calls, before.placement):
-            self.neighbours = neighbours(after)
 
     def refresh_if_due(
         self, window: RollingWindow, settings: DaemonSettings, then: Callable[[], None]

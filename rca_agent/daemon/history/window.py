@@ -182,7 +182,7 @@ def _places(times: NDArray[np.float64], index: pd.Index) -> slice | NDArray[np.i
 
 
 def _admit(batch: Batch, admission: Admission, now: float, span: float) -> tuple[Batch, Counter[str]]:
-    kept, left_out = admission.admit(batch.frame.columns.tolist(), now, forget_after=span)
+    kept, left_out = admission.admit(batch.frame.columns.tolist(), now, span, batch.context.series)
     return (Batch(batch.frame[kept], batch.context) if left_out else batch), left_out
 
 

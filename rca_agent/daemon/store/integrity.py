@@ -18,6 +18,10 @@ class Damaged(Overloaded):
     """503: the store needs a person."""
 
 
+class DamagedFile(Damaged):
+    """Damage that `Integrity` keeps track of."""
+
+
 def is_corruption(error: sqlite3.DatabaseError) -> bool:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # without the extended code
     return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -29,7 +33,7 @@ class Integrity:
         self._corrupt, self._due = False, 0.0
         self._inspecting = threading.Lock()
 
-    def damage(self, patience: float = 0) -> Damaged | None:
+    def damage(self, patience: float = 0) -> DamagedFile | None:
         """Starts an inspection if one is due, and waits for it at most `patience` seconds."""
         if time.monotonic() >= self._due and self._inspecting.acquire(blocking=False):
             inspection = threading.Thread(target=self._inspect, name="integrity", daemon=True)
@@ -37,16 +41,16 @@ class Integrity:
             inspection.join(patience)
         return self.loss() or (self.corruption() if self._corrupt else None)
 
-    def loss(self) -> Damaged | None:
+    def loss(self) -> DamagedFile | None:
         """SQLite would go on writing to a file that nobody can open again."""
         with suppress(OSError):
             if self._path.stat().st_ino == self._file:
                 return None
-        return Damaged(f"{self._path} was removed or replaced while in use. Restart the daemon.")
+        return DamagedFile(f"{self._path} was removed or replaced while in use. Restart the daemon.")
 
-    def corruption(self) -> Damaged:
+    def corruption(self) -> DamagedFile:
         """Remembers it until an inspection finds the file whole."""
-        damage = Damaged(
+        damage = DamagedFile(
             f"the store is corrupt, so alerts may be refused. Stop the daemon, and restore {self._path} from "
             "a backup, or move it away with its -wal and -shm files to start empty. Check the disk."
         )

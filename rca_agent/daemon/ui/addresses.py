@@ -22,7 +22,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
     ) -> Response:
         """A chat message can be quicker than the webhook, so the address stays and its page waits."""
         fired = read_time(at)
-        id = service.store.incident_of(fingerprint, labels)  # AT
+        id = service.store.incident_of(fingerprint, labels, fired.timestamp() if fired else None)
         if id is None:
             return pages.render("awaited_alert.html", fired=fired)
         return RedirectResponse(f"/incidents/{id}", 303)

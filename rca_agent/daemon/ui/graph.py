@@ -13,24 +13,29 @@ from rca_agent.daemon.ui.pages import Pages, link
 from rca_agent.daemon.ui.recent import Recent
 from rca_agent.discovery.graph import Edge
 from rca_agent.report.html.entities import Entity, EntityGraph, group_by_entity
+from rca_agent.window.series import catalogue
+from rca_agent.window.topology import match_topology
 
 _CHECKED = 40  # an entity's strongest edges
 
 
 def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
-    last: tuple[object, EntityGraph] | None = None
+    last: tuple[object, EntityGraph, list[str]] | None = None
     checked = Recent[tuple[datetime, str], list[Edge]]()  # so that going back to one needs no POST
 
-    def grouped(scheduled: ScheduledGraph) -> EntityGraph:
-        """Kept from one click to the next, since a large graph is slow to group."""
+    def grouped(scheduled: ScheduledGraph) -> tuple[EntityGraph, list[str]]:
+        """With notes on the topology. Kept from one click to the next, as large graphs group slowly."""
         nonlocal last
-        calls = service.context().calls
-        if last is None or last[0] != (scheduled.learned_at, calls):
-            last = (scheduled.learned_at, calls), group_by_entity(scheduled.graph, calls)
-        return last[1]
+        context, names = service.context(), service.window.batch.frame.columns
+        key = scheduled.learned_at, context.calls, names.empty
+        if last is None or last[0] != key:
+            series = catalogue(scheduled.graph.series if names.empty else names, context.series)
+            matched = match_topology(context, *series)
+            last = key, group_by_entity(scheduled.graph, matched.context.calls), list(matched.notes())
+        return last[1:]
 
     def opened(scheduled: ScheduledGraph, name: str) -> Entity:
-        if entity := grouped(scheduled).by_name.get(name):
+        if entity := grouped(scheduled)[0].by_name.get(name):
             return entity
         raise NotFound(f"the graph has no entity {name!r}. Search the graph page for its present name.")
 
@@ -60,14 +65,14 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
         if scheduled is None:
             rows, series = service.window.batch.frame.shape
             return pages.render("no_graph.html", rows=rows, series=series)
-        shown, edges = (
-            opened(scheduled, entity) if entity else None,
-            checked.get((scheduled.learned_at, entity)),
-        )
+        entities, notes = grouped(scheduled)
+        shown = opened(scheduled, entity) if entity else None
+        edges = checked.get((scheduled.learned_at, entity))
         return pages.render(
             "scheduled_graph.html",
             scheduled=scheduled,
-            entities=grouped(scheduled),
+            entities=entities,
+            notes=notes,
             opened=replace(shown, edges=edges) if shown and edges else shown,
             checked=edges and _CHECKED,
             unread=service.window.end is None,

@@ -1,45 +1,82 @@
 """One incident, and the feedback on it."""
 
 import re
+from typing import Annotated
+from urllib.parse import urlencode
+from zlib import crc32
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import RedirectResponse
+from msgspec import UNSET
 
 from rca_agent.daemon.cases.saved import saved_text
-from rca_agent.daemon.errors import NotFound
+from rca_agent.daemon.errors import Conflict, NotFound
 from rca_agent.daemon.incident import Incident
 from rca_agent.daemon.service import Service
-from rca_agent.daemon.ui.pages import Form, Pages, download
+from rca_agent.daemon.ui.pages import Form, Pages, download, link
+
+ALERTS_SHOWN = 20
 
 
 def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
+    store = service.store
+
     @routes.get("/incidents/{id}")
-    def incident(id: str, revision: str = "", format: str = "") -> Response:
+    def incident(
+        id: str,
+        revision: str = "",
+        alert: str = "",  # the fingerprint of the alert whose own answer is shown
+        format: str = "",
+        skip: Annotated[int, Query(ge=0)] = 0,  # so many of the alerts
+        merged: Annotated[int, Query(ge=0)] = 0,  # the incident that was asked for
+        unsaved: str | None = None,  # an answer that another reader's came before
+    ) -> Response:
         if not re.fullmatch("[0-9]{0,9}", revision):
             raise NotFound("there is no such revision: revisions are numbers. Open the incident to see them.")
-        found = service.store.incident(id, int(revision) if revision else None)
+        newest = store.incident(id, whole=False)
+        if newest.id != id and not revision and not format:
+            # Not for good, since a split brings the id back.
+            return RedirectResponse(link(f"/incidents/{newest.id}", alert=alert, merged=id), 302)
+        try:
+            found = store.incident(id, int(revision) if revision else None, alert=alert or None)
+        except NotFound:
+            if alert and (moved_to := store.incident_of(alert)) not in (None, newest.id):
+                return RedirectResponse(link(f"/incidents/{moved_to}", alert=alert), 302)
+            raise
         if format and found.report:
             return download(saved_text(found, format), f"incident-{found.id}", format)
         return pages.render(
             "incident.html",
+            id=id,
             incident=found,
-            alerted_at=found.alerts[0].starts_at if found.alerts else found.opened_at,
-            revisions=service.store.revisions(id),
-            earlier=service.store.earlier(id),
-            version=None if revision else _version(found),
+            is_newest=not revision or (found.id, found.revision) == (id, newest.revision),
+            own_answer=alert,
+            alerts=found.alerts[skip : skip + ALERTS_SHOWN],
+            skip=skip,
+            alerts_shown=ALERTS_SHOWN,
+            merged=merged,
+            unsaved=unsaved,
+            revisions=store.revisions(id),
+            earlier=store.earlier(id),
+            version=None if revision else _version(newest),
         )
 
     @routes.get("/incidents/{id}/pulse")
     def pulse(id: str) -> Response:
-        return pages.pulse(_version(service.store.incident(id, whole=False)))
+        return pages.pulse(_version(store.incident(id, whole=False)))
 
     @routes.post("/incidents/{id}/feedback")
     def feedback(id: str, form: Form) -> Response:
-        service.confirm(id, form.get("cause", "").strip() or None)
-        return RedirectResponse(f"/incidents/{id}#feedback", 303)
+        cause, page = form.get("cause", "").strip(), f"/incidents/{store.incident(id, whole=False).id}"
+        try:
+            service.confirm(id, cause or None, form.get("seen", UNSET))
+        except Conflict:
+            return RedirectResponse(f"{page}?{urlencode({'unsaved': cause})}#feedback", 303)
+        return RedirectResponse(f"{page}#feedback", 303)
 
 
 def _version(incident: Incident) -> str:
     """An open page asks for this, to learn that it is out of date."""
-    facts = (incident.id, incident.revision, incident.status, incident.alert_count, incident.confirmed_cause)
-    return repr((*facts, incident.error is None))
+    alerts = [(alert.status, alert.verdict, alert.cause) for alert in incident.alerts]
+    answer = (incident.revision, incident.confirmed_cause, incident.error is None)
+    return str(crc32(ascii((incident.id, incident.status, incident.alert_count, alerts, answer)).encode()))

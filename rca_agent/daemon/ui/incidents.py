@@ -9,13 +9,21 @@ PAGE_SIZE = 50
 
 
 def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
+    store = service.store
+
     @routes.get("/")
-    def incidents(q: str = "", status: str = "", cause: str = "", before: str = "") -> Response:
-        found = service.store.incidents(status, q, cause, before, limit=PAGE_SIZE + 1)
+    def incidents(
+        q: str = "", status: str = "", cause: str = "", before: str = "", after: str = ""
+    ) -> Response:
+        found = store.incidents(status, q, cause, before, PAGE_SIZE, after)
+        newer = store.count(status, q, cause, after=found[0].id) if found and (before or after) else 0
+        is_all = len(found) < PAGE_SIZE and not (before or after)
         return pages.render(
             "incidents.html",
-            incidents=found[:PAGE_SIZE],
-            older=len(found) > PAGE_SIZE,
+            incidents=found,
+            newer=newer,
+            total=len(found) if is_all else store.count(status, q, cause),
             filters={"q": q, "status": status, "cause": cause},
-            before=before,
+            page_size=PAGE_SIZE,
+            paged=before or after,
         )

@@ -1,64 +1,58 @@
-"""Why did this change? An analysis without an alert."""
+"""Why did this change? An analysis without an alert. Whatever a question gets has an address of its own."""
 
-import re
-from datetime import UTC, datetime
+import secrets
 
 from fastapi import APIRouter, Response
+from fastapi.responses import RedirectResponse
 
-from connectors.errors import InputError, RcaError
+from connectors.errors import RcaError
 from rca_agent.daemon.errors import status_code
 from rca_agent.daemon.service import Service
-from rca_agent.daemon.ui.pages import Form, Pages, download
+from rca_agent.daemon.ui.pages import Form, Pages, download, link
+from rca_agent.daemon.ui.recent import Recent
+from rca_agent.daemon.ui.times import read_time
 from rca_agent.report.render import render
-from rca_agent.window.series import describe
+from rca_agent.targets import Ambiguous, search
 
-_CHOICES = 50
-_SUGGESTED = 2000  # a browser is slow to offer more; beyond this, words are matched here
+_SUGGESTED = 2000  # series; a browser is slow to offer more
+_LONGEST_ADDRESS = 3000  # nginx has 4 KiB for the headers of an answer
 
 
 def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
-    def page(series: str, at: str, code: int = 200, **answer: object) -> Response:
-        names = service.series()
-        suggested = names if len(names) <= _SUGGESTED else []
-        return pages.render("why.html", code, series=series, at=at, suggested=suggested, **answer)
+    refusals = Recent[str, tuple[int, dict[str, object]]]()  # a status, and what the page says
+
+    def page(series: str, at: str, code: int = 200, **shown: object) -> Response:
+        batch = service.window.batch
+        suggested = search("", batch) if len(batch.frame.columns) <= _SUGGESTED else []
+        return pages.render("why.html", code, series=series, at=at, suggested=suggested, **shown)
 
     @routes.get("/why")
-    def question(series: str = "", at: str = "") -> Response:
-        return page(series, at)
+    def question(series: str = "", at: str = "", refusal: str = "") -> Response:
+        code, shown = refusals.get(refusal) or (200, {})
+        return page(series, at, code, **shown)
 
     # A POST, so that a link on another site cannot set the daemon to work.
     @routes.post("/why")
-    def answer(form: Form) -> Response:
-        series, at = form.get("series", ""), form.get("at", "")
-        matches = _matching(series, service.series())
-        if len(matches) > 1:
-            return page(series, at, matches=len(matches), choices=describe(matches[:_CHOICES]))
-        # A name that the window lacks may have existed at an earlier time.
-        target = matches[0] if matches else series.strip()
+    def ask(form: Form) -> Response:
+        series, at, key = form.get("series", ""), form.get("at", ""), secrets.token_hex(4)
         try:
-            report = service.analyze(target or None, _moment(at))
+            id = service.ask(series or None, read_time(at))
+            return _redirect(f"/why/{id}", series, at)
+        except Ambiguous as several:
+            refusals[key] = 200, {"choices": several.choices, "total": several.total}
         except RcaError as error:
-            return page(series, at, status_code(error), error=str(error))
-        if "format" in form:
-            return download(render(report, form["format"]), "analysis", form["format"])
-        return page(target, at, report=report)
+            refusals[key] = status_code(error), {"error": str(error)}
+        return _redirect("/why", series, at, refusal=key)
+
+    @routes.get("/why/{id}")
+    def answer(id: str, series: str = "", at: str = "", format: str = "") -> Response:
+        report = service.store.analyses.get(id)
+        if format:
+            return download(render(report, format), "analysis", format)
+        return page(series or report.target or "", at, report=report, here=f"/why/{id}")
 
 
-def _matching(text: str, names: list[str]) -> list[str]:
-    if text in names:
-        return [text]
-    # Split at labels too: the graph names a workload's series without the pod that the window's have.
-    words = re.findall(r"[^\s{},]+", text.casefold())
-    return [name for name in names if all(word in name.casefold() for word in words)] if words else []
-
-
-def _moment(text: str) -> datetime | None:
-    if not text:
-        return None
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        moment = None
-    if moment is None or moment.year < 1970:
-        raise InputError(f"{text[:40]!r} is not a time. Write it as 2026-01-31T03:15, in UTC.")
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+def _redirect(path: str, series: str, at: str, **query: str) -> Response:
+    """The question goes along to fill the form again, unless it is too long for that."""
+    address = link(path, series=series, at=at, **query)
+    return RedirectResponse(address if len(address) <= _LONGEST_ADDRESS else link(path, **query), 303)

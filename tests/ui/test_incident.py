@@ -1,0 +1,183 @@
+"""An incident's page: what it says, what it saves, and what it does with feedback."""
+
+import json
+import re
+
+import pytest
+import requests
+from playwright.sync_api import expect
+
+from rca_agent.report import words
+
+
+@pytest.fixture
+def outage(daemon):
+    daemon.fault("payments", ago=300)
+    daemon.fire("frontend")
+    daemon.work()
+    return f"{daemon.url}/incidents/1"
+
+
+def name_cause(page, cause):
+    page.get_by_label("The true cause").fill(cause)
+    page.get_by_role("button", name="Save").click()
+
+
+def saved(page, format):
+    with page.expect_download() as download:
+        page.get_by_role("link", name=format).click()
+    return download.value.path().read_text()
+
+
+def test_saved_files_say_what_the_page_says(page, daemon, outage):
+    page.goto(outage)
+    name_cause(page, "search")
+    expect(page.locator("h1")).to_contain_text("search is the confirmed cause")
+    for format in ("HTML", "Markdown"):
+        text = re.sub("<[^>]*>", "", saved(page, format))
+        assert "search is the confirmed cause" in text and "likely cause" not in text
+        assert all(fact in text for fact in ("open", "HighLatency", words.stamp(daemon.clock.now)))
+    assert "search" in str(json.loads(saved(page, "JSON"))["incident"]["confirmed_cause"])
+
+
+def test_a_cause_is_corrected_after_the_source_has_dropped_its_samples(page, daemon, outage):
+    def cases():
+        return requests.get(f"{daemon.url}/api/v1/cases?format=json").json()["cases"]
+
+    page.goto(outage)
+    page.get_by_role("button", name="Yes, confirm").click()
+    expect(page.locator("#feedback")).to_contain_text("The cause was payments")
+    assert [case["cause"] for case in cases()] == ["payments"]
+    daemon.shop.kept_since = daemon.clock.now = daemon.clock.now + 3600
+    daemon.start()
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator("#feedback")).to_contain_text("Was it payments?")
+    daemon.service.save_cases()
+    name_cause(page, "checkout")
+    expect(page.locator("#feedback")).to_contain_text("The cause was checkout")
+    assert [case["cause"] for case in cases()] == ["checkout"]
+
+
+def test_two_readers_answer_in_turn(page, outage):
+    other = page.context.new_page()
+    for reader in (page, other):
+        reader.goto(outage)
+    page.get_by_label("The true cause").fill("checkout")
+    name_cause(other, "Payments")
+    expect(other.locator("#feedback")).to_contain_text("The cause was payments.")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("alert")).to_contain_text("Someone else named payments")
+    expect(page.locator("h1")).to_contain_text("payments is the confirmed cause")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("h1")).to_contain_text("checkout is the confirmed cause")
+
+
+def test_a_resolved_incident_shows_its_end_and_what_its_alert_says(page, daemon, look_again):
+    start, texts = (
+        daemon.clock.now,
+        {"description": "Buyers wait.", "runbook_url": "https://wiki.example/slow"},
+    )
+    daemon.fault("payments", ago=300, lasts=900)
+    page.goto(f"{daemon.url}/incidents/{daemon.fire('frontend', annotations=texts)}")
+    expect(page.locator("h1")).to_have_text("Analysing…")
+    daemon.work()
+    daemon.clock.now += 720
+    daemon.fire("frontend", start, start + 720, annotations=texts)
+    look_again()
+    expect(page.locator(".eyebrow").first).to_contain_text(f"ended {words.stamp(start + 720)} after 12 min")
+    expect(page.locator("#alerts")).to_contain_text("Buyers wait.")
+    expect(page.get_by_role("link", name="Runbook")).to_have_attribute("href", texts["runbook_url"])
+
+
+def test_a_second_fault_has_its_own_answer_and_the_first_keeps_its(page, daemon, outage):
+    daemon.clock.now += 120
+    daemon.fault("search", ago=105)
+    daemon.fire("catalog")
+    daemon.work(after=60)
+    daemon.work(after=60)
+    page.goto(f"{daemon.url}/alerts/catalog")
+    expect(page.locator("h1 em")).to_have_text("search")
+    page.goto(outage)
+    expect(page.locator("h1 em")).to_have_text("payments")
+    expect(page.locator("h1")).not_to_contain_text("search")
+
+
+def test_an_open_page_follows_a_merge_and_each_alert_keeps_its_answer(page, daemon, outage, look_again):
+    second = daemon.fire("payments", name="PaymentsLatency")
+    page.goto(f"{daemon.url}/incidents/{second}")
+    daemon.work()
+    look_again()
+    expect(page.locator(".eyebrow").first).to_contain_text("#1")
+    expect(page.locator("main")).to_contain_text(f"Incident #{second} has the same cause")
+    page.locator("#alerts tr", has_text="PaymentsLatency").get_by_role("link", name="payments").click()
+    expect(page.locator(".chain .row").last).to_contain_text("payments alert")
+    expect(page.locator("main")).to_contain_text(
+        "the answer to one of the incident's alerts, PaymentsLatency"
+    )
+
+
+def test_an_outage_is_not_absorbed_by_an_incident_about_a_node(page, daemon):
+    daemon.shop.node_busy_since = daemon.clock.now - 600
+    daemon.fire("mailer", name="NodeBusy", node="node-1")
+    daemon.work()
+    daemon.clock.now += 240
+    daemon.fault("payments", ago=120)
+    daemon.fire("frontend")
+    for _ in range(2):
+        daemon.work(after=60)
+    page.goto(f"{daemon.url}/alerts/frontend")
+    expect(page.locator("h1 em")).to_have_text("payments")
+    expect(page.locator("#alerts")).not_to_contain_text("NodeBusy")
+    expect(page.locator("h1")).not_to_contain_text("node-1")  # it was odd before the cause
+
+
+def test_no_cause_is_later_than_its_alert(page, daemon):
+    daemon.fault("payments", ago=300)
+    daemon.fire("frontend", start=daemon.clock.now - 2.5 * 3600)
+    daemon.work()
+    page.goto(f"{daemon.url}/incidents/1")
+    expect(page.locator("h1.headline")).not_to_contain_text("payments")
+
+
+def test_an_alert_about_something_that_is_not_in_the_data(page, daemon):
+    daemon.fault("payments", ago=300)
+    daemon.fire("billing", namespace="finance")
+    daemon.work()
+    page.goto(f"{daemon.url}/incidents/1")
+    expect(page.locator("main")).to_contain_text("not found")
+    expect(page.locator("h1")).not_to_contain_text("likely cause")
+
+
+def test_the_figures_are_those_of_the_chart_after_an_earlier_fault(page, daemon):
+    daemon.fault("payments", ago=900, lasts=300)
+    daemon.fault("payments", ago=900, lasts=300)  # twice as bad as the one that follows
+    daemon.fault("payments", ago=240)
+    daemon.fire("frontend")
+    daemon.work()
+    page.goto(f"{daemon.url}/incidents/1")
+    cause = page.locator(".chain .row").first
+    cause.locator(".chart").press("End")
+    latest = float(cause.locator("output").inner_text().split()[0])
+    expect(page.locator("h1")).to_contain_text(re.compile("peak|typical|latest"))
+    said = float(re.search(r"([\d.]+) cores", page.locator("h1").inner_text())[1])
+    assert said == pytest.approx(latest, abs=0.05)
+
+
+def test_the_alerts_of_a_storm_can_all_be_reached(page, daemon, monkeypatch):
+    monkeypatch.setattr("rca_agent.daemon.ui.incident.ALERTS_SHOWN", 2)
+    for pod in "abc":
+        daemon.fire("frontend", pod=f"frontend-{pod}")
+    page.goto(f"{daemon.url}/incidents/1")
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator("#alerts tbody")).to_contain_text("pod=frontend-c")
+    expect(page.locator("#alerts tbody tr")).to_have_count(1)
+
+
+def test_an_incident_points_to_earlier_ones_with_its_cause(page, daemon):
+    for service, alerting in (("payments", "frontend"), ("search", "catalog"), ("payments", "frontend")):
+        daemon.clock.now += 2000
+        daemon.fault(service, ago=200, lasts=200)
+        id = daemon.fire(alerting, daemon.clock.now - 60, daemon.clock.now)
+        daemon.work()
+    page.goto(f"{daemon.url}/incidents/{id}")
+    expect(page.locator("#earlier .number", has_text="#")).to_have_text(["#1"])
