@@ -22,8 +22,10 @@ from lab.programs import MissingProgram
 from rca_agent.config import load_config
 from rca_agent.daemon.http import create_app
 from rca_agent.daemon.incident import Alert, Delivery, fingerprint_of, utc
+from rca_agent.daemon.outages import finding_of
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.store import queue
+from rca_agent.daemon.store.regroup import regroup
 from rca_agent.report.model import Report
 from rca_agent.report.render import FORMATS, render
 
@@ -81,11 +83,13 @@ def _pages(page: Page, service: Service, report: Report, many: int) -> Iterator[
 
 def _add_incidents(service: Service, report: Report, numbers: range) -> None:
     for number in numbers:
-        labels = {"alertname": "Slow", "namespace": f"team-{number}-prod"}
+        labels = {"alertname": "Slow", "cluster": f"team-{number}-prod"}  # so that none merge
         start = report.at.timestamp() - 60
         alert = Alert(fingerprint_of(labels), "resolved", labels, utc(start), utc(start + 30))
-        [incident] = service.receive(Delivery([alert])).incidents
-        queue.add_report(service.store.database, incident, report, (), service.clock())
+        service.receive(Delivery([alert]))
+        with service.store.database.write() as db:
+            queue.add_report(db, number + 1, report, finding_of(report, (), 0, tied=True), service.clock())
+            regroup(db, [number + 1], 0, service.clock())
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import yaml
 from connectors.errors import InputError
 
 # Without the space after its colon, YAML reads a secret's line as more of the value before it.
-_SWALLOWED_SECRET = re.compile(r"\s(password|bearer_token|token)[:=]")
+_SWALLOWED_SECRET = re.compile(r"\s(password|bearer_token|token|secret_key)[:=]")
 # PyYAML's own words quote characters, anchors and tags of the file.
 _PROBLEMS = {
     "found character '\\t'": "a tab cannot indent; use spaces",

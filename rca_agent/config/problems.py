@@ -21,7 +21,7 @@ from rca_agent.config.file import place_of
 Location = Sequence[int | str]
 
 _SHOWN = 5
-_SECRETS = ("password", "bearer_token", "token", "url")
+_SECRETS = ("password", "bearer_token", "token", "url", "secret_key")
 _PLAIN = {
     "model_type": "must hold `key: value` lines",
     "tuple_type": "must be a list",

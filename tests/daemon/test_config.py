@@ -111,6 +111,7 @@ PLACES = [
     ("sources: [{{type: files, options: {{{}}}}}]", "key"),
     ("notifications: {{slack: {{{}}}}}", "url"),
     ("notifications:\n  grafana:\n    url: http://a\n    {}", "token"),
+    ("sources: [{{url: 'http://a', sigv4: {{region: r, access_key: a, {}}}}}]", "secret_key"),
     ("daemon: {{{}}}", "token"),
     ("{}", "token"),
 ]
