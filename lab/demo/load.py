@@ -1,4 +1,4 @@
-"""Visitors of the shop. Each kind runs until its event is set."""
+"""Visitors of the shop."""
 
 import math
 import random
@@ -22,15 +22,3 @@ def visit(address: str, stop: threading.Event) -> None:
                 level, changed = 0.8 * level + random.uniform(-0.2, 0.2), time.monotonic()
             if room.acquire(blocking=False):
                 visitors.submit(get, address).add_done_callback(lambda _: room.release())
-
-
-def surge(address: str, stop: threading.Event) -> None:
-    """A batch job that sends as many requests as the service will take."""
-
-    def hammer() -> None:
-        while not stop.wait(0.01):
-            get(address)
-
-    with ThreadPoolExecutor(MOST_AT_ONCE) as clients:
-        for _ in range(MOST_AT_ONCE):
-            clients.submit(hammer)

@@ -18,7 +18,6 @@ REQUESTS = prometheus_client.Counter("http_requests", "Requests answered.", ["co
 DURATION = prometheus_client.Histogram("http_request_duration_seconds", "Time to answer a request.")
 
 USUAL_WORK_SECONDS = 0.008
-MOST_LEAKED_SESSIONS = 2_000_000  # about 200 MB
 
 
 class Service:
@@ -26,7 +25,6 @@ class Service:
         self.address = address
         self.callees = callees
         self.fault = ""
-        self.sessions: list[bytes] = []
         # With one worker requests queue, so load moves latency as it does in production.
         self.worker = ThreadPoolExecutor(1)
 
@@ -34,15 +32,10 @@ class Service:
         self.worker.submit(self._work).result()
         if self.fault == "slow":
             time.sleep(random.uniform(0.3, 0.5))
-        if self.fault == "errors" and random.random() < 0.6:
-            return HTTPStatus.INTERNAL_SERVER_ERROR
         for callee, share in self.callees.items():
             if random.random() < share and not get(callee):
                 return HTTPStatus.BAD_GATEWAY
         return HTTPStatus.OK
-
-    def set_fault(self, fault: str) -> None:
-        self.fault, self.sessions = fault, []
 
     def _work(self) -> None:
         # The pace of its storage changes every two seconds, and is sometimes much slower than usual.
@@ -52,15 +45,6 @@ class Service:
             until = time.thread_time() + 0.07
             while time.thread_time() < until:
                 sum(range(1000))
-        if self.fault == "memory":
-            self._leak_sessions()
-
-    def _leak_sessions(self) -> None:
-        """Sessions are never dropped, and each request searches all of them."""
-        if len(self.sessions) < MOST_LEAKED_SESSIONS:
-            self.sessions += [random.randbytes(64) for _ in range(5000)]
-        for _ in range(10):
-            self.sessions.count(bytes(64))
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -79,7 +63,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_PUT(self) -> None:
         """`PUT /fault/NAME` sets the fault, and `PUT /fault/` ends it."""
-        self.service.set_fault(self.path.removeprefix("/fault/"))
+        self.service.fault = self.path.removeprefix("/fault/")
         self._reply(HTTPStatus.OK)
 
     def _reply(self, status: HTTPStatus, body: bytes = b"") -> None:

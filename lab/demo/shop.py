@@ -23,7 +23,6 @@ CALLS: dict[str, dict[str, float]] = {
     "search": {},
     "ledger": {},
 }
-FAULTS = ("cpu", "memory", "slow", "errors", "surge")
 
 
 def _front_rate(metric: str, matcher: str = "") -> str:
@@ -49,12 +48,8 @@ class Shop:
 
     @contextmanager
     def fault(self, fault: str, service: str) -> Iterator[None]:
-        """The service has the fault for as long as the block runs."""
+        """The service has the fault, `cpu` or `slow`, for as long as the block runs."""
         server = self.services[service]
-        if fault == "surge":
-            with _in_background(load.surge, server.address):
-                yield
-            return
         requests.put(f"{server.url}/fault/{fault}", timeout=30).raise_for_status()
         try:
             yield
