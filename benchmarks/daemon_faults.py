@@ -18,7 +18,7 @@ import numpy as np
 import requests
 from prometheus_client import ProcessCollector
 
-from benchmarks.daemon_rig import Clock, alert, churning_history, container_history, get, post, proxy
+from benchmarks.daemon_rig import Clock, alert, churning_history, get, ongoing_history, post, proxy
 from benchmarks.measure import Row, main
 from lab import servers
 from lab.daemon import daemon
@@ -219,7 +219,7 @@ def run(quick: bool) -> Iterator[Row]:
     """The daemon under faults."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        history = container_history(pods=20, end=time.time(), rows=100)
+        history = ongoing_history(pods=20, rows=100, ahead=120)
         with servers.prometheus(folder / "prometheus", history=history) as prometheus:
             yield from bad_source(folder / "source", prometheus)
             yield full_disk(folder / "disk", prometheus.url)

@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+import time
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -46,6 +47,11 @@ def container_history(pods: int, end: float, rows: int, burning: int = 12) -> di
             f"shop{pod}-5d8f7c9b6d-x2x4z", end - 15 * age, (age < burning) * (pod == 0), random
         )
     return history
+
+
+def ongoing_history(pods: int, rows: int, ahead: int) -> dict[str, Any]:
+    """It runs on for `ahead` rows into the future, so that new samples keep coming without a scrape."""
+    return container_history(pods, time.time() // 15 * 15 + 15 * ahead, rows + ahead, burning=ahead + 12)
 
 
 def churning_history(

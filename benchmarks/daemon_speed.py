@@ -67,8 +67,8 @@ def _peak_megabytes(server: Server) -> float | None:
     return sum(map(int, peaks)) * 1024 / 1e6 or None
 
 
-def storm(folder: Path, prometheus: str, count: int) -> Iterator[Row]:
-    """One alert to a request, 10,000 a minute, each opening an incident that is then analysed.
+def storm(folder: Path, prometheus: str, count: int, alike: bool) -> Iterator[Row]:
+    """One alert to a request, 10,000 a minute: alike ones, or each of another cluster and analysed by itself.
 
     Time counts from when a request was due, so a stall is charged to all that it holds up.
     """
@@ -80,7 +80,8 @@ def storm(folder: Path, prometheus: str, count: int) -> Iterator[Row]:
         def send(sender: int) -> list[tuple[int, float]]:
             connection, results = http.client.HTTPConnection(server.address), []
             for number in range(sender, count, SENDERS):
-                body = json.dumps({"alerts": [alert(began, namespace="shop", cluster=f"c{number}")]})
+                label = {"route" if alike else "cluster": f"c{number}"}
+                body = json.dumps({"alerts": [alert(began, namespace="shop", **label)]})
                 due = first + 0.1 + number * 60 / 10_000
                 time.sleep(max(0, due - time.perf_counter()))
                 connection.request("POST", "/api/v1/alerts", body.encode())
@@ -95,19 +96,30 @@ def storm(folder: Path, prometheus: str, count: int) -> Iterator[Row]:
                 *(one for some in pool.map(send, range(SENDERS)) for one in some), strict=True
             )
         status, fits = get(server, "status"), server.log.read_text().count("msg=learned") - learned
-        kept, p99 = status["incidents"]["open"], float(np.quantile(waits, 0.99))
+        incidents, p99 = status["incidents"]["open"], float(np.quantile(waits, 0.99))
+        kept = get(server, "incidents")["incidents"][0]["alert_count"] if alike else incidents
+        analyses = server.log.read_text().count("msg=analysed")
         note = (
             f"{statuses.count(200):,} accepted, {kept:,} stored; median {np.median(waits) * 1000:.1f} ms; "
-            f"meanwhile {fits} graphs learned and {kept - status['queue']:,} incidents analysed"
+            f"meanwhile {fits} graphs learned and {analyses:,} analyses; incidents: {incidents:,}"
         )
         met = p99 < 0.05 and statuses.count(200) == kept == count and fits > 0
         yield Row(
-            f"Daemon: p99 acknowledgement of {count:,} alerts", p99, goal="under 0.05 s", met=met, note=note
+            f"Daemon: p99 acknowledgement of {count:,} {'alike' if alike else 'distinct'} alerts",
+            p99,
+            goal="under 0.05 s",
+            met=met,
+            note=note,
         )
         for what, query in (("list", ""), ("search with no match", "?q=nothing")):
             url = f"{server.url}/api/v1/incidents{query}"
             took = seconds(lambda url=url: requests.get(url, timeout=60).raise_for_status())
-            yield Row(f"Daemon: API {what}, {kept:,} incidents", took, goal="under 0.5 s", met=took < 0.5)
+            yield Row(
+                f"Daemon: API {what}, {kept:,} alerts in {incidents:,} incidents",
+                took,
+                goal="under 0.5 s",
+                met=took < 0.5,
+            )
 
 
 def run(quick: bool) -> Iterator[Row]:
@@ -120,8 +132,10 @@ def run(quick: bool) -> Iterator[Row]:
             history = container_history(series // 2, end, ROWS + ahead, burning=ahead + 12)
             with servers.prometheus(folder / "prometheus", history=history) as prometheus:
                 yield from answer(folder / "answer", prometheus.url, series, repeats=1 if quick else 5)
-                if series <= 2000:
-                    yield from storm(folder / "storm", prometheus.url, 1000 if quick else 10_000)
+                for alike in (False, True) if series <= 2000 else ():
+                    yield from storm(
+                        folder / f"storm-{alike}", prometheus.url, 1000 if quick else 10_000, alike
+                    )
 
 
 if __name__ == "__main__":

@@ -50,6 +50,7 @@ class Inquiry:
 
     id: int
     incident: str
+    leads: bool  # its answer is the one that the incident shows
     open: bool
     opened_at: datetime
     alert: Alert

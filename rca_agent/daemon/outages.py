@@ -40,17 +40,16 @@ def finding_of(report: Report, about: Collection[str], slack: float, tied: bool)
     if cause is None or report.onset is None or not tied:
         return Finding(confidence=cause.confidence if cause else None, about=frozenset(about if tied else ()))
     onset = report.onset.timestamp()
-    on_path = {report.charts[series].entity for series in cause.path if series in report.charts}
-    moved = [*report.affected, *(one.evidence[0] for one in report.causes if one.entity in on_path)]
-    apart = {one.entity for one in moved if abs(one.onset.timestamp() - onset) > slack}
-    apart |= {one.entity for one in report.causes if one.independent}
+    moved = [*report.affected, *(one for one in report.evidence if one.series in cause.path)]
+    timely = {one.entity for one in moved if abs(one.onset.timestamp() - onset) <= slack}
+    apart = {one.entity for one in report.causes if one.independent}
     return Finding(
         cause=cause.entity,
         onset=onset,
         slack=slack,
         confidence=cause.confidence,
         signal=cause.evidence[0].kind,
-        victims=frozenset((on_path | {one.entity for one in moved}) - apart - {cause.entity}),
+        victims=frozenset(timely - apart - {cause.entity}),
         rivals=frozenset({one.entity for one in report.causes[1:] if one.confidence >= RIVAL} - apart),
         about=frozenset(about),
     )
@@ -78,8 +77,10 @@ def outages(answered: Iterable[Answered], within: float) -> list[list[Answered]]
         if not fitting:
             groups.append([one])
         elif one.finding.cause:
-            groups = [group for group in groups if group not in fitting]
-            groups.append([*(member for group in fitting for member in group), one])
+            for other in fitting[1:]:
+                fitting[0] += other
+                groups.remove(other)
+            fitting[0].append(one)
         else:
             best = max(
                 fitting, key=lambda group: (bool(group[0].finding.cause), group[0].incident == one.incident)

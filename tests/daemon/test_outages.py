@@ -24,7 +24,7 @@ def test_a_dead_service_is_one_incident_one_message_and_one_at_its_end(night, ma
     night.until(2000)
     assert night.told() == [("answered", "payments"), ("resolved", "payments")]
     assert night.messages()[1]["text"].startswith(
-        "Resolved at 2027-01-15 08:07:00 UTC. The cause was payments"
+        "Resolved at 2027-01-15 08:07:00 UTC. The answer was payments"
     )
 
 

@@ -14,20 +14,21 @@ import requests
 from typer.testing import CliRunner
 
 from benchmarks import daemon_faults
-from benchmarks.daemon_rig import alert, container_history, get, post, proxy
+from benchmarks.daemon_rig import alert, get, ongoing_history, post, proxy
 from connectors.errors import InputError, RcaError, SourceError
 from lab import servers
 from lab.daemon import daemon
 from lab.process import free_address, wait_for
 from rca_agent.cli import app
 from rca_agent.daemon.errors import Crashed
+from rca_agent.daemon.incident import utc
 from rca_agent.daemon.worker import Worker
 from rca_agent.evaluation.cases import read_cases
 
 
 @pytest.fixture(scope="module")
 def prometheus(start):
-    return start(servers.prometheus, history=container_history(pods=10, end=time.time(), rows=100))
+    return start(servers.prometheus, history=ongoing_history(pods=10, rows=100, ahead=80))
 
 
 def incidents(*arguments, **environment):
@@ -83,6 +84,11 @@ def test_tls_token_reload_and_the_command_line(prometheus, tmp_path):
         assert "Cause: shop0 (confirmed)" in cli("1", "--confirm", "shop0")
         cli("--export", str(tmp_path / "cases"))
         assert [case.cause for case in read_cases(tmp_path / "cases")] == ["shop0"]
+        deployed = int(time.time()) - 600
+        change = ["change", "shop0", "deploy", "v2", "--time", str(deployed), "--url", url]
+        environment = {"RCA_AGENT_TOKEN": "first-secret", "REQUESTS_CA_BUNDLE": str(certificate)}
+        CliRunner().invoke(app, change, env=environment, catch_exceptions=False)
+        assert ask("GET", "/api/v1/changes").json()["changes"][0]["time"] == f"{utc(deployed):%FT%TZ}"
         for arguments, shown, says in (
             (["9"], "first-secret", "no incident 9"),
             ([], "wrong", "refuses this token"),

@@ -102,12 +102,12 @@ class Responder:
                 due = self._next_look(inquiry, inquirer.at, answer.complete)
                 queue.reschedule(db, inquiry, due, settled=answer.complete and report.top_cause is not None)
                 queue.ask_apart(db, inquiry.id, unexplained, now)
-            regroup(db, [inquirer.inquiry.id for inquirer, _ in answers], within, now)
+            incidents = regroup(db, [inquirer.inquiry.id for inquirer, _ in answers], within, now)
             busy = queue.waiting(db) > _BUSY
         self.reported()  # before the inputs, since the message is urgent
         for id, answer in fresh:
-            incident, report = self.investigation.store.inquiry(id).incident, answer.report
-            log("analysed", incident=incident, verdict=report.verdict, cause=blamed(report))
+            report = answer.report
+            log("analysed", incident=incidents[id], verdict=report.verdict, cause=blamed(report))
             if answer.inputs and not busy:
                 queue.add_inputs(self._database, id, report, answer.inputs())
 
@@ -130,5 +130,6 @@ class Responder:
         goes_on = inquiry.open and asked_at < inquiry.alert.starts_at.timestamp() + settings.revise_for
         age = now - inquiry.opened_at.timestamp()
         if goes_on or (not complete and age < _LATE_DATA_SECONDS):
-            return now + max(settings.revise_interval, age / 4)
+            only_agrees = inquiry.settled and not inquiry.leads
+            return now + max(settings.revise_interval, age if only_agrees else age / 4)
         return None

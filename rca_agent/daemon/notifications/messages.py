@@ -90,19 +90,12 @@ def grafana(news: News, settings: GrafanaSettings) -> Body:
 
 def _summary(news: News) -> str:
     incident, report = news.incident, news.report
-    cause = incident.confirmed_cause or blamed(report)
-    sureness = (
-        "confirmed"
-        if incident.confirmed_cause
-        else report.top_cause and f"{words.sureness(report.top_cause.confidence)} sure"
-    )
-    recap = f"The cause was {words.name(cause)} ({sureness})." if cause else "No cause was found."
     was = (
         f", was {words.name(news.previous_cause)}"
         if news.previous_cause not in (None, blamed(report))
         else ""
     )
-    headline = story.headline(report)
+    headline = story.headline(report, incident.confirmed_cause)
     if report.verdict == "cause_unknown":
         headline += f" {report.notes[0]}"
     end = f" at {words.stamp(incident.ended_at)}" if incident.ended_at else ""
@@ -112,12 +105,20 @@ def _summary(news: News) -> str:
         "doubted": f"Revised, less sure than before: {headline}",
         "merged": f"Incident {news.merged} is part of incident {incident.id}{was}: {headline}",
         "reopened": f"Firing again: {headline}",
-        "resolved": f"Resolved{end}. {recap}",
-        "expired": f"Closed for want of news, though its alerts never resolved. {recap}",
+        "resolved": f"Resolved{end}. {_recap(news)}",
+        "expired": f"Closed for want of news, though its alerts never resolved. {_recap(news)}",
     }[news.event]
     if end and news.event not in ("resolved", "expired"):
         text += f" Its alerts resolved{end}."
     return words.printable(text)
+
+
+def _recap(news: News) -> str:
+    if confirmed := news.incident.confirmed_cause:
+        return f"The cause was {words.name(confirmed)} (confirmed)."
+    if cause := news.report.top_cause:
+        return f"The answer was {words.name(cause.entity)} ({words.sureness(cause.confidence)} sure)."
+    return "No cause was found."
 
 
 def _alert_names(incident: Incident) -> str:

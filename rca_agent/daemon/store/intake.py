@@ -130,9 +130,9 @@ class Intake:
     def _continued(self, alert: dict[str, Any]) -> int | None:
         """After its exporter has restarted, an alert comes back under other labels, once `for` has passed."""
         row = self.db.execute(
-            """SELECT inquiry, identity FROM alerts
-               WHERE condition = :condition AND coalesce(:starts_at - ends_at < 2 * :within, 1)
-               ORDER BY id DESC LIMIT 1""",
+            """SELECT inquiry, identity FROM alerts JOIN inquiries ON inquiries.id = inquiry
+               WHERE condition = :condition AND coalesce(:starts_at - ends_at < 2 * :within, status = 'open')
+               ORDER BY alerts.id DESC LIMIT 1""",
             alert,
         ).fetchone()
         return row["inquiry"] if row and row["identity"] != alert["identity"] else None

@@ -11,8 +11,8 @@ from rca_agent.daemon.store.lifecycle import open_incident, settle_incident
 _MOST_COMPARED = 500  # the newest of the other inquiries
 
 
-def regroup(db: Connection, inquiries: Iterable[int], within: float, now: float) -> None:
-    """`inquiries` have just been answered."""
+def regroup(db: Connection, inquiries: Iterable[int], within: float, now: float) -> dict[int, int]:
+    """`inquiries` have just been answered. Returns the incident of each that was looked at."""
     ids = set[int]()
     for one in _answered(db, f"id IN ({_listed(inquiries)})"):
         ids |= {one.incident, *(o.incident for o in _near(db, one, within) if together(one, o, within))}
@@ -42,6 +42,7 @@ def regroup(db: Connection, inquiries: Iterable[int], within: float, now: float)
         _merge(db, id, anchor, now)
     for place, group in enumerate(groups):
         _show(db, homes[place], group, now)
+    return {one.id: homes[place] for place, group in enumerate(groups) for one in group}
 
 
 def other_causes(db: Connection, inquiry: int) -> dict[str, Answered]:

@@ -64,11 +64,13 @@ def read_incident(db: Connection, row: Row, whole: bool, shown: tuple[int, int] 
 
 
 def read_inquiry(db: Connection, id: int) -> Inquiry:
-    row = db.execute("SELECT * FROM inquiries WHERE id = ?", (id,)).fetchone()
+    query = "SELECT *, (SELECT lead FROM incidents WHERE id = incident) AS lead FROM inquiries WHERE id = ?"
+    row = db.execute(query, (id,)).fetchone()
     first = db.execute(f"{_ALERTS} WHERE inquiry = ? ORDER BY {_IN_ORDER} LIMIT 1", (id,)).fetchone()
     return Inquiry(
         id=id,
         incident=str(row["incident"]),
+        leads=row["lead"] == id,
         open=row["status"] == "open",
         opened_at=utc(row["opened_at"]),
         alert=_alert(first),
