@@ -67,14 +67,16 @@ def test_the_search_finds_what_the_list_shows(night):
     night.rig.send({**quota, "annotations": {"summary": "Nearly full"}})
     night.rig.work()
     night.rig.service.confirm("2", "Vendor")
+    night.rig.send(*(alert(night.rig.clock.now + 60, None, "Backup", disk=disk) for disk in "ab"))
     for text, ids in {
+        "Analysing… Backup and 1 more": "3",
         "DB cpu rose": "1",
         "97% sure": "1",
         "highlatency open": "1",
         "#2": "2",
         "confirmed vendor resolved": "2",
         "nearly full": "2",
-        "Jan 15, 08:02": "21",
+        "Jan 15, 08:02": "321",
         "namespace=shop": "21",
         'namespace="shop"': "1",
         '{alertname="Quota", team = "öl und gas"}': "2",

@@ -1,16 +1,12 @@
 """What an alert's labels say before any analysis."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 
-from connectors.context import Context
 from connectors.names import format_series
 from connectors.pods import workload_of
 from rca_agent.window.series import describe
 
 Labels = Mapping[str, str]
-# name -> (own namespace, other entity as the context writes it)
-Neighbours = Mapping[str, set[tuple[str, str]]]
 
 _SEVERITIES = {
     "critical": 0, "page": 0, "fatal": 0, "error": 1, "high": 1, "major": 1,
@@ -52,18 +48,3 @@ def subject(labels: Labels) -> str | None:
     about = scope(labels)
     entity = describe([format_series("ALERTS", about)])[0].entity
     return entity if entity in (*about.values(), workload_of(about.get("pod", ""))) else None
-
-
-def neighbours(context: Context) -> Neighbours:
-    """Who calls whom, and who runs where, in both directions."""
-    found = defaultdict(set)
-    for pair in (*context.calls, *((place.entity, place.node) for place in context.placement)):
-        for one, other in (pair, pair[::-1]):
-            namespace, name = _split(one)
-            found[name].add((namespace, other))
-    return dict(found)
-
-
-def _split(entity: str) -> tuple[str, str]:
-    namespace, name = ["", *entity.split("/")][-2:]
-    return namespace, name

@@ -15,9 +15,15 @@ _CAUSE = "coalesce(confirmed_cause, incidents.cause)"  # a person's word outrank
 _MONTH = (
     f"substr('{''.join(month_abbr).lower()}', 3 * strftime('%m', incidents.opened_at, 'unixepoch') - 2, 3)"
 )
-_SHOWN = f"""printf(' #%d %s %s %s %s %s %s ', incidents.id, incidents.status, {_MONTH},
-    strftime('%d %H:%M', incidents.opened_at, 'unixepoch'), 'confirmed ' || lower(confirmed_cause),
-    lower(incidents.cause), (SELECT words FROM inquiries WHERE id = lead))"""
+_SHOWN = f"""printf(' #%d %s %s %s %s %s %s %s ', incidents.id, incidents.status, {_MONTH},
+    strftime('%d %H:%M', incidents.opened_at, 'unixepoch'), lower(incidents.cause),
+    'confirmed ' || lower(confirmed_cause)
+        || iif(confirmed_cause != incidents.cause, ' the analysis named', ''),
+    (SELECT printf('%s %s', lower(error),
+        iif(revision, words, iif(error NOTNULL, 'not analysed yet', 'analysing')))
+     FROM inquiries WHERE id = lead),
+    (SELECT 'and ' || nullif(count(*) - 1, 0) || ' more' FROM inquiries JOIN alerts ON inquiry = inquiries.id
+     WHERE incident = incidents.id))"""
 _IN_ALERTS = """EXISTS (SELECT 1 FROM inquiries JOIN alerts ON inquiry = inquiries.id
     WHERE incident = incidents.id AND instr(' ' || alerts.words || ' ', ?))"""
 
