@@ -22,6 +22,11 @@ class Missing:
     remedy: str
 
 
+CALLS = Missing(
+    "Who calls whom", "Export each client's calls, scrape a mesh or proxy, or declare a topology."
+)
+
+
 @dataclass(frozen=True)
 class SourceSurvey:
     name: str  # the address without credentials, or a connector's type
@@ -39,6 +44,7 @@ class SourceSurvey:
     refresh_seconds: float = 0.0
     missing: tuple[Missing, ...] = ()
     problems: tuple[str, ...] = ()  # failed or partial queries, signals over the budget
+    left_out: tuple[str, ...] = ()  # applications' metrics that are too many or too large
 
 
 @dataclass(frozen=True)

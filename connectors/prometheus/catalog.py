@@ -1,25 +1,30 @@
 """What one server has to offer. Kept between refreshes, and renewed a little at a time."""
 
+import re
 import threading
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 
 from connectors.errors import SourceError
 from connectors.prometheus import conventions
-from connectors.prometheus.census import LOOK_BACK, Census, take_census
+from connectors.prometheus.announcements import announcements
+from connectors.prometheus.census import LOOK_BACK, Census, Job, is_counter, merged, take_census
 from connectors.prometheus.client import Client
-from connectors.prometheus.profiles import TARGET, Profile, load_profiles
-from connectors.prometheus.session import Refused, TooSlow
+from connectors.prometheus.profiles import TARGET, Profile, as_query, load_profiles
+from connectors.prometheus.selection import Selection
+from connectors.prometheus.session import CONNECTIONS, Refused, TooSlow
 from connectors.prometheus.settings import PrometheusSettings
-from connectors.prometheus.signals import Signal, select, selectors_of, templates
+from connectors.prometheus.signals import Signal, first_metric, select, selectors_of
+from connectors.prometheus.spelling import Spelling, spellings
+from connectors.prometheus.templates import templates
 
 OWN_QUERIES = "queries"
-MAX_APPLICATION_FAMILIES = 60  # each costs up to four queries in every refresh
 MAX_APPLICATION_SERIES = 20_000  # in one family, before summing
 _USUAL_INTERVAL = 15.0
-_SAFE_INTERVAL = 60.0  # where none could be measured: too wide a window does less harm than too narrow a one
 _CENSUS_AGE = 600.0
 _CENSUSES_AT_ONCE = 4
 
@@ -29,6 +34,7 @@ ANYTHING = Profile(
     labels={
         **TARGET,
         "workload": ["workload", "deployment", "statefulset", "daemonset", "destination_workload"],
+        "claim": ["persistentvolumeclaim"],
     },
     keep=["*"],
 )
@@ -49,13 +55,13 @@ class Catalog:
     ) -> None:
         self._client, self._settings, self._clock = client, settings, clock
         self._profiles = [
-            (OWN_QUERIES, ANYTHING.model_copy(update={"signals": {name: query}}))
+            (OWN_QUERIES, ANYTHING.model_copy(update={"signals": {name: as_query(query)}}))
             for name, query in settings.queries.items()
         ] + list(load_profiles(settings.profiles).items())
         self._lock = threading.Lock()
         self._offer: Offer | None = None
         self._offered_for = self._expires = 0.0
-        self._chosen: set[str] = set()
+        self._selection = Selection(client)
         self._censuses: dict[str, tuple[float, Census | None]] = {}
         self._victoria: bool | None = None
 
@@ -79,63 +85,91 @@ class Catalog:
         old = [selector for selector, (taken, _) in self._censuses.items() if abs(at - taken) > _CENSUS_AGE]
         for selector in old[:_CENSUSES_AT_ONCE]:
             del self._censuses[selector]
-        written = [(name, profile, None) for name, profile in self._profiles]
-        applications, left_out = self._applications(metrics, at)
-        signals: list[Signal] = []
-        jobs: list[tuple[float, int]] = []
-        for family, profile, census in (*written, *applications):
-            found = templates(profile, metrics, labels)
-            found = {key: text for key, text in found.items() if not self._excluded(family, key)}
-            census = census or self._measure(found.values(), at)
-            if census == Census() and family != OWN_QUERIES:
-                continue
-            census = census or Census()
-            jobs += census.jobs
-            interval, only = census.interval or _SAFE_INTERVAL, self._confinement(profile, census)
-            signals += [
-                Signal(family, profile, key, text, interval, only, profile.changes.get(key))
-                for key, text in found.items()
-            ]
-        step = _weighted_median(jobs)
+        spelled = list(spellings(metrics, labels, self._victoria))
+        with ThreadPoolExecutor(CONNECTIONS) as pool:
+            applications, left_out = self._applications(spelled, at, pool)
+            profiles = [(name, profile, each) for name, profile in self._profiles for each in spelled]
+            profiles += [(name, profile, each) for each in spelled for name, profile in announcements(each)]
+            families = list(pool.map(lambda each: self._signals(at, *each), profiles + applications))
+        step = _weighted_median([job for family in families if family for job in family[0].jobs])
         # VictoriaMetrics repeats older values in place of its newest 30 s.
         delay = 30.0 if self._victoria else min(step, 5.0)
-        return Offer(tuple(signals), metrics, step, delay, left_out)
+        return Offer(tuple(each for family in families for each in family), metrics, step, delay, left_out)
+
+    def _signals(self, at: float, family: str, profile: Profile, spelling: Spelling) -> list[Signal]:
+        found = templates(
+            profile, spelling, lambda selector: self._census(selector, spelling, at) != Census()
+        )
+        found = {name: each for name, each in found.items() if not self._excluded(family, name)}
+        if not found:
+            return []
+        census = self._measure((text for text, _ in found.values()), profile.varied, spelling, at)
+        if census == Census() and family != OWN_QUERIES:
+            return []
+        if census and len(found) == 1:  # an info series without a version has nothing to announce
+            versions = [label for event in profile.changes.values() for label in event.versions]
+            if versions and not profile.signals and census.labels.isdisjoint(versions):
+                return []
+        census = census or Census()
+        only, victoria = self._confinement(profile, census), bool(self._victoria)
+        return [
+            Signal(family, profile, name, text, spelling, grouping, census.jobs, only, victoria)
+            for name, (text, grouping) in found.items()
+        ]
 
     def _applications(
-        self, metrics: frozenset[str], at: float
-    ) -> tuple[list[tuple[str, Profile, Census]], tuple[str, ...]]:
-        families = conventions.find_families(metrics, (profile for _, profile in self._profiles))
-        families = [family for family in families if not self._excluded(family.metric)]
-        # Those already read stay, or a new metric would end another's series.
-        families.sort(key=lambda family: family.metric not in self._chosen)
-        chosen, left_out = [], [family.metric for family in families[MAX_APPLICATION_FAMILIES:]]
-        for family in families[:MAX_APPLICATION_FAMILIES]:
-            census = self._census(select(family.metric), at) or Census()
-            if census.series > MAX_APPLICATION_SERIES:
-                left_out.append(family.metric)
-            elif census.series:
-                chosen.append((family.metric, conventions.profile_for(family, census.labels), census))
-        self._chosen = {metric for metric, _, _ in chosen}
-        return chosen, tuple(left_out)
+        self, spelled: list[Spelling], at: float, pool: ThreadPoolExecutor
+    ) -> tuple[list[tuple[str, Profile, Spelling]], tuple[str, ...]]:
+        find = partial(conventions.find_families, profiles=[profile for _, profile in self._profiles])
+        families = [family for each in spelled for family in find(each) if not self._excluded(family.metric)]
+        chosen, left_out = self._selection.choose(families, at)
+        censuses = pool.map(lambda family: self._census(select(family.metric), family.spelling, at), chosen)
+        profiles = []
+        for family, census in zip(chosen, censuses, strict=True):
+            if census and census.series > MAX_APPLICATION_SERIES:
+                left_out.append(family)
+            elif census and census.series:
+                profiles.append(
+                    (family.metric, conventions.profile_for(family, census.labels), family.spelling)
+                )
+        return profiles, tuple(family.metric for family in left_out)
 
-    def _measure(self, queries: Iterable[str], at: float) -> Census | None:
-        """Of the first selector with series. A metric's name alone does not tell Docker from Kubernetes."""
-        selectors = list(dict.fromkeys(selector for query in queries for selector in selectors_of(query)))
-        censuses = (self._census(selector, at) for selector in selectors[:3])
-        return next((census for census in censuses if census != Census()), Census() if selectors else None)
+    def _measure(self, queries: Iterable[str], varied: bool, spelling: Spelling, at: float) -> Census | None:
+        """Of the first selector with series, or of each where jobs differ in which they have.
 
-    def _census(self, selector: str, at: float) -> Census | None:
+        A metric's name alone does not tell Docker from Kubernetes.
+        """
+        selectors = {
+            selector: metric for query in queries for selector, metric in selectors_of(query).items()
+        }
+        if not selectors:
+            return None
+        usable: dict[str, str] = {}
+        for selector, metric in selectors.items():
+            # A timer's count has the same jobs as its sum and its buckets, and moves with every request.
+            count = re.sub("_(sum|bucket)$", "_count", metric)
+            if spelling.has(count) or spelling.has(metric) or not metric:
+                selector = selector.replace(metric, count, 1) if spelling.has(count) else selector
+                usable.setdefault(count if varied else selector, selector)
+        if varied:
+            counters_first = sorted(usable, key=lambda metric: not is_counter(metric))
+            return merged([self._census(usable[metric], spelling, at) for metric in counters_first])
+        censuses = (self._census(selector, spelling, at) for selector in list(usable)[:3])
+        return next((census for census in censuses if census != Census()), Census())
+
+    def _census(self, selector: str, spelling: Spelling, at: float) -> Census | None:
         """None if it cannot be taken, which should not cost the family its signals."""
-        known = self._censuses.get(selector)
+        key = spelling.spell(selector)
+        known = self._censuses.get(key)
         if known and (known[1] is None or known[1].jobs):
             return known[1]
         try:
-            census = take_census(self._client, selector, at)
+            census = take_census(self._client, selector, is_counter(first_metric(selector)), spelling, at)
         except SourceError as error:
             if not isinstance(error, Refused | TooSlow) or not self._client.is_alive():
                 raise
             census = None
-        self._censuses[selector] = (at, census)
+        self._censuses[key] = (at, census)
         return census
 
     def _excluded(self, family: str, signal: str = "") -> bool:
@@ -149,11 +183,11 @@ class Catalog:
         return tuple((label, (*self._settings.namespaces, "")) for label in present[:1])
 
 
-def _weighted_median(jobs: list[tuple[float, int]]) -> float:
+def _weighted_median(jobs: list[Job]) -> float:
     """The interval of the typical series: one quick job should not set the pace for all."""
-    remaining = sum(size for _, size in jobs) / 2
-    for interval, size in sorted(jobs):
-        remaining -= size
+    remaining = sum(job.series for job in jobs) / 2
+    for job in sorted(jobs, key=lambda job: job.pace.interval):
+        remaining -= job.series
         if remaining <= 0:
-            return interval
+            return job.pace.interval
     return _USUAL_INTERVAL

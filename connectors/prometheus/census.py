@@ -1,57 +1,104 @@
-"""Measure a family of series: how many there are, and how often they get a sample."""
+"""Measure a family of series: how many there are, and how often each job has new values."""
 
 import statistics
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 from connectors.prometheus import promql
-from connectors.prometheus.client import Client
+from connectors.prometheus.client import Client, Sample
+from connectors.prometheus.spelling import Spelling, undotted
 
 LOOK_BACK = 2 * 3600
 _JOBS_AT_ONCE = 10
 _USUAL_INTERVALS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300)
+_REGULAR = 0.7  # the share of a counter's moves that must keep the beat
+
+
+@dataclass(frozen=True, order=True)
+class Pace:
+    period: float  # seconds between new values; an SDK may export less often than its collector is scraped
+    interval: float  # seconds between samples
+
+
+@dataclass(frozen=True, order=True)
+class Job:
+    pace: Pace
+    label: str  # `exported_job` if a collector relays it
+    name: str
+    series: int
 
 
 @dataclass(frozen=True)
 class Census:
     series: int = 0
-    jobs: tuple[tuple[float, int], ...] = ()  # (interval, series) of each job with two samples or more
+    jobs: tuple[Job, ...] = ()  # those with two samples or more
     labels: frozenset[str] = field(default_factory=frozenset)  # of one series per job
 
-    @property
-    def interval(self) -> float | None:
-        return max((interval for interval, _ in self.jobs), default=None)
+
+def merged(censuses: list[Census | None]) -> Census | None:
+    """The first that has measured a job counts."""
+    taken = [census for census in censuses if census]
+    if censuses and not taken:
+        return None
+    jobs = {(job.label, job.name): job for census in reversed(taken) for job in census.jobs}
+    labels = frozenset[str]().union(*(census.labels for census in taken))
+    return Census(sum(census.series for census in taken), tuple(sorted(jobs.values())), labels)
 
 
-def take_census(client: Client, selector: str, at: float) -> Census:
+def is_counter(metric: str) -> bool:
+    return metric.endswith(("_total", "_count", "_sum"))
+
+
+def take_census(client: Client, selector: str, counter: bool, spelling: Spelling, at: float) -> Census:
     """Reads the raw samples of one series per job, as a count of samples would misjudge a young series."""
+
+    def ask(query: str) -> list[Sample]:
+        return client.instant(spelling.spell(query), at)
+
     for seconds in (600, LOOK_BACK):
-        samples = f"count_over_time({selector}[{seconds}s])"
-        counts = client.instant(f"count by(job)({samples})", at)
-        if counts:
+        recent = f"{selector}[{seconds}s]"
+        if counts := ask(f"count by(job, exported_job)(count_over_time({recent}))"):
             break
     else:
         return Census()
-    sizes = {each.metric.get("job", ""): int(float(each.value[1])) for each in counts}
-    fullest = [each.metric for each in client.instant(f"topk by(job)(1, {samples})", at)]
-    intervals: dict[str, float] = {}
-    for first in range(0, len(fullest), _JOBS_AT_ONCE):
-        group = fullest[first : first + _JOBS_AT_ONCE]
+    sizes = {_job(each.metric): int(float(each.value[1])) for each in counts}
+    busiest = ask(f"topk by(job, exported_job)(1, {'changes' if counter else 'count_over_time'}({recent}))")
+    chosen = [_without_name(each.metric) for each in busiest]
+    paces: dict[tuple[str, str], Pace] = {}
+    for first in range(0, len(chosen), _JOBS_AT_ONCE):
+        group = chosen[first : first + _JOBS_AT_ONCE]
         matchers = [
             promql.one_of(name, (each.get(name, "") for each in group)) for name in set().union(*group)
         ]
-        for series in client.instant(promql.narrow(f"{selector}[{seconds}s]", matchers), at):
-            spacings = [
-                later[0] - earlier[0] for earlier, later in pairwise(series.values or series.histograms)
-            ]
-            if spacings and _without_name(series.metric) in map(_without_name, group):
-                intervals[series.metric.get("job", "")] = _rounded(statistics.median_low(spacings))
-    jobs = tuple((interval, sizes.get(job, 1)) for job, interval in sorted(intervals.items()))
-    return Census(sum(sizes.values()), jobs, frozenset().union(*fullest))
+        for series in ask(promql.narrow(recent, matchers)):
+            if _without_name(series.metric) in group and (pace := _pace(series, counter)):
+                paces[_job(series.metric)] = pace
+    jobs = sorted(Job(pace, *job, sizes.get(job, 1)) for job, pace in paces.items())
+    return Census(sum(sizes.values()), tuple(jobs), frozenset().union(*chosen))
+
+
+def _job(labels: dict[str, str]) -> tuple[str, str]:
+    label = "exported_job" if "exported_job" in labels else "job"
+    return label, labels.get(label, "")
+
+
+def _pace(series: Sample, counter: bool) -> Pace | None:
+    samples = series.values or series.histograms
+    if len(samples) < 2:
+        return None
+    interval = _rounded(statistics.median_low(later[0] - earlier[0] for earlier, later in pairwise(samples)))
+    moves = [later[0] for earlier, later in pairwise(samples) if later[1] != earlier[1]]
+    pauses = [later - earlier for earlier, later in pairwise(moves)]
+    if counter and len(pauses) >= 3 and min(pauses) > 1.5 * interval:
+        # Rare requests come at any time. Exports keep a beat, and skip one only if nothing happened.
+        on_beat = [pause for pause in pauses if pause < min(pauses) + 1.5 * interval]
+        if len(on_beat) >= _REGULAR * len(pauses):
+            return Pace(_rounded(statistics.mean(on_beat)), interval)
+    return Pace(interval, interval)
 
 
 def _without_name(labels: dict[str, str]) -> dict[str, str]:
-    return {name: value for name, value in labels.items() if name != "__name__"}
+    return {name: value for name, value in undotted(labels).items() if name != "__name__"}
 
 
 def _rounded(interval: float) -> float:

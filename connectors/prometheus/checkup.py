@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -11,31 +12,28 @@ from connectors.names import parse_series
 from connectors.prometheus.catalog import OWN_QUERIES, Offer
 from connectors.prometheus.census import LOOK_BACK
 from connectors.prometheus.client import Client
-from connectors.prometheus.columns import subject_of
 from connectors.prometheus.matrix import Grid, Matrix
+from connectors.prometheus.naming import subject_of
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.signals import Signal, first_metric, select
 from connectors.protocol import Batch
-from connectors.survey import Family, Missing, SourceSurvey
+from connectors.survey import CALLS, Family, Missing, SourceSurvey
 
 Fetch = Callable[[float, float, float], tuple[Batch, dict[Signal, Matrix]]]
 
 _WISHES = {
-    "containers": Missing(
-        "CPU and memory of services",
-        "Scrape cAdvisor (on Kubernetes, the kubelet's /metrics/cadvisor), or export process_* metrics.",
-    ),
     "requests": Missing(
-        "Requests, errors and latency",
-        "Export http_request_duration_seconds from each service, or use OpenTelemetry or a service mesh.",
+        "Requests, errors and latency", "Export http_request_duration_seconds, or use OpenTelemetry."
     ),
-    "calls": Missing(
-        "Who calls whom",
-        "Scrape Istio, Linkerd or a service graph from traces. Until then, calls are inferred from the data.",
-    ),
+    "calls": CALLS,
+    "containers": Missing("CPU and memory of services", "Scrape cAdvisor, or export process_* metrics."),
     "machines": Missing("CPU, memory and disks of machines", "Run node_exporter on each machine."),
     "changes": Missing("Owners of pods, restarts, OOM kills and scaling", "Scrape kube-state-metrics."),
 }
+_RULES = Missing(
+    "vmalert's rules, which lead from an alert to its series",
+    "List vmalert under rule_servers, or start VictoriaMetrics with -vmalert.proxyURL.",
+)
 _DAY = 86_400
 _COARSE_STEP = 300.0
 _ENOUGH_ROWS = 60
@@ -55,6 +53,9 @@ def describe(settings: PrometheusSettings, client: Client, offer: Offer, fetch: 
     found = [signal for signal, matrix in results.items() if matrix.keys or signal.event]
     labels = [parse_series(str(name))[1] for name in batch.frame.columns]
     history = _history(client, found, batch, now)
+    given = {wish for signal in found for wish in signal.profile.gives} - {"calls"}
+    given |= {"calls"} if batch.context.calls else set()
+    given |= set() if any("pod" in each for each in labels) else {"changes"}
     return SourceSurvey(
         settings.address,
         step=step,
@@ -74,7 +75,8 @@ def describe(settings: PrometheusSettings, client: Client, offer: Offer, fetch: 
         refresh_queries=cost[0],
         refresh_bytes=cost[1],
         refresh_seconds=cost[2],
-        missing=_missing(found, step, history, kubernetes=any("pod" in each for each in labels)),
+        missing=(*_missing(given, step, history), *_missing_rules(settings, client)),
+        left_out=offer.left_out,
         problems=_problems(offer, results, batch),
     )
 
@@ -111,12 +113,14 @@ def _history(client: Client, found: list[Signal], batch: Batch, now: float) -> f
     return min(float(batch.frame.index[-1] - oldest), _DAY)
 
 
-def _missing(
-    found: list[Signal], step: float, history: float | None, kubernetes: bool
-) -> tuple[Missing, ...]:
-    given = {wish for signal in found for wish in signal.profile.gives} | (
-        set() if kubernetes else {"changes"}
-    )
+def _missing_rules(settings: PrometheusSettings, client: Client) -> list[Missing]:
+    with suppress(SourceError):
+        if not settings.rule_servers and client.is_victoria_metrics() and not client.alert_rules():
+            return [_RULES]
+    return []
+
+
+def _missing(given: set[str], step: float, history: float | None) -> tuple[Missing, ...]:
     missing = [wish for name, wish in _WISHES.items() if name not in given]
     if history is not None and history < _ENOUGH_ROWS * step:
         minutes = _ENOUGH_ROWS * step / 60
@@ -145,9 +149,8 @@ def _problems(offer: Offer, results: dict[Signal, Matrix], batch: Batch) -> tupl
             )
             problems.append(f"Your query {signal.name} is empty: {why}. Correct it under queries.")
     if offer.left_out:
-        examples = ", ".join(offer.left_out[:5])
         problems.append(
-            f"{len(offer.left_out)} application metrics are not read, being too many or too large "
-            f"({examples}). Add those that matter under queries, or exclude others."
+            f"{len(offer.left_out)} metrics of applications are not read, being too many or too large. "
+            "`rca-agent check --all` names them; add those that matter under queries."
         )
     return tuple(dict.fromkeys(problems))

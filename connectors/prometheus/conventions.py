@@ -5,35 +5,54 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from connectors.prometheus.profiles import CALLER, TARGET, Profile, Requests
+from connectors.prometheus.profiles import CALLER, TARGET, Profile, Requests, Role, Roles
+from connectors.prometheus.query import Query
 from connectors.prometheus.signals import first_metric, select
+from connectors.prometheus.spelling import Spelling
+from connectors.prometheus.systems import CATEGORY_OF_WORD, SYSTEM_OF_WORD, category_of, words_of
 
 # Runtimes, the monitoring stack, and exporters of which a built-in profile already reads the telling part.
-_NOT_AN_APPLICATION = re.compile(
-    r"(go|python|nodejs|jvm|dotnet|process|promhttp|scrape|net_conntrack|prometheus|alertmanager|rca_agent|grafana"
-    r"|thanos|cortex|loki|tempo|otelcol|vm|vmagent|vmalert|container|machine|node|kube|kubelet|kubeproxy|apiserver"
-    r"|apiextensions|aggregator|authentication|authorization|scheduler|workqueue|rest_client|storage_operation|csi"
-    r"|prober|controller_runtime|istio|pilot|envoy|traces|nginx_ingress_controller|pg|postgres_exporter|mysql|redis"
-    r"|hikaricp|grpc_server)_|.*:"  # the colon marks recording rules, which are smoothed copies
+NOT_AN_APPLICATION = re.compile(
+    r"(go|python|nodejs|jvm|dotnet|erlang|process|promhttp|scrape|net_conntrack|prometheus|alertmanager|rca_agent"
+    r"|grafana|thanos|cortex|loki|tempo|jaeger|otelcol|otel|vm|vmagent|vmalert|container|cadvisor|machine|node|kube"
+    r"|kubernetes|kubelet|kubeproxy|apiserver|apiextensions|aggregator|authentication|authorization|scheduler"
+    r"|workqueue|rest_client|storage_operation|csi|prober|controller_runtime|istio|pilot|envoy|traces|haproxy|nginx"
+    r"|nginxplus|traefik|probe|blackbox|pgbouncer|collectd_memcached|telemetry_scrape|hikaricp|grpc_(server|client)"
+    r"|flask_http_request|\w*exporter|\w+_jaeger_tracer)_"
+    r"|.*:"  # the colon marks recording rules, which are smoothed copies
 )
+# Both a store's exporter and its clients use these prefixes. Only the job tells which it is.
+_STORE_PREFIX = re.compile(r"(pg|postgres|mysql|redis|memcached|rabbitmq|kafka)_")
 _LOAD_GAUGE = re.compile(
-    r"(in_?flight|in_?progress|queue_(length|size|depth)|backlog|pending|_lag)(_[a-z]+)?$"
+    r"(in_?flight|in_?progress|active_requests|queue_(length|size|depth)|queued|backlog|pending|waiting|_lag"
+    r"|(pool|conn).*_(in_?use|active|busy|used|checked_out|acquired))(?!_(max|limit|capacity)$)(_[a-z]+)?$"
 )
-_TELLING = re.compile(r"duration|latency|seconds|error|fail|timeout|request|quer|queue")
-_OUTGOING = re.compile(r"client|upstream|downstream|outbound|outgoing|dependency|backend|call")
+_TIMED = re.compile(r"(.+?)(?:(?:_duration|_latency)?_(seconds|milliseconds|ms)|_latency)")
+_FAILURE = re.compile(r"err|fail|timeout|reject|drop|retr[iy]|exception")
+_WORK = re.compile(r"request|quer|queue|call|command|operation|publish|produc|consum|job|task|cache")
+_OUTGOING = re.compile(
+    r"client|upstream|downstream|outbound|outgoing|dependency|backend|call|external|remote"
+)
+_ASKING = re.compile(rf"{_OUTGOING.pattern}|request|rpc|http|api|quer|response|lookup|fetch|service")
+_CONSUMING = re.compile(r"consum|receiv|process|handl|deliver|worker")
+_MESSAGING = re.compile(r"(?=.*(messag|queue|event))(?=.*(publish|produc|consum))")
+_SURE_CALLEE_LABELS = ("callee", "dependency", "upstream", "downstream", "peer_service", "target_service")
 _CALLEE_LABELS = (
     "server",
-    "callee",
-    "dependency",
-    "upstream",
-    "downstream",
+    "server_address",
     "backend",
     "peer",
     "target",
     "destination",
+    "host",
+    "client_name",
 )
+_STORE_LABELS = ["database", "db", "db_name", "pool", "cache"]
+_QUEUE_LABELS = ["queue", "queue_name", "topic", "messaging_destination_name"]
 _STATUS_LABELS = ("code", "status", "status_code", "http_status", "result", "outcome")
 _FAILED = '=~"(?i)5..|err(or)?|fail(ed|ure)?|timeout|server_error"'
+_OTHER_FAILURES = {"error": '="true"', "success": '="false"', "error_type": '!~"[1-4]..|"'}
+_JAEGER_RPC = "_request_latency"
 
 
 @dataclass(frozen=True)
@@ -41,54 +60,137 @@ class Family:
     stem: str
     kind: Literal["histogram", "counter", "gauge"]
     metric: str  # the one whose series show the family's labels
+    spelling: Spelling
+
+    @property
+    def rank(self) -> int:
+        """Time and failures tell most of a fault, then what waits, then the amount of work."""
+        if self.kind == "gauge":
+            return 1
+        if _TIMED.fullmatch(self.stem) if self.kind == "histogram" else _FAILURE.search(self.stem):
+            return 0
+        return 2 if self.kind == "counter" and _WORK.search(self.stem) and "byte" not in self.stem else 3
+
+    @property
+    def store(self) -> str:
+        """The system whose exporter may be the one that has this metric."""
+        prefix = _STORE_PREFIX.match(self.metric)
+        return SYSTEM_OF_WORD[prefix[1]] if prefix else ""
 
 
-def find_families(metrics: frozenset[str], profiles: Iterable[Profile]) -> list[Family]:
-    """Those that no profile reads, the most telling first.
-
-    Types come from names, as backfilled and remote-written series have no metadata.
-    """
+def find_families(spelling: Spelling, profiles: Iterable[Profile]) -> list[Family]:
+    """Those that no profile reads. Types come from names, as not every series has metadata."""
     taken: set[str | None] = set()
     for profile in profiles:
-        taken.update(map(first_metric, profile.signals.values()))
+        taken.update(first_metric(query) for each in profile.signals.values() for query in each.alternatives)
         if requests := profile.requests:
             taken.update((requests.total, requests.failed, f"{requests.duration}_count"))
-    families = []
-    for metric in sorted(metrics.difference(taken)):
+    metrics, families = spelling.metrics, []
+    for metric in metrics:
+        if metric.endswith(f"{_JAEGER_RPC}_count") and _is_jaeger_rpc(
+            metric.removesuffix("_count"), spelling
+        ):
+            service = metric.removesuffix(f"{_JAEGER_RPC}_count")
+            taken.update((f"{service}_requests_total", f"{service}_http_requests_total"))
+    read = set(map(spelling.spell, filter(None, taken)))
+    for metric in sorted(metrics):
         stem, _, suffix = metric.rpartition("_")
-        if _NOT_AN_APPLICATION.match(metric):
+        if NOT_AN_APPLICATION.match(metric) or spelling.spell(metric) in read or _read_undotted(metric):
             continue
-        if suffix == "count" and f"{stem}_sum" in metrics:
-            families.append(Family(stem, "histogram", metric))
+        if suffix == "count" and stem.endswith("_active_seconds"):
+            # Micrometer's count of what runs now, which only looks like a summary.
+            families.append(
+                Family(f"{stem.removesuffix('_active_seconds')}_in_flight", "gauge", metric, spelling)
+            )
+        elif suffix == "count" and f"{stem}_sum" in metrics:
+            families.append(Family(stem, "histogram", metric, spelling))
         elif suffix == "total":
-            families.append(Family(stem, "counter", metric))
+            families.append(Family(stem, "counter", metric, spelling))
         elif suffix not in ("sum", "count", "bucket", "created") and _LOAD_GAUGE.search(metric):
-            families.append(Family(metric, "gauge", metric))
-    return sorted(families, key=lambda family: not _TELLING.search(family.stem))
+            families.append(Family(metric, "gauge", metric, spelling))
+    return [family for family in families if not family.store or family.rank < 3]
 
 
 def profile_for(family: Family, labels: frozenset[str]) -> Profile:
     """`labels` are those that the family's series carry."""
-    stem = family.stem
-    callees = [label for label in _CALLEE_LABELS if label in labels and _OUTGOING.search(stem)]
+    stem, timed = family.stem, _TIMED.fullmatch(family.stem) if family.kind == "histogram" else None
     errors = [label + _FAILED for label in _STATUS_LABELS if label in labels]
-    timed = re.fullmatch(r"(.+?)(_duration|_latency)?_(seconds|milliseconds|ms)", stem)
+    errors += [label + matcher for label, matcher in _OTHER_FAILURES.items() if label in labels]
+    if _is_jaeger_rpc(stem, family.spelling):
+        return Profile(
+            title="Jaeger's RPC metrics",
+            gives=["requests"],
+            constants={"component": stem.removesuffix(_JAEGER_RPC).rpartition("_")[2]},
+            requests=Requests(duration=stem, errors=errors),
+        )
     requests: Requests | None = None
-    signals: dict[str, str] = {}
-    if family.kind == "histogram" and timed:
+    signals: dict[str, Query] = {}
+    if timed and timed[2]:
         requests = Requests(
-            duration=stem, milliseconds=timed[3] != "seconds", errors=errors, prefix=f"{timed[1]}_"
+            duration=stem, milliseconds=timed[2] != "seconds", errors=errors, prefix=f"{timed[1]}_"
         )
     elif family.kind == "histogram":
         total, count = (f"sum by($by)($rate({select(stem + end)}[$window]))" for end in ("_sum", "_count"))
-        signals = {f"{stem}_mean": f"{total} / {count}"}
+        signals[f"{stem}_mean"] = Query(query=f"{total} / {count}")
     elif family.kind == "gauge":
-        signals = {stem: f"sum by($by)(last_over_time({select(stem)}[$recent]))"}
+        level = f"sum by($by)(last_over_time({select(family.metric)}[$recent]))"
+        signals[stem] = Query(query=level, kind="saturation", harmful="up")
     elif errors:
         requests = Requests(total=family.metric, errors=errors, prefix=re.sub(r"_?requests$", "", stem) + "_")
     else:
         rate = f"sum by($by)($rate({select(family.metric)}[$window]))"
-        signals = {f"{stem}_per_second": rate}
-    gives = ["calls"] if callees else ["requests"] if requests and "request" in stem else []
-    roles = {**CALLER, "server": callees} if callees else TARGET
-    return Profile(title="Application metrics", gives=gives, labels=roles, requests=requests, signals=signals)
+        signals[f"{stem}_per_second"] = Query(query=rate)
+    roles, constants = _peer(family, labels)
+    # A pool, and what a consumer does with a message, are their owner's, though they show a dependency.
+    measures_call = "server" in roles or requests or (family.kind == "counter" and family.rank == 0)
+    own = not measures_call or "pool" in stem or "consumes" in constants
+    return Profile(
+        title="Application metrics",
+        gives=["requests"] if requests and "request" in stem and "server" not in roles else [],
+        labels=roles,
+        constants=constants,
+        role="own" if own else None,
+        process=bool(family.store),
+        requests=requests,
+        signals=signals,
+    )
+
+
+def _peer(family: Family, labels: frozenset[str]) -> tuple[Roles, dict[Role, str]]:
+    """What the name and the labels say of whom the metric's owner calls."""
+    stem, constants = family.stem, dict[Role, str]()
+    unsure = _CALLEE_LABELS if _OUTGOING.search(stem) else ()
+    if callees := [label for label in (*_SURE_CALLEE_LABELS, *unsure) if label in labels]:
+        # Another job's metric of this name may lack the label.
+        return {**CALLER, "server": callees, "server_hint": []}, {}
+    roles = dict(TARGET)
+    if system := _system_in(family, queued=not labels.isdisjoint(_QUEUE_LABELS)):
+        constants["server_system"] = system
+        if category_of(system) != "broker":
+            roles["server_hint"] = _STORE_LABELS
+        elif _CONSUMING.search(stem):
+            roles["consumes"], constants["consumes"] = _QUEUE_LABELS, ""
+    if family.kind != "gauge" and _ASKING.search(stem):
+        constants["mentions"] = stem
+    return roles, constants
+
+
+def _system_in(family: Family, queued: bool) -> str:
+    """A cache deeper in a name, as in `dns_cache_hits`, is usually the process's own, unless it is timed."""
+    words = words_of(family.stem)
+    if named := next((SYSTEM_OF_WORD[word] for word in words[:3] if word in SYSTEM_OF_WORD), ""):
+        return named if category_of(named) != "proxy" else ""
+    for position, word in enumerate(words[:2]):
+        if word in CATEGORY_OF_WORD and (word != "cache" or not position or family.kind == "histogram"):
+            return CATEGORY_OF_WORD[word]
+    return "broker" if _MESSAGING.match(family.stem) or (queued and _CONSUMING.search(family.stem)) else ""
+
+
+def _is_jaeger_rpc(stem: str, spelling: Spelling) -> bool:
+    """Jaeger's clients, and HotROD, put the service's name into three metrics and give seconds no unit."""
+    service = stem.removesuffix(_JAEGER_RPC)
+    return service != stem and all(spelling.has(f"{service}{end}_requests_total") for end in ("", "_http"))
+
+
+def _read_undotted(metric: str) -> bool:
+    return "." in metric and metric.replace(".", "_").isidentifier()

@@ -1,26 +1,26 @@
 """Who is who: one name for each workload and machine, whichever exporter speaks of it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import TypeVar
 
 from connectors.context import Placement
 from connectors.pods import workload_of
-from connectors.prometheus.profiles import Role, Roles
+from connectors.prometheus.peers import Clues as Clues
+from connectors.prometheus.peers import Peers
+from connectors.prometheus.profiles import Roles
+from connectors.prometheus.roster import Address as Address
+from connectors.prometheus.roster import Mark, Roster, Sighting
+from connectors.prometheus.roster import host_of as host_of
+from connectors.prometheus.systems import MANY, REPORTER, without_exporter
 
-Clues = dict[Role, str]  # what one series' labels say about its owner
-Address = tuple[str, str, str]  # cluster, namespace, name; the first two may be empty
+K = TypeVar("K")
+V = TypeVar("V")
+
+NEW_TARGET: Address = ("", "", "")
 
 _NOBODY = ("", "unknown", "<none>")
 _SCRAPE_LABELS = ("pod", "namespace", "service", "app", "instance", "node")
-_EXPORTER = re.compile(r"(-prometheus-[a-z]+)?[-_]exporter$")
-_HOST = re.compile(r"(?:\w+://)?(\[.*\]|[^:/]*)")
-_CLUSTER_DNS = re.compile(r"(?:[^.]+\.)?([^.]+)\.([^.]+)\.svc(?:\..*)?")
-
-
-def host_of(address: str) -> str:
-    match = _HOST.match(address)
-    return match[1] if match and match[1] else address
 
 
 def written(address: Address) -> str:
@@ -36,12 +36,16 @@ class Directory:
         self._cluster = cluster or ""
         self.owners: dict[Address, str] = {}  # pod to workload
         self.replica_sets: dict[Address, str] = {}
+        self.services: dict[Address, str] = {}  # a Kubernetes Service to the workload behind it
+        self.claims: dict[Address, str] = {}  # a persistent volume's claim to the workload that mounts it
         self.nodes_of: dict[Address, frozenset[str]] = {}  # by pod
         self.machines: dict[tuple[str, str], str] = {}  # cluster and any address of a machine, to its name
-        self.guessed: set[Address] = set()  # pods whose owner is known only from their name
-        # A workload's name or alias, to its addresses.
-        self._homes: dict[str, set[Address]] = defaultdict(set)
-        self._aliases: dict[str, set[Address]] = defaultdict(set)
+        self.members: dict[tuple[str, str], set[str]] = {}  # cluster and a proxy's back end, to its servers
+        self.guessed: set[Address] = set()  # pods known only by their names, and perhaps NEW_TARGET
+        self._sightings: set[Sighting] = set()
+        self._marks: dict[Address, dict[str, Mark]] = defaultdict(dict)
+        self._consumers: dict[tuple[str, str], set[Address]] = {}  # by cluster and queue
+        self._built: tuple[int, Roster] | None = None
 
     def clues(self, labels: Mapping[str, str], roles: Roles) -> Clues:
         if "exported_job" in labels:  # relayed by a collector or gateway, whose own the scrape labels are
@@ -52,40 +56,74 @@ class Directory:
                 (labels[name] for name in candidates if labels.get(name, "") not in _NOBODY), ""
             ):
                 clues[role] = value
+        if "claim" in clues:  # the other labels are those of the kubelet that measured the volume
+            return {role: clues[role] for role in clues if role in ("cluster", "namespace", "claim")}
         # Where a workload is named, a pod of another name is a waypoint proxy or kube-state-metrics itself.
         if "workload" in clues and not clues.get("pod", "").startswith(clues["workload"][:40] + "-"):
             clues.pop("pod", None)
         # OpenTelemetry writes the job as namespace/name, and so does a PodMonitor.
-        namespace, slash, name = clues.get("service", "").partition("/")
-        if slash and namespace and name and "/" not in name:
-            clues["service"] = name
-            clues.setdefault("namespace", namespace)
+        for role in clues.keys() & {"service", "exporter"}:
+            namespace, slash, name = clues[role].partition("/")
+            if slash and namespace and name and "/" not in name:
+                clues[role] = name
+                clues.setdefault("namespace", namespace)
         return clues
 
     def record(self, table: dict[Address, str], key: Address, value: str) -> None:
         """Where this corrects a guess, what was built on the guess goes too."""
         if (guess := table.get(key, value)) != value:
             self.version += 1
-            for addresses in (self._homes[guess], *self._aliases.values()):
-                addresses.discard((key[0], key[1], guess))
+            self._sightings = {each for each in self._sightings if each.address != (key[0], key[1], guess)}
         table[key] = value
+
+    def update(self, table: dict[K, V], entries: Mapping[K, V]) -> None:
+        self.version += any(table.get(key) != value for key, value in entries.items())
+        table.update(entries)
+
+    def mark(self, clues: Clues, mark: Mark) -> None:
+        """Says what a scrape target is. A mark that tells less does not replace one that tells more."""
+        if address := self._address(clues):
+            marks, instance = self._marks[address], clues.get("instance", "")
+            old = marks.get(instance, mark)
+            merged = Mark(
+                mark.system or old.system, mark.exporter or old.exporter, mark.looks_at or old.looks_at
+            )
+            self.update(marks, {instance: merged})
 
     def learn(self, clues: Clues) -> None:
         if "machine" in clues:
             for host in (clues["machine"], host_of(clues["machine"])):
                 if (clues["cluster"], host) not in self.machines:
-                    self.machines[clues["cluster"], host] = self._machine(clues)
-                    self.version += 1
+                    self.update(self.machines, {(clues["cluster"], host): self._machine(clues)})
+                    self._note_target(clues["machine"])
             return
         if "pod" in clues:
             self._learn_owner(clues)
         address = self._address(clues)
-        if address is None or not (address[1] or "instance" in clues):
+        if address is None or "claim" in clues:
             return
-        self._add(self._homes, address[2], address)
-        for alias in (clues.get("service"), clues.get("instance") if "pod" not in clues else None):
-            if alias and alias != address[2]:
-                self._add(self._aliases, alias, address)
+        if "probe" in clues:
+            self.mark(clues, Mark(MANY, exporter=True, looks_at=clues["probe"]))
+            return
+        if "exporter" in clues:
+            self.mark(clues, Mark("", exporter=True))
+        if queue := clues.get("consumes"):
+            key = address[0], queue
+            self.update(self._consumers, {key: self._consumers.get(key, set()) | {address}})
+        marked = clues.get("instance") in self._marks.get(address, ())
+        sighting = Sighting(
+            address,
+            alias="" if "container" in clues else clues.get("service") or clues.get("exporter", ""),
+            instance=clues.get("instance", "") if marked or "pod" not in clues else "",
+            container="" if "pod" in clues else clues.get("container"),
+            trusted="workload" in clues or "replicaset" in clues,
+            component=clues.get("component", ""),
+            mentions=clues.get("mentions", ""),
+        )
+        if sighting not in self._sightings:
+            self._sightings.add(sighting)
+            self._note_target(sighting.instance)
+            self.version += 1
 
     def labels(self, clues: Clues) -> dict[str, str]:
         """The labels of `connectors.protocol.Batch`; none if the clues name nobody."""
@@ -94,41 +132,110 @@ class Directory:
         address = self.address(clues)
         if address is None:
             return {}
-        cluster, namespace, name = address
-        if "server" in clues:
-            _, home, server = self._server(clues, address)
-            call = {"client": name, "client_namespace": namespace, "server": server, "server_namespace": home}
-            return {"cluster": cluster, **call}
-        return {"cluster": cluster, "namespace": namespace, "service": name, **self._replica(clues)}
+        if "server" in clues and (callee := self.callee(clues)):
+            return call_labels(address, callee)
+        return {"cluster": address[0], "namespace": address[1], "service": address[2], **self.replica(clues)}
 
     def address(self, clues: Clues) -> Address | None:
-        address = self._address(clues)
-        return address and (address if "pod" in clues else self._resolve(address))
+        """Of a call, the caller; of a probe, what it looks at."""
+        address, roster = self._address(clues), self._roster
+        if address is None:
+            return None
+        if target := self.probed(clues):
+            return self._peers.probed(target, address)
+        if "claim" in clues and (address[0], address[1], clues["claim"]) not in self.claims:
+            # A StatefulSet's claims are named template-name-ordinal.
+            parts = workload_of(address[2]).split("-")
+            names = ((address[0], address[1], "-".join(parts[at:])) for at in range(len(parts)))
+            return next(filter(roster.knows, names), address)
+        address = roster.entity(address, clues.get("instance", ""))
+        if "pod" not in clues:
+            address = roster.resolve(address)
+        return roster.part(address, clues["component"]) if "component" in clues else address
+
+    def callee(self, clues: Clues) -> Address | None:
+        client = self.address(clues)
+        return client and self._peers.callee(clues, client)
+
+    def probed(self, clues: Clues) -> str:
+        """The address at which a probe looks. An alert may have kept no label but that."""
+        if "probe" in clues:
+            return clues["probe"]
+        address, instance = self._address(clues), clues.get("instance", "")
+        if address and address[2] == instance:
+            marks = [each[instance] for each in self._marks.values() if instance in each]
+        else:
+            marks = [mark] if address and (mark := self._marks.get(address, {}).get(instance)) else []
+        return next((mark.looks_at for mark in marks if mark.system == MANY), "")
+
+    def is_reporter(self, clues: Clues) -> bool:
+        """A prober, cAdvisor or the like, which reports on many."""
+        mark = self._mark(clues)
+        return mark is not None and mark.system == MANY
+
+    def is_exporter(self, clues: Clues) -> bool:
+        mark = self._mark(clues)
+        return mark is not None and mark.exporter
+
+    def replica(self, clues: Clues) -> dict[str, str]:
+        if self.probed(clues):
+            return {}
+        if "pod" in clues and not self._runs_apart(clues):
+            return {"pod": clues["pod"]}
+        if "container" in clues:  # names of containers repeat from host to host
+            return {"instance": f"{clues['container']}@{host_of(clues.get('runs_on', ''))}".rstrip("@")}
+        return {"instance": clues["instance"]} if "instance" in clues else {}
 
     def placement(self, clues: Clues) -> tuple[Placement, ...]:
-        address, replica = self.address(clues), next(iter(self._replica(clues).values()), None)
-        if address is None or replica is None:
+        address, replica = self.address(clues), next(iter(self.replica(clues).values()), None)
+        if address is None or replica is None or ("pod" in clues and self._runs_apart(clues)):
             return ()
         cluster = clues["cluster"]
-        nodes = self.nodes_of.get(_pod(clues)) if "pod" in clues else None
-        if not nodes:
-            host = host_of(clues.get("runs_on") or clues.get("instance", ""))
-            nodes = frozenset([self.machines.get((cluster, host), host if "runs_on" in clues else "")]) - {""}
+        nodes = (self.nodes_of.get(_pod(clues)) if "pod" in clues else None) or {self._host(clues)} - {""}
         return tuple(
             Placement(written(address), replica, written((cluster, "", node))) for node in sorted(nodes)
         )
 
     def size(self) -> int:
-        return (
-            len(self.owners) + len(self.nodes_of) + len(self.machines) + len(self._homes) + len(self._aliases)
-        )
+        return len(self.owners) + len(self.nodes_of) + len(self.machines) + len(self._sightings)
 
     def knows(self, address: Address) -> bool:
-        return address in self._homes.get(address[2], ())
+        return self._roster.knows(address)
 
     def has_cluster(self, cluster: str) -> bool:
-        homes = (address for same in self._homes.values() for address in same)
-        return any(known[0] == cluster for known in (*homes, *self.machines))
+        return self._roster.has_cluster(cluster) or any(known[0] == cluster for known in self.machines)
+
+    @property
+    def _roster(self) -> Roster:
+        if self._built is None or self._built[0] != self.version:
+            self._built = self.version, Roster(self._sightings, self._marks, self.services)
+        return self._built[1]
+
+    @property
+    def _peers(self) -> Peers:
+        return Peers(self._roster, self.members, self._consumers)
+
+    def _note_target(self, instance: str) -> None:
+        """It may be an exporter."""
+        if instance:
+            self.guessed.add(NEW_TARGET)
+
+    def _mark(self, clues: Clues) -> Mark | None:
+        address = self._address(clues)
+        return address and self._roster.mark(address, clues.get("instance", ""))
+
+    def _runs_apart(self, clues: Clues) -> bool:
+        """An exporter in a pod of its own says nothing of where its subject runs."""
+        owner = self._owner(clues)
+        return without_exporter(owner) != owner and self.is_exporter(clues)
+
+    def _host(self, clues: Clues) -> str:
+        cluster, host = clues["cluster"], host_of(clues.get("runs_on") or clues.get("instance", ""))
+        if (cluster, host) in self.machines or "runs_on" not in clues:
+            return self.machines.get((cluster, host), "")
+        # In Compose, cAdvisor is reached by its container's name, which is not the machine's.
+        machines = {name for key, name in self.machines.items() if key[0] == cluster}
+        return machines.pop() if len(machines) == 1 and REPORTER.fullmatch(host) else host
 
     def _learn_owner(self, clues: Clues) -> None:
         pod = _pod(clues)
@@ -147,21 +254,16 @@ class Directory:
 
     def _address(self, clues: Clues) -> Address | None:
         cluster, namespace = clues["cluster"], clues.get("namespace", "")
-        if "pod" in clues:
+        if claim := clues.get("claim"):
+            name = self.claims.get((cluster, namespace, claim), claim)
+        elif "pod" in clues:
             name = self._owner(clues)
         elif replica_set := clues.get("replicaset"):
             name = self.replica_sets.get((cluster, namespace, replica_set)) or replica_set.rpartition("-")[0]
         else:
             name = clues.get("workload") or clues.get("service") or clues.get("exporter", "")
-        name = (_EXPORTER.sub("", name) if "exporter" in clues else name) or clues.get("instance", "")
+        name = name or clues.get("instance", "")
         return (cluster, namespace, name) if name else None
-
-    def _replica(self, clues: Clues) -> dict[str, str]:
-        if "pod" in clues:
-            return {"pod": clues["pod"]}
-        if "container" in clues:  # names of containers repeat from host to host
-            return {"instance": f"{clues['container']}@{host_of(clues.get('runs_on', ''))}".rstrip("@")}
-        return {"instance": clues["instance"]} if "instance" in clues else {}
 
     def _machine(self, clues: Clues) -> str:
         if "node" in clues:
@@ -170,37 +272,15 @@ class Directory:
         host = host_of(address)
         return self.machines.get((cluster, address)) or self.machines.get((cluster, host), host)
 
-    def _server(self, clues: Clues, client: Address) -> Address:
-        cluster, target, host = clues["cluster"], clues["server"], host_of(clues["server"])
-        if dns := _CLUSTER_DNS.fullmatch(host):
-            return self._resolve((cluster, dns[2], dns[1]))
-        if namespace := clues.get("server_namespace"):
-            return self._resolve((cluster, namespace, target))
-        name, _, suffix = host.partition(".")
-        for guess in ((cluster, suffix or client[1], name), (cluster, "", target)):
-            if self.knows(found := self._resolve(guess)):
-                return found
-        return self._resolve((cluster, "", host))
 
-    def _resolve(self, address: Address) -> Address:
-        """The workload that a bare name, a Service's name or a job stands for, if there is just one."""
-        cluster, namespace, name = address
-        for table in (self._homes, self._aliases):
-            fitting = [
-                known
-                for known in table.get(name, ())
-                if cluster in ("", known[0]) and namespace in ("", known[1])
-            ]
-            if len(fitting) > 1 and not namespace:
-                fitting = [known for known in fitting if known[1]]
-            if fitting:
-                return fitting[0] if len(fitting) == 1 else address
-        return address
-
-    def _add(self, table: dict[str, set[Address]], name: str, address: Address) -> None:
-        if address not in table[name]:
-            table[name].add(address)
-            self.version += 1
+def call_labels(client: Address, server: Address) -> dict[str, str]:
+    return {
+        "cluster": client[0],
+        "client": client[2],
+        "client_namespace": client[1],
+        "server": server[2],
+        "server_namespace": server[1],
+    }
 
 
 def _pod(clues: Clues) -> Address:

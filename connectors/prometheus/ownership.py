@@ -1,21 +1,45 @@
-"""Ask who owns each pod and where it runs. The joins are here, as in PromQL one duplicate fails them."""
+"""Ask who owns each pod, where it runs, and what each target is.
+
+The joins are here, as in PromQL one duplicate fails them.
+"""
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import chain
 
+from connectors.pods import workload_of
 from connectors.prometheus.client import Client
-from connectors.prometheus.directory import Address, Directory, host_of
-from connectors.prometheus.profiles import CLUSTER, Roles
+from connectors.prometheus.directory import NEW_TARGET, Address, Directory, host_of
+from connectors.prometheus.profiles import CLUSTER, TARGET, Roles
+from connectors.prometheus.roster import Mark
+from connectors.prometheus.session import CONNECTIONS
+from connectors.prometheus.systems import MANY, SYSTEMS
 
 _WHOSE: Roles = {"cluster": CLUSTER, "namespace": ["exported_namespace", "namespace"]}
 _LABELS = {
     "kube_pod_owner": "pod, exported_pod, owner_kind, owner_name",
-    "kube_pod_info": "pod, exported_pod, node, exported_node, host_ip, created_by_kind, created_by_name",
+    "kube_pod_info": (
+        "pod, exported_pod, node, exported_node, host_ip, pod_ip, created_by_kind, created_by_name"
+    ),
     "kube_replicaset_owner": "replicaset, owner_name",
     "kube_job_owner": "job_name, owner_name",
+    "kube_endpoint_address": "endpoint, exported_endpoint, ip",
+    "kube_endpointslice_endpoints": "endpointslice, targetref_name",
+    "kube_pod_spec_volumes_persistentvolumeclaims_info": "pod, exported_pod, persistentvolumeclaim",
     "node_uname_info": "instance, nodename, node, pod",
 }
+# A proxy's metric, and the labels of a back end and of one of its servers.
+_MEMBERS = {
+    "haproxy_server_current_sessions": ("proxy", "server"),
+    "nginxplus_upstream_server_state": ("upstream", "server"),
+    "nginx_vts_upstream_requests_total": ("upstream", "backend"),
+}
+# The scrape's own `instance`, which `up` has too, even where the exporter sets another.
+_TARGET: Roles = {"cluster": CLUSTER, **TARGET, "instance": ["instance"]}
+_ANY_EXPORTER = re.compile(r"\w+exporter_build_info")
+_MARKS_LAST = 3600  # a dead exporter leaves only `up`, which must still be its subject's
 _NO_OWNER = ("", "<none>")
 
 Rows = list[dict[str, str]]
@@ -24,9 +48,15 @@ Rows = list[dict[str, str]]
 @dataclass(frozen=True)
 class Ownership:
     rows: dict[str, Rows]  # by metric
+    markers: dict[str, Mark]  # metrics that say what their target is
 
     def teach(self, directory: Directory) -> None:
         self._teach_owners(directory)
+        self._teach_services(directory)
+        self._teach_machines(directory)
+        self._teach_targets(directory)
+
+    def _teach_machines(self, directory: Directory) -> None:
         nodes: dict[Address, set[str]] = defaultdict(set)
         machines = {}
         for pod, row in self._about("kube_pod_info", "pod", directory):
@@ -41,8 +71,43 @@ class Ownership:
             key: machines[key[0], old] for key, old in directory.machines.items() if (key[0], old) in machines
         }
         machines |= self._exporters(directory, {**directory.machines, **machines})
-        directory.version += any(directory.machines.get(key) != name for key, name in machines.items())
-        directory.machines.update(machines)
+        directory.update(directory.machines, machines)
+
+    def _teach_services(self, directory: Directory) -> None:
+        """A Service or a claim stands for a workload only if all its pods are of that one."""
+        at_address = defaultdict(set)
+        for pod, row in self._about("kube_pod_info", "pod", directory):
+            at_address[pod[0], pod[1], row.get("pod_ip")].add(pod[2])
+        behind: dict[Address, set[str]] = defaultdict(set)
+        mounting = defaultdict(set)
+        for service, row in self._about("kube_endpoint_address", "endpoint", directory):
+            pods = at_address[service[0], service[1], row.get("ip", "")]
+            behind[service] |= pods if len(pods) == 1 else set()  # an address is used again by later pods
+        for key, row in self._about("kube_endpointslice_endpoints", "endpointslice", directory):
+            behind[key[0], key[1], key[2].rpartition("-")[0]].add(row.get("targetref_name", ""))
+        for pod, row in self._about("kube_pod_spec_volumes_persistentvolumeclaims_info", "pod", directory):
+            mounting[pod[0], pod[1], row.get("persistentvolumeclaim", "")].add(pod[2])
+        for table, users in ((directory.services, behind), (directory.claims, mounting)):
+            owners = {
+                key: {directory.owners.get((key[0], key[1], pod)) or workload_of(pod) for pod in pods if pod}
+                for key, pods in users.items()
+            }
+            directory.update(table, {key: min(names) for key, names in owners.items() if len(names) == 1})
+
+    def _teach_targets(self, directory: Directory) -> None:
+        directory.guessed.discard(NEW_TARGET)
+        for metric, mark in self.markers.items():
+            for row in self.rows[metric]:
+                instance = row.get("instance", "")
+                # A multi-target exporter has its target as the instance.
+                told = instance if metric == "probe_success" or "://" in instance else ""
+                looks_at = row.get("target" if mark.system == MANY else "server") or told
+                directory.mark(directory.clues(row, _TARGET), replace(mark, looks_at=looks_at))
+        members = defaultdict(set)
+        for metric, (backend, server) in _MEMBERS.items():
+            for key, row in self._about(metric, backend, directory):
+                members[key[0], key[2]].add(row.get(server, ""))
+        directory.update(directory.members, members)
 
     def _teach_owners(self, directory: Directory) -> None:
         for key, row in self._about("kube_replicaset_owner", "replicaset", directory):
@@ -56,14 +121,14 @@ class Ownership:
         for metric, prefix in (("kube_pod_info", "created_by"), ("kube_pod_owner", "owner")):
             for pod, row in self._about(metric, "pod", directory):
                 if (name := row.get(f"{prefix}_name", "")) not in _NO_OWNER:
-                    owners[pod] = row.get(f"{prefix}_kind"), name
+                    owners[pod] = row.get(f"{prefix}_kind", "").lower(), name  # Azure folds case
         for pod, (kind, name) in owners.items():
             key = (pod[0], pod[1], name)
-            if kind == "ReplicaSet":
+            if kind == "replicaset":
                 name = directory.replica_sets.get(key) or name.rpartition("-")[0] or name
-            elif kind == "Job":
+            elif kind == "job":
                 name = jobs[key] if jobs.get(key, "") not in _NO_OWNER else re.sub(r"-\d{8,}$", "", name)
-            elif kind == "Node":  # a static pod
+            elif kind == "node":  # a static pod
                 name = pod[2].removesuffix(f"-{name}")
             directory.record(directory.owners, pod, name)
             directory.guessed.discard(pod)
@@ -97,14 +162,31 @@ class Ownership:
 
 def read_ownership(client: Client, metrics: frozenset[str], start: float, end: float) -> Ownership:
     """Over the whole stretch, so that the pods that a rollout removed keep their owner."""
-    whose = ", ".join(label for labels in _WHOSE.values() for label in labels)
-    rows = {}
-    for metric in metrics.intersection(_LABELS):
-        query = f"count by({whose}, {_LABELS[metric]})(last_over_time({metric}[{int(end - start) + 300}s]))"
-        rows[metric] = sorted(
-            (each.metric for each in client.instant(query, end)), key=lambda row: sorted(row.items())
-        )
-    return Ownership(rows)
+    whose, target = (", ".join(dict.fromkeys(chain(*roles.values()))) for roles in (_WHOSE, _TARGET))
+    seconds, markers = int(end - start) + 300, _markers(metrics)
+    wanted = {metric: (f"{whose}, {labels}", seconds) for metric, labels in _LABELS.items()}
+    wanted |= {metric: (", ".join((whose, *labels)), seconds) for metric, labels in _MEMBERS.items()}
+    wanted |= dict.fromkeys(markers, (f"{target}, server, target", seconds + _MARKS_LAST))
+
+    def read(metric: str) -> Rows:
+        labels, span = wanted[metric]
+        answer = client.instant(f"count by({labels})(last_over_time({metric}[{span}s]))", end)
+        return sorted((each.metric for each in answer), key=lambda row: sorted(row.items()))
+
+    present = [metric for metric in wanted if metric in metrics]
+    with ThreadPoolExecutor(CONNECTIONS) as pool:
+        return Ownership(dict(zip(present, pool.map(read, present), strict=True)), markers)
+
+
+def _markers(metrics: frozenset[str]) -> dict[str, Mark]:
+    markers = {
+        metric: Mark(name, exporter=metric in system.exporter)
+        for name, system in SYSTEMS.items()
+        for metric in (*system.exporter, *system.native)
+        if metric in metrics
+    }
+    others = sorted(filter(_ANY_EXPORTER.fullmatch, metrics))
+    return dict.fromkeys(others, Mark("", exporter=True)) | markers
 
 
 def _own(row: dict[str, str], label: str) -> str:

@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 
+from connectors import context
 from connectors.errors import InputError
+from connectors.prometheus.query import Query
 from connectors.settings import Section
 
 Role = Literal[
     "cluster", "namespace", "pod", "workload", "replicaset", "service", "exporter", "instance", "container",
-    "runs_on", "node", "machine", "server", "server_namespace",
+    "runs_on", "node", "machine", "server", "server_namespace", "server_port", "server_hint",
+    "server_system", "mentions", "queue", "consumes", "probe", "claim", "component",
 ]  # fmt: skip
 Roles = dict[Role, list[str]]  # for each role, the labels that may hold it; the first one present counts
 
@@ -37,7 +40,12 @@ CLUSTER = ["cluster", "k8s_cluster_name"]
 # A call is summed over the caller's replicas.
 CALLER: Roles = {"namespace": TARGET["namespace"], "service": TARGET["service"]}
 
-_BUILT_IN = Path(__file__).with_name("profiles.yaml")
+# With one of these, a series that names no known callee is its reporter's own.
+_UNCERTAIN_CALLEE = ("server_hint", "server_system", "mentions", "queue")
+
+_BUILT_IN = Path(__file__).with_name("builtin")
+_MEANINGS = Path(__file__).with_name("meanings.yaml")
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class Requests(Section):
@@ -47,6 +55,7 @@ class Requests(Section):
     failed: str | None = None  # a counter of the failures alone
     errors: list[str] = Field(default_factory=list)  # matchers, any of which marks a failure in `total`
     duration: str | None = None  # a histogram or summary, without suffix
+    paired: bool = False  # every target with `duration` has `total` too, which saves a query
     milliseconds: bool = False
     where: str = ""  # matchers for all of them
     prefix: str = ""  # for the signals' names
@@ -57,26 +66,55 @@ class Event(Section):
     query: str  # each point of its result is one change
     detail: str = ""  # may use $value and the result's labels
     unless: str | None = None  # a metric whose presence makes this query needless
+    # Makes `query` the selector of an info series, and each new value of these labels a change.
+    versions: list[str] = Field(default_factory=list)
+
+
+def as_query(given: Any) -> Any:
+    return Query(query=given) if isinstance(given, str | list) else given
 
 
 class Profile(Section):
     title: str = ""
     gives: list[str] = Field(default_factory=list)  # which of the wishes of `rca-agent check` it fulfils
     labels: Roles = Field(default_factory=lambda: TARGET)
+    constants: dict[Role, str] = Field(default_factory=dict)  # roles that no label holds
+    role: context.Role | None = None  # of all its signals
+    process: bool = False  # it describes a process or its container, which for an exporter is nobody's
     apart: list[str] = Field(default_factory=list)  # labels not to sum over; the highest value counts
     keep: list[str] = Field(default_factory=list)  # labels that stay in the series' names; "*" for all
     requests: Requests | None = None
-    signals: dict[str, str] = Field(default_factory=dict)
+    signals: dict[str, Annotated[Query, BeforeValidator(as_query)]] = Field(default_factory=dict)
     changes: dict[str, Event] = Field(default_factory=dict)
 
     @property
     def roles(self) -> Roles:
         return {"cluster": CLUSTER, **self.labels}
 
+    @property
+    def only_calls(self) -> bool:
+        return "server" in self.labels and {*self.labels, *self.constants}.isdisjoint(_UNCERTAIN_CALLEE)
+
+    @property
+    def varied(self) -> bool:
+        """Whether its metrics come from different libraries, so that no one of them has all jobs."""
+        if (requests := self.requests) and requests.total and requests.duration and not requests.paired:
+            return True
+        return "exporter" not in self.labels and any(
+            len(each.alternatives) > 1 for each in self.signals.values()
+        )
+
+    def meaning(self, signal: str) -> context.SeriesInfo:
+        """What the signal states, over what its name means in all profiles."""
+        query, prefix = self.signals.get(signal), self.requests.prefix if self.requests else ""
+        usual = _meanings().get(signal if query else signal.removeprefix(prefix))
+        usual = context.SeriesInfo(role=self.role).over(usual)
+        return query.stated.over(usual) if query else usual
+
 
 def load_profiles(files: Sequence[Path]) -> dict[str, Profile]:
     """In order of precedence: the user's new profiles, then the built-in ones with the user's changes."""
-    merged, profiles = _read(_BUILT_IN), dict(_built_in())
+    merged, profiles = _built_in_data(), dict(_built_in())
     for path in files:
         changes = _read(path)
         merged = _merge(merged, changes)
@@ -90,18 +128,33 @@ def load_profiles(files: Sequence[Path]) -> dict[str, Profile]:
 
 @cache
 def _built_in() -> dict[str, Profile]:
-    return {name: _validate(name, data, _BUILT_IN) for name, data in _read(_BUILT_IN).items()}
+    return {name: _validate(name, data, _BUILT_IN) for name, data in _built_in_data().items()}
+
+
+@cache
+def _built_in_data() -> dict[str, Any]:
+    """As one text, so that a file can use the anchors of those before it."""
+    return dict(yaml.load(b"".join(path.read_bytes() for path in sorted(_BUILT_IN.glob("*.yaml"))), _LOADER))
+
+
+@cache
+def _meanings() -> dict[str, context.SeriesInfo]:
+    return {
+        signal: context.SeriesInfo(kind=each["kind"], unit=each["unit"], harmful=each["harmful"])
+        for each in yaml.load(_MEANINGS.read_bytes(), _LOADER)
+        for signal in each["signals"]
+    }
 
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        data = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)) or {}
+        data = yaml.load(path.read_bytes(), _LOADER) or {}
     except OSError as error:
         raise InputError(f"cannot read the profiles in {path}: {error.strerror}. Check the path.") from error
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(data, dict):
-        raise InputError(f"{path} must map the names of profiles to their settings; see docs/connecting.md.")
+        raise InputError(f"{path} must map the names of profiles to their settings; see docs/profiles.md.")
     return {str(name): profile for name, profile in data.items()}
 
 
@@ -120,4 +173,4 @@ def _validate(name: str, data: object, path: Path) -> Profile:
     except ValidationError as error:
         problem = error.errors()[0]
         key = ".".join(map(str, (name, *problem["loc"])))
-        raise InputError(f"{path}: {key}: {problem['msg']}. See docs/connecting.md for the keys.") from None
+        raise InputError(f"{path}: {key}: {problem['msg']}. See docs/profiles.md for the keys.") from None

@@ -1,15 +1,19 @@
-"""Turn a profile into the queries that one server can answer."""
+"""One signal of one profile, and its query for a given step."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from string import Template
 
+from connectors.context import SeriesInfo
 from connectors.names import quote
 from connectors.prometheus import promql
-from connectors.prometheus.profiles import Event, Profile, Requests
+from connectors.prometheus.census import Job, Pace
+from connectors.prometheus.profiles import Event, Profile
+from connectors.prometheus.spelling import Spelling
 
-_REPLICA = "prometheus_replica"  # a store that does not deduplicate has each series once per replica
+_SAFE_PACE = Pace(60, 60)  # where none could be measured: too wide a window does less harm than too narrow
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,62 +22,94 @@ class Signal:
     profile: Profile
     name: str
     template: str
-    interval: float  # between the samples of the family's slowest job
+    spelling: Spelling
+    grouping: tuple[str, ...]  # the labels that $by stood for
+    jobs: tuple[Job, ...]
     only: tuple[tuple[str, tuple[str, ...]], ...] = ()  # labels, each with the values to read
-    event: Event | None = None
+    victoria: bool = False
 
     @property
     def key(self) -> str:
-        return f"{self.family}/{self.name}"
+        return f"{self.family}/{self.name}{'.' if self.spelling.dotted_metrics else ''}"
+
+    @property
+    def event(self) -> Event | None:
+        return self.profile.changes.get(self.name)
+
+    @property
+    def interval(self) -> float:
+        """Between the new values of its slowest job."""
+        return max((job.pace for job in self.jobs), default=_SAFE_PACE).period
+
+    @cached_property
+    def meaning(self) -> SeriesInfo:
+        return self.profile.meaning(self.name)
 
     def query(self, step: float) -> str:
-        query = fill(self.template, self.interval, step)
-        return promql.narrow(query, [promql.one_of(*each) for each in self.only]) if self.only else query
+        return self.spelling.spell(self.plain_query(step))
+
+    def plain_query(self, step: float) -> str:
+        """With underscores in its names."""
+        jobs = self.jobs if all(job.label in self.grouping for job in self.jobs) else self.jobs[-1:]
+        return _query(self.template, jobs, self.only, step, self.victoria)
 
 
-def fill(template: str, interval: float, step: float) -> str:
+@lru_cache(maxsize=2048)
+def _query(
+    template: str,
+    jobs: tuple[Job, ...],
+    only: tuple[tuple[str, tuple[str, ...]], ...],
+    step: float,
+    victoria: bool,
+) -> str:
+    """Each job gets the windows of its own pace. One new since the census gets the slowest scrape's."""
+    confinement = [promql.one_of(*each) for each in only]
+    texts = {job.pace: fill(template, job.pace, step, victoria) for job in jobs}
+    slowest = texts[max(texts)] if texts else fill(template, _SAFE_PACE, step)
+    if len(set(texts.values())) < 2 or promql.parse(slowest) is None:
+        return promql.narrow(slowest, confinement) if only else slowest
+    interval = max(pace.interval for pace in texts)
+    usual, groups = Pace(interval, interval), defaultdict(list)
+    for job in jobs:
+        if job.pace != usual:
+            groups[job.pace, job.label].append(job.name)
+    parts = [(pace, [promql.one_of(label, names)]) for (pace, label), names in groups.items()]
+    parts.append((usual, [promql.none_of(label, names) for (_, label), names in groups.items()]))
+    return " or ".join(
+        f"({promql.narrow(fill(template, pace, step, victoria), [*matchers, *confinement])})"
+        for pace, matchers in sorted(parts, key=lambda part: part[0], reverse=True)
+    )
+
+
+def fill(template: str, pace: Pace, step: float, victoria: bool = False) -> str:
     """Smoothing delays a signal and hides what causal discovery needs, so a rate spans one step and no more.
 
     `irate` reads only the last two samples, which lets its window be wide enough for a late or failed scrape.
     Gauges look back one interval less, so that both end at the same row when a series ends.
     """
-    recent = max(2 * interval, step)
-    window = f"{math.ceil(recent + interval)}s"
+    recent = max(2 * pace.interval, step)
+    rate, window, span = "rate", f"{math.ceil(recent + pace.interval)}s", max(step, pace.interval)
+    if pace.period > pace.interval:
+        # The first and the last sample must lie whole periods apart, or the rate jumps with their phase.
+        # Prometheus takes both from within the window, and VictoriaMetrics the first from before it.
+        span = math.ceil(step / pace.period) * pace.period
+        window = f"{span:.0f}s" if victoria else f"{(span + pace.interval) * 1000 - 1:.0f}ms"
+    elif step <= pace.interval:
+        rate = "irate"
     return Template(template).safe_substitute(
-        rate="irate" if step <= interval else "rate",
+        rate=rate,
         window=window,
         __rate_interval=window,  # for queries copied from Grafana
         recent=f"{math.ceil(recent)}s",
         step=f"{math.ceil(step)}s",
-        seconds=f"{max(step, interval):g}",
+        seconds=f"{span:g}",
     )
-
-
-def templates(profile: Profile, metrics: frozenset[str], labels: frozenset[str]) -> dict[str, str]:
-    """The signals and changes whose first metric exists, by name."""
-    found = _request_templates(profile.requests, metrics, labels) if profile.requests else {}
-    if "server" in profile.labels and profile.requests:
-        # Buckets are by far the dearest series to read, and a call's mean already shows that it is slow.
-        found.pop(f"{profile.requests.prefix}latency_p95_seconds", None)
-    events = {name: event.query for name, event in profile.changes.items() if event.unless not in metrics}
-    for name, template in {**profile.signals, **events}.items():
-        metric = first_metric(template)
-        if not metric or metric in metrics or "*" in profile.keep:
-            found[name] = template
-    roles = (label for names in profile.roles.values() for label in names)
-    grouping = dict.fromkeys((*roles, *profile.apart, *profile.keep, _REPLICA))
-
-    def by(template: str) -> str:
-        """Only labels that exist or that the query makes, so that people can read it."""
-        return ", ".join(label for label in grouping if label in labels or quote(label) in template) or "job"
-
-    return {name: Template(template).safe_substitute(by=by(template)) for name, template in found.items()}
 
 
 @lru_cache(maxsize=4096)
 def selectors_of(template: str) -> dict[str, str]:
     """Each selector with its metric, left to right; none if the query cannot be parsed."""
-    expression = promql.parse(fill(Template(template).safe_substitute(by="job"), 15, 15))
+    expression = promql.parse(fill(Template(template).safe_substitute(by="job"), Pace(15, 15), 15))
     found = promql.selectors(expression) if expression else []
     for selector in found:
         selector.offset = selector.at = None
@@ -85,50 +121,8 @@ def first_metric(template: str) -> str:
 
 
 def select(metric: str, *matchers: str) -> str:
-    """Dotted names, which Prometheus 3 allows, are written in the one way that every server accepts."""
+    """Names that only Prometheus 3 allows are written in the one way that every server accepts."""
     if not (metric.isascii() and metric.replace(":", "_").isidentifier()):
         metric, matchers = "", (f"__name__={quote(metric)}", *matchers)
     inside = ", ".join(filter(None, matchers))
     return f"{metric}{{{inside}}}" if inside else metric
-
-
-def _request_templates(requests: Requests, metrics: frozenset[str], labels: frozenset[str]) -> dict[str, str]:
-    duration, where = requests.duration or "", requests.where
-    native = duration in metrics and f"{duration}_count" not in metrics and f"{duration}_sum" not in metrics
-
-    def rate(metric: str, matcher: str = "") -> str:
-        if native and metric in (f"{duration}_count", f"{duration}_sum"):
-            return f"histogram_{metric.rpartition('_')[2]}(rate({select(duration, where, matcher)}[$window]))"
-        return f"$rate({select(metric, where, matcher)}[$window])"
-
-    found = {}
-    total = requests.total if requests.total in metrics else f"{duration}_count"
-    scale = " / 1000" if requests.milliseconds else ""
-    if native or f"{duration}_sum" in metrics:
-        mean = f"sum by($by)({rate(duration + '_sum')}) / sum by($by)({rate(duration + '_count')})"
-        found["latency_seconds"] = mean + scale
-    if native or total in metrics:
-        found["requests_per_second"] = everything = f"sum by($by)({rate(total)})"
-        failures = [(total, each) for each in requests.errors if _label_of(each) in labels]
-        failures += [(requests.failed, "")] if requests.failed else []
-        if failures:
-            failed = " or ".join(rate(*failure) for failure in failures)
-            if total in metrics:
-                counters = [select(metric, where, matcher) for metric, matcher in failures]
-                failed += f" or {_first_burst(counters, select(total, where))}"
-            # Until the first failure there is no series of them, and the ratio must be 0 rather than missing.
-            found["error_ratio"] = f"clamp_max((sum by($by)({failed}) or 0 * {everything}) / {everything}, 1)"
-    if native or f"{duration}_bucket" in metrics:
-        buckets = f"rate({select(duration, where)}[$window])" if native else rate(f"{duration}_bucket")
-        found["latency_p95_seconds"] = f"histogram_quantile(0.95, sum by(le, $by)({buckets})){scale}"
-    return {requests.prefix + name: template for name, template in found.items()}
-
-
-def _first_burst(failures: list[str], total: str) -> str:
-    """A counter born at 5 has no rate yet. If its target was reporting before, those 5 have just happened."""
-    now, before = " or ".join(failures), " or ".join(f"{each} offset $window" for each in failures)
-    return f"(({now}) unless ({before}) and on(job, instance) {total} offset $window) / $seconds"
-
-
-def _label_of(matcher: str) -> str:
-    return matcher.partition("=")[0].partition("!")[0].strip()

@@ -125,21 +125,21 @@ def test_check_says_what_is_there_and_what_is_not(first, tmp_path):
     config = {"sources": [{"url": first.url, "queries": {"typo": "proces_open_fds", "broken": "sum("}}]}
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
 
-    result = check("--config", tmp_path / "config.yaml")
+    result = check("--config", tmp_path / "config.yaml", "--all")
 
     text = " ".join(result.stdout.split())
     assert result.exit_code == 0
     assert "\x1b" not in text
     for expected in (
-        "Series 2, a sample every 15 s",
-        "[red] and web",
+        "2 series of 2 services and 0 machines, a sample every 15 s",
+        "[red], web",
         "Processes (process): 1 series, sampled every 15 s open_fds",
         "Run node_exporter",
         "there is no metric proces_open_fds",
         f"broken: {first.url} refused the query",
     ):
         assert expected in text
-    assert 4.5 <= float(re.search(r"History at least ([\d.]+) min", text)[1]) <= 9.8
+    assert 4.5 <= float(re.search(r"at least ([\d.]+) min of history", text)[1]) <= 9.8
 
 
 def test_the_route_from_check_takes_no_page_away(first, tmp_path):
@@ -161,6 +161,6 @@ def test_the_route_from_check_takes_no_page_away(first, tmp_path):
 def test_check_fails_where_nothing_can_be_read(start):
     empty = check("--prometheus", start(servers.prometheus).url)
 
-    assert "none with a sample" in empty.stdout
+    assert "no series with a sample" in empty.stdout
     assert isinstance(empty.exception, SourceError)
     assert "--prometheus URL" in str(check().exception)

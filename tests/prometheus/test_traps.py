@@ -134,7 +134,7 @@ def test_changes(batch):
         ("box", "oom_kill", ""),
         ("reset", "restart", ""),
         ("shop/api", "rollout", "new ReplicaSet api-5c6b7d8f9"),
-        ("shop/carts", "restart", "pod carts-0"),
+        ("shop/carts", "restart", "ended with Error, pod carts-0"),
         ("shop/db", "rollout", "new revision b"),
         ("shop/db", "scaling", "replicas set to 2"),
         ("shop/logs", "rollout", "generation 5"),

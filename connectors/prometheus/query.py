@@ -1,0 +1,36 @@
+"""A signal's query, with what its series are."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from connectors.context import Harmful, Kind, Role, SeriesInfo, Unit
+from connectors.settings import Section
+
+
+class Query(Section):
+    """What is left out is told by the result's labels, or guessed from the signal's name."""
+
+    query: str | list[str]  # of a list, each series comes from the first query that has it
+    kind: Kind | None = None
+    unit: Unit | None = None
+    harmful: Harmful | None = None
+    entity: str | None = None  # may use the result's labels, as in $queue
+    role: Role | None = None
+    caller: str | None = None  # likewise
+
+    @model_validator(mode="after")
+    def _only_a_call_has_a_caller(self) -> Self:
+        if self.caller and self.role not in (None, "call"):
+            raise ValueError(f"only a call has a caller; remove it, or change the role {self.role!r}")
+        return self
+
+    @property
+    def alternatives(self) -> list[str]:
+        return [self.query] if isinstance(self.query, str) else self.query
+
+    @property
+    def stated(self) -> SeriesInfo:
+        return SeriesInfo(
+            self.entity or None, self.kind, self.unit, self.harmful, self.role, self.caller or None
+        )

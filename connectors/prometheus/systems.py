@@ -1,0 +1,85 @@
+"""Well-known databases, caches, brokers and proxies, and how names and metrics give them away."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+
+@dataclass(frozen=True)
+class System:
+    category: str
+    words: str  # in the names of workloads, of clients' metrics and of protocols
+    exporter: tuple[str, ...] = ()  # metrics that only an exporter beside it has
+    native: tuple[str, ...] = ()  # metrics that only the system itself has
+    port: int = 0
+
+
+MANY = "many"  # stands for an exporter that reports on many things, and is none of them
+POOLER = "pgbouncer"
+SYSTEMS = {
+    "postgresql": System(
+        "database",
+        "postgresql postgres pg pgsql psycopg asyncpg pgx pgxpool",
+        ("pg_up", "pg_static"),
+        (),
+        5432,
+    ),
+    "mysql": System("database", "mysql mysqld mariadb", ("mysql_up",), port=3306),
+    "mongodb": System("database", "mongodb mongo", ("mongodb_up",), port=27017),
+    POOLER: System("pooler", "pgbouncer", ("pgbouncer_up",), port=6432),
+    "redis": System("cache", "redis valkey lettuce jedis", ("redis_up",), port=6379),
+    "memcached": System(
+        "cache", "memcached memcache", ("memcached_up", "collectd_memcached_uptime"), port=11211
+    ),
+    "rabbitmq": System("broker", "rabbitmq rabbit amqp", ("rabbitmq_up",), ("rabbitmq_identity_info",), 5672),
+    "kafka": System("broker", "kafka", ("kafka_brokers",), port=9092),
+    "haproxy": System("proxy", "haproxy", ("haproxy_up",), ("haproxy_process_current_connections",)),
+    "nginx": System("proxy", "nginx", ("nginx_up", "nginxplus_up"), ("nginx_vts_info",)),
+    "envoy": System("proxy", "envoy", native=("envoy_http_downstream_rq_total",)),
+    "traefik": System("proxy", "traefik", native=("traefik_config_reloads_total",)),
+    MANY: System(
+        MANY,
+        "",
+        (
+            "probe_success",
+            "blackbox_exporter_build_info",
+            "node_memory_MemTotal_bytes",
+            "cadvisor_version_info",
+        ),
+    ),
+}
+_CATEGORY_WORDS = {
+    "database": "db database sql jdbc sqlalchemy gorm prisma knex",
+    "cache": "cache",
+    "broker": "broker mq messaging",
+}
+SYSTEM_OF_WORD = {word: name for name, system in SYSTEMS.items() for word in system.words.split()}
+CATEGORY_OF_WORD = {word: name for name, words in _CATEGORY_WORDS.items() for word in words.split()}
+SYSTEM_OF_PORT = {str(system.port): name for name, system in SYSTEMS.items() if system.port}
+
+REPORTER = re.compile(r"(.*[-_])?(kubelet|cadvisor|kube-state-metrics|node[-_]?exporter|blackbox([-_].*)?)")
+_EXPORTER = re.compile(
+    r"(-prometheus-[a-z]+)?[-_]exporter$|^prometheus-(?=.*exporter$)|^(exporters?|collectd)$"
+)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+(?:(?<=\bv)\d+)?|\d+")
+_ROLES = frozenset(("master", "primary", "replica", "replicas", "server", "cluster", "main", "headless"))
+
+
+@lru_cache(maxsize=16_384)
+def words_of(name: str) -> tuple[str, ...]:
+    return tuple(word.lower() for word in _WORD.findall(name))
+
+
+def category_of(system: str) -> str:
+    """`system` may be a category already."""
+    return SYSTEMS[system].category if system in SYSTEMS else system
+
+
+def system_named(name: str) -> str:
+    """What a workload is by its last word: `carts-redis` is one, and `redis-dashboard` is not."""
+    words = [word for word in words_of(name) if word not in _ROLES and not word.isdigit()] or [""]
+    return SYSTEM_OF_WORD.get(words[-1]) or CATEGORY_OF_WORD.get(words[-1], "")
+
+
+def without_exporter(name: str) -> str:
+    return _EXPORTER.sub("", name)

@@ -1,0 +1,169 @@
+"""What `rca-agent check` finds, on one screen or in full."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from textwrap import wrap
+
+import pandas as pd
+
+from connectors.errors import SourceError
+from connectors.protocol import Batch
+from connectors.sources import Sources, connect
+from connectors.survey import CALLS, SourceSurvey
+from rca_agent.config import Config
+from rca_agent.daemon.alerts.route import alertmanager_route
+from rca_agent.report.words import count, duration, listing, quantity
+from rca_agent.window.series import Guess, catalogue, guesses
+from rca_agent.window.topology import match_topology
+
+_WIDTH = 100
+_SCREEN = 24
+_LEAST_ROOM = 8  # lines for what is missing, however many sources there are
+
+
+@dataclass(frozen=True)
+class Checkup:
+    sources: list[SourceSurvey]
+    calls: list[tuple[str, str]]
+    topology: list[str]  # what is amiss with the declared names
+    guesses: list[Guess]
+    alertmanager: str
+
+
+def examine(settings: Config) -> Checkup:
+    connector = connect(settings.sources)
+    sources = list(connector.survey().sources)
+    if all(source.error for source in sources):
+        raise SourceError(" ".join(source.error or "" for source in sources))
+    batch, declared = _newest(connector, sources), settings.topology.declared
+    context = declared.over(batch.context)
+    matched = match_topology(context, *catalogue(batch.frame.columns, context.series))
+    if context.calls:
+        sources = [
+            replace(each, missing=tuple(wish for wish in each.missing if wish != CALLS)) for each in sources
+        ]
+    return Checkup(
+        sources,
+        sorted(set(matched.context.calls)),
+        list(matched.notes()) if declared.calls or declared.placement else [],
+        list(guesses(batch.frame.columns, context.series)),
+        alertmanager_route(settings.daemon),
+    )
+
+
+def brief(found: Checkup) -> Iterator[str]:
+    rest = ["", "Found"]
+    for source in found.sources:
+        rest += _wrapped("  ", f"{source.name}: {_summary(source)}", 2)
+    services = sorted({name for source in found.sources for name in source.services})
+    guessed = [f"{each.metric} ({_taken_for(each)})" for each in found.guesses]
+    calls = [" → ".join(name.rpartition("/")[2] for name in call) for call in found.calls]
+    for label, names in (("Services", services), ("Calls", calls), ("Guessed", guessed)):
+        if names:
+            rest += _wrapped(f"  {label:<10}", _first_of(names), 2)
+    rest += ["", "Add --all for every metric, call and guess, and for the Alertmanager route to paste."]
+    items = [_wrapped("  - ", item, 3) for item in _lacking(found)]
+    room = max(_SCREEN - len(rest) - 2, _LEAST_ROOM)
+    shown = [item for at, item in enumerate(items, 1) if sum(map(len, items[:at])) <= room]
+    yield "Missing" if items else "Nothing is missing."
+    yield from (line for item in shown for line in item)
+    if len(shown) < len(items):
+        yield f"  and {len(items) - len(shown)} more"
+    yield from rest
+
+
+def in_full(found: Checkup) -> Iterator[str]:
+    lacking = _lacking(found)
+    yield "Missing" if lacking else "Nothing is missing."
+    yield from (line for item in lacking for line in _wrapped("  - ", item))
+    for source in found.sources:
+        yield from ("", source.name)
+        for label, text in _facts(source):
+            yield from _wrapped(f"  {label:<10}", text)
+        for family in source.families:
+            size = f"{family.series:,} series" if family.series else "changes"
+            yield f"  {family.title} ({family.name}): {size}, sampled every {duration(family.interval)}"
+            yield from _wrapped("      ", ", ".join(family.signals))
+    callees = defaultdict(list)
+    for caller, callee in found.calls:
+        callees[caller].append(callee)
+    if callees:
+        yield from ("", "Calls")
+        yield from (
+            line for one, others in callees.items() for line in _wrapped(f"  {one} → ", ", ".join(others))
+        )
+    if found.guesses:
+        yield from ("", "Guessed from the names; state what is wrong under queries")
+        for each in found.guesses:
+            worse = "either way may be bad" if each.harmful == "both" else f"{each.harmful} is bad"
+            yield f"  {each.metric}: {', '.join(filter(None, (_taken_for(each), each.unit, worse)))}"
+    yield from ("", "To get an answer for each alert, merge this into alertmanager.yml:", "")
+    yield from found.alertmanager.splitlines()
+
+
+def _newest(connector: Sources, sources: Sequence[SourceSurvey]) -> Batch:
+    """A few rows name the series."""
+    step, now = max(source.step or 0 for source in sources), time.time()
+    age = max(source.data_age or 0 for source in sources)
+    try:
+        return connector.fetch(now - age - 4 * step, now, step)
+    except SourceError:  # the survey has said why
+        return Batch(pd.DataFrame())
+
+
+def _lacking(found: Checkup) -> list[str]:
+    """What is broken comes before what would help."""
+    failures, wishes = [], []
+    for source in found.sources:
+        whose = f"{source.name}: " if len(found.sources) > 1 else ""
+        failures += [whose + text for text in (source.error, *source.problems) if text]
+        wishes += [f"{whose}{each.what}. {each.remedy}" for each in source.missing]
+    return [*found.topology, *failures, *wishes]
+
+
+def _summary(source: SourceSurvey) -> str:
+    if source.error or source.step is None:
+        return "cannot be read"
+    if source.series is None:
+        return f"a sample every {duration(source.step)}"
+    if source.history is None or source.data_age is None:
+        return "no series with a sample in the last two hours"
+    return (
+        f"{source.series:,} series of {count(len(source.services), 'service')} and "
+        f"{count(len(source.nodes), 'machine')}, a sample every {duration(source.step)}, "
+        f"at least {duration(source.history)} of history, ending {duration(source.data_age)} ago"
+    )
+
+
+def _facts(source: SourceSurvey) -> Iterator[tuple[str, str]]:
+    yield "Holds", _summary(source)
+    for label, names in (
+        ("Services", source.services),
+        ("Machines", source.nodes),
+        ("Left out", source.left_out),
+    ):
+        if names:
+            yield label, ", ".join(names)
+    if source.refresh_queries:
+        queries = count(source.refresh_queries, "query", "queries")
+        size, took = quantity(source.refresh_bytes, "bytes"), quantity(source.refresh_seconds, "seconds")
+        yield "Refresh", f"{queries}, {size}, {took}"
+
+
+def _taken_for(guess: Guess) -> str:
+    return "a setting, not ranked" if guess.kind == "setting" else guess.kind
+
+
+def _first_of(names: Sequence[str]) -> str:
+    """As many as two lines hold."""
+    lengths = [len(name) + 2 for name in names[:40]]
+    return listing(names, max(1, sum(sum(lengths[:at]) < 140 for at in range(1, len(lengths) + 1))))
+
+
+def _wrapped(lead: str, text: str, lines: int | None = None) -> list[str]:
+    indent = " " * min(len(lead), _WIDTH // 2)
+    return wrap(
+        text, _WIDTH, initial_indent=lead, subsequent_indent=indent, break_on_hyphens=False, max_lines=lines
+    )
