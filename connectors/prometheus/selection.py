@@ -81,4 +81,5 @@ def _markers(family: Family) -> list[str]:
 
 
 def _in_turn(queues: list[list[Family]]) -> list[Family]:
-    return list(dict.fromkeys(family for turn in zip_longest(*queues) for family in turn if family))
+    turns = (sorted(filter(None, turn), key=lambda family: family.rank) for turn in zip_longest(*queues))
+    return list(dict.fromkeys(chain(*turns)))

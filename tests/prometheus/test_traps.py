@@ -12,18 +12,10 @@ from connectors.prometheus.matrix import Grid
 from connectors.prometheus.settings import PrometheusSettings
 from lab import servers
 from lab.process import wait_for
-from tests.prometheus.tools import END, counter, gauge, last_values, source
+from tests.prometheus.tools import END, counter, gauge, last_values, source, stepped, time_of
 
 START = END - 38 * 15
 POD = 'namespace="shop",pod="carts-0"'
-
-
-def stepped(before, after, row=30):
-    return gauge(lambda at: before if at < row else after)
-
-
-def time_of(row):
-    return END - (39 - row) * 15
 
 
 HISTORY = {

@@ -1,5 +1,6 @@
 import time
 
+from connectors.names import format_series
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.sources import connect
 
@@ -22,3 +23,23 @@ def counter(per_second, rows=40, step=15, end=END):
 
 def last_values(batch):
     return batch.frame.iloc[-1].round(6).dropna().to_dict()
+
+
+class History(dict):
+    """Raw series to backfill."""
+
+    def has(self, metric, samples=None, /, **labels):
+        steady = counter(1) if metric.endswith(("_total", "_count", "_sum")) else gauge(1)
+        self[format_series(metric, labels)] = steady if samples is None else samples
+
+    def timer(self, stem, rate=10, seconds=0.1, /, **labels):
+        self.has(f"{stem}_count", counter(rate), **labels)
+        self.has(f"{stem}_sum", counter(rate * seconds), **labels)
+
+
+def stepped(before, after, row=30):
+    return gauge(lambda at: before if at < row else after)
+
+
+def time_of(row):
+    return END - (39 - row) * 15

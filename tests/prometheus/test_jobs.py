@@ -1,0 +1,128 @@
+"""One job's metrics neither hide nor distort another's."""
+
+import json
+
+import pytest
+import requests
+
+from connectors.names import parse_series
+from connectors.prometheus.selection import MAX_FAMILIES
+from connectors.prometheus.spelling import spellings
+from lab import servers
+from tests.prometheus.tools import END, History, counter, gauge, last_values, source, time_of
+
+HISTORY = History()
+for code, rate in (("200", 8), ("500", 2)):
+    HISTORY.timer("http_request_duration_seconds", rate, job="histogram", status_code=code)
+    HISTORY.timer("http_request_duration_seconds", rate, job="both", status_code=code)
+    HISTORY.has("http_requests_total", counter(rate), job="counter", code=code)
+HISTORY.has("http_requests_total", counter(10), job="both")  # with no status
+
+for label in ("replica", "prometheus_replica"):
+    HISTORY.has("process_cpu_seconds_total", counter(2), job=label, **{label: "a"})
+    HISTORY.has("process_cpu_seconds_total", counter(2, rows=25, end=time_of(24)), job=label, **{label: "b"})
+
+HISTORY.has("jvm_cpu_time_seconds_total", counter(3, rows=12, step=60), job="slow")
+HISTORY.has("process_open_fds", gauge(1, rows=25, end=time_of(24)), job="ended")
+
+# Scraped every 15 s, but exported every `rows` scrapes, and each at its own phase.
+for name, rows, phase, lag in (
+    ("minutely", 4, 1, 0),
+    ("late", 4, 2, 14),
+    ("twice", 2, 0, 7),
+    ("live", 1, 0, 0),
+):
+    held = gauge(lambda row, n=rows, p=phase: 1000 + 300 * ((row - p) // n * n), end=END - lag)
+    HISTORY.has("http_server_request_duration_seconds_count", held, job="collector", exported_job=name)
+RARE = (3, 5, 12, 14, 23, 31, 34)
+HISTORY.has(
+    "http_server_request_duration_seconds_count",
+    gauge(lambda row: 15 * sum(row >= at for at in RARE)),
+    job="rare",
+)
+
+
+@pytest.fixture(scope="module")
+def server(backfilled):
+    return backfilled(HISTORY)
+
+
+@pytest.fixture(scope="module")
+def frame(server):
+    return source(server).fetch(time_of(10), END, 15).frame.round(6)
+
+
+@pytest.mark.parametrize("job", ["histogram", "counter", "both"])
+def test_each_job_is_read_by_the_metrics_that_it_has(frame, job):
+    assert set(frame[f'requests_per_second{{service="{job}"}}']) == {10}
+    assert set(frame[f'error_ratio{{service="{job}"}}']) == {0.2}
+
+
+@pytest.mark.parametrize("label", ["replica", "prometheus_replica"])
+def test_a_pair_of_servers_counts_once_and_may_lose_one(frame, label):
+    assert frame[f'cpu_cores{{service="{label}"}}'].tolist() == [2] * 30
+
+
+def test_each_job_has_the_windows_of_its_own_scrape(frame):
+    assert frame['cpu_cores{service="slow"}'].tolist() == [3] * 30
+    assert frame['open_fds{service="ended"}'].last_valid_index() <= time_of(26)
+
+
+@pytest.mark.parametrize("step", [15, 30, 90])
+def test_an_export_slower_than_the_scrape_gives_a_steady_rate(server, step):
+    frame = source(server).fetch(time_of(12), END, step).frame.round(2)
+
+    for job in ("minutely", "late", "twice", "live"):
+        assert set(frame[f'requests_per_second{{service="{job}"}}']) == {20}, job
+
+
+def test_rare_requests_are_not_taken_for_a_slow_export(frame):
+    rate = frame['requests_per_second{service="rare"}']
+
+    assert rate[rate > 0].to_dict() == {time_of(row): 1 for row in RARE if row >= 10}
+
+
+def test_dotted_names_are_read_beside_plain_ones(start):
+    server = start(servers.victoria_metrics)
+    for job, metric, status in (
+        ("plain", "http_server_request_duration_seconds_count", "http_response_status_code"),
+        ("dots", "http.server.request.duration_seconds_count", "http.response.status_code"),
+        ("dots", "shop.orders.placed_total", "status"),
+    ):
+        for code, rate in (("200", 8), ("500", 2)):
+            times, values = zip(*counter(rate), strict=True)
+            labels = {"__name__": metric, "job": job, status: code}
+            line = {"metric": labels, "values": values, "timestamps": [1000 * time for time in times]}
+            requests.post(f"{server.url}/api/v1/import", json.dumps(line), timeout=10).raise_for_status()
+    requests.get(f"{server.url}/internal/force_flush", timeout=10)
+
+    assert last_values(source(server).fetch(END, END, 15)) == {
+        f'{prefix}{signal}{{service="{job}"}}': value
+        for job, prefix in (("plain", ""), ("dots", ""), ("dots", "shop_orders_placed_"))
+        for signal, value in (("requests_per_second", 10), ("error_ratio", 0.2))
+    }
+
+
+def test_prometheus_3_is_asked_for_dotted_names_in_quotes():
+    *_, dotted = spellings(frozenset({"a.duration_count"}), frozenset({"b.c"}), victoria=False)
+
+    query = dotted.spell('sum by(job, b_c)(rate(a_duration_seconds_count{b_c="b_c"}[1m]))')
+
+    assert query == 'sum by(job, "b.c")(rate({__name__="a.duration_count", "b.c"="b_c"}[1m]))'
+
+
+def test_places_go_to_the_most_telling_metrics_of_each_job(start):
+    history = History()
+    for number in range(2 * MAX_FAMILIES):
+        history.has(f"aaa_thing{number}_total", job="chatty")
+    history.has("zzz_failures_total", job="chatty")
+    for number in range(5):
+        history.has(f"aaa_zzz{number}_total", job="quiet")
+    connector = source(start(servers.prometheus, history=history))
+
+    read = [parse_series(name) for name in connector.fetch(END, END, 15).frame]
+
+    assert len(read) == MAX_FAMILIES
+    assert sum(labels["service"] == "quiet" for _, labels in read) == 5
+    assert "zzz_failures_per_second" in dict(read)
+    assert len(connector.survey().sources[0].left_out) == len(history) - MAX_FAMILIES
