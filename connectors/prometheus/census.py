@@ -9,7 +9,9 @@ from connectors.prometheus.client import Client, Sample
 from connectors.prometheus.spelling import Spelling, undotted
 
 LOOK_BACK = 2 * 3600
-_JOBS_AT_ONCE = 10
+_JOB = "job, exported_job"
+_SIZE = "number_of_series"
+_JOBS_AT_ONCE = 20
 _USUAL_INTERVALS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300)
 _REGULAR = 0.7  # the share of a counter's moves that must keep the beat
 
@@ -57,13 +59,14 @@ def take_census(client: Client, selector: str, counter: bool, spelling: Spelling
 
     for seconds in (600, LOOK_BACK):
         recent = f"{selector}[{seconds}s]"
-        if counts := ask(f"count by(job, exported_job)(count_over_time({recent}))"):
+        sized = f'label_replace(count by({_JOB})(count_over_time({recent})), "{_SIZE}", "yes", "", "")'
+        busiest = f"topk by({_JOB})(1, {'changes' if counter else 'count_over_time'}({recent}))"
+        if answer := ask(f"{sized} or {busiest}"):
             break
     else:
         return Census()
-    sizes = {_job(each.metric): int(float(each.value[1])) for each in counts}
-    busiest = ask(f"topk by(job, exported_job)(1, {'changes' if counter else 'count_over_time'}({recent}))")
-    chosen = [_without_name(each.metric) for each in busiest]
+    sizes = {_job(each.metric): int(float(each.value[1])) for each in answer if _SIZE in each.metric}
+    chosen = [_without_name(each.metric) for each in answer if _SIZE not in each.metric]
     paces: dict[tuple[str, str], Pace] = {}
     for first in range(0, len(chosen), _JOBS_AT_ONCE):
         group = chosen[first : first + _JOBS_AT_ONCE]

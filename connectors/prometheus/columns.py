@@ -12,7 +12,7 @@ from connectors.prometheus.catalog import Offer
 from connectors.prometheus.changes import read_changes
 from connectors.prometheus.directory import Directory
 from connectors.prometheus.matrix import Floats, Grid, Matrix, labels_of
-from connectors.prometheus.naming import Column
+from connectors.prometheus.naming import Column, Owner
 from connectors.prometheus.signals import Signal, selectors_of
 from connectors.prometheus.spelling import undotted
 from connectors.protocol import Batch
@@ -20,6 +20,7 @@ from connectors.protocol import Batch
 _MEMORY = 3600.0  # how long a call, or a family's hold on a signal, outlives its last sample
 
 Shares = dict[tuple[str, ...], Floats]
+Owners = dict[tuple[int, str | None], dict[bytes, Owner | None]]  # by profile and role, then by raw labels
 
 
 class Columns:
@@ -36,10 +37,12 @@ class Columns:
 
     def learn(self, results: dict[Signal, Matrix]) -> None:
         self._drop_stale_names(self._valid_for[1])
+        learned = set()
         for signal, matrix in results.items():
-            known = self._named.get(signal.key, {})
+            known, profile = self._named.get(signal.key, {}), id(signal.profile)
             for key in matrix.keys:
-                if key not in known:
+                if key not in known and (profile, key) not in learned:
+                    learned.add((profile, key))
                     self.directory.learn(naming.clues_of(self.directory, signal, undotted(labels_of(key))))
 
     def describe(
@@ -52,21 +55,20 @@ class Columns:
             read = selectors_of(signal.template).values() if stem != "up" else ()
             if "*" in signal.profile.keep or stem not in map(_stem, read):
                 continue
-            clues = naming.clues_of(self.directory, signal, plain)
-            labels, _ = naming.identify(self.directory, signal, plain, clues)
-            if labels := {name: value for name, value in labels.items() if value}:
-                return labels, naming.describe(SeriesInfo(), labels, plain, "probe" in clues)
+            if owner := naming.owner_of(self.directory, signal, plain):
+                labels = {name: value for name, value in owner.labels.items() if value}
+                return labels, naming.describe(SeriesInfo(), owner)
         return None
 
     def batch(self, results: dict[Signal, Matrix], offer: Offer, grid: Grid, gaps: list[Gap]) -> Batch:
         order = list(dict.fromkeys(signal.family for signal in offer.signals))  # also those that failed
         self._drop_stale_names(grid.step)
-        self._holders = {
-            key: held for key, held in self._holders.items() if abs(grid.end - held[1]) < _MEMORY
-        }
-        self._calls = {call: seen for call, seen in self._calls.items() if abs(grid.end - seen) < _MEMORY}
+        end = grid.end
+        self._holders = {key: held for key, held in self._holders.items() if abs(end - held[1]) < _MEMORY}
+        self._calls = {call: seen for call, seen in self._calls.items() if abs(end - seen) < _MEMORY}
         columns: dict[str, Column] = {}
         shares: dict[str, Shares] = defaultdict(dict)
+        owners: Owners = defaultdict(dict)
         for signal, matrix in results.items():
             if signal.event:
                 continue
@@ -76,29 +78,35 @@ class Columns:
             betters = set() if joint else set(order[: order.index(signal.family)])
             has_data = np.asarray(~np.isnan(matrix.values).all(axis=1))
             for column, row, filled in zip(
-                self._name_all(signal, matrix, grid), matrix.values, has_data, strict=True
+                self._name_all(signal, matrix, grid, owners), matrix.values, has_data, strict=True
             ):
                 if column is None or not filled:
                     continue
-                if self._holders.get((column.subject, signal.name), ("",))[0] in betters:
+                if self._holders.get((column.owner.subject, signal.name), ("",))[0] in betters:
                     continue
-                self._holders[column.subject, signal.name] = signal.family, grid.end
-                known, share = shares[column.name], (signal.family,) if joint else column.share
+                self._holders[column.owner.subject, signal.name] = signal.family, end
+                known, share = shares[column.name], (signal.family,) if joint else column.owner.share
                 # Twins come from double scrapes, or from both ends of a call. Their sum would count twice.
                 known[share] = np.fmax(known[share], row) if share in known else row
                 columns.setdefault(column.name, column)
-        self._calls |= {call: grid.end for column in columns.values() for call in column.calls}
+        calls = {call for each in columns.values() for call in each.owner.calls}
+        calls |= {
+            (info.caller, info.entity)
+            for each in columns.values()
+            if (info := each.info).caller and info.entity
+        }
+        self._calls |= {call: end for call in calls if call[0] != call[1]}
         frame, silences = to_frame({name: _joined(each, shares) for name, each in columns.items()}, grid)
         if len(frame) < grid.size:
             # Everything has ended, so the last rows only repeat values for as long as the queries look back.
             frame = frame.iloc[: max(0, len(frame) - int(2 * offer.step / grid.step))]
         reason = f"{self._url} has no samples at all; it was down, or could not scrape."
-        placement = {place for each in columns.values() for place in each.placement}
+        placement = {place for each in columns.values() for place in each.owner.placement}
         context = Context(
             calls=tuple(sorted(self._calls)),
             placement=tuple(sorted(placement, key=lambda place: (place.entity, place.pod, place.node))),
             changes=read_changes(self.directory, results, grid),
-            gaps=(*gaps, *(Gap(start, end, reason) for start, end in silences)),
+            gaps=(*gaps, *(Gap(*silence, reason) for silence in silences)),
             origins={name: column.origin for name, column in columns.items()},
             series={name: column.info for name, column in columns.items()},
         )
@@ -108,14 +116,17 @@ class Columns:
         if self._valid_for != (self.directory.version, step):
             self._named, self._valid_for = {}, (self.directory.version, step)
 
-    def _name_all(self, signal: Signal, matrix: Matrix, grid: Grid) -> list[Column | None]:
+    def _name_all(self, signal: Signal, matrix: Matrix, grid: Grid, owners: Owners) -> list[Column | None]:
         known, query = self._named.get(signal.key, {}), signal.plain_query(grid.step)
-        columns = [
-            known[key]
-            if key in known
-            else naming.name_column(self.directory, signal, undotted(labels_of(key)), query, self._url)
-            for key in matrix.keys
-        ]
+        shared = owners[id(signal.profile), signal.meaning.role]
+
+        def name(key: bytes) -> Column | None:
+            if key not in shared:
+                shared[key] = naming.owner_of(self.directory, signal, undotted(labels_of(key)))
+            owner = shared[key]
+            return naming.name_column(signal, owner, query, self._url) if owner else None
+
+        columns = [known[key] if key in known else name(key) for key in matrix.keys]
         self._named[signal.key] = dict(zip(matrix.keys, columns, strict=True))
         return columns
 

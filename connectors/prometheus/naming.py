@@ -15,14 +15,25 @@ Call = tuple[str, str]
 
 
 @dataclass(frozen=True, slots=True)
-class Column:
-    name: str
+class Owner:
+    """Whose a series is. The signals of one profile mostly share it."""
+
+    raw: dict[str, str]
+    labels: dict[str, str]  # for the series' name
     subject: tuple[str, ...]  # the entity, or caller and callee
-    info: SeriesInfo
-    origin: Origin
+    probe: bool
     placement: tuple[Placement, ...]
     calls: tuple[Call, ...]  # those that it shows to exist
     share: tuple[str, ...]  # tells apart the series that together make one call
+    telling: dict[str, str]  # the raw labels that single it out
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    owner: Owner
+    info: SeriesInfo
+    origin: Origin
 
 
 def clues_of(directory: Directory, signal: Signal, raw: dict[str, str]) -> Clues:
@@ -36,7 +47,7 @@ def is_nobodys(directory: Directory, signal: Signal, clues: Clues) -> bool:
     return directory.is_exporter(clues) if signal.profile.process else directory.is_reporter(clues)
 
 
-def identify(
+def _identify(
     directory: Directory, signal: Signal, raw: dict[str, str], clues: Clues
 ) -> tuple[dict[str, str], tuple[Call, ...]]:
     """The labels of the series' name, none if it is not to be read, and the calls that it shows."""
@@ -50,8 +61,8 @@ def identify(
     own = directory.labels({role: value for role, value in clues.items() if role != "server"})
     if "probe" in clues:
         return {**kept, **own, "target": clues["probe"]}, ()
-    client, callee = directory.address(clues), directory.callee(clues)
-    if client is None or callee is None or "node" in own:
+    callee = directory.callee(clues) if profile.may_call and "node" not in own else None
+    if callee is None or (client := directory.address(clues)) is None:
         return own and {**kept, **own}, ()
     calls = [(written(client), written(callee))]
     if "queue" in clues or "consumes" in clues:  # the broker hands out work, and its consumer needs it
@@ -60,19 +71,14 @@ def identify(
     return {**kept, **labels}, tuple(calls)
 
 
-def name_column(
-    directory: Directory, signal: Signal, raw: dict[str, str], query: str, url: str
-) -> Column | None:
-    clues = clues_of(directory, signal, raw)
-    labels, calls = identify(directory, signal, raw, clues)
+def owner_of(directory: Directory, signal: Signal, raw: dict[str, str]) -> Owner | None:
+    clues, profile = clues_of(directory, signal, raw), signal.profile
+    labels, calls = _identify(directory, signal, raw, clues)
     if not labels:
         return None
     share: tuple[str, ...] = ()
-    info = describe(signal.meaning, labels, raw, probe=bool(directory.probed(clues)))
-    telling = {name: value for name, value in raw.items() if name not in signal.profile.apart}
-    if info.role == "call" and "*" not in signal.profile.keep:
-        if signal.name.endswith("_p95_seconds") and not signal.profile.signals:
-            return None  # the replicas' percentiles cannot be joined
+    telling = {name: value for name, value in raw.items() if name not in profile.apart}
+    if "server" in labels and "*" not in profile.keep:
         replica = [clues.get("pod", ""), clues.get("instance", "")]
         share = (
             *replica,
@@ -81,32 +87,30 @@ def name_column(
             clues.get("server_hint", ""),
         )
         telling = {name: value for name, value in telling.items() if value not in replica}
-    elif "pod" in clues and not signal.profile.keep:
+    elif "pod" in clues and not profile.keep:
         telling = {
             name: value for name, value in telling.items() if value in (clues["pod"], clues.get("namespace"))
         }
-    if info.role == "call" and info.caller and info.entity:
-        calls = (*calls, (info.caller, info.entity))
-    placed = "service" in labels and not signal.meaning.entity
-    return Column(
-        format_series(signal.name, labels),
-        subject_of(labels),
-        info,
-        Origin(signal.spelling.spell(_query_for(query, telling)), url),
-        directory.placement(clues) if placed else (),
-        tuple(call for call in calls if call[0] != call[1]),
-        share,
-    )
+    placement = directory.placement(clues) if "service" in labels else ()
+    probe = bool(directory.probed(clues))
+    return Owner(raw, labels, subject_of(labels), probe, placement, calls, share, telling)
 
 
-def describe(meaning: SeriesInfo, labels: dict[str, str], raw: dict[str, str], probe: bool) -> SeriesInfo:
+def name_column(signal: Signal, owner: Owner, query: str, url: str) -> Column | None:
+    if owner.share and signal.name.endswith("_p95_seconds") and signal.name not in signal.profile.signals:
+        return None  # the percentiles of a caller's replicas cannot be joined
+    origin = Origin(signal.spelling.spell(_query_for(query, owner.telling)), url)
+    return Column(format_series(signal.name, owner.labels), owner, describe(signal.meaning, owner), origin)
+
+
+def describe(meaning: SeriesInfo, owner: Owner) -> SeriesInfo:
     """What was stated, completed by what the labels say."""
-    *caller, entity = subject_of(labels)
-    named = bool(labels.keys() & {"service", "server", "node"})
+    *caller, entity = owner.subject
+    named, probe = not owner.labels.keys().isdisjoint(("service", "server", "node")), owner.probe
     if not (meaning.entity or meaning.caller or meaning.role):
         return _completed(meaning, entity if named else None, "".join(caller), probe)
     stated_entity, stated_caller = (
-        Template(text or "").safe_substitute(raw) for text in (meaning.entity, meaning.caller)
+        Template(text or "").safe_substitute(owner.raw) for text in (meaning.entity, meaning.caller)
     )
     # A series that lacks the label keeps the owner that its other labels name.
     stated_entity, stated_caller = ("" if "$" in text else text for text in (stated_entity, stated_caller))

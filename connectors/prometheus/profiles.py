@@ -92,8 +92,16 @@ class Profile(Section):
         return {"cluster": CLUSTER, **self.labels}
 
     @property
+    def may_call(self) -> bool:
+        return "server" in self.labels or self._callee_is_uncertain
+
+    @property
     def only_calls(self) -> bool:
-        return "server" in self.labels and {*self.labels, *self.constants}.isdisjoint(_UNCERTAIN_CALLEE)
+        return "server" in self.labels and not self._callee_is_uncertain
+
+    @property
+    def _callee_is_uncertain(self) -> bool:
+        return not {*self.labels, *self.constants}.isdisjoint(_UNCERTAIN_CALLEE)
 
     @property
     def varied(self) -> bool:

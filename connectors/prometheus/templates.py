@@ -56,7 +56,7 @@ def _versions(event: Event) -> str:
     appeared = (
         f"count by({by})(last_over_time({info}[$recent]) unless last_over_time({info}[$recent] offset $step))"
     )
-    seen = f"max by({by})(max_over_time(timestamp({info})[10m:$step] offset $step))"
+    seen = f"max by({by})(max_over_time(timestamp({info})[5m:$step] offset $step))"
     return f'{appeared} or (label_replace({seen}, "{EARLIER}", "yes", "", "") and on(job) {appeared})'
 
 

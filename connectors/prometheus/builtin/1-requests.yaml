@@ -41,7 +41,7 @@ otel-http:
   gives: [requests]
   requests:
     duration: http_server_request_duration_seconds
-    errors: ['http_response_status_code=~"5.."', 'error_type!~"[1-4]..|"']
+    errors: ['http_response_status_code=~"5.."']
     where: &no-probes http_route!~"/(metrics|health(z|check|/.*)?|readyz?|livez|readiness|liveness|actuator.*)"
 
 otel-http-old:
