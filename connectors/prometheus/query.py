@@ -11,13 +11,20 @@ from connectors.settings import Section
 class Query(Section):
     """What is left out is told by the result's labels, or guessed from the signal's name."""
 
-    query: str | list[str]  # of a list, each series comes from the first query that has it
+    query: str | list[str]
+    """PromQL. Of a list, each series comes from the first query that has it."""
     kind: Kind | None = None
+    """Such as latency, errors, traffic or saturation; docs/profiles.md lists them."""
     unit: Unit | None = None
+    """Such as seconds, bytes, ratio or per_second."""
     harmful: Harmful | None = None
-    entity: str | None = None  # may use the result's labels, as in $queue
+    """The direction that is bad: up, down or both."""
+    entity: str | None = None
+    """Whose it is, or of a call the callee; may use the result's labels, as in $queue."""
     role: Role | None = None
-    caller: str | None = None  # likewise
+    """own, call or probe."""
+    caller: str | None = None
+    """Of a call; by default whom the labels name."""
 
     @model_validator(mode="after")
     def _only_a_call_has_a_caller(self) -> Self:

@@ -115,7 +115,7 @@ class PrometheusSettings(ServerSettings):
     namespaces: list[str] = Field(default_factory=list)
     """Read only these Kubernetes namespaces; empty means all."""
     queries: dict[str, str | Query] = Field(default_factory=dict)
-    """Your own signals, as `name: PromQL` or `name: {query, kind, unit, harmful, entity, role, caller}`."""
+    """Your own signals, as `name: PromQL`, or with these keys under each name."""
     profiles: list[Path] = Field(default_factory=list)
     """YAML files that add profiles or change the built-in ones."""
     exclude: list[str] = Field(default_factory=list)
