@@ -45,8 +45,22 @@ sources: []
 #   max_series: 50000
 #   # Read only these Kubernetes namespaces; empty means all.
 #   namespaces: []
-#   # Your own signals, as `name: PromQL`.
+#   # Your own signals, as `name: PromQL`, or with these keys under each name.
 #   queries: {}
+#   #   # PromQL. Of a list, each series comes from the first query that has it.
+#   #   query: ...
+#   #   # Such as latency, errors, traffic or saturation; docs/profiles.md lists them.
+#   #   kind: null
+#   #   # Such as seconds, bytes, ratio or per_second.
+#   #   unit: null
+#   #   # The direction that is bad: up, down or both.
+#   #   harmful: null
+#   #   # Whose it is, or of a call the callee; may use the result's labels, as in $queue.
+#   #   entity: null
+#   #   # own, call or probe.
+#   #   role: null
+#   #   # Of a call; by default whom the labels name.
+#   #   caller: null
 #   # YAML files that add profiles or change the built-in ones.
 #   profiles: []
 #   # Profiles or signals not to read, such as `redis`, `cadvisor/disk_*` or `*`.
