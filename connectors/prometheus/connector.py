@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from connectors.context import Gap
 from connectors.errors import InputError, SourceError
@@ -11,7 +12,7 @@ from connectors.firing import Firing
 from connectors.prometheus.alerts import firings
 from connectors.prometheus.alerts.finder import Finder
 from connectors.prometheus.alerts.scope import Owner, owner_of, scope_of
-from connectors.prometheus.alerts.subject import to_batch
+from connectors.prometheus.alerts.subject import Whose, to_batch
 from connectors.prometheus.catalog import Catalog, Offer
 from connectors.prometheus.checkup import describe
 from connectors.prometheus.client import Client
@@ -58,17 +59,17 @@ class Prometheus:
     def alerting_series(
         self, labels: Mapping[str, str], expression: str | None, start: float, end: float, step: float
     ) -> Batch | None:
-        finder = self._finder(start, end, step)
+        finder, whose = self._finder(start, end, step)
         found = finder.behind(labels, expression) if finder.grid.size else None
-        return to_batch([found], labels, finder, self._whose, self.settings.address) if found else None
+        return to_batch([found], labels, finder, whose, self.settings.address) if found else None
 
     def evaluate(self, query: str, start: float, end: float, step: float) -> Batch | None:
-        finder = self._finder(start, end, step)
+        finder, whose = self._finder(start, end, step)
         found = finder.of_query(query) if finder.grid.size else []
-        return to_batch(found, None, finder, self._whose, self.settings.address) if found else None
+        return to_batch(found, None, finder, whose, self.settings.address) if found else None
 
     def firings(self, start: float, end: float, step: float, name: str | None) -> list[Firing]:
-        grid = self._finder(start, end, step).grid
+        grid = self._finder(start, end, step)[0].grid
         return firings.firings(self._client, grid, name) if grid.size else []
 
     def scope(self, labels: Mapping[str, str]) -> dict[str, str]:
@@ -81,13 +82,15 @@ class Prometheus:
     def survey(self) -> SourceSurvey:
         return describe(self.settings, self._client, self._catalog.offer(self._clock()), self._fetch)
 
-    def _finder(self, start: float, end: float, step: float) -> Finder:
+    def _finder(self, start: float, end: float, step: float) -> tuple[Finder, Whose]:
         offer = self._catalog.offer(min(end, self._clock()))
-        return Finder(self._client, self._rules, self._grid(offer, start, end, step))
+        return Finder(self._client, self._rules, self._grid(offer, start, end, step)), partial(
+            self._whose, offer
+        )
 
-    def _whose(self, metric: str, labels: Mapping[str, str]) -> Owner:
+    def _whose(self, offer: Offer, metric: str, labels: Mapping[str, str]) -> Owner:
         with self._lock:
-            return owner_of(metric, labels, self._columns.directory)
+            return owner_of(metric, labels, self._columns, offer.signals)
 
     def _fetch(self, start: float, end: float, step: float) -> tuple[Batch, dict[Signal, Matrix]]:
         offer = self._catalog.offer(min(end, self._clock()))

@@ -16,9 +16,12 @@ from tests.prometheus.tools import END, gauge, source
 from tests.stores import stand_ins
 from tests.stores.stand_ins import Amazon, Azure, Google, WithoutLabels, in_front_of
 
-HISTORY = Shop(END, rows=40).history | {'up{job="reports",instance="r:80"}': gauge(1)}
+HISTORY = Shop(END, rows=40).history | {
+    f'{metric}{{job="{job}",instance="{job}:80"}}': gauge(1)
+    for metric, job in [("up", "reports"), ("process_open_fds", "reports"), ("up", "db"), ("pg_up", "db")]
+}
 STRETCH = (END - 20 * STEP, END, STEP)
-STORES = [Google(), Amazon(), WithoutLabels()]
+STORES = [Google(), Amazon(), Azure(name.partition("{")[0] for name in HISTORY), WithoutLabels()]
 
 
 @pytest.fixture(scope="module")

@@ -33,14 +33,26 @@ def ended(samples):
     return samples[:FAULT]
 
 
-WEB, DB = 'job="web",instance="web:80"', 'job="db",instance="db:9187"'
+WEB, DB = 'job="web",instance="web:80"', 'job="db-exporter",instance="db:9187",server="db:5432"'
 HOST = 'job="node",instance="10.0.0.1:9100"'
 DISK = f'{HOST},device="sda",mountpoint="/"'
 POD = 'namespace="shop",pod="carts-7d9f8b6c5-x2k4p"'
 KSM = 'job="kube-state-metrics",instance="ksm:8080"'
 CARTS = f'{KSM},namespace="shop",deployment="carts"'
 SLOTH = 'sloth_id="store-ok",sloth_service="store",sloth_slo="ok"'
+PROBE = 'job="blackbox",instance="http://web:80/health"'
+CLAIM = 'job="kubelet",instance="10.0.0.1:10250",node="n1",namespace="shop",persistentvolumeclaim="baskets"'
 HISTORY = {
+    f"up{{{PROBE}}}": level(1),
+    f"probe_success{{{PROBE}}}": level(1, 0),
+    f"probe_duration_seconds{{{PROBE}}}": level(0.1, 5),
+    f"probe_http_status_code{{{PROBE}}}": level(200, 503),
+    f"kubelet_volume_stats_available_bytes{{{CLAIM}}}": level(500, 10),
+    f"kubelet_volume_stats_used_bytes{{{CLAIM}}}": level(500, 990),
+    f"kubelet_volume_stats_capacity_bytes{{{CLAIM}}}": level(1000),
+    f'kube_pod_spec_volumes_persistentvolumeclaims_info{{{KSM},{POD},persistentvolumeclaim="baskets"}}': level(
+        1
+    ),
     f"up{{{WEB}}}": level(1),
     f"up{{{DB}}}": level(1),
     'up{job="mail",instance="mail:1"}': level(1, 0),
@@ -166,6 +178,10 @@ FORMS = {
     'absent(up{job="cron"} == 1)': ("cron up alive - -", 1, 0),
     'absent_over_time(up{job="cron"}[2m]) == 1': ("cron up alive - -", 1, 0),
     "up offset 10m unless up": ("cron up alive - -", 1, 0),
+    "probe_success == 0": ("web probe_success success - -", 1, 0),
+    "avg_over_time(probe_duration_seconds[1m]) > 1": ("web probe_duration_seconds latency seconds +", 0.1, 5),
+    "probe_http_status_code <= 199 or probe_http_status_code >= 400": ("web probe_http_status_code * - +", 200, 503),
+    "kubelet_volume_stats_available_bytes / kubelet_volume_stats_capacity_bytes < 0.03 and kubelet_volume_stats_used_bytes > 0 unless on(namespace, persistentvolumeclaim) kube_persistentvolumeclaim_access_mode == 1": ("carts kubelet_volume_stats_available_ratio disk ratio -", 0.5, 0.01),
     "pg_up != 1": ("db pg_up alive - -", 1, 0),
     "sum by(instance)(pg_stat_activity_count) > 0.8 * min by(instance)(pg_settings_max_connections)": ("db pg_stat_activity_count * - +", 5, 95),
     '100 - avg by(instance)(rate(node_cpu_seconds_total{mode="idle"}[1m])) * 100 > 90': ("n1 node_cpu_used_percent cpu percent +", 20, 95),
@@ -216,4 +232,5 @@ def test_a_firing_rule_gives_the_series_that_moved(connected, rule):
     said = [series.entity, parse_series(name)[0], series.kind, series.unit or "-", "*+-"[series.harmful]]
     expected, before, after = FORMS[rule]
     assert said == [said[at] if (at, word) == (2, "*") else word for at, word in enumerate(expected.split())]
+    assert series.probe == ("probe_" in rule)
     np.testing.assert_allclose(found.frame[name].iloc[[20, -1]], [before, after], atol=1e-6)

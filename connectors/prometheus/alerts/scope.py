@@ -1,13 +1,15 @@
 """Whom the labels of an alert, or of its series, are about."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from connectors.context import SeriesInfo
 from connectors.prometheus.catalog import ANYTHING
+from connectors.prometheus.columns import Columns
 from connectors.prometheus.directory import Clues, Directory, host_of
 from connectors.prometheus.profiles import Roles
+from connectors.prometheus.signals import Signal
 
 _ROLES: Roles = {
     **ANYTHING.roles,
@@ -53,27 +55,43 @@ class Owner:
         )
 
 
-def owner_of(metric: str, labels: Mapping[str, str], directory: Directory) -> Owner:
-    named = scope_of(labels, directory)
-    address = named.get("cluster", ""), named.get("namespace", ""), named.get("service", "")
-    info = SeriesInfo(role="probe" if metric.startswith("probe_") else None)
-    return Owner(named, info, "node" in named or directory.knows(address))
+def owner_of(metric: str, labels: Mapping[str, str], columns: Columns, signals: Sequence[Signal]) -> Owner:
+    """The profile that reads a metric knows best what its labels mean."""
+    directory = columns.directory
+    local = {
+        name: value for name, value in labels.items() if name != "cluster" or directory.has_cluster(value)
+    }
+    probe = metric.startswith("probe_") or directory.probed(_clues(labels, directory))
+    readings = [
+        columns.describe(metric, local, signals),
+        (scope_of(labels, directory), SeriesInfo(role="probe" if probe else None)),
+    ]
+    owners = [Owner(named, info, _is_known(named, directory)) for named, info in filter(None, readings)]
+    return max(owners, key=lambda owner: owner.known)
+
+
+def _is_known(named: Mapping[str, str], directory: Directory) -> bool:
+    namespace = named.get("server_namespace") or named.get("namespace", "")
+    name = named.get("server") or named.get("service", "")
+    return "node" in named or directory.knows((named.get("cluster", ""), namespace, name))
 
 
 def scope_of(labels: Mapping[str, str], directory: Directory) -> dict[str, str]:
     clues = _clues(labels, directory)
+    if directory.probed(clues):
+        return _present(directory.labels(clues))
     cluster, instance = clues["cluster"], clues.get("instance", "")
     node = directory.machines.get((cluster, instance))
     if "pod" in clues and node and re.search(r"node-?exporter", clues["pod"]):
         del clues["pod"]
-    if "pod" not in clues and "workload" not in clues:
+    if clues.keys().isdisjoint(("pod", "workload", "claim")):
         if not node and "service" not in clues:
             node = clues.get("runs_on") or directory.machines.get((cluster, host_of(instance)))
         if node:
             return _present({"cluster": cluster, "node": node})
     if "workload" in clues or _REPORTER.search(labels.get("job", "")):
         clues.pop("instance", None)
-    if clues.keys().isdisjoint(("pod", "workload", "service")):
+    if clues.keys().isdisjoint(("pod", "workload", "service", "claim")):
         address = directory.address(clues)
         if address is None or not directory.knows(address):
             clues.pop("instance", None)
@@ -86,6 +104,8 @@ def _clues(labels: Mapping[str, str], directory: Directory) -> Clues:
         for name, value in labels.items()
         if name not in _ROLES["service"] or not _REPORTER.search(value)
     }
+    if "client" not in labels and "job" in telling:  # then it is an exporter's database, or a proxy's member
+        telling.pop("server", None)
     if "kube-state-metrics" in telling.get("pod", "") and "exported_pod" not in telling:
         del telling["pod"]
     clues = directory.clues(telling, _ROLES)
