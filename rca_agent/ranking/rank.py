@@ -10,7 +10,8 @@ from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.discovery.graph import Graph
 from rca_agent.ranking.arrows.arrow import Arrow
 from rca_agent.ranking.arrows.assumed import assumed_arrows
-from rca_agent.ranking.arrows.findings import findings, shared_load
+from rca_agent.ranking.arrows.doubts import Calls, check_calls, other_way
+from rca_agent.ranking.arrows.findings import Finding, findings, shared_load
 from rca_agent.ranking.arrows.known import Structure, known_arrows
 from rca_agent.ranking.arrows.learned import learned_arrows
 from rca_agent.ranking.arrows.neighbourhood import involved_entities, quiet_neighbourhood, witnesses
@@ -41,6 +42,7 @@ class Ranking:
     graph: Graph | None
     structure: Structure
     unreached: float  # what an anomaly counts without a route; 1 if nothing can be ruled out
+    contradicted: Calls = frozenset()  # declared calls that were left out of the structure
 
 
 def rank(
@@ -58,15 +60,20 @@ def rank(
 
     graph, sizes = None, Sizes(window, anomalies)
     arrows: list[Arrow] = []
+    contradicted: Calls = frozenset()
     if learn:
-        arrows += known_arrows(structure, signals, focus)
         involved = involved_entities(signals, focus)
         rows = witnesses(window, anomalies, signals, involved)
         graph = learn(quiet_neighbourhood(window, anomalies, rows))
+        found: list[Finding] = []
         if graph and graph.series:
-            found = list(findings(window, anomalies, graph, set(involved)))
+            found += findings(window, anomalies, graph, set(involved))
             found += shared_load(window, anomalies, rows, focus.entity) if focus else ()
-            arrows += learned_arrows(found, structure, sizes, focus)
+        contradicted, unsure = check_calls(structure, found, sizes, focus)
+        structure = replace(structure, calls=structure.calls - contradicted)
+        arrows += known_arrows(structure, signals, focus)
+        arrows += other_way(unsure)
+        arrows += learned_arrows(found, structure, sizes, focus)
         arrows += assumed_arrows(arrows, structure, signals, sizes, focus, weakest_visible(anomalies))
         arrows = obeying(settings, arrows, window)
     parents = explanations(arrows, signals, window, anomalies)
@@ -87,7 +94,9 @@ def rank(
         replace(one, score=one.score * AFTER_CHANGE) if one.entity in changes else one for one in suspects
     ]
     suspects.sort(key=lambda one: -one.score)
-    return Ranking(suspects, signals, focus, arrows, routes, parents, changes, graph, structure, unreached)
+    return Ranking(
+        suspects, signals, focus, arrows, routes, parents, changes, graph, structure, unreached, contradicted
+    )
 
 
 def _question(window: Window, signals: Signals, scope: set[str]) -> tuple[Key | None, list[Key]]:

@@ -1,10 +1,11 @@
-"""Arrows that only timing supports, for entities whose calls are not known."""
+"""Arrows that only timing supports, between entities that no known calls connect."""
 
 from collections.abc import Iterable, Iterator
 from heapq import nlargest
 from itertools import permutations
 
 from rca_agent.ranking.arrows.arrow import LIKELY, PLAUSIBLE, POSSIBLE, Arrow, dependency
+from rca_agent.ranking.arrows.doubts import accounts_for, covers
 from rca_agent.ranking.arrows.known import Structure
 from rca_agent.ranking.arrows.sizes import Sizes
 from rca_agent.ranking.evidence.kinds import DOWN, ERRORS, SYMPTOMS, TRAFFIC
@@ -25,30 +26,42 @@ def assumed_arrows(
     weakest_visible: float,
 ) -> list[Arrow]:
     abnormal = {key: signal for key, signal in signals.items() if signal.force > FAINT}
-    mapped = structure.mapped
-    arrows = [*_from_the_dead(abnormal, mapped), *_by_size(abnormal, others, sizes)]
-    if target and target.entity not in mapped:
-        arrows += [
+    learned = [arrow for arrow in others if arrow.basis == "learned"]
+    arrows = [*_from_the_dead(abnormal, signals, structure), *_by_size(abnormal, learned, structure, sizes)]
+    if target and not covers(structure, signals, target):
+        guessed = (
             *_from_a_surge(abnormal, target),
-            *_to_the_alert(abnormal, others, target, weakest_visible),
-        ]
+            *_to_the_alert(abnormal, learned, target, weakest_visible),
+        )
+        arrows += [one for one in guessed if not structure.connects(one.cause.entity, one.effect.entity)]
     return arrows
 
 
-def _from_the_dead(abnormal: Signals, mapped: set[str]) -> Iterator[Arrow]:
-    """When a service dies and others begin to fail, they were calling it."""
-    for dead in [key for key in abnormal if key.kind == DOWN and key.entity not in mapped][:_MOST_DOWN]:
-        for key in abnormal:
-            if key.kind == ERRORS and key.entity != dead.entity:
+def _from_the_dead(abnormal: Signals, signals: Signals, structure: Structure) -> Iterator[Arrow]:
+    """When a service dies and others begin to fail, they were calling it.
+
+    If it has known callers whose failures would show, only those count that are tied to a failing one.
+    """
+    failing = [key for key in abnormal if key.kind == ERRORS]
+    for dead in [key for key in abnormal if key.kind == DOWN][:_MOST_DOWN]:
+        callers = {Key(one, ERRORS) for one, other in structure.calls if other == dead.entity} & signals.keys()
+        hurt = [caller.entity for caller in callers if caller in abnormal]
+        for key in failing:
+            tied = not callers or any(structure.connects(caller, key.entity) for caller in hurt)
+            if tied and not structure.connects(key.entity, dead.entity):
                 yield Arrow(dead, key, "assumed", PLAUSIBLE, PLAUSIBLE)
 
 
-def _by_size(abnormal: Signals, others: list[Arrow], sizes: Sizes) -> Iterator[Arrow]:
+def _by_size(abnormal: Signals, others: list[Arrow], structure: Structure, sizes: Sizes) -> Iterator[Arrow]:
     symptoms = (key for key in abnormal if key.kind in SYMPTOMS)
     worst = nlargest(_MOST_COMPARED, symptoms, key=lambda key: abnormal[key].strength)
-    for callee, caller in permutations(sorted(loose_entities({key.entity for key in worst}, others)), 2):
-        if (vote := sizes.vote(callee, caller)) > 0:
-            yield from dependency(callee, caller, "assumed", 0.0, PLAUSIBLE * vote)
+    loose = loose_entities({key.entity for key in worst}, others)
+    settled = {entity for entity in loose & structure.mapped if accounts_for(structure, abnormal, entity)}
+    for callee, caller in permutations(sorted(loose), 2):
+        vote = 0.0 if caller in settled or structure.connects(callee, caller) else sizes.vote(callee, caller)
+        if vote > 0:  # where the map ends, this is also the way on to the alert
+            carries = vote if caller in structure.mapped else 0.0
+            yield from dependency(callee, caller, "assumed", carries, PLAUSIBLE * vote)
 
 
 def _from_a_surge(abnormal: Signals, target: Key) -> Iterator[Arrow]:

@@ -1,8 +1,9 @@
 """Arrows from what is known of the system: who calls whom, what runs where, and how a service works."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from itertools import product
 
 from connectors.context import Context
@@ -20,7 +21,9 @@ class Structure:
     placement: frozenset[tuple[str, str]] = frozenset()  # (node, entity)
     machines: frozenset[str] = frozenset()
 
-    @property
+    measured: frozenset[tuple[str, str]] = frozenset()  # the calls that have series of their own
+
+    @cached_property
     def mapped(self) -> set[str]:
         return {entity for call in self.calls for entity in call}
 
@@ -28,16 +31,29 @@ class Structure:
         """Those whose calls are known, and neither lead to this entity nor come from it."""
         if entity not in self.mapped:
             return set()
-        backwards = [(callee, caller) for caller, callee in self.calls]
-        return self.mapped - _reached(entity, self.calls) - _reached(entity, backwards)
+        backwards = _onward((callee, caller) for caller, callee in self.calls)
+        return self.mapped - self.called_by(entity) - _reached(entity, backwards)
+
+    def connects(self, one: str, other: str) -> bool:
+        """Whether either calls the other, at any remove. If not, a call may just have been left out."""
+        return other in self.called_by(one) or one in self.called_by(other)
+
+    @cached_property
+    def called_by(self) -> Callable[[str], set[str]]:
+        """An entity, and all that it calls at any remove."""
+        return cache(partial(_reached, onward=_onward(self.calls)))
 
 
-def _reached(start: str, links: Iterable[tuple[str, str]]) -> set[str]:
+def _onward(links: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
     onward = defaultdict(set)
     for one, other in links:
         onward[one].add(other)
+    return onward
+
+
+def _reached(start: str, onward: dict[str, set[str]]) -> set[str]:
     found, newest = {start}, {start}
-    while newest := {other for one in newest for other in onward[one]} - found:
+    while newest := {other for one in newest for other in onward.get(one, ())} - found:
         found |= newest
     return found
 
@@ -45,16 +61,17 @@ def _reached(start: str, links: Iterable[tuple[str, str]]) -> set[str]:
 def known_structure(window: Window, context: Context) -> Structure:
     find = window.entities.find
     calls = {call for written in context.calls for call in window.entities.find_calls(*written)}
-    calls |= {(one.client, one.entity) for one in window.series if one.client}
+    measured = frozenset((one.client, one.entity) for one in window.series if one.client)
     placed = {(find(node), find(entity)) for node, entity in {(p.node, p.entity) for p in context.placement}}
     columns = [*window.series, *(one for members, _ in window.replicas.values() for one in members)]
     # A call or a probe is measured where its caller or its prober runs.
     own = (one for one in columns if "node" in one.labels and not one.client and not one.probe)
     placed |= {(find(one.labels["node"]), one.entity) for one in own}
     return Structure(
-        frozenset((caller, callee) for caller, callee in calls if caller != callee),
+        frozenset((caller, callee) for caller, callee in calls | measured if caller != callee),
         frozenset((node, entity) for node, entity in placed if node != entity),
         frozenset(one.entity for one in window.series if one.machine),
+        measured,
     )
 
 

@@ -47,12 +47,11 @@ def learned_arrows(
             yield from _as_learned(finding)
 
     distance = _distances(ties, target.entity) if target else {}
-    mapped = structure.mapped
     for (callee, caller), tie in sorted(ties.items()):
-        if callee in mapped and caller in mapped:
+        if structure.connects(callee, caller):
             continue
         farther = float(np.sign(distance.get(callee, 0.0) - distance.get(caller, 0.0)))
-        votes = _votes(callee, tie) + VOTES["farther from the alert"] * farther
+        votes = callee_votes(callee, tie) + VOTES["farther from the alert"] * farther
         votes += VOTES["size of symptoms"] * sizes.vote(callee, caller)
         lean = tanh(LEAN_PER_VOTE * votes)
         best = _closest(tie)
@@ -71,7 +70,7 @@ def _closest(tie: list[Finding]) -> Finding:
     return max(tie, key=lambda finding: (finding.felt, abs(finding.correlation)))
 
 
-def _votes(callee: str, tie: list[Finding]) -> float:
+def callee_votes(callee: str, tie: Iterable[Finding]) -> float:
     """Above zero if this entity seems the callee. No one sign is reliable, so all are added."""
     signs: dict[str, float] = defaultdict(float)
     for finding in tie:

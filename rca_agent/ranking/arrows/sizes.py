@@ -5,8 +5,9 @@ This compares series with each other, so it speaks only where their names state 
 
 from collections import defaultdict
 from math import log
+from statistics import fmean
 
-from rca_agent.ranking.evidence.kinds import ERRORS, LATENCY, SYMPTOMS, role
+from rca_agent.ranking.evidence.kinds import ERRORS, LATENCY, SYMPTOMS, TRAFFIC, role
 from rca_agent.ranking.evidence.onset import Anomalies
 from rca_agent.ranking.evidence.shifts import CLEAR
 from rca_agent.ranking.evidence.signals import ramp
@@ -14,6 +15,7 @@ from rca_agent.window.window import Window
 
 DECISIVE = 0.25  # a log ratio or an edge's weight this large is a whole vote
 _UNITS = {LATENCY: ("seconds", "milliseconds"), ERRORS: ("ratio", "percent")}
+_USUAL_UNITS = {LATENCY: _UNITS[LATENCY], TRAFFIC: ("per_second",)}
 
 
 class Sizes:
@@ -30,6 +32,25 @@ class Sizes:
                 and row not in window.worst
             ):
                 self._moves[one.entity][kind, one.metric] = float(shifts.reference[row]), float(move)
+        self._usual: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
+        for row, (one, level) in enumerate(zip(window.series, shifts.reference.tolist(), strict=True)):
+            if (
+                one.unit in _USUAL_UNITS.get(one.kind, ())
+                and not one.client
+                and row not in window.worst
+                and level > 0
+            ):
+                self._usual[one.entity, one.kind][one.metric] = level
+
+    def usual_vote(self, callee: str, caller: str) -> float:
+        """The same in quiet times. A caller waits for its callee, so it is slower unless it calls rarely."""
+        slower = self._usual_ratio(caller, callee, LATENCY)
+        rarer = max(self._usual_ratio(caller, callee, TRAFFIC), 0.0)
+        return _clipped(slower if slower > 0 else min(slower + rarer, 0.0))
+
+    def _usual_ratio(self, one: str, other: str, kind: str) -> float:
+        first, second = self._usual.get((one, kind), {}), self._usual.get((other, kind), {})
+        return fmean([log(first[metric] / second[metric]) for metric in first.keys() & second.keys()] or [0])
 
     def vote(self, callee: str, caller: str) -> float:
         """From -1 to 1; above zero if the first seems the callee."""

@@ -4,6 +4,7 @@ from math import sqrt
 
 from rca_agent.ranking.arrows.arrow import LIKELY, POSSIBLE, Arrow
 from rca_agent.ranking.arrows.assumed import loose_entities
+from rca_agent.ranking.arrows.doubts import covers
 from rca_agent.ranking.arrows.history import SIGNIFICANT
 from rca_agent.ranking.arrows.known import Structure
 from rca_agent.ranking.evidence.kinds import TRAFFIC
@@ -18,7 +19,7 @@ def without_route(
     focus: Key, arrows: list[Arrow], structure: Structure, signals: Signals, anomalies: Anomalies
 ) -> float:
     """A missing route rules a signal out only as far as a route would have been seen."""
-    if focus.entity in structure.mapped or any(focus.entity == node for node, _ in structure.placement):
+    if covers(structure, signals, focus) or any(focus.entity == node for node, _ in structure.placement):
         return UNREACHED
     learned = {arrow.effect for arrow in arrows if arrow.basis == "learned"}
     if not learned:
