@@ -7,18 +7,26 @@ import pandas as pd
 
 from connectors.context import Context
 
+# The mark on a frame whose counters are rates already. A rate that only rises looks like a counter itself.
+HAS_RATES = "rca_agent.has_rates"
+
 
 @dataclass(frozen=True)
 class Batch:
     """Gauges and rates over a stretch of time.
 
     `frame` has one float column per series, NaN for no sample, and ascending Unix seconds as index.
-    Labels say whose a series is: `service` or `node` names the entity, `namespace` and `cluster` qualify it,
+    `context.series` may state what each is. Otherwise its name and labels tell:
+    `service` or `node` names the entity, `namespace` and `cluster` qualify it,
     `pod` or `instance` names one replica, and `client` with `server` describes a call.
     """
 
     frame: pd.DataFrame
     context: Context = field(default_factory=Context)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.frame, pd.DataFrame):  # a plug-in's mistake is reported where it is read
+            self.frame.attrs[HAS_RATES] = True
 
 
 class Connector(Protocol):

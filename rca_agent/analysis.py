@@ -1,6 +1,6 @@
 """`analyze`: from a frame to a Report. The command line, the daemon and `evaluate` all come here."""
 
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -23,8 +23,9 @@ from rca_agent.ranking.evidence.shifts import CLEAR
 from rca_agent.ranking.rank import Ranking, rank
 from rca_agent.report.model import GraphUse, Report
 from rca_agent.window.grid import Moment, to_grid, to_seconds
+from rca_agent.window.listing import listed
+from rca_agent.window.opening import open_frame
 from rca_agent.window.replicas import merge_replicas
-from rca_agent.window.series import unmatched
 from rca_agent.window.topology import match_topology
 from rca_agent.window.window import Floats, Window, open_window
 
@@ -40,6 +41,7 @@ def analyze(
     graph: Graph | None = None,
     context: Context | Mapping[str, Any] | None = None,
     settings: AnalysisSettings | Mapping[str, Any] | None = None,
+    rates: bool = True,
 ) -> Report:
     """Rank the likely causes of what is wrong with `target`, or of whatever is wrong.
 
@@ -50,16 +52,15 @@ def analyze(
     graph: one learned earlier. Without it, one is learned around the target and the abnormal series.
     context: what else is known, such as what each series is, placement, changes and the alert's scope.
     settings: the `analysis` section of config.yaml.
+    rates: False leaves raw counters as they are.
     """
     known, options = as_context(context), analysis_settings(settings)
     known = replace(known, calls=(*known.calls, *as_calls(topology)))
     if not isinstance(graph, Graph | None):
         raise InputError("graph must be what `discover` returns. Give (caller, callee) pairs as topology.")
     asked = None if at is None else to_seconds(at)
-    grid = to_grid(frame, asked)
-    window = open_window(grid, None if target is None else str(target), known.series)
-    if asked is None:
-        asked = float(grid.index[-1]) if len(grid) else 0.0
+    opened = open_frame(frame, None if target is None else str(target), asked, known, rates)
+    window, asked = opened.window, opened.end if asked is None else asked
     blank = Report(
         "insufficient_data",
         moment(asked),
@@ -93,7 +94,7 @@ def analyze(
     doubts = list(_doubts(report, window, outage))
     if report.verdict == "no_anomaly" and doubts:
         report = replace(report, verdict="insufficient_data")
-    notes = [*doubts, *_naming_notes(window, grid.columns, known)]
+    notes = [*doubts, *opened.notes]
     if use_graph:
         notes += [*_graph_notes(ranking, anomalies), *matched.notes()]
     return replace(report, notes=notes)
@@ -167,20 +168,12 @@ def _doubts(report: Report, window: Window, outage: bool) -> Iterator[str]:
         yield "The target has no samples in this window."
 
 
-def _naming_notes(window: Window, columns: Collection[str], context: Context) -> Iterator[str]:
-    if window.left_out:
-        yield (
-            f"Taken for settings or clocks by their names, and not ranked: {_some(window.left_out)}. "
-            "If one is a measurement, state its kind."
-        )
-    if unused := unmatched(context.series, columns):
-        yield f"The context describes series that are not in the data: {_some(unused)}."
-
-
-def _some(names: Sequence[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
 def _graph_notes(ranking: Ranking, anomalies: Anomalies) -> Iterator[str]:
     if ranking.graph is None and anomalies.quiet_samples < MIN_ROWS:
         yield f"No graph was learned: that takes {MIN_ROWS} quiet samples, not {anomalies.quiet_samples}."
+    troubled = {key.entity for key, signal in ranking.signals.items() if signal.strength > CLEAR}
+    if doubted := [" → ".join(call) for call in sorted(ranking.contradicted) if troubled.issuperset(call)]:
+        yield (
+            f"Known calls that were not used, as the data seems to contradict them: {listed(doubted)}. "
+            "Check that callers come first."
+        )

@@ -3,29 +3,34 @@
 import gzip
 import io
 import json
+import logging
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from connectors.errors import InputError
-from connectors.files import limits
+from connectors.files import limits, workbook
+
+log = logging.getLogger(__name__)
 
 _GZIP = b"\x1f\x8b"
-_ZIP = b"PK\x03\x04"
 _BEST_PACKING = 1032  # that gzip can reach
+_CODE_PAGES = {"cp1252": "Windows-1252", "cp932": "Shift-JIS"}
 PARQUET = b"PAR1"
 
 
 @contextmanager
-def about(path: Path) -> Iterator[None]:
+def about(path: Path | str) -> Iterator[None]:
     """Whatever goes wrong inside is reported as a fault of this file."""
     try:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: it is not UTF-8 or UTF-16 text. Save it as 'CSV UTF-8'.") from error
+        raise InputError(
+            f"{path}: its text is damaged, or in an unusual encoding. Save it as 'CSV UTF-8'."
+        ) from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}: the gzip file is damaged or cut short. Copy it again.") from error
     except OSError as error:
@@ -39,15 +44,38 @@ def read_bytes(path: Path) -> bytes:
         data = _bounded(stream, size)
     if data.startswith(_GZIP):
         data = _unpacked(data)
-    if data.startswith(_ZIP):
-        raise InputError("it is a workbook or a zip archive. Save the table in it as CSV.")
-    if data.startswith(PARQUET):
+    if data.startswith((PARQUET, *workbook.SIGNATURES)):
         return data
-    if (encoding := json.detect_encoding(data)) != "utf-8":
+    if (encoding := _encoding(data, path)) != "utf-8":
         data = data.decode(encoding).encode()
     if not data or data.isspace():
         raise InputError("the file is empty. Export it again.")
     return data
+
+
+def read_tables(path: Path) -> dict[str, bytes]:
+    """The sheets of a workbook by name, or the content of any other file under the empty name."""
+    data = read_bytes(path)
+    return workbook.read_workbook(data) if data.startswith(workbook.SIGNATURES) else {"": data}
+
+
+def _encoding(data: bytes, path: Path) -> str:
+    """What is valid Unicode is never guessed at. The rest is in a code page in which Excel saves CSV."""
+    encoding = json.detect_encoding(data)
+    if encoding != "utf-8" or data.isascii() or data.decode(errors="ignore").encode() == data:
+        return encoding
+    from charset_normalizer import from_bytes
+
+    # The library looks at a few samples, and most lines hold nothing but digits.
+    telling = b"\n".join(dict.fromkeys(line for line in data.splitlines() if not line.isascii()))
+    matches = from_bytes(telling, cp_isolation=list(_CODE_PAGES))
+    # The signs µ and ° are also half-width kana, but Japanese has characters of two bytes as well.
+    best = min(
+        matches, key=lambda one: (one.encoding == "cp932" and not one.multi_byte_usage, one), default=None
+    )
+    if best:
+        log.warning("%s is not UTF-8, and was read as %s.", path, _CODE_PAGES[best.encoding])
+    return best.encoding if best else encoding
 
 
 def as_text(data: bytes, newline: str | None = None) -> io.TextIOWrapper:

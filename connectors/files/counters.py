@@ -1,35 +1,42 @@
 """Raw counters become per-second rates. A level that happens to rise, such as leaking memory, does not."""
 
-import logging
+from collections.abc import Container
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from connectors.files.numbers import Floats
 from connectors.files.vocabulary import COUNTERS, words
 
-log = logging.getLogger(__name__)
+_RARELY = 0.1  # falls for each rise
+_LEAP = 5  # usual steps
 
 
-def with_rates(frame: pd.DataFrame) -> pd.DataFrame:
-    """Counters keep their names, but the `_sum` of a histogram becomes its `_mean`."""
-    times, values = frame.index.to_numpy(np.float64), frame.to_numpy()
-    names = frozenset(frame.columns)
+def with_rates(
+    frame: pd.DataFrame, own_times: Floats | None = None, keep: Container[str] = ()
+) -> tuple[pd.DataFrame, list[str]]:
+    """The frame, and which of its columns were counters. `own_times` says when each cell was sampled.
+
+    Counters keep their names, but the `_sum` of a histogram becomes its `_mean`.
+    """
+    times, values, columns = frame.index.to_numpy(np.float64), frame.to_numpy(), frame.columns.tolist()
+    names = frozenset(columns)
     # One pass sets aside nearly every gauge: a counter falls only when it is reset.
-    falls = (values[1:] < values[:-1]).sum(axis=0)
+    falls, rises = (np.count_nonzero(step(values[1:], values[:-1]), axis=0) for step in (np.less, np.greater))
     rates = {}
-    for position in np.flatnonzero(3 * falls <= (values[1:] > values[:-1]).sum(axis=0)):
-        name, known = frame.columns[position], np.isfinite(values[:, position])
-        if _is_counter(name, names, values[known, position]):
+    for position in np.flatnonzero(3 * falls <= rises).tolist():
+        name, known = columns[position], np.isfinite(values[:, position])
+        if (
+            name not in keep
+            and (rises[position] or not known.all())
+            and _is_counter(name, names, values[known, position])
+        ):
+            sampled = times[known] if own_times is None else own_times[known, position]
             rates[name] = np.full(len(times), np.nan)
-            rates[name][known] = _rate(times[known], values[known, position])
+            rates[name][known] = _rate(sampled, values[known, position])
     if not rates:
-        return frame
-    log.warning(
-        "Read as counters and turned into rates: %d series, such as %r. --no-rates keeps them as they are.",
-        len(rates),
-        next(iter(rates)),
-    )
+        return frame, []
     converted, means = values.copy(), {}
     for name, rate in rates.items():
         count, mean = (_sibling(name, "_sum", suffix) for suffix in ("_count", "_mean"))
@@ -37,7 +44,7 @@ def with_rates(frame: pd.DataFrame) -> pd.DataFrame:
             # The rate of a sum of durations grows with traffic. Only the mean says that requests got slower.
             rate, means[name] = rate / np.where(rates[count] > 0, rates[count], np.nan), mean
         converted[:, frame.columns.get_loc(name)] = rate
-    return pd.DataFrame(converted, frame.index, frame.columns, copy=False).rename(columns=means)
+    return pd.DataFrame(converted, frame.index, frame.columns, copy=False).rename(columns=means), list(rates)
 
 
 def _is_counter(name: str, names: frozenset[str], values: Floats) -> bool:
@@ -46,13 +53,14 @@ def _is_counter(name: str, names: frozenset[str], values: Floats) -> bool:
     falls, rises = steps < 0, steps > 0
     if not rises.any() or values.min() < 0 or 3 * falls.sum() > rises.sum():
         return False
-    # A reset starts again from nothing, so it ends below half, or within what a few steps add.
-    if (values[1:][falls] > np.maximum(values[:-1][falls] / 2, 2 * np.median(steps[rises]))).any():
-        return False
     *before, last = words(name.partition("{")[0]) or [""]
+    in_histogram = _sibling(name, "_sum", "_count") in names or _sibling(name, "_count", "_sum") in names
+    # A sum over replicas falls part of the way when one restarts: rarely, and by more than a step adds.
+    partial = -steps[falls & ~_resets(values) & (values[1:] > values[:-1] / 2)]
+    if len(partial) > _RARELY * rises.sum() or (partial < np.median(steps[rises])).any():
+        return False
     if last == "total":
         return not before or before[-1] not in COUNTERS["capacities"]
-    in_histogram = _sibling(name, "_sum", "_count") in names or _sibling(name, "_count", "_sum") in names
     if last == "bucket" or in_histogram:
         return True
     telling = next(
@@ -61,9 +69,15 @@ def _is_counter(name: str, names: frozenset[str], values: Floats) -> bool:
     if telling in COUNTERS["events"]:
         # A rate that climbs in an incident was flat before it.
         return bool(rises[: len(rises) // 2].sum() >= 3)
-    if telling or last in COUNTERS["level_units"]:
+    if len(partial) or telling or last in COUNTERS["level_units"]:
         return False
     return len(values) >= 20 and bool(rises[: len(rises) // 3].mean() >= 0.9)
+
+
+def _resets(values: Floats) -> NDArray[np.bool_]:
+    """For each step, whether the count starts again from nothing: it ends within what a few steps add."""
+    steps = np.diff(values)
+    return np.asarray((steps < 0) & (values[1:] <= 2 * np.median(steps[steps > 0])))
 
 
 def _sibling(name: str, suffix: str, other: str) -> str | None:
@@ -78,6 +92,15 @@ def _rate(times: Floats, values: Floats) -> Floats:
     waits = np.diff(np.flatnonzero(steps))
     usual = int(np.median(waits)) if len(waits) >= 5 else 1
     span = usual if usual > 1 and np.mean(np.abs(waits - usual) <= 1) >= 0.9 else 1
-    return np.concatenate(
-        [np.full(span, np.nan), (total[span:] - total[:-span]) / (times[span:] - times[:-span])]
-    )
+    rate = (total[span:] - total[:-span]) / (times[span:] - times[:-span])
+    unknown = np.cumsum(np.append(False, _unknown_steps(values)))
+    return np.concatenate([np.full(span, np.nan), np.where(unknown[span:] > unknown[:-span], np.nan, rate)])
+
+
+def _unknown_steps(values: Floats) -> NDArray[np.bool_]:
+    """Where a part of a sum left it, or came back with all that it had counted before."""
+    steps = np.diff(values)
+    unknown = (steps < 0) & ~_resets(values)
+    for fall in np.flatnonzero(unknown & (-steps > _LEAP * np.median(steps[steps > 0]))):
+        unknown[fall + np.argmax(steps[fall:] >= -steps[fall])] = True
+    return unknown

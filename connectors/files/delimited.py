@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import accumulate, islice
+from statistics import median_low
 
 import pandas as pd
 
@@ -17,13 +18,17 @@ from connectors.files.vocabulary import names_time
 
 _SEPARATORS = "\t;,| "  # a comma comes after the separators that leave it free to be a decimal mark
 _HEAD_LINES = 100
-_HEAD_CHARACTERS = 200_000
+_HEAD_CHARACTERS = 5000  # in lines of the usual length, so that a long title is not taken for the table
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)', re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?[\d.,\s]*\d(?:e[-+]?\d+)?(?: \S+|%)?", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d\b|\d{9}")
 _COMMA_NUMBER = re.compile(r"[-+\u2212]?[\d.\s'\u2019]*,\d")
 
 Row = list[str]
+
+
+class NoSeries(InputError):
+    """Not a damaged table but none at all, as a workbook's sheet of notes."""
 
 
 @dataclass(frozen=True)
@@ -35,16 +40,38 @@ class Sheet:
     separator: str = ","
 
 
-def read_sheet(data: bytes, text_columns: Callable[[Row], Iterable[int]], all_text: bool = False) -> Sheet:
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: Row
+    above: int  # lines before the data
+    width: int  # of the widest of the first rows
+
+
+def find_layout(data: bytes) -> Layout:
+    separator, rows = split_head(data)
+    header, above = _header(rows)
+    lines = max(data.count(b"\n"), data.count(b"\r") if b"\r" in data else 0)
+    limits.check_filled(lines, len(header) - 1, len(data))
+    return Layout(separator, header, above, max(len(header), *map(len, rows)))
+
+
+def body(data: bytes, above: int) -> io.BytesIO:
+    """The title is skipped here, since pandas would follow a quotation mark in it into the table."""
+    stream = io.BytesIO(data)
+    stream.seek(sum(len(line.encode()) for line in islice(as_text(data, newline=""), above)))
+    return stream
+
+
+def read_sheet(
+    data: bytes, layout: Layout, text_columns: Callable[[Row], Iterable[int]], all_text: bool = False
+) -> Sheet:
     """Plain numbers are parsed here. Other columns, and those that `text_columns` picks, stay text.
 
     So do all where a comma may be the decimal mark, as 1.234 must not be taken for a number yet.
     """
-    separator, rows = split_head(data)
-    header, above = _header(rows)
-    lines = max(data.count(b"\n"), data.count(b"\r"))
-    limits.check_shape(lines, len(header) - 1)
-    width = max(len(header), *map(len, rows)) + 1  # one spare, for a separator at the end of a line
+    separator, header, above = layout.separator, layout.header, layout.above
+    width = layout.width + 1  # one spare, for a separator at the end of a line
     all_text = all_text or separator == ";"
     labels = list(text_columns(header))
     cells = _cells(data, separator, above, width, object if all_text else dict.fromkeys(labels, object))
@@ -52,7 +79,7 @@ def read_sheet(data: bytes, text_columns: Callable[[Row], Iterable[int]], all_te
     for position in labels:
         cells[position] = pd.Categorical.from_codes(*pd.factorize(cells[position]))
     if not all_text and _has_comma_numbers(cells):
-        return read_sheet(data, text_columns, all_text=True)
+        return read_sheet(data, layout, text_columns, all_text=True)
     surplus = cells.iloc[:, len(header) :].notna().any(axis=1)
     if surplus.any():
         raise _too_wide(int(cells.index[surplus][0]))
@@ -64,13 +91,9 @@ def read_sheet(data: bytes, text_columns: Callable[[Row], Iterable[int]], all_te
 def _cells(
     data: bytes, separator: str, above: int, width: int, types: type | dict[int, type]
 ) -> pd.DataFrame:
-    # Skipped here, since pandas would follow a quotation mark in a title into the table.
-    start = sum(len(line.encode()) for line in islice(as_text(data, newline=""), above))
-    stream = io.BytesIO(data)
-    stream.seek(start)
     try:
         cells = pd.read_csv(
-            stream,
+            body(data, above),
             sep=separator,
             names=range(width),
             dtype=types,
@@ -101,7 +124,7 @@ def split_head(data: bytes) -> tuple[str, list[Row]]:
     lines: list[str] = []
     for line in islice(as_text(data), _HEAD_LINES):
         lines.append(line)
-        if len(lines) > 12 and sum(map(len, lines)) > _HEAD_CHARACTERS:
+        if len(lines) > 6 and len(lines) * median_low(map(len, lines)) > _HEAD_CHARACTERS:
             break
     candidates = _SEPARATORS
     if hint := _SEPARATOR_HINT.match(lines[0] if lines else ""):
@@ -121,7 +144,7 @@ def split_head(data: bytes) -> tuple[str, list[Row]]:
         if any(len(row) > 1 and any(row) for row in rows):
             fitting.append((separator, rows))
     if not fitting:
-        raise InputError("it is not a table. Separate at least two columns by commas, semicolons or tabs.")
+        raise NoSeries("it is not a table. Separate at least two columns by commas, semicolons or tabs.")
     return fitting[0]
 
 
@@ -130,14 +153,21 @@ def split_line(line: str, separator: str) -> Row:
         fields = next(csv.reader([line.rstrip("\n")], delimiter=separator, skipinitialspace=True), [])
     except csv.Error as error:
         raise InputError(f"it is not a table ({error}). Save it as CSV.") from error
-    row: Row = []
+    return list(map(str.strip, _with_whole_labels(fields, separator) if "{" in line else fields))
+
+
+def _with_whole_labels(fields: Row, separator: str) -> Row:
+    """Typed by hand, cpu{pod="a",service="b"} has no quotes around it."""
+    cells: list[Row] = []
+    depth = 0
     for field in fields:
-        # Typed by hand, cpu{pod="a",service="b"} has no quotes around it.
-        if row and row[-1].count("{") > row[-1].count("}") and row[-1].endswith('"') and '="' in field:
-            row[-1] += separator + field
+        if depth > 0 and cells[-1][-1].endswith('"') and '="' in field:
+            cells[-1].append(field)
         else:
-            row.append(field)
-    return [cell.strip() for cell in row]
+            cells.append([field])
+            depth = 0
+        depth += field.count("{") - field.count("}")
+    return list(map(separator.join, cells))
 
 
 def _header(rows: list[Row]) -> tuple[Row, int]:
@@ -150,7 +180,12 @@ def _header(rows: list[Row]) -> tuple[Row, int]:
         distinct = len(set(row) - {""})
         if len(row) < max(width, 2) or not distinct:
             return False, False, 0
-        timed = distinct > 1 and any(map(names_time, row)) and not any(map(_DATE.match, row))
+        timed = (
+            distinct > 1
+            and not _DATE.match(row[0])
+            and any(map(names_time, row))
+            and not any(map(_DATE.match, row))
+        )
         return timed, not _is_data(row), distinct
 
     number = max(range(len(rows)), key=fitness)

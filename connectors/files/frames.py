@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,14 @@ Codes = NDArray[np.intp]
 log = logging.getLogger(__name__)
 
 
-def from_samples(times: Floats, series: Codes, values: Floats, names: Sequence[str]) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Sampled:
+    frame: pd.DataFrame
+    # When each cell was sampled, if not at its row's time. Without it, jitter would show in every rate.
+    times: Floats | None = None
+
+
+def from_samples(times: Floats, series: Codes, values: Floats, names: Sequence[str]) -> Sampled:
     """One column per name; `series` holds each sample's position in `names`. Repeats are averaged."""
     positions, columns = pd.factorize(pd.Index(list(names)))
     series = positions[series]
@@ -25,7 +33,7 @@ def from_samples(times: Floats, series: Codes, values: Floats, names: Sequence[s
     order = np.argsort(series * len(distinct) + rows, kind="stable")
     spacing = np.diff(times[order])[np.diff(series[order]) == 0]
     slots, index = _shared_rows(distinct, _step(spacing), rows[order], series[order])
-    limits.check_shape(len(index), len(columns))
+    limits.check_filled(len(index), len(columns), len(values))
     known = ~np.isnan(values)
     cells, size = (slots[rows] * len(columns) + series)[known], len(index) * len(columns)
     counts = np.bincount(cells, minlength=size)
@@ -33,7 +41,12 @@ def from_samples(times: Floats, series: Codes, values: Floats, names: Sequence[s
         means = np.bincount(cells, values[known], size) / counts
     if counts.max() > 1:
         _check_repeats(values[known], means[cells], index)
-    return pd.DataFrame(means.reshape(len(index), len(columns)), index, columns, copy=False)
+    frame = pd.DataFrame(means.reshape(len(index), len(columns)), index, columns, copy=False)
+    if np.array_equal(index, distinct):
+        return Sampled(frame)
+    own_times = np.full(size, np.nan)
+    own_times[cells] = times[known]
+    return Sampled(frame, own_times.reshape(frame.shape))
 
 
 def in_order(frame: pd.DataFrame) -> pd.DataFrame:
@@ -46,21 +59,31 @@ def in_order(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def join(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """All rows and all columns. Where frames overlap, the later one's samples count."""
-    if len(frames) == 1:
-        return frames[0]
+    return join_sampled(list(map(Sampled, frames))).frame
+
+
+def join_sampled(parts: Sequence[Sampled]) -> Sampled:
+    """All rows and all columns. Where parts overlap, the later one's samples count."""
+    if len(parts) == 1:
+        return parts[0]
+    frames = [part.frame for part in parts]
     columns = frames[0].columns.append([frame.columns for frame in frames[1:]]).unique()
     times, moments = np.unique(np.concatenate([frame.index for frame in frames]), return_inverse=True)
     owners = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])
     step = min(_step(np.diff(frame.index)) for frame in frames)
     slots, index = _shared_rows(times, step, moments, owners)
-    limits.check_shape(len(index), len(columns))
+    limits.check_filled(len(index), len(columns), sum(frame.size for frame in frames))
     values = np.full((len(index), len(columns)), np.nan)
-    for frame in frames:
+    moved = not np.array_equal(index, times) or any(part.times is not None for part in parts)
+    own_times = values.copy() if moved else None
+    for part, frame in zip(parts, frames, strict=True):
         block = np.ix_(slots[np.searchsorted(times, frame.index)], columns.get_indexer(frame.columns))
         samples = frame.to_numpy()
         values[block] = np.where(np.isnan(samples), values[block], samples)
-    return pd.DataFrame(values, index, columns, copy=False)
+        if own_times is not None:
+            sampled = frame.index.to_numpy()[:, None] if part.times is None else part.times
+            own_times[block] = np.where(np.isnan(samples), own_times[block], sampled)
+    return Sampled(pd.DataFrame(values, index, columns, copy=False), own_times)
 
 
 def _check_repeats(values: Floats, means: Floats, times: Floats) -> None:

@@ -5,6 +5,9 @@ from connectors.errors import InputError
 MAX_BYTES = 1_000_000_000  # of one file, unpacked
 MAX_SERIES = 100_000
 MAX_CELLS = 100_000_000  # rows times columns
+MAX_SHEET_CELLS = 20_000_000  # of a workbook, whose cells take ten times the memory
+_SMALL = 4_000_000  # cells that are cheap however few are filled
+_CELLS_PER_SAMPLE = 100
 
 
 def check_bytes(count: int) -> None:
@@ -19,4 +22,14 @@ def check_shape(rows: int, series: int) -> None:
         raise InputError(
             f"{rows:,} rows of {series:,} series are more than the limit of {MAX_CELLS:,} values. "
             "Save a shorter time range or a coarser step."
+        )
+
+
+def check_filled(rows: int, series: int, samples: int) -> None:
+    """A small file must not spread into a huge table that is nearly all gaps."""
+    check_shape(rows, series)
+    if rows * series > max(_SMALL, _CELLS_PER_SAMPLE * samples):
+        raise InputError(
+            f"its {series:,} series hardly share any of its {rows:,} times, and fill less than the limit "
+            f"of 1 cell in {_CELLS_PER_SAMPLE}. Leave out labels that change from row to row, such as ids."
         )

@@ -1,6 +1,7 @@
 """Tables with several rows for each time: (time, name, labels, value), or (time, service, cpu, memory)."""
 
 import json
+import logging
 import re
 import unicodedata
 from collections import defaultdict
@@ -10,15 +11,20 @@ import numpy as np
 import pandas as pd
 
 from connectors.errors import InputError
-from connectors.files.frames import Codes, from_samples
+from connectors.files import limits
+from connectors.files.frames import Codes, Sampled, from_samples
 from connectors.files.numbers import Floats, to_numbers
 from connectors.files.spelling import Spelling
 from connectors.files.vocabulary import COLUMNS, names_time, plain
 from connectors.names import format_series, parse_series
 
+log = logging.getLogger(__name__)
+
 _LABELS = frozenset(COLUMNS["name"] + COLUMNS["labels"] + COLUMNS["identity"])
+# A key starts only where a word does, and nothing backtracks, so that long text takes linear time.
 _LOOSE_PAIR = re.compile(
-    r"""([^\s,;=:{}"']+)["']?\s*[=:]\s*("[^"]*"|'[^']*'|[^,;}]*?(?=\s+\w+=|\s*[,;}]|\s*$))"""
+    r"""(?<![^\s,;=:{}"'])([^\s,;=:{}"']++)["']?\s*+[=:]\s*+"""
+    r"""("[^"]*"|'[^']*'|(?:[^\s,;}]++|\s++(?!\w++=|[,;}]|$))*+)"""
 )
 
 
@@ -38,7 +44,7 @@ def label_columns(header: list[str]) -> list[int]:
 
 def long_frame(
     seconds: Floats, columns: dict[str, pd.Series], spelling: Spelling, separator: str
-) -> pd.DataFrame | None:
+) -> Sampled | None:
     """None if the table is a wide one."""
     moments = pd.factorize(seconds)[0]
     repeats = len(seconds) > moments.max() + 1
@@ -59,6 +65,11 @@ def long_frame(
         return None
     if not numbers:
         raise InputError("no column holds numbers. Name the column of the values 'value'.")
+    further = {name: column for name, column in texts.items() if name not in labels and column.notna().any()}
+    if value in numbers:
+        candidates = {name: column for name, column in further.items() if not _numbers_rows(name)}
+        numbers |= to_numbers(candidates, spelling.decimal, separator)
+    warn_left_out([name for name in further if name not in numbers])
     # Series are numbered as they first appear.
     firsts = np.maximum.accumulate(series).searchsorted(np.arange(series.max() + 1))
     cells = zip(*(texts[name].iloc[firsts].to_numpy(object, na_value="") for name in labels), strict=True)
@@ -66,23 +77,34 @@ def long_frame(
         {name: str(cell).strip() for name, cell in zip(labels, row, strict=True) if cell != ""}
         for row in cells
     ]
-    names = [_series_name(key, None if name == value else name) for name in numbers for key in keys]
+    limits.check_shape(1, len(numbers) * len(keys))
+    names = [_series_name(key, name, value) for name in numbers for key in keys]
     positions = np.concatenate([series + number * len(keys) for number in range(len(numbers))])
-    values = np.concatenate(list(numbers.values()))
-    return _one_spelling(from_samples(np.tile(seconds, len(numbers)), positions, values, names))
+    samples = np.tile(seconds, len(numbers)), positions, np.concatenate(list(numbers.values()))
+    sampled = from_samples(*samples, names)
+    usual = _usual_spellings(sampled.frame)
+    return from_samples(*samples, [usual.get(name, name) for name in names]) if usual else sampled
 
 
-def _one_spelling(frame: pd.DataFrame) -> pd.DataFrame:
+def warn_left_out(columns: list[str]) -> None:
+    if columns:
+        log.warning("Columns left out, as they hold no measurements: %d, first %r.", len(columns), columns[0])
+
+
+def _numbers_rows(name: str) -> bool:
+    return plain(name) in COLUMNS["row_number"]
+
+
+def _usual_spellings(frame: pd.DataFrame) -> dict[str, str]:
     """Rows that say Carts fill the holes of carts. Series that have samples at the same time stay apart."""
     spellings = defaultdict(list)
     for name in frame.columns:
         spellings[re.sub(r'\.(?=["{]|$)', "", unicodedata.normalize("NFKC", name).casefold())].append(name)
+    usual: dict[str, str] = {}
     for names in spellings.values():
         if len(names) > 1 and frame[names].count(axis=1).max() == 1:
-            usual = frame[names].count().idxmax()
-            frame[usual] = frame[names].max(axis=1)
-            frame = frame.drop(columns=[name for name in names if name != usual])
-    return frame
+            usual |= dict.fromkeys(names, str(frame[names].count().idxmax()))
+    return usual
 
 
 def _is_code(name: str, column: pd.Series, moments: Codes) -> bool:
@@ -124,14 +146,16 @@ def _combine(first: Codes, second: Codes) -> Codes:
     return pd.factorize(np.asarray(first * (second.max() + 1) + second))[0]
 
 
-def _series_name(key: dict[str, str], metric: str | None) -> str:
+def _series_name(key: dict[str, str], column: str, value: str | None) -> str:
+    """Beside the `value` of a named metric, a further column such as `max` is that metric's."""
     cells = dict(key)
-    if metric is None:
-        metric = cells.pop(_named(tuple(cells), "name") or "", "")
-    metric, labels = parse_series(metric)
+    metric, labels = parse_series(cells.pop(_named(tuple(cells), "name") or "", "") if value else column)
     labels |= _parse_labels(cells.pop(_named(tuple(cells), "labels") or "", ""))
     labels |= {plain(column) if is_label(column) else column: cell for column, cell in cells.items()}
-    return format_series(labels.pop("__name__", metric), labels)
+    metric = labels.pop("__name__", metric)
+    return format_series(
+        "_".join(filter(None, (metric, column))) if value and column != value else metric, labels
+    )
 
 
 def _parse_labels(text: str) -> dict[str, str]:
@@ -143,5 +167,5 @@ def _parse_labels(text: str) -> dict[str, str]:
         return labels | ({"__name__": metric} if metric else {})
     try:
         return {key: str(value) for key, value in json.loads(text).items() if value is not None}
-    except (ValueError, AttributeError):
+    except (ValueError, AttributeError, RecursionError):
         return {key: value.strip("\"'") for key, value in _LOOSE_PAIR.findall(text)} or {"labels": text}

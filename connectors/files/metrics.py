@@ -1,25 +1,29 @@
 """Metric files of any kind, joined on time."""
 
+import logging
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from connectors.errors import InputError, SourceError
-from connectors.files.content import PARQUET, about, as_text, read_bytes
+from connectors.files.content import PARQUET, about, as_text, read_tables
 from connectors.files.counters import with_rates
-from connectors.files.delimited import read_sheet
-from connectors.files.frames import join
+from connectors.files.delimited import NoSeries, find_layout, read_sheet
+from connectors.files.frames import Sampled, join_sampled
 from connectors.files.long_table import label_columns
 from connectors.files.naming import told_apart, with_known_labels, with_metric
 from connectors.files.parquet import read_parquet
-from connectors.files.plain_csv import plain_frame
+from connectors.files.plain_table import plain_frame
 from connectors.files.query_range import query_range_frame
 from connectors.files.spelling import AS_SHOWN, DateOrder, DecimalMark, Spelling
 from connectors.files.table import table_frame
 from connectors.protocol import Batch
 from connectors.replay import Replay
+
+log = logging.getLogger(__name__)
 
 _JSON = re.compile(r'(?:(?:```|//).*\n)?\s*(\[\s*)?(\{\s*["}]|\])')
 
@@ -27,7 +31,7 @@ _JSON = re.compile(r'(?:(?:```|//).*\n)?\s*(\[\s*)?(\{\s*["}]|\])')
 def read_files(
     paths: Sequence[Path | str], spelling: Spelling = AS_SHOWN, *, rates: bool = True, need_time: bool = True
 ) -> Batch:
-    """CSV, TSV, query_range JSON or Parquet, each maybe gzipped; the content tells which.
+    """CSV, TSV, workbooks, query_range JSON or Parquet, each maybe gzipped; the content tells which.
 
     `rates=False` leaves raw counters as they are. `need_time=False` also takes tables without a time column,
     whose frame then has a RangeIndex.
@@ -35,30 +39,69 @@ def read_files(
     files = [Path(path) for path in paths]
     if not files:
         raise InputError("no file was given. Name at least one.")
-    frames = [with_known_labels(read_frame(path, spelling, need_time)) for path in files]
-    untimed = [
-        path for path, frame in zip(files, frames, strict=True) if isinstance(frame.index, pd.RangeIndex)
-    ]
-    if untimed and len(files) > 1:
-        raise InputError(f"{untimed[0]} has no time column to join the files on. Add one, or give it alone.")
-    frame = join(told_apart(frames, files)) if len(files) > 1 else frames[0]
-    return Batch(with_rates(frame) if rates and not untimed else frame)
+    sampled = _joined([(path, _read(path, spelling, need_time)) for path in files])
+    if not rates or isinstance(sampled.frame.index, pd.RangeIndex):
+        return Batch(sampled.frame)
+    frame, counters = with_rates(sampled.frame, sampled.times)
+    if counters:
+        log.warning(
+            "Read as counters and turned into rates: %d series, such as %r. "
+            "--no-rates keeps them as they are.",
+            len(counters),
+            counters[0],
+        )
+    return Batch(frame)
 
 
 def read_frame(path: Path, spelling: Spelling = AS_SHOWN, need_time: bool = True) -> pd.DataFrame:
     """The series of one file, as they are."""
+    return _read(path, spelling, need_time).frame
+
+
+def _joined(tables: list[tuple[Path, Sampled]]) -> Sampled:
+    parts = [replace(part, frame=with_known_labels(part.frame)) for _, part in tables]
+    if len(parts) == 1:
+        return parts[0]
+    for path, part in tables:
+        if isinstance(part.frame.index, pd.RangeIndex):
+            raise InputError(f"{path} has no time column to join the tables on. Add one, or give it alone.")
+    frames = told_apart([part.frame for part in parts], [path for path, _ in tables])
+    return join_sampled([replace(part, frame=frame) for part, frame in zip(parts, frames, strict=True)])
+
+
+def _read(path: Path, spelling: Spelling, need_time: bool) -> Sampled:
     with about(path):
-        data = read_bytes(path)
-        if data.startswith(PARQUET):
-            frame = table_frame(read_parquet(data), spelling, need_time)
-        elif _JSON.match(as_text(data).read(200)):
-            frame = query_range_frame(as_text(data).read())
-        elif (plain := plain_frame(data, spelling)) is not None:
-            frame = plain
-        else:
-            sheet = read_sheet(data, label_columns, all_text=spelling.decimal == "comma")
-            frame = table_frame(sheet, spelling, need_time)
-    return with_metric(frame, path)
+        tables = read_tables(path)
+        if len(tables) == 1:
+            return _table(tables.popitem()[1], path, spelling, need_time)
+        sheets, others = [], {}
+        for name, data in tables.items():
+            title = Path(name.replace("/", "_"))  # each sheet is named and joined like a file
+            try:
+                with about(f"sheet {name!r}"):
+                    sheets.append((title, _table(data, title, spelling, need_time)))
+            except InputError as error:
+                if not isinstance(error.__cause__, NoSeries):
+                    raise
+                others[name] = error
+        if not sheets:
+            raise next(iter(others.values()))
+        if others:
+            log.warning("Sheets left out, as they hold no series: %s.", ", ".join(map(repr, others)))
+        return _joined(sheets)
+
+
+def _table(data: bytes, path: Path, spelling: Spelling, need_time: bool) -> Sampled:
+    if data.startswith(PARQUET):
+        sampled = table_frame(read_parquet(data), spelling, need_time)
+    elif _JSON.match(as_text(data).read(200)):
+        sampled = query_range_frame(as_text(data).read())
+    elif (plain := plain_frame(data, layout := find_layout(data), spelling)) is not None:
+        sampled = Sampled(plain)
+    else:
+        sheet = read_sheet(data, layout, label_columns, all_text=spelling.decimal == "comma")
+        sampled = table_frame(sheet, spelling, need_time)
+    return replace(sampled, frame=with_metric(sampled.frame, path))
 
 
 def version(path: Path) -> tuple[int, int, int]:

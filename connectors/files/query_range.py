@@ -4,10 +4,9 @@ import logging
 
 import msgspec
 import numpy as np
-import pandas as pd
 
 from connectors.errors import InputError
-from connectors.files.frames import from_samples
+from connectors.files.frames import Sampled, from_samples
 from connectors.files.numbers import Floats
 from connectors.names import format_series
 from connectors.prometheus.matrix import numbers_in
@@ -28,7 +27,7 @@ class _Answer(msgspec.Struct):
     warnings: list[str] | None = None
 
 
-def query_range_frame(text: str) -> pd.DataFrame:
+def query_range_frame(text: str) -> Sampled:
     try:
         answer = msgspec.json.decode(text, type=_Answer | list[_Series])
     except (msgspec.DecodeError, RecursionError) as error:

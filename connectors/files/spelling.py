@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from typing import Literal, get_args
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from connectors.errors import InputError
+from connectors.files.zones import find_zone
 
 DateOrder = Literal["day-first", "month-first"]
 DecimalMark = Literal["point", "comma"]
@@ -20,13 +20,10 @@ class Spelling:
         for name, value, known in (("dates", self.dates, DateOrder), ("decimal", self.decimal, DecimalMark)):
             if value is not None and value not in get_args(known):
                 raise InputError(f"--{name} {value!r} is unknown. Choose {' or '.join(get_args(known))}.")
-        try:
-            if self.timezone != "UTC":  # which needs no database of zones
-                ZoneInfo(self.timezone)
-        except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        if find_zone(self.timezone) is None:
             raise InputError(
-                f"--timezone {self.timezone!r} is unknown. Name one like Europe/Berlin."
-            ) from error
+                f"--timezone {self.timezone!r} is unknown. Name one like Europe/Berlin or UTC+2."
+            )
 
 
 AS_SHOWN = Spelling()

@@ -1,23 +1,29 @@
 """A sheet as series. A wide one has a column per series; in a long one, text columns say whose a row is."""
 
 import logging
+import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from connectors.errors import InputError
-from connectors.files.delimited import Sheet
-from connectors.files.frames import in_order, join
-from connectors.files.long_table import is_label, long_frame
+from connectors.files.delimited import NoSeries, Sheet
+from connectors.files.frames import Sampled, in_order, join_sampled
+from connectors.files.long_table import is_label, long_frame, warn_left_out
 from connectors.files.numbers import Floats, to_numbers
 from connectors.files.spelling import Spelling
-from connectors.files.times import CLOCK, is_calendar_time, to_seconds
+from connectors.files.times import CLOCK, as_written, is_calendar_time, to_seconds
 from connectors.files.vocabulary import COLUMNS, names_time, plain
+from connectors.files.zones import find_zone
+from connectors.names import format_series, parse_series
 
 log = logging.getLogger(__name__)
+
+_IN_BRACKETS = re.compile(r"[(\[]((?:UTC|GMT|\w+/).*)[)\]]$")
 
 
 @dataclass(frozen=True)
@@ -28,17 +34,25 @@ class _Block:
     columns: dict[str, pd.Series]
 
 
-def table_frame(sheet: Sheet, spelling: Spelling, need_time: bool) -> pd.DataFrame:
+def table_frame(sheet: Sheet, spelling: Spelling, need_time: bool) -> Sampled:
     """Without a time column, the rows keep their order under a RangeIndex."""
     cells = sheet.cells
     filled = cells.notna().to_numpy().any(axis=1)
     if not filled.any():
-        raise InputError("it has a header but no rows. Export a time range that has data.")
+        raise NoSeries("it has a header but no rows. Export a time range that has data.")
     columns = [column for _, column in (cells if filled.all() else cells[filled]).items()]
+    spelling = in_named_zone(spelling, sheet.header)
     blocks = list(_blocks(sheet.header, columns, spelling, need_time))
     if need_time and blocks[0].time is None:
-        raise InputError("it has no time column. Name the column that holds dates or Unix times 'time'.")
-    return join([_frame(block, spelling, sheet.separator) for block in blocks])
+        raise NoSeries("it has no time column. Name the column that holds dates or Unix times 'time'.")
+    return join_sampled([_frame(block, spelling, sheet.separator) for block in blocks])
+
+
+def in_named_zone(spelling: Spelling, header: list[str]) -> Spelling:
+    """A header such as `Time (GMT+2)` knows the zone better than an option that holds for all files."""
+    named = (_IN_BRACKETS.search(name) for name in header if name[-1:] in ")]" and names_time(name))
+    zone = next((found[1] for found in named if found and find_zone(found[1])), None)
+    return replace(spelling, timezone=zone) if zone else spelling
 
 
 def _blocks(
@@ -48,6 +62,7 @@ def _blocks(
     clocks = _time_columns(header, columns, spelling, need_time)
     time = next(iter(clocks.values()), None)
     current: dict[str, pd.Series] = {}
+    repeats: Counter[str] = Counter()
     for position, (name, column) in enumerate(zip(header, columns, strict=True)):
         if position in clocks:
             if time is not None and current and not clocks[position].equals(time):
@@ -55,7 +70,7 @@ def _blocks(
                 current = {}
             time = clocks[position]
         elif name or not _is_filler(column):
-            _add(current, name or f"column{position + 1}", column)
+            _add(current, name or f"column{position + 1}", column, repeats)
     yield _Block(time, current)
 
 
@@ -71,7 +86,7 @@ def _time_columns(
     times = [position for position in named if _is_time(columns[position], spelling, ordered_will_do=True)]
     # Beside dates, small numbers under a name like time_ms are durations.
     times = [
-        position for position in times if is_calendar_time(to_seconds(columns[position], spelling))
+        position for position in times if is_calendar_time(as_written(columns[position], spelling))
     ] or times
     if times or (named and need_time):
         first = max(times or named, key=lambda position: columns[position].nunique())
@@ -90,7 +105,7 @@ def _time_columns(
 
 
 def _is_time(column: pd.Series, spelling: Spelling, ordered_will_do: bool, unnamed: bool = False) -> bool:
-    seconds = to_seconds(column, spelling)
+    seconds = as_written(column, spelling)
     known = seconds[~np.isnan(seconds)]
     if not known.size or (unnamed and 2 * known.size < len(column)):
         return False
@@ -117,18 +132,19 @@ def _is_filler(column: pd.Series) -> bool:
     return bool(numbers.is_unique and (numbers % 1 == 0).all())
 
 
-def _add(columns: dict[str, pd.Series], name: str, column: pd.Series) -> None:
+def _add(columns: dict[str, pd.Series], name: str, column: pd.Series, repeats: Counter[str]) -> None:
     """Two series may have one legend, and both are kept."""
-    unique, count = name, 1
+    if name in columns and columns[name].equals(column):
+        return
+    unique = name
     while unique in columns:
-        if count == 1 and columns[unique].equals(column):
-            return
-        count += 1
-        unique = f"{name} ({count})"
+        repeats[name] += 1
+        (metric, labels), number = parse_series(name), repeats[name] + 1
+        unique = format_series(metric, labels | {"repeat": str(number)}) if labels else f"{name} ({number})"
     columns[unique] = column
 
 
-def _frame(block: _Block, spelling: Spelling, separator: str) -> pd.DataFrame:
+def _frame(block: _Block, spelling: Spelling, separator: str) -> Sampled:
     columns, seconds = block.columns, None
     if block.time is not None:
         seconds = to_seconds(block.time, spelling)
@@ -140,11 +156,10 @@ def _frame(block: _Block, spelling: Spelling, separator: str) -> pd.DataFrame:
             return long
     numbers = to_numbers(columns, spelling.decimal, separator)
     if not numbers:
-        raise InputError("no column beside the time holds numbers. Export the values as well.")
-    if texts := [name for name in columns if name not in numbers]:
-        log.warning("Columns left out, as they hold no numbers: %d, first %r.", len(texts), texts[0])
+        raise NoSeries("no column beside the time holds numbers. Export the values as well.")
+    warn_left_out([name for name in columns if name not in numbers])
     frame = pd.DataFrame(np.array(list(numbers.values())).T, seconds, list(numbers), copy=False)
-    return frame.dropna(how="all").reset_index(drop=True) if seconds is None else in_order(frame)
+    return Sampled(frame.dropna(how="all").reset_index(drop=True) if seconds is None else in_order(frame))
 
 
 def _timed_rows(column: pd.Series, seconds: Floats) -> NDArray[np.bool_]:

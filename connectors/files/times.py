@@ -9,29 +9,55 @@ import pandas as pd
 from connectors.errors import InputError
 from connectors.files.numbers import Floats, shown_mark, to_number
 from connectors.files.spelling import AS_SHOWN, DateOrder, Spelling
+from connectors.files.zones import OFFSET, Mask, epoch_seconds, from_local, unfolded
 
 DAY = 86_400.0
 CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?", re.IGNORECASE)
 _EARLIEST, _LATEST = 1e8, 1e10  # 1973 and 2286
+_LONGEST = 100  # characters of a time
 _SPREADSHEET_1970 = 25_569  # spreadsheets count days from the end of 1899
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d),?(.*)")
 _DATE = re.compile(r"\d{4}.*\d|\d.*\d{4}|\d+-[A-Za-z]{3}-\d\d")
-_ZONE = re.compile(r"(?:\d ?Z|UTC|GMT|:\d\d(?:\.\d+)? ?[-+]\d\d(?::?\d\d)?|T\d{6}[-+]\d+)(?: \d{4})?$")
-# JavaScript writes "GMT+0100 (CET)" and Go "+0100 CET". Only the offset is reliable.
-_WORDY_OFFSET = re.compile(r" (?:GMT|UTC)?([-+]\d\d:?\d\d)(?: \(.*\)| [A-Z]+)?$")
+_ZONE = re.compile(
+    r"(?:\d ?Z|UTC|GMT|:\d\d(?:[.,]\d+)?(?: ?[APap][Mm])? ?[-+]\d\d(?::?\d\d)?|T\d{6}[-+]\d+)(?: \d{4})?$"
+)
+# JavaScript writes "GMT+0100 (CET)" and Go "+0100 CET". Only the offset is reliable. The lenient parser
+# would take GMT+2 for two hours west, as POSIX does and no person means.
+_WORDY_OFFSET = re.compile(
+    rf"(?: ?\(?(?:GMT|UTC) ?|(?<=\d) (?=[-+]\d\d:?\d\d)){OFFSET}\)?(?: \(.*\)| [A-Z]+)?( \d{{4}})?$",
+    re.IGNORECASE,
+)
 _BEFORE_CLOCK = re.compile(r"(?: @ |_|(?<=/\d{4}):)(?=\d\d:\d\d)")  # as in Kibana and access logs
+
+# Seconds, and which of them were read off a clock that names no zone.
+_Reading = tuple[Floats, Mask]
 
 
 def to_seconds(column: pd.Series, spelling: Spelling) -> Floats:
     """NaN where a cell is not a time. Small numbers are taken as seconds from any start."""
+    seconds, local = _read(column, spelling)
+    if local.any():
+        clock = np.where(local, seconds, np.nan)
+        instants = unfolded(clock) if spelling.timezone == "UTC" else from_local(clock, spelling.timezone)
+        seconds = np.where(local, instants, seconds)
+    return seconds
+
+
+def as_written(column: pd.Series, spelling: Spelling) -> Floats:
+    """The same without regard to zones, which is enough to tell whether a column holds times."""
+    return _read(column, spelling)[0]
+
+
+def _read(column: pd.Series, spelling: Spelling) -> _Reading:
     if column.dtype.kind == "M":
-        return _stamps_to_seconds(pd.DatetimeIndex(column), spelling.timezone)
+        stamps = pd.DatetimeIndex(column)
+        return epoch_seconds(stamps), np.full(len(stamps), stamps.tz is None)
     codes, distinct = pd.factorize(column)  # a long table repeats each time for every series
     if column.dtype.kind in "fiu":
-        seconds = _numbers_to_seconds(distinct.to_numpy(np.float64), spelling)
+        seconds, local = _read_numbers(distinct.to_numpy(np.float64), spelling)
     else:
-        seconds = _cells_to_seconds([str(cell).strip() for cell in distinct], spelling)
-    return np.append(seconds, np.nan)[codes]
+        seconds, local = _read_cells([str(cell).strip()[:_LONGEST] for cell in distinct.tolist()], spelling)
+    return np.append(seconds, np.nan)[codes], np.append(local, False)[codes]
 
 
 def read_time(text: str, spelling: Spelling = AS_SHOWN) -> float:
@@ -45,47 +71,50 @@ def is_calendar_time(seconds: Floats) -> bool:
     return bool(2 * np.sum((seconds > _EARLIEST) & (seconds < _LATEST)) > np.sum(~np.isnan(seconds)))
 
 
-def _cells_to_seconds(cells: list[str], spelling: Spelling) -> Floats:
+def _read_cells(cells: list[str], spelling: Spelling) -> _Reading:
+    if all(map(str.isdecimal, cells)):
+        return _read_numbers(np.array(list(map(float, cells))), spelling)
     mark = shown_mark(cells[:100]) or "point"
     sample = [cell for cell in cells[:100] if any(map(str.isdigit, cell))]
     if 2 * sum(bool(CLOCK.fullmatch(cell)) for cell in sample) > len(sample):
-        seconds = _texts_to_seconds([f"1970-01-02 {cell}" for cell in cells], spelling)
+        seconds, local = _read_texts([f"1970-01-02 {cell}" for cell in cells], spelling)
         known = ~np.isnan(seconds)
         seconds[known] = np.unwrap(seconds[known], period=DAY)
-        return seconds
+        return seconds, local
     if 2 * sum(not np.isnan(to_number(cell, mark)) for cell in sample) > len(sample):
-        return _numbers_to_seconds(np.array([to_number(cell, mark) for cell in cells]), spelling)
-    return _texts_to_seconds(cells, spelling)
+        return _read_numbers(np.array([to_number(cell, mark) for cell in cells]), spelling)
+    return _read_texts(cells, spelling)
 
 
-def _numbers_to_seconds(numbers: Floats, spelling: Spelling) -> Floats:
+def _read_numbers(numbers: Floats, spelling: Spelling) -> _Reading:
     known = np.unique(numbers[np.isfinite(numbers)])
+    absolute = np.zeros(len(numbers), np.bool_)
     if not known.size:
-        return np.full(len(numbers), np.nan)
+        return np.full(len(numbers), np.nan), absolute
     middle = known[len(known) // 2]
     if re.fullmatch(r"20[0-4]\d[01]\d[0-3]\d(\d{4}|\d{6})?\.0", str(middle)):
-        return _texts_to_seconds([f"{number:.0f}" for number in numbers], spelling)
+        return _read_texts([f"{number:.0f}" for number in numbers], spelling)
     if 36_500 < middle < 73_000 and len(known) > 1 and np.median(np.diff(known)) < 0.05:
         seconds = (np.where(numbers < 73_000, numbers, np.nan) - _SPREADSHEET_1970) * DAY
         # A fraction of a day is saved with too few digits to hit the second.
         seconds = seconds.round(0 if np.median(np.diff(known)) * DAY > 0.8 else 3)
-        return _stamps_to_seconds(pd.DatetimeIndex(pd.to_datetime(seconds, unit="s")), spelling.timezone)
+        return seconds, ~absolute
     if middle < _EARLIEST:
-        return np.where(np.isfinite(numbers), numbers, np.nan)
+        return np.where(np.isfinite(numbers), numbers, np.nan), absolute
     seconds = numbers / np.select([numbers >= 1e17, numbers >= 1e14, numbers >= 1e11], [1e9, 1e6, 1e3], 1.0)
-    return np.where((seconds > _EARLIEST / 2) & (seconds < _LATEST), seconds, np.nan)
+    return np.where((seconds > _EARLIEST / 2) & (seconds < _LATEST), seconds, np.nan), absolute
 
 
-def _texts_to_seconds(cells: list[str], spelling: Spelling) -> Floats:
+def _read_texts(cells: list[str], spelling: Spelling) -> _Reading:
     dates = [_DAY_AND_MONTH.fullmatch(cell) for cell in cells]
     if not any(dates):
-        return _parse(cells, spelling.timezone)
+        return _parse(cells)
 
-    def read(order: DateOrder) -> Floats:
+    def read(order: DateOrder) -> _Reading:
         rewritten = [
             _year_first(date, order) if date else cell for date, cell in zip(dates, cells, strict=True)
         ]
-        return _parse(rewritten, spelling.timezone)
+        return _parse(rewritten)
 
     found = [date for date in dates if date]
     order = spelling.dates or _shown_order(found)
@@ -93,7 +122,7 @@ def _texts_to_seconds(cells: list[str], spelling: Spelling) -> Floats:
         return read(order)
     # Samples that run through midnight are without a hole in the right reading only.
     readings = [read("day-first"), read("month-first")]
-    unbroken = [times for times in readings if (np.diff(np.sort(times[~np.isnan(times)])) < DAY).all()]
+    unbroken = [one for one in readings if not (np.diff(np.sort(one[0])) >= DAY).any()]
     if len(unbroken) == 1:
         return unbroken[0]
     doubtful = next(date[0] for date in found if int(date[1]) != int(date[3]))
@@ -119,30 +148,18 @@ def _year_first(date: re.Match[str], order: DateOrder) -> str:
     return f"{date[4] if len(date[4]) == 4 else '20' + date[4]}-{month:0>2}-{day:0>2}{date[5]}"
 
 
-def _parse(cells: list[str], timezone: str) -> Floats:
-    texts = [_WORDY_OFFSET.sub(r" \1", cell) if _DATE.search(cell) else "" for cell in cells]
+def _parse(cells: list[str]) -> _Reading:
+    texts = [_WORDY_OFFSET.sub(_plain_offset, cell) if _DATE.search(cell) else "" for cell in cells]
     stamps = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
     if len(stamps) - len(stamps.dropna()) > texts.count(""):
         with warnings.catch_warnings(action="ignore"):
             spaced = [_BEFORE_CLOCK.sub(" ", text) for text in texts]
             stamps = pd.to_datetime(spaced, format="mixed", utc=True, errors="coerce")
-    seconds = _stamps_to_seconds(stamps, "UTC")
-    if timezone != "UTC":
-        local = np.array([not _ZONE.search(text) for text in texts], np.bool_)
-        seconds[local] = _stamps_to_seconds(stamps[local].tz_localize(None), timezone)
-    return np.where(np.abs(seconds) < _LATEST, seconds, np.nan)
+    seconds = epoch_seconds(stamps)
+    local = np.array([not _ZONE.search(text) for text in texts], np.bool_)
+    return np.where(np.abs(seconds) < _LATEST, seconds, np.nan), local
 
 
-def _stamps_to_seconds(stamps: pd.DatetimeIndex, timezone: str) -> Floats:
-    if stamps.tz is None:
-        local = stamps.tz_localize(timezone, ambiguous="NaT", nonexistent="NaT")
-        unclear = stamps[local.isna()].dropna()
-        if len(unclear):
-            raise InputError(
-                f"{unclear[0]} happened twice or never in {timezone}, as the clocks changed. "
-                "Export the file in UTC or with Unix times."
-            )
-        stamps = local
-    microseconds = stamps.tz_convert(None).to_numpy().astype("datetime64[us]")
-    seconds: Floats = (microseconds - np.datetime64(0, "us")) / np.timedelta64(1, "s")
-    return seconds
+def _plain_offset(match: re.Match[str]) -> str:
+    sign, hours, minutes, year = match.groups("")
+    return f" {'+' if sign == '+' else '-'}{hours:0>2}:{minutes:0>2}{year}"

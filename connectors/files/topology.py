@@ -4,7 +4,7 @@ from pathlib import Path
 
 from connectors.context import Context, Placement
 from connectors.errors import InputError
-from connectors.files.content import about, as_text, read_bytes
+from connectors.files.content import about, as_text, read_tables
 from connectors.files.delimited import Row, split_head, split_line
 from connectors.files.vocabulary import COLUMNS, plain
 
@@ -14,26 +14,32 @@ _Header = tuple[int, int, int]  # the number of lines before the pairs, and the 
 
 def read_topology(path: Path | str) -> Pairs:
     """(caller, callee) pairs, each once, in the file's order."""
-    with about(Path(path)):
-        return _calls(_rows(Path(path)))
+    declared = read_declared(Path(path))
+    if declared.placement and not declared.calls:
+        raise InputError(
+            f"{path}: it says what runs where, not who calls whom. Give a table of caller,callee."
+        )
+    return declared.calls
 
 
 def read_declared(path: Path) -> Context:
-    """Calls or placement, as the header says."""
+    """Calls or placement, as the header says. A workbook may have a sheet of each."""
+    context = Context()
     with about(path):
-        rows = _rows(path)
-        if not _named(rows, ["caller"], ["callee"]) and (
-            header := _named(rows, COLUMNS["guest"], COLUMNS["node"])
-        ):
-            pairs = _pairs(rows, header, "an entity with its node")
-            return Context(placement=tuple(Placement(entity, "", node) for entity, node in pairs))
-        return Context(_calls(rows))
+        for data in read_tables(path).values():
+            context = _declared(data).over(context)
+    return context
 
 
-def _rows(path: Path) -> list[Row]:
-    data = read_bytes(path)
+def _declared(data: bytes) -> Context:
     separator, _ = split_head(data)
-    return [split_line(line.replace("\xa0", " "), separator) for line in as_text(data)]
+    rows = [split_line(line.replace("\xa0", " "), separator) for line in as_text(data)]
+    if not _named(rows, ["caller"], ["callee"]) and (
+        header := _named(rows, COLUMNS["guest"], COLUMNS["node"])
+    ):
+        pairs = _pairs(rows, header, "an entity with its node")
+        return Context(placement=tuple(Placement(entity, "", node) for entity, node in pairs))
+    return Context(_calls(rows))
 
 
 def _calls(rows: list[Row]) -> Pairs:

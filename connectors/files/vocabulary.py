@@ -26,4 +26,4 @@ def plain(name: str) -> str:
 
 
 def names_time(name: str) -> bool:
-    return _TIME_NAME.fullmatch(name.strip()) is not None
+    return len(name) < 100 and _TIME_NAME.fullmatch(name.strip()) is not None

@@ -37,12 +37,8 @@ def _seconds(moment: Moment) -> float:
     return stamp.timestamp()
 
 
-def to_grid(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
-    """Floats on Unix seconds that end at the last sample, with NaN where there is none.
-
-    Rows are evenly spaced, or keep their own times where that would merge two samples of a series.
-    Only series that are quicker than most have samples averaged.
-    """
+def as_samples(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
+    """Floats on ascending, distinct Unix seconds, under distinct names. No sample is moved."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"expected a DataFrame with one column per series, not a {type(frame).__name__}.")
     times, values = _times(frame.index), _numbers(frame)
@@ -50,18 +46,30 @@ def to_grid(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
     usable = ~np.isnan(values).all(axis=1) & (times <= latest)
     if not usable.all():
         times, values = times[usable], values[usable]
-    grid = pd.DataFrame(values, index=times, columns=frame.columns.map(str), copy=False)
-    if grid.columns.has_duplicates:
-        grid = _join_namesakes(grid)
+    samples = pd.DataFrame(values, index=times, columns=frame.columns.map(str), copy=False)
+    if samples.columns.has_duplicates:
+        samples = _join_namesakes(samples)
+    in_order = samples.index.is_monotonic_increasing and samples.index.is_unique
+    return samples if in_order else samples.groupby(level=0).last()
+
+
+def to_grid(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
+    return on_grid(as_samples(frame, until))
+
+
+def on_grid(grid: pd.DataFrame) -> pd.DataFrame:
+    """What `as_samples` gave, on rows that end at the last sample, with NaN where there is none.
+
+    Rows are evenly spaced, or keep their own times where that would merge two samples of a series.
+    Only series that are quicker than most have samples averaged.
+    """
+    times, values = grid.index.to_numpy(), grid.to_numpy()
     spacing = _spacing(times, values)
     if not spacing.size:
-        return grid.groupby(level=0).last()
+        return grid
     end, step = times.max(), _step(spacing)
     if np.array_equal(np.rint((times - end) / step), np.arange(1 - len(times), 1)):
         return at_usual_pace(grid)
-    if not (grid.index.is_monotonic_increasing and grid.index.is_unique):
-        grid = grid.groupby(level=0).last()
-    times = grid.index.to_numpy()
     offsets = np.rint((times - end) / step)
     if not np.diff(offsets).all():
         series, moments = np.nonzero(grid.notna().to_numpy().T)

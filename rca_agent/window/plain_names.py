@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from rca_agent.window.vocabulary import is_metric_word, kind_of, words
 
+_LONGEST = 300  # trying every split of a longer name would take too long
 _SEPARATOR = re.compile(r"(?<=[^\W_])(?:[_.:/]+| - | )(?=[^\W_])")
 
 
@@ -30,7 +31,7 @@ def split_plain_names(names: Sequence[str]) -> dict[str, tuple[str, str]]:
 
 def _splits(name: str) -> list[tuple[str, str]]:
     options = []
-    for separator in _SEPARATOR.finditer(name):
+    for separator in _SEPARATOR.finditer(name if len(name) <= _LONGEST else ""):
         head, tail = name[: separator.start()], name[separator.end() :]
         # A service may well be called "queue" or "storage".
         if not _only_metric_words(head) or kind_of(tail) != "unknown":

@@ -1,5 +1,6 @@
 """What each series is: whose, of which kind, in which unit. What nobody has stated is guessed."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ __all__ = [
 ]  # fmt: skip
 
 Stated = Mapping[str, SeriesInfo]  # `Context.series`
+_REPEAT = re.compile(r"(.+)(?:\.[1-9]\d?| \(\d+\))")
 _NOTHING = SeriesInfo()
 _SIGNS: dict[Harmful, int] = {"up": 1, "down": -1, "both": 0}
 
@@ -56,21 +58,25 @@ def describe(columns: Iterable[object], stated: Stated | None = None) -> list[Se
 def catalogue(columns: Iterable[object], stated: Stated | None = None) -> tuple[list[Series], Entities]:
     """One Series per column, and the entities that they belong to."""
     names = list(map(str, columns))
-    infos = _look_up(names, stated) if stated else [_NOTHING] * len(names)
-    owned = list(map(_ownership, names, infos))
+    originals = _originals(names)
+    infos = _look_up(originals, stated) if stated else [_NOTHING] * len(names)
+    if stated and originals != names:
+        infos = [stated.get(name, _NOTHING).over(info) for name, info in zip(names, infos, strict=True)]
+    owned = list(map(_ownership, originals, infos))
     plain = split_plain_names([one.metric for one in owned if one.owner is None])
     owners = [one.owner or ("", one.labels.get("namespace", ""), plain[one.metric][0]) for one in owned]
     entities = Entities(owners)
     series = []
-    for name, info, one, owner in zip(names, infos, owned, owners, strict=True):
+    for name, original, info, one, owner in zip(names, originals, infos, owned, owners, strict=True):
         metric = one.metric if one.owner else plain[one.metric][1]
         if info.entity and not one.labels:  # a service called "queue" says nothing about its metrics
             metric = metric.removeprefix(f"{owner[2]}_") or metric
         kind, unit, harmful = _meaning(metric, info.kind, info.unit, info.harmful)
         series.append(
             Series(
-                name, metric, one.labels, entities.name(owner), kind, unit, harmful, one.shared_name,
-                one.instance, entities.name(one.client) if one.client else None, one.machine, one.probe,
+                name, metric, one.labels, entities.name(owner), kind, unit, harmful,
+                one.shared_name + name[len(original) :], one.instance,
+                entities.name(one.client) if one.client else None, one.machine, one.probe,
                 info.kind is None,
             )
         )  # fmt: skip
@@ -99,6 +105,16 @@ def unmatched(stated: Stated, columns: Collection[str]) -> list[str]:
 def forget_names() -> None:
     """Let go of the names seen so far, most of which are dead after a while of pod churn."""
     ownership.cache_clear()
+
+
+def _originals(names: list[str]) -> list[str]:
+    """Without the number that pandas or a file reader gave to a repeated name: `cpu.1`, `cpu (2)`."""
+    repeats = {name: found[1] for name in names if name[-1:] != "}" and (found := _REPEAT.fullmatch(name))}
+    if not repeats:
+        return names
+    known = set(names)
+    repeats = {name: first for name, first in repeats.items() if first in known or first.endswith("}")}
+    return [repeats.get(name, name) for name in names]
 
 
 def _look_up(names: Sequence[str], stated: Stated) -> list[SeriesInfo]:

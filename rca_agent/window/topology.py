@@ -8,12 +8,12 @@ from difflib import get_close_matches
 
 from connectors.context import Context
 from rca_agent.window.entities import Entities
+from rca_agent.window.listing import listed
 from rca_agent.window.series import Series
 
 _ADDRESS = re.compile(r"^\w+://|(?:\.[\w-]+)?\.svc(?:\.[\w.]+)?(?::\d+)?/?$|:\d+/?$")
 _AFFIX = re.compile(r"^(?:svc|service|srv)[\W_]+|[\W_]*(?:svc|service)$|[\W_]+(?:srv|deployment|deploy|app)$")
 _SHORTEST_WITH_TYPO = 4
-_SHOWN = 3
 _COMPARED = 5000  # entities searched for the nearest, which is slow
 
 
@@ -27,10 +27,9 @@ class Matched:
     def notes(self) -> Iterator[str]:
         if self.renamed:
             taken = [f"{written!r} as {name!r}" for written, name in self.renamed.items()]
-            yield f"In the topology, read {_some(taken[:_SHOWN], len(taken))}."
+            yield f"In the topology, read {listed(taken)}."
         if self.unmatched:
-            shown = [self._with_nearest(name) for name in self.unmatched[:_SHOWN]]
-            yield f"In the topology, no entity matches {_some(shown, len(self.unmatched))}."
+            yield f"In the topology, no entity matches {listed(self.unmatched, self._with_nearest)}."
 
     def _with_nearest(self, name: str) -> str:
         spelled = {entity.casefold(): entity for entity in self.entities[:_COMPARED]}
@@ -116,7 +115,3 @@ def _without_a_letter(stem: str) -> Iterator[str]:
 def _marks(name: str) -> list[str]:
     """What tells siblings apart, as in `shard-a` and `db2`."""
     return re.findall(r"\d+|(?<![^\W_])[a-z]{1,2}(?![^\W_])", _ADDRESS.sub("", name.casefold()))
-
-
-def _some(shown: list[str], count: int) -> str:
-    return ", ".join(shown) + (f" and {count - len(shown)} more" if count > len(shown) else "")

@@ -153,3 +153,39 @@ def test_an_empty_label_is_left_out_of_the_name(saved):
         'cpu{pod="p"}',
         "cpu",
     ]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "names"),
+    [
+        ("time,service,value,errors", "{0},{2},{3},{4}", ["metrics", "errors"]),
+        ("time,name,service,value,max", "{0},cpu,{2},{3},{4}", ["cpu", "cpu_max"]),
+        ("id,time,errors,service,value,note", "{4},{0},{4},{2},{3},seen {4}", ["metrics", "errors"]),
+    ],
+)
+def test_further_columns_of_values_are_read_and_others_are_named(saved, caplog, header, row, names):
+    text = "\n".join([header, *(row.format(*sample, n) for n, sample in enumerate(SAMPLES)), ""])
+    values = [[1.5, 2.5], [3, 4], [0, 2], [1, 3]]
+    expected = [f'{name}{{service="{service}"}}' for name in names for service in "ab"]
+    assert columns(read_files([saved(text)]).frame) == dict(zip(expected, values, strict=True))
+    assert ("Columns left out" in caplog.text) == ("note" in header)
+
+
+@pytest.mark.parametrize(
+    "labels", ["[" * 5000, "a" * 100_000, "a=" + " " * 100_000 + "b", "a=b " * 25_000], ids=len
+)
+def test_long_or_nested_text_among_the_labels_is_read(saved, labels):
+    assert read_files([saved(f"time,name,labels,value\n{START},m,{labels},1\n")]).frame.shape == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,name,pod,value\n" + "".join(f"{START + n},m,p{n},1\n" for n in range(9000)),
+        "time," + ",".join(f"m{n}" for n in range(9000)) + "".join(f"\n{n},1" for n in range(9000)),
+    ],
+    ids=["long", "wide"],
+)
+def test_a_small_file_that_would_spread_into_gaps_is_refused(saved, text):
+    with pytest.raises(InputError, match="hardly share any"):
+        read_files([saved(text)])

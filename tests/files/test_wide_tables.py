@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 
 from connectors.errors import InputError
 from connectors.files import Spelling, limits, read_files
-from connectors.files.delimited import read_sheet
+from connectors.files.delimited import find_layout, read_sheet
 from connectors.files.long_table import label_columns
-from connectors.files.plain_csv import plain_frame
+from connectors.files.plain_table import plain_frame
 from connectors.files.table import table_frame
+from rca_agent.window.series import describe
 
 START = 1801389600  # 2027-01-31 10:00:00 UTC
 TIMES = [START, START + 15, START + 30]
@@ -274,8 +275,7 @@ def test_parquet_without_pyarrow_says_what_to_install(saved, monkeypatch):
         (CLEAN.replace("-0.25", "-0,25,7"), "line 3 has more cells"),
         (CLEAN.replace("-0.25", '"-0.25'), "quotation mark"),
         ("time,a\n1.80139E+09,1\n1.80139E+09,2\n1.80139E+09,4\n", "all their digits"),
-        (CLEAN.encode("cp1252"), "not UTF-8"),
-        (b"time,a\n" + b"1,2\n" * 5000 + b"2,\xb5\n", "not UTF-8"),
+        (b"time,a\n" + b"1,2\n" * 5000 + b"2,\x81 \n", "unusual encoding"),
         ("\ufeff", "empty"),
         (gzip.compress(CLEAN.encode())[:-12], "damaged"),
         (b"PK\x03\x04....", "workbook"),
@@ -320,8 +320,10 @@ def test_the_quick_reader_agrees_with_the_general_one(separator, rows):
     lines = [",".join("" if x is None else repr(x) for x in [START + n, *row]) for n, row in enumerate(rows)]
     text = "\n".join(["time,a,b,c", *lines, ""]).replace(",", separator)
     data = (text.replace(".", ",") if separator == ";" else text).encode()
-    general = table_frame(read_sheet(data, label_columns), Spelling(), need_time=True)
-    pd.testing.assert_frame_equal(plain_frame(data, Spelling()), general)
+    general = table_frame(
+        read_sheet(data, find_layout(data), label_columns), Spelling(), need_time=True
+    ).frame
+    pd.testing.assert_frame_equal(plain_frame(data, find_layout(data), Spelling()), general)
 
 
 PIECES = [
@@ -358,3 +360,13 @@ def test_any_text_is_read_or_refused(tmp_path_factory, rows, separator, need_tim
     else:
         assert frame.index.is_monotonic_increasing and frame.index.is_unique and frame.columns.is_unique
         assert (frame.dtypes == np.float64).all()
+
+
+@pytest.mark.parametrize("pattern", ['cpu{{service="{}"}}', '{{service="{}"}}', "{}_cpu", "cpu_{}", "{}"])
+def test_a_repeated_column_belongs_to_the_same_entity(saved, pattern):
+    names = [pattern.format(service) for service in ("db", "db", "web")]
+    path = saved(pd.DataFrame([[1, 2, 3], [5, 4, 1]], columns=names).to_csv(index_label="time"))
+    for frame in (read_files([path]).frame, pd.read_csv(path, index_col=0)):
+        series = describe(frame.columns)
+        assert [one.entity for one in series] == ["db", "db", "web"]
+        assert len({one.shared_name for one in series}) == 3

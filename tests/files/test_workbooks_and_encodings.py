@@ -1,0 +1,107 @@
+import io
+import zipfile
+
+import pandas as pd
+import pytest
+from openpyxl import Workbook
+
+from connectors.context import Context, Placement
+from connectors.errors import InputError
+from connectors.files import Spelling, read_files
+from connectors.files.topology import read_declared
+
+START = 1801389600  # 2027-01-31 10:00:00 UTC
+TIMES = [START, START + 15, START + 30]
+STAMPS = pd.to_datetime(TIMES, unit="s").to_pydatetime().tolist()
+
+
+def workbook(**sheets):
+    book = Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def table(name, values):
+    return [["Time", name], *zip(STAMPS, values, strict=True)]
+
+
+def test_a_sheet_with_a_title_dates_and_an_error(saved):
+    rows = [["Last night"], [], *table('cpu{pod="a",service="b"}', [1.234, "#N/A", 1e-7])]
+    frame = read_files([saved(workbook(data=rows), "m.xlsx")], Spelling(timezone="UTC+1")).frame
+    assert frame['cpu{pod="a",service="b"}'].dropna().to_dict() == {START - 3600: 1.234, START - 3570: 1e-7}
+
+
+def test_a_long_sheet_keeps_its_labels_as_written(saved):
+    rows = [[time, "cpu", node, 2] for time in TIMES for node in ("007", "NA", 7)]
+    frame = read_files([saved(workbook(data=[["time", "name", "node", "value"], *rows]))]).frame
+    assert list(frame) == ['cpu{node="007"}', 'cpu{node="NA"}', 'cpu{node="7"}']
+
+
+def test_sheets_are_joined_like_files_and_notes_are_named(saved, caplog):
+    book = workbook(
+        about=[["By", "me"], ["For", "you"]], web=table("cpu", [1, 3, 2]), db=table("cpu", [6, 4, 5])
+    )
+    assert read_files([saved(book)]).frame.to_dict("list") == {"web_cpu": [1, 3, 2], "db_cpu": [6, 4, 5]}
+    assert "Sheets left out, as they hold no series: 'about'" in caplog.text
+
+
+def test_a_topology_in_a_workbook(saved):
+    book = workbook(calls=[["Caller", "Callee"], ["web", "db"]], nodes=[["Service", "Host"], ["db", "n1"]])
+    assert read_declared(saved(book)) == Context((("web", "db"),), (Placement("db", "", "n1"),))
+
+
+def stray_cell():
+    book = Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def other_archive():
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        archive.writestr("metrics.csv", "time,a\n1,2\n")
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (lambda: workbook(a=table("x", [1, 2, 3]), b=table("y", [1, "about 2", 3])), "sheet 'b': line 3"),
+        (
+            lambda: workbook(a=[["x", "y"], [3, 2], [1, 5], [2, 1]], b=[["hello"]]),
+            "sheet 'a': .*no time column",
+        ),
+        (lambda: workbook(a=table("x", [1, 2, 3]))[:-200], "damaged"),
+        (lambda: b"\xd0\xcf\x11\xe0" + bytes(600), "damaged or encrypted"),
+        (workbook, "every sheet is empty"),
+        (stray_cell, "XFD1048576"),
+        (other_archive, "another kind of archive"),
+    ],
+)
+def test_bad_workbooks_are_refused(saved, content, message):
+    with pytest.raises(InputError, match=message):
+        read_files([saved(content())])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        *(("cp1252", name) for name in ("café", "Größe", "Latenz µs", "temp °C", "coût €", "año")),
+        *(("cp932", name) for name in ("応答時間", "メモリ", "CPU使用率", "表", "①注文")),
+        *(("utf-8", name) for name in ("coût €", "①", "задержка")),
+    ],
+)
+def test_csv_as_excel_saves_it(saved, encoding, name):
+    text = f"time;{name}\r\n" + "".join(f"{START + n};{n % 7},5\r\n" for n in range(500))
+    frame = read_files([saved(text.encode(encoding))]).frame
+    assert list(frame) == [name]
+    assert frame[name].iloc[:2].tolist() == [0.5, 1.5]
+
+
+def test_one_sign_far_down_in_windows_1252(saved):
+    text = "time,a\n" + "".join(f"{n},{n % 3} ms\n" for n in range(5000)) + "5000,250 µs\n"
+    assert read_files([saved(text.encode("cp1252"))]).frame["a"].iloc[-1] == pytest.approx(250e-6)
