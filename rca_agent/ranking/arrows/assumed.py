@@ -44,7 +44,9 @@ def _from_the_dead(abnormal: Signals, signals: Signals, structure: Structure) ->
     """
     failing = [key for key in abnormal if key.kind == ERRORS]
     for dead in [key for key in abnormal if key.kind == DOWN][:_MOST_DOWN]:
-        callers = {Key(one, ERRORS) for one, other in structure.calls if other == dead.entity} & signals.keys()
+        callers = {
+            Key(one, ERRORS) for one, other in structure.calls if other == dead.entity
+        } & signals.keys()
         hurt = [caller.entity for caller in callers if caller in abnormal]
         for key in failing:
             tied = not callers or any(structure.connects(caller, key.entity) for caller in hurt)
