@@ -47,6 +47,12 @@ def test_a_fault_that_is_over_has_its_start_its_end_and_its_real_level(minutes_a
         assert ask(frame, at=end).top_cause.entity == "db"
 
 
+def test_a_regular_burst_is_neither_a_fault_nor_no_change():
+    frame = shop(faulty=())
+    frame[DB_CPU] = np.where(np.arange(160) % 20 < 4, 2.0, 0.2)
+    assert story.title(ask(frame, DB_CPU)) == "Nothing is abnormal"
+
+
 def test_a_lull_between_bursts_is_no_end():
     frame = shop(faulty=())
     frame.loc[frame.index[[-20, -19, -18, -12, -11, -10, -5, -4]], DB_CPU] *= 30

@@ -82,10 +82,13 @@ class Exhibits:
         return None
 
     def departure(self, row: int, began: int, sign: float) -> Evidence | None:
-        """Of a stretch that the ranker made nothing of."""
+        """Of a stretch that the ranker made nothing of, unless the series often goes that far."""
         column, entity = self._column(row), self._window.series[row].entity
-        found = self._course(column, began, sign)
-        return self._of_course(column, entity, *found, row) if found and found[1].far else None
+        if (found := self._course(column, began, sign)) is None:
+            return None
+        usual, course = found
+        unusual = course.far and not usual.low <= column.values[course.figure] <= usual.high
+        return self._of_course(column, entity, usual, course, row) if unusual else None
 
     def if_came_or_went(self, row: int) -> Evidence | None:
         """Of one series, whereas the ranker follows only whole entities."""
