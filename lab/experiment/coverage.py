@@ -1,6 +1,7 @@
 """How much of a recorded stack the connector understood: its components, its calls and its alerts."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from lab.experiment.questions import Asked
 from lab.experiment.recording import Run
@@ -27,7 +28,7 @@ class Coverage:
 
     def __str__(self) -> str:
         components, calls = {MACHINE, *self.run.jobs} - {"node"}, set(self.run.calls)
-        differences = {
+        differences: dict[str, set[Any]] = {
             "components without an entity": components - self.entities,
             "entities that are no component": self.entities - components,
             "false calls": self.calls - calls,
