@@ -10,10 +10,11 @@ from lab.experiment.recording import LabCase, Recording
 from lab.experiment.replay import replaying
 from lab.experiment.score import Scoreboard
 from rca_agent.evaluation.cases import write_case
+from rca_agent.evaluation.invariants import violations
 
 
 def review(folder: Path, cases: Sequence[LabCase], config: Path | None, export: Path | None) -> str:
-    scores, coverages = Scoreboard(cases), []
+    scores, coverages, untruths = Scoreboard(cases), [], []
     for name in dict.fromkeys(case.recording for case in cases):
         print(f"Replaying {name}", file=sys.stderr)
         recording = Recording(folder / name)
@@ -22,9 +23,12 @@ def review(folder: Path, cases: Sequence[LabCase], config: Path | None, export: 
             for asked in questions(replay, recording, [case for case in cases if case.recording == name]):
                 scores.add(asked)
                 coverages[-1].add(asked)
+                if asked.report:
+                    found = violations(asked.report, asked.question.batch.frame)
+                    untruths += [f"{asked.case.id}: {violation}" for violation in found]
                 if export:
                     _save(export, asked)
-    return "\n".join(map(str, [scores, "", *coverages]))
+    return "\n".join(map(str, [scores, "", *coverages, *untruths]))
 
 
 def _save(folder: Path, asked: Asked) -> None:
