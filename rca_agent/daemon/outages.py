@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from connectors.names import parse_series
 from rca_agent.report.model import Report
 from rca_agent.report.story import certainty
 
@@ -18,7 +19,7 @@ class Finding:
     onset: float = 0.0
     slack: float = 0.0  # two estimates of one onset differ by this much
     confidence: float | None = None
-    signal: str = ""  # the kind of series that shows the cause
+    signs: frozenset[str] = frozenset()  # the cause's abnormal metrics
     victims: frozenset[str] = frozenset()  # that moved when the cause did
     rivals: frozenset[str] = frozenset()
     about: frozenset[str] = frozenset()  # the entities that the alert names
@@ -48,7 +49,7 @@ def finding_of(report: Report, about: Collection[str], slack: float, tied: bool)
         onset=onset,
         slack=slack,
         confidence=cause.confidence,
-        signal=cause.evidence[0].kind,
+        signs=frozenset(parse_series(one.series)[0] for one in cause.evidence),
         victims=frozenset(timely - apart - {cause.entity}),
         rivals=frozenset({one.entity for one in report.causes[1:] if one.confidence >= RIVAL} - apart),
         about=frozenset(about),
@@ -125,7 +126,8 @@ def _same_fault(first: Answered, second: Answered, within: float) -> bool:
         entangled = early.cause in late.victims | late.rivals or late.cause in early.victims | early.rivals
         return entangled and apart <= max(early.slack, late.slack)
     if first.end is not None and late.onset > first.end:  # a relapse, unless it is another kind of trouble
-        return second.start - first.end <= within and early.signal == late.signal
+        alike = len(early.signs & late.signs) >= len(early.signs ^ late.signs)
+        return alike and second.start - first.end <= within
     return apart <= within or (first.end is not None and second.start - first.end <= within)
 
 
