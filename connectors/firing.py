@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Firing:
-    """One unbroken stretch in which an alert's condition held, and in which it came to fire."""
+    """One unbroken stretch in which an alert's condition held, and in which it fired or still may."""
 
     labels: dict[str, str]
     start: float  # the first row at which it was pending or firing

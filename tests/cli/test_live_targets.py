@@ -63,8 +63,8 @@ def server(start):
     return start(servers.prometheus, history=HISTORY, rules=RULES)
 
 
-def ask(server, target):
-    request = Request(prometheus=server.url, at=str(END), target=target)
+def ask(server, target, at=END):
+    request = Request(prometheus=server.url, at=str(at), target=target)
     return load(request, load_config(None, server.url, window="40m"))
 
 
@@ -123,3 +123,7 @@ def test_alerts_that_are_over_are_past_incidents(server):
 
 def test_the_alert_asked_about_is_not_in_the_past(server):
     assert ask(server, "Old").batch.context.past_incidents == ()
+
+
+def test_an_alert_that_has_only_just_fired_is_not_taken_for_its_last_firing(server):
+    assert ask(server, "Slow", at=time_of(143)).batch.context.past_incidents == ((time_of(58), time_of(120)),)

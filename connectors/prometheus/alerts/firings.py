@@ -34,7 +34,8 @@ def firings(client: Client, grid: Grid, name: str | None) -> list[Firing]:
         Firing(dict(identity), float(times[first]), float(times[after - 1]))
         for identity, (active, firing) in sorted(states.items())
         for first, after in np.flatnonzero(np.diff(active, prepend=False, append=False)).reshape(-1, 2)
-        if firing[first:after].any()
+        # The newest row is a few seconds old, so an alert that has only just fired is still pending there.
+        if firing[first:after].any() or after == grid.size
     ]
 
 
