@@ -76,7 +76,8 @@ def analyze(
     window, outage = with_presence(window, known.gaps)
     scope = entities_in_scope(window, known.scope) if target is None else set()
     matched = match_topology(known, window.series, window.entities)
-    structure = known_structure(window, matched.context) if use_graph else Structure()
+    known = matched.context
+    structure = known_structure(window, known) if use_graph else Structure()
     anomalies = find_anomalies(window, _without_incidents(window, known), scope or _around(window, structure))
 
     def learn(quiet: pd.DataFrame) -> Graph | None:

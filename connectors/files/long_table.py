@@ -99,7 +99,7 @@ def _usual_spellings(frame: pd.DataFrame) -> dict[str, str]:
     """Rows that say Carts fill the holes of carts. Series that have samples at the same time stay apart."""
     spellings = defaultdict(list)
     for name in frame.columns:
-        spellings[re.sub(r'\.(?=["{]|$)', "", unicodedata.normalize("NFKC", name).casefold())].append(name)
+        spellings[re.sub(r'\.(?=["{_]|$)', "", unicodedata.normalize("NFKC", name).casefold())].append(name)
     usual: dict[str, str] = {}
     for names in spellings.values():
         if len(names) > 1 and frame[names].count(axis=1).max() == 1:

@@ -1,5 +1,6 @@
 """A table of calls, with the columns `caller` and `callee`, or of placement, with `entity` and `node`."""
 
+import logging
 from pathlib import Path
 
 from connectors.context import Context, Placement
@@ -7,6 +8,8 @@ from connectors.errors import InputError
 from connectors.files.content import about, as_text, read_tables
 from connectors.files.delimited import Row, split_head, split_line
 from connectors.files.vocabulary import COLUMNS, plain
+
+log = logging.getLogger(__name__)
 
 Pairs = tuple[tuple[str, str], ...]
 _Header = tuple[int, int, int]  # the number of lines before the pairs, and the positions of their two ends
@@ -28,6 +31,8 @@ def read_declared(path: Path) -> Context:
     with about(path):
         for data in read_tables(path).values():
             context = _declared(data).over(context)
+    if not context.calls and not context.placement:
+        log.warning("%s declares no call and no placement.", path)
     return context
 
 

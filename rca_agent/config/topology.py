@@ -79,7 +79,7 @@ def _pair(entry: object) -> object:
 def _read(path: Path) -> Context:
     from connectors.files.topology import read_declared  # pandas is slow to import
 
-    if path.suffix not in (".yaml", ".yml", ".json") or not path.exists():
+    if path.suffix.lower() not in (".yaml", ".yml", ".json") or not path.exists():
         return read_declared(path)
     content = read_settings(path)
     section = content.get("topology", content)

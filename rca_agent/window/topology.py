@@ -1,10 +1,13 @@
 """Match the names that someone wrote in a topology with the entities that have series."""
 
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
+from itertools import chain
 
 from connectors.context import Context
 from rca_agent.window.entities import Entities
@@ -13,6 +16,7 @@ from rca_agent.window.series import Series
 
 _ADDRESS = re.compile(r"^\w+://|(?:\.[\w-]+)?\.svc(?:\.[\w.]+)?(?::\d+)?/?$|:\d+/?$")
 _AFFIX = re.compile(r"^(?:svc|service|srv)[\W_]+|[\W_]*(?:svc|service)$|[\W_]+(?:srv|deployment|deploy|app)$")
+_PUNCTUATION = re.compile(r"(?<!\d)[\W_]+|[\W_]+(?!\d)")
 _SHORTEST_WITH_TYPO = 4
 _COMPARED = 5000  # entities searched for the nearest, which is slow
 
@@ -27,7 +31,7 @@ class Matched:
     def notes(self) -> Iterator[str]:
         if self.renamed:
             taken = [f"{written!r} as {name!r}" for written, name in self.renamed.items()]
-            yield f"In the topology, read {listed(taken)}."
+            yield f"Read {listed(taken)}."
         if self.unmatched:
             yield f"In the topology, no entity matches {listed(self.unmatched, self._with_nearest)}."
 
@@ -39,49 +43,70 @@ class Matched:
 
 def match_topology(context: Context, series: Sequence[Series], entities: Entities) -> Matched:
     """`DB`, `db-svc` and `db.shop.svc:5432` are `db`, unless they fit another entity as well."""
-    # A placement with a pod was observed, not written, so its names are right even if they have no series.
-    declared = [one for one in context.placement if not one.pod]
-    written = {name for call in context.calls for name in call}
-    written |= {name for one in declared for name in (one.entity, one.node)}
     known = {one.entity for one in series} | {one.client for one in series if one.client}
-    strange = sorted(
-        name for name in written - known if not entities.has(name) and entities.find(name) not in known
-    )
-    if not strange:
-        return Matched(context, {}, [], [])
-    spellings = _Spellings(entities.bare_names())
-    renamed = {}
-    for name in strange:
-        place, slash, bare = ("", "", name) if "://" in name else name.rpartition("/")
-        if (found := spellings.find(bare)) and entities.has(place + slash + found):
-            renamed[name] = place + slash + found
 
+    def strange(names: Iterable[str]) -> list[str]:
+        return sorted(
+            name for name in set(names) - known if not entities.has(name) and entities.find(name) not in known
+        )
+
+    declared = strange(
+        chain(*context.calls, *((one.entity, one.node) for one in context.placement if not one.pod))
+    )
+    # What was observed may rightly have no series, so only its case and punctuation are put right.
+    observed = strange({one.entity for one in context.placement} | {one.entity for one in context.changes})
+    spellings, renamed = _Spellings(entities.bare_names()), {}
+    for names, find in ((observed, spellings.same), (declared, spellings.find)):
+        for name in names:
+            place, slash, bare = ("", "", name) if "://" in name else name.rpartition("/")
+            if (found := find(bare)) and entities.has(place + slash + found):
+                renamed[name] = place + slash + found
+    unmatched = [name for name in declared if name not in renamed]
+    return Matched(_with_names(context, renamed) if renamed else context, renamed, unmatched, sorted(known))
+
+
+def _with_names(context: Context, renamed: dict[str, str]) -> Context:
     def own(name: str) -> str:
         return renamed.get(name, name)
 
-    context = replace(
+    return replace(
         context,
         calls=tuple((own(caller), own(callee)) for caller, callee in context.calls),
         placement=tuple(
-            one if one.pod else replace(one, entity=own(one.entity), node=own(one.node))
-            for one in context.placement
+            replace(one, entity=own(one.entity), node=own(one.node)) for one in context.placement
         ),
+        changes=tuple(replace(one, entity=own(one.entity)) for one in context.changes),
     )
-    return Matched(context, renamed, [name for name in strange if name not in renamed], sorted(known))
 
 
 class _Spellings:
     """Finds a name in spite of case, punctuation, a usual affix, and a letter added, lost or swapped."""
 
-    def __init__(self, names: Iterable[str]) -> None:
-        self._plain: dict[str, set[str]] = defaultdict(set)
-        self._stems: dict[str, set[str]] = defaultdict(set)
-        self._shortened: dict[str, set[str]] = defaultdict(set)
-        for name in names:
-            self._plain[_plain(name)].add(name)
-            self._stems[stem := _stem(name)].add(name)
-            for shorter in _without_a_letter(stem):
-                self._shortened[shorter].add(name)
+    def __init__(self, names: list[str]) -> None:
+        self._names = names  # indexed only when asked, as nearly always every name is right
+
+    @cached_property
+    def _plain(self) -> dict[str, set[str]]:
+        return self._index(lambda name: [_plain(name)])
+
+    @cached_property
+    def _stems(self) -> dict[str, set[str]]:
+        return self._index(lambda name: [_stem(name)])
+
+    @cached_property
+    def _shortened(self) -> dict[str, set[str]]:
+        return self._index(lambda name: _without_a_letter(_stem(name)))
+
+    def _index(self, keys: Callable[[str], Iterable[str]]) -> dict[str, set[str]]:
+        index = defaultdict(set)
+        for name in self._names:
+            for key in keys(name):
+                index[key].add(name)
+        return index
+
+    def same(self, written: str) -> str | None:
+        fitting = self._plain.get(_plain(written), ())
+        return min(fitting) if len(fitting) == 1 else None
 
     def find(self, written: str) -> str | None:
         fitting = self._plain.get(_plain(written)) or self._stems.get(_stem(written)) or self._typos(written)
@@ -100,7 +125,7 @@ class _Spellings:
 
 def _plain(name: str) -> str:
     """Separators between digits stay, since 10.1.11.1 is not 10.11.1.1."""
-    return re.sub(r"(?<!\d)[\W_]+|[\W_]+(?!\d)", "", name.casefold())
+    return _PUNCTUATION.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
 def _stem(name: str) -> str:

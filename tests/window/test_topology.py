@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from connectors.context import Context, Placement
+from connectors.context import Change, Context, Placement
 from connectors.errors import InputError
 from rca_agent.config import load_config
 from rca_agent.window.series import catalogue
@@ -35,13 +35,14 @@ def matched(**fields):
         ("Front End", "front_end"),
         ("payment", "payments"),
         ("paymnets", "payments"),
+        ("\uff44\uff42", "db"),
         ("MAIL_SVC", "mail-svc"),
     ],
 )
 def test_another_spelling_is_matched_and_named(written, entity):
     found = matched(calls=(("ingress", written),))
     assert found.context.calls == (("ingress", entity),)
-    assert list(found.notes()) == [f"In the topology, read {written!r} as {entity!r}."]
+    assert list(found.notes()) == [f"Read {written!r} as {entity!r}."]
 
 
 @pytest.mark.parametrize(
@@ -67,6 +68,12 @@ def test_only_declared_placement_is_checked():
     observed = Placement("backup", "backup-0", "node-9")
     found = matched(placement=(Placement("DB", "", "node-1"), observed))
     assert found.context.placement == (Placement("db", "", "node-1:9100"), observed)
+    assert not found.unmatched
+
+
+def test_what_was_observed_is_put_right_only_in_case_and_punctuation():
+    found = matched(changes=(Change(1, "Payments", "rollout"), Change(2, "payment", "rollout")))
+    assert [change.entity for change in found.context.changes] == ["payments", "payment"]
     assert not found.unmatched
 
 
