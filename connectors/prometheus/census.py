@@ -90,9 +90,12 @@ def _pace(series: Sample, counter: bool) -> Pace | None:
     if len(samples) < 2:
         return None
     interval = _rounded(statistics.median_low(later[0] - earlier[0] for earlier, later in pairwise(samples)))
-    moves = [later[0] for earlier, later in pairwise(samples) if later[1] != earlier[1]]
-    pauses = [later - earlier for earlier, later in pairwise(moves)]
-    if counter and len(pauses) >= 3 and min(pauses) > 1.5 * interval:
+    if not counter or not series.values:
+        return Pace(interval, interval)
+    moves = [(b[0], float(b[1]) - float(a[1])) for a, b in pairwise(samples) if a[1] != b[1]]
+    pauses = [later[0] - earlier[0] for earlier, later in pairwise(moves)]
+    # A health check, or an idle process's tick of CPU time, keeps a beat too. An export brings more than one.
+    if len(pauses) >= 3 and min(pauses) > 1.5 * interval and statistics.median(size for _, size in moves) > 1:
         # Rare requests come at any time. Exports keep a beat, and skip one only if nothing happened.
         on_beat = [pause for pause in pauses if pause < min(pauses) + 1.5 * interval]
         if len(on_beat) >= _REGULAR * len(pauses):

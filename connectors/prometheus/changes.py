@@ -79,8 +79,10 @@ def _new_versions(event: Event, points: list[_Point], interval: float) -> Iterat
             continue
         own = [each for each in others if replica(each) == replica(point)]
         last = max(own or others, key=lambda each: each.value)
-        running = [last] if own else [each for each in others if each.value >= last.value - interval]
-        if version(point) not in map(version, running):
+        since = last.value if own else last.value - interval  # replicas are scraped at different moments
+        running = [each for each in own or others if each.value >= since]
+        # A replica that has several at once lists something else, such as its plug-ins.
+        if version(point) not in map(version, running) and (not own or len(running) == 1):
             old, new = next(
                 pair for pair in zip(version(last), version(point), strict=True) if pair[0] != pair[1]
             )

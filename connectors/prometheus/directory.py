@@ -85,9 +85,9 @@ class Directory:
         if address := self._address(clues):
             marks, instance = self._marks[address], clues.get("instance", "")
             old = marks.get(instance, mark)
-            merged = Mark(
-                mark.system or old.system, mark.exporter or old.exporter, mark.looks_at or old.looks_at
-            )
+            # A target that has a machine's metrics beside a database's is more than a reporter.
+            system = max(mark.system, old.system, key=lambda each: (each not in ("", MANY), bool(each)))
+            merged = Mark(system, mark.exporter or old.exporter, mark.looks_at or old.looks_at)
             self.update(marks, {instance: merged})
 
     def learn(self, clues: Clues) -> None:
@@ -129,6 +129,8 @@ class Directory:
         """The labels of `connectors.protocol.Batch`; none if the clues name nobody."""
         if "node" in clues or "machine" in clues:
             return {"cluster": clues["cluster"], "node": self._machine(clues)}
+        if machine := self.machine_scraped(clues):
+            return {"cluster": clues["cluster"], "node": machine}
         address = self.address(clues)
         if address is None:
             return {}
@@ -168,6 +170,11 @@ class Directory:
             marks = [mark] if address and (mark := self._marks.get(address, {}).get(instance)) else []
         return next((mark.looks_at for mark in marks if mark.system == MANY), "")
 
+    def machine_scraped(self, clues: Clues) -> str:
+        """What node_exporter relays from text files is its machine's."""
+        machine = self.machines.get((clues["cluster"], clues.get("instance", "")), "")
+        return machine if machine and self.is_reporter(clues) and not self.probed(clues) else ""
+
     def is_reporter(self, clues: Clues) -> bool:
         """A prober, cAdvisor or the like, which reports on many."""
         mark = self._mark(clues)
@@ -197,7 +204,8 @@ class Directory:
         )
 
     def size(self) -> int:
-        return len(self.owners) + len(self.nodes_of) + len(self.machines) + len(self._sightings)
+        tables = self.owners, self.nodes_of, self.machines, self.claims, self._marks
+        return len(self._sightings) + sum(len(table) for table in tables)
 
     def knows(self, address: Address) -> bool:
         return self._roster.knows(address)

@@ -44,7 +44,9 @@ def is_nobodys(directory: Directory, signal: Signal, clues: Clues) -> bool:
     """An exporter's own process is not that of what it reports on."""
     if "probe" in clues or "*" in signal.profile.keep:
         return False
-    return directory.is_exporter(clues) if signal.profile.process else directory.is_reporter(clues)
+    if signal.profile.process:
+        return directory.is_exporter(clues)
+    return directory.is_reporter(clues) and not directory.machine_scraped(clues)
 
 
 def _identify(

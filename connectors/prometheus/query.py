@@ -1,8 +1,8 @@
 """A signal's query, with what its series are."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import Discriminator, Tag, model_validator
 
 from connectors.context import Harmful, Kind, Role, SeriesInfo, Unit
 from connectors.settings import Section
@@ -41,3 +41,10 @@ class Query(Section):
         return SeriesInfo(
             self.entity or None, self.kind, self.unit, self.harmful, self.role, self.caller or None
         )
+
+
+# Told apart first, so that a mistake is reported once and not for each form.
+TextOrQuery = Annotated[
+    Annotated[str, Tag("text")] | Annotated[Query, Tag("keys")],
+    Discriminator(lambda given: "keys" if isinstance(given, dict | Query) else "text"),
+]

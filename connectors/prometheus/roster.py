@@ -102,7 +102,7 @@ class Roster:
     def mark(self, address: Address, instance: str) -> Mark | None:
         """Where no metric has said what the target is, a name such as `redis-exporter` does."""
         marks, name = self._marks.get(address, {}), address[2]
-        if instance in marks:
+        if instance and instance in marks:
             return marks[instance]
         if REPORTER.fullmatch(name):
             return Mark(MANY, exporter=True)

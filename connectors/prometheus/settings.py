@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from connectors.prometheus.query import Query
+from connectors.prometheus.query import TextOrQuery
 from connectors.settings import Section
 
 _AMAZON = re.compile(r"aps-workspaces(?:-fips)?\.([a-z0-9-]+)\.(?:amazonaws\.com(?:\.cn)?|api\.aws)")
@@ -114,7 +114,7 @@ class PrometheusSettings(ServerSettings):
     """Most series to read; beyond it the least important signals are left out, and reported."""
     namespaces: list[str] = Field(default_factory=list)
     """Read only these Kubernetes namespaces; empty means all."""
-    queries: dict[str, str | Query] = Field(default_factory=dict)
+    queries: dict[str, TextOrQuery] = Field(default_factory=dict)
     """Your own signals, as `name: PromQL`, or with these keys under each name."""
     profiles: list[Path] = Field(default_factory=list)
     """YAML files that add profiles or change the built-in ones."""

@@ -59,7 +59,7 @@ SYSTEM_OF_PORT = {str(system.port): name for name, system in SYSTEMS.items() if 
 
 REPORTER = re.compile(r"(.*[-_])?(kubelet|cadvisor|kube-state-metrics|node[-_]?exporter|blackbox([-_].*)?)")
 _EXPORTER = re.compile(
-    r"(-prometheus-[a-z]+)?[-_]exporter$|^prometheus-(?=.*exporter$)|^(exporters?|collectd)$"
+    r"(-prometheus-[a-z]+|(?<=kafka)-lag)?[-_]exporter$|^prometheus-(?=.*exporter$)|^(exporters?|collectd)$"
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+(?:(?<=\bv)\d+)?|\d+")
 _ROLES = frozenset(("master", "primary", "replica", "replicas", "server", "cluster", "main", "headless"))

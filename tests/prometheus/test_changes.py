@@ -42,6 +42,9 @@ runs(
 runs("redis_instance_info", "redis_version", (("7.0", range(10)), ("7.2", range(10, 40))), job="redis")
 runs("redis_exporter_build_info", "version", (("1", range(30)), ("2", range(30, 40))), job="redis-exporter")
 
+for plugin, samples in (("1", gauge(1)), ("2", gauge(1)), ("3", stepped(None, 1))):
+    HISTORY.has("plugin_info", samples, job="extended", version=plugin)
+
 HISTORY.has("app_config_last_reload_success_timestamp_seconds", stepped(100, 200), job="reloaded")
 HISTORY.has("app_config_last_reload_success_timestamp_seconds", stepped(100, 200), job="restarted")
 HISTORY.has("process_start_time_seconds", stepped(100, 200), job="restarted")

@@ -185,6 +185,15 @@ def process_each(s):
             jaeger_rpc(s, s.target(job, f"{job}:8083"), service, 10 * (job == service))
 
 
+@site("vm1 vm2 hosted", "")
+def beside_a_machine(s):
+    for job, instance, metric in (
+        ("node", "vm1:9100", "backup_failures_total"),
+        ("hosted", "vm2:443", "pg_up"),
+    ):
+        s.target(job, instance, "node_memory_MemTotal_bytes", "node_memory_MemAvailable_bytes", metric)
+
+
 @site("report-exporter report mongodb www.example.org", "")
 def names_prove_nothing(s):
     s.target("report-exporter", "a:80")  # it exports reports
@@ -248,6 +257,10 @@ def test_an_exporters_process_is_nobodys(batch):
     owners = {batch.context.series[name].entity for name in batch.frame if name.startswith("open_fds")}
 
     assert {split(each)[1] for each in owners if split(each)[0] == "machines"} == {"lb", "store", "billing"}
+
+
+def test_a_text_file_of_node_exporter_is_the_machines(batch):
+    assert 'backup_failures_per_second{cluster="beside_a_machine",node="vm1"}' in batch.frame
 
 
 def test_a_backlog_is_its_consumers_if_one_is_known(batch):

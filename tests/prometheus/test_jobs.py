@@ -34,6 +34,7 @@ for name, rows, phase, lag in (
 ):
     held = gauge(lambda row, n=rows, p=phase: 1000 + 300 * ((row - p) // n * n), end=END - lag)
     HISTORY.has("http_server_request_duration_seconds_count", held, job="collector", exported_job=name)
+HISTORY.has("process_cpu_seconds_total", gauge(lambda row: row // 4 / 100), job="idle")
 RARE = (3, 5, 12, 14, 23, 31, 34)
 HISTORY.has(
     "http_server_request_duration_seconds_count",
@@ -80,6 +81,7 @@ def test_rare_requests_are_not_taken_for_a_slow_export(frame):
     rate = frame['requests_per_second{service="rare"}']
 
     assert rate[rate > 0].to_dict() == {time_of(row): 1 for row in RARE if row >= 10}
+    assert (frame['cpu_cores{service="idle"}'] > 0).sum() == 7  # one row for each tick
 
 
 def test_dotted_names_are_read_beside_plain_ones(start):
