@@ -8,6 +8,7 @@ import promql_parser as ast
 
 from connectors.names import quote
 
+_MAX_DEPTH = 40
 # These choose among series, or invent labels, so filtering their input would change their answer.
 _OPAQUE = {
     "topk",
@@ -23,8 +24,13 @@ _OPAQUE = {
 
 
 def is_tame(query: str) -> bool:
-    """The parser recurses, and an alert's text is not ours."""
-    return len(query) <= 20_000 and len(re.findall(r"(?i)[-+*/%^(<>=]|\b(?:and|or|unless)\b", query)) < 400
+    """The parser recurses, as do those who read its trees, and an alert's text is not ours."""
+    if len(query) > 20_000 or len(re.findall(r"(?i)[-+*/%^(<>=]|\b(?:and|or|unless)\b", query)) >= 400:
+        return False
+    level = [expression] if (expression := parse(query)) else []
+    for _ in range(_MAX_DEPTH):
+        level = [child for node in level for child in children(node)]
+    return not level
 
 
 def parse(query: str) -> ast.Expr | None:
@@ -40,10 +46,11 @@ def parse(query: str) -> ast.Expr | None:
 
 
 def nodes(expression: ast.Expr) -> Iterator[ast.Expr]:
-    """Every part, left to right. Changing a part changes the expression."""
-    yield expression
-    for child in children(expression):
-        yield from nodes(child)
+    """Every part, left to right. Changing a selector changes the expression."""
+    waiting = [expression]  # nested generators would take time with the square of the depth
+    while waiting:
+        yield (node := waiting.pop())
+        waiting += children(node)[::-1]
 
 
 def bare(node: ast.Expr) -> ast.Expr:

@@ -1,7 +1,5 @@
 """AWS Signature Version 4, which Amazon's managed Prometheus asks of every request."""
 
-# mypy: disable-error-code="import-untyped"
-
 import threading
 from typing import Any
 

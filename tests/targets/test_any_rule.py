@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -86,3 +87,9 @@ def test_every_side_is_a_query_with_a_name(rule):
             quantity = meaning(promql.parse(side.query), lambda selector: None)
             assert re.fullmatch(r"\w+", quantity.name)
             SeriesInfo(kind=quantity.true_kind, unit=quantity.true_unit, harmful=side.harmful)
+
+
+@pytest.mark.parametrize("step", [" + 1", " > 1", " > y", " or x", " unless x"])
+def test_a_rule_that_is_nested_too_deeply_is_passed_over(step):
+    assert conditions_of("x" + step * 38)
+    assert conditions_of("x" + step * 300) == []

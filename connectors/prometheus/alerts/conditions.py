@@ -128,6 +128,8 @@ def _measured(node: ast.Expr) -> Watched:
 
     A filter on a divisor only guards against zero, and stays.
     """
+    if not any(map(_hides_something, promql.nodes(node))):
+        return Watched(promql.to_text(node))
     if isinstance(node, ast.AggregateExpr):
         return _aggregate(node)
     if isinstance(node, ast.Call) and node.func.name in _FORECASTS:
@@ -141,9 +143,19 @@ def _measured(node: ast.Expr) -> Watched:
             return sides[0]
         if str(node.op) == "/" and _calls(node.rhs, "deriv") and promql.selectors(node.lhs):
             return _measured(node.lhs)  # the time until it runs out is a forecast too
-    if isinstance(node, ast.MatrixSelector | ast.VectorSelector) or not promql.selectors(node):
+    if not promql.selectors(node):
         return Watched(promql.to_text(node))
     return _rebuilt(node, next(part for part in promql.children(node) if promql.selectors(part)))
+
+
+def _hides_something(node: ast.Expr) -> bool:
+    if isinstance(node, ast.Call):
+        return node.func.name in (*_FORECASTS, "deriv")
+    return isinstance(node, ast.BinaryExpr | ast.AggregateExpr) and str(node.op) in (
+        *_MIRRORED,
+        "topk",
+        "bottomk",
+    )
 
 
 def _rebuilt(node: ast.Expr, part: ast.Expr) -> Watched:

@@ -107,7 +107,11 @@ class Finder:
 
     def _moving_side(self, condition: Condition, labels: dict[str, str]) -> Found | None:
         """Of `wanted != available`, the one that changed. The left is meant, unless it clearly is not."""
-        sides = [found for side in condition.sides if (found := _only(self._matching(side, labels), labels))]
+        sides = [
+            found
+            for side in condition.sides[:_MAX_CONDITIONS]
+            if (found := _only(self._matching(side, labels), labels))
+        ]
         if len(sides) > 1 and _shift(other := max(sides[1:], key=_shift)) > 2 * _shift(sides[0]):
             return other
         return next(iter(sides), None)

@@ -22,7 +22,7 @@ from connectors.protocol import Batch
 
 Whose = Callable[[str, Mapping[str, str]], Owner]  # by a metric and its labels
 
-_MAX_DEFINITIONS = 12  # rules may record each other in a circle
+_MAX_DEFINITIONS = 6  # rules may record each other in a circle
 _MAX_CONTRIBUTORS = 200
 
 
