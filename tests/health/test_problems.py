@@ -1,13 +1,18 @@
 """Each trouble shows on every page and in the API, in readiness where it applies, and clears by itself."""
 
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
 
-from benchmarks.daemon_rig import alert
+from benchmarks.daemon_rig import alert, container_history
+from connectors.prometheus.settings import PrometheusSettings
 from connectors.protocol import Batch
+from connectors.sources import connect
+from lab import servers
 from lab.process import wait_for
+from rca_agent.daemon.history.window import RollingWindow
 
 PAGES = ("/", "/incidents/1", "/graph", "/why", "/status", "/alerts/0123", "/no-such-page")
 
@@ -52,6 +57,20 @@ def test_a_source_that_answers_without_news(rig, client, monkeypatch, left, said
         assert client.get("/-/ready").status_code == 200
     rig.work(after=30)
     assert_well(client)
+
+
+def test_a_prometheus_without_new_samples_is_stale_within_two_refreshes(rig, start):
+    last = time.time() // 15 * 15 - 3600
+    prometheus = start(servers.prometheus, history=container_history(pods=3, end=last, rows=120, burning=0))
+    for phase in range(1, 30, 7):
+        rig.clock.now = last + 30 - 90 + phase
+        source = connect([PrometheusSettings(url=prometheus.url)], rig.clock)
+        window, stale = RollingWindow(source, rig.service.config.daemon, rig.clock), []
+        for _ in range(5):  # three before a second scrape is missed, and two after
+            window.refresh()
+            stale.append("stale" in (window.freshness.problem or ""))
+            rig.clock.now += 30
+        assert stale[:3] == [False] * 3 and stale[-1]
 
 
 @pytest.mark.parametrize(("lag", "stale"), [(90, False), (780, True)])

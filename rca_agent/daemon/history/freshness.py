@@ -5,7 +5,8 @@ import pandas as pd
 from rca_agent.report import words
 
 _LONGEST_USUAL_LAG = 120.0  # seconds; some stores show a sample only after a minute or two
-_SLACK_ROWS, _SLACK_SECONDS = 3, 30.0
+_SLACK_ROWS, _SLACK_SECONDS = 1.5, 20.0  # the lag varies by one row with the time of asking
+_LAST_ROWS = 3
 _FEW = 1 / 3  # of the most series that reported at once within the window
 
 
@@ -39,7 +40,7 @@ class Freshness:
         self._usual_lag = min(self._usual_lag, max(lag, 0))
         if lag > self._usual_lag + max(_SLACK_ROWS * step, _SLACK_SECONDS):
             self.problem = f"the data is stale: the source has had no new samples since {newest}. {advice}"
-        elif counts.iloc[-_SLACK_ROWS:].max() < _FEW * (most := self._reporting.max()):
+        elif counts.iloc[-_LAST_ROWS:].max() < _FEW * (most := self._reporting.max()):
             self.problem = f"most of the {most:,.0f} series that the source had have stopped. {advice}"
         else:
             self.problem = None
