@@ -9,6 +9,7 @@ from rca_agent.report.model import Report
 from rca_agent.report.story import certainty
 
 RIVAL = 0.1  # a suspect this likely has not been set aside
+_FAILING = ("errors", "success", "alive", "restarts")  # kinds that tell a broken service from a slow one
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,14 @@ class Finding:
     onset: float = 0.0
     slack: float = 0.0  # two estimates of one onset differ by this much
     confidence: float | None = None
-    signs: frozenset[str] = frozenset()  # the cause's abnormal metrics
+    signs: frozenset[str] = frozenset()  # the cause's abnormal metrics, each with how it moved
+    failing: bool = False
+    replicas: frozenset[str] = frozenset()  # of the cause, where some stand out
+    recovered: float | None = None  # when the cause was back to usual
     victims: frozenset[str] = frozenset()  # that moved when the cause did
     rivals: frozenset[str] = frozenset()
     about: frozenset[str] = frozenset()  # the entities that the alert names
+    arrived_in: str | None = None  # the cause, with `onset`, that is its own if its sender's clock is behind
 
     @property
     def likely(self) -> bool:
@@ -31,9 +36,11 @@ class Finding:
     def explains(self, entity: str | None) -> bool:
         return entity is not None and (entity == self.cause or entity in self.victims)
 
-
-def blamed(report: Report | None) -> str | None:
-    return report.top_cause.entity if report and report.top_cause else None
+    def is_like(self, other: "Finding") -> bool:
+        """Whether two spells of one cause are the same kind of trouble."""
+        same_place = self.replicas == other.replicas or bool(self.replicas & other.replicas)
+        same_signs = len(self.signs & other.signs) >= len(self.signs ^ other.signs)
+        return self.failing == other.failing and same_place and same_signs
 
 
 def finding_of(report: Report, about: Collection[str], slack: float, tied: bool) -> Finding:
@@ -44,12 +51,16 @@ def finding_of(report: Report, about: Collection[str], slack: float, tied: bool)
     moved = [*report.affected, *(one for one in report.evidence if one.series in cause.path)]
     timely = {one.entity for one in moved if abs(one.onset.timestamp() - onset) <= slack}
     apart = {one.entity for one in report.causes if one.independent}
+    ends = [one.ended.timestamp() for one in cause.evidence if one.ended]
     return Finding(
         cause=cause.entity,
         onset=onset,
         slack=slack,
         confidence=cause.confidence,
-        signs=frozenset(parse_series(one.series)[0] for one in cause.evidence),
+        signs=frozenset(f"{parse_series(one.series)[0]} {one.movement}" for one in cause.evidence),
+        failing=any(one.kind in _FAILING for one in cause.evidence),
+        replicas=frozenset(one.instance for one in cause.evidence if one.instance),
+        recovered=max(ends) if ends and len(ends) == len(cause.evidence) else None,
         victims=frozenset(timely - apart - {cause.entity}),
         rivals=frozenset({one.entity for one in report.causes[1:] if one.confidence >= RIVAL} - apart),
         about=frozenset(about),
@@ -111,9 +122,11 @@ def together(one: Answered, other: Answered, within: float) -> bool:
             return pause <= within
         return one.rule == other.rule and second.start - first.start <= within
     known, blank = (one, other) if one.finding.cause else (other, one)
+    if blank.finding.arrived_in == known.finding.cause:
+        return abs(blank.finding.onset - known.finding.onset) <= within
     in_time = known.finding.onset <= blank.start + known.finding.slack
     if _same_alert(one, other):
-        return pause <= within and (in_time or pause >= 0)
+        return pause <= within and (in_time or (pause >= 0 and not known.finding.likely))
     near = second.start - first.start <= within and (pause <= 0 or blank is first)
     return in_time and near and any(map(known.finding.explains, blank.finding.about))
 
@@ -125,9 +138,9 @@ def _same_fault(first: Answered, second: Answered, within: float) -> bool:
         # Seen from two alerts, one fault may be blamed on its victim.
         entangled = early.cause in late.victims | late.rivals or late.cause in early.victims | early.rivals
         return entangled and apart <= max(early.slack, late.slack)
-    if first.end is not None and late.onset > first.end:  # a relapse, unless it is another kind of trouble
-        alike = len(early.signs & late.signs) >= len(early.signs ^ late.signs)
-        return alike and second.start - first.end <= within
+    ends = [end for end in (first.end, early.recovered) if end is not None]
+    if ends and late.onset > min(ends):  # a relapse, unless it is another kind of trouble
+        return early.is_like(late) and second.start - max(ends) <= within
     return apart <= within or (first.end is not None and second.start - first.end <= within)
 
 

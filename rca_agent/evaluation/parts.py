@@ -13,6 +13,7 @@ import pandas as pd
 from connectors.errors import InputError
 from connectors.files.content import about, read_bytes
 from rca_agent.config.analysis import AnalysisSettings, analysis_settings
+from rca_agent.evaluation.ruling import Ruling
 from rca_agent.scheduled import Learned
 
 _FORMULA = ("=", "+", "-", "@")
@@ -24,15 +25,18 @@ class Setup:
 
     settings: AnalysisSettings
     learned: Learned | None  # None if no scheduled graph was fit for use
+    ruling: Ruling | None = None
 
 
 class _SetupFile(msgspec.Struct):
     settings: dict[str, Any]
     learned: Learned | None
+    ruling: Ruling | None = None
 
 
 def write_setup(path: Path, setup: Setup) -> None:
-    content = _SetupFile(setup.settings.model_dump(mode="json", exclude_defaults=True), setup.learned)
+    settings = setup.settings.model_dump(mode="json", exclude_defaults=True)
+    content = _SetupFile(settings, setup.learned, setup.ruling)
     path.write_bytes(gzip.compress(msgspec.json.encode(content), compresslevel=1))
 
 
@@ -42,7 +46,7 @@ def read_setup(path: Path) -> Setup:
             content = msgspec.json.decode(read_bytes(path), type=_SetupFile)
         except (msgspec.DecodeError, RecursionError) as error:
             raise InputError(f"{error}. Export the case again, or remove its `setup`.") from error
-        return Setup(analysis_settings(content.settings), content.learned)
+        return Setup(analysis_settings(content.settings), content.learned, content.ruling)
 
 
 def write_metrics(path: Path, frame: pd.DataFrame) -> None:

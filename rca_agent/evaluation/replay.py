@@ -47,7 +47,8 @@ def replay(
 
     times = batch.frame.index
     step = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
-    return with_unspoilt_graph(ask, graph_before, at, step)[0]
+    report = with_unspoilt_graph(ask, graph_before, at, step)[0]
+    return setup.ruling.applied(report) if setup and setup.ruling else report
 
 
 def _on_schedule(

@@ -1,3 +1,3 @@
-from tests.daemon.conftest import rig
+from tests.daemon.conftest import night, rig
 
-__all__ = ["rig"]
+__all__ = ["night", "rig"]

@@ -138,3 +138,20 @@ def test_what_the_source_learned_or_revised_afterwards_stays_out_of_a_case():
     assert inputs.batch.context == later.context
     with pytest.raises(InputError, match="no longer has its samples"):
         recall(blob, nothing, Replay(replace(later, frame=later.frame.iloc[150:])))
+
+
+@pytest.mark.parametrize(
+    ("name", "service", "start", "said"),
+    [
+        ("HighLatency", "web", -200, "No cause was found from before this alert began"),
+        ("CertificateExpires", "auth", None, "was not found"),
+        ("HighLatency", "auth", None, "shows no sudden change"),
+    ],
+)
+def test_a_replay_withholds_what_the_daemon_withheld(rig, night, tmp_path, name, service, start, said):
+    night.fault("db", "cpu", 60)
+    id = night.until(120).fire(name, service, start)
+    live = night.store.incident(id).report
+    assert live.verdict == "cause_unknown" and said in live.notes[0]
+    [case] = downloaded(rig, f"/api/v1/incidents/{id}/case", tmp_path / "case")
+    assert replay(load_case(case), case.target, case.at, AnalysisSettings(), load_setup(case)) == live

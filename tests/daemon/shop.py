@@ -9,6 +9,9 @@ import pandas as pd
 from benchmarks.daemon_rig import alert, noise
 from connectors.context import Context
 from connectors.protocol import Batch
+from rca_agent.daemon.answers.analyst import Analyst
+from rca_agent.daemon.incident import utc
+from rca_agent.report.model import Cause, Evidence, Report
 
 CALLS = (("web", "checkout"), ("checkout", "payments"), ("web", "catalog"), ("catalog", "db"))
 SERVICES = ("payments", "db", "auth", "checkout", "catalog", "web")  # callees first
@@ -51,6 +54,26 @@ class Shop:
     def _during(self, service, kind, times):
         spans = [(start, end) for *what, start, end in self.faults if what == [service, kind]]
         return sum(((times >= start) & (times < end) for start, end in spans), np.zeros(len(times)))
+
+
+def dictate(monkeypatch, began):
+    """Answers in the ranker's place. By the service of the alert: its cause, if any, and then the victims."""
+    answers, onset = {}, utc(began)
+
+    def moved(entity):
+        return Evidence(f"{entity}_cpu", entity, "cpu", "rose", 1, 2, "cores", 9, onset)
+
+    def analyze(_, question, *__):
+        names = answers[question.batch.context.scope["service"]].split()
+        if not names:
+            return Report("no_anomaly", utc(question.at), question.target)
+        cause = Cause(names[0], f"{names[0]}_cpu", 0.95, [], [moved(names[0])])
+        return Report(
+            "cause_found", utc(question.at), question.target, onset, [cause], list(map(moved, names[1:]))
+        )
+
+    monkeypatch.setattr(Analyst, "analyze", analyze)
+    return answers
 
 
 class Night:

@@ -99,7 +99,7 @@ def test_after_an_end_that_was_told_a_relapse_is_told_once(night):
     assert len({message["id"] for message in night.messages()}) == 4
 
 
-@pytest.mark.parametrize("second", [("payments", "cpu"), ("db", "memory")])
+@pytest.mark.parametrize("second", [("payments", "cpu"), ("db", "memory"), ("db", "dead")])
 def test_the_same_alert_for_another_fault_is_no_flap(night, second):
     night.fault("db", "cpu", 60, 200)
     night.until(105).fire("HighLatency", "web")
@@ -113,6 +113,22 @@ def test_the_same_alert_for_another_fault_is_no_flap(night, second):
     link = night.store.incident("1").alerts[0].fingerprint
     assert [night.store.incident_of(link, at=night.zero + at) for at in (105, 450, 50)] == ["1", "2", None]
     assert night.store.answers(link, night.zero + 105)[0].at.timestamp() == night.zero + 105
+
+
+def test_another_fault_of_the_same_service_is_told_while_the_first_alert_lingers(night):
+    night.fault("db", "cpu", 60, 200)
+    night.fault("db", "dead", 400)
+    night.until(105).fire("HighLatency", "web")
+    night.until(300).until(450).fire("HighErrors", "web")
+    assert night.until(600).told() == [("answered", "db")] * 2
+
+
+def test_a_fault_is_not_taken_for_the_cause_of_an_alert_that_had_ended(night):
+    night.fire("HighLatency", "web")
+    night.until(60).resolve("HighLatency", "web")
+    night.fault("db", "cpu", 400)
+    night.until(450).fire("HighLatency", "web")
+    assert night.until(600).causes() == [None, "db"]
 
 
 def test_a_firing_dated_in_the_future_hides_no_real_one(night):
@@ -131,7 +147,7 @@ def test_an_alert_older_than_the_window_is_analysed_around_its_start(night):
     assert len(night.store.revisions("1")) == 1
 
 
-@pytest.mark.parametrize(("age", "held"), [(3 * 86_400, 86_400), (3 * 86_400, 9e9), (1800, 9e9), (200, 9e9)])
+@pytest.mark.parametrize(("age", "held"), [(3 * 86_400, 86_400), (3 * 86_400, 9e9), (2 * 3600, 9e9)])
 def test_no_cause_is_later_than_its_alert(night, age, held):
     night.shop.first = night.zero - held
     night.fault("db", "cpu", 60)
@@ -140,6 +156,37 @@ def test_no_cause_is_later_than_its_alert(night, age, held):
     assert (report.verdict, report.causes) == ("cause_unknown", [])
     assert "Apart from this alert, db is abnormal" in night.messages()[1]["text"]
     assert night.until(1200).causes() == ["db", None]
+
+
+@pytest.mark.parametrize("behind", [200, 1800, 3600])
+@pytest.mark.parametrize("service", ["web", "auth"], ids=["victim", "bystander"])
+def test_a_clock_that_is_behind_makes_no_new_incident_and_hides_none(night, behind, service):
+    night.fault("db", "cpu", 60, 400)
+    night.until(120).fire("HighLatency", "catalog")
+    id = night.until(135).fire("HighLatency", service, start=135 - behind)
+    night.until(400).resolve("HighLatency", service, ahead=-behind)
+    causes = ["db"] if service == "web" else ["db", None]
+    assert night.until(900).causes() == causes
+    assert [cause for event, cause in night.told() if event != "resolved"] == causes
+    assert night.store.incident(id).alerts[-1].verdict == "cause_unknown"
+
+
+@pytest.mark.parametrize("elsewhere", [False, True], ids=["all quiet", "a fault elsewhere"])
+@pytest.mark.parametrize("name", ["HighLatency", "CertificateExpires"], ids=["flat series", "no series"])
+def test_a_firing_alert_is_never_told_that_nothing_is_wrong(night, name, elsewhere):
+    if elsewhere:
+        night.fault("auth", "cpu", 0)
+    night.until(100).fire(name, "web")
+    assert night.until(300).store.incident("1").report.verdict == "cause_unknown"
+    (message,) = night.messages()
+    assert message["text"].startswith("The cause is not known") and ("auth" in message["text"]) == elsewhere
+
+
+def test_an_alert_whose_analysis_is_given_up_is_still_told(night, monkeypatch):
+    monkeypatch.setattr(Analyst, "analyze", lambda *_: 1 / 0)
+    night.fire("HighLatency", "web")
+    (message,) = night.until(2000).messages()
+    assert "The analysis failed" in message["text"] and night.store.incident("1").error
 
 
 @MAPS

@@ -1,33 +1,14 @@
 """Merges and splits, with answers that the test dictates: the ranker does not err on demand."""
 
-from datetime import timedelta
-
 import pytest
 
-from rca_agent.daemon.answers.analyst import Analyst
-from rca_agent.daemon.incident import utc
-from rca_agent.report.model import Cause, Evidence, Report
+from rca_agent.daemon.outages import Answered, Finding, outages
+from tests.daemon.shop import dictate
 
 
 @pytest.fixture
 def says(night, monkeypatch):
-    """By the service of the alert: its cause, if any, and then the victims."""
-    answers, onset = {}, utc(night.zero) - timedelta(seconds=30)
-
-    def moved(entity):
-        return Evidence(f"{entity}_cpu", entity, "cpu", "rose", 1, 2, "cores", 9, onset)
-
-    def analyze(_, question, *__):
-        names = answers[question.batch.context.scope["service"]].split()
-        if not names:
-            return Report("no_anomaly", utc(question.at), question.target)
-        cause = Cause(names[0], f"{names[0]}_cpu", 0.95, [], [moved(names[0])])
-        return Report(
-            "cause_found", utc(question.at), question.target, onset, [cause], list(map(moved, names[1:]))
-        )
-
-    monkeypatch.setattr(Analyst, "analyze", analyze)
-    return answers
+    return dictate(monkeypatch, night.zero - 30)
 
 
 def page(night, *services):
@@ -119,3 +100,34 @@ def test_a_message_that_a_crash_cut_off_is_queued_after_the_restart(night, says,
     page(night, "web")
     assert night.told() == []
     assert night.restart().until(15).told() == [("answered", "db")]
+
+
+def test_a_message_that_cannot_be_written_holds_up_no_other(night, says, monkeypatch):
+    says |= {"web": "db", "auth": "auth"}
+    notifier = night.rig.service.notifier
+    notify = notifier.notify
+    with monkeypatch.context() as meanwhile:
+        meanwhile.setattr(
+            notifier, "notify", lambda one, *rest: notify(one, *rest) if one.id != "1" else 1 / 0
+        )
+        page(night, "web", "auth")
+        assert night.told() == [("answered", "auth")]
+        assert any(problem.startswith("notify:") for problem in night.rig.service.problems())
+    assert night.until(15).told() == [("answered", "auth"), ("answered", "db")]
+
+
+@pytest.mark.parametrize(
+    ("second", "incidents"),
+    [
+        ({}, 1),
+        ({"signs": {"latency rose", "cpu rose"}}, 1),
+        ({"signs": {"latency rose", "errors rose"}, "failing": True}, 2),
+        ({"replicas": {"shop-2"}}, 2),
+    ],
+)
+def test_a_second_spell_of_one_cause_is_a_flap_only_if_it_is_the_same_trouble(second, incidents):
+    def spell(start, **looks):
+        finding = Finding("shop", start - 10, **{"signs": {"latency rose"}} | looks)
+        return Answered(start, start, "", ("HighLatency", ""), "shop", start, start + 50, finding)
+
+    assert len(outages([spell(100), spell(220, **second)], within=600)) == incidents

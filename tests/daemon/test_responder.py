@@ -91,9 +91,9 @@ def test_the_answer_is_revised_for_a_while_and_earlier_ones_are_kept(rig):
     for _ in range(10):
         rig.work(after=60)
     revisions = rig.store.revisions(id)
-    assert [revision.verdict for revision in revisions[::3]] == ["no_anomaly", "cause_found"]
+    assert [revision.verdict for revision in revisions[::3]] == ["cause_unknown", "cause_found"]
     assert len(revisions) == 4
-    assert rig.store.incident(id, revision=1).report.verdict == "no_anomaly"
+    assert rig.store.incident(id, revision=1).report.verdict == "cause_unknown"
 
 
 def test_recovery_does_not_erase_the_cause(rig):
@@ -175,7 +175,7 @@ def test_a_resolved_incident_is_tried_again_when_its_worker_dies_but_not_for_eve
         rig.work(after=30)
     incident = rig.store.incident(id)
     assert (incident.status, len(calls), rig.service.status().queue) == ("resolved", attempts, 0)
-    assert (incident.report is not None, incident.error) == (
+    assert (incident.report.top_cause is not None, incident.error) == (
         answered,
         None if answered else "the process ended.",
     )

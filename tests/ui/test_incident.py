@@ -2,12 +2,18 @@
 
 import json
 import re
+import time
 
 import pytest
 import requests
 from playwright.sync_api import expect
 
+from benchmarks.daemon_rig import container_history
+from connectors.prometheus.settings import PrometheusSettings
+from connectors.sources import connect
+from lab import servers
 from rca_agent.report import words
+from tests.daemon.shop import dictate
 
 
 @pytest.fixture
@@ -16,6 +22,11 @@ def outage(daemon):
     daemon.fire("frontend")
     daemon.work()
     return f"{daemon.url}/incidents/1"
+
+
+@pytest.fixture
+def says(daemon, monkeypatch):
+    return dictate(monkeypatch, daemon.clock.now - 30)
 
 
 def name_cause(page, cause):
@@ -40,22 +51,31 @@ def test_saved_files_say_what_the_page_says(page, daemon, outage):
     assert "search" in str(json.loads(saved(page, "JSON"))["incident"]["confirmed_cause"])
 
 
-def test_a_cause_is_corrected_after_the_source_has_dropped_its_samples(page, daemon, outage):
+def test_a_cause_is_corrected_after_prometheus_has_dropped_its_samples(page, daemon, start):
     def cases():
         return requests.get(f"{daemon.url}/api/v1/cases?format=json").json()["cases"]
 
-    page.goto(outage)
+    now = daemon.clock.now = time.time() // 15 * 15
+    history = container_history(pods=3, end=now, rows=120)
+    prometheus = start(servers.prometheus, history=history, flags=["--web.enable-admin-api"])
+    settings = [PrometheusSettings(url=prometheus.url)]
+    daemon.start(connect(settings, daemon.clock)).fire("shop0", name="HighCpu")
+    daemon.work()
+    page.goto(f"{daemon.url}/incidents/1")
     page.get_by_role("button", name="Yes, confirm").click()
-    expect(page.locator("#feedback")).to_contain_text("The cause was payments")
-    assert [case["cause"] for case in cases()] == ["payments"]
-    daemon.shop.kept_since = daemon.clock.now = daemon.clock.now + 3600
-    daemon.start()
+    expect(page.locator("#feedback")).to_contain_text("The cause was shop0")
+    assert [case["cause"] for case in cases()] == ["shop0"]
+
+    everything = {"match[]": '{__name__=~".+"}'}
+    requests.post(f"{prometheus.url}/api/v1/admin/tsdb/delete_series", everything).raise_for_status()
+    daemon.start(connect(settings, daemon.clock)).work()
+    assert daemon.service.window.batch.frame.empty
     page.get_by_role("button", name="Undo").click()
-    expect(page.locator("#feedback")).to_contain_text("Was it payments?")
+    expect(page.locator("#feedback")).to_contain_text("Was it shop0?")
     daemon.service.save_cases()
-    name_cause(page, "checkout")
-    expect(page.locator("#feedback")).to_contain_text("The cause was checkout")
-    assert [case["cause"] for case in cases()] == ["checkout"]
+    name_cause(page, "shop2")
+    expect(page.locator("#feedback")).to_contain_text("The cause was shop2")
+    assert [case["cause"] for case in cases()] == ["shop2"]
 
 
 def test_two_readers_answer_in_turn(page, outage):
@@ -114,6 +134,34 @@ def test_an_open_page_follows_a_merge_and_each_alert_keeps_its_answer(page, daem
     expect(page.locator("main")).to_contain_text(
         "the answer to one of the incident's alerts, PaymentsLatency"
     )
+
+
+def test_links_follow_an_alert_that_splits_off(page, daemon, says, look_again):
+    says |= {"frontend": "payments", "catalog": "payments"}
+    assert [daemon.fire(service) for service in says] == ["1", "2"]
+    daemon.work()
+    page.goto(f"{daemon.url}/incidents/2")
+    expect(page.locator("#alerts tbody tr")).to_have_count(2)
+    own_answer = page.locator("#alerts tr", has_text="catalog").get_by_role("link").get_attribute("href")
+    says["catalog"] = "search"
+    daemon.work(after=60)
+    look_again()
+    expect(page.locator("#alerts tbody tr")).to_have_count(1)
+    expect(page.locator("h1 em")).to_have_text("payments")
+    expect(page.locator("main")).not_to_contain_text("has become part of it")
+    for link in ("/incidents/2", "/alerts/catalog", own_answer):
+        page.goto(daemon.url + link)
+        expect(page.locator("h1 em")).to_have_text("search")
+        expect(page.locator(".eyebrow").first).to_contain_text("#2")
+
+
+def test_a_firing_alert_on_a_flat_series_is_no_all_clear(page, daemon):
+    daemon.fire("mailer")
+    daemon.work()
+    for path in ("/", "/incidents/1"):
+        page.goto(daemon.url + path)
+        expect(page.locator("main")).to_contain_text("The cause is not known")
+    expect(page.locator("main")).to_contain_text("its series shows no sudden change")
 
 
 def test_an_outage_is_not_absorbed_by_an_incident_about_a_node(page, daemon):

@@ -1,16 +1,16 @@
 """An answer belongs to its alert's episode: when to ask, and which answers may stand."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import replace
+from collections.abc import Collection
 from datetime import timedelta
 
 from rca_agent.config.daemon import IncidentSettings
 from rca_agent.daemon.incident import Alert, Inquiry
 from rca_agent.daemon.outages import RIVAL
-from rca_agent.report import series_rows, story, words
-from rca_agent.report.model import Cause, Report, Unrelated
+from rca_agent.report import series_rows, words
+from rca_agent.report.model import Cause, Report
 
 _CLOCK_BEHIND = 120  # seconds by which a sender's clock may make an alert look older than its cause
+_CLOCK_FAR_BEHIND = 3900  # an hour, as with summer time, and Alertmanager's `group_interval`
 _RATE_LAG = 40  # seconds by which a rate over a minute may show a step late
 _BUILDS_UP = ("saturation", "unknown")  # kinds that may follow their cause slowly, as a queue does
 
@@ -64,34 +64,22 @@ def later_fault(
     return None
 
 
-def withheld(report: Report, reason: str, fault: Report) -> Report:
-    """Without a cause, but with the `reason`, and with word of the fault that is not this alert's."""
-    if fault.top_cause:
-        name = words.name(fault.top_cause.entity)
-        reason += f" Apart from this alert, {name} is abnormal: {story.account(fault)}."
-    return Report(
-        "cause_unknown",
-        report.at,
-        report.target,
-        graph=report.graph,
-        data_age=report.data_age,
-        gaps=report.gaps,
-        notes=[reason, *report.notes],
-        times=report.times,
-        charts={name: chart for name, chart in report.charts.items() if name == report.target},
-    )
+def may_be_misdated(inquiry: Inquiry) -> bool:
+    """It arrived so late that no cause may stand, yet no later than a wrong clock would explain."""
+    return _CLOCK_BEHIND < (inquiry.opened_at - inquiry.alert.starts_at).total_seconds() <= _CLOCK_FAR_BEHIND
 
 
-def noting(report: Report, note: str) -> Report:
-    return report if note in report.notes else replace(report, notes=[note, *report.notes])
-
-
-def without_victims(report: Report, causes: Mapping[str, int]) -> Report:
-    """What is the cause of another incident, by its id, is no victim of this one."""
-    apart = [
-        Unrelated(one, f"it has a fault of its own, in incident {causes[one.entity]}")
-        for one in report.affected
-        if one.entity in causes
-    ]
-    affected = [one for one in report.affected if one.entity not in causes]
-    return replace(report, affected=affected, unrelated=[*apart, *report.unrelated])
+def why_unknown(report: Report) -> str:
+    """An alert says that something is wrong, so an analysis that sees nothing is no all-clear."""
+    if report.target is None:
+        reason = "The alert fired, but its series was not found. Nothing within its labels has changed."
+    elif series_rows.evidence_on(report, report.target):
+        reason = "The alert's series moved, but nothing that is measured explains that."
+    else:
+        reason = (
+            "The alert fired, but its series shows no sudden change. "
+            "It may have crept past its threshold, or been past it all along."
+        )
+    if names := list(dict.fromkeys(words.name(one.evidence.entity) for one in report.unrelated)):
+        reason += f" Apart from this alert, series of {words.listing(names)} did change."
+    return reason

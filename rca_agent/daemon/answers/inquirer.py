@@ -1,7 +1,6 @@
 """Answers one alert: asks at the right time, and lets only a cause stand that can be this alert's."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -10,11 +9,13 @@ from connectors.protocol import Batch
 from rca_agent.daemon.alerts import grouping
 from rca_agent.daemon.answers import episode
 from rca_agent.daemon.answers.analyst import Question
+from rca_agent.daemon.answers.answer import Answer
 from rca_agent.daemon.answers.investigation import Investigation
 from rca_agent.daemon.cases.inputs import remember
 from rca_agent.daemon.incident import Inquiry, utc
-from rca_agent.daemon.outages import RIVAL, Answered, Finding, blamed, finding_of
+from rca_agent.daemon.outages import RIVAL, Answered, Finding, finding_of
 from rca_agent.daemon.store.regroup import other_causes
+from rca_agent.evaluation.ruling import blamed
 from rca_agent.ranking.answer.bystanders import MAX_AFFECTED
 from rca_agent.report import words
 from rca_agent.report.model import Report
@@ -22,14 +23,6 @@ from rca_agent.window.series import Series, describe
 
 _SLACK_ROWS, _LEAST_SLACK = 2, 20.0  # two estimates of one onset differ by so many rows, or seconds
 _NOT_FOUND = "The series behind this alert was not found"
-
-
-@dataclass(frozen=True)
-class Answer:
-    report: Report
-    complete: bool  # False if data may still arrive
-    inputs: Callable[[], bytes] | None = None  # to make a case of it
-    tied: bool = True  # False if the alert names something that is not in the data
 
 
 @dataclass(frozen=True)
@@ -50,12 +43,15 @@ class Inquirer:
     def answer(self) -> Answer:
         old = self.inquiry.report
         answer = self._revised(old) if old and old.top_cause else self._first()
-        return replace(
-            answer, report=episode.without_victims(answer.report, self._later_causes(answer.report))
-        )
+        if answer.report.verdict == "no_anomaly":
+            return answer.unknown(episode.why_unknown(answer.report))
+        return answer.without_victims(self._later_causes(answer.report))
 
     def finding(self, answer: Answer) -> Finding:
-        return finding_of(answer.report, self._about(answer.report), self.slack, answer.tied)
+        finding = finding_of(answer.report, self._about(answer.report), self.slack, answer.tied)
+        if (outage := answer.arrived_in) and outage.onset:
+            return replace(finding, arrived_in=blamed(outage), onset=outage.onset.timestamp())
+        return finding
 
     def is_measured(self, name: str) -> bool:
         return name in self._entities
@@ -68,8 +64,7 @@ class Inquirer:
             if self.at > self.now - self.investigation.window.span:
                 raise
             reason = f"The source has no samples from when this alert began, {words.stamp(alert.starts_at)}."
-            blank = Report("cause_unknown", utc(self.at))
-            return Answer(episode.withheld(blank, reason, self._since() or blank), complete=True)
+            return Answer(Report("cause_unknown", utc(self.at)), complete=True).unknown(reason, self._since())
         report, cause = answer.report, answer.report.top_cause
         # By now the fault may be over, or outdone by a later one.
         looked_before = self.inquiry.report is not None and self.inquiry.report.verdict != "insufficient_data"
@@ -81,14 +76,22 @@ class Inquirer:
             early = self._ask(start + self.slack)
             if early.report.top_cause and blamed(early.report) != blamed(report):
                 return early
-        if episode.is_too_late(report, self.inquiry, self.slack):
-            fault: Report | None = report
-        else:
-            fault = None if cause else self._since()
+        if cause and not episode.is_too_late(report, self.inquiry, self.slack):
+            return answer
+        outage = self._outage_on_arrival()
+        fault = outage or (report if cause else self._since())
         if fault is None:
             return answer
         reason = "No cause was found from before this alert began, by its sender's clock."
-        return replace(answer, report=episode.withheld(report, reason, fault))
+        return replace(answer, arrived_in=outage).unknown(reason, fault)
+
+    def _outage_on_arrival(self) -> Report | None:
+        """One that had reached the alert's subject by the time that the alert came."""
+        if not episode.may_be_misdated(self.inquiry):
+            return None
+        report = self._ask(self.inquiry.opened_at.timestamp()).report
+        finding = finding_of(report, self._about(report), self.slack, tied=True)
+        return report if not report.ended and any(map(finding.explains, finding.about)) else None
 
     def _since(self) -> Report | None:
         """What has broken since an old alert began. It is no cause, but all is not well either."""
@@ -107,11 +110,10 @@ class Inquirer:
         )
         if new.top_cause and not later and not earlier:
             return answer
+        kept = Answer(old, answer.complete, tied=answer.tied)
         if later and later is new.top_cause and later.entity != old.causes[0].entity:
-            old = episode.noting(
-                old, f"A later fault, at {words.name(later.entity)}, is not part of this answer."
-            )
-        return replace(answer, report=old, inputs=None)
+            return kept.noting(f"A later fault, at {words.name(later.entity)}, is not part of this answer.")
+        return kept
 
     def _ask(self, at: float) -> Answer:
         question = self.investigation.about_alert(self.inquiry.alert, at, self.ask_source)
@@ -146,8 +148,7 @@ class Inquirer:
         second = self._analyze(replace(question, batch=Batch(batch.frame[rest], batch.context)))
         if blamed(second.report) not in further or not self.finding(second).likely:
             return None
-        note = f"{words.name(first.entity)} had failed before this began, and was left out."
-        return replace(second, report=episode.noting(second.report, note))
+        return second.noting(f"{words.name(first.entity)} had failed before this began, and was left out.")
 
     def _without_series(self, answer: Answer, question: Question) -> Answer:
         """It is the answer to "what broke?", which may have nothing to do with the alert."""
@@ -155,17 +156,16 @@ class Inquirer:
         name, namespace = grouping.subject(scope), scope.get("namespace")
         if namespace and self._namespaces and namespace not in self._namespaces:
             reason = f"{_NOT_FOUND}, and the data has no namespace {words.name(namespace)}."
-            return replace(answer, report=episode.withheld(report, reason, report), tied=False)
+            return replace(answer, tied=False).unknown(reason, report)
         if name and not self.is_measured(name):
             note = f"{_NOT_FOUND}, nor any of {words.name(name)}, so this may have nothing to do with it."
-            return replace(answer, report=episode.noting(report, note), tied=False)
+            return replace(answer, tied=False).noting(note)
         involved = {one.entity for one in report.causes} | {one.entity for one in report.affected}
         all_listed = report.top_cause and len(report.affected) < MAX_AFFECTED
         if name and all_listed and name not in map(_bare, involved):
             reason = f"{_NOT_FOUND}, and nothing that is measured of {words.name(name)} points to a cause."
-            return replace(answer, report=episode.withheld(report, reason, report))
-        note = f"{_NOT_FOUND}, so this says what is abnormal within its labels."
-        return replace(answer, report=episode.noting(report, note))
+            return answer.unknown(reason, report)
+        return answer.noting(f"{_NOT_FOUND}, so this says what is abnormal within its labels.")
 
     def _about(self, report: Report) -> set[str]:
         scope = self.investigation.scope(self.inquiry.alert)

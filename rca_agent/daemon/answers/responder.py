@@ -5,17 +5,19 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from connectors.errors import InputError, SourceError
-from rca_agent.daemon.answers import episode
-from rca_agent.daemon.answers.inquirer import Answer, Inquirer
+from rca_agent.daemon.answers.answer import Answer
+from rca_agent.daemon.answers.inquirer import Inquirer
 from rca_agent.daemon.answers.investigation import Investigation
 from rca_agent.daemon.errors import Crashed
 from rca_agent.daemon.health.jobs import explain
 from rca_agent.daemon.health.logs import log
-from rca_agent.daemon.incident import Inquiry
-from rca_agent.daemon.outages import blamed
+from rca_agent.daemon.incident import Inquiry, utc
+from rca_agent.daemon.outages import Finding
 from rca_agent.daemon.store import queue
 from rca_agent.daemon.store.database import Database
 from rca_agent.daemon.store.regroup import regroup
+from rca_agent.evaluation.ruling import blamed
+from rca_agent.report.model import Report
 
 _RETRY_SECONDS = 10
 _MOST_CRASHES = 3  # by then the alert itself is the likely reason
@@ -57,6 +59,11 @@ class Responder:
                 due = self._next_look(inquiry, self.clock(), complete=not isinstance(error, InputError))
                 reason = explain(error)
             queue.reschedule(db, inquiry, due, inquiry.settled, reason)
+            if due is None and inquiry.report is None:  # or nobody would ever be told of this alert
+                now, within = self.clock(), self.investigation.config.daemon.incidents.group_within
+                report = Report("cause_unknown", utc(now), notes=["The analysis failed, and was given up."])
+                queue.add_report(db, inquiry.id, report, Finding(), now)
+                regroup(db, [inquiry.id], within, now)
 
     def _answer(self, inquiry: Inquiry) -> None:
         try:
@@ -84,9 +91,7 @@ class Responder:
             answer = inquirer.answer()
             if answer.report.top_cause:
                 note = "The source did not answer, so this rests on what was read before. It will be revised."
-                self._keep(
-                    [(inquirer, replace(answer, report=episode.noting(answer.report, note), complete=False))]
-                )
+                self._keep([(inquirer, replace(answer, complete=False).noting(note))])
 
     def _keep(self, answers: Sequence[tuple[Inquirer, Answer]]) -> None:
         now, within = self.clock(), self.investigation.config.daemon.incidents.group_within
@@ -108,8 +113,8 @@ class Responder:
         for id, answer in fresh:
             report = answer.report
             log("analysed", incident=incidents[id], verdict=report.verdict, cause=blamed(report))
-            if answer.inputs and not busy:
-                queue.add_inputs(self._database, id, report, answer.inputs())
+            if not busy and (inputs := answer.packed_inputs()):
+                queue.add_inputs(self._database, id, report, inputs)
 
     def _unexplained(self, inquirer: Inquirer, answer: Answer) -> list[str]:
         """Of the entities in a storm, those that its answer does not account for; the abnormal ones first."""

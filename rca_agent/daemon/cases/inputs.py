@@ -15,6 +15,7 @@ from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.daemon.store.codec import pack, unpack
 from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.evaluation.parts import Setup
+from rca_agent.evaluation.ruling import Ruling
 from rca_agent.scheduled import Learned
 
 _UNSETTLED_ROWS = 3  # a scrape that was under way changes them
@@ -42,10 +43,16 @@ class _Remembered:
     empty: bytes  # a bit for each cell, series by series: samples may arrive late
     last_rows: bytes
     target_values: list[float]  # an alert's rule may be gone or changed
+    ruling: Ruling | None = None
 
 
 def remember(
-    batch: Batch, target: str | None, at: float, scheduled: ScheduledGraph | None, settings: AnalysisSettings
+    batch: Batch,
+    target: str | None,
+    at: float,
+    scheduled: ScheduledGraph | None,
+    settings: AnalysisSettings,
+    ruling: Ruling | None = None,
 ) -> bytes:
     frame, values = batch.frame, batch.frame.to_numpy(float).T
     # The other series' queries are large, and come back with the samples.
@@ -62,6 +69,7 @@ def remember(
             empty=np.packbits(np.isnan(values)).tobytes(),
             last_rows=values[:, -_UNSETTLED_ROWS:].tobytes(),
             target_values=frame[target].tolist() if target in frame.columns else [],
+            ruling=ruling,
         )
     )
 
@@ -93,5 +101,5 @@ def recall(remembered: bytes, held: Batch, source: Connector) -> Inputs:
     frame = pd.DataFrame(np.where(present, values, np.nan).T, times, names, copy=False)
     origins = {name: origins[name] for name in names if name in origins} | kept.context.origins
     learned = Learned(kept.scheduled.graph, kept.scheduled.data_end) if kept.scheduled else None
-    setup = Setup(AnalysisSettings.model_validate_json(kept.settings), learned)
+    setup = Setup(AnalysisSettings.model_validate_json(kept.settings), learned, kept.ruling)
     return Inputs(Batch(frame, replace(kept.context, origins=origins)), kept.target, kept.at, setup)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from rca_agent.daemon.incident import Standing
-from rca_agent.daemon.outages import blamed
+from rca_agent.evaluation.ruling import blamed
 from rca_agent.report.model import Report
 from rca_agent.report.story import certainty
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from rca_agent.config.notifications import GRAFANA_TAGS_LENGTH, GrafanaSettings
 from rca_agent.daemon.incident import Incident
 from rca_agent.daemon.notifications.events import Event
-from rca_agent.daemon.outages import blamed
+from rca_agent.evaluation.ruling import blamed
 from rca_agent.report import series_rows, story, words
 from rca_agent.report.model import Report
 
@@ -37,7 +37,8 @@ def slack(news: News) -> Body:
         {"type": "header", "text": _slack_text([_alert_names(news.incident)], _SLACK_HEADER)}
     ]
     answers = news.event in ("answered", "revised", "doubted")
-    details = [[summary, story.advice(report)], _path(report), _other_suspects(report)]
+    advice = "" if report.verdict == "cause_unknown" else story.advice(report)  # the summary has the reason
+    details = [[summary, advice], _path(report), _other_suspects(report)]
     for lines in details if answers else [[summary]]:
         if any(lines):
             blocks.append({"type": "section", "text": _slack_text(lines)})
@@ -104,7 +105,7 @@ def _summary(news: News) -> str:
         "revised": f"Revised{was}: {headline}" if was else headline,
         "doubted": f"Revised, less sure than before: {headline}",
         "merged": f"Incident {news.merged} is part of incident {incident.id}{was}: {headline}",
-        "reopened": f"Firing again: {headline}",
+        "reopened": f"Firing again. {_recap(news)}",
         "resolved": f"Resolved{end}. {_recap(news)}",
         "expired": f"Closed for want of news, though its alerts never resolved. {_recap(news)}",
     }[news.event]

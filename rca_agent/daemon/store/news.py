@@ -5,9 +5,9 @@ from sqlite3 import Connection, Row
 
 from rca_agent.config.daemon import IncidentSettings
 from rca_agent.daemon.incident import Incident, Standing
-from rca_agent.daemon.outages import blamed
 from rca_agent.daemon.store.database import Database
 from rca_agent.daemon.store.rows import incident_row, read_incident
+from rca_agent.evaluation.ruling import blamed
 
 _BATCH = 20  # then waiting alerts have their turn
 
@@ -15,19 +15,28 @@ Teller = Callable[[Incident, Standing, str], None]  # with its id as it was told
 
 
 def tell_due(database: Database, tell: Teller, settings: IncidentSettings, now: float) -> bool:
-    """True if more may be due."""
+    """True if more may be due. Raises the first failure once all have been tried: none holds up another."""
     with database.read() as db:
         query = "SELECT * FROM incidents WHERE news_at <= ? ORDER BY news_at LIMIT ?"
         rows = db.execute(query, (now, _BATCH)).fetchall()
-        due = [(row, _tellable(db, row)) for row in rows]
-    looks = [(_tell(tell, row, incident, settings, now) if incident else None, row) for row, incident in due]
+    looks, failures = list[tuple[float | None, Row]](), list[Exception]()
+    for row in rows:
+        try:
+            with database.read() as db:
+                incident = _tellable(db, row)
+            looks.append((_tell(tell, row, incident, settings, now) if incident else None, row))
+        except Exception as error:
+            failures.append(error)
+            looks.append((now, row))  # behind the others
     if looks:
         with database.write() as db:
             db.executemany(
                 "UPDATE incidents SET news_at = ? WHERE id = ? AND news_at = ? AND status = ?",
                 [(again, row["id"], row["news_at"], row["status"]) for again, row in looks],
             )
-    return len(due) == _BATCH
+    if failures:
+        raise failures[0]
+    return len(rows) == _BATCH
 
 
 def _tell(tell: Teller, row: Row, incident: Incident, settings: IncidentSettings, now: float) -> float | None:

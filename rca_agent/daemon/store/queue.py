@@ -7,12 +7,13 @@ from sqlite3 import Connection
 import msgspec
 
 from rca_agent.daemon.incident import Inquiry
-from rca_agent.daemon.outages import Finding, blamed
+from rca_agent.daemon.outages import Finding
 from rca_agent.daemon.store.codec import pack
 from rca_agent.daemon.store.database import Database
 from rca_agent.daemon.store.lifecycle import settle_inquiry
 from rca_agent.daemon.store.rows import read_inquiry
 from rca_agent.daemon.store.search import words_of
+from rca_agent.evaluation.ruling import blamed
 from rca_agent.report.model import Report
 
 

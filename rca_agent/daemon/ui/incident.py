@@ -1,6 +1,7 @@
 """One incident, and the feedback on it."""
 
 import re
+from contextlib import suppress
 from typing import Annotated
 from urllib.parse import urlencode
 from zlib import crc32
@@ -13,6 +14,7 @@ from rca_agent.daemon.cases.saved import saved_text
 from rca_agent.daemon.errors import Conflict, NotFound
 from rca_agent.daemon.incident import Incident
 from rca_agent.daemon.service import Service
+from rca_agent.daemon.store import Store
 from rca_agent.daemon.ui.pages import Form, Pages, download, link
 
 ALERTS_SHOWN = 20
@@ -54,7 +56,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
             alerts=found.alerts[skip : skip + ALERTS_SHOWN],
             skip=skip,
             alerts_shown=ALERTS_SHOWN,
-            merged=merged,
+            merged=merged if merged and _is_part_of(store, merged, newest) else None,
             unsaved=unsaved,
             revisions=store.revisions(id),
             earlier=store.earlier(id),
@@ -73,6 +75,13 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
         except Conflict:
             return RedirectResponse(f"{page}?{urlencode({'unsaved': cause})}#feedback", 303)
         return RedirectResponse(f"{page}#feedback", 303)
+
+
+def _is_part_of(store: Store, merged: int, incident: Incident) -> bool:
+    """The address outlives a merge that a split has undone."""
+    with suppress(NotFound):
+        return store.incident(str(merged), whole=False).id == incident.id
+    return False
 
 
 def _version(incident: Incident) -> str:
