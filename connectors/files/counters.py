@@ -1,6 +1,8 @@
 """Raw counters become per-second rates. A level that happens to rise, such as leaking memory, does not."""
 
 from collections.abc import Container
+from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -25,13 +27,11 @@ def with_rates(
     # One pass sets aside nearly every gauge: a counter falls only when it is reset.
     falls, rises = (np.count_nonzero(step(values[1:], values[:-1]), axis=0) for step in (np.less, np.greater))
     rates = {}
-    for position in np.flatnonzero(3 * falls <= rises).tolist():
-        name, known = columns[position], np.isfinite(values[:, position])
-        if (
-            name not in keep
-            and (rises[position] or not known.all())
-            and _is_counter(name, names, values[known, position])
-        ):
+    may_rise = (rises > 0) | np.isnan(values).any(axis=0)  # also across a gap
+    for position in np.flatnonzero((3 * falls <= rises) & may_rise).tolist():
+        name = columns[position]
+        if name not in keep and _is_counter(name, names, values[:, position]):
+            known = np.isfinite(values[:, position])
             sampled = times[known] if own_times is None else own_times[known, position]
             rates[name] = np.full(len(times), np.nan)
             rates[name][known] = _rate(sampled, values[known, position])
@@ -47,31 +47,38 @@ def with_rates(
     return pd.DataFrame(converted, frame.index, frame.columns, copy=False).rename(columns=means), list(rates)
 
 
-def _is_counter(name: str, names: frozenset[str], values: Floats) -> bool:
-    """The surer the name, the less the shape has to show."""
-    steps = np.diff(values)
-    falls, rises = steps < 0, steps > 0
-    if not rises.any() or values.min() < 0 or 3 * falls.sum() > rises.sum():
-        return False
-    *before, last = words(name.partition("{")[0]) or [""]
-    in_histogram = _sibling(name, "_sum", "_count") in names or _sibling(name, "_count", "_sum") in names
-    # A sum over replicas falls part of the way when one restarts: rarely, and by more than a step adds.
-    partial = -steps[falls & ~_resets(values) & (values[1:] > values[:-1] / 2)]
-    if len(partial) > _RARELY * rises.sum() or (partial < np.median(steps[rises])).any():
-        return False
-    if last == "total":
-        return not before or before[-1] not in COUNTERS["capacities"]
-    if last == "bucket" or in_histogram:
-        return True
+@lru_cache(maxsize=4096)
+def _by_name(metric: str) -> Literal["counter", "events", "level", "neither"]:
+    *before, last = words(metric) or [""]
+    if last in ("total", "bucket"):
+        return "level" if last == "total" and before and before[-1] in COUNTERS["capacities"] else "counter"
     telling = next(
         (w for w in (last, *before[::-1]) if w in COUNTERS["levels"] or w in COUNTERS["events"]), None
     )
     if telling in COUNTERS["events"]:
-        # A rate that climbs in an incident was flat before it.
-        return bool(rises[: len(rises) // 2].sum() >= 3)
-    if len(partial) or telling or last in COUNTERS["level_units"]:
+        return "events"
+    return "level" if telling or last in COUNTERS["level_units"] else "neither"
+
+
+def _is_counter(name: str, names: frozenset[str], column: Floats) -> bool:
+    """The surer the name, the less the shape has to show."""
+    in_histogram = _sibling(name, "_sum", "_count") in names or _sibling(name, "_count", "_sum") in names
+    named = "counter" if in_histogram else _by_name(name.partition("{")[0])
+    if named == "level":
         return False
-    return len(values) >= 20 and bool(rises[: len(rises) // 3].mean() >= 0.9)
+    values = column[np.isfinite(column)]
+    steps = np.diff(values)
+    falls, rises = steps < 0, steps > 0
+    if not rises.any() or values.min() < 0 or 3 * falls.sum() > rises.sum():
+        return False
+    # A sum over replicas falls part of the way when one restarts: rarely, and by more than a step adds.
+    partial = -steps[falls & ~_resets(values) & (values[1:] > values[:-1] / 2)]
+    if len(partial) > _RARELY * rises.sum() or (partial < np.median(steps[rises])).any():
+        return False
+    if named == "events":  # a rate that climbs in an incident was flat before it
+        return bool(rises[: len(rises) // 2].sum() >= 3)
+    steady = not len(partial) and len(values) >= 20 and rises[: len(rises) // 3].mean() >= 0.9
+    return named == "counter" or bool(steady)
 
 
 def _resets(values: Floats) -> NDArray[np.bool_]:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate, islice
 from statistics import median_low
 
@@ -18,10 +19,13 @@ from connectors.files.vocabulary import names_time
 
 _SEPARATORS = "\t;,| "  # a comma comes after the separators that leave it free to be a decimal mark
 _HEAD_LINES = 100
+_MOST_SURPLUS = 1000  # empty cells past the last name, each of which costs a column
 _HEAD_CHARACTERS = 5000  # in lines of the usual length, so that a long title is not taken for the table
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)', re.IGNORECASE)
-_NUMBER = re.compile(r"[-+]?[\d.,\s]*\d(?:e[-+]?\d+)?(?: \S+|%)?", re.IGNORECASE)
+_NUMBER = r"[-+]?[\d.,\s]*\d(?:e[-+]?\d+)?(?: \S+|%)?"
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d\b|\d{9}")
+_DATA = re.compile(rf"(?:{_NUMBER})\Z|{_DATE.pattern}", re.IGNORECASE)
+_UNQUOTED_LABEL = re.compile('="(?!"[^,}])')
 _COMMA_NUMBER = re.compile(r"[-+\u2212]?[\d.\s'\u2019]*,\d")
 
 Row = list[str]
@@ -52,8 +56,11 @@ def find_layout(data: bytes) -> Layout:
     separator, rows = split_head(data)
     header, above = _header(rows)
     lines = max(data.count(b"\n"), data.count(b"\r") if b"\r" in data else 0)
-    limits.check_filled(lines, len(header) - 1, len(data))
-    return Layout(separator, header, above, max(len(header), *map(len, rows)))
+    width = max(len(header), *map(len, rows))
+    if width > len(header) + _MOST_SURPLUS:
+        raise _too_wide(1 + list(map(len, rows)).index(width))
+    limits.check_filled(lines, width - 1, len(data))
+    return Layout(separator, header, above, width)
 
 
 def body(data: bytes, above: int) -> io.BytesIO:
@@ -131,13 +138,13 @@ def split_head(data: bytes) -> tuple[str, list[Row]]:
         candidates, lines[0] = hint[1], ""
     filled = [line for line in lines if line.strip()]
     late = filled[len(filled) // 2 :]  # below any title
-    fitting = []
+    fitting, split = [], cache(split_line)
     for separator in candidates:
-        if 2 * sum(separator in line and len(split_line(line, separator)) > 1 for line in late) < max(
+        if 2 * sum(separator in line and len(split(line, separator)) > 1 for line in late) < max(
             len(late), 1
         ):
             continue
-        rows = [split_line(line, separator) for line in lines]
+        rows = [split(line, separator) for line in lines]
         # Cells such as a=1;b=2 hold a separator too, but only the true one sets the time's name apart.
         if any(len(row) > 1 and not _DATE.match(row[0]) and any(map(names_time, row)) for row in rows):
             return separator, rows
@@ -153,7 +160,9 @@ def split_line(line: str, separator: str) -> Row:
         fields = next(csv.reader([line.rstrip("\n")], delimiter=separator, skipinitialspace=True), [])
     except csv.Error as error:
         raise InputError(f"it is not a table ({error}). Save it as CSV.") from error
-    return list(map(str.strip, _with_whole_labels(fields, separator) if "{" in line else fields))
+    return list(
+        map(str.strip, _with_whole_labels(fields, separator) if _UNQUOTED_LABEL.search(line) else fields)
+    )
 
 
 def _with_whole_labels(fields: Row, separator: str) -> Row:
@@ -175,17 +184,15 @@ def _header(rows: list[Row]) -> tuple[Row, int]:
     used = [len(row) - next(i for i, cell in enumerate(reversed(row)) if cell) for row in rows if any(row)]
     width = Counter(used[len(used) // 2 :]).most_common(1)[0][0]
 
+    @cache
     def fitness(number: int) -> tuple[bool, bool, int]:
         row = rows[number]
+        if row and _DATE.match(row[0]):
+            return False, False, 0  # the commonest row, which needs no closer look
         distinct = len(set(row) - {""})
         if len(row) < max(width, 2) or not distinct:
             return False, False, 0
-        timed = (
-            distinct > 1
-            and not _DATE.match(row[0])
-            and any(map(names_time, row))
-            and not any(map(_DATE.match, row))
-        )
+        timed = distinct > 1 and any(map(names_time, row)) and not any(map(_DATE.match, row))
         return timed, not _is_data(row), distinct
 
     number = max(range(len(rows)), key=fitness)
@@ -227,7 +234,7 @@ def _grouped(group: str, name: str) -> str:
 
 
 def _is_data(row: Row) -> bool:
-    return any(_NUMBER.fullmatch(cell) or _DATE.match(cell) for cell in row)
+    return any(map(_DATA.match, row))
 
 
 def _is_cut_short(data: bytes, separator: str) -> bool:

@@ -20,7 +20,7 @@ _GRAFANA = re.compile(r"(.+)-data(?:-as-\w+)?-\d[\d\W_]*(?:[AP]M)?", re.IGNORECA
 
 def with_metric(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
     """The result of rate() or sum() has labels but no name, so it is named after its file."""
-    nameless = [name for name in frame.columns if not name or name[0] == "{"]
+    nameless = [name for name in frame.columns.tolist() if not name or name[0] == "{"]
     renamed = {}
     for name in nameless:
         metric, labels = parse_series(name)
@@ -32,7 +32,7 @@ def with_metric(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
 def with_known_labels(frame: pd.DataFrame) -> pd.DataFrame:
     """SERVICE="carts" names the entity just as service="carts" does."""
     renamed = {}
-    for name in filter(_CAPITAL_LABEL.search, frame.columns):
+    for name in filter(_CAPITAL_LABEL.search, frame.columns.tolist()):
         metric, labels = parse_series(name)
         known = {
             key.lower() if key.lower() in COLUMNS["identity"] else key: text for key, text in labels.items()

@@ -14,6 +14,7 @@ from connectors.files.zones import OFFSET, Mask, epoch_seconds, from_local, unfo
 DAY = 86_400.0
 CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?", re.IGNORECASE)
 _EARLIEST, _LATEST = 1e8, 1e10  # 1973 and 2286
+_DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
 _LONGEST = 100  # characters of a time
 _SPREADSHEET_1970 = 25_569  # spreadsheets count days from the end of 1899
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d),?(.*)")
@@ -149,14 +150,22 @@ def _year_first(date: re.Match[str], order: DateOrder) -> str:
 
 
 def _parse(cells: list[str]) -> _Reading:
-    texts = [_WORDY_OFFSET.sub(_plain_offset, cell) if _DATE.search(cell) else "" for cell in cells]
+    # Most cells differ only in their digits, so the patterns are tried once for each shape.
+    shapes = [cell.encode().translate(_DIGITS).decode() for cell in cells]
+    dated = set(filter(_DATE.search, set(shapes)))
+    wordy = set(filter(_WORDY_OFFSET.search, dated))
+    zoned = wordy.union(filter(_ZONE.search, dated))
+    texts = [
+        _WORDY_OFFSET.sub(_plain_offset, cell) if shape in wordy else cell if shape in dated else ""
+        for cell, shape in zip(cells, shapes, strict=True)
+    ]
     stamps = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
     if len(stamps) - len(stamps.dropna()) > texts.count(""):
         with warnings.catch_warnings(action="ignore"):
             spaced = [_BEFORE_CLOCK.sub(" ", text) for text in texts]
             stamps = pd.to_datetime(spaced, format="mixed", utc=True, errors="coerce")
     seconds = epoch_seconds(stamps)
-    local = np.array([not _ZONE.search(text) for text in texts], np.bool_)
+    local = np.array([shape not in zoned for shape in shapes], np.bool_)
     return np.where(np.abs(seconds) < _LATEST, seconds, np.nan), local
 
 

@@ -370,3 +370,8 @@ def test_a_repeated_column_belongs_to_the_same_entity(saved, pattern):
         series = describe(frame.columns)
         assert [one.entity for one in series] == ["db", "db", "web"]
         assert len({one.shared_name for one in series}) == 3
+
+
+def test_a_short_row_and_a_long_one_do_not_make_up_for_each_other(saved):
+    with pytest.raises(InputError, match="line 3 has more cells"):
+        read_files([saved("time,a,b\n1,1\n2,2,3,4\n3,5,6\n4,7,8\n5,9,1\n")])
