@@ -1,0 +1,77 @@
+groups:
+- name: lab
+  rules:
+  - expr: histogram_quantile(0.95, sum by (job, le) (rate(flask_http_request_duration_seconds_bucket{job="api"}[20s])))
+    record: job:request_latency_seconds:p95
+  - alert: HighLatency
+    expr: job:request_latency_seconds:p95 > 0.25
+    for: 6s
+    labels:
+      severity: critical
+  - expr: (sum(rate(flask_http_request_total{job="api",status=~"5.."}[10s])) or vector(0))
+      / sum(rate(flask_http_request_total{job="api"}[10s]))
+    labels:
+      sloth_id: api-availability
+      sloth_service: api
+      sloth_slo: availability
+      sloth_window: 10s
+    record: slo:sli_error:ratio_rate10s
+  - expr: (sum(rate(flask_http_request_total{job="api",status=~"5.."}[20s])) or vector(0))
+      / sum(rate(flask_http_request_total{job="api"}[20s]))
+    labels:
+      sloth_id: api-availability
+      sloth_service: api
+      sloth_slo: availability
+      sloth_window: 20s
+    record: slo:sli_error:ratio_rate20s
+  - expr: (sum(rate(flask_http_request_total{job="api",status=~"5.."}[30s])) or vector(0))
+      / sum(rate(flask_http_request_total{job="api"}[30s]))
+    labels:
+      sloth_id: api-availability
+      sloth_service: api
+      sloth_slo: availability
+      sloth_window: 30s
+    record: slo:sli_error:ratio_rate30s
+  - expr: (sum(rate(flask_http_request_total{job="api",status=~"5.."}[1m])) or vector(0))
+      / sum(rate(flask_http_request_total{job="api"}[1m]))
+    labels:
+      sloth_id: api-availability
+      sloth_service: api
+      sloth_slo: availability
+      sloth_window: 1m
+    record: slo:sli_error:ratio_rate1m
+  - alert: ErrorBudgetBurn
+    expr: (max(slo:sli_error:ratio_rate10s{sloth_id="api-availability"} > (14.4 *
+      0.005)) without (sloth_window) and max(slo:sli_error:ratio_rate30s{sloth_id="api-availability"}
+      > (14.4 * 0.005)) without (sloth_window)) or (max(slo:sli_error:ratio_rate20s{sloth_id="api-availability"}
+      > (6 * 0.005)) without (sloth_window) and max(slo:sli_error:ratio_rate1m{sloth_id="api-availability"}
+      > (6 * 0.005)) without (sloth_window))
+    for: 4s
+    labels:
+      severity: critical
+  - alert: OrdersLate
+    expr: histogram_quantile(0.95, sum by (job, le) (rate(job_age_seconds_bucket{job="mailer"}[20s])))
+      > 2
+    for: 6s
+    labels:
+      severity: critical
+  - alert: QueueBacklog
+    expr: sum by (queue) (rabbitmq_queue_messages_ready) > 30
+    for: 6s
+    labels:
+      severity: critical
+  - alert: NoMailer
+    expr: absent(up{job="mailer"} == 1)
+    for: 16s
+    labels:
+      severity: critical
+  - alert: TargetDown
+    expr: up{job=~"api|worker|rabbitmq|mariadb"} == 0
+    for: 16s
+    labels:
+      severity: warning
+  - alert: DiskWillFill
+    expr: predict_linear(node_filesystem_avail_bytes{job="node"}[20s], 150) < 0
+    for: 8s
+    labels:
+      severity: warning
