@@ -5,23 +5,22 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from connectors.names import parse_series
-from rca_agent.report.model import Report
+from rca_agent.report.model import Cause, Report
 from rca_agent.report.story import certainty
 
 RIVAL = 0.1  # a suspect this likely has not been set aside
-_FAILING = ("errors", "success", "alive", "restarts")  # kinds that tell a broken service from a slow one
 
 
 @dataclass(frozen=True)
 class Finding:
     """As much of an answer as it takes to compare it with another."""
 
-    cause: str | None = None  # None too if nothing ties the cause to the alert
+    cause: str | None = None
     onset: float = 0.0
     slack: float = 0.0  # two estimates of one onset differ by this much
     confidence: float | None = None
     signs: frozenset[str] = frozenset()  # the cause's abnormal metrics, each with how it moved
-    failing: bool = False
+    failure: str = ""  # down, or else errors; neither if the cause is only slow or strained
     replicas: frozenset[str] = frozenset()  # of the cause, where some stand out
     recovered: float | None = None  # when the cause was back to usual
     victims: frozenset[str] = frozenset()  # that moved when the cause did
@@ -40,13 +39,18 @@ class Finding:
         """Whether two spells of one cause are the same kind of trouble."""
         same_place = self.replicas == other.replicas or bool(self.replicas & other.replicas)
         same_signs = len(self.signs & other.signs) >= len(self.signs ^ other.signs)
-        return self.failing == other.failing and same_place and same_signs
+        return self.failure == other.failure and same_place and same_signs
 
 
-def finding_of(report: Report, about: Collection[str], slack: float, tied: bool) -> Finding:
+def _failure_of(cause: Cause) -> str:
+    kinds = {one.kind for one in cause.evidence}
+    return "down" if kinds & {"alive", "restarts"} else "errors" if kinds & {"errors", "success"} else ""
+
+
+def finding_of(report: Report, about: Collection[str], slack: float) -> Finding:
     cause = report.top_cause
-    if cause is None or report.onset is None or not tied:
-        return Finding(confidence=cause.confidence if cause else None, about=frozenset(about if tied else ()))
+    if cause is None or report.onset is None:
+        return Finding(about=frozenset(about))
     onset = report.onset.timestamp()
     moved = [*report.affected, *(one for one in report.evidence if one.series in cause.path)]
     timely = {one.entity for one in moved if abs(one.onset.timestamp() - onset) <= slack}
@@ -58,7 +62,7 @@ def finding_of(report: Report, about: Collection[str], slack: float, tied: bool)
         slack=slack,
         confidence=cause.confidence,
         signs=frozenset(f"{parse_series(one.series)[0]} {one.movement}" for one in cause.evidence),
-        failing=any(one.kind in _FAILING for one in cause.evidence),
+        failure=_failure_of(cause),
         replicas=frozenset(one.instance for one in cause.evidence if one.instance),
         recovered=max(ends) if ends and len(ends) == len(cause.evidence) else None,
         victims=frozenset(timely - apart - {cause.entity}),
@@ -155,7 +159,7 @@ def lead_of(group: Sequence[Answered], shown: int | None, told: str | None) -> A
 
     def merit(one: Answered) -> tuple[float, ...]:
         finding = one.finding
-        named = (finding.cause is not None, finding.confidence is not None)
-        return *named, finding.cause not in victims, finding.likely, finding.cause == told, one.id == shown
+        named = finding.cause is not None
+        return named, finding.cause not in victims, finding.likely, finding.cause == told, one.id == shown
 
     return max(sorted(group, key=lambda one: (one.start, one.id)), key=merit)

@@ -191,7 +191,13 @@ def test_an_alert_whose_analysis_is_given_up_is_still_told(night, monkeypatch):
 
 @MAPS
 @pytest.mark.parametrize(
-    "labels", [{"namespace": "billing"}, {"namespace": "billing", "service": "web"}, {"service": "auth"}]
+    "labels",
+    [
+        {"service": "backup"},
+        {"namespace": "billing"},
+        {"namespace": "billing", "service": "web"},
+        {"service": "auth"},
+    ],
 )
 def test_an_alert_about_something_else_is_not_given_the_outages_cause(night, labels, mapped):
     night.map(mapped).fault("db", "cpu", 60)

@@ -1,8 +1,13 @@
 """Merges and splits, with answers that the test dictates: the ranker does not err on demand."""
 
+from dataclasses import replace
+
 import pytest
 
-from rca_agent.daemon.outages import Answered, Finding, outages
+from rca_agent.daemon.answers.analyst import Analyst
+from rca_agent.daemon.incident import utc
+from rca_agent.daemon.outages import Answered, Finding, finding_of, outages
+from rca_agent.report.model import Cause, Evidence, Report
 from tests.daemon.shop import dictate
 
 
@@ -116,12 +121,24 @@ def test_a_message_that_cannot_be_written_holds_up_no_other(night, says, monkeyp
     assert night.until(15).told() == [("answered", "auth"), ("answered", "db")]
 
 
+def test_a_service_that_was_down_and_then_fails_requests_has_two_outages():
+    def spell(start, *moves):
+        onset = utc(start - 10)
+        moved = [Evidence(kind, "pay", kind, how, 1, 2, "ratio", 9, onset) for kind, how in moves]
+        report = Report("cause_found", utc(start), None, onset, [Cause("pay", "errors", 0.9, [], moved)])
+        finding = finding_of(report, (), slack=20)
+        return Answered(start, start, "", ("HighErrors", ""), "shop", start, start + 50, finding)
+
+    killed, errors = spell(100, ("errors", "rose"), ("alive", "fell")), spell(400, ("errors", "rose"))
+    assert len(outages([killed, errors], within=600)) == 2
+
+
 @pytest.mark.parametrize(
     ("second", "incidents"),
     [
         ({}, 1),
         ({"signs": {"latency rose", "cpu rose"}}, 1),
-        ({"signs": {"latency rose", "errors rose"}, "failing": True}, 2),
+        ({"signs": {"latency rose", "errors rose"}, "failure": "errors"}, 2),
         ({"replicas": {"shop-2"}}, 2),
     ],
 )
@@ -131,3 +148,27 @@ def test_a_second_spell_of_one_cause_is_a_flap_only_if_it_is_the_same_trouble(se
         return Answered(start, start, "", ("HighLatency", ""), "shop", start, start + 50, finding)
 
     assert len(outages([spell(100), spell(220, **second)], within=600)) == incidents
+
+
+@pytest.mark.parametrize(("moved", "causes"), [(-1200, ["db", None]), (None, ["db", None]), (-30, ["db"])])
+def test_an_outage_absorbs_no_alert_whose_series_did_not_follow_it(night, says, monkeypatch, moved, causes):
+    says |= {"web": "db", "auth": "db"}
+    page(night, "web")
+    dictated = Analyst.analyze
+
+    def doubtful(*given):
+        report = dictated(*given)
+        if "auth" not in report.target:
+            return report
+        [cause] = report.causes
+        own = replace(cause.evidence[0], series=report.target, entity="auth")
+        return replace(
+            report,
+            causes=[replace(cause, confidence=0.7)],
+            observed=[replace(own, onset=utc(night.zero + moved))] if moved else [],
+            target_change="clear" if moved else "faint",
+        )
+
+    monkeypatch.setattr(Analyst, "analyze", doubtful)
+    page(night, "auth")
+    assert night.until(120).causes() == causes

@@ -6,7 +6,7 @@ from datetime import timedelta
 from rca_agent.config.daemon import IncidentSettings
 from rca_agent.daemon.incident import Alert, Inquiry
 from rca_agent.daemon.outages import RIVAL
-from rca_agent.report import series_rows, words
+from rca_agent.report import series_rows, story, words
 from rca_agent.report.model import Cause, Report
 
 _CLOCK_BEHIND = 120  # seconds by which a sender's clock may make an alert look older than its cause
@@ -48,6 +48,19 @@ def is_too_late(report: Report, inquiry: Inquiry, slack: float) -> bool:
     start = inquiry.alert.starts_at.timestamp()
     latest = max(start + slack, min(inquiry.opened_at.timestamp(), start + _CLOCK_BEHIND))
     return report.top_cause is not None and began(report.top_cause) > latest
+
+
+def is_coincidence(report: Report, slack: float) -> bool:
+    """A doubtful cause elsewhere, which the alert's series did not follow, as when a disk fills for days."""
+    cause = report.top_cause
+    if cause is None or report.target is None or story.certainty(cause.confidence) == "likely":
+        return False
+    symptom = series_rows.row(report, report.target)
+    if symptom.entity == cause.entity:
+        return False
+    if symptom.onset is None:
+        return report.target_change == "faint"
+    return symptom.onset.timestamp() < began(cause) - slack - _RATE_LAG
 
 
 def later_fault(

@@ -48,7 +48,7 @@ class Inquirer:
         return answer.without_victims(self._later_causes(answer.report))
 
     def finding(self, answer: Answer) -> Finding:
-        finding = finding_of(answer.report, self._about(answer.report), self.slack, answer.tied)
+        finding = finding_of(answer.report, self._about(answer.report) if answer.tied else (), self.slack)
         if (outage := answer.arrived_in) and outage.onset:
             return replace(finding, arrived_in=blamed(outage), onset=outage.onset.timestamp())
         return finding
@@ -90,7 +90,7 @@ class Inquirer:
         if not episode.may_be_misdated(self.inquiry):
             return None
         report = self._ask(self.inquiry.opened_at.timestamp()).report
-        finding = finding_of(report, self._about(report), self.slack, tied=True)
+        finding = finding_of(report, self._about(report), self.slack)
         return report if not report.ended and any(map(finding.explains, finding.about)) else None
 
     def _since(self) -> Report | None:
@@ -121,6 +121,10 @@ class Inquirer:
             question = replace(question, began=min(question.began, old.onset.timestamp()))
         answer = self._analyze(question)
         answer = self._beside_known_fault(answer, question) or answer
+        if episode.is_coincidence(answer.report, self.slack):
+            return answer.unknown(
+                "The alert's series did not follow any fault that was found.", answer.report
+            )
         return answer if question.target else self._without_series(answer, question)
 
     def _analyze(self, question: Question) -> Answer:
@@ -158,8 +162,8 @@ class Inquirer:
             reason = f"{_NOT_FOUND}, and the data has no namespace {words.name(namespace)}."
             return replace(answer, tied=False).unknown(reason, report)
         if name and not self.is_measured(name):
-            note = f"{_NOT_FOUND}, nor any of {words.name(name)}, so this may have nothing to do with it."
-            return replace(answer, tied=False).noting(note)
+            reason = f"{_NOT_FOUND}, nor any of {words.name(name)}."
+            return replace(answer, tied=False).unknown(reason, report)
         involved = {one.entity for one in report.causes} | {one.entity for one in report.affected}
         all_listed = report.top_cause and len(report.affected) < MAX_AFFECTED
         if name and all_listed and name not in map(_bare, involved):

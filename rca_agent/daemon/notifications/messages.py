@@ -98,7 +98,7 @@ def _summary(news: News) -> str:
     )
     headline = story.headline(report, incident.confirmed_cause)
     if report.verdict == "cause_unknown":
-        headline += f" {report.notes[0]}"
+        headline = " ".join([headline, *report.notes[:1]])
     end = f" at {words.stamp(incident.ended_at)}" if incident.ended_at else ""
     text = {
         "answered": headline,
