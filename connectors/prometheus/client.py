@@ -210,7 +210,7 @@ class Client:
             warnings.append("some storage nodes did not answer")
         try:
             return to_matrix(answer.data.result or [], grid, tuple(warnings))
-        except (msgspec.MsgspecError, IndexError) as error:
+        except (ValueError, IndexError) as error:
             raise self._foreign() from error
 
     def _query(

@@ -46,7 +46,7 @@ class Grid:
 @dataclass(frozen=True)
 class Matrix:
     keys: list[bytes]  # each series' labels, still as JSON, since most are known from the last refresh
-    values: Floats  # (series, times); NaN where there is no finite sample
+    values: Floats  # (series, times); NaN where there is no sample
     warnings: tuple[str, ...] = ()
 
     def only(self, wanted: list[bool]) -> "Matrix":
@@ -63,11 +63,12 @@ def labels_of(key: bytes) -> dict[str, str]:
 
 
 def numbers_in(points: bytes) -> Floats:
-    """Times and values in turn, from `[[time,"value"],...]`. NaN for a value that is not finite."""
+    """Times and values in turn, from `[[time,"value"],...]`."""
     flat = points.translate(None, b'[]"')
-    if b"N" in flat or b"I" in flat:
-        for word in (b"NaN", b"+Inf", b"-Inf", b"Inf"):
-            flat = flat.replace(word, b"null")
+    if b"I" in flat:  # JSON has no infinity, which is rare enough for a slower way
+        return np.array(flat.split(b","), dtype=np.float64)
+    if b"N" in flat:
+        flat = flat.replace(b"NaN", b"null")
     return np.array(_NUMBERS.decode(b"[%b]" % flat), dtype=np.float64)
 
 

@@ -122,13 +122,13 @@ def test_query_range_answers_and_a_nameless_series_is_named_after_its_file(saved
     assert columns(read_files([path]).frame) == EXPECTED
 
 
-def test_absent_and_infinite_points_are_gaps_and_warnings_are_passed_on(saved, caplog):
+def test_absent_points_are_gaps_infinite_ones_stay_and_warnings_are_passed_on(saved, caplog):
     result = [
         {"metric": {}, "values": [[10, "NaN"], [20, "+Inf"], [30, "1"]]},
         {"metric": {"__name__": "late"}, "values": [[30, "2"]]},
     ]
     frame = read_files([saved(json.dumps({"data": {"result": result}, "warnings": ["store down"]}))]).frame
-    np.testing.assert_array_equal(frame, [[np.nan, np.nan], [np.nan, np.nan], [1, 2]])
+    np.testing.assert_array_equal(frame, [[np.nan, np.nan], [np.inf, np.nan], [1, 2]])
     assert "store down" in caplog.text
 
 

@@ -159,7 +159,7 @@ def test_the_future_and_the_unsettled_present_are_not_read(server):
     assert connector.fetch(now + 60, now + 600, 15).frame.empty
 
 
-def test_own_queries_keep_their_labels_and_drop_what_is_not_finite(server):
+def test_own_queries_keep_their_labels_and_infinities(server):
     queries = {
         "odd": "odd # a comment",
         "infinite": "odd / 0",
@@ -169,7 +169,10 @@ def test_own_queries_keep_their_labels_and_drop_what_is_not_finite(server):
 
     batch = source(server, exclude=["*"], queries=queries).fetch(END, END, 15)
 
-    assert last_values(batch) == {
+    values = last_values(batch)
+    infinite = {(name.partition("{")[0], values.pop(name)) for name in list(values) if "odd{" not in name}
+    assert infinite == {("infinite", float("inf")), ("negative", float("-inf"))}
+    assert values == {
         'odd{job="a\\"b\\\\c é",metric="odd",service="a\\"b\\\\c é",value="x"}': 3,
         'odd{job="other",metric="odd",service="other",value="y"}': 4,
     }

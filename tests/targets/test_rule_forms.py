@@ -144,6 +144,7 @@ FORMS = {
     f"{FAILED} / {ALL} > 0.05": ("web http_requests_error_ratio errors ratio +", 0, 0.2),
     f"100 * {FAILED} / {ALL} > 5": ("web http_requests_error_percent errors percent +", 0, 20),
     f"{ALL} > 1 and {FAILED} / {ALL} > 0.05": ("web http_requests_error_ratio errors ratio +", 0, 0.2),
+    f"({FAILED} or vector(0)) > 5": ("web http_requests_error_per_second errors per_second +", 0, 20),
     f"{FAILED} > 0.05 * {ALL}": ("web http_requests_error_per_second errors per_second +", 0, 20),
     f"({FAILED} or vector(0)) / on(job) ({ALL} > 0) > 0.05": ("web http_requests_error_ratio errors ratio +", 0, 0.2),
     'sum(rate(http_requests_total{code!~"5.."}[1m])) / sum(rate(http_requests_total[1m])) < 0.99': ("web http_requests_success_ratio success ratio -", 1, 0.8),

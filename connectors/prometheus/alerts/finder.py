@@ -139,12 +139,13 @@ def _only(matching: Sequence[Found], alert: Mapping[str, str]) -> Found | None:
     """Of several that match, only one whose labels are all in the alert will do."""
     exact = [each for each in matching if each.labels.keys() - _NOT_TELLING <= alert.keys()]
     if exact:
-        return exact[0] if len({each.labels.get("__name__") for each in exact}) == 1 else None
+        closest = max(exact, key=lambda each: len(each.labels))  # `or vector(0)` adds one that fits any alert
+        return closest if len({each.labels.get("__name__") for each in exact if each.labels}) < 2 else None
     return matching[0] if len(matching) == 1 else None
 
 
 def _shift(found: Found) -> float:
     """How far the newest samples lie from the older half, as a share of their size."""
-    values = found.values[~np.isnan(found.values)]
+    values = found.values[~np.isnan(found.values)].clip(-1e300, 1e300)  # infinity is the furthest
     before, now = np.median(values[: len(values) // 2 + 1]), np.median(values[-3:])
     return float(abs(now - before) / (abs(now) + abs(before) or 1))
