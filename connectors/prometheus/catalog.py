@@ -12,7 +12,7 @@ from functools import partial
 from connectors.errors import SourceError
 from connectors.prometheus import conventions
 from connectors.prometheus.announcements import announcements
-from connectors.prometheus.census import LOOK_BACK, Census, Job, is_counter, merged, take_census
+from connectors.prometheus.census import LOOK_BACK, Census, Job, is_counter, merged, own_labels, take_census
 from connectors.prometheus.client import Client
 from connectors.prometheus.profiles import TARGET, Profile, as_query, load_profiles
 from connectors.prometheus.selection import Selection
@@ -20,6 +20,7 @@ from connectors.prometheus.session import CONNECTIONS, Refused, TooSlow
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.signals import Signal, first_metric, select, selectors_of
 from connectors.prometheus.spelling import Spelling, spellings
+from connectors.prometheus.systems import is_collective
 from connectors.prometheus.templates import templates
 
 OWN_QUERIES = "queries"
@@ -111,6 +112,9 @@ class Catalog:
             if versions and not profile.signals and census.labels.isdisjoint(versions):
                 return []
         census = census or Census()
+        if _cannot_tell_apart(profile, census):
+            roles = {**profile.labels, "pod": TARGET["pod"], "instance": TARGET["instance"]}
+            return self._signals(at, family, profile.model_copy(update={"labels": roles}), spelling)
         only, victoria = self._confinement(profile, census), bool(self._victoria)
         return [
             Signal(family, profile, name, text, spelling, grouping, census.jobs, only, victoria)
@@ -128,10 +132,10 @@ class Catalog:
         for family, census in zip(chosen, censuses, strict=True):
             if census and census.series > MAX_APPLICATION_SERIES:
                 left_out.append(family)
-            elif census and census.series:
-                profiles.append(
-                    (family.metric, conventions.profile_for(family, census.labels), family.spelling)
-                )
+            elif census and census.series and (unread := family.unread(census)):
+                own = own_labels(unread, self._census("up", spelled[0], at) or Census())
+                profile = conventions.profile_for(family, census.labels, own)
+                profiles.append((family.metric, profile, family.spelling))
         return profiles, tuple(family.metric for family in left_out)
 
     def _measure(self, queries: Iterable[str], varied: bool, spelling: Spelling, at: float) -> Census | None:
@@ -181,6 +185,14 @@ class Catalog:
         candidates = profile.labels.get("namespace", []) if self._settings.namespaces else []
         present = [label for label in candidates if label in census.labels]
         return tuple((label, (*self._settings.namespaces, "")) for label in present[:1])
+
+
+def _cannot_tell_apart(profile: Profile, census: Census) -> bool:
+    """Calls are summed over a job's targets, which is wrong if those are different services."""
+    names = set(profile.labels.get("service", ()))
+    if "job" not in names or "instance" in profile.labels:
+        return False
+    return any(is_collective(job.name) and job.labels & names == {"job"} for job in census.jobs)
 
 
 def _weighted_median(jobs: list[Job]) -> float:

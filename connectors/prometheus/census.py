@@ -28,6 +28,7 @@ class Job:
     label: str  # `exported_job` if a collector relays it
     name: str
     series: int
+    labels: frozenset[str] = field(default=frozenset(), compare=False)  # of one of them
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,15 @@ class Census:
     series: int = 0
     jobs: tuple[Job, ...] = ()  # those with two samples or more
     labels: frozenset[str] = field(default_factory=frozenset)  # of one series per job
+
+
+def own_labels(family: Census, targets: Census) -> frozenset[str]:
+    """The labels that the program sets, rather than the scrape. `targets` is the census of `up`."""
+    scraped = {(job.label, job.name): job.labels for job in targets.jobs}
+    # What is pushed has no `up`, and a label of that name says who pushed it.
+    pushed = frozenset({"service"})
+    added = (job.labels & scraped.get((job.label, job.name), pushed) for job in family.jobs)
+    return family.labels.difference(*added)
 
 
 def merged(censuses: list[Census | None]) -> Census | None:
@@ -76,7 +86,8 @@ def take_census(client: Client, selector: str, counter: bool, spelling: Spelling
         for series in ask(promql.narrow(recent, matchers)):
             if _without_name(series.metric) in group and (pace := _pace(series, counter)):
                 paces[_job(series.metric)] = pace
-    jobs = sorted(Job(pace, *job, sizes.get(job, 1)) for job, pace in paces.items())
+    labels = {_job(each): frozenset(each) for each in chosen}
+    jobs = sorted(Job(pace, *job, sizes.get(job, 1), labels[job]) for job, pace in paces.items())
     return Census(sum(sizes.values()), tuple(jobs), frozenset().union(*chosen))
 
 

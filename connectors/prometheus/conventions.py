@@ -2,20 +2,22 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from connectors.context import Unit
+from connectors.prometheus.census import Census
 from connectors.prometheus.profiles import CALLER, TARGET, Profile, Requests, Role, Roles
 from connectors.prometheus.query import Query
 from connectors.prometheus.signals import first_metric, select
 from connectors.prometheus.spelling import Spelling
-from connectors.prometheus.systems import CATEGORY_OF_WORD, SYSTEM_OF_WORD, category_of, words_of
+from connectors.prometheus.systems import CATEGORY_OF_WORD, SYSTEM_OF_WORD, SYSTEMS, category_of, words_of
 
 # Runtimes, the monitoring stack, and exporters of which a built-in profile already reads the telling part.
 NOT_AN_APPLICATION = re.compile(
     r"(go|python|nodejs|jvm|dotnet|erlang|process|promhttp|scrape|net_conntrack|prometheus|alertmanager|rca_agent"
     r"|grafana|thanos|cortex|loki|tempo|jaeger|otelcol|otel|vm|vmagent|vmalert|container|cadvisor|machine|node|kube"
-    r"|kubernetes|kubelet|kubeproxy|apiserver|apiextensions|aggregator|authentication|authorization|scheduler"
+    r"|kubernetes|kubelet|kubeproxy|apiserver|apiextensions"
     r"|workqueue|rest_client|storage_operation|csi|prober|controller_runtime|istio|pilot|envoy|traces|haproxy|nginx"
     r"|nginxplus|traefik|probe|blackbox|pgbouncer|collectd_memcached|telemetry_scrape|hikaricp|grpc_(server|client)"
     r"|flask_http_request|\w*exporter|\w+_jaeger_tracer)_"
@@ -23,6 +25,12 @@ NOT_AN_APPLICATION = re.compile(
 )
 # Both a store's exporter and its clients use these prefixes. Only the job tells which it is.
 _STORE_PREFIX = re.compile(r"(pg|postgres|mysql|redis|memcached|rabbitmq|kafka)_")
+# So do Kubernetes' control plane and applications use these.
+_CONTROL_PLANE_PREFIX = re.compile(r"(aggregator|authentication|authorization|scheduler)_")
+_TIME_GAUGE = re.compile(
+    r"(?!.*(start|last|max|limit|timeout|target|threshold|config))"
+    r".*(latency|duration|delay|(response|query|request|processing|wait|load)_time)_(seconds|milliseconds|ms)"
+)
 _LOAD_GAUGE = re.compile(
     r"(in_?flight|in_?progress|active_requests|queue_(length|size|depth)|queued|backlog|pending|waiting|_lag"
     r"|(pool|conn).*_(in_?use|active|busy|used|checked_out|acquired))(?!_(max|limit|capacity)$)(_[a-z]+)?$"
@@ -45,8 +53,8 @@ _CALLEE_LABELS = (
     "target",
     "destination",
     "host",
-    "client_name",
 )
+_SERVICE_LABELS = ("exported_service", "service")  # the callee, or the caller's name for itself
 _STORE_LABELS = ["database", "db", "db_name", "pool", "cache"]
 _QUEUE_LABELS = ["queue", "queue_name", "topic", "messaging_destination_name"]
 _STATUS_LABELS = ("code", "status", "status_code", "http_status", "result", "outcome")
@@ -61,6 +69,12 @@ class Family:
     kind: Literal["histogram", "counter", "gauge"]
     metric: str  # the one whose series show the family's labels
     spelling: Spelling
+    read_with: tuple[str, ...] = ()  # a profile reads the series that have one of these labels
+
+    def unread(self, census: Census) -> Census | None:
+        """Without the jobs whose series a profile reads; None if that leaves none."""
+        jobs = tuple(job for job in census.jobs if job.labels.isdisjoint(self.read_with))
+        return replace(census, jobs=jobs) if jobs or census.labels.isdisjoint(self.read_with) else None
 
     @property
     def rank(self) -> int:
@@ -77,13 +91,24 @@ class Family:
         prefix = _STORE_PREFIX.match(self.metric)
         return SYSTEM_OF_WORD[prefix[1]] if prefix else ""
 
+    @property
+    def rivals(self) -> tuple[str, ...]:
+        """A job with one of these metrics is no application, though it may have this one too."""
+        if _CONTROL_PLANE_PREFIX.match(self.metric):
+            return ("kubernetes_build_info",)
+        system = SYSTEMS.get(self.store)
+        return (*system.exporter, *system.native) if system else ()
+
 
 def find_families(spelling: Spelling, profiles: Iterable[Profile]) -> list[Family]:
     """Those that no profile reads. Types come from names, as not every series has metadata."""
     taken: set[str | None] = set()
+    partly = {}  # people also write a client's usual metric by hand, with labels of their own
     for profile in profiles:
         taken.update(first_metric(query) for each in profile.signals.values() for query in each.alternatives)
-        if requests := profile.requests:
+        if (requests := profile.requests) and profile.only_calls and not requests.total:
+            partly[f"{requests.duration}_count"] = tuple(profile.labels["server"])
+        elif requests:
             taken.update((requests.total, requests.failed, f"{requests.duration}_count"))
     metrics, families = spelling.metrics, []
     for metric in metrics:
@@ -93,6 +118,7 @@ def find_families(spelling: Spelling, profiles: Iterable[Profile]) -> list[Famil
             service = metric.removesuffix(f"{_JAEGER_RPC}_count")
             taken.update((f"{service}_requests_total", f"{service}_http_requests_total"))
     read = set(map(spelling.spell, filter(None, taken)))
+    read.update(set(map(spelling.spell, partly)) - partly.keys())  # no one writes dotted names by hand
     for metric in sorted(metrics):
         stem, _, suffix = metric.rpartition("_")
         if NOT_AN_APPLICATION.match(metric) or spelling.spell(metric) in read or _read_undotted(metric):
@@ -103,16 +129,18 @@ def find_families(spelling: Spelling, profiles: Iterable[Profile]) -> list[Famil
                 Family(f"{stem.removesuffix('_active_seconds')}_in_flight", "gauge", metric, spelling)
             )
         elif suffix == "count" and f"{stem}_sum" in metrics:
-            families.append(Family(stem, "histogram", metric, spelling))
+            families.append(Family(stem, "histogram", metric, spelling, partly.get(metric, ())))
         elif suffix == "total":
             families.append(Family(stem, "counter", metric, spelling))
-        elif suffix not in ("sum", "count", "bucket", "created") and _LOAD_GAUGE.search(metric):
+        elif suffix in ("sum", "count", "bucket", "created") or f"{metric}_count" in metrics:
+            continue
+        elif _LOAD_GAUGE.search(metric) or _TIME_GAUGE.fullmatch(metric):
             families.append(Family(metric, "gauge", metric, spelling))
-    return [family for family in families if not family.store or family.rank < 3]
+    return [family for family in families if not family.rivals or family.rank < 3]
 
 
-def profile_for(family: Family, labels: frozenset[str]) -> Profile:
-    """`labels` are those that the family's series carry."""
+def profile_for(family: Family, labels: frozenset[str], own_labels: frozenset[str]) -> Profile:
+    """`labels` are those that the family's series carry, and `own_labels` those not added by the scrape."""
     stem, timed = family.stem, _TIMED.fullmatch(family.stem) if family.kind == "histogram" else None
     errors = [label + _FAILED for label in _STATUS_LABELS if label in labels]
     errors += [label + matcher for label, matcher in _OTHER_FAILURES.items() if label in labels]
@@ -126,12 +154,21 @@ def profile_for(family: Family, labels: frozenset[str]) -> Profile:
     requests: Requests | None = None
     signals: dict[str, Query] = {}
     if timed and timed[2]:
+        where = ", ".join(f'{label}=""' for label in family.read_with if label in labels)
         requests = Requests(
-            duration=stem, milliseconds=timed[2] != "seconds", errors=errors, prefix=f"{timed[1]}_"
+            duration=stem,
+            milliseconds=timed[2] != "seconds",
+            errors=errors,
+            prefix=f"{timed[1]}_",
+            where=where,
         )
     elif family.kind == "histogram":
         total, count = (f"sum by($by)($rate({select(stem + end)}[$window]))" for end in ("_sum", "_count"))
-        signals[f"{stem}_mean"] = Query(query=f"{total} / {count}")
+        signals[f"{stem}_mean"] = Query(query=f"{total} / ({count} > 0)")
+    elif family.kind == "gauge" and _TIME_GAUGE.fullmatch(stem):
+        longest = f"max by($by)(last_over_time({select(family.metric)}[$recent]))"
+        unit: Unit = "seconds" if stem.endswith("_seconds") else "milliseconds"
+        signals[stem] = Query(query=longest, kind="latency", unit=unit, harmful="up")
     elif family.kind == "gauge":
         level = f"sum by($by)(last_over_time({select(family.metric)}[$recent]))"
         signals[stem] = Query(query=level, kind="saturation", harmful="up")
@@ -140,7 +177,7 @@ def profile_for(family: Family, labels: frozenset[str]) -> Profile:
     else:
         rate = f"sum by($by)($rate({select(family.metric)}[$window]))"
         signals[f"{stem}_per_second"] = Query(query=rate)
-    roles, constants = _peer(family, labels)
+    roles, constants = _peer(family, own_labels.difference(family.read_with))
     # A pool, and what a consumer does with a message, are their owner's, though they show a dependency.
     measures_call = "server" in roles or requests or (family.kind == "counter" and family.rank == 0)
     own = not measures_call or "pool" in stem or "consumes" in constants
@@ -159,12 +196,19 @@ def profile_for(family: Family, labels: frozenset[str]) -> Profile:
 def _peer(family: Family, labels: frozenset[str]) -> tuple[Roles, dict[Role, str]]:
     """What the name and the labels say of whom the metric's owner calls."""
     stem, constants = family.stem, dict[Role, str]()
-    unsure = _CALLEE_LABELS if _OUTGOING.search(stem) else ()
+    # A first word `backend` is as often the application's name, and `client_name` alone names a caller.
+    outgoing = _OUTGOING.search(stem if "backend" in labels else stem.removeprefix("backend_"))
+    unsure = (*_CALLEE_LABELS, "client_name" if "_client" in stem else "") if outgoing else ()
     if callees := [label for label in (*_SURE_CALLEE_LABELS, *unsure) if label in labels]:
         # Another job's metric of this name may lack the label.
         return {**CALLER, "server": callees, "server_hint": []}, {}
     roles = dict(TARGET)
-    if system := _system_in(family, queued=not labels.isdisjoint(_QUEUE_LABELS)):
+    if outgoing and (named := [label for label in _SERVICE_LABELS if label in labels]):
+        roles["service"] = [label for label in TARGET["service"] if label not in named]
+        roles["server_hint"] = named
+    elif "cache_manager" in labels or "_evictions" in stem:  # Spring's caches; only a cache's owner evicts
+        return roles, constants
+    elif system := _system_in(family, queued=not labels.isdisjoint(_QUEUE_LABELS)):
         constants["server_system"] = system
         if category_of(system) != "broker":
             roles["server_hint"] = _STORE_LABELS

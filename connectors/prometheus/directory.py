@@ -61,6 +61,8 @@ class Directory:
         # Where a workload is named, a pod of another name is a waypoint proxy or kube-state-metrics itself.
         if "workload" in clues and not clues.get("pod", "").startswith(clues["workload"][:40] + "-"):
             clues.pop("pod", None)
+        if "job" in labels and "job" in roles.get("service", ()):
+            clues["job"] = labels["job"]
         # OpenTelemetry writes the job as namespace/name, and so does a PodMonitor.
         for role in clues.keys() & {"service", "exporter"}:
             namespace, slash, name = clues[role].partition("/")
@@ -119,6 +121,7 @@ class Directory:
             trusted="workload" in clues or "replicaset" in clues,
             component=clues.get("component", ""),
             mentions=clues.get("mentions", ""),
+            job="" if "pod" in clues else clues.get("job", ""),
         )
         if sighting not in self._sightings:
             self._sightings.add(sighting)

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from ipaddress import ip_address
 
 from connectors.prometheus.profiles import Role
-from connectors.prometheus.roster import Address, Roster, gist, host_of, port_of
+from connectors.prometheus.roster import Address, Roster, gist, host_of, is_ip, port_of
 from connectors.prometheus.systems import (
     POOLER,
     SYSTEM_OF_PORT,
@@ -22,6 +21,8 @@ _PRIVATE_DNS = re.compile(r"([^.]+)\.(?:.*\.)?(?:local|localdomain|internal|lan|
 _PROTOBUF_SERVICE = re.compile(r"(?:\w+\.)+([A-Z]\w*)")
 # Istio's `outbound|80||name`, and Traefik's `name@provider` or `name-hash@provider`.
 _ROUTED = re.compile(r"^outbound\|\d+\|[^|]*\||(?:-[0-9a-f]{20})?@[a-z]+$")
+_GATEWAY_ROUTE = re.compile(r"[a-z]+route/([^/]+)/([^/]+)/rule/-?\d+")  # Envoy Gateway's, with its namespace
+_LOOPBACK = ("localhost", "127.0.0.1")
 # As a metric's prefix, these rarely mean the workload that happens to have the name.
 _COMMONPLACE = gist("api app web http server service worker job task backend client request db cache queue")
 
@@ -39,12 +40,15 @@ class Peers:
         server, port = clues.get("server", ""), clues.get("server_port") or port_of(clues.get("server", ""))
         if server and (namespace := clues.get("server_namespace")):
             return self._roster.resolve((client[0], namespace, server))
+        if route := _GATEWAY_ROUTE.fullmatch(server):
+            named = self._roster.like(gist(route[2]) - {"route"} | gist(route[1]))
+            return _nearest(named, client) or (client[0], route[1], route[2])
         system = _system(clues.get("server_system", "")) or SYSTEM_OF_PORT.get(port, "")
         hint = clues.get("server_hint", "")
         return (
             (self._named(server, port, client) or self._by_members(server, client) if server else None)
             or (self._on_host(host_of(server), system, client) if server else None)
-            or (self._named(hint, "", client) if hint and not system else None)
+            or (self._hinted(hint, client) if hint and not system else None)
             or (self._consumer(clues["queue"], client) if "queue" in clues else None)
             or (self._mentioned(clues["mentions"], client) if "mentions" in clues else None)
             or (self._store(system, hint, port, client) if "server_system" in clues else None)
@@ -55,7 +59,7 @@ class Peers:
         host, port, near = host_of(target), port_of(target), (prober[0], prober[1], "")
         system = SYSTEM_OF_PORT.get(port, "proxy")
         # One's own sites are what is probed, so a public name may be a workload's too.
-        site = "" if _is_ip(host) else host.removeprefix("www.").partition(".")[0]
+        site = "" if is_ip(host) else host.removeprefix("www.").partition(".")[0]
         told = frozenset(gist(prober[2]) - gist("blackbox probe exporter"))
         return (
             self._named(target, port, near)
@@ -74,7 +78,8 @@ class Peers:
             return roster.resolve((cluster, dns[2], dns[1]))
         first, _, suffix = host.partition(".")
         guesses = [(suffix or client[1], first), ("", name), ("", host)]
-        for namespace, guess in [("", f"{host}:{port}"), *guesses] if port else guesses:
+        targets = [("", f"{each}:{port}") for each in (_LOOPBACK if host in _LOOPBACK else (host,)) if port]
+        for namespace, guess in (*targets, *guesses):
             if roster.knows(found := roster.resolve((cluster, namespace, guess))):
                 return found
         if short := _PRIVATE_DNS.fullmatch(host) or _PROTOBUF_SERVICE.fullmatch(host):
@@ -82,6 +87,10 @@ class Peers:
         words = gist(host)
         numberless = frozenset(word for word in words if not word.isdigit())
         return None if "." in host else _nearest(roster.like(words) or roster.like(numberless), client)
+
+    def _hinted(self, hint: str, client: Address) -> Address | None:
+        found = self._named(hint, "", client)
+        return None if found == client else found
 
     def _by_members(self, backend: str, client: Address) -> Address | None:
         """A back end may have any name, while its servers have those of their hosts."""
@@ -147,12 +156,4 @@ def _nearest(candidates: Iterable[Address], client: Address) -> Address | None:
 def _stranger(address: str, port: str, cluster: str) -> Address:
     """Something without metrics of its own. A bare IP address may serve many things."""
     host = host_of(_ROUTED.sub("", address))
-    return cluster, "", f"{host}:{port}" if port and (_is_ip(host) or host == "localhost") else host
-
-
-def _is_ip(host: str) -> bool:
-    try:
-        ip_address(host.strip("[]"))
-    except ValueError:
-        return False
-    return True
+    return cluster, "", f"{host}:{port}" if port and (is_ip(host) or host == "localhost") else host

@@ -16,7 +16,7 @@ from connectors.settings import Section
 Role = Literal[
     "cluster", "namespace", "pod", "workload", "replicaset", "service", "exporter", "instance", "container",
     "runs_on", "node", "machine", "server", "server_namespace", "server_port", "server_hint",
-    "server_system", "mentions", "queue", "consumes", "probe", "claim", "component",
+    "server_system", "mentions", "queue", "consumes", "probe", "claim", "component", "job",
 ]  # fmt: skip
 Roles = dict[Role, list[str]]  # for each role, the labels that may hold it; the first one present counts
 

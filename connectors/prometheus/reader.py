@@ -4,7 +4,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from connectors.context import Gap
@@ -14,6 +14,7 @@ from connectors.prometheus.matrix import Grid, Matrix
 from connectors.prometheus.session import CONNECTIONS, Refused, TooSlow
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.signals import Signal
+from connectors.prometheus.templates import appearances
 
 T = TypeVar("T")
 
@@ -62,6 +63,11 @@ class Reader:
         self._sizes[signal.key] = time.monotonic(), self._client.count(signal.query(grid.step), grid.end)
 
     def _range(self, signal: Signal, grid: Grid) -> Matrix:
+        if signal.event and signal.event.versions:
+            # What ran before is dear to ask, and matters only once something has appeared.
+            trigger = replace(signal, template=appearances(signal.event.query, ", ".join(signal.grouping)))
+            if not (appeared := self._client.range(trigger.query(grid.step), grid)).keys:
+                return appeared
         matrix = self._client.range(signal.query(grid.step), grid, self._size(signal))
         if not signal.event:
             self._sizes[signal.key] = time.monotonic(), len(matrix.keys)

@@ -8,7 +8,6 @@ from connectors.prometheus.client import Client
 from connectors.prometheus.conventions import Family
 from connectors.prometheus.session import Refused, TooSlow
 from connectors.prometheus.signals import select
-from connectors.prometheus.systems import SYSTEMS
 
 MAX_FAMILIES = 60  # each costs up to four queries in every refresh
 _MAX_CANDIDATES = 400
@@ -33,7 +32,7 @@ class Selection:
         mixed = _in_turn(list(by_prefix.values()))
         mixed.sort(key=lambda family: _selector(family) not in self._chosen)
         candidates, crowded = mixed[:_MAX_CANDIDATES], len(mixed) > MAX_FAMILIES
-        doubtful = [family for family in candidates if crowded or family.store]
+        doubtful = [family for family in candidates if crowded or family.rivals]
         self._ask([*map(_selector, doubtful), *chain(*map(_markers, doubtful))], at)
         by_job = defaultdict(list)
         for family in sorted(candidates, key=lambda family: (family.rank, family.metric)):
@@ -48,7 +47,7 @@ class Selection:
 
     def _applications_with(self, family: Family) -> frozenset[Job]:
         jobs = self._jobs.get(_selector(family), (0, frozenset()))[1]
-        if family.store:
+        if family.rivals:
             return jobs.difference(*(self._jobs[marker][1] for marker in _markers(family)))
         return jobs or frozenset({()})
 
@@ -76,8 +75,7 @@ def _selector(family: Family) -> str:
 
 
 def _markers(family: Family) -> list[str]:
-    system = SYSTEMS.get(family.store)
-    return list(filter(family.spelling.has, (*system.exporter, *system.native))) if system else []
+    return list(filter(family.spelling.has, family.rivals))
 
 
 def _in_turn(queues: list[list[Family]]) -> list[Family]:

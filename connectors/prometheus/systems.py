@@ -59,7 +59,12 @@ SYSTEM_OF_PORT = {str(system.port): name for name, system in SYSTEMS.items() if 
 
 REPORTER = re.compile(r"(.*[-_])?(kubelet|cadvisor|kube-state-metrics|node[-_]?exporter|blackbox([-_].*)?)")
 _EXPORTER = re.compile(
-    r"(-prometheus-[a-z]+|(?<=kafka)-lag)?[-_]exporter$|^prometheus-(?=.*exporter$)|^(exporters?|collectd)$"
+    r"((-prometheus-[a-z]+|(?<=kafka)-lag)?[-_]exporter)+([-_]targets)?$"
+    r"|^prometheus-(?=.*exporter$)|^(exporters?|collectd)$"
+)
+_COLLECTIVE = re.compile(
+    r"((my|all|docker|compose|java|python|go|nodejs|backend|kubernetes|k8s|spring|boot)[-_]?)*"
+    r"(apps|applications|(micro-?)?services|containers|targets|pods|actuator|spring([-_]?boot)?)"
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+(?:(?<=\bv)\d+)?|\d+")
 _ROLES = frozenset(("master", "primary", "replica", "replicas", "server", "cluster", "main", "headless"))
@@ -79,6 +84,11 @@ def system_named(name: str) -> str:
     """What a workload is by its last word: `carts-redis` is one, and `redis-dashboard` is not."""
     words = [word for word in words_of(name) if word not in _ROLES and not word.isdigit()] or [""]
     return SYSTEM_OF_WORD.get(words[-1]) or CATEGORY_OF_WORD.get(words[-1], "")
+
+
+def is_collective(job: str) -> bool:
+    """Whether a job is named for how it scrapes, or for many things, so that its targets may differ."""
+    return bool(_COLLECTIVE.fullmatch(job))
 
 
 def without_exporter(name: str) -> str:

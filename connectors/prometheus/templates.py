@@ -50,12 +50,16 @@ def _either(queries: list[str]) -> str:
     return queries[0] if len(queries) == 1 else " or ".join(f"({query})" for query in queries)
 
 
+def appearances(info: str, by: str) -> str:
+    return (
+        f"count by({by})(last_over_time({info}[$recent]) unless last_over_time({info}[$recent] offset $step))"
+    )
+
+
 def _versions(event: Event) -> str:
     """Each info series when it appears, and beside it when each of its job's was last seen."""
     info, by = event.query, ", ".join(("$by", *event.versions))
-    appeared = (
-        f"count by({by})(last_over_time({info}[$recent]) unless last_over_time({info}[$recent] offset $step))"
-    )
+    appeared = appearances(info, by)
     seen = f"max by({by})(max_over_time(timestamp({info})[5m:$step] offset $step))"
     return f'{appeared} or (label_replace({seen}, "{EARLIER}", "yes", "", "") and on(job) {appeared})'
 
@@ -97,7 +101,7 @@ def _request_templates(
         else:
             spent, buckets = (_Count(duration + end, where).rate() for end in ("_sum", "_bucket"))
         if timer.native or spelling.has(f"{duration}_sum"):
-            means.append(f"sum by($by)({spent}) / {timer.total}{scale}")
+            means.append(f"sum by($by)({spent}) / ({timer.total} > 0){scale}")
         if timer.native or spelling.has(f"{duration}_bucket"):
             quantiles.append(f"histogram_quantile(0.95, sum by(le, $by)({buckets})){scale}")
     totals = [count.total for count in counts]

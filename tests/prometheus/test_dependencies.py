@@ -202,6 +202,75 @@ def names_prove_nothing(s):
     s.has("probe_success", gauge(0), job="blackbox", instance="https://www.example.org/")
 
 
+@site("OrderService StockService payment-api", "OrderService>StockService OrderService>payment-api")
+def named_by_themselves(s):
+    for job, name, host in (
+        ("spring-actuator", "OrderService", "10.0.0.2"),
+        ("spring-actuator", "StockService", "10.0.0.3"),
+        ("pay", "payment-api", "10.0.0.4"),
+    ):
+        s.timer("http_server_requests_seconds", **s.target(job, f"{host}:80"), application=name)
+    s.has("up", gauge(0), job="pay", instance="10.0.0.5:80")
+    orders = {"job": "spring-actuator", "instance": "10.0.0.2:80", "application": "OrderService"}
+    for callee in ("10.0.0.3", "pay"):
+        s.timer("http_client_requests_seconds", **orders, client_name=callee)
+
+
+@site("api auth stock web", "api>auth auth>stock")
+def one_job_for_all(s):
+    api, auth, *_ = (s.target("microservices", f"{host}:80") for host in ("api", "auth-1", "auth-2", "stock"))
+    s.timer("http_client_request_duration_seconds", **api, server_address="auth")
+    s.has("upstream_calls_total", **auth, upstream="stock")
+    for host in ("zeus", "hera"):
+        s.target("web", f"{host}:80")
+
+
+@site("proxy api db cache", "proxy>api api>db")
+def exporters_named_for_their_containers(s):
+    for name in ("proxy", "api", "db", "cache", "db-exporter", "cache-exporter"):
+        compose = {"name": f"shop-{name}-1", "container_label_com_docker_compose_service": name}
+        s.has("container_memory_working_set_bytes", **compose, job="cadvisor", instance="cadvisor:8080")
+    s.target("postgres", "db-exporter:9187", "pg_up")
+    s.target("redis", "cache-exporter:9121", "redis_up")
+    s.has("traefik_service_requests_total", **s.target("traefik", "proxy:8082"), service="api-shop@docker")
+    s.timer("db_query_duration_seconds", **s.target("django", "api:8000"))
+
+
+@site("redis front stock", "front>redis front>stock")
+def one_host(s):
+    s.target("redis_exporter_targets", "redis://localhost:6379", "redis_up")
+    s.target("redis_exporter", "localhost:9121", "redis_exporter_build_info")
+    front, _ = s.target("front", "localhost:8000"), s.target("stock", "localhost:8001")
+    s.timer("redis_command_duration_seconds", **front)
+    s.timer("http_client_request_duration_seconds", **front, server_address="127.0.0.1", server_port="8001")
+
+
+@site("edge cart stock redis", "edge>cart edge>stock")
+def helm_charts(s):
+    edge, *_ = (s.pod(name) for name in ("edge", "cart", "stock", "redis"))
+    s.has("redis_up", **s.pod("redis-exporter-prometheus-redis-exporter", namespace="monitoring"))
+    s.has("up", **edge, job="envoy")
+    for route in ("cart", "stock-route"):
+        cluster = f"httproute/shop/{route}/rule/0"
+        s.has("envoy_cluster_upstream_rq_xx", **edge, job="envoy", envoy_cluster_name=cluster)
+
+
+@site("till ledger vault rates redis", "till>ledger till>vault ledger>rates")
+def labels_by_hand(s):
+    till, ledger, vault = (s.target(name, f"{name}:80") for name in ("till", "ledger", "vault"))
+    s.timer("dependency_call_seconds", **till, service="ledger")
+    s.timer("http_client_request_duration_seconds", **till, service="vault")
+    s.timer("http_client_request_duration_seconds", **ledger, service="rates")
+    s.timer("dependency_call_seconds", **ledger, service="ledger")
+    # None of these names a callee.
+    s.has("client_requests_total", **vault, client_name="till")
+    s.has("backend_requests_total", **vault, host="bank.example.org")
+    s.has("external_calls_total", **s.target("rates", "10.0.0.9:80", host="vm9"))
+    s.has("cache_gets_total", **vault, cache_manager="caffeine")
+    s.has("cache_evictions_total", **ledger)
+    s.target("redis", "redis:9121", "redis_up")
+
+
 @pytest.fixture(scope="module")
 def connector(start):
     return source(start(servers.prometheus, history=HISTORY))

@@ -128,3 +128,39 @@ def test_places_go_to_the_most_telling_metrics_of_each_job(start):
     assert sum(labels["service"] == "quiet" for _, labels in read) == 5
     assert "zzz_failures_per_second" in dict(read)
     assert len(connector.survey().sources[0].left_out) == len(history) - MAX_FAMILIES
+
+
+def test_an_application_keeps_metrics_whose_prefix_the_control_plane_has_too(start):
+    history = History()
+    for job in ("login", "apiserver"):
+        history.has("authentication_failures_total", job=job)
+    history.has("kubernetes_build_info", job="apiserver")
+    history.has("scheduler_schedule_errors_total", job="apiserver")
+
+    names = set(source(start(servers.prometheus, history=history)).fetch(END, END, 15).frame)
+
+    assert 'authentication_failures_per_second{service="login"}' in names
+    assert not [name for name in names if name.startswith("scheduler")]
+
+
+def test_a_gauge_of_a_duration_is_a_latency_and_one_of_a_moment_is_not_read(start):
+    history = History()
+    for metric in ("query_time_ms", "sync_duration_seconds", "last_load_time_seconds"):
+        history.has(metric, job="app")
+
+    series = source(start(servers.prometheus, history=history)).fetch(END, END, 15).context.series
+
+    assert {name: (info.kind, info.unit) for name, info in series.items()} == {
+        'query_time_ms{service="app"}': ("latency", "milliseconds"),
+        'sync_duration_seconds{service="app"}': ("latency", "seconds"),
+    }
+
+
+def test_a_sum_that_was_scraped_before_its_count_moved_is_no_infinite_latency(start):
+    history = History()
+    history.has("http_request_duration_seconds_count", gauge(5), job="app")
+    history.has("http_request_duration_seconds_sum", job="app")
+
+    batch = source(start(servers.prometheus, history=history)).fetch(END, END, 15)
+
+    assert last_values(batch) == {'requests_per_second{service="app"}': 0}
