@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+from datetime import datetime, time
 
 import pandas as pd
 
@@ -28,11 +29,21 @@ def read_workbook(data: bytes) -> dict[str, bytes]:
             "it is a damaged or encrypted workbook, or another kind of archive. Save the table in it again."
         ) from error
     texts = {
-        name: cells.to_csv(header=False, index=False).encode() for name, cells in sheets.items() if cells.size
+        name: cells.apply(_with_days).to_csv(header=False, index=False).encode()
+        for name, cells in sheets.items()
+        if cells.size
     }
     if not texts:
         raise InputError("every sheet is empty. Export it again.")
     return texts
+
+
+def _with_days(column: pd.Series) -> pd.Series:
+    """A date comes as its midnight, which would hide a column of clock times beside it."""
+    moments = [cell for cell in column.tolist() if isinstance(cell, datetime)]
+    if not moments or any(moment.time() != time() for moment in moments):
+        return column
+    return column.map(lambda cell: cell.date() if isinstance(cell, datetime) else cell)
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:

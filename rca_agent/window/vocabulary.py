@@ -10,7 +10,7 @@ from typing import cast
 from connectors.context import Unit as Unit
 
 _VOCABULARY = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-_WORD = re.compile(r"\dxx|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_WORD = re.compile(r"\d(?:xx|XX)|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _KINDS = {kind: frozenset(terms) for kind, terms in _VOCABULARY["kinds"].items()}
 _HINTS = {name: frozenset(terms) for name, terms in _VOCABULARY["hints"].items()}
 _KNOWN = frozenset(_VOCABULARY["fillers"].split()).union(*_KINDS.values())
@@ -37,6 +37,8 @@ def kind_of(metric: str) -> str:
         kinds = kinds or (["saturation"] if terms & _HINTS["use"] else [])
     if "alive" in kinds and (terms & _HINTS["not_alive"] or _is_counter(parts) or "latency" in kinds):
         kinds.remove("alive")
+    if "success" in kinds and "latency" in kinds and terms & _HINTS["time"]:  # of the requests that succeed
+        kinds.remove("success")
     kind = kinds[0] if kinds else "unknown"
     if kind in ("traffic", "network", "saturation", "unknown") and not _is_counter(parts):
         if terms & _HINTS["clocks"] and terms & _HINTS["time"]:

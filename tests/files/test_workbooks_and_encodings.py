@@ -35,6 +35,11 @@ def test_a_sheet_with_a_title_dates_and_an_error(saved):
     assert frame['cpu{pod="a",service="b"}'].dropna().to_dict() == {START - 3600: 1.234, START - 3570: 1e-7}
 
 
+def test_a_sheet_with_the_day_and_the_clock_time_in_two_columns(saved):
+    rows = [["Date", "Time", "cpu"], *([stamp.date(), stamp.time(), 1] for stamp in STAMPS)]
+    assert read_files([saved(workbook(data=rows))]).frame.index.tolist() == TIMES
+
+
 def test_a_long_sheet_keeps_its_labels_as_written(saved):
     rows = [[time, "cpu", node, 2] for time in TIMES for node in ("007", "NA", 7)]
     frame = read_files([saved(workbook(data=[["time", "name", "node", "value"], *rows]))]).frame
