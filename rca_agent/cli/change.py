@@ -1,6 +1,5 @@
 """`rca-agent change`."""
 
-from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -12,7 +11,7 @@ def change(
     entity: Annotated[str, typer.Argument(help="The service or machine, as NAME or NAMESPACE/NAME.")],
     kind: Annotated[str, typer.Argument(help="What happened to it, such as deploy, flag or config.")],
     detail: Annotated[str, typer.Argument(help="Such as the new version.")] = "",
-    time: Annotated[str | None, typer.Option(help="RFC 3339 or Unix seconds; by default now.")] = None,
+    time: Annotated[str | None, typer.Option(help="A date, Unix time or '10m ago'; by default now.")] = None,
     url: Annotated[
         str | None, typer.Option(envvar="RCA_AGENT_URL", help="The daemon; by default daemon.listen.")
     ] = None,
@@ -22,9 +21,12 @@ def change(
     from rca_agent.config import load_config
     from rca_agent.daemon.client import Client
 
-    moment: str | float | None = time
-    with suppress(ValueError):
-        moment = float(time or "")
+    moment = None
+    if time is not None:  # pandas is slow to import
+        from connectors.files import Spelling
+        from rca_agent.cli.inputs import read_moment
+
+        moment = read_moment("--time", time, Spelling())
     daemon = Client.of(url, load_config(config).daemon)
     daemon.change({"entity": entity, "kind": kind, "detail": detail, "time": moment})
     print("The change is stored.")

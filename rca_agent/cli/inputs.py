@@ -77,7 +77,7 @@ def with_method(config: Config, method: str | None) -> Config:
 
 def load(request: Request, config: Config) -> Question:
     spelling = Spelling(cast(DateOrder, request.dates), cast(DecimalMark, request.decimal), request.timezone)
-    at = None if request.at is None else _moment(request.at, spelling)
+    at = None if request.at is None else read_moment("--at", request.at, spelling)
     declared = config.topology.loaded(request.topology).declared
     with progress("Reading metrics"):
         question = _saved(request, spelling, at) if request.files else _live(config, at)
@@ -171,7 +171,7 @@ def _live(config: Config, at: float | None) -> Question:
     return Question(with_incidents(window.batch, past), "live", end, sources=sources)
 
 
-def _moment(text: str, spelling: Spelling) -> float:
+def read_moment(option: str, text: str, spelling: Spelling) -> float:
     text = text.strip()
     if text == "now":
         return time.time()
@@ -179,6 +179,6 @@ def _moment(text: str, spelling: Spelling) -> float:
     seconds = time.time() - float(ago[1]) * UNIT_SECONDS[ago[2]] if ago else read_time(text, spelling)
     if not seconds >= 0:
         raise InputError(
-            f"--at {text!r} is not a time. Write 2027-01-31T04:05:00Z, Unix seconds or '10m ago'."
+            f"{option} {text!r} is not a time. Write 2027-01-31T04:05:00Z, Unix seconds or '10m ago'."
         )
     return seconds

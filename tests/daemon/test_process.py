@@ -89,6 +89,8 @@ def test_tls_token_reload_and_the_command_line(prometheus, tmp_path):
         environment = {"RCA_AGENT_TOKEN": "first-secret", "REQUESTS_CA_BUNDLE": str(certificate)}
         CliRunner().invoke(app, change, env=environment, catch_exceptions=False)
         assert ask("GET", "/api/v1/changes").json()["changes"][0]["time"] == f"{utc(deployed):%FT%TZ}"
+        CliRunner().invoke(app, [*change, "--time", "20m ago"], env=environment, catch_exceptions=False)
+        assert ask("GET", "/api/v1/changes").json()["changes"][1]["time"] < f"{utc(deployed - 300):%FT%TZ}"
         for arguments, shown, says in (
             (["9"], "first-secret", "no incident 9"),
             ([], "wrong", "refuses this token"),
