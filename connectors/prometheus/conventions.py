@@ -15,12 +15,13 @@ from connectors.prometheus.systems import CATEGORY_OF_WORD, SYSTEM_OF_WORD, SYST
 
 # Runtimes, the monitoring stack, and exporters of which a built-in profile already reads the telling part.
 NOT_AN_APPLICATION = re.compile(
-    r"(go|python|nodejs|jvm|dotnet|erlang|process|promhttp|scrape|net_conntrack|prometheus|alertmanager|rca_agent"
-    r"|grafana|thanos|cortex|loki|tempo|jaeger|otelcol|otel|vm|vmagent|vmalert|container|cadvisor|machine|node|kube"
+    r"(go|python|nodejs|jvm|dotnet|erlang|promhttp|scrape|net_conntrack|prometheus|alertmanager|rca_agent"
+    r"|grafana|thanos|cortex|loki|tempo|jaeger|otelcol|otel|vm|vmagent|vmalert|container|cadvisor|node|kube"
     r"|kubernetes|kubelet|kubeproxy|apiserver|apiextensions"
-    r"|workqueue|rest_client|storage_operation|csi|prober|controller_runtime|istio|pilot|envoy|traces|haproxy|nginx"
+    r"|workqueue|rest_client|storage_operation|csi|prober|controller_runtime|istio|pilot|envoy|traces|haproxy|nginx(?!_http_)"
     r"|nginxplus|traefik|probe|blackbox|pgbouncer|collectd_memcached|telemetry_scrape|hikaricp|grpc_(server|client)"
     r"|flask_http_request|\w*exporter|\w+_jaeger_tracer)_"
+    r"|process_(cpu|runtime|network|io|disk|context|paging|pressure|uptime|reductions|major|minor|\w*voluntary)_"
     r"|.*:"  # the colon marks recording rules, which are smoothed copies
 )
 # Both a store's exporter and its clients use these prefixes. Only the job tells which it is.
@@ -55,7 +56,7 @@ _CALLEE_LABELS = (
     "host",
 )
 _SERVICE_LABELS = ("exported_service", "service")  # the callee, or the caller's name for itself
-_STORE_LABELS = ["database", "db", "db_name", "pool", "cache"]
+_STORE_LABELS = ["database", "db", "db_name", "pool", "cache", "addr", "address", "server_address"]
 _QUEUE_LABELS = ["queue", "queue_name", "topic", "messaging_destination_name"]
 _STATUS_LABELS = ("code", "status", "status_code", "http_status", "result", "outcome")
 _FAILED = '=~"(?i)5..|err(or)?|fail(ed|ure)?|timeout|server_error"'

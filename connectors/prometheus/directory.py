@@ -9,10 +9,11 @@ from connectors.pods import workload_of
 from connectors.prometheus.peers import Clues as Clues
 from connectors.prometheus.peers import Peers
 from connectors.prometheus.profiles import Roles
-from connectors.prometheus.roster import Address as Address
-from connectors.prometheus.roster import Mark, Roster, Sighting
-from connectors.prometheus.roster import host_of as host_of
+from connectors.prometheus.roster import Roster
 from connectors.prometheus.systems import MANY, REPORTER, without_exporter
+from connectors.prometheus.targets import Address as Address
+from connectors.prometheus.targets import Mark, Sighting
+from connectors.prometheus.targets import host_of as host_of
 
 K = TypeVar("K")
 V = TypeVar("V")

@@ -13,9 +13,9 @@ from connectors.pods import workload_of
 from connectors.prometheus.client import Client
 from connectors.prometheus.directory import NEW_TARGET, Address, Directory, host_of
 from connectors.prometheus.profiles import CLUSTER, TARGET, Roles
-from connectors.prometheus.roster import Mark
 from connectors.prometheus.session import CONNECTIONS
 from connectors.prometheus.systems import MANY, SYSTEMS
+from connectors.prometheus.targets import Mark
 
 _WHOSE: Roles = {"cluster": CLUSTER, "namespace": ["exported_namespace", "namespace"]}
 _LABELS = {
@@ -38,7 +38,7 @@ _MEMBERS = {
 }
 # The scrape's own `instance`, which `up` has too, even where the exporter sets another.
 _TARGET: Roles = {"cluster": CLUSTER, **TARGET, "instance": ["instance"]}
-_ANY_EXPORTER = re.compile(r"\w+exporter_build_info")
+_ANY_EXPORTER = re.compile(r"(?!jmx_)\w+exporter_build_info")  # that of JMX runs within its application
 _MARKS_LAST = 3600  # a dead exporter leaves only `up`, which must still be its subject's
 _NO_OWNER = ("", "<none>")
 

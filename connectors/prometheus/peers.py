@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from connectors.prometheus.profiles import Role
-from connectors.prometheus.roster import Address, Roster, gist, host_of, is_ip, port_of
+from connectors.prometheus.roster import Roster, gist
 from connectors.prometheus.systems import (
     POOLER,
     SYSTEM_OF_PORT,
@@ -13,6 +13,7 @@ from connectors.prometheus.systems import (
     category_of,
     words_of,
 )
+from connectors.prometheus.targets import Address, host_of, is_ip, port_of
 
 Clues = dict[Role, str]  # what one series' labels say about its owner
 
@@ -130,7 +131,7 @@ class Peers:
             return None
         stores = roster.of_system(system, client[0])
         store = _nearest(stores, client)
-        for name in filter(None, (hint, client[2])):
+        for name in filter(None, (host_of(hint).partition(".")[0], client[2])):
             store = store or _nearest((each for each in stores if gist(name) <= gist(each[2])), client)
         direct = own == POOLER or port == str(SYSTEMS["postgresql"].port)
         postgres = roster.of_system("postgresql", client[0])

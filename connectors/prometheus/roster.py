@@ -1,25 +1,28 @@
 """The entities, worked out from all that was seen, so that the order of seeing does not matter."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from ipaddress import ip_address
 
 from connectors.prometheus.systems import (
     MANY,
     REPORTER,
     category_of,
-    is_collective,
     system_named,
     without_exporter,
     words_of,
 )
+from connectors.prometheus.targets import (
+    NUMBER,
+    Address,
+    Mark,
+    Marks,
+    Sighting,
+    host_of,
+    names_of_stores,
+    names_of_targets,
+    subject_by_host,
+)
 
-Address = tuple[str, str, str]  # cluster, namespace, name; the first two may be empty
-
-_HOST = re.compile(r"(?:\w+://)?(?:[^/@]*@)?(\[.*\]|[^:/?]*)(?::(\d+))?")
-_NUMBER = re.compile(r"[-_]?\d+$")
 # Words that configurations add to a name without meaning another thing.
 _FILLERS = frozenset(
     words_of(
@@ -29,54 +32,10 @@ _FILLERS = frozenset(
 )
 
 
-def host_of(address: str) -> str:
-    match = _HOST.match(address)
-    return match[1] if match and match[1] else address
-
-
-def port_of(address: str) -> str:
-    match = _HOST.match(address)
-    return (match and match[2]) or ""
-
-
-def is_ip(host: str) -> bool:
-    try:
-        ip_address(host.strip("[]"))
-    except ValueError:
-        return False
-    return True
-
-
 def gist(name: str) -> frozenset[str]:
     """What `PaymentService`, `payments-svc` and `be_payments` have in common."""
     words = frozenset(words_of(name))
     return frozenset(word.removesuffix("s") for word in words - _FILLERS or words)
-
-
-@dataclass(frozen=True)
-class Sighting:
-    """What series said of their owner. All pods of a workload say the same."""
-
-    address: Address  # before exporters and other names of one thing are merged
-    alias: str = ""
-    instance: str = ""
-    container: str | None = None  # its name on Docker; empty for a pod
-    trusted: bool = False  # a workload's name rather than a job's or a Service's
-    component: str = ""
-    mentions: str = ""
-    job: str = ""
-
-
-@dataclass(frozen=True)
-class Mark:
-    """What a scrape target is."""
-
-    system: str
-    exporter: bool
-    looks_at: str = ""  # the address of what it reports on, if it says
-
-
-Marks = Mapping[Address, Mapping[str, Mark]]  # by address and instance
 
 
 class Roster:
@@ -96,9 +55,10 @@ class Roster:
             if each.container is not None and not self.mark(each.address, ""):
                 for name in filter(None, (each.address[2], each.container)):
                     self._containers[name].add(each.address)
-        self._targets = _names_of_targets(
+        self._targets = names_of_targets(
             [each for each in seen if not self.mark(each.address, each.instance)]
         )
+        self._stores = names_of_stores(marks)
         # A name that only a job or a Service vouches for may stand for a workload that is known better.
         vague = [each for each in seen if not (each.trusted or each.instance or each.container is not None)]
         for each in set(seen).difference(vague):
@@ -145,9 +105,11 @@ class Roster:
             return self._container(host_of(instance), address) or named
         stem = without_exporter(name)
         looked_at = host_of(mark.looks_at if mark.exporter else instance).partition(".")[0]
-        for guess in (looked_at, stem, _subject_by_host(instance)):
+        for guess in (looked_at, stem, subject_by_host(instance)):
             if found := self._container(guess, address):
                 return found
+        if own := self._stores.get((address, instance)):
+            return cluster, namespace, own
         if len(words_of(stem)) < 2 and (not stem or system_named(stem)):  # the name tells only what it is
             alike = {
                 known
@@ -195,7 +157,7 @@ class Roster:
         if mark and not sighting.instance and sighting.container is not None and not sighting.alias:
             return  # an exporter's container shows nothing of what it reports on
         self._homes[address[2]].add(address)
-        unnumbered = _NUMBER.sub("", sighting.container or "")  # Traefik's `service-project` has its words
+        unnumbered = NUMBER.sub("", sighting.container or "")  # Traefik's `service-project` has its words
         for name in (address[2], sighting.address[2], sighting.alias, sighting.container, unnumbered):
             if name:
                 self._alias(name, address)
@@ -222,36 +184,6 @@ class Roster:
     def _container(self, name: str, near: Address) -> Address | None:
         fitting = _fitting(self._containers.get(name, ()), near)
         return fitting[0] if len(fitting) == 1 else None
-
-
-def _names_of_targets(sightings: list[Sighting]) -> dict[tuple[Address, str], str]:
-    """By job and instance, the names of scrape targets that have a better one than their job's.
-
-    `up` has only the job, while an application may put a name of its own on its other series.
-    """
-    said: dict[Address, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for each in sightings:
-        if each.job and each.instance:
-            said[each.address[0], each.address[1], each.job][each.instance].add(each.address[2])
-    jobs, names = {job[2] for job in said}, {}
-    for job, instances in said.items():
-        hosts = {each: _NUMBER.sub("", host_of(each).partition(".")[0]) for each in instances}
-        hosts = {each: host for each, host in hosts.items() if not is_ip(host_of(each))}
-        # A replica that has been down all the time has only `up`.
-        usual = set[str]() if is_collective(job[2]) else set[str]().union(*instances.values()) - {job[2]}
-        for instance, seen in instances.items():
-            # Several names, or another job's, are those of what the target routes to or reports on.
-            if len(own := seen - {job[2]} or usual) == 1 and own.isdisjoint(jobs):
-                names[job, instance] = min(own)
-            elif instance in hosts and is_collective(job[2]) and len(set(hosts.values())) > 1:
-                names[job, instance] = hosts[instance]
-    return names
-
-
-def _subject_by_host(instance: str) -> str:
-    """The exporter at `db-exporter` reports on `db`."""
-    host = host_of(instance).partition(".")[0]
-    return stem if (stem := without_exporter(host)) != host else ""
 
 
 def _fitting(candidates: Iterable[Address], address: Address) -> list[Address]:

@@ -82,8 +82,13 @@ def category_of(system: str) -> str:
 
 def system_named(name: str) -> str:
     """What a workload is by its last word: `carts-redis` is one, and `redis-dashboard` is not."""
-    words = [word for word in words_of(name) if word not in _ROLES and not word.isdigit()] or [""]
-    return SYSTEM_OF_WORD.get(words[-1]) or CATEGORY_OF_WORD.get(words[-1], "")
+    *_, last = without_roles(name) or ("",)
+    return SYSTEM_OF_WORD.get(last) or CATEGORY_OF_WORD.get(last, "")
+
+
+def without_roles(name: str) -> tuple[str, ...]:
+    """The words that `db-primary` and `db-replica-2` share."""
+    return tuple(word for word in words_of(name) if word not in _ROLES and not word.isdigit())
 
 
 def is_collective(job: str) -> bool:

@@ -56,6 +56,8 @@ HISTORY.has("container_start_time_seconds", gauge(100), name="docker")
 
 for pod, reason in (("pulling-0", "ImagePullBackOff"), ("starting-0", "ContainerCreating")):
     HISTORY.has("kube_pod_container_status_waiting_reason", stepped(None, 1), pod=pod, reason=reason)
+INIT = "kube_pod_init_container_status_waiting_reason"
+HISTORY.has(INIT, stepped(None, 1), pod="migrating-0", reason="CrashLoopBackOff")
 HISTORY.has("kube_pod_status_unschedulable", stepped(None, 1), pod="large-0")
 HISTORY.has("kube_pod_status_reason", stepped(0, 1), pod="greedy-0", reason="Evicted")
 HISTORY.has("kube_pod_status_ready", pod="greedy-0", condition="true")
@@ -75,6 +77,7 @@ EXPECTED = {
     "mysql": [(30, "restart", "")],
     "docker": [(30, "restart", "")],
     "pulling": [(30, "waiting", "pod pulling-0 in ImagePullBackOff")],
+    "migrating": [(30, "waiting", "pod migrating-0 in Init:CrashLoopBackOff")],
     "large": [(30, "waiting", "pod large-0 fits on no node")],
     "greedy": [(30, "eviction", "pod greedy-0")],
 }

@@ -271,6 +271,17 @@ def labels_by_hand(s):
     s.target("redis", "redis:9121", "redis_up")
 
 
+@site("orders orders-db users-db carts-redis sessions-redis", "orders>orders-db orders>carts-redis")
+def one_job_for_several_stores(s):
+    for host in ("orders-db-primary", "orders-db-replica-1", "users-db-exporter"):
+        s.target("mysql", f"{host}:9104", "mysql_up")
+    for name in ("carts", "sessions"):
+        s.target("redis", f"redis://{name}-redis:6379", "redis_up")
+    orders = s.target("orders", "10.0.0.2:80")
+    s.timer("db_query_duration_seconds", **orders)
+    s.timer("redis_pipeline_duration_seconds", **orders, addr="carts-redis:6379")
+
+
 @pytest.fixture(scope="module")
 def connector(start):
     return source(start(servers.prometheus, history=HISTORY))

@@ -143,6 +143,23 @@ def test_an_application_keeps_metrics_whose_prefix_the_control_plane_has_too(sta
     assert not [name for name in names if name.startswith("scheduler")]
 
 
+def test_what_only_looks_like_an_exporters_or_a_runtimes_is_read(start):
+    history = History()
+    for metric in ("jmx_exporter_build_info", "jvm_threads_current", "process_payment_errors_total"):
+        history.has(metric, job="billing", instance="vm1:9404")
+    history.has("process_network_receive_bytes_total", job="billing", instance="vm1:9404")
+    history.has("nginx_http_response_count_total", job="edge", status="500")
+
+    frame = source(start(servers.prometheus, history=history)).fetch(END, END, 15).frame
+
+    assert {parse_series(name)[0] for name in frame} == {
+        "threads",
+        "process_payment_errors_per_second",
+        "nginx_http_response_count_requests_per_second",
+        "nginx_http_response_count_error_ratio",
+    }
+
+
 def test_a_gauge_of_a_duration_is_a_latency_and_one_of_a_moment_is_not_read(start):
     history = History()
     for metric in ("query_time_ms", "sync_duration_seconds", "last_load_time_seconds"):

@@ -41,6 +41,12 @@ kube-pods:
       query: >-
         max by($by, reason)((kube_pod_container_status_waiting_reason{reason!~"ContainerCreating|PodInitializing"} == 1)
         unless (max_over_time(kube_pod_container_status_waiting_reason[5m] offset $step) == 1))
+    init-waiting:
+      kind: waiting
+      detail: pod $pod in Init:$reason
+      query: >-
+        max by($by, reason)((kube_pod_init_container_status_waiting_reason{reason!~"ContainerCreating|PodInitializing"} == 1)
+        unless (max_over_time(kube_pod_init_container_status_waiting_reason[5m] offset $step) == 1))
     unschedulable:
       kind: waiting
       detail: pod $pod fits on no node
