@@ -58,6 +58,27 @@ class Gap:
     metrics: tuple[str, ...] = ()  # empty: any metric may be affected
 
 
+@dataclass(frozen=True, order=True)
+class Edit:
+    """A person's word that a dependency exists, or that it does not."""
+
+    caller: str
+    callee: str
+    exists: bool
+
+
+@dataclass(frozen=True, order=True)
+class Intervention:
+    """A past incident, in which a fault of `cause` raised an alert about `victim`."""
+
+    end: float
+    cause: str
+    victim: str
+    confirmed: bool = False  # by a person
+    suffering: tuple[str, ...] = ()  # others that were slow or failing
+    overload: bool = False  # the victim's load rose
+
+
 @dataclass(frozen=True)
 class Origin:
     """Where a series can be looked at."""
@@ -110,6 +131,8 @@ class Context:
     scope: dict[str, str] = field(default_factory=dict)  # the alert's labels
     past_incidents: tuple[tuple[float, float], ...] = ()  # (start, end), kept out of baseline and learning
     series: dict[str, SeriesInfo] = field(default_factory=dict)  # by the name of a series, or of its metric
+    edits: tuple[Edit, ...] = ()
+    interventions: tuple[Intervention, ...] = ()
 
     def over(self, other: "Context") -> "Context":
         """All that both know. Where they disagree, as a user's file may with a connector, this one holds."""
@@ -126,6 +149,8 @@ class Context:
             other.scope | self.scope,
             tuple(sorted({*other.past_incidents, *self.past_incidents})),
             series | {name: info.over(series.get(name)) for name, info in self.series.items()},
+            tuple({(edit.caller, edit.callee): edit for edit in other.edits + self.edits}.values()),
+            tuple(sorted({*other.interventions, *self.interventions})),
         )
 
 

@@ -115,8 +115,7 @@ def quiet_history(frame: pd.DataFrame, context: Context | None = None) -> pd.Dat
             incidents.append((window.times[began], np.inf))
     for start, end in incidents:
         quiet.loc[(quiet.index >= start) & (quiet.index <= end)] = np.nan
-    values = tamed(quiet.to_numpy().T).T if len(quiet) else quiet.to_numpy()
-    return pd.DataFrame(values, quiet.index, quiet.columns, copy=False)
+    return quiet
 
 
 def _around(window: Window, structure: Structure) -> set[str]:

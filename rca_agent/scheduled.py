@@ -39,12 +39,11 @@ def learn(
     used = quiet.index[quiet.notna().any(axis="columns")]
     if len(used) < MIN_ROWS:
         return None
-    calls = batch.context.calls or None
     graph = rca_agent.discover(
         quiet,
         settings=settings,
-        topology=calls,
-        series=batch.context.series,
+        context=batch.context,
+        logarithms=True,
         executor=executor,
         previous=previous,
     )

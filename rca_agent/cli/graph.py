@@ -79,8 +79,8 @@ def graph(
         learned = discover(
             frame,
             settings=settings.analysis,
-            topology=context.calls,
-            series=context.series,
+            context=context,
+            logarithms=question.source != "files",
             bootstrap=bootstrap,
             diagnose=diagnose,
             executor=make_executor(settings.cluster, threads=os.cpu_count() or 1),

@@ -8,7 +8,8 @@ Basis = Literal["confirmed", "declared", "found", "incident", "learned"]
 
 Pair = tuple[str, str]  # caller, callee
 
-LIKELY = 0.5  # the confidence from which a dependency is on the map
+# The confidence from which a dependency is on the map. F1 is highest with a threshold of half of itself.
+LIKELY = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -35,3 +36,14 @@ class DependencyMap:
     possible: tuple[Dependency, ...] = ()  # directed, each too unlikely to be among the dependencies
     # By entity, the probability that a call which it makes or receives is among the dependencies.
     completeness: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What quiet history has shown so far."""
+
+    estimates: tuple[Dependency, ...] = ()  # each an average over the stretches of history
+    rows: dict[str, float] = field(default_factory=dict)  # by entity, how many that stands for
+    stretch: int = 0  # rows in the newest stretch
+    until: float = 0.0  # the time of the last of them
+    changed_at: dict[str, float] = field(default_factory=dict)  # by entity

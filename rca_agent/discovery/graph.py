@@ -1,6 +1,8 @@
 """The one graph type that every method returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+from rca_agent.discovery.dependency import Dependency, DependencyMap, Memory
 
 
 @dataclass(frozen=True)
@@ -52,3 +54,11 @@ class Graph:
     updates: int = 0  # times that only its changed parts were learned again
     series_checks: tuple[SeriesCheck, ...] = ()
     pair_checks: tuple[PairCheck, ...] = ()
+    # The fields of a `DependencyMap`:
+    dependencies: tuple[Dependency, ...] = ()
+    possible: tuple[Dependency, ...] = ()
+    completeness: dict[str, float] = field(default_factory=dict)
+    memory: Memory = field(default_factory=Memory)
+
+    def with_map(self, found: DependencyMap) -> "Graph":
+        return replace(self, **vars(found))

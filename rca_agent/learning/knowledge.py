@@ -8,13 +8,11 @@ from itertools import islice
 
 import numpy as np
 
-from connectors.context import Context
 from connectors.errors import InputError
 from rca_agent.config.analysis import AnalysisSettings, EdgeRule
 from rca_agent.discovery.arrays import Indices, Mask
 from rca_agent.discovery.priors import Prior, refuse_cycle
 from rca_agent.window.series import Series, Stated, catalogue
-from rca_agent.window.topology import match_topology
 
 _WITH_THE_CALL = ("traffic",)
 _AGAINST_THE_CALL = ("latency", "errors", "success")
@@ -45,13 +43,12 @@ class Knowledge:
         cls,
         names: Sequence[str],
         settings: AnalysisSettings,
-        topology: Iterable[tuple[str, str]],
+        calls: Iterable[tuple[str, str]],
         lagged: bool,
         stated: Stated | None = None,
     ) -> "Knowledge":
         series, entities = catalogue(names, stated)
         callees, callers = defaultdict(set), defaultdict(set)
-        calls = match_topology(Context(tuple(topology)), series, entities).context.calls
         for caller, callee in (map(entities.find, call) for call in calls):
             callees[caller].add(callee)
             callers[callee].add(caller)

@@ -1,12 +1,9 @@
 """Split many series into parts that the rows can support, each with the neighbours of its members."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-
 import numpy as np
 
 from rca_agent.discovery.arrays import Floats, Indices
+from rca_agent.discovery.neighbourhoods import Part, grow_parts
 from rca_agent.discovery.screening import explainers, most_correlated, surprises, unit_length
 from rca_agent.executor import Executor
 from rca_agent.learning.knowledge import Knowledge
@@ -17,14 +14,6 @@ _NEIGHBOURS = 10  # kept of them, at most
 _EVERY_LAG_UP_TO = 4096  # series; more are compared once, with their rows added up in groups
 _REACH = 32_768  # series that each is compared with, so that the cost grows linearly beyond
 _BLOCK = 4096  # series screened in one task
-
-
-@dataclass(frozen=True)
-class Part:
-    """The part answers for the edges of its `core`. The other members are its border."""
-
-    members: Indices  # ascending
-    core: frozenset[int]
 
 
 def partition(
@@ -44,7 +33,7 @@ def partition(
         target: ({target, *row} - {-1}) | knowledge.required.get(target, set())
         for target, row in zip(wanted.tolist(), found.tolist(), strict=True)
     }
-    return list(_grow(neighbours, width))
+    return list(grow_parts(neighbours, width))
 
 
 def _screen(vectors: Floats, wanted: Indices, knowledge: Knowledge, lags: int, executor: Executor) -> Indices:
@@ -82,37 +71,3 @@ def _coarse(vectors: Floats, order: Indices, lags: int) -> Floats:
 
 def _compare(task: tuple[Floats, Floats]) -> Indices:
     return most_correlated(*task, 0, _CORRELATED)
-
-
-def _grow(neighbours: dict[int, set[int]], width: int) -> Iterator[Part]:
-    """Each part takes in the series whose neighbourhood adds least to it, until it is full."""
-    interested: dict[int, list[int]] = {}
-    for target, neighbourhood in neighbours.items():
-        for member in neighbourhood:
-            interested.setdefault(member, []).append(target)
-    left = dict(neighbours)
-    seeds = iter(neighbours)
-    seed = next(seeds, None)
-    while left:
-        members: set[int] = set()
-        core: set[int] = set()
-        missing: Counter[int] = Counter()  # of each adjoining series' neighbourhood
-        while left:
-            if missing:
-                target = min(missing, key=lambda t: (missing[t] / len(left[t]), t))
-            else:
-                while seed not in left:
-                    seed = next(seeds)
-                target = seed
-            new = left[target] - members
-            if members and len(members) + len(new) > width:
-                break
-            core.add(target)
-            members |= new
-            del left[target], missing[target]
-            for member in new:
-                # A hub is everybody's neighbour, which says little about who belongs together.
-                for other in interested[member][:width]:
-                    if other in left:
-                        missing[other] = missing.get(other, len(left[other])) - 1
-        yield Part(np.array(sorted(members)), frozenset(core))

@@ -12,11 +12,11 @@ from rca_agent.discovery.arrays import Floats, Indices, Mask
 from rca_agent.discovery.bootstrap import draw
 from rca_agent.discovery.graph import Edge
 from rca_agent.discovery.libraries import Found
+from rca_agent.discovery.neighbourhoods import Part
 from rca_agent.discovery.priors import Prior
 from rca_agent.discovery.sample import Sample
 from rca_agent.executor import Executor
 from rca_agent.learning.methods import METHODS
-from rca_agent.learning.partition import Part
 
 HIDDEN_CAUSE = "has a hidden common cause"
 _DETERMINED = 1e-7  # share of variance; files round their numbers

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from connectors.calls import as_calls
-from connectors.context import SeriesInfo, as_context
+from connectors.context import Context, SeriesInfo, as_context
 from connectors.errors import InputError
 from rca_agent.config.analysis import AnalysisSettings, analysis_settings
+from rca_agent.dependencies import join, learn_calls
 from rca_agent.discovery.arrays import Indices
+from rca_agent.discovery.dependency import DependencyMap, Memory
 from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.executor import Executor, LocalExecutor
 from rca_agent.learning.knowledge import Knowledge, matches
@@ -20,10 +22,14 @@ from rca_agent.learning.partition import partition
 from rca_agent.learning.parts import learn_parts, merge
 from rca_agent.learning.plan import Plan
 from rca_agent.learning.residuals import carry_over, noise_sizes, updated
+from rca_agent.learning.scaling import log_scaled
 from rca_agent.learning.trust import diagnosed
 from rca_agent.window.grid import to_grid
 from rca_agent.window.prepare import prepare
+from rca_agent.window.series import catalogue
+from rca_agent.window.topology import match_topology
 
+_GUIDING = 0.5  # the confidence from which a dependency is a prior for its series
 _MOST_UPDATES = 11  # then all is learned afresh, for a weak new edge hardly changes the noise
 
 
@@ -34,30 +40,37 @@ def discover(
     settings: AnalysisSettings | Mapping[str, Any] | None = None,
     topology: Iterable[tuple[str, str]] | None = None,
     series: Mapping[str, SeriesInfo | Mapping[str, str]] | None = None,
+    context: Context | Mapping[str, Any] | None = None,
+    logarithms: bool = False,
     bootstrap: int = 0,
     diagnose: bool = False,
     executor: Executor | None = None,
     previous: Graph | None = None,
     seed: int = 0,
 ) -> Graph:
-    """Learn the causal graph of a frame with one column per series and rows in time order.
+    """Learn who depends on whom, and the causal graph of the series, from a frame with rows in time order.
 
     `method` overrides that of `settings`. `topology` holds (caller, callee) pairs, and `series` says what
-    the columns are, as in a `Context`. `bootstrap` resamples, drawn from `seed`, give each edge its support,
-    and `diagnose` checks the assumptions. Of a `previous` graph, the parts that still fit are kept. The
-    `executor` changes where the work runs, never its result.
+    the columns are; both add to `context`. With `logarithms`, edges are between those of positive series.
+    `bootstrap` resamples, drawn from `seed`, give each edge its support, and `diagnose` checks the
+    assumptions. Of a `previous` graph, the evidence on dependencies and the parts that still fit are kept.
+    The `executor` changes where the work runs, never its result.
     """
     settings = analysis_settings(settings, method)
     method_used = find_method(settings.method)
     if bootstrap < 0 or seed < 0:
         raise InputError("bootstrap and seed cannot be negative.")
     executor = executor or LocalExecutor()
+    known = as_context({"calls": as_calls(topology), "series": series}).over(as_context(context))
     grid = _required_first(to_grid(frame), settings)
+    memory, found = _map(grid, known, settings.method, previous)
+    grid = log_scaled(grid) if logarithms else grid
     data = prepare(grid)
     refuse_too_slow(settings.method, len(data.names), bootstrap)
     plan = Plan.of(data, settings)
-    stated = as_context({"series": series}).series
-    knowledge = Knowledge.of(data.names, settings, as_calls(topology), method_used.lagged, stated)
+    # The map has decided the directions, so edges between series follow it.
+    calls = [one.pair for one in found.dependencies if one.directed and one.confidence >= _GUIDING]
+    knowledge = Knowledge.of(data.names, settings, calls, method_used.lagged, known.series)
     graph = Graph(
         settings.method,
         (),
@@ -66,7 +79,8 @@ def discover(
         data.set_aside,
         data.duplicates,
         settings=settings.model_dump_json(),
-    )
+        memory=memory,
+    ).with_map(found)
     if plan.width < 2 or not data.names:
         return replace(
             graph, set_aside=data.set_aside | dict.fromkeys(data.names, "has too few consecutive rows")
@@ -90,6 +104,16 @@ def discover(
     determined = {data.names[index] for part in learned for index in part.determined}
     graph = _completed(graph, plan, edges, wanted, determined)
     return diagnosed(graph, grid, plan) if diagnose else graph
+
+
+def _map(
+    grid: pd.DataFrame, context: Context, method: str, previous: Graph | None
+) -> tuple[Memory, DependencyMap]:
+    series, entities = catalogue(grid.columns, context.series)
+    changes = [replace(change, entity=entities.find(change.entity)) for change in context.changes]
+    before = previous.memory if previous else None
+    memory = learn_calls(series, grid.to_numpy().T, grid.index.to_numpy(np.float64), method, before, changes)
+    return memory, join(memory, match_topology(context, series, entities).context, series, entities)
 
 
 def _completed(graph: Graph, plan: Plan, edges: list[Edge], learned: Indices, determined: set[str]) -> Graph:

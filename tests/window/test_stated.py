@@ -126,7 +126,7 @@ def test_statements_reach_learning_through_joined_replicas():
     quiet = quiet_history(frame, Context(series=stated))
     db, web = describe(quiet.columns, stated)
     assert (db.entity, db.kind, web.entity, web.kind) == ("db", "traffic", "web", "traffic")
-    assert np.exp(quiet[web.name]).median() == pytest.approx(100, rel=0.02)  # traffic adds up
+    assert quiet[web.name].median() == pytest.approx(100, rel=0.02)  # traffic adds up
     for caller, callee in ((web, db), (db, web)):
         edges = discover(quiet, "pc", topology=[(caller.entity, callee.entity)], series=stated).edges
         assert (caller.name, callee.name) in [(edge.cause, edge.effect) for edge in edges]

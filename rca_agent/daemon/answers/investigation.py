@@ -24,7 +24,7 @@ from rca_agent.daemon.incident import Alert, utc
 from rca_agent.daemon.store import Store
 from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.discovery.graph import Edge
-from rca_agent.learning import annotate
+from rca_agent.learning import annotate, log_scaled
 from rca_agent.report.model import Report
 from rca_agent.scheduled import with_unspoilt_graph
 from rca_agent.targets import including, resolve
@@ -79,7 +79,7 @@ class Investigation:
                 "no graph has been learned yet. The status page says what the daemon is waiting for."
             )
         batch = with_past(self.window.batch, self.store, closed_before=None)
-        return annotate(scheduled.graph, quiet_history(batch.frame, batch.context), edges)
+        return annotate(scheduled.graph, log_scaled(quiet_history(batch.frame, batch.context)), edges)
 
     def _graph_before(self, time: float, question: Question) -> ScheduledGraph | None:
         """One from before the window, or from before a change of settings, is worse than none."""

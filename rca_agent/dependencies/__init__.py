@@ -1,0 +1,57 @@
+"""Who depends on whom: learned from quiet history and from incidents, and joined with what is known."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+
+from connectors.context import Change, Context
+from rca_agent.dependencies.join import join
+from rca_agent.dependencies.memory import remembered
+from rca_agent.dependencies.vitals import vitals_of
+from rca_agent.discovery.arrays import Floats
+from rca_agent.discovery.dependency import DependencyMap, Memory
+from rca_agent.discovery.graph import Graph
+from rca_agent.window.series import Series
+from rca_agent.window.window import Window
+
+__all__ = ["dependency_map", "join", "learn_calls"]
+
+
+def learn_calls(
+    series: Sequence[Series],
+    values: Floats,
+    times: Floats,
+    method: str,
+    before: Memory | None = None,
+    changes: Iterable[Change] = (),
+    around: Collection[str] | None = None,
+) -> Memory:
+    """From (series, times) in their own units, with NaN where it was not quiet."""
+    from rca_agent.dependencies.estimate import estimate  # Numba is slow to import, and often not needed
+
+    vitals = vitals_of(series, values)
+    quiet = times[~np.isnan(values).all(axis=0)]
+    return remembered(before or Memory(), estimate(vitals, method, around), vitals.entities, quiet, changes)
+
+
+def dependency_map(
+    window: Window,
+    context: Context,
+    graph: Graph | None = None,
+    quiet: Floats | None = None,
+    method: str = "var-lingam",
+    around: Collection[str] | None = None,
+) -> DependencyMap:
+    """The map for one analysis: what `graph` has learned, or else what the `quiet` values show.
+
+    `quiet` is like `window.values`, with NaN where it was not quiet. In a large system only the entities
+    `around` and their neighbours are looked at. The context must have been through `match_topology`.
+    """
+    if graph and graph.memory.rows:
+        memory = graph.memory
+    else:
+        rows = [row for row in range(len(window.series)) if row not in window.worst]
+        values = (window.values if quiet is None else quiet)[rows]
+        series = [window.series[row] for row in rows]
+        memory = learn_calls(series, values, window.times[: values.shape[1]], method, around=around)
+    return join(memory, context, window.series, window.entities)

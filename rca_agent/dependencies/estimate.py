@@ -1,0 +1,63 @@
+"""The calls that one stretch of quiet history suggests."""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from rca_agent.dependencies import evidence
+from rca_agent.dependencies.fluctuations import Fluctuations, clipped
+from rca_agent.dependencies.model import fitted_weights, probabilities
+from rca_agent.dependencies.vitals import Vitals
+from rca_agent.discovery.dependency import Dependency
+from rca_agent.discovery.neighbourhoods import Part, grow_parts
+from rca_agent.discovery.screening import most_correlated
+
+_WIDEST = 64  # entities that are judged together
+_NEIGHBOURS = 6  # of an entity in a larger system, by load and again by delay
+_SUREST = 0.98  # no amount of watching proves a call
+_FAINTEST = 0.02
+_REASONS = (
+    ("slower", 0.3, "the caller is slower"),
+    ("load significance", np.log1p(10), "their loads move together"),
+    ("loads add up", 0.5, "the callee's load is the sum of two callers'"),
+    ("delay gain", np.log1p(6), "the callee's delays show in the caller's latency"),
+)
+
+
+def estimate(vitals: Vitals, method: str, around: Collection[str] | None = None) -> list[Dependency]:
+    """Each directed call that is at all probable. In a large system, `around` saves looking elsewhere."""
+    learner = evidence.pc if method.startswith("pc") else evidence.var_lingam
+    found = []
+    for part in _parts(vitals, around):
+        group = vitals.of_entities(part.members)
+        features = evidence.features_of(group, learner)
+        chances = probabilities(features, group, fitted_weights())
+        chances[~np.isin(part.members, list(part.core))] = 0
+        for callee, caller in np.argwhere(chances >= _FAINTEST):
+            reasons = tuple(
+                words for name, least, words in _REASONS if features[name][callee, caller] > least
+            )
+            chance = round(min(float(chances[callee, caller]), _SUREST), 3)
+            found.append(
+                Dependency(group.entities[caller], group.entities[callee], True, "learned", chance, reasons)
+            )
+    return found
+
+
+def _parts(vitals: Vitals, around: Collection[str] | None) -> Iterator[Part]:
+    """Each answers for the callers of its core."""
+    everyone = np.arange(len(vitals.entities))
+    if len(everyone) <= _WIDEST:
+        return iter([Part(everyone, frozenset(everyone.tolist()))] if len(everyone) > 1 else [])
+    load = Fluctuations.of(clipped(vitals.load, 2))
+    delay = Fluctuations.of(clipped(vitals.delay, 1)).given(load)
+    pools = [one.directions.astype(np.float32) for one in (load, delay)]
+
+    def neighbours(wanted: list[int]) -> dict[int, set[int]]:
+        nearest = np.hstack([most_correlated(pool[wanted], pool, 0, _NEIGHBOURS + 1) for pool in pools])
+        return {entity: {entity, *row} for entity, row in zip(wanted, nearest.tolist(), strict=True)}
+
+    if around is None:
+        return grow_parts(neighbours(everyone.tolist()), _WIDEST)
+    first = neighbours([row for row, entity in enumerate(vitals.entities) if entity in around])
+    return grow_parts(neighbours(sorted(set().union(*first.values()))), _WIDEST)

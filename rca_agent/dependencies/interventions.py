@@ -1,0 +1,82 @@
+"""A fault is an experiment: whoever suffered from it depends on its cause."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+
+from connectors.context import Intervention
+from rca_agent.discovery.dependency import LIKELY, Dependency, Pair
+
+_CONFIRMED, _UNCONFIRMED = 0.9, 0.25  # how probable one incident makes a dependency
+_MOST_UNCONFIRMED = 0.6  # such answers rest on the map, so repeating them must not make it sure
+_KEPT_AFTER_CHANGE = 0.6
+
+
+def with_interventions(
+    calls: Mapping[Pair, Dependency], interventions: Iterable[Intervention], changed_at: Mapping[str, float]
+) -> dict[Pair, Dependency]:
+    likely = {pair: one for pair, one in calls.items() if one.confidence >= LIKELY}
+    callees = defaultdict(list)
+    for one in likely.values():
+        callees[one.caller].append(one)
+    shown: dict[Pair, list[Intervention]] = defaultdict(list)
+    for incident in interventions:
+        if caller := _dependent(incident, callees):
+            shown[caller, incident.cause].append(incident)
+
+    result = dict(calls)
+    for pair, incidents in shown.items():
+        one = calls.get(pair) or Dependency(*pair, confidence=0)
+        if one.basis != "learned":
+            continue
+        changed = max(changed_at.get(end, 0) for end in pair)
+        doubts = {True: 1.0, False: 1.0}
+        for incident in incidents:
+            chance = _CONFIRMED if incident.confirmed else _UNCONFIRMED
+            doubts[incident.confirmed] *= 1 - chance * (_KEPT_AFTER_CHANGE if changed > incident.end else 1)
+        guessed = max(one.confidence, min(1 - (1 - one.confidence) * doubts[False], _MOST_UNCONFIRMED))
+        confidence = round(min(1 - (1 - guessed) * doubts[True], 0.99), 3)
+        confirmed = sum(incident.confirmed for incident in incidents)
+        result[pair] = replace(
+            one,
+            basis="incident" if confirmed or pair not in likely else "learned",
+            confidence=confidence,
+            reasons=(_in_words(len(incidents), confirmed), *one.reasons),
+        )
+    return result
+
+
+def _in_words(count: int, confirmed: int) -> str:
+    incidents = "1 incident" if count == 1 else f"{count} incidents"
+    return f"the callee caused the caller's trouble in {incidents} ({confirmed or 'none'} confirmed)"
+
+
+def _dependent(incident: Intervention, callees: Mapping[str, list[Dependency]]) -> str | None:
+    """Who depends on the cause directly. None if the map explains the incident through others."""
+    victim, cause = incident.victim, incident.cause
+    suffering = {victim, *incident.suffering} - {cause}
+    # A learned call that the trouble did not take explains nothing.
+    below = _reached(victim, callees, lambda one: one.basis != "learned" or one.callee in suffering)
+    if callers := [entity for entity in below if any(one.callee == cause for one in callees.get(entity, ()))]:
+        return callers[0] if len(callers) == 1 else None
+    # A caller may also bring down its callee.
+    if victim in _reached(cause, callees, lambda one: one.basis != "learned" or incident.overload):
+        return None
+    last = [
+        entity
+        for entity in below & suffering
+        if _reached(entity, callees, lambda one: one.callee in below) & suffering == {entity}
+    ]
+    return last[0] if len(last) == 1 else victim
+
+
+def _reached(
+    start: str, callees: Mapping[str, list[Dependency]], passable: Callable[[Dependency], bool]
+) -> set[str]:
+    found, newest = {start}, {start}
+    while (
+        newest := {one.callee for caller in newest for one in callees.get(caller, ()) if passable(one)}
+        - found
+    ):
+        found |= newest
+    return found

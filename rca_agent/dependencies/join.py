@@ -1,0 +1,114 @@
+"""One map from all that is known. People overrule known calls, and those overrule learning."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from connectors.context import Context
+from rca_agent.dependencies.interventions import with_interventions
+from rca_agent.dependencies.memory import beliefs, last_changes
+from rca_agent.discovery.dependency import LIKELY, Dependency, DependencyMap, Memory, Pair
+from rca_agent.window.series import Entities, Series
+
+Calls = dict[Pair, Dependency]
+
+_POSSIBLE = 0.05
+_DECIDED = 0.6  # of the probability of a link, which one direction must have
+_ODDS_IF_EXPLAINED = 0.03  # of a learned call beside known ones, relative to its odds alone
+_UNSEEN, _UNSEEN_IF_KNOWN = 0.3, 0.05  # calls of an entity that leave no trace at all
+
+
+def join(memory: Memory, context: Context, series: Sequence[Series], entities: Entities) -> DependencyMap:
+    """The names in the context's calls must have been matched, as by `match_topology`."""
+    known = _known(context, series, entities)
+    removed = {
+        pair
+        for edit in context.edits
+        if not edit.exists
+        for pair in entities.find_calls(edit.caller, edit.callee)
+    }
+    known = {pair: one for pair, one in known.items() if pair not in removed}
+    present = {one.entity for one in series}
+    learned = (one for one in beliefs(memory) if present.issuperset(one.pair) and one.pair not in removed)
+    calls = _beside(known, learned) | known
+
+    find = entities.find
+    hosts = {(find(one.entity), find(one.node)) for one in context.placement}
+    incidents = [
+        one
+        for one in context.interventions
+        if (one.victim, one.cause) not in hosts and one.victim != one.cause
+    ]
+    changes = (replace(change, entity=find(change.entity)) for change in context.changes)
+    calls = with_interventions(calls, incidents, last_changes(memory, changes))
+    likely, possible = _decided({pair: one for pair, one in calls.items() if pair not in removed})
+    return DependencyMap(tuple(likely), tuple(possible), _completeness(likely, possible))
+
+
+def _known(context: Context, series: Sequence[Series], entities: Entities) -> Calls:
+    def named(written: Iterable[Pair]) -> list[Pair]:
+        return [pair for call in written for pair in entities.find_calls(*call)]
+
+    confirmed = named((edit.caller, edit.callee) for edit in context.edits if edit.exists)
+    known = [
+        *(Dependency(*pair, basis="declared") for pair in named(context.calls)),
+        *(
+            Dependency(*pair, basis="found")
+            for pair in {(one.client, one.entity) for one in series if one.client}
+        ),
+        *(Dependency(*pair, basis="confirmed") for pair in confirmed),
+    ]
+    return {one.pair: one for one in known if one.caller != one.callee}
+
+
+def _beside(known: Calls, learned: Iterable[Dependency]) -> Calls:
+    """Calls were learned as if none were known. Those that are explain much of the same evidence."""
+    called = {callee for _, callee in known}
+    measured = {one.caller for one in known.values() if one.basis == "found"}
+    calls = {}
+    for one in learned:
+        if one.callee in called or one.caller in measured:
+            weight = one.confidence * _ODDS_IF_EXPLAINED
+            one = replace(one, confidence=round(weight / (weight + 1 - one.confidence), 3))
+        if (one.callee, one.caller) not in known:
+            calls[one.pair] = one
+    return calls
+
+
+def _decided(calls: Mapping[Pair, Dependency]) -> tuple[list[Dependency], list[Dependency]]:
+    """Those on the map and those that are merely possible. A learned link has one direction, or none."""
+    likely, possible = [], []
+    for pair, one in sorted(calls.items()):
+        back = calls.get((one.callee, one.caller))
+        rival = back.confidence if back and one.basis == "learned" else 0
+        either = one.confidence + rival
+        if (
+            back
+            and back.basis == "learned"
+            and either >= LIKELY
+            and max(one.confidence, rival) < _DECIDED * either
+        ):
+            if (one.confidence, back.pair) > (rival, pair):
+                likely.append(replace(one, directed=False, confidence=round(min(either, 0.9), 3)))
+        elif one.confidence >= max(LIKELY, rival):
+            likely.append(one)
+        elif one.confidence >= _POSSIBLE:
+            possible.append(one)
+    return likely, possible
+
+
+def _completeness(likely: Sequence[Dependency], possible: Sequence[Dependency]) -> dict[str, float]:
+    """The expected share of each entity's calls that are on the map."""
+    shown: dict[str, float] = defaultdict(float)
+    missing: dict[str, float] = defaultdict(float)
+    for totals, some in ((shown, likely), (missing, possible)):
+        for one in some:
+            for end in one.pair:
+                totals[end] += one.confidence
+    known = {end for one in likely if one.basis in ("declared", "found") for end in one.pair}
+    return {
+        entity: round(
+            total / (total + missing[entity] + (_UNSEEN_IF_KNOWN if entity in known else _UNSEEN)), 2
+        )
+        for entity, total in sorted(shown.items())
+    }
