@@ -71,7 +71,7 @@ class Edit:
 class Intervention:
     """A past incident, in which a fault of `cause` raised an alert about `victim`."""
 
-    end: float
+    time: float
     cause: str
     victim: str
     confirmed: bool = False  # by a person

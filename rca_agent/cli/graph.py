@@ -21,7 +21,9 @@ def graph(
     diagnose: Annotated[
         bool, typer.Option("--diagnose", help="Mark the edges that fail the method's assumptions.")
     ] = False,
-    format: Annotated[str, typer.Option(metavar="text|json|dot|html", help="Form of the graph.")] = "text",
+    format: Annotated[
+        str, typer.Option(metavar="text|json|dot|html|topology", help="Form of the graph.")
+    ] = "text",
     output: options.Output = None,
     at: options.At = None,
     topology: options.Topology = None,
@@ -34,7 +36,7 @@ def graph(
     decimal: options.Decimal = None,
     rates: options.Rates = True,
 ) -> None:
-    """Learn what drives what, from a table with or without a time column, or from Prometheus."""
+    """Learn who depends on whom and which series drives which, from a table or from Prometheus."""
     from rca_agent.cli.inputs import Request, load, with_method
     from rca_agent.config import load_config
     from rca_agent.executor import make_executor
@@ -85,4 +87,4 @@ def graph(
             diagnose=diagnose,
             executor=make_executor(settings.cluster, threads=os.cpu_count() or 1),
         )
-    options.write(render_graph(learned, format, context.calls), output)
+    options.write(render_graph(learned, format, context.series), output)

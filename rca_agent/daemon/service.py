@@ -25,6 +25,7 @@ from rca_agent.daemon.health.jobs import Jobs
 from rca_agent.daemon.health.logs import log
 from rca_agent.daemon.health.metrics import Metrics
 from rca_agent.daemon.health.status import Status
+from rca_agent.daemon.history.atlas import Atlas
 from rca_agent.daemon.history.baseline import with_past
 from rca_agent.daemon.history.learner import Learner
 from rca_agent.daemon.history.refresher import Refresher
@@ -62,6 +63,7 @@ class Service:
         window = RollingWindow(sources, config.daemon, clock)
         self.investigation = Investigation(config, sources, window, self.store, self._analyst)
         self.notifier = Notifier(config.notifications, self.store.database.path)
+        self.atlas = Atlas(self.store, lambda: Batch(self.window.batch.frame, self.context()))
         self.work_arrived = threading.Event()
         self._checkup = Checkup(self.store, self.jobs, self.refresher, self.learner, clock)
         self._questions = threading.Lock()

@@ -19,13 +19,14 @@ def with_interventions(
     callees = defaultdict(list)
     for one in likely.values():
         callees[one.caller].append(one)
-    shown: dict[Pair, list[Intervention]] = defaultdict(list)
+    shown: dict[Pair, dict[float, Intervention]] = defaultdict(dict)  # the alerts of an incident count once
     for incident in interventions:
         if caller := _dependent(incident, callees):
-            shown[caller, incident.cause].append(incident)
+            shown[caller, incident.cause][incident.time] = incident
 
     result = dict(calls)
-    for pair, incidents in shown.items():
+    for pair, by_time in shown.items():
+        incidents = by_time.values()
         one = calls.get(pair) or Dependency(*pair, confidence=0)
         if one.basis != "learned":
             continue
@@ -33,7 +34,7 @@ def with_interventions(
         doubts = {True: 1.0, False: 1.0}
         for incident in incidents:
             chance = _CONFIRMED if incident.confirmed else _UNCONFIRMED
-            doubts[incident.confirmed] *= 1 - chance * (_KEPT_AFTER_CHANGE if changed > incident.end else 1)
+            doubts[incident.confirmed] *= 1 - chance * (_KEPT_AFTER_CHANGE if changed > incident.time else 1)
         guessed = max(one.confidence, min(1 - (1 - one.confidence) * doubts[False], _MOST_UNCONFIRMED))
         confidence = round(min(1 - (1 - guessed) * doubts[True], 0.99), 3)
         confirmed = sum(incident.confirmed for incident in incidents)

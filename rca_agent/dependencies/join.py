@@ -1,10 +1,10 @@
 """One map from all that is known. People overrule known calls, and those overrule learning."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from connectors.context import Context
+from connectors.context import Context, Intervention
 from rca_agent.dependencies.interventions import with_interventions
 from rca_agent.dependencies.memory import beliefs, last_changes
 from rca_agent.discovery.dependency import LIKELY, Dependency, DependencyMap, Memory, Pair
@@ -20,29 +20,32 @@ _UNSEEN, _UNSEEN_IF_KNOWN = 0.3, 0.05  # calls of an entity that leave no trace 
 
 def join(memory: Memory, context: Context, series: Sequence[Series], entities: Entities) -> DependencyMap:
     """The names in the context's calls must have been matched, as by `match_topology`."""
-    known = _known(context, series, entities)
-    removed = {
-        pair
-        for edit in context.edits
-        if not edit.exists
-        for pair in entities.find_calls(edit.caller, edit.callee)
-    }
-    known = {pair: one for pair, one in known.items() if pair not in removed}
+    denials = (edit for edit in context.edits if not edit.exists)
+    removed = {pair for edit in denials for pair in entities.find_calls(edit.caller, edit.callee)}
+    known = {pair: one for pair, one in _known(context, series, entities).items() if pair not in removed}
     present = {one.entity for one in series}
-    learned = (one for one in beliefs(memory) if present.issuperset(one.pair) and one.pair not in removed)
-    calls = _beside(known, learned) | known
-
-    find = entities.find
-    hosts = {(find(one.entity), find(one.node)) for one in context.placement}
-    incidents = [
+    # The same evidence must not bring a removed link back the other way round.
+    learned = (
         one
-        for one in context.interventions
-        if (one.victim, one.cause) not in hosts and one.victim != one.cause
-    ]
-    changes = (replace(change, entity=find(change.entity)) for change in context.changes)
-    calls = with_interventions(calls, incidents, last_changes(memory, changes))
+        for one in beliefs(memory)
+        if present.issuperset(one.pair) and removed.isdisjoint((one.pair, one.pair[::-1]))
+    )
+    changes = (replace(change, entity=entities.find(change.entity)) for change in context.changes)
+    calls = with_interventions(
+        _beside(known, learned) | known, _incidents(context, entities), last_changes(memory, changes)
+    )
     likely, possible = _decided({pair: one for pair, one in calls.items() if pair not in removed})
     return DependencyMap(tuple(likely), tuple(possible), _completeness(likely, possible))
+
+
+def _incidents(context: Context, entities: Entities) -> Iterator[Intervention]:
+    """Those that passed from one entity to another, and not from a machine to what runs on it."""
+    find = entities.find
+    hosts = {(find(one.entity), find(one.node)) for one in context.placement if context.interventions}
+    for one in context.interventions:
+        victim, cause = find(one.victim), find(one.cause)
+        if victim != cause and hosts.isdisjoint([(victim, cause), (cause, victim)]):
+            yield replace(one, victim=victim, cause=cause)
 
 
 def _known(context: Context, series: Sequence[Series], entities: Entities) -> Calls:

@@ -1,17 +1,41 @@
 """A graph for the terminal and for Graphviz."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from connectors.names import quote
+from rca_agent.discovery.dependency import Dependency
 from rca_agent.discovery.graph import Edge, Graph, PairCheck, SeriesCheck
 from rca_agent.report import story, words
 
 Columns = dict[str, list[str]]  # cells by heading
 
+_BASES = {
+    "confirmed": "confirmed",
+    "declared": "declared",
+    "found": "found",
+    "incident": "seen in incidents",
+    "learned": "learned",
+}
+
 
 def summary(graph: Graph) -> str:
     size = f"{words.count(len(between_series(graph)), 'edge')} among {len(graph.series):,} series"
     return f"{size}, learned by {graph.method} from {words.count(graph.rows, 'row')}."
+
+
+def map_summary(dependencies: Sequence[Dependency]) -> str:
+    entities = {end for one in dependencies for end in one.pair}
+    bases = Counter(_BASES[one.basis] for one in dependencies)
+    size = words.count(len(dependencies), "dependency", "dependencies")
+    kinds = ", ".join(f"{count:,} {basis}" for basis, count in bases.most_common())
+    return f"{size} among {len(entities):,} entities: {kinds}."
+
+
+def standing(one: Dependency) -> str:
+    """Its basis, and how sure that is unless it is certain."""
+    confidence = [words.share(one.confidence)] * (one.confidence < 1)
+    return ", ".join([_BASES[one.basis], *confidence, *["direction unknown"] * (not one.directed)])
 
 
 def between_series(graph: Graph) -> list[Edge]:
@@ -50,8 +74,11 @@ def check_tables(series: Sequence[SeriesCheck], pairs: Sequence[PairCheck]) -> d
     return tables
 
 
-def graph_text(graph: Graph, calls: Sequence[tuple[str, str]]) -> str:
-    lines = [summary(graph)]
+def graph_text(graph: Graph) -> str:
+    lines = []
+    if graph.dependencies:
+        lines += [map_summary(graph.dependencies), "", *_dependency_table(graph.dependencies), ""]
+    lines.append(summary(graph))
     if edges := between_series(graph):
         lines += ["", *_edge_table(edges)]
         lines += ["", "Weights are in standard deviations, lags in rows."]
@@ -61,8 +88,6 @@ def graph_text(graph: Graph, calls: Sequence[tuple[str, str]]) -> str:
         lines.append("No series depends on another. More rows, or another --method, may find some.")
     for heading, columns in check_tables(graph.series_checks, graph.pair_checks).items():
         lines += ["", heading, *_aligned(columns)]
-    if calls:
-        lines += ["", "Known calls", *(f"  {caller} calls {callee}" for caller, callee in calls)]
     if missing := left_out(graph):
         lines += ["", "Set aside", *(f"  {name}: {reason}" for name, reason in missing.items())]
     return "".join(words.printable(line).rstrip() + "\n" for line in lines)
@@ -78,12 +103,39 @@ def graph_dot(graph: Graph) -> str:
         facts = [", ".join(story.edge_facts(edge.lag, edge.weight, edge.support)), *edge.marks]
         style = ", dir=none" * (not edge.directed) + ", style=dashed" * bool(edge.marks)
         lines.append(f"n{number[edge.cause]} -> n{number[edge.effect]} [label={_label(facts)}{style}];")
+    lines += _dependency_cluster(graph.dependencies)
     return "digraph causes {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+
+
+def _dependency_cluster(dependencies: Sequence[Dependency]) -> list[str]:
+    """Its arrows too point the way that trouble travels."""
+    number = {
+        name: index for index, name in enumerate(sorted({end for one in dependencies for end in one.pair}))
+    }
+    lines = [f"e{index} [label={_label([name])}];" for name, index in number.items()]
+    for one in dependencies:
+        style = ", dir=none" * (not one.directed) + ", style=dashed" * (one.confidence < 1)
+        lines.append(
+            f"e{number[one.callee]} -> e{number[one.caller]} [label={_label([standing(one)])}{style}];"
+        )
+    heading = 'label="Dependencies, from callee to caller";'
+    return ["subgraph cluster_map {", *(f"  {line}" for line in (heading, *lines)), "}"] if lines else []
 
 
 def _label(lines: Sequence[str]) -> str:
     # Graphviz reads HTML entities even in a plain label.
     return quote("\n".join(map(words.printable, lines)).replace("&", "&amp;"))
+
+
+def _dependency_table(dependencies: Sequence[Dependency]) -> list[str]:
+    columns = {
+        "caller": [one.caller for one in dependencies],
+        "": ["depends on" if one.directed else "is tied to" for one in dependencies],
+        "callee": [one.callee for one in dependencies],
+        "basis": [standing(one) for one in dependencies],
+        "why": ["; ".join(one.reasons) for one in dependencies],
+    }
+    return _aligned(columns)
 
 
 def _edge_table(edges: Sequence[Edge]) -> list[str]:

@@ -1,9 +1,10 @@
 """A report or a graph in any of its formats. Each format's libraries load only when it is asked for."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TextIO
 
+from connectors.context import SeriesInfo
 from connectors.errors import InputError
 from rca_agent.discovery.graph import Graph
 from rca_agent.report.graph_text import graph_dot, graph_text
@@ -13,7 +14,7 @@ from rca_agent.report.record import Record
 from rca_agent.report.text import report_text
 
 FORMATS = ("text", "json", "markdown", "html")
-GRAPH_FORMATS = ("text", "json", "dot", "html")
+GRAPH_FORMATS = ("text", "json", "dot", "html", "topology")
 
 
 def render(report: Report, format: str = "text", color: bool = False, record: Record | None = None) -> str:
@@ -32,11 +33,11 @@ def render(report: Report, format: str = "text", color: bool = False, record: Re
     raise _unknown(format, FORMATS)
 
 
-def render_graph(graph: Graph, format: str = "text", calls: Sequence[tuple[str, str]] = ()) -> str:
-    """`calls` are known (caller, callee) pairs, which text and HTML show beside the learned edges."""
+def render_graph(graph: Graph, format: str = "text", stated: Mapping[str, SeriesInfo] | None = None) -> str:
+    """`stated` says what the series are, as in a `Context`."""
     match format:
         case "text":
-            return graph_text(graph, calls)
+            return graph_text(graph)
         case "json":
             return _json(graph)
         case "dot":
@@ -44,7 +45,11 @@ def render_graph(graph: Graph, format: str = "text", calls: Sequence[tuple[str, 
         case "html":
             from rca_agent.report.html import graph_html
 
-            return graph_html(graph, calls)
+            return graph_html(graph, stated)
+        case "topology":
+            from rca_agent.report.topology import topology_yaml
+
+            return topology_yaml(graph.dependencies)
     raise _unknown(format, GRAPH_FORMATS)
 
 

@@ -33,9 +33,9 @@ class Matched:
             taken = [f"{written!r} as {name!r}" for written, name in self.renamed.items()]
             yield f"Read {listed(taken)}."
         if self.unmatched:
-            yield f"In the topology, no entity matches {listed(self.unmatched, self._with_nearest)}."
+            yield f"In the topology, no entity matches {listed(self.unmatched, self.with_nearest)}."
 
-    def _with_nearest(self, name: str) -> str:
+    def with_nearest(self, name: str) -> str:
         spelled = {entity.casefold(): entity for entity in self.entities[:_COMPARED]}
         nearest = [repr(spelled[one]) for one in get_close_matches(name.casefold(), spelled, 2, cutoff=0)]
         return f"{name!r} (nearest: {', '.join(nearest)})" if nearest else repr(name)

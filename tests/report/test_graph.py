@@ -3,6 +3,8 @@ from itertools import combinations
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rca_agent.config.topology import TopologySettings
+from rca_agent.discovery.dependency import Dependency, DependencyMap
 from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.report.html.entities import group_by_entity
 from rca_agent.report.render import render_graph
@@ -32,13 +34,35 @@ def test_dot_quotes_names_and_leaves_open_directions_open():
     assert '  n1 -> n2 [label="weight -0.25, 60% support", dir=none];' in lines
 
 
-def test_known_and_learned_ties_are_told_apart():
-    ties = group_by_entity(samples.graph(), [("orders", "db"), ("front", "cache")]).ties
-    assert [(tie.cause, tie.effect, tie.known, len(tie.edges), tie.forward) for tie in ties] == [
-        ("db", "orders", True, 1, True),
-        ("cache", "front", True, 0, True),
-        ("orders", "front", False, 1, False),
+def with_calls(graph, *calls):
+    return graph.with_map(DependencyMap(tuple(Dependency(*call, basis="declared") for call in calls)))
+
+
+def test_the_map_decides_the_ties_and_series_are_their_evidence():
+    doubtful = Dependency("front", "cache", directed=False, confidence=0.4)
+    graph = samples.graph().with_map(DependencyMap((doubtful, Dependency("db", "orders", basis="found"))))
+    assert [
+        (tie.cause, tie.effect, tie.style, len(tie.edges), tie.forward) for tie in group_by_entity(graph).ties
+    ] == [
+        ("orders", "db", "known", 1, True),
+        ("cache", "front", "learned doubtful", 0, False),
     ]
+    lines = [" ".join(line.split()) for line in render_graph(graph).splitlines()]
+    assert lines[0] == "2 dependencies among 4 entities: 1 learned, 1 found."
+    assert lines[3:5] == [
+        "front is tied to cache learned, 40%, direction unknown",
+        "db depends on orders found",
+    ]
+    assert '    e3 -> e1 [label="found"];' in render_graph(graph, "dot").splitlines()
+
+
+def test_a_topology_file_gives_back_the_directed_calls_whatever_their_names(tmp_path):
+    calls = [(name, "db") for name in ("no", "1.10", "# a", 'a"], b', "a\nb\x1b", "é😀 " * 60)]
+    found = (*(Dependency(*call) for call in calls), Dependency("a\n- [b, c]", "d", directed=False))
+    path = tmp_path / "topology.yaml"
+    for dependencies, expected in ((found, [(a.strip(), b) for a, b in calls]), ((), [])):
+        path.write_text(render_graph(samples.graph().with_map(DependencyMap(dependencies)), "topology"))
+        assert list(TopologySettings().loaded(path).declared.calls) == expected
 
 
 pairs = st.lists(st.tuples(st.integers(0, 40), st.integers(0, 40)), max_size=120)
@@ -49,7 +73,7 @@ pairs = st.lists(st.tuples(st.integers(0, 40), st.integers(0, 40)), max_size=120
 def test_any_graph_is_drawn_small_and_without_overlap(learned, calls):
     names = tuple(samples.series("cpu", f"s{index}" * (1 + index % 9)) for index in range(41))
     graph = Graph("pc", names, tuple(Edge(names[a], names[b], weight=a / 40) for a, b in learned))
-    entities = group_by_entity(graph, [(f"s{a}", f"s{b}") for a, b in calls])
+    entities = group_by_entity(with_calls(graph, *{(f"s{a}", f"s{b}") for a, b in calls if a != b}))
     busiest = max(entities.by_name.values(), key=lambda entity: len(entity.ties))
     assert {tie for tie, _ in entities.around(busiest).lines} == set(busiest.ties[:12])
     for diagram in (entities.overview(), entities.around(busiest)):
@@ -64,8 +88,10 @@ def test_any_graph_is_drawn_small_and_without_overlap(learned, calls):
 
 def test_two_services_that_call_each_other_show_both_calls():
     calls = [("front", "orders"), ("orders", "front"), ("orders", "db")]
-    by_name = group_by_entity(samples.graph(), calls).by_name
-    assert (by_name["front"].callees, by_name["front"].callers) == (["orders"], ["orders"])
-    assert (sorted(by_name["orders"].callees), by_name["orders"].callers) == (["db", "front"], ["front"])
-    page = render_graph(samples.graph(), "html", calls)
-    assert "front calls orders" in page and "orders calls front" in page and "db calls" not in page
+    graph = with_calls(samples.graph(), *calls)
+    [tie] = group_by_entity(graph).by_name["front"].ties
+    assert tie.forward and tie.backward
+    page = render_graph(graph, "html")
+    assert (
+        "front depends on orders" in page and "orders depends on front" in page and "db depends" not in page
+    )

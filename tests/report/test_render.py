@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from connectors.errors import InputError
+from rca_agent.discovery.dependency import Dependency, DependencyMap
 from rca_agent.discovery.graph import Graph
 from rca_agent.report.model import Chart, Report
 from rca_agent.report.render import FORMATS, render, render_graph
@@ -91,7 +92,8 @@ def test_colour_changes_nothing_but_colour():
 def test_names_cannot_drive_a_terminal():
     name = "a\x1b]0;title\x07\r\x9b\u202e"
     texts = [render(samples.report(name, remark=name), format) for format in ("text", "markdown")]
-    texts += [render_graph(samples.graph(name), format, [(name, name)]) for format in ("text", "dot")]
+    graph = samples.graph(name).with_map(DependencyMap((Dependency(name, "db"),)))
+    texts += [render_graph(graph, format) for format in ("text", "dot", "topology")]
     assert all(line.isprintable() for text in texts for line in text.split("\n"))
 
 

@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from rca_agent.discovery.dependency import Dependency, DependencyMap
 from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.report.render import render, render_graph
 from tests.report import samples
@@ -35,7 +36,8 @@ def test_a_query_is_selected_where_there_is_no_clipboard(page, tmp_path):
 
 
 def test_a_graph_is_searched_and_opens_into_an_entity(page, tmp_path):
-    show(page, tmp_path, render_graph(samples.graph(MARKUP), "html", [("front", "orders")]))
+    calls = Dependency("front", "orders", basis="declared"), Dependency("orders", MARKUP, confidence=0.9)
+    show(page, tmp_path, render_graph(samples.graph(MARKUP).with_map(DependencyMap(calls)), "html"))
     assert page.locator(".overview path.tie.known").count() == 1
     page.keyboard.press("/")
     page.keyboard.type("cpu")
@@ -47,7 +49,7 @@ def test_a_graph_is_searched_and_opens_into_an_entity(page, tmp_path):
         expect(page.locator(":target")).to_contain_text(fact)
     assert page.locator("img").count() == 0
     page.get_by_role("link", name="All entities").click()
-    expect(page.locator("h1:visible")).to_have_text("Causal graph")
+    expect(page.locator("h1:visible")).to_have_text("Who depends on whom")
 
 
 def test_a_large_graph_is_small_and_still_opens_every_entity(page, tmp_path):

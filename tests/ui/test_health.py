@@ -94,9 +94,10 @@ def test_the_graph_after_a_restart_during_an_outage(page, daemon, look_again):
     daemon.work(after=30)
     look_again()
     for other in ("payments", "checkout"):
-        for way in ("Calls", "Called by"):
-            expect(page.locator("p", has_text=way).get_by_role("link", name=other)).to_be_visible()
+        for call in ("payments depends on checkout", "checkout depends on payments"):
+            expect(page.locator("#dependencies")).to_contain_text(call)
         page.goto(f"{daemon.url}/graph?entity={other}")
     page.get_by_role("button", name="Check support").click()
+    expect(page.locator("#edges")).to_contain_text("Support:")
     page.reload()
     expect(page.locator("[data-label=support]").first).to_contain_text("%")

@@ -11,9 +11,12 @@ from rca_agent.targets.past import with_incidents
 def with_past(
     batch: Batch, store: Store, closed_before: float | None, scope: Mapping[str, str] = {}
 ) -> Batch:
-    """Marks the stored incidents in `batch`; with `closed_before`, only those that were over by then."""
+    """With the edits of the map and the stored incidents; given `closed_before`, those over by then."""
     times = batch.frame.index
     if not len(times):
         return batch
     batch = with_incidents(batch, store.spans(float(times[0]), float(times[-1]), closed_before))
-    return Batch(batch.frame, replace(batch.context, scope=dict(scope)))
+    edits, interventions = store.dependencies.edits(), store.dependencies.interventions(closed_before)
+    return Batch(
+        batch.frame, replace(batch.context, scope=dict(scope), edits=edits, interventions=interventions)
+    )

@@ -8,6 +8,7 @@ from functools import partial
 
 from threadpoolctl import threadpool_limits
 
+from connectors.context import Context
 from connectors.protocol import Batch
 from rca_agent.config import Config
 from rca_agent.daemon.health.jobs import Jobs
@@ -43,7 +44,9 @@ class Learner:
 
     def _learn(self, window: RollingWindow, config: Config, previous: ScheduledGraph | None) -> None:
         batch = with_past(window.batch, self._store, closed_before=None)
-        batch = Batch(batch.frame, config.topology.declared.over(batch.context))
+        since = previous.data_end.timestamp() if previous else self._clock()
+        told = Context(changes=self._store.changes.between(since - window.span, self._clock()))
+        batch = Batch(batch.frame, config.topology.declared.over(told).over(batch.context))
         job = partial(_fit, batch, config, previous, self._clock())
         new, cpu_seconds = self.worker.call(job, config.daemon.work_timeout)
         if new:

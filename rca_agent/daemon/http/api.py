@@ -20,6 +20,7 @@ from rca_agent.daemon.http.guard import WEBHOOK
 from rca_agent.daemon.http.replies import reply
 from rca_agent.daemon.incident import IncidentStatus, checked_cause, utc
 from rca_agent.daemon.service import Service
+from rca_agent.report.topology import topology_yaml
 
 T = TypeVar("T")
 Time = datetime | Annotated[float, msgspec.Meta(gt=0, lt=1e11)]
@@ -43,6 +44,12 @@ class ToldChange(msgspec.Struct, forbid_unknown_fields=True):
     kind: Name
     detail: Annotated[str, msgspec.Meta(max_length=2000)] = ""
     time: Time | None = None
+
+
+class ToldEdit(msgspec.Struct, forbid_unknown_fields=True):
+    caller: Name
+    callee: Name
+    action: str
 
 
 class Label(msgspec.Struct, forbid_unknown_fields=True):
@@ -163,10 +170,28 @@ def incident_routes(service: Service) -> APIRouter:
             raise NotFound(
                 "no graph has been learned yet. /api/v1/status says what the daemon is waiting for."
             )
-        return reply({**vars(found.graph), "learned_at": found.learned_at, "data_end": found.data_end})
+        graph = found.graph.with_map(service.atlas.current())
+        return reply({**vars(graph), "learned_at": found.learned_at, "data_end": found.data_end})
 
+    _add_map_routes(routes, service)
     _add_case_routes(routes, service)
     return routes
+
+
+def _add_map_routes(routes: APIRouter, service: Service) -> None:
+    @routes.get("/dependencies")
+    def dependencies(format: Literal["json", "topology"] = "json") -> Response:
+        found = service.atlas.current()
+        if format == "topology":
+            headers = {"Content-Disposition": 'attachment; filename="topology.yaml"'}
+            return Response(topology_yaml(found.dependencies), media_type="application/yaml", headers=headers)
+        return reply({**vars(found), "edits": service.store.dependencies.edits()})
+
+    @routes.post("/dependencies")
+    def edit(body: Body) -> Response:
+        told = _decode(body, ToldEdit, '{"caller": "checkout", "callee": "payments", "action": "confirm"}')
+        service.atlas.edit(told.caller, told.callee, told.action)
+        return dependencies()
 
 
 def _add_case_routes(routes: APIRouter, service: Service) -> None:

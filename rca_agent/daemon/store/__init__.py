@@ -1,4 +1,4 @@
-"""What the daemon remembers: incidents with their alerts and reports, graphs, changes and analyses."""
+"""What the daemon remembers: incidents with their alerts and reports, graphs, edits, changes and analyses."""
 
 import json
 from collections.abc import Mapping
@@ -11,6 +11,7 @@ from rca_agent.daemon.incident import Incident, Inquiry, Revision, utc
 from rca_agent.daemon.store.analyses import Analyses
 from rca_agent.daemon.store.changes import Changes
 from rca_agent.daemon.store.database import Database
+from rca_agent.daemon.store.dependencies import Dependencies
 from rca_agent.daemon.store.graphs import Graphs
 from rca_agent.daemon.store.rows import (
     incident_number,
@@ -29,7 +30,7 @@ class Store:
     def __init__(self, directory: Path) -> None:
         self.database = Database(directory)
         self.graphs, self.changes = Graphs(self.database), Changes(self.database)
-        self.analyses = Analyses(self.database)
+        self.analyses, self.dependencies = Analyses(self.database), Dependencies(self.database)
 
     def incidents(
         self,

@@ -175,6 +175,13 @@ MIGRATIONS = [
         UNIQUE (time, entity, kind, detail)
     );
 
+    CREATE TABLE edits (           -- of the dependency map
+        caller TEXT NOT NULL,
+        callee TEXT NOT NULL,
+        present INTEGER NOT NULL,
+        PRIMARY KEY (caller, callee)
+    );
+
     CREATE TABLE analyses (        -- asked for without an alert
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         report BLOB NOT NULL

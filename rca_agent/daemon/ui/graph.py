@@ -1,4 +1,4 @@
-"""The scheduled graph: all entities, or one of them opened."""
+"""The dependency map: all entities, or one of them opened into its series."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.store.graphs import ScheduledGraph
-from rca_agent.daemon.ui.pages import Pages, link
+from rca_agent.daemon.ui.pages import Form, Pages, link
 from rca_agent.daemon.ui.recent import Recent
 from rca_agent.discovery.graph import Edge
 from rca_agent.report.html.entities import Entity, EntityGraph, group_by_entity
@@ -26,12 +26,12 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
     def grouped(scheduled: ScheduledGraph) -> tuple[EntityGraph, list[str]]:
         """With notes on the topology. Kept from one click to the next, as large graphs group slowly."""
         nonlocal last
-        context, names = service.context(), service.window.batch.frame.columns
-        key = scheduled.learned_at, context.calls, names.empty
+        context, names = service.atlas.context(), service.window.batch.frame.columns
+        key = scheduled.learned_at, context.calls, context.edits, context.interventions, names.empty
         if last is None or last[0] != key:
             series = catalogue(scheduled.graph.series if names.empty else names, context.series)
-            matched = match_topology(context, *series)
-            last = key, group_by_entity(scheduled.graph, matched.context.calls), list(matched.notes())
+            entities = group_by_entity(scheduled.graph.with_map(service.atlas.current()), context.series)
+            last = key, entities, list(match_topology(context, *series).notes())
         return last[1:]
 
     def opened(scheduled: ScheduledGraph, name: str) -> Entity:
@@ -59,6 +59,13 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
             ]
         return RedirectResponse(link("/graph", entity=entity) + "#edges", 303)
 
+    @routes.post("/graph/edits")
+    def edit(form: Form) -> Response:
+        service.atlas.edit(form.get("caller", ""), form.get("callee", ""), form.get("action", ""))
+        scheduled, entity = service.store.graphs.newest(), form.get("entity", "")
+        remains = scheduled and entity in grouped(scheduled)[0].by_name
+        return RedirectResponse(link("/graph", entity=remains and entity) + "#dependencies", 303)
+
     @routes.get("/graph")
     def graph(entity: str = "") -> Response:
         scheduled = service.store.graphs.newest()
@@ -74,6 +81,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
             entities=entities,
             notes=notes,
             opened=replace(shown, edges=edges) if shown and edges else shown,
+            edits=service.store.dependencies.edits(),
             checked=edges and _CHECKED,
             unread=service.window.end is None,
             version=version(scheduled),

@@ -2,11 +2,12 @@
 
 import base64
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 
 import msgspec
 
+from connectors.context import SeriesInfo
 from rca_agent.discovery.graph import Graph
 from rca_agent.report.html.environment import environment
 from rca_agent.report.model import Report
@@ -22,10 +23,10 @@ def report_html(
     return page.render(report=report, alert_name=alert_name, alerted_at=alerted_at, incident=record)
 
 
-def graph_html(graph: Graph, calls: Sequence[tuple[str, str]] = ()) -> str:
+def graph_html(graph: Graph, stated: Mapping[str, SeriesInfo] | None = None) -> str:
     from rca_agent.report.html.entities import group_by_entity
 
-    entities = group_by_entity(graph, calls)
+    entities = group_by_entity(graph, stated)
     anchors = {name: f"#entity-{index}" for index, name in enumerate(entities.by_name)}
     page = environment().get_template("graph_file.html")
     return page.render(graph=graph, entities=entities, address=anchors.get, packed=_packed)

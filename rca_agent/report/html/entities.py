@@ -1,34 +1,29 @@
-"""A graph of series, seen as a graph of the entities that they belong to."""
+"""The dependency map, with the series and edges of each entity behind it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from connectors.names import format_series
+from rca_agent.discovery.dependency import Dependency, Pair
 from rca_agent.discovery.graph import Edge, Graph, PairCheck, SeriesCheck
 from rca_agent.report.graph_text import between_series, left_out, strongest_first
 from rca_agent.report.html.layout import Diagram, Tie, lay_out
-from rca_agent.window.series import Series, catalogue
+from rca_agent.window.series import Series, Stated, describe
 
 # Beyond these a picture is a hairball; the list of entities has the rest.
 _DRAWN_ENTITIES, _DRAWN_TIES, _DRAWN_NEIGHBOURS = 20, 32, 12
+_OF_CALLS = {"traffic", "latency", "errors", "success"}  # the kinds of series that say most about a call
 
 
 @dataclass(frozen=True)
 class Entity:
     name: str
+    completeness: float | None
     series: list[str] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)  # learned, with either end here
     ties: list[Tie] = field(default_factory=list)  # strongest first
     series_checks: list[SeriesCheck] = field(default_factory=list)
     pair_checks: list[PairCheck] = field(default_factory=list)
-
-    @property
-    def callees(self) -> list[str]:
-        return [callee for tie in self.ties for caller, callee in tie.calls if caller == self.name]
-
-    @property
-    def callers(self) -> list[str]:
-        return [caller for tie in self.ties for caller, callee in tie.calls if callee == self.name]
 
     @property
     def keywords(self) -> str:
@@ -43,8 +38,12 @@ class EntityGraph:
     ties: list[Tie]  # strongest first
     left_out: dict[str, str]
 
+    @property
+    def dependencies(self) -> list[Dependency]:
+        return [one for tie in self.ties for one in tie.dependencies]
+
     def overview(self) -> Diagram:
-        """A backbone: known calls, and the strongest learned ties that join what these leave apart."""
+        """The map around its hub; or without a map, the strongest ties that join the entities."""
         if len(self.ties) <= _DRAWN_NEIGHBOURS:
             return lay_out(self.ties)
         drawn = self._core()
@@ -53,7 +52,7 @@ class EntityGraph:
         for tie in self.ties:
             if tie.cause in drawn and tie.effect in drawn:
                 one, other = group[tie.cause], group[tie.effect]
-                if tie.known or one != other:
+                if tie.dependencies or one != other:
                     backbone.append(tie)
                     group = {name: one if leader == other else leader for name, leader in group.items()}
         return lay_out(backbone[:_DRAWN_TIES])
@@ -66,26 +65,22 @@ class EntityGraph:
         while len(core) < min(_DRAWN_ENTITIES, len(degree)):
             name = min(near - core or degree.keys() - core, key=lambda name: (-degree[name], name))
             core.add(name)
-            ties = self.by_name[name].ties
-            known = [tie for tie in ties if tie.known]
-            near.update(end for tie in known or ties for end in (tie.cause, tie.effect))
+            near.update(end for tie in self.by_name[name].ties for end in (tie.cause, tie.effect))
         return core
 
     def around(self, entity: Entity) -> Diagram:
         return lay_out(entity.ties[:_DRAWN_NEIGHBOURS])
 
 
-def group_by_entity(graph: Graph, calls: Sequence[tuple[str, str]]) -> EntityGraph:
+def group_by_entity(graph: Graph, stated: Stated | None = None) -> EntityGraph:
     missing = left_out(graph)
-    described, names = catalogue(dict.fromkeys([*graph.series, *missing]))
+    described = describe(dict.fromkeys([*graph.series, *missing]), stated)
     series = {one.name: one for one in described}
-    # Trouble travels from the callee to its caller.
-    known = {(names.find(callee), names.find(caller)) for caller, callee in calls}
-    everyone = {one.entity for one in described} | {name for pair in known for name in pair}
-    by_name = {name: Entity(name) for name in sorted(everyone)}
+    everyone = {one.entity for one in described} | {name for one in graph.dependencies for name in one.pair}
+    by_name = {name: Entity(name, graph.completeness.get(name)) for name in sorted(everyone)}
     for one in described:
         by_name[one.entity].series.append(one.name)
-    learned: dict[tuple[str, str], list[Edge]] = {}
+    learned: dict[Pair, list[Edge]] = {}
     for edge in between_series(graph):
         ends = series[edge.cause].entity, series[edge.effect].entity
         learned.setdefault(ends, []).append(edge)
@@ -96,7 +91,7 @@ def group_by_entity(graph: Graph, calls: Sequence[tuple[str, str]]) -> EntityGra
     for pair in graph.pair_checks:
         for name in {series[pair.first].entity, series[pair.second].entity}:
             by_name[name].pair_checks.append(pair)
-    ties = _ties(known, learned)
+    ties = _mapped_ties(graph.dependencies, learned, series) or _series_ties(learned)
     for tie in ties:
         by_name[tie.cause].ties.append(tie)
         by_name[tie.effect].ties.append(tie)
@@ -109,24 +104,30 @@ def _short_name(one: Series) -> str:
     return format_series(one.metric, {key: text for key, text in one.labels.items() if text not in whose})
 
 
-def _ties(known: set[tuple[str, str]], learned: dict[tuple[str, str], list[Edge]]) -> list[Tie]:
-    """One for each pair of entities, pointing as the known call does, else as the strongest edge."""
+def _mapped_ties(
+    dependencies: Sequence[Dependency], learned: dict[Pair, list[Edge]], series: dict[str, Series]
+) -> list[Tie]:
+    """One for each pair of entities on the map, the surest first."""
+    by_pair: dict[frozenset[str], list[Dependency]] = {}
+    for one in sorted(dependencies, key=lambda one: -one.confidence):
+        by_pair.setdefault(frozenset(one.pair), []).append(one)
+    ties = []
+    for first, *back in by_pair.values():
+        edges = strongest_first([*learned.get(first.pair, ()), *learned.get(first.pair[::-1], ())])
+        edges.sort(key=lambda edge: not {series[edge.cause].kind, series[edge.effect].kind} <= _OF_CALLS)
+        ties.append(Tie(first.callee, first.caller, (first, *back), tuple(edges), first.directed, bool(back)))
+    return ties
+
+
+def _series_ties(learned: dict[Pair, list[Edge]]) -> list[Tie]:
+    """For a table that is not about services: one for each linked pair, pointing as its strongest edge."""
     ties: dict[frozenset[str], Tie] = {}
-    for cause, effect in [*sorted(known), *learned]:
-        pair = frozenset((cause, effect))
-        if len(pair) == 1 or pair in ties:
-            continue
-        along, against = learned.get((cause, effect), []), learned.get((effect, cause), [])
-        ties[pair] = Tie(
-            cause,
-            effect,
-            known=(cause, effect) in known,
-            edges=tuple(strongest_first([*along, *against])),
-            forward=(cause, effect) in known or _pull(along) > 0,
-            backward=(effect, cause) in known or _pull(against) > _pull(along) / 2,
-            mutual={(cause, effect), (effect, cause)} <= known,
-        )
-    return sorted(ties.values(), key=lambda tie: (not tie.known, -sum(abs(e.weight) for e in tie.edges)))
+    for (cause, effect), along in learned.items():
+        if cause != effect and (pair := frozenset((cause, effect))) not in ties:
+            against = learned.get((effect, cause), [])
+            edges = tuple(strongest_first([*along, *against]))
+            ties[pair] = Tie(cause, effect, (), edges, _pull(along) > 0, _pull(against) > _pull(along) / 2)
+    return sorted(ties.values(), key=lambda tie: -sum(abs(edge.weight) for edge in tie.edges))
 
 
 def _pull(edges: Sequence[Edge]) -> float:

@@ -1,4 +1,4 @@
-"""Places entities in layers, causes above their effects. Positions are pixels."""
+"""Places entities in layers, callers above their callees. Positions are pixels."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from fast_sugiyama import from_edges
 
+from rca_agent.discovery.dependency import Dependency
 from rca_agent.discovery.graph import Edge
 from rca_agent.report import words
 
@@ -14,26 +15,26 @@ _LABEL_LENGTH = 20
 _LETTER, _PADDING, _BOX_HEIGHT = 7.3, 20, 30
 _GAP, _LANE, _LAYER, _MARGIN = 20, 16, 76, 4
 _ROW_WIDTH = 980
+_SURE = 0.8
 
 Point = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Tie:
-    """All that connects two entities."""
+    """All that connects two entities. Trouble travels from `cause`, the callee, to `effect`."""
 
     cause: str
     effect: str
-    known: bool
+    dependencies: tuple[Dependency, ...]  # two if each calls the other; none if only series are linked
     edges: tuple[Edge, ...]
     forward: bool  # an arrowhead at `effect`
     backward: bool
-    mutual: bool = False  # each is known to call the other
 
     @property
-    def calls(self) -> list[tuple[str, str]]:
-        """The known (caller, callee) pairs."""
-        return [(self.effect, self.cause)] * self.known + [(self.cause, self.effect)] * self.mutual
+    def style(self) -> str:
+        confidence = max((one.confidence for one in self.dependencies), default=0)
+        return "known" if confidence == 1 else "learned" if confidence >= _SURE else "learned doubtful"
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def _spread(points: dict[int, Point], widths: dict[int, int]) -> tuple[dict[int,
     by_depth = defaultdict(list)
     for node, (_, depth) in sorted(points.items(), key=lambda item: item[1]):
         by_depth[depth].append(node)
-    layers = [by_depth[depth] for depth in sorted(by_depth, reverse=True)]
+    layers = [by_depth[depth] for depth in sorted(by_depth)]
     room = {node: widths[node] + _GAP if node in widths else _LANE for node in points}
     width = max(sum(room[node] for node in layer) for layer in layers)
     places = {}
