@@ -12,8 +12,9 @@ from rca_agent.discovery.dependency import Dependency
 from rca_agent.discovery.neighbourhoods import Part, grow_parts
 from rca_agent.discovery.screening import most_correlated
 
-_WIDEST = 64  # entities that are judged together
-_NEIGHBOURS = 6  # of an entity in a larger system, by load and again by delay
+_ALL_PAIRS_UP_TO = 96  # entities; more are judged in parts
+_WIDEST_PART = 32
+_NEIGHBOURS = 4  # of each entity in its part, by load and again by delay
 _SUREST = 0.98  # no amount of watching proves a call
 _FAINTEST = 0.02
 _REASONS = (
@@ -47,7 +48,7 @@ def estimate(vitals: Vitals, method: str, around: Collection[str] | None = None)
 def _parts(vitals: Vitals, around: Collection[str] | None) -> Iterator[Part]:
     """Each answers for the callers of its core."""
     everyone = np.arange(len(vitals.entities))
-    if len(everyone) <= _WIDEST:
+    if len(everyone) <= _ALL_PAIRS_UP_TO:
         return iter([Part(everyone, frozenset(everyone.tolist()))] if len(everyone) > 1 else [])
     load = Fluctuations.of(clipped(vitals.load, 2))
     delay = Fluctuations.of(clipped(vitals.delay, 1)).given(load)
@@ -58,6 +59,6 @@ def _parts(vitals: Vitals, around: Collection[str] | None) -> Iterator[Part]:
         return {entity: {entity, *row} for entity, row in zip(wanted, nearest.tolist(), strict=True)}
 
     if around is None:
-        return grow_parts(neighbours(everyone.tolist()), _WIDEST)
+        return grow_parts(neighbours(everyone.tolist()), _WIDEST_PART)
     first = neighbours([row for row, entity in enumerate(vitals.entities) if entity in around])
-    return grow_parts(neighbours(sorted(set().union(*first.values()))), _WIDEST)
+    return grow_parts(neighbours(sorted(set().union(*first.values()))), _WIDEST_PART)

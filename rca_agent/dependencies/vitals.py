@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rca_agent.dependencies.fluctuations import clipped
 from rca_agent.discovery.arrays import Floats, Indices
 from rca_agent.window.replicas import join_replicas
 from rca_agent.window.series import Series
@@ -96,4 +97,4 @@ def _varies(values: Floats) -> bool:
 
 
 def _usual(values: Floats) -> float:
-    return float(np.median(values[values > 0]))
+    return float(clipped(values[None, values > 0], 1).mean())

@@ -30,6 +30,7 @@ from rca_agent.window.series import catalogue
 from rca_agent.window.topology import match_topology
 
 _GUIDING = 0.5  # the confidence from which a dependency is a prior for its series
+_LARGE_MAP = 500  # entities; a larger map is too slow to learn at every update
 _MOST_UPDATES = 11  # then all is learned afresh, for a weak new edge hardly changes the noise
 
 
@@ -63,7 +64,10 @@ def discover(
     executor = executor or LocalExecutor()
     known = as_context({"calls": as_calls(topology), "series": series}).over(as_context(context))
     grid = _required_first(to_grid(frame), settings)
-    memory, found = _map(grid, known, settings.method, previous)
+    reusable = bool(
+        previous and previous.settings == settings.model_dump_json() and previous.updates < _MOST_UPDATES
+    )
+    memory, found = _map(grid, known, settings.method, previous.memory if previous else Memory(), reusable)
     grid = log_scaled(grid) if logarithms else grid
     data = prepare(grid)
     refuse_too_slow(settings.method, len(data.names), bootstrap)
@@ -88,7 +92,6 @@ def discover(
 
     wanted: Indices = np.arange(len(data.names))
     kept = None
-    reusable = previous and previous.settings == graph.settings and previous.updates < _MOST_UPDATES
     if previous and reusable and len(wanted) > plan.width and not bootstrap:
         changed, fitting = carry_over(previous, data, plan.rows)
         if len(changed) < len(wanted) / 2:
@@ -107,12 +110,15 @@ def discover(
 
 
 def _map(
-    grid: pd.DataFrame, context: Context, method: str, previous: Graph | None
+    grid: pd.DataFrame, context: Context, method: str, memory: Memory, update: bool
 ) -> tuple[Memory, DependencyMap]:
     series, entities = catalogue(grid.columns, context.series)
-    changes = [replace(change, entity=entities.find(change.entity)) for change in context.changes]
-    before = previous.memory if previous else None
-    memory = learn_calls(series, grid.to_numpy().T, grid.index.to_numpy(np.float64), method, before, changes)
+    times = grid.index.to_numpy(np.float64)
+    if not (
+        update and len(memory.rows) > _LARGE_MAP and np.count_nonzero(times > memory.until) < memory.stretch
+    ):
+        changes = [replace(change, entity=entities.find(change.entity)) for change in context.changes]
+        memory = learn_calls(series, grid.to_numpy().T, times, method, memory, changes)
     return memory, join(memory, match_topology(context, series, entities).context, series, entities)
 
 

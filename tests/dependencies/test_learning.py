@@ -106,3 +106,12 @@ def test_odd_series_do_no_harm(rows):
     graph = discover(frame.iloc[:rows])
     assert all(0 < one.confidence < 1 for one in graph.dependencies + graph.possible)
     assert rows < 300 or ("web", "api") in directed(graph.dependencies)
+
+
+def test_a_large_map_waits_for_more_new_rows_than_a_small_one(monkeypatch):
+    frame = play(CHAIN)
+    first = discover(frame.iloc[:100])
+    assert discover(frame.iloc[20:120], previous=first).memory.until == frame.index[119]
+    monkeypatch.setattr("rca_agent.learning.pipeline._LARGE_MAP", 2)
+    assert discover(frame.iloc[20:120], previous=first).dependencies == first.dependencies
+    assert discover(frame.iloc[100:200], previous=first).memory.until == frame.index[199]
