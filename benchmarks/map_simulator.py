@@ -53,7 +53,7 @@ def random_calls(random, services, prefix="s"):
     for position, callee in enumerate(names[1:], 1):
         appeal = (1.0 + np.arange(position)) ** -flatness
         count = min(position, 1 + (random.random() < 0.3))
-        shares = (1.0,) if random.random() < always else (0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 2.0)
+        shares = (1.0,) if random.random() < always else (0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 2.0, 4.0)
         for caller in random.choice(position, count, replace=False, p=appeal / appeal.sum()):
             calls[names[caller], callee] = random.choice(shares).item()
     for caller in names:  # some spread their requests over several versions or shards

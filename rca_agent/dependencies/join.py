@@ -13,7 +13,7 @@ from rca_agent.window.series import Entities, Series
 Calls = dict[Pair, Dependency]
 
 _POSSIBLE = 0.05
-_DECIDED = 0.6  # of the probability of a link, which one direction must have
+_DECIDED = 0.55  # of the probability of a link, which one direction must have
 _ODDS_IF_EXPLAINED = 0.03  # of a learned call beside known ones, relative to its odds alone
 _UNSEEN, _UNSEEN_IF_KNOWN = 0.3, 0.05  # calls of an entity that leave no trace at all
 
@@ -94,7 +94,8 @@ def _decided(calls: Mapping[Pair, Dependency]) -> tuple[list[Dependency], list[D
             if (one.confidence, back.pair) > (rival, pair):
                 likely.append(replace(one, directed=False, confidence=round(min(either, 0.9), 3)))
         elif one.confidence >= max(LIKELY, rival):
-            likely.append(one)
+            # The two directions were judged apart, but exclude each other.
+            likely.append(replace(one, confidence=round(one.confidence / max(either, 1), 3)))
         elif one.confidence >= _POSSIBLE:
             possible.append(one)
     return likely, possible

@@ -35,7 +35,7 @@ def test_a_known_direction_overrules_the_learned_one():
 
 
 def test_a_learned_link_has_one_direction_or_none():
-    assert mapped({("web", "api"): 0.7, ("api", "web"): 0.4}) == {("web", "api"): ("learned", 0.7)}
+    assert mapped({("web", "api"): 0.7, ("api", "web"): 0.4}) == {("web", "api"): ("learned", 0.636)}
     [tie] = joined({("web", "api"): 0.3, ("api", "web"): 0.3}).dependencies
     assert (tie.directed, tie.confidence) == (False, 0.6)
 
