@@ -77,7 +77,7 @@ def ownership(name: str, entity: str | None, role: Role | None, caller: str | No
         # Without pod and instance, the name must still keep entities apart.
         if client and client[2] != labels.get("client"):
             shared |= {"client": caller or client[2], "server": entity or owner[2]}
-        elif (entity or owner[2]) != labelled:
+        elif owner != (cluster, home, labelled):
             shared["service"] = entity or owner[2]
         shared_name = format_series(metric, shared)
     return Ownership(metric, labels, owner, client, instance, shared_name, machine, probe)
