@@ -1,7 +1,7 @@
 """`analyze`: from a frame to a Report. The command line, the daemon and `evaluate` all come here."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,24 +11,24 @@ from connectors.calls import as_calls
 from connectors.context import Context, as_context
 from connectors.errors import InputError
 from rca_agent.config.analysis import AnalysisSettings, analysis_settings
-from rca_agent.discovery.graph import Edge, Graph
+from rca_agent.dependencies import dependency_map
+from rca_agent.discovery.dependency import DependencyMap
+from rca_agent.discovery.graph import Graph
 from rca_agent.ranking.answer.exhibits import moment
+from rca_agent.ranking.answer.map_notes import on_the_map
 from rca_agent.ranking.answer.write_up import write_up
-from rca_agent.ranking.arrows.known import Structure, known_structure
-from rca_agent.ranking.arrows.neighbourhood import MIN_ROWS, tamed
-from rca_agent.ranking.evidence.onset import MIN_BASELINE, MIN_INCIDENT, Anomalies, find_anomalies
+from rca_agent.ranking.evidence.moves import MIN_BASELINE, MIN_INCIDENT, measure
 from rca_agent.ranking.evidence.presence import with_presence
-from rca_agent.ranking.evidence.scope import entities_in_scope
-from rca_agent.ranking.evidence.shifts import CLEAR
-from rca_agent.ranking.rank import Ranking, rank
+from rca_agent.ranking.parameters import DEFAULTS, Parameters
+from rca_agent.ranking.rank import Observed, observe, rank, without_incidents
 from rca_agent.report.model import GraphUse, Report
 from rca_agent.window.grid import Moment, to_grid, to_seconds
-from rca_agent.window.listing import listed
 from rca_agent.window.opening import open_frame
 from rca_agent.window.replicas import merge_replicas
 from rca_agent.window.topology import match_topology
 from rca_agent.window.window import Floats, Window, open_window
 
+_LEAST_LEARNED = 30  # samples, with fewer of which few calls show
 _STALE_SECONDS, _STALE_ROWS = 300, 3  # data older than both cannot say that all is well now
 
 
@@ -49,7 +49,7 @@ def analyze(
     at: when the question is asked; later rows are ignored. By default, the last row.
     topology: (caller, callee) pairs.
     use_graph: False ranks with no graph, learned or given.
-    graph: one learned earlier. Without it, one is learned around the target and the abnormal series.
+    graph: one learned earlier. Without it, the map is learned from the frame's quiet history.
     context: what else is known, such as what each series is, placement, changes and the alert's scope.
     settings: the `analysis` section of config.yaml.
     rates: False leaves raw counters as they are.
@@ -58,47 +58,77 @@ def analyze(
     known = replace(known, calls=(*known.calls, *as_calls(topology)))
     if not isinstance(graph, Graph | None):
         raise InputError("graph must be what `discover` returns. Give (caller, callee) pairs as topology.")
-    asked = None if at is None else to_seconds(at)
-    opened = open_frame(frame, None if target is None else str(target), asked, known, rates)
+    question = None if target is None else str(target), None if at is None else to_seconds(at)
+    return conclude(examine(frame, *question, known, options, use_graph, graph, rates), options)
+
+
+@dataclass(frozen=True)
+class Examined:
+    """The part of an analysis that no fitted weight bears on."""
+
+    blank: Report
+    context: Context
+    observed: Observed | None = None  # None if there is too little data
+    doubts: tuple[str, ...] = ()
+
+
+def examine(
+    frame: pd.DataFrame,
+    target: str | None,
+    asked: float | None,
+    context: Context,
+    settings: AnalysisSettings,
+    use_graph: bool = True,
+    graph: Graph | None = None,
+    rates: bool = True,
+) -> Examined:
+    opened = open_frame(frame, target, asked, context, rates)
     window, asked = opened.window, opened.end if asked is None else asked
     blank = Report(
         "insufficient_data",
         moment(asked),
         target=None if window.target is None else window.series[window.target].name,
         data_age=round(max(asked - float(window.times[-1]), 0.0), 3) if len(window.times) else 0.0,
-        gaps=[gap for gap in known.gaps if gap.start <= asked],
+        gaps=[gap for gap in context.gaps if gap.start <= asked],
     )
     rows = np.count_nonzero(~np.isnan(window.values).all(axis=0))
     if rows < MIN_BASELINE + MIN_INCIDENT:
         needed = f"at least {MIN_BASELINE + MIN_INCIDENT} are needed. Give a longer or a later window."
-        return replace(blank, notes=[f"{rows} rows up to that time hold data, and {needed}"])
+        return Examined(
+            replace(blank, notes=[f"{rows} rows up to that time hold data, and {needed}"]), context
+        )
 
-    window, outage = with_presence(window, known.gaps)
-    scope = entities_in_scope(window, known.scope) if target is None else set()
-    matched = match_topology(known, window.series, window.entities)
-    known = matched.context
-    structure = known_structure(window, known) if use_graph else Structure()
-    anomalies = find_anomalies(window, _without_incidents(window, known), scope or _around(window, structure))
+    presence = with_presence(window, context.gaps)
+    matched = match_topology(context, window.series, window.entities)
 
-    def learn(quiet: pd.DataFrame) -> Graph | None:
-        if graph or quiet.shape[1] < 2:
-            return graph
-        from rca_agent.learning import discover  # Numba is slow to import, and often not needed
+    def mapper(quiet: Floats, around: set[str]) -> DependencyMap:
+        return dependency_map(
+            window, matched.context, graph, quiet[: len(window.series)], settings.method, around
+        )
 
-        return discover(quiet, settings=options, series=known.series)
-
-    ranking = rank(window, anomalies, known, structure, scope, options, learn if use_graph else None)
-    blank = replace(blank, graph=_graph_use(ranking, given=graph is not None))
-    report = write_up(
-        blank, window, anomalies, known, ranking, lambda edges: _checked(edges, ranking, window, anomalies)
+    observed = observe(presence, matched.context, mapper if use_graph else None, DEFAULTS)
+    notes = [*opened.notes, *(matched.notes() if use_graph else ())]
+    if observed.structure:
+        blank = replace(blank, graph=_graph_use(observed, graph, settings))
+    if use_graph and not graph and observed.quiet_samples < _LEAST_LEARNED and not blank.graph.learned_edges:
+        notes.append(f"No graph was learned from the {observed.quiet_samples} samples before the incident.")
+    return Examined(
+        replace(blank, notes=notes), context, observed, tuple(_doubts(blank, window, presence.outage))
     )
-    doubts = list(_doubts(report, window, outage))
-    if report.verdict == "no_anomaly" and doubts:
+
+
+def conclude(examined: Examined, settings: AnalysisSettings, p: Parameters = DEFAULTS) -> Report:
+    if examined.observed is None:
+        return examined.blank
+    ranking = rank(examined.observed, settings, p)
+    report = write_up(examined.blank, ranking, examined.context, p)
+    if report.verdict == "no_anomaly" and examined.doubts:
         report = replace(report, verdict="insufficient_data")
-    notes = [*doubts, *opened.notes]
-    if use_graph:
-        notes += [*_graph_notes(ranking, anomalies), *matched.notes()]
-    return replace(report, notes=notes)
+    reason = report.notes[: report.verdict == "cause_unknown"]
+    return replace(
+        report,
+        notes=[*reason, *examined.doubts, *examined.blank.notes, *on_the_map(report, ranking, settings, p)],
+    )
 
 
 def quiet_history(frame: pd.DataFrame, context: Context | None = None) -> pd.DataFrame:
@@ -108,51 +138,27 @@ def quiet_history(frame: pd.DataFrame, context: Context | None = None) -> pd.Dat
     incidents = list(context.past_incidents)
     window = open_window(quiet, None, context.series)
     if window.series and len(window.times) >= MIN_BASELINE + MIN_INCIDENT:
-        anomalies = find_anomalies(window, _without_incidents(window, context), set())
-        began = anomalies.began(int(anomalies.settled.argmax()))
+        moves = measure(window, without_incidents(window, incidents), [], DEFAULTS)
+        onset, position = divmod(int(moves.surprise.argmax()), len(moves.rows))
+        began = moves.began(onset, position)
         # What has lasted a third of the window is the new normal.
-        if anomalies.settled.max() > CLEAR and began > len(quiet) * 2 // 3:
+        if moves.surprise.max() > 2 * DEFAULTS.noise and began > len(quiet) * 2 // 3:
             incidents.append((window.times[began], np.inf))
     for start, end in incidents:
         quiet.loc[(quiet.index >= start) & (quiet.index <= end)] = np.nan
     return quiet
 
 
-def _around(window: Window, structure: Structure) -> set[str]:
-    """Where to look for the onset. In a large fleet, something unrelated has always just moved."""
-    if window.target is None:
-        return set()
-    return {one.entity for one in window.series} - structure.apart_from(window.series[window.target].entity)
-
-
-def _without_incidents(window: Window, context: Context) -> Floats:
-    """Earlier incidents stay out of the baseline, as long as enough of it is left."""
-    hidden = np.zeros(len(window.times), dtype=bool)
-    for start, end in context.past_incidents:
-        if end < window.times[-1 - MIN_INCIDENT]:
-            hidden |= (window.times >= start) & (window.times <= end)
-    if not hidden.any() or np.count_nonzero(~hidden) < MIN_ROWS:
-        return window.values
-    return np.where(hidden, np.nan, window.values)
-
-
-def _checked(edges: list[Edge], ranking: Ranking, window: Window, anomalies: Anomalies) -> list[Edge]:
-    from rca_agent.learning import annotate
-
-    assert ranking.graph
-    ends = {name for edge in edges for name in (edge.cause, edge.effect)}
-    names = sorted(ends | {edge.cause for edge in ranking.graph.edges if edge.effect in ends})
-    rows = {name: window.rows[name] for name in names if name in window.rows}
-    quiet = pd.DataFrame(tamed(anomalies.quiet[list(rows.values())]).T, columns=list(rows))
-    return annotate(ranking.graph, quiet, edges)
-
-
-def _graph_use(ranking: Ranking, given: bool) -> GraphUse:
-    graph, known = ranking.graph, len(ranking.structure.calls)
-    if graph is None or not graph.series:
-        return GraphUse(known_edges=known)
-    edges = sum(edge.cause != edge.effect for edge in graph.edges)
-    return GraphUse("given" if given else "learned", graph.method, edges, known)
+def _graph_use(observed: Observed, given: Graph | None, settings: AnalysisSettings) -> GraphUse:
+    assert observed.structure
+    found = observed.structure.map
+    learned = sum(one.basis in ("learned", "incident") for one in found.dependencies)
+    known = len(found.dependencies) - learned
+    if given and given.series:
+        return GraphUse("given", given.method, learned, known)
+    if learned or observed.quiet_samples >= _LEAST_LEARNED:
+        return GraphUse("learned", settings.method, learned, known)
+    return GraphUse(known_edges=known)
 
 
 def _doubts(report: Report, window: Window, outage: bool) -> Iterator[str]:
@@ -166,14 +172,3 @@ def _doubts(report: Report, window: Window, outage: bool) -> Iterator[str]:
         yield "The data ends well before the time asked about."
     if window.target is not None and np.isnan(window.values[window.target]).all():
         yield "The target has no samples in this window."
-
-
-def _graph_notes(ranking: Ranking, anomalies: Anomalies) -> Iterator[str]:
-    if ranking.graph is None and anomalies.quiet_samples < MIN_ROWS:
-        yield f"No graph was learned: that takes {MIN_ROWS} quiet samples, not {anomalies.quiet_samples}."
-    troubled = {key.entity for key, signal in ranking.signals.items() if signal.strength > CLEAR}
-    if doubted := [" → ".join(call) for call in sorted(ranking.contradicted) if troubled.issuperset(call)]:
-        yield (
-            f"Known calls that were not used, as the data seems to contradict them: {listed(doubted)}. "
-            "Check that callers come first."
-        )

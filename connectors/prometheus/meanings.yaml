@@ -2,7 +2,7 @@
 
 - {kind: latency, unit: seconds, harmful: up, signals: [
     latency_seconds, latency_p95_seconds, command_latency_seconds, query_latency_seconds,
-    transaction_duration_seconds, probe_duration_seconds]}
+    probe_duration_seconds]}
 - {kind: latency, unit: per_second, harmful: up, signals: [slow_queries_per_second]}
 
 - {kind: errors, unit: ratio, harmful: up, signals: [error_ratio]}
@@ -43,7 +43,8 @@
 - {kind: saturation, unit: per_second, harmful: up, signals: [
     network_dropped_per_second, tcp_retransmits_per_second, tcp_listen_overflows_per_second,
     row_locks_waited_per_second]}
-- {kind: saturation, unit: seconds, harmful: up, signals: [replication_lag_seconds, pool_longest_wait_seconds]}
+- {kind: saturation, unit: seconds, harmful: up, signals: [
+    replication_lag_seconds, pool_longest_wait_seconds, transaction_duration_seconds]}
 - {kind: saturation, unit: ratio, harmful: up, signals: [conntrack_ratio, pool_wait_ratio]}
 
 - {kind: unknown, unit: per_second, harmful: up, signals: [keyspace_misses_per_second]}

@@ -16,10 +16,13 @@ class Ruling:
     notes: tuple[str, ...] = ()
     unknown: bool = False  # the alert's cause is not known, and the first note says why
     apart: dict[str, int] = field(default_factory=dict)  # the causes of other incidents, with their ids
+    confidence: float = 0.0  # that an earlier answer had in the cause, and that this one keeps
 
     def applied(self, report: Report) -> Report:
         if blamed(report) != self.cause:
             return report
+        if (first := report.top_cause) and first.confidence < self.confidence:
+            report = replace(report, causes=[replace(first, confidence=self.confidence), *report.causes[1:]])
         report = _without_cause(report) if self.unknown else self._without_victims(report)
         return replace(report, notes=[*(one for one in self.notes if one not in report.notes), *report.notes])
 

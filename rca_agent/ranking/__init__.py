@@ -1,1 +1,1 @@
-"""From a window to its likely causes: `rank` runs `evidence`, `arrows` and `blame`, and `answer` reports."""
+"""From a window to its likely causes: `rank` runs `evidence` and the `model`, and `answer` reports."""

@@ -1,111 +1,150 @@
-"""From anomalies to suspects: the steps of the walk, in order."""
+"""From a window to the posterior over its causes: the stages of the model, in order."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
-import pandas as pd
+import numpy as np
 
 from connectors.context import Change, Context
-from rca_agent.config.analysis import AnalysisSettings
-from rca_agent.discovery.graph import Graph
-from rca_agent.ranking.arrows.arrow import Arrow
-from rca_agent.ranking.arrows.assumed import assumed_arrows
-from rca_agent.ranking.arrows.doubts import Calls, check_calls, other_way
-from rca_agent.ranking.arrows.findings import Finding, findings, shared_load
-from rca_agent.ranking.arrows.known import Structure, known_arrows
-from rca_agent.ranking.arrows.learned import learned_arrows
-from rca_agent.ranking.arrows.neighbourhood import involved_entities, quiet_neighbourhood, witnesses
-from rca_agent.ranking.arrows.rules import obeying
-from rca_agent.ranking.arrows.sizes import Sizes
-from rca_agent.ranking.blame import walk
-from rca_agent.ranking.blame.changes import AFTER_CHANGE, timely_changes
-from rca_agent.ranking.blame.coverage import UNREACHED, weakest_visible, without_route
-from rca_agent.ranking.blame.explain import Parents, explanations
-from rca_agent.ranking.blame.retries import caused_by_retries, without_feedback
+from rca_agent.config.analysis import AnalysisSettings, EdgeRule
+from rca_agent.discovery.dependency import DependencyMap
 from rca_agent.ranking.evidence import kinds
-from rca_agent.ranking.evidence.onset import Anomalies
-from rca_agent.ranking.evidence.signals import Key, Signals, collapse
-from rca_agent.window.window import Window
+from rca_agent.ranking.evidence.moves import MIN_BASELINE, MIN_INCIDENT, Moves, measure
+from rca_agent.ranking.evidence.presence import Presence
+from rca_agent.ranking.evidence.samples import Flags, Numbers
+from rca_agent.ranking.evidence.scope import entities_in_scope
+from rca_agent.ranking.model.doubts import contradicted, without
+from rca_agent.ranking.model.hypotheses import Hypotheses, hypotheses
+from rca_agent.ranking.model.mechanisms import mechanisms
+from rca_agent.ranking.model.posterior import Posterior, posterior
+from rca_agent.ranking.model.signals import Question, Signals, collapse
+from rca_agent.ranking.model.structure import Structure, placed
+from rca_agent.ranking.model.volume import volumes
+from rca_agent.ranking.parameters import Parameters
+from rca_agent.window.series import Series
+from rca_agent.window.window import Floats, Window
 
-Learner = Callable[[pd.DataFrame], Graph | None]
+_MAPPED = 8  # entities that the map of a large system is learned around
+Mapper = Callable[[Floats, set[str]], DependencyMap]  # from the window's quiet values, around these entities
+
+
+@dataclass(frozen=True)
+class Observed:
+    """All that the hypotheses are judged on."""
+
+    window: Window
+    values: Floats  # the window's, without past incidents
+    moves: Moves
+    question: Question
+    changes: dict[str, list[Change]]  # by entity
+    structure: Structure | None  # None where no graph is to be used
+    volumes: dict[str, Numbers]
+    quiet_samples: int
 
 
 @dataclass(frozen=True)
 class Ranking:
-    suspects: list[walk.Suspect]
+    observed: Observed
     signals: Signals
-    focus: Key | None  # the signal that the question is about
-    arrows: list[Arrow]
-    routes: dict[Key, walk.Route]
-    parents: Parents
-    changes: dict[str, list[Change]]  # by entity: those that may have started its trouble
-    graph: Graph | None
-    structure: Structure
-    unreached: float  # what an anomaly counts without a route; 1 if nothing can be ruled out
-    contradicted: Calls = frozenset()  # declared calls that were left out of the structure
+    hypotheses: Hypotheses
+    posterior: Posterior
+    required: Flags  # (cause, effect): the signals that the settings tie together
 
 
-def rank(
-    window: Window,
-    anomalies: Anomalies,
-    context: Context,
-    structure: Structure,
-    scope: set[str],
-    settings: AnalysisSettings,
-    learn: Learner | None,
-) -> Ranking:
-    """Without a learner, no graph is used, neither learned nor known."""
-    signals = collapse(window, anomalies, follow_calls=learn is not None)
-    focus, targets = _question(window, signals, scope)
-
-    graph, sizes = None, Sizes(window, anomalies)
-    arrows: list[Arrow] = []
-    contradicted: Calls = frozenset()
-    if learn:
-        involved = involved_entities(signals, focus)
-        rows = witnesses(window, anomalies, signals, involved)
-        graph = learn(quiet_neighbourhood(window, anomalies, rows))
-        found: list[Finding] = []
-        if graph and graph.series:
-            found += findings(window, anomalies, graph, set(involved))
-            found += shared_load(window, anomalies, rows, focus.entity) if focus else ()
-        contradicted, unsure = check_calls(structure, found, sizes, focus)
-        structure = replace(structure, calls=structure.calls - contradicted)
-        arrows += known_arrows(structure, signals, focus)
-        arrows += other_way(unsure)
-        arrows += learned_arrows(found, structure, sizes, focus)
-        arrows += assumed_arrows(arrows, structure, signals, sizes, focus, weakest_visible(anomalies))
-        arrows = obeying(settings, arrows, window)
-    parents = explanations(arrows, signals, window, anomalies)
-    retried = caused_by_retries(signals, parents, structure, sizes, focus) if learn else set()
-    parents = without_feedback(parents, retried)
-    routes = walk.routes_to(targets, arrows, signals, parents)
-    unreached = UNREACHED if targets else 1.0
-    if focus:
-        unreached = without_route(focus, arrows, structure, signals, anomalies)
-
-    def reach(key: Key) -> float:
-        route = routes[key].reach if key in routes else 0.0
-        return max(unreached, route) * (UNREACHED if key in retried else 1.0)
-
-    suspects = walk.suspects(signals, parents, reach)
-    changes = timely_changes(suspects, signals, window, anomalies, context)
-    suspects = [
-        replace(one, score=one.score * AFTER_CHANGE) if one.entity in changes else one for one in suspects
-    ]
-    suspects.sort(key=lambda one: -one.score)
-    return Ranking(
-        suspects, signals, focus, arrows, routes, parents, changes, graph, structure, unreached, contradicted
+def observe(presence: Presence, context: Context, mapper: Mapper | None, p: Parameters) -> Observed:
+    window = presence.window
+    values = without_incidents(window, context.past_incidents)
+    wanted = [row for row in (window.target, presence.stopped) if row is not None]
+    moves = measure(window, values, wanted, p)
+    if wanted:
+        # That the target has stopped stands for the alert, unless it had moved before.
+        target, moved = window.series[wanted[0]], moves.surprise[:, moves.position(wanted[0])].max() > p.noise
+        question = Question(
+            wanted[0 if moved else -1], kinds.role(target), _alerting(target, window, context)
+        )
+    else:
+        question = Question(entities=frozenset(entities_in_scope(window, context.scope)))
+    changes = defaultdict(list)
+    for change in sorted(context.changes):
+        changes[window.entities.find(change.entity)].append(change)
+    # The last sample before the incident may have been touched by it.
+    quiet = np.arange(len(window.times)) < moves.split(loudest_onset(moves, p)) - moves.hold
+    structure = None
+    if mapper:
+        loudest = np.argsort(-moves.surprise.max(axis=0).round(4), kind="stable")
+        entities = dict.fromkeys(window.series[row].entity for row in (*wanted, *moves.rows[loudest]))
+        around = set(list(entities)[:_MAPPED])
+        history = np.where(quiet, values, np.nan)
+        doubted = contradicted(found := mapper(history, around), window, history, around)
+        structure = replace(placed(window, context, without(found, doubted)), contradicted=tuple(doubted))
+    return Observed(
+        window,
+        values,
+        moves,
+        question,
+        dict(changes),
+        structure,
+        volumes(window, moves) if mapper else {},
+        round(quiet.sum() / moves.hold),
     )
 
 
-def _question(window: Window, signals: Signals, scope: set[str]) -> tuple[Key | None, list[Key]]:
-    """The one signal that is asked about, if there is one, and all that the walk starts from."""
-    if window.target is not None:
-        target = window.series[window.target]
-        focus = Key(target.entity, kinds.role(target))
-        return focus, [focus]
-    targets = [key for key in signals if key.entity in scope]
-    if len(scope) == 1 and targets:
-        return max(targets, key=lambda key: signals[key].strength), targets
-    return None, targets
+def rank(observed: Observed, settings: AnalysisSettings, p: Parameters) -> Ranking:
+    window, moves, question = observed.window, observed.moves, observed.question
+    signals = collapse(window, moves, question, observed.volumes, observed.structure is not None, p)
+    measured = {(one.entity, kinds.role(one)) for one in window.series}
+    links = mechanisms(signals, observed.structure or Structure(), question, measured, p)
+    # The edges that the settings require or forbid hold here, as they do for the learned graph.
+    rules = (settings.required, settings.forbidden) if observed.structure else ((), ())
+    required, forbidden = (_ruled(some, signals, observed) for some in rules)
+    tied = required * signals.abnormal[:, :, None] * signals.timing
+    links = replace(links, between=np.maximum(links.between * ~forbidden, tied))
+    found = hypotheses(window, moves, signals, links, question, observed.changes, p)
+    return Ranking(observed, signals, found, posterior(found, p), required)
+
+
+def _alerting(target: Series, window: Window, context: Context) -> frozenset[str]:
+    """A rule's sum of a resource has no entity of its own: it is made up of all that its labels fit."""
+    if "alertname" in target.labels and kinds.role(target) in kinds.playing("resource"):
+        others = {one.entity for one in window.series if one.name != target.name}
+        if target.entity not in others:
+            return frozenset(entities_in_scope(window, context.scope) or others)
+    return frozenset([target.entity])
+
+
+def loudest_onset(moves: Moves, p: Parameters) -> int:
+    """Going by the evidence alone."""
+    return int((np.maximum(moves.surprise - p.noise, 0) ** 2).sum(axis=1).round(3).argmax())
+
+
+def without_incidents(window: Window, incidents: Sequence[tuple[float, float]]) -> Floats:
+    """Earlier incidents stay out of the baseline, as long as enough of it is left."""
+    hidden = np.zeros(len(window.times), dtype=bool)
+    for start, end in incidents:
+        if end < window.times[-1 - MIN_INCIDENT]:
+            hidden |= (window.times >= start) & (window.times <= end)
+    if not hidden.any() or np.count_nonzero(~hidden) < 3 * MIN_BASELINE:
+        return window.values
+    return np.where(hidden, np.nan, window.values)
+
+
+def _ruled(rules: Sequence[EdgeRule], signals: Signals, observed: Observed) -> Flags:
+    pairs = np.zeros(signals.timing.shape[1:], dtype=bool)
+    for rule in rules:
+        pairs |= np.outer(_named(rule.cause, signals, observed), _named(rule.effect, signals, observed))
+    np.fill_diagonal(pairs, False)
+    return pairs
+
+
+def _named(pattern: str, signals: Signals, observed: Observed) -> list[bool]:
+    """The signals that have a series of that name."""
+    from rca_agent.learning.knowledge import matches  # slow to import, and most settings have no rules
+
+    series = observed.window.series
+    own, shared = [one.name for one in series], [one.shared_name for one in series]
+    fitting = compress(series, matches(pattern, own) | matches(pattern, shared))
+    keys = {(one.entity, kinds.NAMES.index(kinds.role(one))) for one in fitting}
+    entities = [*signals.entities, min(observed.question.entities, default="")]
+    return [key in keys for key in zip(entities, signals.kinds.tolist(), strict=True)]

@@ -56,6 +56,7 @@ class Cause:
     links: list[Link] = field(default_factory=list)  # one between each two neighbours of `path`
     changes: list[Change] = field(default_factory=list)  # what happened to the entity around the onset
     independent: bool = False  # a further fault, rather than another guess at the first
+    share: float | None = None  # of the target's move that it accounts for, where that can be told
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Chart:
 
 @dataclass(frozen=True)
 class GraphUse:
-    """Which graph the ranking walked. `given` is one learned earlier, as on the daemon's schedule."""
+    """Which graph the ranking used. `given` is one learned earlier, as on the daemon's schedule."""
 
     source: Literal["given", "learned", "none"] = "none"
     method: str | None = None

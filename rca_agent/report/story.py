@@ -39,7 +39,9 @@ def title(report: Report, confirmed: str | None = None) -> str:
         return "This series did not change"
     if symptom := evidence_on(report, report.target):
         return "This series is back to usual" if symptom.ended else "No cause was found"
-    return "This series did not clearly change" if report.unrelated else "Nothing is abnormal"
+    return (
+        "This series did not clearly change" if report.target and report.unrelated else "Nothing is abnormal"
+    )
 
 
 def overruled(report: Report, confirmed: str | None) -> bool:
@@ -72,11 +74,16 @@ def finding(report: Report) -> str:
     if report.top_cause:
         return f" ({words.sureness(report.top_cause.confidence)} sure): {account(report)}."
     target = words.shorten(report.target or "", 2 * words.NAME_LENGTH)
-    if report.verdict == "no_anomaly":
+    if report.verdict in ("no_anomaly", "cause_unknown"):
         if symptom := evidence_on(report, report.target):
             end = f" and ending at {_when(symptom.ended, report)}" if symptom.ended else ""
             return f": {target} {_verb_phrase(symptom, report)}{end}."
-        if report.target_change == "none" or report.unrelated:
+        if (
+            report.verdict == "no_anomaly"
+            and report.target
+            and report.times
+            and (report.target_change == "none" or report.unrelated)
+        ):
             return f": {target}, from {words.stamp(report.times[0])} to {_when(report.times[-1], report)}."
     return f"{f' for {target}' if target else ''} at {words.stamp(report.at)}."
 
@@ -92,12 +99,25 @@ def account(report: Report) -> str:
         text += f", after its {words.name(_kind_words(max(before)))} at {words.clock(max(before).time)}"
     if names := list(map(words.name, victims(report))):
         text += f", affecting {words.listing(names)}"
+    if part := share_words(report, cause):
+        text += f"; it accounts for {part}"
     if evidence and evidence.ended:
         lasted = words.duration((evidence.ended - evidence.onset).total_seconds())
         text += f"; that ended at {_when(evidence.ended, report)}, after {lasted}"
     if further := [words.name(other.entity) for other in report.causes[1:] if other.independent]:
         text += f"; {words.listing(further)} failed independently"
     return text
+
+
+def share_words(report: Report, cause: Cause) -> str:
+    """How much of the target's move comes from this cause, as in "310 ms of the 380 ms added"."""
+    symptom = evidence_on(report, report.target)
+    if not cause.share or not symptom or symptom.usual is None or symptom.current is None:
+        return ""
+    moved = abs(symptom.current - symptom.usual)
+    part, whole = (words.quantity(amount, symptom.unit, 2) for amount in (cause.share * moved, moved))
+    verb = "added" if symptom.movement == "rose" else "lost"
+    return f"{'all' if part == whole else part} of the {whole} {verb}"
 
 
 def victims(report: Report) -> list[str]:
@@ -120,7 +140,7 @@ def advice(report: Report, confirmed: str | None = None) -> str:
     if report.verdict == "insufficient_data":
         return "Ask again with more history before the incident, and check that the series have samples."
     if report.verdict == "cause_unknown":
-        return "Something is wrong that nothing measured explains. Look at the alert's own series first."
+        return " ".join([*report.notes[:1], "Look at the alert's own series first."])
     if report.top_cause is None:
         return _advice_without_cause(report)
     return " ".join(filter(None, (_doubt(report), _target_remark(report))))
@@ -173,6 +193,7 @@ def suspicion(report: Report, cause: Cause) -> str:
     """How a further suspect would reach the target, and what happened to it."""
     route = list(dict.fromkeys(step.entity for step in chain(report, cause)))
     parts = ["an independent fault"] * cause.independent + [" → ".join(route)] * (len(route) > 1)
+    parts += [f"accounts for {part}"] if (part := share_words(report, cause)) else []
     return "; ".join([*parts, *map(change_words, cause.changes)])
 
 
@@ -203,7 +224,11 @@ def limits(report: Report) -> list[str]:
     """Gaps in the data, and whatever else limits the answer."""
     stale = report.data_age >= _STALE_SECONDS
     age = [f"The newest sample was {words.duration(report.data_age)} old."] if stale else []
-    return [*(_gap_words(gap) for gap in report.gaps), *age, *report.notes]
+    return [
+        *(_gap_words(gap) for gap in report.gaps),
+        *age,
+        *report.notes[report.verdict == "cause_unknown" :],
+    ]
 
 
 def provenance(report: Report) -> str:

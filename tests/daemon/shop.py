@@ -20,7 +20,7 @@ FOREVER = 9e99
 
 @dataclass
 class Shop:
-    """A fault is "cpu" or "memory", which make a service and its callers slow, or "dead"."""
+    """A fault is "cpu" or "memory", which make a service and its callers slow; "dead"; or both: "hung"."""
 
     faults: list = field(default_factory=list)  # (service, kind, start, end)
     mapped: bool = True
@@ -36,7 +36,8 @@ class Shop:
         for service in SERVICES:
             callees = [callee for caller, callee in CALLS if caller == service]
             cpu, memory, dead = (self._during(service, kind, times) for kind in ("cpu", "memory", "dead"))
-            delay[service] = 0.01 * noise(f"{service} delay", times) + 0.5 * (cpu + memory)
+            dead = dead + (hung := self._during(service, "hung", times))
+            delay[service] = 0.01 * noise(f"{service} delay", times) + 0.5 * (cpu + memory + hung)
             delay[service] += 0.8 * sum(delay[callee] for callee in callees)
             failing[service] = 0.002 * noise(f"{service} errors", times) + 0.4 * dead
             failing[service] += 0.8 * sum(failing[callee] for callee in callees)

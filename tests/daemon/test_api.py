@@ -71,7 +71,7 @@ def test_the_search_finds_what_the_list_shows(night):
     for text, ids in {
         "Analysing… Backup and 1 more": "3",
         "DB cpu rose": "1",
-        "97% sure": "1",
+        "99% sure": "1",
         "highlatency open": "1",
         "#2": "2",
         "confirmed vendor resolved": "2",

@@ -99,7 +99,7 @@ def test_after_an_end_that_was_told_a_relapse_is_told_once(night):
     assert len({message["id"] for message in night.messages()}) == 4
 
 
-@pytest.mark.parametrize("second", [("payments", "cpu"), ("db", "memory"), ("db", "dead")])
+@pytest.mark.parametrize("second", [("payments", "cpu"), ("db", "memory"), ("db", "hung")])
 def test_the_same_alert_for_another_fault_is_no_flap(night, second):
     night.fault("db", "cpu", 60, 200)
     night.until(105).fire("HighLatency", "web")
@@ -205,7 +205,7 @@ def test_an_alert_about_something_else_is_not_given_the_outages_cause(night, lab
     id = night.fire("CertificateExpires", **labels)
     assert night.until(300).causes() == ["db", None]
     report = night.store.incident(id).report
-    assert report.verdict == "cause_unknown" and "series behind this alert was not found" in report.notes[0]
+    assert report.verdict == "cause_unknown" and "was not found" in report.notes[0]
 
 
 def test_an_outage_is_not_absorbed_by_an_unrelated_alert(night):

@@ -15,7 +15,6 @@ from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.discovery.graph import Graph
 from rca_agent.learning.methods import METHODS
-from rca_agent.ranking.arrows.neighbourhood import MAX_SERIES
 
 FRONT = 'latency_seconds{service="s0"}'
 
@@ -30,19 +29,19 @@ def test_the_answer_uses_the_series_that_the_labels_name_and_a_graph_from_before
     clean = rig.store.graphs.newest()
     rig.clock.now += 900
     rig.fault(ago=300)
-    tainted = ScheduledGraph.of(replace(clean.graph, edges=()), rig.clock.now, data_end=rig.clock.now - 60)
+    tainted = ScheduledGraph.of(replace(clean.graph, method="pc"), rig.clock.now, data_end=rig.clock.now - 60)
     rig.store.graphs.add(tainted, keep_for=3600)
     id = page(rig)
     rig.work()
     report = rig.store.incident(id).report
     assert (report.target, report.causes[0].entity, report.graph.source) == (FRONT, "s1", "given")
-    assert report.graph.learned_edges > 0 and clean.graph.edges
+    assert report.graph.method == clean.graph.method
     assert FRONT in report.charts
 
 
 def test_alerts_are_answered_when_the_fleet_is_too_large_for_the_method(rig, monkeypatch):
     rig.source.services = 40
-    monkeypatch.setitem(METHODS, "var-lingam", replace(METHODS["var-lingam"], most=MAX_SERIES))
+    monkeypatch.setitem(METHODS, "var-lingam", replace(METHODS["var-lingam"], most=60))
     rig.work()
     rig.service.learn()
     rig.fault(ago=300)

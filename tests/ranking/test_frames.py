@@ -105,8 +105,9 @@ def test_constant_series(level):
     assert ask(shop() * 0 + level, TARGET).verdict in ("no_anomaly", "insufficient_data")
 
 
-def test_one_column():
-    assert ask(shop()[[TARGET]], TARGET).causes[0].path == [TARGET]
+def test_the_alert_alone_is_not_its_own_cause():
+    report = ask(shop()[[TARGET]], TARGET)
+    assert (report.verdict, report.target_change) == ("cause_unknown", "clear")
 
 
 @pytest.mark.parametrize("label", [int, float, lambda n: ("host", n)], ids=["int", "float", "tuple"])

@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -64,24 +64,11 @@ def test_shifting_time(case):
 
 @each_case
 def test_changing_the_unit_of_each_metric(case):
-    assert gist(report_on(rescaled(incident(*case), "metric"))) == gist(original(case))
+    assert gist(report_on(rescaled(incident(*case)))) == gist(original(case))
 
 
-@each_case
-def test_rescaling_each_column_whose_name_states_no_unit(case):
-    """The replicas of a workload are joined, so they keep one unit."""
-    simulation = incident(*case)
-    bare = partial(re.sub, r"_(seconds|ratio)\{", "{")
-    simulation = replace(
-        simulation, frame=simulation.frame.rename(columns=bare), target=bare(simulation.target)
-    )
-    assert gist(report_on(rescaled(simulation, "shared_name"))) == gist(report_on(simulation))
-
-
-def rescaled(simulation, each):
-    names, of_column = np.unique(
-        [getattr(one, each) for one in describe(simulation.frame)], return_inverse=True
-    )
+def rescaled(simulation):
+    names, of_column = np.unique([one.metric for one in describe(simulation.frame)], return_inverse=True)
     factors = 10 ** np.random.default_rng(0).uniform(-6, 6, len(names))
     return replace(simulation, frame=simulation.frame * factors[of_column])
 

@@ -33,6 +33,9 @@ class Answer:
         """What is the cause of another incident, by its id, is no victim of this one."""
         return replace(self, ruling=replace(self.ruling, apart=apart))
 
+    def at_least(self, confidence: float) -> Self:
+        return replace(self, ruling=replace(self.ruling, confidence=confidence))
+
     def unknown(self, reason: str, fault: Report | None = None) -> Self:
         """Without a cause, but with the `reason`, and with word of the fault that is not this alert's."""
         if fault and fault.top_cause:

@@ -109,7 +109,11 @@ class Inquirer:
             old.causes[0], new.causes[0], self.slack
         )
         if new.top_cause and not later and not earlier:
-            return answer
+            # The recovery, or a later fault, thins the evidence for a cause without speaking against it.
+            thinned = blamed(new) == blamed(old) and (
+                new.top_cause.evidence[0].ended or self._later_causes(old)
+            )
+            return answer.at_least(old.causes[0].confidence) if thinned else answer
         kept = Answer(old, answer.complete, tied=answer.tied)
         if later and later is new.top_cause and later.entity != old.causes[0].entity:
             return kept.noting(f"A later fault, at {words.name(later.entity)}, is not part of this answer.")

@@ -3,71 +3,84 @@
 from collections.abc import Iterator
 from itertools import islice
 
+import numpy as np
+
 from rca_agent.ranking.answer.exhibits import Exhibits
-from rca_agent.ranking.arrows.arrow import PLAUSIBLE
-from rca_agent.ranking.blame.explain import ancestors
-from rca_agent.ranking.blame.walk import Suspect
-from rca_agent.ranking.evidence.shifts import CLEAR
-from rca_agent.ranking.evidence.signals import Key
-from rca_agent.ranking.rank import Ranking
+from rca_agent.ranking.answer.incident import Incident
+from rca_agent.ranking.evidence.samples import Flags
+from rca_agent.ranking.model.posterior import LIKELY, Suspect
 from rca_agent.report.model import Cause, Evidence, Unrelated
 
 MAX_AFFECTED, MAX_UNRELATED = 12, 5
-_EXAMINED = 100  # abnormal entities, to fill those lists from
 _RIVAL = 0.1  # a suspect this likely is not set aside
+_FELT = 0.25  # the chance of an effect, from which it is told as one
 
 
 def bystanders(
-    suspects: list[Suspect], causes: list[Cause], ranking: Ranking, exhibits: Exhibits
+    suspect: Suspect, causes: list[Cause], incident: Incident, exhibits: Exhibits
 ) -> tuple[list[Evidence], list[Unrelated]]:
-    first = causes[0]
-    independent = {cause.entity for cause in causes if cause.independent}
-    rivals = {cause.entity for cause in causes if cause.confidence >= _RIVAL}
-    on_paths = {
-        series for cause in causes if cause is first or cause.entity in rivals for series in cause.path
+    first, found, onset = causes[0], incident.ranking.hypotheses, incident.onset
+    rivals = [cause for cause in causes if cause is first or cause.confidence >= _RIVAL]
+    passed = {exhibits.entity_of(series) for series in first.path}
+    spared = {cause.entity for cause in rivals} | {
+        exhibits.entity_of(s) for cause in rivals for s in cause.path
     }
+    effects = np.append(found.owner == suspect.number, False).astype(float)
+    for _ in range(2):
+        effects = np.maximum(effects, (effects[:, None] * found.influence[onset]).max(axis=0))
+
     affected: list[Evidence] = []
     unrelated: list[Unrelated] = []
-    for key in _strongest(suspects[1:], ranking):
-        row = ranking.signals[key].row
-        victim = any(one.entity == first.entity for one in ancestors(key, ranking.parents, 1 - PLAUSIBLE))
-        reason = None if victim else _why_unrelated(key, ranking)
-        wanted = len(affected) < MAX_AFFECTED if victim else reason and len(unrelated) < MAX_UNRELATED
-        if key.entity in independent or not wanted or not (evidence := exhibits.if_moved(row, key.entity)):
-            continue
+    apart = {cause.entity for cause in causes if cause is first or cause.independent}
+    for signal, evidence in _most_unusual(incident, exhibits, apart, effects > _FELT):
+        victim = effects[signal] > _FELT or evidence.entity in passed
         if victim and evidence.onset >= first.evidence[0].onset:
             affected.append(evidence)
-        elif key.entity not in rivals and evidence.series not in on_paths:
-            if reason:
-                unrelated.append(Unrelated(evidence, reason))
-            elif all(cause.entity != key.entity for cause in causes):
-                unrelated.append(Unrelated(evidence, "it began before the cause did"))
-    return affected, unrelated[:MAX_UNRELATED]
+        elif evidence.entity not in spared and _lasted(evidence):
+            unrelated.append(Unrelated(evidence, _why(signal, victim, incident)))
+        if len(affected) >= MAX_AFFECTED and len(unrelated) >= MAX_UNRELATED:
+            break
+    return affected[:MAX_AFFECTED], unrelated[:MAX_UNRELATED]
 
 
-def beside_flat_target(suspects: list[Suspect], ranking: Ranking, exhibits: Exhibits) -> list[Unrelated]:
-    """The likeliest origin first."""
-    keys = [*_strongest(suspects[:1], ranking), *_strongest(suspects[1:], ranking)]
-    moved = filter(None, (exhibits.if_moved(ranking.signals[key].row, key.entity) for key in keys))
-    reason = "the series asked about did not move with it"
-    return [Unrelated(evidence, reason) for evidence in islice(moved, MAX_UNRELATED)]
-
-
-def _strongest(suspects: list[Suspect], ranking: Ranking) -> Iterator[Key]:
-    """The strongest signal of each suspect that has a clear one, strongest first."""
-
-    def strength(key: Key) -> float:
-        return ranking.signals[key].strength
-
-    keys = sorted((max(one.signals, key=strength) for one in suspects), key=strength, reverse=True)
-    return (key for key in keys[:_EXAMINED] if strength(key) >= CLEAR)
-
-
-def _why_unrelated(key: Key, ranking: Ranking) -> str | None:
-    if ranking.unreached == 1:
-        return None
-    if key not in ranking.routes:
-        return "no known or learned path leads from it to the alert"
-    return (
-        "its trouble does not show on the way to the alert" if ranking.routes[key].reach < PLAUSIBLE else None
+def most_unusual(incident: Incident, exhibits: Exhibits, reason: str, first: str | None) -> list[Unrelated]:
+    """Where no cause is named. The entity that is `first` leads the list."""
+    entities = np.array([*incident.ranking.signals.entities, ""])
+    target = incident.ranking.observed.window.target
+    asked = None if target is None else exhibits.name(target)
+    found = _most_unusual(incident, exhibits, set(), entities == first)
+    others = (
+        Unrelated(evidence, reason) for _, evidence in found if evidence.series != asked and _lasted(evidence)
     )
+    return list(islice(others, MAX_UNRELATED))
+
+
+def _most_unusual(
+    incident: Incident, exhibits: Exhibits, skipped: set[str], preferred: Flags
+) -> Iterator[tuple[int, Evidence]]:
+    """One signal of each entity that has a clear one: the preferred first, then the strongest."""
+    signals, done = incident.ranking.signals, set(skipped)
+    for signal in np.lexsort((-signals.surprise.max(axis=0).round(3), ~preferred)).tolist():
+        if signals.abnormal[:, signal].max() > LIKELY and (entity := signals.entities[signal]) not in done:
+            row = incident.row_of(signal, int(signals.surprise[:, signal].round(3).argmax()))
+            if evidence := exhibits.if_moved(row):
+                done.add(entity)
+                yield signal, evidence
+
+
+def _lasted(evidence: Evidence) -> bool:
+    """A few spikes in a series that nothing points to are not worth a line."""
+    return evidence.measure != "peak"
+
+
+def _why(signal: int, victim: bool, incident: Incident) -> str:
+    ranking, onset = incident.ranking, incident.onset
+    if victim:
+        return "it began before the cause did"
+    if not ranking.observed.question.entities:
+        return "nothing ties it to the cause"
+    if ranking.signals.timing[onset, signal, -1] < _FELT:
+        return "it does not keep time with the alert"
+    if ranking.hypotheses.reach[onset, signal] < _FELT:
+        return "no known or learned path leads from it to the alert"
+    return "it explains less of what is seen"

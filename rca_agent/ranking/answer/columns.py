@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rca_agent.ranking.evidence.kinds import APPEARED, VANISHED
-from rca_agent.ranking.evidence.onset import Anomalies
-from rca_agent.ranking.evidence.shifts import quantiles
+from rca_agent.ranking.answer.incident import Incident
+from rca_agent.ranking.evidence.kinds import APPEARED, FEWER, VANISHED
+from rca_agent.ranking.evidence.samples import quantiles
 from rca_agent.report.model import Joined
-from rca_agent.window.window import Floats, Window
+from rca_agent.window.window import Floats
 
 _FINE_FLOOR = 1e-4
 _COARSE_KINDS = ("latency", "traffic", "cpu", "memory", "network")  # of which a percent or two is nothing
@@ -25,44 +25,54 @@ class Column:
     joined: Joined | None = None  # or how they come from several
 
 
-def column_of(row: int, window: Window, anomalies: Anomalies) -> Column:
+def column_of(row: int, incident: Incident) -> Column:
+    window = incident.ranking.observed.window
     one = window.series[row]
+    if one.kind == FEWER:
+        return next(
+            Column(one.name, joined, values, _floor(joined, incident), one.instance)
+            for joined, (members, each) in window.replicas.items()
+            for member, values in zip(members, each, strict=True)
+            if member.name == one.name
+        )
     measured = window.rows[one.name] if one.kind in (VANISHED, APPEARED) else row
     if measured not in window.replicas:
         return Column(
             window.series[measured].name,
             measured,
             window.values[measured],
-            _floor(measured, window, anomalies),
+            _floor(measured, incident),
         )
     if measured == row:
-        return _most_moved_replica(row, window, anomalies)
+        return _most_moved_replica(row, incident)
     members, each = window.replicas[measured]
     last_seen = np.where(np.isnan(each), -1, np.arange(each.shape[1])).max(axis=1)
-    return _of_workload(members[last_seen.argmax()].name, measured, window, anomalies)
+    return _of_workload(members[last_seen.argmax()].name, measured, incident)
 
 
-def _most_moved_replica(row: int, window: Window, anomalies: Anomalies) -> Column:
+def _most_moved_replica(row: int, incident: Incident) -> Column:
     """With its own values if it stands out, else with those of the whole workload."""
-    members, each = window.replicas[row]
-    split, sign = anomalies.splits[row], anomalies.shifts.sign[row]
+    members, each = incident.ranking.observed.window.replicas[row]
+    split, sign = incident.began(row), incident.sign(row)
     (before,), (during,) = quantiles(each[:, :split], 0.5), quantiles(each[:, split:], 0.5)
     before = np.where(np.isnan(before), quantiles(before[None], 0.5)[0, 0], before)  # a new pod has no past
     moved = np.nan_to_num((during - before) * sign, nan=-np.inf)
     worst, runner_up = np.argsort(-moved, kind="stable")[:2]
     if moved[runner_up] == -np.inf or moved[worst] <= _STANDS_OUT * max(moved[runner_up], 0):
-        return _of_workload(members[worst].name, row, window, anomalies)
+        return _of_workload(members[worst].name, row, incident)
     unborn = np.minimum.accumulate(np.isnan(each[worst]))
     values = np.where(unborn, quantiles(each.T, 0.5)[0], each[worst])
-    return Column(members[worst].name, row, values, _floor(row, window, anomalies), members[worst].instance)
+    return Column(members[worst].name, row, values, _floor(row, incident), members[worst].instance)
 
 
-def _of_workload(name: str, row: int, window: Window, anomalies: Anomalies) -> Column:
+def _of_workload(name: str, row: int, incident: Incident) -> Column:
+    window = incident.ranking.observed.window
     joined: Joined = "worst" if row in window.worst else "all"
-    return Column(name, row, window.values[row], _floor(row, window, anomalies), joined=joined)
+    return Column(name, row, window.values[row], _floor(row, incident), joined=joined)
 
 
-def _floor(row: int, window: Window, anomalies: Anomalies) -> float:
+def _floor(row: int, incident: Incident) -> float:
     """A target may be an availability or a disk's free space, where a tenth of a percent is the alert."""
+    window = incident.ranking.observed.window
     fine = row == window.target and window.series[row].kind not in _COARSE_KINDS
-    return _FINE_FLOOR if fine else float(anomalies.scorer.floor[row])
+    return _FINE_FLOOR if fine else incident.floor(row)

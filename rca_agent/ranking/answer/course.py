@@ -17,6 +17,7 @@ _QUARTILE_SIGMAS = 1.349  # between the quartiles of a normal distribution
 _BURSTY = 0.25  # a median that moved by less than this share of the mean's move
 _GROWING = 1.25  # times the typical move, from which the latest is the news
 _NEGLIGIBLE = 0.01  # share of a fault's size: what is left of it then is no fault
+_ROUNDING = 1e-5  # share of a level that its figure does not show
 _SPARSEST = 0.2  # share of abnormal samples that keeps an episode going
 
 
@@ -62,6 +63,7 @@ def course_of(
     """
     rows = began + np.flatnonzero(np.isfinite(values[began:]))
     moves = sign * (values[rows] - baseline.level)
+    moves[np.abs(moves) <= _ROUNDING * abs(baseline.level)] = 0
     if not (moves[rows >= shown] > 0).any():
         return None
     abnormal, least = moves > _ABNORMAL * baseline.sigma, round(_LEAST_SAMPLES * hold)

@@ -17,11 +17,12 @@ from rca_agent.ranking.answer.course import (
     is_flat,
     is_steady,
 )
-from rca_agent.ranking.evidence.kinds import APPEARED, VANISHED
-from rca_agent.ranking.evidence.onset import MIN_BASELINE, Anomalies
-from rca_agent.ranking.evidence.shifts import FAINT, RECENT_SAMPLES
+from rca_agent.ranking.answer.incident import Incident
+from rca_agent.ranking.evidence.kinds import APPEARED, FEWER, VANISHED
+from rca_agent.ranking.evidence.moves import MIN_BASELINE
+from rca_agent.ranking.evidence.samples import RECENT_SAMPLES
 from rca_agent.report.model import Chart, Evidence, Movement
-from rca_agent.window.window import Floats, Window
+from rca_agent.window.window import Floats
 
 CHART_POINTS = 180
 _LEAST_CHARTED = 40  # samples
@@ -31,12 +32,16 @@ _SAME_MOMENT = 2  # samples: targets are scraped in turn, and a louder series sh
 class Exhibits:
     """Remembers each series that it was asked about, and charts them all at the end."""
 
-    def __init__(self, window: Window, anomalies: Anomalies, context: Context, began: int) -> None:
+    def __init__(self, incident: Incident, context: Context, began: int) -> None:
         """`began` is about when the incident began, which the charts put in their last third."""
-        self._window, self._anomalies, self._context = window, anomalies, context
-        self._hold, total = anomalies.scorer.hold, len(window.times)
-        self._began = min(began, anomalies.split)
+        window = incident.ranking.observed.window
+        self._window, self._incident, self._context = window, incident, context
+        self._hold, total = incident.ranking.observed.moves.hold, len(window.times)
+        self._began = min(began, incident.split)
         self._first = max(0, total - max(3 * (total - self._began), round(_LEAST_CHARTED * self._hold)))
+        # Past incidents are no baseline, so the charts reach back to enough of one.
+        usable = np.flatnonzero(~np.isnan(incident.ranking.observed.values[:, : self._began]).all(axis=0))
+        self._first = min([self._first, *usable[-2 * MIN_BASELINE :][:1].tolist()])
         self._cause_onset: int | None = None
         self._columns: dict[str, Column] = {}
         self._baselines: dict[str, Baseline] = {}
@@ -48,53 +53,54 @@ class Exhibits:
         """The column of the frame that shows this series best."""
         return self._column(row).name
 
-    def first_cause(self, row: int, entity: str) -> Evidence:
+    def entity_of(self, name: str) -> str:
+        return self._window.series[self._columns[name].row].entity
+
+    def first_cause(self, row: int) -> Evidence:
         """Asked for first, since the onsets of the others are set against its own."""
-        evidence = self.of_suspect(row, entity)
+        evidence = self.of_suspect(row)
         self._cause_onset = int(np.searchsorted(self._window.times, evidence.onset.timestamp() - 1e-3))
         return evidence
 
-    def of_suspect(self, row: int, entity: str) -> Evidence:
-        """A suspect has evidence however little it moved. For a call, `entity` may be the client."""
-        column, began = self._column(row), self._anomalies.began(row)
-        if (kind := self._window.series[row].kind) in (VANISHED, APPEARED):
-            return self._of_presence(
-                column, entity, "vanished" if kind == VANISHED else "appeared", began, row
-            )
-        sign = float(self._anomalies.shifts.sign[row])
+    def of_suspect(self, row: int) -> Evidence:
+        """A suspect has evidence however little it moved."""
+        column, began = self._column(row), self._incident.began(row)
+        if (kind := self._window.series[row].kind) in (VANISHED, FEWER, APPEARED):
+            return self._of_presence(column, "appeared" if kind == APPEARED else "vanished", began)
+        sign = self._incident.sign(row)
         found = self._course(column, began, sign) or self._course(column, began, -sign)
         if found is None:
             gone = np.isnan(column.values[began:]).all()
-            return self._of_presence(column, entity, "vanished" if gone else "appeared", began, row)
-        return self._of_course(column, entity, *found, row)
+            return self._of_presence(column, "vanished" if gone else "appeared", began)
+        return self._of_course(column, *found)
 
-    def if_moved(self, row: int, entity: str | None = None) -> Evidence | None:
+    def if_moved(self, row: int) -> Evidence | None:
         column, one = self._column(row), self._window.series[row]
-        if one.kind in (VANISHED, APPEARED):
-            return self.of_suspect(row, entity or one.entity)
-        sign, scored = float(self._anomalies.shifts.sign[row]), self._anomalies.surprise[row] > FAINT
+        if one.kind in (VANISHED, FEWER, APPEARED):
+            return self.of_suspect(row)
+        sign, scored = self._incident.sign(row), self._incident.is_surprising(row)
         # The ranker fits a step that lasts to the end, which misplaces a weak one that is over.
-        for began in (self._anomalies.began(row), self._began):
+        for began in (self._incident.began(row), self._began):
             if found := self._course(column, began, sign):
                 baseline, course = found
                 if course.clear or (scored and (course.far or course.measure != "peak")):
-                    return self._of_course(column, entity or one.entity, baseline, course, row)
+                    return self._of_course(column, baseline, course)
         return None
 
     def departure(self, row: int, began: int, sign: float) -> Evidence | None:
         """Of a stretch that the ranker made nothing of, unless the series often goes that far."""
-        column, entity = self._column(row), self._window.series[row].entity
+        column = self._column(row)
         if (found := self._course(column, began, sign)) is None:
             return None
         usual, course = found
         unusual = course.far and not usual.low <= column.values[course.figure] <= usual.high
-        return self._of_course(column, entity, usual, course, row) if unusual else None
+        return self._of_course(column, usual, course) if unusual else None
 
     def if_came_or_went(self, row: int) -> Evidence | None:
         """Of one series, whereas the ranker follows only whole entities."""
         column = self._column(row)
         event = came_or_went(column.values, self._hold)
-        return self._of_presence(column, self._window.series[row].entity, *event, row) if event else None
+        return self._of_presence(column, *event) if event else None
 
     def is_flat(self, row: int) -> bool:
         """Throughout its chart."""
@@ -126,19 +132,20 @@ class Exhibits:
             )
         return window.times[rows].tolist(), charts
 
-    def _of_course(self, column: Column, entity: str, usual: Baseline, course: Course, row: int) -> Evidence:
+    def _of_course(self, column: Column, usual: Baseline, course: Course) -> Evidence:
         times, figure = self._window.times, column.values[course.figure]
+        sigma = usual.sigma or abs(figure - usual.level) / self._incident.p.from_zero
         self._baselines.setdefault(column.name, usual)
         self._quoted |= {course.figure, course.latest}
         return Evidence(
             series=column.name,
-            entity=entity,
+            entity=self._window.series[column.row].entity,
             kind=self._window.series[column.row].kind,
             movement="rose" if course.sign > 0 else "fell",
             usual=_plain(usual.level),
             current=_plain(figure),
             unit=self._window.series[column.row].unit,
-            sigmas=_plain(abs(figure - usual.level) / self._anomalies.shifts.scale[row], digits=3) or 0.0,
+            sigmas=_plain(abs(figure - usual.level) / sigma, digits=3) or 0.0,
             onset=moment(times[course.start]),
             instance=column.instance,
             measure=course.measure,
@@ -146,21 +153,20 @@ class Exhibits:
             ended=None if course.end is None else moment(times[course.end]),
         )
 
-    def _of_presence(self, column: Column, entity: str, movement: Movement, began: int, row: int) -> Evidence:
-        shifts, one = self._anomalies.shifts, self._window.series[column.row]
+    def _of_presence(self, column: Column, movement: Movement, began: int) -> Evidence:
+        one = self._window.series[column.row]
         newest = np.flatnonzero(np.isfinite(column.values))[-1:] if movement == "appeared" else ()
         self._quoted.update(map(int, newest))
         latest = next((_plain(column.values[last]) for last in newest), None)
         return Evidence(
             series=column.name,
-            entity=entity,
+            entity=self._window.series[column.row].entity,
             kind=one.kind,
             movement=movement,
             usual=None if movement == "appeared" else _plain(self._baseline(column, began).level),
             current=latest,
             unit=one.unit,
-            sigmas=_plain(abs(shifts.current[row] - shifts.reference[row]) / shifts.scale[row], digits=3)
-            or 0.0,
+            sigmas=self._incident.p.from_zero,
             onset=moment(self._window.times[self._aligned(began)]),
             instance=column.instance,
             measure=None if latest is None else "latest",
@@ -187,7 +193,9 @@ class Exhibits:
 
     def _before(self, column: Column, began: int) -> Floats:
         """The charted samples up to `began`, without past incidents; if those are few, the earlier too."""
-        history = np.where(np.isnan(self._anomalies.scorer.values[column.row]), np.nan, column.values)[:began]
+        history = np.where(
+            np.isnan(self._incident.ranking.observed.values[column.row]), np.nan, column.values
+        )[:began]
         charted = history[self._first :]
         return charted if np.count_nonzero(np.isfinite(charted)) >= MIN_BASELINE else history
 
@@ -198,7 +206,7 @@ class Exhibits:
 
     def _column(self, row: int) -> Column:
         """A name has one chart, so the values that it was first shown with stay."""
-        column = column_of(row, self._window, self._anomalies)
+        column = column_of(row, self._incident)
         return self._columns.setdefault(column.name, column)
 
 

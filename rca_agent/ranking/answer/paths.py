@@ -1,89 +1,101 @@
 """The path from a cause to the alert, as a person would retell it."""
 
-from collections.abc import Callable
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from itertools import pairwise
+from math import log
 
-from rca_agent.discovery.graph import Edge
-from rca_agent.ranking.arrows.arrow import POSSIBLE, Arrow
-from rca_agent.ranking.blame.walk import Suspect
-from rca_agent.ranking.evidence.kinds import TRAFFIC
-from rca_agent.ranking.evidence.shifts import CLEAR
-from rca_agent.ranking.evidence.signals import Key
-from rca_agent.ranking.rank import Ranking
+import numpy as np
+
+from rca_agent.discovery.dependency import Dependency
+from rca_agent.ranking.answer.incident import Incident
+from rca_agent.ranking.evidence.kinds import NAMES, TRAFFIC, playing
+from rca_agent.ranking.model.posterior import LIKELY
+from rca_agent.ranking.model.structure import Structure
 from rca_agent.report.model import Basis
 
-_SUREST_FIRST = ("same_entity", "known", "learned", "assumed")
-_WITHIN, _ACROSS = 1.0, 1.5  # what a step that adds nothing to the story costs, in an entity and between two
+_PAST_A_VICTIM, _PAST_ANOTHER = 0.01, 0.1  # of two equally sure ways, the one that shows the trouble is told
 
 
 @dataclass(frozen=True)
 class Stop:
     row: int
     basis: Basis  # of the step that leads here
-    edge: Edge | None = None
+    confidence: float | None = None  # of a learned step
 
 
-def origin(suspect: Suspect, ranking: Ranking) -> Key:
-    """Where the suspect's trouble starts: its CPU, say, rather than the latency that follows from that."""
-    key = suspect.signals[0]
-    while True:
-        signals, shares = ranking.signals, ranking.parents.get(key, {})
-        own = [
-            cause
-            for cause, share in shares.items()
-            if cause.entity == key.entity
-            and share > POSSIBLE
-            and signals[cause].force > CLEAR
-            and (cause.kind != TRAFFIC or ranking.focus is None or key.entity == ranking.focus.entity)
-        ]
-        if not own:
-            return key
-        key = max(own, key=lambda cause: (cause.kind == "cpu", shares[cause] * signals[cause].force))
-
-
-def path_finder(ranking: Ranking, target: int, target_key: Key) -> Callable[[Key], list[Stop]]:
+def path_from(signal: int, onset: int, incident: Incident) -> list[Stop]:
     """The stops after a signal, the last of which is the target's series."""
-    onward: dict[Key, dict[Key, Arrow]] = {}
-    for arrow in sorted(ranking.arrows, key=lambda arrow: _SUREST_FIRST.index(arrow.basis)):
-        if arrow.explains and ranking.parents.get(arrow.effect, {}).get(arrow.cause, 0.0) > POSSIBLE:
-            onward.setdefault(arrow.cause, {}).setdefault(arrow.effect, arrow)
+    ranking = incident.ranking
+    signals, window = ranking.signals, ranking.observed.window
+    assert window.target is not None
+    entities = [*signals.entities, window.series[window.target].entity]
+    alert, structure = len(signals.entities), ranking.observed.structure or Structure()
+    felt = signals.abnormal[onset] * signals.of_kind(*playing("symptom"), NAMES[signals.kinds[alert]])
+    # Each entity's most abnormal symptom, of the alert's kind if it has one.
+    order = np.lexsort((felt.round(3), signals.kinds == signals.kinds[alert])).tolist()
+    victims = {entities[one]: one for one in order if felt[one] > LIKELY}
 
-    @cache
-    def fullest(key: Key) -> tuple[float, list[Arrow]] | None:
-        """Through as many well-explained victims as lie between, since a shortcut would hide them."""
-        if key == target_key:
-            return 0.0, []
-        options = [
-            (rest[0] + _worth(arrow, ranking), [arrow, *rest[1]])
-            for effect, arrow in onward.get(key, {}).items()
-            if (rest := fullest(effect))
-        ]
-        return max(options, key=lambda option: option[0], default=None)
-
-    def stops(key: Key) -> list[Stop]:
-        start, arrows = key, []
-        while not (rest := fullest(key)) and key in ranking.routes and (step := ranking.routes[key].first):
-            arrows.append(step)
-            key = step.effect
-        if not rest:
-            return [Stop(target, "same_entity" if start.entity == target_key.entity else "assumed")]
-        found, passed = [], []
-        for arrow in (*arrows, *rest[1]):
-            # A signal that no series measures is passed over; the least certain arrow speaks for the stretch.
-            passed.append(arrow)
-            if arrow.effect in ranking.signals:
-                least = max(passed, key=lambda one: _SUREST_FIRST.index(one.basis))
-                row = target if arrow.effect == target_key else ranking.signals[arrow.effect].row
-                found.append(Stop(row, least.basis, least.edge))
-                passed = []
-        return found or [Stop(target, "same_entity")]
-
+    stops = []
+    for cause, effect in pairwise(_mechanisms(signal, onset, incident)):
+        row = window.target if effect == alert else incident.row_of(effect, onset)
+        start, end = entities[cause], entities[effect]
+        if start == end:
+            stops.append(Stop(row, "same_entity"))
+        elif ranking.required[cause, effect] or {(start, end), (end, start)} & structure.placement:
+            stops.append(Stop(row, "known"))
+        elif ranking.hypotheses.influence[onset, cause, effect] == 0:
+            stops.append(Stop(row, "assumed"))
+        else:
+            if start in victims and not felt[cause] and NAMES[signals.kinds[effect]] != TRAFFIC:
+                stops.append(Stop(incident.row_of(victims[start], onset), "same_entity"))
+            passed: list[Dependency] = []
+            way = _way(start, end, structure, set(victims), NAMES[signals.kinds[effect]] == TRAFFIC)
+            for entity, dependency in way[:-1]:
+                passed.append(dependency)
+                if entity in victims:
+                    stops.append(_stop(incident.row_of(victims[entity], onset), passed))
+                    passed = []
+            stops.append(_stop(row, [*passed, way[-1][1]]) if way else Stop(row, "assumed"))
     return stops
 
 
-def _worth(arrow: Arrow, ranking: Ranking) -> float:
-    """Each further entity makes the story fuller; each change of kind only makes it longer."""
-    if arrow.cause.kind != arrow.effect.kind or arrow.basis == "assumed" or arrow.cause.kind == TRAFFIC:
-        return -_WITHIN if arrow.basis == "same_entity" else -_ACROSS
-    return ranking.parents[arrow.effect][arrow.cause] - POSSIBLE
+def _mechanisms(signal: int, onset: int, incident: Incident) -> Iterator[int]:
+    """The signals on the likeliest way to the alert."""
+    found, passed = incident.ranking.hypotheses, [signal]
+    alert = len(found.owner)
+    while (signal := passed[-1]) != alert:
+        onward = (found.influence[onset, signal] * found.reach[onset]).round(4)
+        onward[passed] = 0
+        passed.append(alert if onward[alert] >= onward.max() else int(onward.argmax()))
+    return iter(passed)
+
+
+def _stop(row: int, passed: list[Dependency]) -> Stop:
+    """The least certain call speaks for a stretch."""
+    learned = [one.confidence for one in passed if one.basis in ("learned", "incident")]
+    return Stop(row, "learned", min(learned)) if learned else Stop(row, "known")
+
+
+def _way(
+    start: str, end: str, structure: Structure, victims: set[str], downward: bool
+) -> list[tuple[str, Dependency]]:
+    """Each entity after the start, with the call that leads to it. Empty if the map has no way."""
+    onward = defaultdict(list)
+    for (callee, caller), one in sorted(structure.calls.items()):
+        onward[caller if downward else callee].append((callee if downward else caller, one))
+    onward[start] += [
+        (guest, Dependency(guest, start, basis="found")) for guest in structure.guests.get(start, ())
+    ]
+    ways: dict[str, list[tuple[str, Dependency]]] = {}
+    queue: list[tuple[float, str, str, int]] = [(0.0, start, "", 0)]
+    while queue and end not in ways:
+        cost, entity, before, step = heapq.heappop(queue)
+        if entity not in ways:
+            ways[entity] = [*ways[before], onward[before][step]] if before else []
+            for number, (other, one) in enumerate(onward[entity]):
+                toll = _PAST_A_VICTIM if other in victims else _PAST_ANOTHER
+                heapq.heappush(queue, (cost + toll - log(one.confidence), other, entity, number))
+    return ways.get(end, [])

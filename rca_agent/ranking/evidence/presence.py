@@ -1,69 +1,108 @@
-"""Turn series that vanish or appear into series that can be scored like any other."""
+"""Turn series and replicas that come or go into series that can be scored like any other."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from connectors.context import Gap
-from rca_agent.ranking.evidence.kinds import APPEARED, RESOURCES, VANISHED
+from rca_agent.ranking.evidence.kinds import APPEARED, FEWER, VANISHED, playing, role
+from rca_agent.ranking.evidence.samples import Flags
+from rca_agent.window.series import Series
 from rca_agent.window.window import Floats, Window
 
 _MISSED_ROWS = 2  # the newest sample is often just late
 _RARELY = 0.02  # share of rows in which an entity may be absent and still count as always there
-_Events = dict[int, Floats]  # by the row that shows it, 1 from when it happened
+_RESOURCES, _SYMPTOMS = playing("resource"), playing("symptom")
+_Event = tuple[Series, Floats]
 
 
-def with_presence(window: Window, gaps: Sequence[Gap]) -> tuple[Window, bool]:
-    """The window with a 0/1 series for each entity that came or went, and whether most went at once.
+@dataclass(frozen=True)
+class Presence:
+    window: Window  # with a further series for each event
+    stopped: int | None  # the row which says that the target has stopped, if it has
+    outage: bool  # most entities went at once, which is a fault of the monitoring and counts for none
 
-    Most entities going at once is a fault of the monitoring, so it counts for none of them.
-    """
-    missing = np.isnan(window.values)
-    unread = np.zeros(len(window.times), dtype=bool)
-    for gap in gaps:
-        unread |= (window.times >= gap.start) & (window.times <= gap.end)
+
+def with_presence(window: Window, gaps: Sequence[Gap]) -> Presence:
+    missing, unread = np.isnan(window.values), _unread(window, gaps)
     owned = defaultdict(list)
-    for row, one in enumerate(window.series):
-        if one.client is None and not one.probe and not missing[row].all():
+    for row in np.flatnonzero(~missing.all(axis=1)).tolist():
+        if (one := window.series[row]).client is None and not one.probe:
             owned[one.entity].append(row)
 
-    gone, come = _events(window, missing, owned.values())
+    events: dict[str, list[_Event]] = {VANISHED: [], APPEARED: [], FEWER: []}
+    for rows in owned.values():
+        for kind, one, course in _of_entity(window, missing, unread, rows):
+            events[kind].append((replace(one, kind=kind, harmful=-1 if kind == VANISHED else 1), course))
     most = max(1, len(owned) / 2)
-    series, extra = list(window.series), []
-    for kind, events in ((VANISHED, gone), (APPEARED, come)):
-        if len(events) <= most:
-            series += [replace(window.series[row], kind=kind, harmful=1) for row in events]
-            extra += [np.where(unread, np.nan, event) for event in events.values()]
-    values = np.vstack([window.values, *extra])
+    extra = [event for of_kind in events.values() if len(of_kind) <= most for event in of_kind]
+    target, stopped, outage = window.target, None, len(events[VANISHED]) > most
+    if target is not None and not outage and not unread[target, -1] and _has_stopped(missing[target]):
+        stopped = len(window.series) + len(extra)
+        one = replace(window.series[target], kind=VANISHED, harmful=-1, probe=True)
+        extra.append((one, _presence(missing[target], unread[target])))
+    values = np.vstack([window.values, *(course for _, course in extra)])
 
     for row, one in enumerate(window.series):
         if one.kind == "latency":  # no request takes no time: a zero stands for no requests
             values[row, values[row] == 0] = np.nan
         # An error counter is born with its first error, so until then it was zero.
         if one.kind == "errors" and missing[row, 0] and one.entity in owned:
-            watched = ~missing[owned[one.entity]].all(axis=0) & ~unread
+            watched = ~missing[owned[one.entity]].all(axis=0) & ~unread[row]
             values[row, np.minimum.accumulate(missing[row]) & watched] = 0.0
-    return replace(window, series=series, values=values), len(gone) > most
+    series = [*window.series, *(one for one, _ in extra)]
+    return Presence(replace(window, series=series, values=values), stopped, outage)
 
 
-def _events(
-    window: Window, missing: NDArray[np.bool_], entities: Iterable[list[int]]
-) -> tuple[_Events, _Events]:
-    """The entities that went, and those that came. Each is given by the rows of its series."""
-    gone, come = {}, {}
-    for rows in entities:
-        # Requests stop when nobody calls; a process that runs always uses some resource.
-        resources = [row for row in rows if window.series[row].kind in RESOURCES]
-        telling = resources or rows
-        absent = missing[telling].mean(axis=0) > 0.5
+def _unread(window: Window, gaps: Sequence[Gap]) -> Flags:
+    """Where a series could not be read, so that its absence says nothing."""
+    unread = np.zeros(window.values.shape, dtype=bool)
+    for gap in gaps:
+        hit = np.array([not gap.metrics or one.metric in gap.metrics for one in window.series])
+        unread[np.ix_(hit, (window.times >= gap.start) & (window.times <= gap.end))] = True
+    return unread
+
+
+def _of_entity(
+    window: Window, missing: Flags, unread: Flags, rows: list[int]
+) -> Iterator[tuple[str, Series, Floats]]:
+    # A process that runs always uses some resource and counts its requests, but a ratio needs requests.
+    read = [row for row in rows if not unread[row, -1]]
+    resources = [row for row in read if window.series[row].kind in _RESOURCES]
+    telling = resources or [row for row in read if role(window.series[row]) not in _SYMPTOMS]
+    if not telling:
+        return
+    if missing[telling, -1].any() or missing[telling, 0].any():
+        absent, blind = missing[telling].mean(axis=0) > 0.5, unread[telling].mean(axis=0) > 0.5
         born = np.maximum.accumulate(~absent)
         ended = np.minimum.accumulate(absent[::-1])[::-1]
         steady = bool(resources) or (absent & born & ~ended).mean() <= _RARELY
         if ended[-_MISSED_ROWS] and born[-1] and steady:
-            gone[next(row for row in telling if missing[row, -1])] = np.where(born, absent, np.nan)
-        elif absent[0] and born[-1] and resources:
-            come[next(row for row in telling if missing[row, 0])] = born.astype(np.float64)
-    return gone, come
+            yield (
+                VANISHED,
+                window.series[next(r for r in telling if missing[r, -1])],
+                _presence(absent, blind),
+            )
+            return
+        if absent[0] and born[-1] and resources:
+            first = next(row for row in telling if missing[row, 0])
+            yield APPEARED, window.series[first], np.where(blind, np.nan, born)
+    if joined := next((window.replicas[row] for row in telling if row in window.replicas), None):
+        members, each = joined
+        live = np.count_nonzero(each == each, axis=0)
+        if 0 < live[-_MISSED_ROWS:].max() < live.max():
+            last_seen = np.where(np.isnan(each), -1, np.arange(each.shape[1])).max(axis=1)
+            lost = members[np.where(last_seen < len(live) - _MISSED_ROWS, last_seen, -1).argmax()]
+            yield FEWER, lost, 1 / np.where(live, live, np.nan)  # the share of the load that each bears
+
+
+def _has_stopped(missing: Flags) -> bool:
+    """For longer than twice any earlier hole."""
+    seen = np.flatnonzero(~missing)
+    return seen.size > 1 and bool(len(missing) - 1 - seen[-1] > max(2 * np.diff(seen).max(), _MISSED_ROWS))
+
+
+def _presence(absent: Flags, unread: Flags) -> Floats:
+    return np.where(np.maximum.accumulate(~absent) & ~unread, ~absent, np.nan)

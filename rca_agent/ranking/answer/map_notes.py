@@ -1,0 +1,54 @@
+"""Notes on the map: which declared calls were doubted, and which would make an unsure answer a sure one."""
+
+from dataclasses import replace
+
+from rca_agent.config.analysis import AnalysisSettings
+from rca_agent.discovery.dependency import Dependency
+from rca_agent.ranking.model.posterior import SURE
+from rca_agent.ranking.model.structure import Structure
+from rca_agent.ranking.parameters import Parameters
+from rca_agent.ranking.rank import Ranking, rank
+from rca_agent.report import words
+from rca_agent.report.model import Report
+from rca_agent.window.listing import listed
+
+
+def on_the_map(report: Report, ranking: Ranking, settings: AnalysisSettings, p: Parameters) -> list[str]:
+    if not report.causes or not (structure := ranking.observed.structure):
+        return []
+    notes, troubled = _what_would_settle(ranking, settings, p), {one.entity for one in report.evidence}
+    if doubted := [" → ".join(call) for call in structure.contradicted if troubled.issuperset(call)]:
+        notes.append(
+            f"Known calls that were not used, as the data seems to contradict them: {listed(doubted)}. "
+            "Check that callers come first."
+        )
+    return notes
+
+
+def _what_would_settle(ranking: Ranking, settings: AnalysisSettings, p: Parameters) -> list[str]:
+    """It ranks again with each call that might join the two best suspects, or the alert and the best."""
+    observed, (first, *others) = ranking.observed, ranking.posterior.suspects
+    if first.confidence >= SURE or not (structure := observed.structure):
+        return []
+    calls = [pair for one in others[:1] for pair in ((one.entity, first.entity), (first.entity, one.entity))]
+    if len(observed.question.entities) == 1:
+        calls.append((min(observed.question.entities), first.entity))
+    sentences: dict[str, str] = {}
+    for caller, callee in calls:
+        if _is_open(caller, callee, structure):
+            declared = (*structure.map.dependencies, Dependency(caller, callee, basis="declared"))
+            supposed = replace(structure, map=replace(structure.map, dependencies=declared))
+            best = rank(replace(observed, structure=supposed), settings, p).posterior.suspects[0]
+            if best.confidence >= SURE:
+                sentences.setdefault(
+                    best.entity,
+                    f"If {words.name(caller)} calls {words.name(callee)}, declare that in the topology: "
+                    f"{words.name(best.entity)} would then be the likely cause.",
+                )
+    return list(sentences.values())
+
+
+def _is_open(caller: str, callee: str, structure: Structure) -> bool:
+    known = (structure.calls.get(ends) for ends in ((caller, callee), (callee, caller)))
+    settled = any(one and one.confidence == 1 for one in known)
+    return caller != callee and not settled and structure.machines.isdisjoint((caller, callee))

@@ -1,1 +1,0 @@
-"""The ways in which one signal can move another: known, learned or assumed."""

@@ -1,1 +1,0 @@
-"""Which anomalies explain which, and who is left to blame."""

@@ -1,0 +1,89 @@
+"""How often a series, in its own past, moved as far as it has over its last rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rca_agent.ranking.evidence.samples import (
+    RECENT_SAMPLES,
+    Flags,
+    Numbers,
+    Stretches,
+    arcsinh,
+    count,
+    means,
+    quantiles,
+)
+from rca_agent.ranking.parameters import Parameters
+
+# These bound the work and keep the arithmetic finite.
+_INCIDENT_POINTS, _LEVEL_POINTS, _MOST_STRETCHES = 8, 48, 200
+_LARGEST_MOVE, _NEGLIGIBLE, _TINY = 1000, 1e-6, 1e-15
+_RECURRENCES = 4
+
+
+class Move(NamedTuple):
+    """One entry per series."""
+
+    surprise: Numbers  # -log of the chance of so large a move
+    sign: Numbers
+    size: Numbers
+    reference: Numbers  # the level that it moved from
+    spread: Numbers  # of its past
+
+
+def move(values: Numbers, length: int, hold: int, floor: Numbers, scheduled: bool, p: Parameters) -> Move:
+    """Over the last `length` rows. With `scheduled`, a move that recurs at even intervals is none."""
+    split, stride = values.shape[1] - length, max(1, length // _INCIDENT_POINTS)
+    low, usual, high = quantiles(values[:, : split : max(1, split // _LEVEL_POINTS)], 0.25, 0.5, 0.75)
+    values, split = values[:, split % stride :: stride], split // stride
+    end = values.shape[1]
+    lead = min(split, max(end - split, RECENT_SAMPLES * hold // stride))
+
+    # The level just before, unless that was itself astray: coming back to usual is no move.
+    (recent,) = quantiles(values[:, split - lead : split], 0.5)
+    recent, current = np.where(np.isnan(recent), usual, recent), means(values[:, split:])
+    sign = np.where(current >= recent, np.float32(1), np.float32(-1))
+    reference = np.where(sign > 0, np.maximum(recent, low), np.minimum(recent, high))
+    largest = np.where(np.abs(reference) > _NEGLIGIBLE * np.abs(current), _LARGEST_MOVE, p.from_zero)
+    least = np.hypot(floor * reference, (current - reference) / largest.astype(np.float32)) + _TINY
+    spread = np.hypot(high - low, least)
+
+    # Means are taken on a logarithmic scale, so that one spike is no lasting move.
+    course = Stretches(arcsinh((values - reference[:, None]) * (sign / spread)[:, None]))
+    before = np.fmax(np.fmin(course.mean(0, split), course.mean(split - lead, split)), 0)
+    size = np.nan_to_num(np.sinh(np.maximum(course.mean(split, end) - before, 0)) * spread)
+
+    span, back = max(1, min(end - split, split // 3)), max(1, min(lead, split // 3))
+    starts = np.arange(split - span, back - 1, -max(1, span // 2, split // _MOST_STRETCHES))
+    past = np.abs(np.sinh(course.mean(starts, starts + span) - course.mean(starts - back, starts)))
+    past *= spread[:, None]
+    if span < end - split:
+        past *= (((end - split) / span) ** _wander(values[:, :split], past, span, least))[:, None]
+    past = np.sqrt(past**2 + least[:, None] ** 2)
+
+    stretches = course.counts[:, split] / max(span, hold / stride)
+    seen = np.nan_to_num(means(past / (past + size[:, None])), nan=1)
+    unseen = p.unseen_move * least / (p.unseen_move * least + size)
+    surprise = np.nan_to_num(-np.log((stretches * seen + unseen) / (stretches + 1)))
+    if scheduled:
+        rows = np.flatnonzero(surprise > p.noise)
+        surprise[rows[_recurs(values[rows] * sign[rows, None], split, lead)]] = 0
+    return Move(surprise, sign, size, np.nan_to_num(reference), np.nan_to_num(spread, nan=1))
+
+
+def _wander(history: Numbers, past: Numbers, span: int, least: Numbers) -> Numbers:
+    """The Hurst exponent, by which moves grow with the stretch: 0 for noise, 1 for a trend."""
+    growth = (means(past) + least) / (means(np.abs(np.diff(history))) + least)
+    return np.asarray(np.clip(np.nan_to_num(np.log(growth)) / float(np.log(max(span, 2))), 0, 1))
+
+
+def _recurs(rising: Numbers, split: int, lead: int) -> Flags:
+    """Whether each series rose at least half as far at every multiple of some period, and at least twice."""
+    length, course = rising.shape[1] - split, Stretches(rising)
+    starts = np.arange(split, lead - 1, -1)
+    rises = course.mean(starts, starts + length) - course.mean(starts - lead, starts)
+    periods = np.arange(2 * length, (len(starts) + 1) // 2)
+    alike = np.pad(rises > rises[:, :1] / 2, ((0, 0), (0, len(starts))), constant_values=True)
+    every = np.asarray(alike[:, periods[:, None] * np.arange(1, _RECURRENCES + 1)].all(axis=2))
+    return np.asarray(every.any(axis=1) & (count(rises[:, :1]) > 0))

@@ -1,0 +1,1 @@
+"""Which fault best explains the evidence: signals, the mechanisms between them, and the hypotheses."""

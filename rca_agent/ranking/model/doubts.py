@@ -1,0 +1,58 @@
+"""Declared calls that the data contradicts, since people do write them the wrong way round."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+
+from rca_agent.discovery.dependency import DependencyMap, Pair
+from rca_agent.ranking.evidence.kinds import LATENCY
+from rca_agent.ranking.evidence.samples import quantiles
+from rca_agent.window.window import Floats, Window
+
+
+def contradicted(found: DependencyMap, window: Window, quiet: Floats, around: Collection[str]) -> list[Pair]:
+    """Those whose callee is usually slower than its caller, by every latency that both state in a unit.
+
+    Rare calls look the same. So only those are doubted that the alert does not lead to: they help little if
+    they are right, and hide the cause if they are reversed.
+    """
+    if window.target is None:
+        return []
+    callees, below = defaultdict(list), [window.series[window.target].entity]
+    for one in found.dependencies:
+        if one.confidence == 1:
+            callees[one.caller].append(one.callee)
+    for entity in below:
+        below += callees.pop(entity, ())
+    calls = [
+        one.pair
+        for one in found.dependencies
+        if one.basis == "declared"
+        and one.caller in callees
+        and (one.caller in around or one.callee in around)
+    ]
+    ends = {entity for call in calls for entity in call}
+    rows = [
+        row
+        for row, one in enumerate(window.series)
+        if one.entity in ends and one.kind == LATENCY and one.unit in ("seconds", "milliseconds")
+        if not one.client and row not in window.worst
+    ]
+    usual: dict[str, dict[str, float]] = defaultdict(dict)
+    for row, level in zip(rows, quantiles(quiet[rows], 0.5)[0].tolist(), strict=True):
+        usual[window.series[row].entity][window.series[row].metric] = level
+
+    def is_slower(one: str, other: str) -> bool:
+        shared = usual[one].keys() & usual[other].keys()
+        return bool(shared) and all(usual[one][metric] > usual[other][metric] for metric in shared)
+
+    return [(caller, callee) for caller, callee in calls if is_slower(callee, caller)]
+
+
+def without(found: DependencyMap, calls: list[Pair]) -> DependencyMap:
+    """Their ends are then taken as unmapped."""
+    return replace(
+        found,
+        dependencies=tuple(one for one in found.dependencies if one.pair not in calls),
+        completeness=found.completeness | {entity: 0.0 for call in calls for entity in call},
+    )

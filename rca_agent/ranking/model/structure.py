@@ -1,0 +1,87 @@
+"""What is known of the system: who depends on whom, and what runs where."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, dijkstra
+
+from connectors.context import Context
+from rca_agent.discovery.dependency import Dependency, DependencyMap, Pair
+from rca_agent.ranking.evidence.samples import Numbers
+from rca_agent.window.window import Window
+
+_HOP = 1e-6  # a step that costs nothing would be read as no step
+Step = tuple[str, str, float]  # from, to, and the chance that trouble passes
+
+
+@dataclass(frozen=True)
+class Structure:
+    map: DependencyMap = field(default_factory=DependencyMap)
+    placement: frozenset[tuple[str, str]] = frozenset()  # (node, entity)
+    machines: frozenset[str] = frozenset()
+    contradicted: tuple[Pair, ...] = ()  # declared calls that were taken off the map
+
+    @cached_property
+    def calls(self) -> dict[tuple[str, str], Dependency]:
+        """By (callee, caller), the way that trouble takes. The surest, where several say the same."""
+        listed = sorted((*self.map.dependencies, *self.map.possible), key=lambda one: one.confidence)
+        backwards = {one.pair: one for one in listed if not one.directed}
+        return backwards | {(one.callee, one.caller): one for one in listed}
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return [(*ends, one.confidence / (1 if one.directed else 2)) for ends, one in self.calls.items()]
+
+    @cached_property
+    def pieces(self) -> dict[str, int]:
+        """A number for each connected piece of the map, by the entities that have declared calls."""
+        index = {"": 0}
+        graph = _graph([(*one.pair, 1.0) for one in self.map.dependencies if one.confidence == 1], index)
+        numbers = connected_components(graph, directed=False)[1]
+        declared = (one for one in self.map.dependencies if one.basis == "declared")
+        return {entity: int(numbers[index[entity]]) for one in declared for entity in one.pair}
+
+    @cached_property
+    def watched(self) -> set[str]:
+        """Those whose calls were found in series, which show most of them."""
+        return {one.caller for one in self.map.dependencies if one.basis == "found"}
+
+    @cached_property
+    def guests(self) -> dict[str, set[str]]:
+        guests = defaultdict(set)
+        for node, entity in self.placement:
+            guests[node].add(entity)
+        return dict(guests)
+
+
+def placed(window: Window, context: Context, dependencies: DependencyMap) -> Structure:
+    find = window.entities.find
+    pairs = {(find(node), find(entity)) for node, entity in {(p.node, p.entity) for p in context.placement}}
+    columns = [*window.series, *(one for members, _ in window.replicas.values() for one in members)]
+    # A call or a probe is measured where its caller or its prober runs.
+    own = (one for one in columns if "node" in one.labels and not one.client and not one.probe)
+    pairs |= {(find(node), entity) for node, entity in {(one.labels["node"], one.entity) for one in own}}
+    return Structure(
+        dependencies,
+        frozenset((node, entity) for node, entity in pairs if node != entity),
+        frozenset(one.entity for one in window.series if one.machine),
+    )
+
+
+def likeliest_ways(steps: Iterable[Step], starts: list[str], goals: Collection[str]) -> Numbers:
+    """The chance of the likeliest way from each start to each start, and lastly to any of the goals."""
+    index = {name: number for number, name in enumerate(starts)}
+    index[""] = len(index)
+    graph = _graph([*steps, *((goal, "", 1.0) for goal in goals)], index)
+    return np.asarray(np.exp(-dijkstra(graph, indices=np.arange(len(starts)))[:, : len(starts) + 1]))
+
+
+def _graph(steps: list[Step], index: dict[str, int]) -> csr_array:
+    """Of the steps' costs. Names that are not in `index` are added to it."""
+    ends = [[index.setdefault(name, len(index)) for name in step[:2]] for step in steps]
+    costs = _HOP - np.log([step[2] for step in steps])
+    return csr_array((costs, tuple(np.array(ends, np.int32).reshape(-1, 2).T)), shape=(len(index),) * 2)

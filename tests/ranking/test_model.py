@@ -1,0 +1,160 @@
+"""What the model must stay silent on, and what it must be able to tell."""
+
+import re
+from dataclasses import fields, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rca_agent
+from benchmarks.fit.likelihood import HEALTHY, Example, Label, fit
+from connectors.context import Change, Context, Gap
+from rca_agent.analysis import examine
+from rca_agent.config.analysis import AnalysisSettings
+from rca_agent.ranking.model.posterior import posterior
+from rca_agent.ranking.parameters import DEFAULTS, Parameters
+from rca_agent.ranking.rank import rank
+from rca_agent.report import story
+from tests.ranking.shop import CALLS, END, FAULT_ROWS, TARGET, ask, column, culprit, shop, with_pods
+
+ROWS = 720
+AGE = np.arange(ROWS)[::-1]
+ONSET = END - 15 * (FAULT_ROWS - 1)
+
+
+def of(frame, *texts):
+    return [name for name in frame if all(text in name for text in texts)]
+
+
+def periodic_job(frame, random):
+    frame.loc[(AGE + random.integers(8)) % 200 < 10, column("cpu_cores", "mail")] *= 6
+    return frame
+
+
+def random_walks(frame, random):
+    return frame * np.exp(random.normal(0, 0.01, frame.shape).cumsum(axis=0))
+
+
+def morning_ramp(frame, random):
+    load = 1 + np.clip((random.integers(100, 300) - AGE) / 300, 0, 1)
+    frame[of(frame, "requests") + of(frame, "cpu")] *= load[:, None]
+    return frame
+
+
+def scaled_down(frame, random):
+    frame, since = with_pods(frame), random.integers(6, 30) > AGE
+    frame.loc[since, of(frame, '"cart', "cpu") + of(frame, '"cart', "requests")] *= 1.5
+    frame.loc[since, of(frame, '"cart-c"')] = np.nan
+    return frame
+
+
+@pytest.mark.parametrize("target", [None, TARGET])
+@pytest.mark.parametrize("harmless", [periodic_job, random_walks, morning_ramp, scaled_down])
+def test_what_is_harmless_is_seldom_blamed(harmless, target):
+    frames = (harmless(shop((), ROWS, seed=seed), np.random.default_rng(seed)) for seed in range(20))
+    assert sum(bool(rca_agent.analyze(frame, target, topology=CALLS).causes) for frame in frames) <= 2
+
+
+def test_a_bystander_as_target_is_seldom_given_the_fault():
+    frames, target = (shop(seed=seed) for seed in range(20)), column("latency_seconds", "search")
+    assert sum(bool(rca_agent.analyze(frame, target, topology=CALLS).causes) for frame in frames) <= 2
+
+
+def test_the_first_run_of_a_job_is_news():
+    frame = shop((), ROWS)
+    frame.loc[AGE < 10, column("cpu_cores", "mail")] *= 6
+    assert culprit(ask(frame)) == "mail"
+
+
+def test_a_lost_replica_explains_its_callers():
+    frame = with_pods(shop(faulty=()))
+    frame.loc[ONSET:, of(frame, '"db-c"')] = np.nan
+    frame.loc[ONSET:, of(frame, "latency", '"cart') + of(frame, "latency", '"web')] *= 5
+    cause = ask(frame, column("latency_seconds", "web", pod="web-a"), topology=CALLS).causes[0]
+    assert (cause.entity, cause.evidence[0].movement, cause.evidence[0].instance) == (
+        "db",
+        "vanished",
+        "db-c",
+    )
+
+
+def test_a_target_that_stops_is_trouble_without_a_known_cause():
+    frame = shop(faulty=())
+    frame.loc[ONSET:, TARGET] = np.nan
+    assert ask(frame, TARGET, topology=CALLS).verdict == "cause_unknown"
+
+
+def test_one_failing_query_hides_no_vanished_service():
+    frame = shop(faulty=())
+    frame.loc[ONSET:, of(frame, '"db"') + of(frame, "memory")] = np.nan
+    gap = Gap(ONSET, END, "timed out", ("memory_bytes",))
+    assert culprit(ask(frame, context=Context(gaps=(gap,)))) == "db"
+
+
+def test_a_dead_service_is_headed_by_its_up():
+    frame, up = shop(faulty=()), column("up", "db")
+    frame.loc[ONSET:, of(frame, '"db"')] = np.nan
+    frame[up] = np.where(frame.index < ONSET, 1.0, 0.0)
+    assert ask(frame).causes[0].series == up
+
+
+def test_a_restart_long_before_is_not_mentioned():
+    report = ask(shop(), TARGET, topology=CALLS, context={"changes": [Change(ONSET - 270, "db", "restart")]})
+    assert (culprit(report), report.causes[0].changes) == ("db", [])
+
+
+def test_two_faults_on_one_path_each_get_their_share():
+    frame = shop()
+    frame.loc[ONSET:, [column("latency_seconds", "cart"), TARGET]] += 0.4
+    report = ask(frame, TARGET, topology=CALLS)
+    assert {one.entity: one.share for one in report.causes[:2]} == pytest.approx(
+        {"db": 0.5, "cart": 0.5}, abs=0.05
+    )
+    assert re.search(r"it accounts for (3[89]|4[01])\d ms of the \d+ ms added", story.headline(report))
+
+
+def test_a_few_requests_cannot_fail_thousands():
+    random, bad, columns = np.random.default_rng(0), AGE < 10, {}
+    for service, load, failing in (("web", 1000, 0.03), ("db", 1000, 0.03), ("fax", 0.03, 0.9)):
+        columns[column("requests_per_second", service)] = load * random.normal(1, 0.02, ROWS)
+        columns[column("error_ratio", service)] = random.uniform(0, 0.002, ROWS) + failing * bad
+    frame, calls = pd.DataFrame(columns, END - 15 * AGE), [("web", "db"), ("web", "fax")]
+    assert culprit(ask(frame, column("error_ratio", "web"), topology=calls)) == "db"
+
+
+def test_the_declaration_that_would_settle_it_does():
+    random, columns = np.random.default_rng(0), {}
+    for service, factor in (("web", 3), ("a", 6), ("b", 6)):
+        columns[column("latency_seconds", service)] = random.normal(1, 0.03, 40) * np.where(
+            AGE[-40:] < 8, factor, 1
+        )
+    frame = pd.DataFrame(columns, END - 15 * AGE[-40:])
+    unsure = ask(frame, TARGET, topology=[("web", "a"), ("web", "b")])
+    assert unsure.causes[0].confidence < 0.8
+    assert "If a calls b, declare that in the topology: b would then be the likely cause." in unsure.notes
+    sure = ask(frame, TARGET, topology=[("web", "a"), ("web", "b"), ("a", "b")]).causes[0]
+    assert sure.entity == "b" and sure.confidence >= 0.8
+
+
+def test_the_model_has_few_parameters():
+    assert len(fields(Parameters)) <= 25
+
+
+def test_the_fit_mends_weights_that_blame_nobody():
+    def example(cause, seed):
+        frame, settings = shop((cause,) if cause else (), seed=seed), AnalysisSettings()
+        observed = examine(frame, None, None, Context(calls=tuple(CALLS)), settings).observed
+        return Example(
+            Label("shop" if cause else HEALTHY, "shop", cause), rank(observed, settings, DEFAULTS).hypotheses
+        )
+
+    def named(one, p):
+        found = posterior(one.hypotheses, p)
+        return found.suspects[0].entity if found.verdict(p) == "cause_found" else None
+
+    examples = [example(cause, seed) for cause in ("db", "search", None) for seed in range(4)]
+    deaf = replace(DEFAULTS, own=0, victims=0, resource=0)
+    assert {named(one, deaf) for one in examples} == {None}
+    fitted = fit(examples, deaf)
+    assert [named(one, fitted) for one in examples] == [one.label.cause for one in examples]
