@@ -1,8 +1,6 @@
 """MariaDB with its exporter, and what can happen to it."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import pymysql
 
@@ -11,6 +9,7 @@ from lab.rig.events import Event, repeating, scaled
 from lab.rig.monitoring import VOLUMES
 from lab.rig.sandbox import SCRATCH, ip_of, mount_volume, run
 from lab.rig.site import Site, write
+from lab.stacks.databases import filling_disk, slow_query
 
 # The functions sleep where a larger database would read, which spares the machine's cores.
 _SCHEMA = """
@@ -19,9 +18,9 @@ CREATE USER app;
 GRANT ALL ON *.* TO app;
 CREATE TABLE shop.orders (id serial, total int);
 CREATE TABLE shop.audit (entry longblob) ENGINE MyISAM;
-CREATE TABLE shop.cost AS SELECT 0.008e0 AS seconds;
+CREATE TABLE shop.cost AS SELECT 0.008e0 AS usual, 0e0 AS slow;
 CREATE DEFINER = app FUNCTION shop.total() RETURNS int
-    RETURN (SELECT sleep(seconds * (0.5 + rand())) FROM cost);
+    RETURN (SELECT sleep(greatest(usual, slow) * (0.5 + rand())) FROM cost);
 CREATE DEFINER = app FUNCTION shop.price(name text) RETURNS int RETURN sleep(0.25 + 0.2 * rand());
 """
 
@@ -43,8 +42,8 @@ def start(site: Site) -> Server:
 def faults() -> list[Event]:
     return [
         Event("table_lock", "mariadb", lambda s: repeating(lambda over: _lock(over, scaled(s, 2, 30)))),
-        Event("slow_query", "mariadb", lambda s: _slow_query(scaled(s, 0.3, 1.5))),
-        Event("filling_disk", "mariadb", lambda s: _filling(scaled(s, 2, 4.5))),
+        Event("slow_query", "mariadb", lambda s: slow_query(_execute, scaled(s, 0.3, 1.5))),
+        Event("filling_disk", "mariadb", lambda s: filling_disk(_execute, s)),
     ]
 
 
@@ -70,21 +69,3 @@ def _lock(over: threading.Event, seconds: float) -> None:
         connection.cursor().execute("LOCK TABLES orders WRITE")
         over.wait(seconds)
     over.wait(1.3)
-
-
-@contextmanager
-def _slow_query(seconds: float) -> Iterator[None]:
-    _execute(f"UPDATE cost SET seconds = {seconds}")
-    yield
-    _execute("UPDATE cost SET seconds = 0.008")
-
-
-@contextmanager
-def _filling(megabytes_per_second: float) -> Iterator[None]:
-    def log(over: threading.Event) -> None:
-        _execute(f"INSERT INTO audit VALUES (repeat('x', {round(megabytes_per_second * 1e6)}))")
-        over.wait(1)
-
-    with repeating(log):
-        yield
-    _execute("TRUNCATE audit")

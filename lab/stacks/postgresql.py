@@ -3,8 +3,6 @@
 import shutil
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import psycopg
 
@@ -15,6 +13,7 @@ from lab.rig.monitoring import VOLUMES
 from lab.rig.sandbox import SCRATCH, ip_of, mount_volume, run
 from lab.rig.site import Site, as_nobody, write
 from lab.servers import write_yaml
+from lab.stacks.databases import filling_disk, slow_query
 
 POOLED = "postgresql://app@pgbouncer:6432/shop"
 _DIRECT = "postgresql://app@postgres:5432/shop"
@@ -27,9 +26,9 @@ _SCHEMA = """
     CREATE TABLE orders (id serial PRIMARY KEY, product int);
     CREATE UNLOGGED TABLE audit (entry text);
     ALTER TABLE audit ALTER entry SET STORAGE EXTERNAL;
-    CREATE TABLE cost AS SELECT 0.006::float AS seconds;
+    CREATE TABLE cost AS SELECT 0.006::float AS usual, 0::float AS slow;
     CREATE FUNCTION in_stock(id int) RETURNS void LANGUAGE sql
-        AS 'SELECT pg_sleep(seconds * (0.5 + random())) FROM stock, cost WHERE product = id';
+        AS 'SELECT pg_sleep(greatest(usual, slow) * (0.5 + random())) FROM stock, cost WHERE product = id';
     CREATE FUNCTION recommend(id int) RETURNS void LANGUAGE sql AS 'SELECT pg_sleep(0.25 + 0.2 * random())';
 """
 
@@ -91,8 +90,8 @@ def _start_pooler(site: Site) -> None:
 def faults() -> list[Event]:
     return [
         Event("table_lock", "postgres", lambda s: repeating(lambda over: _lock(over, scaled(s, 0.6, 30)))),
-        Event("slow_query", "postgres", lambda s: _slow_query(scaled(s, 0.18, 1))),
-        Event("filling_disk", "postgres", lambda s: _filling(scaled(s, 2, 4.5))),
+        Event("slow_query", "postgres", lambda s: slow_query(_execute, scaled(s, 0.18, 1))),
+        Event("filling_disk", "postgres", lambda s: filling_disk(_execute, s)),
         Event(
             "paused_pooler", "pgbouncer", lambda s: repeating(lambda over: _pause(over, scaled(s, 0.6, 4)))
         ),
@@ -134,21 +133,3 @@ def _pause(over: threading.Event, seconds: float) -> None:
     over.wait(seconds)
     _execute("RESUME shop", _POOLER_CONSOLE)
     over.wait(1.3)
-
-
-@contextmanager
-def _slow_query(seconds: float) -> Iterator[None]:
-    _execute(f"UPDATE cost SET seconds = {seconds}")
-    yield
-    _execute("UPDATE cost SET seconds = 0.006")
-
-
-@contextmanager
-def _filling(megabytes_per_second: float) -> Iterator[None]:
-    def log(over: threading.Event) -> None:
-        _execute(f"INSERT INTO audit VALUES (repeat('x', {round(megabytes_per_second * 1e6)}))")
-        over.wait(1)
-
-    with repeating(log):
-        yield
-    _execute("TRUNCATE audit")
