@@ -9,7 +9,7 @@ from rca_agent.window.series import Series, describe
 
 _FIXED_BYTES = 900 * 2**20  # three interpreters with their libraries and kernels
 _BYTES_PER_SERIES = 6_000  # name, labels and query, in each
-_COPIES = 14  # of the window, while a refresh, an analysis and a fit all run
+_COPIES = 18  # of the window, while a refresh, an analysis and a fit all run
 
 # What an entity keeps longest. Other known kinds follow, and unknown ones go first.
 _WORTH = ("errors", "latency", "cpu", "memory", "traffic")
