@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import fields, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from benchmarks.fit.likelihood import HEALTHY, Example, Label, fit
 from connectors.context import Change, Context, Gap
 from rca_agent.analysis import examine
 from rca_agent.config.analysis import AnalysisSettings
+from rca_agent.ranking.evidence.moves import MIN_BASELINE
 from rca_agent.ranking.model.posterior import posterior
 from rca_agent.ranking.parameters import DEFAULTS, Parameters
 from rca_agent.ranking.rank import rank
@@ -158,3 +160,11 @@ def test_the_fit_mends_weights_that_blame_nobody():
     assert {named(one, deaf) for one in examples} == {None}
     fitted = fit(examples, deaf)
     assert [named(one, fitted) for one in examples] == [one.label.cause for one in examples]
+
+
+def test_an_onset_leaves_enough_rows_before_it_to_tell_the_usual_level():
+    frame = shop(faulty=())
+    frame.iloc[2:, frame.columns.get_loc(TARGET)] *= np.linspace(2, 3, len(frame) - 2)
+    moves = examine(frame, TARGET, None, Context(), AnalysisSettings()).observed.moves
+    places = product(range(len(moves.lengths)), range(len(moves.rows)))
+    assert min(moves.began(*place) for place in places) >= MIN_BASELINE

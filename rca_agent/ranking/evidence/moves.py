@@ -51,7 +51,7 @@ class Moves:
         at, length, total = (onset, position), self.lengths[onset], self.values.shape[1]
         course = np.arcsinh((self.values[position] - self.reference[at]) * self.sign[at] / self.spread[at])
         half = np.nansum(course[-length:]) / length / 2
-        gain = np.cumsum(np.nan_to_num(course[max(1, total - 3 * length) :] - half)[::-1])
+        gain = np.cumsum(np.nan_to_num(course[max(MIN_BASELINE, total - 3 * length) :] - half)[::-1])
         return int(total - 1 - np.argmax(gain))
 
 
