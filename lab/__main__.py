@@ -65,15 +65,16 @@ def replay(
         for case in read_cases(source)
         if case.sealed == sealed and (not names or {case.suite, case.recording}.intersection(names))
     ]
-    if not cases:
-        raise typer.BadParameter(f"no {'sealed' if sealed else 'unsealed'} recording has such a name.")
+    unknown = set(names or ()) - {name for case in cases for name in (case.suite, case.recording)}
+    if unknown or not cases:
+        raise typer.BadParameter(f"no {'sealed' if sealed else 'unsealed'} recording: {' '.join(unknown)}")
     print(review(source, cases, config, export))
 
 
 if __name__ == "__main__":
     try:
         app(prog_name="python -m lab")
-    except InputError as error:
+    except (InputError, FileNotFoundError) as error:
         sys.exit(str(error))
     except MissingProgram as missing:
         sys.exit(f"{missing}. `lab/install` and `make test` install what the lab runs.")

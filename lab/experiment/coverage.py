@@ -43,11 +43,13 @@ class Coverage:
 
 
 def _moved(asked: Asked) -> bool:
-    """Whether, after the onset, the alert's series stopped or left the range that it had just before."""
+    """Whether the alert's series has stopped, or has gone far more than its noise before the onset."""
     if asked.question.target is None:
         return False
     values, onset = asked.question.batch.frame[asked.question.target], asked.case.onset
-    before = values[(values.index >= onset - _BEFORE_SECONDS) & (values.index < onset)]
-    return (
-        bool(before.count()) and not values[values.index >= onset].between(before.min(), before.max()).all()
-    )
+    before = values[(values.index >= onset - _BEFORE_SECONDS) & (values.index < onset)].dropna()
+    if before.empty:
+        return False
+    noise = before.quantile(0.75) - before.quantile(0.25)
+    farthest = (values[values.index >= onset] - before.median()).abs().max()
+    return bool(values.iloc[-2:].isna().all() or farthest > max(3 * noise, abs(before.median()) / 10))
