@@ -12,7 +12,7 @@ from benchmarks.map_simulator import random_system
 from benchmarks.map_systems import System, from_cases, from_demo, from_recordings
 from benchmarks.measure import Row, parser, show
 from rca_agent import discover
-from rca_agent.dependencies.vitals import vitals_of
+from rca_agent.dependencies.golden_signals import golden_signals
 from rca_agent.window.series import describe
 
 SUITES = ("bookinfo", "nezha", "petshop")
@@ -46,8 +46,8 @@ def _causal_learn(table):
 
 def _stock_score(learn, system):
     """A library on each entity's latency, whose arrows lead from callee to caller."""
-    vitals = vitals_of(describe(system.frame.columns, system.stated), system.frame.to_numpy().T)
-    delays = vitals.delay[:, ~np.isnan(vitals.delay).all(axis=0)]
+    signals = golden_signals(describe(system.frame.columns, system.stated), system.frame.to_numpy().T)
+    delays = signals.latency[:, ~np.isnan(signals.latency).all(axis=0)]
     kept = np.flatnonzero(np.isnan(delays).mean(axis=1) < 0.5)
     table = np.nan_to_num(
         (delays[kept].T - np.nanmean(delays[kept], axis=1)) / np.nanstd(delays[kept], axis=1)
@@ -56,7 +56,7 @@ def _stock_score(learn, system):
         edges = learn(table + np.random.default_rng(0).normal(0, 1e-3, table.shape))  # they refuse copies
     except ValueError:  # too few rows
         return 0.0
-    names = [vitals.entities[row] for row in kept]
+    names = [signals.entities[row] for row in kept]
     return f1(
         {(names[effect], names[cause]) for effect, cause in np.argwhere(edges) if effect != cause},
         system.calls,

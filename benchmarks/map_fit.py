@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.map_simulator import random_system
 from rca_agent.dependencies import evidence, model
-from rca_agent.dependencies.vitals import vitals_of
+from rca_agent.dependencies.golden_signals import golden_signals
 from rca_agent.window.series import describe
 
 SYSTEMS = 600
@@ -18,15 +18,15 @@ _PENALTY = 15.0  # far more than the simulator needs, since real systems are unl
 
 
 def example(frame, calls):
-    vitals = vitals_of(describe(frame.columns), frame.to_numpy().T)
+    signals = golden_signals(describe(frame.columns), frame.to_numpy().T)
     truth = np.array(
-        [[(caller, callee) in calls for caller in vitals.entities] for callee in vitals.entities]
+        [[(caller, callee) in calls for caller in signals.entities] for callee in signals.entities]
     )
-    return evidence.features_of(vitals, evidence.var_lingam), vitals, truth
+    return evidence.features_of(signals, evidence.var_lingam), signals, truth
 
 
 def fit(examples):
-    features, vitals, truths = zip(*examples, strict=True)
+    features, signals, truths = zip(*examples, strict=True)
     called = np.concatenate([_pairs(truth) for truth in truths])
     rivals = np.concatenate([[len(truth) - 1] * len(truth) for truth in truths])
     callee = np.repeat(np.arange(len(rivals)), rivals)
@@ -40,7 +40,7 @@ def fit(examples):
         return np.logaddexp(0, scores).sum() - called @ scores, expit(scores) - called
 
     first = _minimised(choice, features, _PENALTY)
-    structures = map(evidence.structure_of, (model.first_guess(one, first) for one in features), vitals)
+    structures = map(evidence.structure_of, (model.first_guess(one, first) for one in features), signals)
     return first, _minimised(each, list(map(dict.__or__, features, structures)), 2 * _PENALTY)
 
 

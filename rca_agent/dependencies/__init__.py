@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 
 from connectors.context import Change, Context
+from rca_agent.dependencies.golden_signals import golden_signals
 from rca_agent.dependencies.join import join
 from rca_agent.dependencies.memory import remembered
-from rca_agent.dependencies.vitals import vitals_of
 from rca_agent.discovery.arrays import Floats
 from rca_agent.discovery.dependency import DependencyMap, Memory
 from rca_agent.discovery.graph import Graph
@@ -29,9 +29,9 @@ def learn_calls(
     """From (series, times) in their own units, with NaN where it was not quiet."""
     from rca_agent.dependencies.estimate import estimate  # Numba is slow to import, and often not needed
 
-    vitals = vitals_of(series, values)
+    signals = golden_signals(series, values)
     quiet = times[~np.isnan(values).all(axis=0)]
-    return remembered(before or Memory(), estimate(vitals, method, around), vitals.entities, quiet, changes)
+    return remembered(before or Memory(), estimate(signals, method, around), signals.entities, quiet, changes)
 
 
 def dependency_map(

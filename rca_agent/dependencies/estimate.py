@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from rca_agent.dependencies import evidence
-from rca_agent.dependencies.fluctuations import Fluctuations, clipped
+from rca_agent.dependencies.fluctuations import Fluctuations
+from rca_agent.dependencies.golden_signals import GoldenSignals
 from rca_agent.dependencies.model import fitted_weights, probabilities
-from rca_agent.dependencies.vitals import Vitals
 from rca_agent.discovery.dependency import Dependency
 from rca_agent.discovery.neighbourhoods import Part, grow_parts
 from rca_agent.discovery.screening import most_correlated
@@ -25,12 +25,12 @@ _REASONS = (
 )
 
 
-def estimate(vitals: Vitals, method: str, around: Collection[str] | None = None) -> list[Dependency]:
+def estimate(signals: GoldenSignals, method: str, around: Collection[str] | None = None) -> list[Dependency]:
     """Each directed call that is at all probable. In a large system, `around` saves looking elsewhere."""
     learner = evidence.pc if method.startswith("pc") else evidence.var_lingam
     found = []
-    for part in _parts(vitals, around):
-        group = vitals.of_entities(part.members)
+    for part in _parts(signals, around):
+        group = signals.of_entities(part.members)
         features = evidence.features_of(group, learner)
         chances = probabilities(features, group, fitted_weights())
         chances[~np.isin(part.members, list(part.core))] = 0
@@ -45,13 +45,13 @@ def estimate(vitals: Vitals, method: str, around: Collection[str] | None = None)
     return found
 
 
-def _parts(vitals: Vitals, around: Collection[str] | None) -> Iterator[Part]:
+def _parts(signals: GoldenSignals, around: Collection[str] | None) -> Iterator[Part]:
     """Each answers for the callers of its core."""
-    everyone = np.arange(len(vitals.entities))
+    everyone = np.arange(len(signals.entities))
     if len(everyone) <= _ALL_PAIRS_UP_TO:
         return iter([Part(everyone, frozenset(everyone.tolist()))] if len(everyone) > 1 else [])
-    load = Fluctuations.of(clipped(vitals.load, 2))
-    delay = Fluctuations.of(clipped(vitals.delay, 1)).given(load)
+    load = Fluctuations.of(signals.load)
+    delay = Fluctuations.of(signals.latency).given(load)
     pools = [one.directions.astype(np.float32) for one in (load, delay)]
 
     def neighbours(wanted: list[int]) -> dict[int, set[int]]:
@@ -60,5 +60,5 @@ def _parts(vitals: Vitals, around: Collection[str] | None) -> Iterator[Part]:
 
     if around is None:
         return grow_parts(neighbours(everyone.tolist()), _WIDEST_PART)
-    first = neighbours([row for row, entity in enumerate(vitals.entities) if entity in around])
+    first = neighbours([row for row, entity in enumerate(signals.entities) if entity in around])
     return grow_parts(neighbours(sorted(set().union(*first.values()))), _WIDEST_PART)

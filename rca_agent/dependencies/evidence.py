@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rca_agent.dependencies.fluctuations import Fluctuations, clipped
-from rca_agent.dependencies.vitals import Vitals
+from rca_agent.dependencies.fluctuations import Fluctuations
+from rca_agent.dependencies.golden_signals import GoldenSignals
 from rca_agent.discovery.arrays import Floats, Mask
-from rca_agent.discovery.lingam_fit import fit_sparse_lingam
+from rca_agent.discovery.lingam_fit import fit_ranked_lingam
 from rca_agent.discovery.pc import fit_pc
 from rca_agent.discovery.priors import Prior
 from rca_agent.discovery.sample import Sample
@@ -26,7 +26,7 @@ _ALPHA, _DEPTH = 0.01, 3
 
 def var_lingam(series: Fluctuations, allowed: Mask) -> Mask:
     def fit(sample: Sample, prior: Prior) -> Mask:
-        return np.asarray(fit_sparse_lingam(sample, prior, sample.width).sum(axis=0) > 0)
+        return np.asarray(fit_ranked_lingam(sample, prior).sum(axis=0) > 0)
 
     return _learned(series, allowed, 1, fit)
 
@@ -49,16 +49,16 @@ def _learned(series: Fluctuations, allowed: Mask, lags: int, fit: Callable[[Samp
     return edges
 
 
-def features_of(vitals: Vitals, learner: Learner) -> Features:
-    slower, busier = _log_ratios(vitals.slowness), _log_ratios(vitals.rate)
+def features_of(signals: GoldenSignals, learner: Learner) -> Features:
+    slower, busier = _log_ratios(signals.log_latency), _log_ratios(signals.log_rate)
     # A caller is slower than its callee, unless few of its requests make the call.
     may_call = slower + busier / 2 > -0.1
-    loads = clipped(vitals.load, 2)
+    loads = signals.load
     load = Fluctuations.of(loads)
-    delay = Fluctuations.of(clipped(vitals.delay, 1)).given(load)  # busy times slow everything down
+    delay = Fluctuations.of(signals.latency).given(load)  # busy times slow everything down
     features = {
-        **_of_levels(vitals, slower, busier),
-        **_of_load(Fluctuations.of(loads, _LOAD_SMOOTHING), vitals.rate, may_call),
+        **_of_levels(signals, slower, busier),
+        **_of_load(Fluctuations.of(loads, _LOAD_SMOOTHING), signals.log_rate, may_call),
         **_of_delay(delay, np.minimum(np.exp(-busier), 1), may_call),
         "learned load edge": learner(load, may_call) * 1.0,
         "learned delay edge": learner(delay, may_call.T).T * 1.0,
@@ -75,7 +75,7 @@ def _shares_of_largest(logarithms: Floats) -> Floats:
     return np.asarray(np.nan_to_num(np.exp(logarithms - np.fmax.reduce(logarithms))))
 
 
-def _of_levels(vitals: Vitals, slower: Floats, busier: Floats) -> Features:
+def _of_levels(signals: GoldenSignals, slower: Floats, busier: Floats) -> Features:
     count = len(slower)
     room = slower + np.maximum(busier, 0)  # for the callee's latency within the caller's
     shares = np.exp(busier)
@@ -87,14 +87,14 @@ def _of_levels(vitals: Vitals, slower: Floats, busier: Floats) -> Features:
         "slower": np.tanh(slower / 0.3),
         "room": np.log1p(np.maximum(room, 0)),
         "no room": np.clip(-room, 0, 2),
-        "slowest caller": _shares_of_largest(vitals.slowness),
-        "busiest callee": _shares_of_largest(vitals.slowness + vitals.rate)[:, None] ** 2,
+        "slowest caller": _shares_of_largest(signals.log_latency),
+        "busiest callee": _shares_of_largest(signals.log_latency + signals.log_rate)[:, None] ** 2,
         "busier": np.tanh(busier / 0.1),
         "much busier": np.log1p(np.maximum(busier, 0)),
         "less busy": np.clip(-busier, 0, 2),
         "loads add up": np.exp(-((np.abs(sums - 1).min(axis=2) / 0.01) ** 2)),
-        "no latency": np.isnan(vitals.slowness + vitals.slowness[:, None]) * 1.0,
-        "no requests": np.isnan(vitals.rate + vitals.rate[:, None]) * 1.0,
+        "no latency": np.isnan(signals.log_latency + signals.log_latency[:, None]) * 1.0,
+        "no requests": np.isnan(signals.log_rate + signals.log_rate[:, None]) * 1.0,
     }
 
 
@@ -130,9 +130,9 @@ def _of_delay(delay: Fluctuations, calls_per_request: Floats, may_call: Mask) ->
     }
 
 
-def structure_of(chances: Floats, vitals: Vitals) -> Features:
+def structure_of(chances: Floats, signals: GoldenSignals) -> Features:
     """How each call fits among the others, whose `chances` are a first guess."""
-    load, latency = (_shares_of_largest(levels) + 1e-12 for levels in (vitals.rate, vitals.slowness))
+    load, latency = (_shares_of_largest(levels) + 1e-12 for levels in (signals.log_rate, signals.log_latency))
     twice = chances @ chances
     supplied = (chances @ load)[:, None] - chances * load
     time = np.minimum(np.minimum(load[:, None] / load, 1) * latency[:, None] / latency, 1)

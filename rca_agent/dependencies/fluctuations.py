@@ -4,32 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from rca_agent.discovery.arrays import Floats, Mask
+from rca_agent.discovery.jit import helper, kernel
 
 _TREND_ROWS = 61
 _RIDGE = 0.004  # of a variance: series are never taken for exact copies
 _PARTIAL_RIDGE = 0.02
 _ENTRY, _MOST_TERMS = 3.0, 5  # the chi-square that a term of a regression must gain, and their number
 _TINY = 1e-300
-
-
-def clipped(values: Floats, margin: float, tail: float = 0.1) -> Floats:
-    """Each series within `margin` times its range without the tails, so that one spike decides nothing."""
-    ordered, count = np.sort(values, axis=1), (~np.isnan(values)).sum(axis=1, keepdims=True)
-    cut = (count * tail).astype(int)
-    low, high = (np.take_along_axis(ordered, place, axis=1) for place in (cut, count - 1 - cut))
-    room = np.where(high > low, margin * (high - low), np.inf)
-    return np.asarray(np.clip(values, low - room, high + room))
-
-
-def _moving_average(values: Floats, rows: int) -> Floats:
-    seen = ~np.isnan(values)
-    total, count = (
-        uniform_filter1d(one, rows, mode="constant") for one in (np.nan_to_num(values), seen * 1.0)
-    )
-    return np.where(seen, total / np.maximum(count, _TINY), np.nan)
 
 
 @dataclass(frozen=True)
@@ -42,20 +25,17 @@ class Fluctuations:
     @classmethod
     def of(cls, values: Floats, smoothing: int = 1) -> "Fluctuations":
         """Without trend. Averaging rows evens out that targets are scraped at different moments."""
-        scale = np.fmax(np.fmax.reduce(np.abs(values), axis=1, keepdims=True), _TINY)
-        values = values / scale
-        rest = np.nan_to_num(_moving_average(values, smoothing) - _moving_average(values, _TREND_ROWS))
-        return cls._normalised(rest, scale[:, 0])
+        return cls._normalised(*_band_pass(np.ascontiguousarray(values), smoothing, _TREND_ROWS))
 
     @classmethod
     def _normalised(cls, rest: Floats, scale: Floats) -> "Fluctuations":
-        lengths = np.linalg.norm(rest, axis=1)
+        lengths = np.sqrt(np.einsum("ij,ij->i", rest, rest))
         lengths[lengths < 1e-9] = 0  # mere rounding
         return cls(rest / np.where(lengths, lengths, np.inf)[:, None], lengths * scale)
 
     def given(self, other: "Fluctuations") -> "Fluctuations":
         """What each series does beyond following its counterpart in `other`."""
-        slopes = (self.directions * other.directions).sum(axis=1, keepdims=True)
+        slopes = np.einsum("ij,ij->i", self.directions, other.directions)[:, None]
         return self._normalised(
             self.directions - slopes * other.directions * (self.directions != 0), self.sizes
         )
@@ -93,27 +73,75 @@ class Fluctuations:
 
     def regressions(self, allowed: Mask) -> tuple[Floats, Floats]:
         """Each series on those allowed, chosen stepwise: slopes in their own units, and chi-squares."""
-        slopes, gains = np.zeros((2, *allowed.shape))
-        moments = self.correlations.copy()
-        np.fill_diagonal(moments, 1 + _RIDGE)
-        for target, rows in enumerate(self.effective_rows):
-            left, free = moments, allowed[target] & (np.arange(len(rows)) != target)
-            terms: list[int] = []
-            while len(terms) < _MOST_TERMS:
-                explained = np.maximum(left[target], 0) ** 2 / (
-                    np.diagonal(left) * left[target, target] + 1e-12
-                )
-                gain = -rows * np.log1p(-np.minimum(explained, 0.999)) * free
-                if gain[best := int(gain.argmax())] < _ENTRY:
-                    break
-                terms.append(best)
-                free[best] = False
-                left = left - np.outer(left[best], left[best] / left[best, best])
-            if terms:
-                inverse = np.linalg.inv(moments[np.ix_(terms, terms)])
-                found = np.maximum(inverse @ moments[terms, target], 0)
-                gains[target, terms] = rows[terms] * np.log1p(
-                    found**2 / np.diagonal(inverse) / left[target, target]
-                )
-                slopes[target, terms] = found * self.sizes[target] / self.sizes[terms]
-        return slopes * (gains > _ENTRY), gains
+        slopes, gains = _stepwise(self.correlations, self.effective_rows, np.ascontiguousarray(allowed))
+        units = self.sizes[:, None] / np.where(self.sizes, self.sizes, np.inf)
+        return slopes * units * (gains > _ENTRY), gains
+
+
+@kernel
+def _band_pass(values: Floats, short: int, long: int) -> tuple[Floats, Floats]:
+    """The moving average over `short` rows less that over `long`, in units of each series' largest value."""
+    count, length = values.shape
+    rest, scales = np.zeros((count, length)), np.full(count, _TINY)
+    sums, seen = np.zeros(length + 1), np.zeros(length + 1)
+    for i in range(count):
+        for value in values[i]:
+            scales[i] = abs(value) if abs(value) > scales[i] else scales[i]
+        for t in range(length):
+            present = not np.isnan(values[i, t])
+            sums[t + 1] = sums[t] + (values[i, t] / scales[i] if present else 0.0)
+            seen[t + 1] = seen[t] + present
+        for t in range(length):
+            if seen[t + 1] > seen[t]:
+                rest[i, t] = _average(sums, seen, t, short) - _average(sums, seen, t, long)
+    return rest, scales
+
+
+@helper
+def _average(sums: Floats, seen: Floats, centre: int, rows: int) -> float:
+    start, end = np.uint64(max(centre - rows // 2, 0)), np.uint64(min(centre + rows // 2 + 1, len(sums) - 1))
+    return float((sums[end] - sums[start]) / (seen[end] - seen[start]))
+
+
+@kernel
+def _stepwise(correlations: Floats, rows: Floats, allowed: Mask) -> tuple[Floats, Floats]:
+    """Forward selection of terms with positive slopes, by the sweep operator (Goodnight, 1979)."""
+    count = len(correlations)
+    slopes, gains = np.zeros((count, count)), np.zeros((count, count))
+    swept, chosen = np.zeros((count, count)), np.zeros(count, np.bool_)
+    for target in range(count):
+        for i in range(count):
+            chosen[i] = False
+            for j in range(count):
+                swept[i, j] = 1 + _RIDGE if i == j else correlations[i, j]
+        for _ in range(_MOST_TERMS):
+            best, most = -1, _ENTRY
+            for j in range(count):
+                if allowed[target, j] and j != target and not chosen[j] and swept[target, j] > 0:
+                    explained = swept[target, j] ** 2 / (swept[j, j] * swept[target, target] + 1e-12)
+                    gain = -rows[target, j] * np.log1p(-min(explained, 0.999))
+                    if gain > most:
+                        best, most = j, gain
+            if best < 0:
+                break
+            chosen[best] = True
+            _sweep(swept, best)
+        for j in range(count):
+            if chosen[j] and swept[j, target] > 0:
+                slope = slopes[target, j] = swept[j, target]
+                gains[target, j] = rows[target, j] * np.log1p(slope**2 / swept[j, j] / swept[target, target])
+    return slopes, gains
+
+
+@helper
+def _sweep(matrix: Floats, k: int) -> None:
+    pivot = matrix[k, k]
+    matrix[k, k] = 1.0
+    for j in range(len(matrix)):
+        matrix[k, j] /= pivot
+    for i in range(len(matrix)):
+        if i != k:
+            factor = matrix[i, k]
+            matrix[i, k] = 0.0
+            for j in range(len(matrix)):
+                matrix[i, j] -= factor * matrix[k, j]

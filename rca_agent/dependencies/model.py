@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import expit
 
 from rca_agent.dependencies.evidence import Features, structure_of
-from rca_agent.dependencies.vitals import Vitals
+from rca_agent.dependencies.golden_signals import GoldenSignals
 from rca_agent.discovery.arrays import Floats
 
 Weights = dict[str, float]
@@ -32,10 +32,10 @@ def first_guess(features: Features, weights: Weights) -> Floats:
     return np.asarray(np.clip(odds / (1 + odds.sum(axis=1, keepdims=True)), 1 - _SUREST, _SUREST))
 
 
-def probabilities(features: Features, vitals: Vitals, weights: tuple[Weights, Weights]) -> Floats:
+def probabilities(features: Features, signals: GoldenSignals, weights: tuple[Weights, Weights]) -> Floats:
     """Indexed [callee, caller]."""
-    structure = structure_of(first_guess(features, weights[0]), vitals)
-    return np.asarray(expit(_scores(features | structure, weights[1])) * (1 - np.eye(len(vitals.entities))))
+    structure = structure_of(first_guess(features, weights[0]), signals)
+    return np.asarray(expit(_scores(features | structure, weights[1])) * (1 - np.eye(len(signals.entities))))
 
 
 def _scores(features: Features, weights: Weights) -> Floats:

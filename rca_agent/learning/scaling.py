@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from rca_agent.dependencies.fluctuations import clipped
+from rca_agent.discovery.outliers import winsorised
 
 
 def log_scaled(frame: pd.DataFrame) -> pd.DataFrame:
@@ -12,4 +12,4 @@ def log_scaled(frame: pd.DataFrame) -> pd.DataFrame:
         return frame
     values = frame.to_numpy(np.float64).T
     values = np.log(values, out=values.copy(), where=~(values <= 0).any(axis=1, keepdims=True))
-    return pd.DataFrame(clipped(values, margin=0.5, tail=0.05).T, frame.index, frame.columns, copy=False)
+    return pd.DataFrame(winsorised(values, tail=0.05, margin=0.5).T, frame.index, frame.columns, copy=False)

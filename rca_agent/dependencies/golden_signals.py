@@ -1,0 +1,113 @@
+"""What a map is learned from: one series of load and one of latency for each entity."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rca_agent.discovery.arrays import Floats, Indices, Mask
+from rca_agent.discovery.outliers import winsorised
+from rca_agent.window.replicas import join_replicas
+from rca_agent.window.series import Series
+from rca_agent.window.vocabulary import words
+
+_FEWEST_SAMPLES = 12
+_LOAD_KINDS = ("traffic", "network", "cpu")  # the last two follow load, though their levels say nothing of it
+_TAIL, _LOAD_MARGIN, _LATENCY_MARGIN = 0.1, 2, 1  # for winsorising
+_DIGITS = re.compile(r"\d+")  # the percentiles of one metric are averaged, which comes nearer to its mean
+_OF_CALLS_MADE = {"client", "outbound", "outgoing", "egress", "upstream"}
+
+_Choices = dict[str, list[list[int]]]  # by entity, best first: the rows that make up one metric
+
+
+@dataclass(frozen=True)
+class GoldenSignals:
+    """Arrays have a row for each entity, and NaN for what is not measured."""
+
+    entities: list[str]
+    load: Floats  # (entities, times), winsorised
+    latency: Floats
+    log_rate: Floats  # of the usual number of requests
+    log_latency: Floats  # of the usual latency
+
+    def of_entities(self, rows: Indices) -> "GoldenSignals":
+        arrays = (self.load, self.latency, self.log_rate, self.log_latency)
+        return GoldenSignals([self.entities[row] for row in rows], *(array[rows] for array in arrays))
+
+
+def golden_signals(series: Sequence[Series], values: Floats) -> GoldenSignals:
+    """From (series, times) in their own units. Machines take no part, since they call nobody."""
+    loads, latencies = _choices(series, _LOAD_KINDS), _choices(series, ("latency",))
+    entities = sorted(loads.keys() | latencies.keys())
+    load, load_rows = _first_that_varies([loads.get(entity, []) for entity in entities], series, values)
+    latency, latency_rows = _first_that_varies([latencies.get(e, []) for e in entities], series, values)
+    latency = winsorised(latency, _TAIL, _LATENCY_MARGIN)
+    counted = np.array([row >= 0 and series[row].kind == "traffic" for row in load_rows], bool)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        log_rate = np.where(counted, np.log(_mean(load, load >= 0)), np.nan)
+        log_latency = np.log(_mean(latency, latency > 0))
+    load = winsorised(load, _TAIL, _LOAD_MARGIN)
+    order = np.lexsort((np.sum(load, axis=1, where=load > 0), log_latency))  # so that names decide nothing
+    measured = (load_rows >= 0) | (latency_rows >= 0)
+    return GoldenSignals(entities, load, latency, log_rate, log_latency).of_entities(order[measured[order]])
+
+
+def _choices(series: Sequence[Series], kinds: Sequence[str]) -> _Choices:
+    candidates = [(row, one) for row, one in enumerate(series) if one.kind in kinds]
+    families = {metric: _DIGITS.sub("0", metric) for metric in {one.metric for _, one in candidates}}
+    rows: dict[tuple[str, str, str], list[int]] = defaultdict(list)
+    for row, one in candidates:
+        if not (one.client or one.probe or one.machine):
+            rows[one.entity, one.kind, families[one.metric]].append(row)
+    # Only the same metric compares well between entities, so the most widespread one comes first.
+    order = {
+        (kind, metric): (kinds.index(kind), _is_of_calls_made(metric), _is_percentile(metric), -count, metric)
+        for (kind, metric), count in Counter(key[1:] for key in rows).items()
+    }
+    choices = defaultdict(list)
+    for key in sorted(rows, key=lambda key: order[key[1:]]):
+        choices[key[0]].append(rows[key])
+    return choices
+
+
+def _first_that_varies(
+    choices: Sequence[list[list[int]]], series: Sequence[Series], values: Floats
+) -> tuple[Floats, Indices]:
+    """A series for each list of choices, and a row that it comes from. NaN and -1 where none varies."""
+    found, sources = np.full((len(choices), values.shape[1]), np.nan), np.full(len(choices), -1)
+    for rank in range(max(map(len, choices), default=0)):
+        waiting = np.array([i for i in np.flatnonzero(sources < 0).tolist() if rank < len(choices[i])], int)
+        groups = [choices[i][rank] for i in waiting]
+        firsts = np.array([group[0] for group in groups], int)
+        joined = _valid(values[firsts])
+        for position, group in enumerate(groups):
+            if len(group) > 1:
+                joined[position] = join_replicas(_valid(values[group]), series[group[0]].kind)
+            if series[group[0]].unit == "milliseconds":
+                joined[position] /= 1000
+        varies = np.fmax.reduce(joined, axis=1, initial=0) > np.fmin.reduce(joined, axis=1, initial=np.inf)
+        varies &= np.count_nonzero(joined >= 0, axis=1) >= _FEWEST_SAMPLES
+        found[waiting[varies]], sources[waiting[varies]] = joined[varies], firsts[varies]
+    return found, sources
+
+
+def _valid(copied: Floats) -> NDArray[np.float64]:
+    values = copied.astype(np.float64, copy=False)
+    values[(values < 0) | (values == np.inf)] = np.nan
+    return values
+
+
+def _mean(values: Floats, counted: Mask) -> Floats:
+    return np.asarray(np.sum(values, axis=1, where=counted) / np.count_nonzero(counted, axis=1))
+
+
+def _is_of_calls_made(metric: str) -> bool:
+    return not _OF_CALLS_MADE.isdisjoint(words(metric))
+
+
+def _is_percentile(metric: str) -> bool:
+    """Means add up along a chain of calls, which percentiles do not."""
+    return any(map(str.isdigit, metric)) or bool({"max", "min", "median"}.intersection(words(metric)))

@@ -1,0 +1,20 @@
+"""Limits on extreme samples, so that one spike decides nothing."""
+
+import numpy as np
+
+from rca_agent.discovery.arrays import Floats
+
+
+def winsorised(values: Floats, tail: float, margin: float = 0.0) -> Floats:
+    """Each row of (series, times), clipped to its range without the `tail` share of samples at either end.
+
+    That range is first widened on both sides by `margin` times its width. A series that is flat but for its
+    tails stays as it is, since they are all that it has to show. NaN stays NaN.
+    """
+    if not values.size:
+        return values
+    ordered, count = np.sort(values, axis=1), values.shape[1] - np.isnan(values).sum(axis=1)
+    rows, cut = np.arange(len(values)), (count * tail).astype(int)
+    low, high = ordered[rows, cut, None], ordered[rows, count - 1 - cut, None]
+    room = np.where(high > low, margin * (high - low), np.inf)
+    return np.asarray(np.clip(values, low - room, high + room, out=ordered))
