@@ -133,11 +133,13 @@ class Context:
     series: dict[str, SeriesInfo] = field(default_factory=dict)  # by the name of a series, or of its metric
     edits: tuple[Edit, ...] = ()
     interventions: tuple[Intervention, ...] = ()
+    traced_calls: tuple[tuple[str, str], ...] = ()  # (caller, callee), seen in traces
+    usual: tuple[str, ...] = ()  # series that also moved so at this hour of earlier days, and did no harm
 
     def over(self, other: "Context") -> "Context":
         """All that both know. Where they disagree, as a user's file may with a connector, this one holds."""
         series = dict(other.series)
-        for name, info in other.series.items():
+        for name, info in other.series.items() if self.series else ():
             if of_metric := self.series.get(name.partition("{")[0]):
                 series[name] = of_metric.over(info)
         return Context(
@@ -151,6 +153,8 @@ class Context:
             series | {name: info.over(series.get(name)) for name, info in self.series.items()},
             tuple({(edit.caller, edit.callee): edit for edit in other.edits + self.edits}.values()),
             tuple(sorted({*other.interventions, *self.interventions})),
+            tuple(dict.fromkeys(other.traced_calls + self.traced_calls)),
+            tuple(sorted({*other.usual, *self.usual})),
         )
 
 

@@ -14,7 +14,6 @@ from connectors.prometheus.alerts.finder import Finder
 from connectors.prometheus.alerts.scope import Owner, owner_of, scope_of
 from connectors.prometheus.alerts.subject import Whose, to_batch
 from connectors.prometheus.catalog import Catalog, Offer
-from connectors.prometheus.checkup import describe
 from connectors.prometheus.client import Client
 from connectors.prometheus.columns import Columns
 from connectors.prometheus.directory import Address, Directory
@@ -24,6 +23,7 @@ from connectors.prometheus.reader import Reader
 from connectors.prometheus.rules import RuleBook
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.signals import Signal
+from connectors.prometheus.survey import describe
 from connectors.protocol import Batch
 from connectors.survey import FiringAlert, SourceSurvey
 

@@ -15,12 +15,12 @@ from connectors.protocol import Batch
 from connectors.sources import Sources, connect
 from rca_agent.config import Config
 from rca_agent.daemon.alerts import triggers
-from rca_agent.daemon.answers.analyst import Analyst
+from rca_agent.daemon.answers.analyzer import Analyzer
 from rca_agent.daemon.answers.investigation import Investigation
 from rca_agent.daemon.answers.responder import Responder
 from rca_agent.daemon.cases.folder import Cases
 from rca_agent.daemon.errors import Overloaded
-from rca_agent.daemon.health.checkup import Checkup
+from rca_agent.daemon.health.check import HealthCheck
 from rca_agent.daemon.health.jobs import Jobs
 from rca_agent.daemon.health.logs import log
 from rca_agent.daemon.health.metrics import Metrics
@@ -58,14 +58,14 @@ class Service:
         self.store = Store(config.daemon.data_dir)
         self.cases = Cases(config.daemon.data_dir / "cases")
         self.jobs, self.metrics = Jobs(clock), Metrics(self.status, clock)
-        self.refresher, self._analyst = Refresher(self.jobs, clock), Analyst()
+        self.refresher, self._analyzer = Refresher(self.jobs, clock), Analyzer()
         self.learner = Learner(self.store, self.jobs, clock)
         window = RollingWindow(sources, config.daemon, clock)
-        self.investigation = Investigation(config, sources, window, self.store, self._analyst)
+        self.investigation = Investigation(config, sources, window, self.store, self._analyzer)
         self.notifier = Notifier(config.notifications, self.store.database.path)
         self.atlas = Atlas(self.store, lambda: Batch(self.window.batch.frame, self.context()))
         self.work_arrived = threading.Event()
-        self._checkup = Checkup(self.store, self.jobs, self.refresher, self.learner, clock)
+        self._health = HealthCheck(self.store, self.jobs, self.refresher, self.learner, clock)
         self._questions = threading.Lock()
 
     @property
@@ -86,7 +86,7 @@ class Service:
         for outcome, count in receipt.outcomes.items():
             self.metrics.alerts.labels(outcome).inc(count)
         if any(alert.labels.get("alertname") == "Watchdog" for alert in delivery.alerts):
-            self._checkup.watchdog_at = utc(now)
+            self._health.watchdog_at = utc(now)
         if "new" in receipt.outcomes:
             self.work_arrived.set()
         return receipt
@@ -157,10 +157,10 @@ class Service:
         return self.config.topology.declared.over(self.window.batch.context)
 
     def problems(self) -> list[str]:
-        return self._checkup.problems(self.window, self.notifier)
+        return self._health.problems(self.window, self.notifier)
 
     def status(self) -> Status:
-        return self._checkup.status(self.window, self.notifier)
+        return self._health.status(self.window, self.notifier)
 
     # Jobs
 
@@ -178,7 +178,7 @@ class Service:
         self.learner.learn_if_due(self.window, self.config)
 
     def keep_warm(self) -> None:
-        self._analyst.keep_warm(self.window, self.store.graphs.newest(), self.config)
+        self._analyzer.keep_warm(self.window, self.store.graphs.newest(), self.config)
 
     def _watch(self) -> None:
         if selectors := self.config.daemon.triggers.watch:
@@ -230,7 +230,7 @@ class Service:
 
     def start(self) -> None:
         """From now on, heavy work runs in other processes and notifications are sent."""
-        for part in (self._analyst.worker, self.learner.worker, self.notifier):
+        for part in (self._analyzer.worker, self.learner.worker, self.notifier):
             part.start()
 
     def reload(self, load: Callable[[], Config]) -> None:
@@ -262,5 +262,5 @@ class Service:
         """Work under way is dropped; what is in the queue stays there."""
         self.jobs.quiet = True
         self.store.database.close()
-        for part in (self._analyst.worker, self.learner.worker, self.notifier):
+        for part in (self._analyzer.worker, self.learner.worker, self.notifier):
             part.stop()

@@ -1,7 +1,6 @@
 """Match the names that someone wrote in a topology with the entities that have series."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,13 +9,11 @@ from functools import cached_property
 from itertools import chain
 
 from connectors.context import Context
+from connectors.entity_names import ADDRESS, name_stem, plain_name
 from rca_agent.window.entities import Entities
 from rca_agent.window.listing import listed
 from rca_agent.window.series import Series
 
-_ADDRESS = re.compile(r"^\w+://|(?:\.[\w-]+)?\.svc(?:\.[\w.]+)?(?::\d+)?/?$|:\d+/?$")
-_AFFIX = re.compile(r"^(?:svc|service|srv)[\W_]+|[\W_]*(?:svc|service)$|[\W_]+(?:srv|deployment|deploy|app)$")
-_PUNCTUATION = re.compile(r"(?<!\d)[\W_]+|[\W_]+(?!\d)")
 _SHORTEST_WITH_TYPO = 4
 _COMPARED = 5000  # entities searched for the nearest, which is slow
 
@@ -87,15 +84,15 @@ class _Spellings:
 
     @cached_property
     def _plain(self) -> dict[str, set[str]]:
-        return self._index(lambda name: [_plain(name)])
+        return self._index(lambda name: [plain_name(name)])
 
     @cached_property
     def _stems(self) -> dict[str, set[str]]:
-        return self._index(lambda name: [_stem(name)])
+        return self._index(lambda name: [name_stem(name)])
 
     @cached_property
     def _shortened(self) -> dict[str, set[str]]:
-        return self._index(lambda name: _without_a_letter(_stem(name)))
+        return self._index(lambda name: _without_a_letter(name_stem(name)))
 
     def _index(self, keys: Callable[[str], Iterable[str]]) -> dict[str, set[str]]:
         index = defaultdict(set)
@@ -105,31 +102,26 @@ class _Spellings:
         return index
 
     def same(self, written: str) -> str | None:
-        fitting = self._plain.get(_plain(written), ())
+        fitting = self._plain.get(plain_name(written), ())
         return min(fitting) if len(fitting) == 1 else None
 
     def find(self, written: str) -> str | None:
-        fitting = self._plain.get(_plain(written)) or self._stems.get(_stem(written)) or self._typos(written)
+        fitting = (
+            self._plain.get(plain_name(written))
+            or self._stems.get(name_stem(written))
+            or self._typos(written)
+        )
         return min(fitting) if len(fitting) == 1 else None
 
     def _typos(self, written: str) -> set[str]:
         """A changed letter is none: it too often makes another name, as of `carts` and `cards`."""
-        stem = _stem(written)
+        stem = name_stem(written)
         if len(stem) < _SHORTEST_WITH_TYPO:
             return set()
         swapped = (stem[:i] + stem[i + 1] + stem[i] + stem[i + 2 :] for i in range(len(stem) - 1))
         near = (self._stems.get(other, set()) for other in (*_without_a_letter(stem), *swapped))
         found = self._shortened.get(stem, set()).union(*near)
         return {name for name in found if _marks(name) == _marks(written)}
-
-
-def _plain(name: str) -> str:
-    """Separators between digits stay, since 10.1.11.1 is not 10.11.1.1."""
-    return _PUNCTUATION.sub("", unicodedata.normalize("NFKC", name).casefold())
-
-
-def _stem(name: str) -> str:
-    return _plain(_AFFIX.sub("", _ADDRESS.sub("", name.casefold()))) or name
 
 
 def _without_a_letter(stem: str) -> Iterator[str]:
@@ -139,4 +131,4 @@ def _without_a_letter(stem: str) -> Iterator[str]:
 
 def _marks(name: str) -> list[str]:
     """What tells siblings apart, as in `shard-a` and `db2`."""
-    return re.findall(r"\d+|(?<![^\W_])[a-z]{1,2}(?![^\W_])", _ADDRESS.sub("", name.casefold()))
+    return re.findall(r"\d+|(?<![^\W_])[a-z]{1,2}(?![^\W_])", ADDRESS.sub("", name.casefold()))

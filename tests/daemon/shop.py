@@ -9,7 +9,7 @@ import pandas as pd
 from benchmarks.daemon_rig import alert, noise
 from connectors.context import Context
 from connectors.protocol import Batch
-from rca_agent.daemon.answers.analyst import Analyst
+from rca_agent.daemon.answers.analyzer import Analyzer
 from rca_agent.daemon.incident import utc
 from rca_agent.report.model import Cause, Evidence, Report
 
@@ -73,7 +73,7 @@ def dictate(monkeypatch, began):
             "cause_found", utc(question.at), question.target, onset, [cause], list(map(moved, names[1:]))
         )
 
-    monkeypatch.setattr(Analyst, "analyze", analyze)
+    monkeypatch.setattr(Analyzer, "analyze", analyze)
     return answers
 
 

@@ -9,7 +9,7 @@ from benchmarks.daemon_rig import Clock, Fleet, alert
 from connectors.context import Gap
 from connectors.protocol import Batch
 from rca_agent.config.daemon import BudgetSettings, DaemonSettings
-from rca_agent.daemon.history.budget import Admission, Pace
+from rca_agent.daemon.history.budget import Admission, Throttle
 from rca_agent.daemon.history.window import RollingWindow
 
 
@@ -110,15 +110,15 @@ def test_what_the_budget_left_out_is_said_in_status_metrics_and_report(rig, monk
 
 
 def test_costly_work_runs_less_often_and_says_so():
-    pace = Pace("Learning", clock := Clock())
-    pace.spent(cpu_seconds=10, interval=600, budget=BudgetSettings(cpus=0.1))
-    assert pace.is_due() and pace.note is None
-    pace.spent(cpu_seconds=50, interval=600, budget=BudgetSettings(cpus=0.1))
-    assert "every 1000 s instead of every 600 s" in pace.note
+    throttle = Throttle("Learning", clock := Clock())
+    throttle.spent(cpu_seconds=10, interval=600, budget=BudgetSettings(cpus=0.1))
+    assert throttle.is_due() and throttle.note is None
+    throttle.spent(cpu_seconds=50, interval=600, budget=BudgetSettings(cpus=0.1))
+    assert "every 1000 s instead of every 600 s" in throttle.note
     clock.now += 900
-    assert not pace.is_due()
+    assert not throttle.is_due()
     clock.now += 60
-    assert pace.is_due()
+    assert throttle.is_due()
 
 
 def test_under_churn_nothing_piles_up(rig):

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.daemon_rig import alert
-from rca_agent.daemon.answers.analyst import Analyst
+from rca_agent.daemon.answers.analyzer import Analyzer
 
 MAPS = pytest.mark.parametrize("mapped", [True, False], ids=["calls known", "calls unknown"])
 
@@ -183,7 +183,7 @@ def test_a_firing_alert_is_never_told_that_nothing_is_wrong(night, name, elsewhe
 
 
 def test_an_alert_whose_analysis_is_given_up_is_still_told(night, monkeypatch):
-    monkeypatch.setattr(Analyst, "analyze", lambda *_: 1 / 0)
+    monkeypatch.setattr(Analyzer, "analyze", lambda *_: 1 / 0)
     night.fire("HighLatency", "web")
     (message,) = night.until(2000).messages()
     assert "The analysis failed" in message["text"] and night.store.incident("1").error
@@ -230,8 +230,8 @@ def test_late_data_is_analysed_after_the_alert_has_resolved(rig, night, lag):
 
 
 def test_a_storm_shares_analyses_and_hides_no_other_fault(rig, night, monkeypatch):
-    calls, analyze = [], Analyst.analyze
-    monkeypatch.setattr(Analyst, "analyze", lambda *given: calls.append(1) or analyze(*given))
+    calls, analyze = [], Analyzer.analyze
+    monkeypatch.setattr(Analyzer, "analyze", lambda *given: calls.append(1) or analyze(*given))
     night.fault("payments", "cpu", 60)
     night.fault("auth", "memory", 120)
     night.until(180)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from rca_agent.daemon.answers.analyst import Analyst
+from rca_agent.daemon.answers.analyzer import Analyzer
 from rca_agent.daemon.incident import utc
 from rca_agent.daemon.outages import Answered, Finding, finding_of, outages
 from rca_agent.report.model import Cause, Evidence, Report
@@ -154,7 +154,7 @@ def test_a_second_spell_of_one_cause_is_a_flap_only_if_it_is_the_same_trouble(se
 def test_an_outage_absorbs_no_alert_whose_series_did_not_follow_it(night, says, monkeypatch, moved, causes):
     says |= {"web": "db", "auth": "db"}
     page(night, "web")
-    dictated = Analyst.analyze
+    dictated = Analyzer.analyze
 
     def doubtful(*given):
         report = dictated(*given)
@@ -169,6 +169,6 @@ def test_an_outage_absorbs_no_alert_whose_series_did_not_follow_it(night, says, 
             target_change="clear" if moved else "faint",
         )
 
-    monkeypatch.setattr(Analyst, "analyze", doubtful)
+    monkeypatch.setattr(Analyzer, "analyze", doubtful)
     page(night, "auth")
     assert night.until(120).causes() == causes

@@ -8,7 +8,7 @@ import rca_agent
 from benchmarks.daemon_rig import alert
 from connectors.sources import Sources
 from connectors.survey import FiringAlert
-from rca_agent.daemon.answers.analyst import Analyst
+from rca_agent.daemon.answers.analyzer import Analyzer
 from rca_agent.daemon.errors import Crashed
 from rca_agent.daemon.history.baseline import with_past
 from rca_agent.daemon.history.window import RollingWindow
@@ -275,16 +275,16 @@ def test_an_incident_that_resolves_during_an_analysis_is_not_revised(rig, monkey
 
 
 def test_the_worker_is_prepared_once_and_again_for_a_new_graph_or_a_new_process(rig, monkeypatch):
-    analyst, jobs = Analyst(), []
-    monkeypatch.setattr(analyst.worker, "call", lambda job, timeout: jobs.append(job))
+    analyzer, jobs = Analyzer(), []
+    monkeypatch.setattr(analyzer.worker, "call", lambda job, timeout: jobs.append(job))
     window = RollingWindow(rig.source, rig.config().daemon, rig.clock)
     window.refresh()
 
     def preparations(learned_at):
         jobs.clear()
-        analyst.keep_warm(window, ScheduledGraph.of(Graph("pc", (), ()), learned_at, 0), rig.config())
+        analyzer.keep_warm(window, ScheduledGraph.of(Graph("pc", (), ()), learned_at, 0), rig.config())
         return len(jobs)
 
     assert [preparations(learned_at) for learned_at in (1, 1, 2)] == [3, 0, 1]
-    analyst.worker.spawns += 1
+    analyzer.worker.spawns += 1
     assert [preparations(2), preparations(2)] == [3, 0]

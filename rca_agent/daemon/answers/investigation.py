@@ -1,4 +1,4 @@
-"""From an incident, or a question, to a report: find the series, pick the graph, ask the analyst."""
+"""From an incident, or a question, to a report: find the series, pick the graph, ask the analyzer."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from rca_agent.analysis import quiet_history
 from rca_agent.config import Config
 from rca_agent.daemon.alerts import grouping
 from rca_agent.daemon.alerts.triggers import WATCHED_SERIES
-from rca_agent.daemon.answers.analyst import Analyst, Question
+from rca_agent.daemon.answers.analyzer import Analyzer, Question
 from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.history.baseline import with_past
 from rca_agent.daemon.history.budget import explain_left_out
@@ -40,7 +40,7 @@ class Investigation:
     sources: Sources
     window: RollingWindow
     store: Store
-    analyst: Analyst
+    analyzer: Analyzer
 
     def about_alert(self, alert: Alert, at: float, ask_source: bool = True) -> Question:
         batch, began = self.history(at), min(alert.starts_at.timestamp(), at)
@@ -65,7 +65,7 @@ class Investigation:
 
     def answer_with_graph(self, question: Question) -> tuple[Report, ScheduledGraph | None]:
         report, scheduled = with_unspoilt_graph(
-            lambda graph: self.analyst.analyze(question, graph, self.config),
+            lambda graph: self.analyzer.analyze(question, graph, self.config),
             lambda time: self._graph_before(time, question),
             question.began,
             self.window.step or 0,

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from connectors.errors import InputError, SourceError
+from rca_agent.daemon.answers.alert_analysis import AlertAnalysis
 from rca_agent.daemon.answers.answer import Answer
-from rca_agent.daemon.answers.inquirer import Inquirer
 from rca_agent.daemon.answers.investigation import Investigation
 from rca_agent.daemon.errors import Crashed
 from rca_agent.daemon.health.jobs import explain
@@ -77,37 +77,37 @@ class Responder:
             answers += map(self._ask, queue.peers(self._database, inquiry, _MOST_PEERS))
         self._keep(answers)
 
-    def _ask(self, inquiry: Inquiry) -> tuple[Inquirer, Answer]:
-        inquirer = Inquirer(self.investigation, inquiry, self.clock())
-        return inquirer, inquirer.answer()
+    def _ask(self, inquiry: Inquiry) -> tuple[AlertAnalysis, Answer]:
+        analysis = AlertAnalysis(self.investigation, inquiry, self.clock())
+        return analysis, analysis.answer()
 
     def _answer_from_memory(self, inquiry: Inquiry) -> None:
         """The fault may have taken the source down too. What was read until then may be enough."""
         end = self.investigation.window.end
         if inquiry.report or end is None or end < inquiry.alert.starts_at.timestamp() - _STILL_TELLING:
             return
-        inquirer = Inquirer(self.investigation, inquiry, self.clock(), ask_source=False)
+        analysis = AlertAnalysis(self.investigation, inquiry, self.clock(), ask_source=False)
         with suppress(InputError):
-            answer = inquirer.answer()
+            answer = analysis.answer()
             if answer.report.top_cause:
                 note = "The source did not answer, so this rests on what was read before. It will be revised."
-                self._keep([(inquirer, replace(answer, complete=False).noting(note))])
+                self._keep([(analysis, replace(answer, complete=False).noting(note))])
 
-    def _keep(self, answers: Sequence[tuple[Inquirer, Answer]]) -> None:
+    def _keep(self, answers: Sequence[tuple[AlertAnalysis, Answer]]) -> None:
         now, within = self.clock(), self.investigation.config.daemon.incidents.group_within
         prepared = [
             (one, answer, one.finding(answer), self._unexplained(one, answer)) for one, answer in answers
         ]
         fresh = [(one.inquiry.id, answer) for one, answer in answers if answer.report != one.inquiry.report]
         with self._database.write() as db:
-            for inquirer, answer, finding, unexplained in prepared:
-                inquiry, report = inquirer.inquiry, answer.report
+            for analysis, answer, finding, unexplained in prepared:
+                inquiry, report = analysis.inquiry, answer.report
                 if report != inquiry.report:
                     queue.add_report(db, inquiry.id, report, finding, now)
-                due = self._next_look(inquiry, inquirer.at, answer.complete)
+                due = self._next_look(inquiry, analysis.at, answer.complete)
                 queue.reschedule(db, inquiry, due, settled=answer.complete and report.top_cause is not None)
                 queue.ask_apart(db, inquiry.id, unexplained, now)
-            incidents = regroup(db, [inquirer.inquiry.id for inquirer, _ in answers], within, now)
+            incidents = regroup(db, [analysis.inquiry.id for analysis, _ in answers], within, now)
             busy = queue.waiting(db) > _BUSY
         self.reported()  # before the inputs, since the message is urgent
         for id, answer in fresh:
@@ -116,17 +116,17 @@ class Responder:
             if not busy and (inputs := answer.packed_inputs()):
                 queue.add_inputs(self._database, id, report, inputs)
 
-    def _unexplained(self, inquirer: Inquirer, answer: Answer) -> list[str]:
+    def _unexplained(self, analysis: AlertAnalysis, answer: Answer) -> list[str]:
         """Of the entities in a storm, those that its answer does not account for; the abnormal ones first."""
-        if inquirer.inquiry.alert_count == 1:
+        if analysis.inquiry.alert_count == 1:
             return []
-        report, finding = answer.report, inquirer.finding(answer)
+        report, finding = answer.report, analysis.finding(answer)
         abnormal = {one.entity for one in report.causes} | {one.entity for one in report.affected}
         abnormal |= {one.evidence.entity for one in report.unrelated}
         names = [
             name
-            for name in queue.other_subjects(self._database, inquirer.inquiry.id)
-            if inquirer.is_measured(name) and not finding.explains(name)
+            for name in queue.other_subjects(self._database, analysis.inquiry.id)
+            if analysis.is_measured(name) and not finding.explains(name)
         ]
         return sorted(names, key=lambda name: name not in abnormal)[:_MOST_ASKED_APART]
 

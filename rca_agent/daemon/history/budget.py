@@ -71,7 +71,7 @@ def explain_left_out(left_out: Counter[str]) -> list[str]:
     ]
 
 
-class Pace:
+class Throttle:
     """Spaces out a job so that it averages half of the CPU budget. Refreshing and learning have one each."""
 
     def __init__(self, work: str, clock: Callable[[], float]) -> None:

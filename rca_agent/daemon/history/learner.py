@@ -14,7 +14,7 @@ from rca_agent.config import Config
 from rca_agent.daemon.health.jobs import Jobs
 from rca_agent.daemon.health.logs import log
 from rca_agent.daemon.history.baseline import with_past
-from rca_agent.daemon.history.budget import Pace
+from rca_agent.daemon.history.budget import Throttle
 from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.store import Store
 from rca_agent.daemon.store.graphs import ScheduledGraph
@@ -26,21 +26,21 @@ from rca_agent.window.series import forget_names
 
 class Learner:
     def __init__(self, store: Store, jobs: Jobs, clock: Callable[[], float]) -> None:
-        self.worker, self.pace = Worker("learning", niceness=8), Pace("Learning", clock)
+        self.worker, self.throttle = Worker("learning", niceness=8), Throttle("Learning", clock)
         self._store, self._jobs, self._clock = store, jobs, clock
 
     def learn_if_due(self, window: RollingWindow, config: Config) -> None:
-        if len(window.batch.frame) < MIN_ROWS or not self.pace.is_due():
+        if len(window.batch.frame) < MIN_ROWS or not self.throttle.is_due():
             return
         last, interval = self._store.graphs.newest(), config.daemon.relearn_interval
         if last and is_current(last, config):
             age = self._clock() - last.learned_at.timestamp()
             if 0 <= age < interval or (window.end or 0) <= last.data_end.timestamp():
                 return
-        self.pace.wait(min(interval, 60))  # too few rows may be quiet
+        self.throttle.wait(min(interval, 60))  # too few rows may be quiet
         self._jobs.run("learn", lambda: self._learn(window, config, last))
         if self._jobs["learn"].error:
-            self.pace.wait(interval)
+            self.throttle.wait(interval)
 
     def _learn(self, window: RollingWindow, config: Config, previous: ScheduledGraph | None) -> None:
         batch = with_past(window.batch, self._store, closed_before=None)
@@ -51,7 +51,7 @@ class Learner:
         new, cpu_seconds = self.worker.call(job, config.daemon.work_timeout)
         if new:
             self._store.graphs.add(new, keep_for=window.span)
-            self.pace.spent(cpu_seconds, config.daemon.relearn_interval, config.daemon.budget)
+            self.throttle.spent(cpu_seconds, config.daemon.relearn_interval, config.daemon.budget)
             log("learned", method=config.analysis.method, series=batch.frame.shape[1], edges=new.edge_count)
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from connectors.errors import SourceError
 from rca_agent.config.daemon import DaemonSettings
 from rca_agent.daemon.health.jobs import Jobs
-from rca_agent.daemon.history.budget import Pace
+from rca_agent.daemon.history.budget import Throttle
 from rca_agent.daemon.history.window import RollingWindow
 
 _FAILURE_SECONDS = 2  # for this long, the incidents in the queue share one failed refresh
@@ -16,7 +16,7 @@ _SLOW_SECONDS = 10
 
 class Refresher:
     def __init__(self, jobs: Jobs, clock: Callable[[], float]) -> None:
-        self.pace = Pace("Refreshing", clock)
+        self.throttle = Throttle("Refreshing", clock)
         self._jobs = jobs
         self._failed: tuple[float, str] | None = None
 
@@ -35,14 +35,14 @@ class Refresher:
         self, window: RollingWindow, settings: DaemonSettings, then: Callable[[], None]
     ) -> None:
         """`then` runs on the fresh window, and counts toward the same budget."""
-        if not self.pace.is_due():
+        if not self.throttle.is_due():
             return
         started, filling, self._failed = time.process_time(), window.end is None, None
         with suppress(Exception):  # `jobs` has recorded it
             self.refresh(window)
             then()
         if not filling:
-            self.pace.spent(time.process_time() - started, settings.refresh_interval, settings.budget)
+            self.throttle.spent(time.process_time() - started, settings.refresh_interval, settings.budget)
 
     def problems(self, window: RollingWindow) -> list[str]:
         """Beside the job's own error, which would outdate what the last fetch found."""

@@ -31,7 +31,7 @@ class Question:
     began: float  # the best guess at the onset, before any analysis
 
 
-class Analyst:
+class Analyzer:
     def __init__(self) -> None:
         self.worker = Worker("the analysis", niceness=2)
         self._spawns: int | None = None  # of the worker, when it was last warmed

@@ -8,7 +8,7 @@ from connectors.errors import InputError
 from connectors.protocol import Batch
 from rca_agent.daemon.alerts import grouping
 from rca_agent.daemon.answers import episode
-from rca_agent.daemon.answers.analyst import Question
+from rca_agent.daemon.answers.analyzer import Question
 from rca_agent.daemon.answers.answer import Answer
 from rca_agent.daemon.answers.investigation import Investigation
 from rca_agent.daemon.cases.inputs import remember
@@ -26,7 +26,7 @@ _NOT_FOUND = "The series behind this alert was not found"
 
 
 @dataclass(frozen=True)
-class Inquirer:
+class AlertAnalysis:
     investigation: Investigation
     inquiry: Inquiry
     now: float

@@ -24,7 +24,7 @@ _ON_DEMAND_SECONDS = 600
 
 
 @dataclass
-class Checkup:
+class HealthCheck:
     store: Store
     jobs: Jobs
     refresher: Refresher
@@ -49,11 +49,11 @@ class Checkup:
 
     def status(self, window: RollingWindow, notifier: Notifier) -> Status:
         now, (rows, series) = self.clock(), window.batch.frame.shape
-        paces = (self.refresher.pace.note, self.learner.pace.note)
+        throttled = (self.refresher.throttle.note, self.learner.throttle.note)
         status = Status(
             started_at=self._started_at,
             problems=[],
-            left_out=[*explain_left_out(window.left_out), *filter(None, paces)],
+            left_out=[*explain_left_out(window.left_out), *filter(None, throttled)],
             jobs=self.jobs.all(),
             series=series,
             dropped_series=window.left_out.total(),

@@ -1,0 +1,18 @@
+"""One entity under the spellings that different tools give it."""
+
+import re
+import unicodedata
+
+ADDRESS = re.compile(r"^\w+://|(?:\.[\w-]+)?\.svc(?:\.[\w.]+)?(?::\d+)?/?$|:\d+/?$")
+_AFFIX = re.compile(r"^(?:svc|service|srv)[\W_]+|[\W_]*(?:svc|service)$|[\W_]+(?:srv|deployment|deploy|app)$")
+_PUNCTUATION = re.compile(r"(?<!\d)[\W_]+|[\W_]+(?!\d)")
+
+
+def plain_name(name: str) -> str:
+    """Without case and punctuation. Separators between digits stay, since 10.1.11.1 is not 10.11.1.1."""
+    return _PUNCTUATION.sub("", unicodedata.normalize("NFKC", name).casefold())
+
+
+def name_stem(name: str) -> str:
+    """Also without the parts of an address, and without an affix such as `-svc`."""
+    return plain_name(_AFFIX.sub("", ADDRESS.sub("", name.casefold()))) or name
