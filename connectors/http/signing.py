@@ -1,4 +1,4 @@
-"""AWS Signature Version 4, which Amazon's managed Prometheus asks of every request."""
+"""AWS Signature Version 4, which Amazon's managed stores ask of every request."""
 
 import threading
 from typing import Any
@@ -6,20 +6,18 @@ from typing import Any
 import requests
 
 from connectors.errors import InputError, SourceError
-from connectors.prometheus.settings import SigV4Settings
-
-_SERVICE = "aps"
+from connectors.http.settings import SigV4Settings
 
 
 class Signer:
-    def __init__(self, settings: SigV4Settings) -> None:
+    def __init__(self, settings: SigV4Settings, service: str) -> None:
         try:
             from botocore.session import Session
         except ImportError:
             raise InputError(
-                "Amazon's Prometheus needs signed requests. Install the extra: pip install 'rca-agent[aws]'."
+                "Amazon's stores need signed requests. Install the extra: pip install 'rca-agent[aws]'."
             ) from None
-        self._region, self._lock = settings.region, threading.Lock()
+        self._service, self._region, self._lock = service, settings.region, threading.Lock()
         self._aws: Any = Session(profile=settings.profile)
         if settings.access_key and settings.secret_key:
             self._aws.set_credentials(settings.access_key, settings.secret_key.get_secret_value())
@@ -30,7 +28,7 @@ class Signer:
 
         kind = {name: value for name, value in request.headers.items() if name.lower() == "content-type"}
         signed = AWSRequest(request.method, request.url, kind, request.body)
-        SigV4Auth(self._credentials(), _SERVICE, self._region).add_auth(signed)
+        SigV4Auth(self._credentials(), self._service, self._region).add_auth(signed)
         request.headers.update(signed.headers.items())
 
     def _credentials(self) -> Any:

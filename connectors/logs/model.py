@@ -1,0 +1,63 @@
+"""What a comparison of logs is given, and what it returns. Times are Unix seconds."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Level = Literal["error", "warning", "info"]
+
+
+@dataclass(frozen=True)
+class Period:
+    """From `start` up to, but not including, `end`."""
+
+    start: float
+    end: float
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The entity whose logs are read, by its bare name."""
+
+    name: str
+    namespace: str | None = None
+    is_node: bool = False
+
+
+@dataclass(frozen=True)
+class LogEntry:
+    time: float
+    text: str
+
+
+@dataclass(frozen=True)
+class LogPattern:
+    """Lines that differ only in their variable parts. Its texts are masked, and not to be trusted."""
+
+    template: str
+    level: Level
+    count: int
+    quiet_count: int
+    exact: bool  # false where lines were counted by the pattern's fixed words, without being read
+    is_new: bool
+    ratio: float | None  # of its rate in the incident to its rate before; None if it was not seen before
+    first_time: float
+    example: str
+    query: str | None = None
+    link: str | None = None
+
+
+@dataclass(frozen=True)
+class LogComparison:
+    """Only when it has neither patterns nor notes is it known that the logs show nothing new."""
+
+    patterns: tuple[LogPattern, ...] = ()
+    incident_lines: int = 0
+    quiet_lines: int = 0
+    lines_read: int = 0
+    notes: tuple[str, ...] = ()
+    query: str | None = None
+    link: str | None = None

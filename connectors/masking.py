@@ -1,0 +1,136 @@
+"""Replaces the usual forms of secrets and personal data in a text with a word such as `<secret>`.
+
+Every expression starts only at the beginning of a word or has a bounded length, so time is linear.
+"""
+
+import re
+from collections.abc import Callable
+from ipaddress import ip_address
+
+_SECRET_NAME = (
+    r"pass(?:word|wd|phrase|code)?|pwd|secret|token|credentials?|signature|sig|otp|pin|cvv|cvc|dsn|jwt"
+    r"|(?:api|access|secret|private|account|license|encryption|signing|master|auth|app)[_ -]?key(?:_?id)?"
+    r"|auth|sess(?:ion)?(?:[_.-]?(?:id|key))?|sid"
+)
+_PERSONAL_NAME = (
+    r"(?:first|last|full|given|family|sur|user|customer|holder)[_.-]?name|(?:phone|mobile)(?:[_-]?n(?:umber|o))?"
+    r"|(?:card|account|passport)[_-]?n(?:umber|o)|ssn|iban|dob|date[_-]?of[_-]?birth|birth[_-]?(?:date|day)"
+    r"|(?:street|home|billing|shipping|postal)[_-]?address|street|e-?mail"
+)
+# Quoted, also within another JSON string; a list or a mapping; or up to the next separator.
+_VALUE = (
+    r"""\\+"(?:[^\\\n]|\\++(?!"))*+(?:\\+")?|b?"(?:[^"\\\n]|\\.)*+"?|b?'(?:[^'\\\n]|\\.)*+'?"""
+    r"""|\[[^\]\n]*+\]?|\{[^}\n]*+\}?|(?:[^\s"',;&]|[,;&](?![\s"']|[\w.-]{1,40}=|$))++"""
+)
+_ASSIGNS = r"""(?:\\*+["'])?\]?[ \t]{0,8}(?:=>|=|:(?!:)|%3D)[ \t]{0,8}"""
+# `bypass` and `design` do not end in a secret's name; `dbPass`, `DB_PASS` and `PGPASSWORD` do.
+_NAME_START = r"(?:(?<![a-z])|(?-i:(?<=[a-z])(?=[A-Z]))|(?=password|passwd|secret|token|apikey|sessi))"
+_TOKENS = (
+    r"eyJ[\w-]{6,}+\.[\w.-]++",  # JSON Web Token
+    r"(?:AKIA|ASIA)[A-Z0-9]{16}",
+    r"(?:gh[pousr]_|github_pat_|glpat-|glsa_|glc_|xox[a-z]-|xapp-|npm_|pypi-|hf_|hvs\.|whsec_)[\w-]{10,}+",
+    r"(?:[sr]k_(?:live|test)_|sk-|AIza|ya29\.|SG\.)[\w.-]{16,}+",
+)
+# Words that follow "token:" or "auth:" in an error message, and are the very thing that a reader needs.
+_PROSE = re.compile(
+    r"(?:invalid|expired|failed|error|missing|cannot|could|unable|not|no|context|connection|dial|timeout"
+    r"|unauthorized|denied|null|none|nil|true|false):?",
+    re.IGNORECASE,
+)
+
+
+def _assignment(names: str) -> re.Pattern[str]:
+    return re.compile(rf"({_NAME_START}(?:{names}){_ASSIGNS})(?!<\w+>)({_VALUE})", re.IGNORECASE)
+
+
+def _value_as(word: str) -> Callable[[re.Match[str]], str]:
+    def replace(match: re.Match[str]) -> str:
+        if "=" not in match[1] and _PROSE.fullmatch(match[2]):
+            return match[0]
+        quote = opening[0] if (opening := re.match(r"""\\*["']""", match[2])) else ""
+        return f"{match[1]}{quote}{word}{quote}"
+
+    return replace
+
+
+def _card(match: re.Match[str]) -> str:
+    """By Luhn's check digit."""
+    digits = [int(digit) for digit in reversed(match[0]) if digit.isdigit()]
+    total = sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])
+    return match[0] if total % 10 else "<card>"
+
+
+def _public_address(match: re.Match[str]) -> str:
+    """A private address names a machine, which a reader needs. A public one may name a person."""
+    try:
+        return "<ip>" if ip_address(match[0]).is_global else match[0]
+    except ValueError:
+        return match[0]
+
+
+def _random_key(match: re.Match[str]) -> str:
+    """Random letters change case about every second character, and the words of a class's name do not."""
+    changes = len(re.findall(r"[a-z](?=[A-Z0-9])|[A-Z](?=[A-Z]?[0-9])|[0-9](?=[A-Za-z])", match[0]))
+    mixed = match[0].lower() != match[0] != match[0].upper()
+    has_digit_or_no_words = re.search(r"\d", match[0]) or not re.search(r"[a-z]{6}", match[0])
+    return "<secret>" if mixed and has_digit_or_no_words and changes * 5 >= len(match[0]) else match[0]
+
+
+_RULES: tuple[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]], ...] = (
+    (
+        re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z -]{0,50}|\Z)", re.DOTALL),
+        "<secret>",
+    ),
+    (re.compile(r"(://)[^\s/:@\"']{0,200}:(?!\d{1,5}/)[^\s\"']{1,200}@"), r"\1<secret>@"),
+    (re.compile(r"(://)[^\s/:@\"'<]{1,200}@"), r"\1<secret>@"),
+    (re.compile(r"(?<![\w.-])[\w.-]{1,64}:\S{1,200}@(?=(?:tcp|unix)\()"), "<secret>@"),  # Go's MySQL driver
+    (re.compile(r"(hooks\.slack\.com/\w+/|/api/webhooks/|api\.telegram\.org/bot)[\w/:-]+"), r"\1<secret>"),
+    (
+        re.compile(
+            rf"""((?:authorization|cookie){_ASSIGNS}\[?(?:\\*+["'])?)(?:[^"'\n\\]|(?<==)\\?"[^"\n]*+")++""",
+            re.I,
+        ),
+        r"\1<secret>",
+    ),
+    (re.compile(r"\b((?:[Bb]earer|Basic) )(?![A-Z]?[a-z]+\b(?![.=+/-]\w))[\w.~+/=-]{8,}"), r"\1<secret>"),
+    (re.compile(rf"(?<![\w-])(?:{'|'.join(_TOKENS)})"), "<secret>"),
+    (_assignment(_SECRET_NAME), _value_as("<secret>")),
+    (
+        re.compile(
+            rf"""(--[\w-]{{0,30}}(?:password|token|secret|api-key) """
+            rf"""|(?:password|identified by) (?=['"]))({_VALUE})""",
+            re.I,
+        ),
+        _value_as("<secret>"),
+    ),
+    (re.compile(r"(<[\w:]{0,30}(?:password|secret|token|apikey)>)[^<\n]{1,500}(?=</)", re.I), r"\1<secret>"),
+    (
+        re.compile(
+            r"(?<![\w.%+-])[\w.%+-]{1,64}(?:@|%40)(?:[\w-]{1,63}\.){1,8}(?!service\b)[A-Za-z]{2,24}\b"
+        ),
+        "<email>",
+    ),
+    (_assignment(_PERSONAL_NAME), _value_as("<personal>")),
+    (re.compile(r"(?<![\w.-])[2-6]\d{3}(?:\d{9,15}|([ -])\d{4,6}\1\d{4,5}(?:\1\d{4})?)(?![\w-])"), _card),
+    (re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4})(?: ?\d{4}){2,6}(?: ?[A-Z0-9]{1,3})?\b"), "<iban>"),
+    (re.compile(r"(?<![\w-])\d{3}-\d\d-\d{4}(?![\w-])"), "<ssn>"),
+    (
+        re.compile(
+            r"(?<![\w+])\+[1-9](?:[ ()-]{0,2}\d){7,14}\b|(?<![\w-])(?:\(\d{3}\) ?|\d{3}-)\d{3}-\d{4}(?![\w-])"
+        ),
+        "<phone>",
+    ),
+    (
+        re.compile(
+            r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\w)|(?<![\w:])[23][0-9a-fA-F]{3}(?::[0-9a-fA-F]{0,4}){2,7}(?![\w:])"
+        ),
+        _public_address,
+    ),
+    (re.compile(r"(?<![\w+/-])[\w+/-]{32,}+={0,2}"), _random_key),
+)
+
+
+def mask(text: str) -> str:
+    for form, replacement in _RULES:
+        text = form.sub(replacement, text)
+    return text
