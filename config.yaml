@@ -15,9 +15,9 @@ sources: []
 #   password: null
 #   # File that holds the password; read for each request.
 #   password_file: null
-#   # Sign requests for Amazon's managed Prometheus. On by itself for the address of a workspace.
+#   # Sign requests for Amazon's managed Prometheus or OpenSearch. On by itself for a workspace.
 #   sigv4: null
-#   #   # AWS region of the workspace.
+#   #   # AWS region of the service.
 #   #   region: ...
 #   #   # AWS profile. Without it or keys, credentials are found as the AWS CLI finds them.
 #   #   profile: null
@@ -79,9 +79,9 @@ sources: []
 #   #   password: null
 #   #   # File that holds the password; read for each request.
 #   #   password_file: null
-#   #   # Sign requests for Amazon's managed Prometheus. On by itself for the address of a workspace.
+#   #   # Sign requests for Amazon's managed Prometheus or OpenSearch. On by itself for a workspace.
 #   #   sigv4: null
-#   #   #   # AWS region of the workspace.
+#   #   #   # AWS region of the service.
 #   #   #   region: ...
 #   #   #   # AWS profile. Without it or keys, credentials are found as the AWS CLI finds them.
 #   #   #   profile: null
