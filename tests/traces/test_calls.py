@@ -3,11 +3,15 @@
 import pytest
 
 from connectors.errors import SourceError
-from connectors.traces.calls import read_calls
+from connectors.traces.calls import between_entities, read_calls
 from lab.standin import Reply
 from tests.traces.stores import START, Jaeger2, Span, Trace
 
 NOW = START + 60
+
+
+def calls_of(settings, entities=()):
+    return set(between_entities(read_calls(settings, NOW), entities, settings))
 
 
 def call(caller, *callees):
@@ -32,12 +36,12 @@ def shop():
 
 def test_calls_are_read_from_traces_where_the_store_lists_none(store, serve):
     entities = ["web", "cart", "db", "mail", "proxy"]
-    assert read_calls(serve(store([shop()])), entities, NOW) == {
+    assert calls_of(serve(store([shop()])), entities) == {
         ("web", "cart"),
         ("cart", "db"),
         ("cart", "tax"),
     }
-    assert read_calls(serve(store([])), entities, NOW) == set()
+    assert calls_of(serve(store([])), entities) == set()
 
 
 def test_namespaces_and_stated_names(serve):
@@ -45,7 +49,7 @@ def test_namespaces_and_stated_names(serve):
     settings = serve(Jaeger2(traces), names={"shop": "php"})
 
     def callees(*entities):
-        return {callee for _, callee in read_calls(settings, entities, NOW)}
+        return {callee for _, callee in calls_of(settings, entities)}
 
     assert callees("prod/cart", "test/cart", "prod/db", "test/db") == {"prod/cart", "test/cart", "shop", "db"}
     assert callees("cart") == {"cart.prod", "cart.test", "shop", "db"}
@@ -60,16 +64,16 @@ def test_jaegers_own_list_is_added_and_may_be_missing(serve):
     links = Reply(200, {"data": [{"parent": "cron", "child": "db"}, {"parent": "db", "child": "db"}]})
     for reply, listed in ((links, {("cron", "db")}), (Reply(404), set()), (Reply(500, b"no table"), set())):
         settings = serve(listing(reply, [call("web", "db")]), type="jaeger")
-        assert read_calls(settings, [], NOW) == {("web", "db"), *listed}
+        assert calls_of(settings) == {("web", "db"), *listed}
 
 
 def test_too_many_calls_are_refused(serve):
     links = Reply(200, {"data": [{"parent": "web", "child": f"job-{number}"} for number in range(20_001)]})
     with pytest.raises(SourceError, match="more than 20,000 calls"):
-        read_calls(serve(listing(links), type="jaeger"), [], NOW)
+        calls_of(serve(listing(links), type="jaeger"))
 
 
 def test_one_run_reads_a_bounded_number_of_traces(serve):
     jaeger = Jaeger2([call(f"web{number}", f"db{number}") for number in range(50)])
-    assert 2 <= len(read_calls(serve(jaeger, max_traces=20), [], NOW)) <= 4
+    assert 2 <= len(calls_of(serve(jaeger, max_traces=20))) <= 4
     assert sum(request.path == "/api/v3/traces" for request in jaeger.requests) == 4

@@ -34,7 +34,7 @@ def from_request(first, healthy, broken):
 
 def test_a_store_that_is_down_is_named(store):
     settings = TraceSettings(type=store.type, url=free_address(), timeout=0.2)
-    for ask in (compared, check_traces, lambda settings: read_calls(settings, [], INCIDENT[1])):
+    for ask in (compared, check_traces, lambda settings: read_calls(settings, INCIDENT[1])):
         with pytest.raises(SourceError, match=f"cannot reach {settings.url}"):
             ask(settings)
 
