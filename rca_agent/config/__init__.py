@@ -7,6 +7,7 @@ from pydantic import Field, ValidationError, model_validator
 from connectors.errors import InputError
 from connectors.plugins import SourceSettings
 from connectors.settings import Section
+from connectors.traces.settings import TraceSettings
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.config.cluster import ClusterSettings
 from rca_agent.config.daemon import DaemonSettings
@@ -22,6 +23,9 @@ class Config(Section):
 
     topology: TopologySettings = Field(default_factory=TopologySettings)
     """Calls and placement that you declare, beside those that are found."""
+
+    traces: TraceSettings | None = None
+    """Where the daemon reads calls and a suspect's traces: Jaeger or Tempo."""
 
     analysis: AnalysisSettings = Field(default_factory=AnalysisSettings)
     """How graphs are learned and causes are ranked."""

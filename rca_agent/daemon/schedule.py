@@ -41,6 +41,7 @@ class Schedule:
             service.keep_warm: _TICK_SECONDS,
             service.learn: _TICK_SECONDS,
             service.save_cases: min(refresh, 5),
+            service.read_traced_calls: _TICK_SECONDS,
             service.tidy: _TIDY_SECONDS,
         }
         for job, seconds in jobs.items():

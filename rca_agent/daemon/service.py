@@ -29,6 +29,7 @@ from rca_agent.daemon.history.atlas import Atlas
 from rca_agent.daemon.history.baseline import with_past
 from rca_agent.daemon.history.learner import Learner
 from rca_agent.daemon.history.refresher import Refresher
+from rca_agent.daemon.history.traced import TracedCalls
 from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.incident import Delivery, checked_cause, spelled_as, utc
 from rca_agent.daemon.notifications import Notifier
@@ -61,7 +62,8 @@ class Service:
         self.refresher, self._analyzer = Refresher(self.jobs, clock), Analyzer()
         self.learner = Learner(self.store, self.jobs, clock)
         window = RollingWindow(sources, config.daemon, clock)
-        self.investigation = Investigation(config, sources, window, self.store, self._analyzer)
+        self._traced = TracedCalls(self.jobs, clock)
+        self.investigation = Investigation(config, sources, window, self.store, self._analyzer, self._traced)
         self.notifier = Notifier(config.notifications, self.store.database.path)
         self.atlas = Atlas(self.store, lambda: Batch(self.window.batch.frame, self.context()))
         self.work_arrived = threading.Event()
@@ -154,7 +156,7 @@ class Service:
         return sorted(self.window.batch.frame.columns)
 
     def context(self) -> Context:
-        return self.config.topology.declared.over(self.window.batch.context)
+        return self.config.topology.declared.over(self._traced.context).over(self.window.batch.context)
 
     def problems(self) -> list[str]:
         return self._health.problems(self.window, self.notifier)
@@ -176,6 +178,9 @@ class Service:
 
     def learn(self) -> None:
         self.learner.learn_if_due(self.window, self.config)
+
+    def read_traced_calls(self) -> None:
+        self._traced.refresh_if_due(self.config.traces, self.window.batch)
 
     def keep_warm(self) -> None:
         self._analyzer.keep_warm(self.window, self.store.graphs.newest(), self.config)

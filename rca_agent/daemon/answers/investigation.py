@@ -19,6 +19,7 @@ from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.history.baseline import with_past
 from rca_agent.daemon.history.budget import explain_left_out
 from rca_agent.daemon.history.learner import is_current
+from rca_agent.daemon.history.traced import TracedCalls
 from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.incident import Alert, utc
 from rca_agent.daemon.store import Store
@@ -41,6 +42,7 @@ class Investigation:
     window: RollingWindow
     store: Store
     analyzer: Analyzer
+    traced: TracedCalls
 
     def about_alert(self, alert: Alert, at: float, ask_source: bool = True) -> Question:
         batch, began = self.history(at), min(alert.starts_at.timestamp(), at)
@@ -96,7 +98,8 @@ class Investigation:
                 "Run `rca-agent check` to see what the source holds."
             )
         told = Context(changes=self.store.changes.between(float(batch.frame.index[0]), at))
-        return Batch(batch.frame, self.config.topology.declared.over(told).over(batch.context))
+        known = self.config.topology.declared.over(told).over(self.traced.context)
+        return Batch(batch.frame, known.over(batch.context))
 
     def _alerting_series(self, alert: Alert, batch: Batch) -> Batch | None:
         times, step = batch.frame.index, self.window.step

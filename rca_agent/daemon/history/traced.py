@@ -31,7 +31,9 @@ class TracedCalls:
 
     def _start_with(self, settings: TraceSettings | None) -> None:
         self.context = Context()
-        self._settings, self._due, self._pause = settings, 0.0, _FIRST_PAUSE
+        self._settings = settings
+        self._due: float = 0.0
+        self._pause: float = _FIRST_PAUSE
         self._last_seen: dict[Call, float] = {}
 
     def _refresh(self, settings: TraceSettings, batch: Batch) -> None:
