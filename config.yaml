@@ -111,6 +111,55 @@ topology:
   # Tables of caller,callee or of entity,node, or YAML like this section. --topology adds one.
   files: []
 
+# Where the daemon reads calls and a suspect's traces: Jaeger or Tempo.
+traces: null
+#   # Address of the server, with its path prefix if it has one.
+#   url: ...
+#   # Sent as `Authorization: Bearer`.
+#   bearer_token: null
+#   # File that holds the token; read for each request, so it may rotate.
+#   bearer_token_file: null
+#   # User for basic authentication.
+#   username: null
+#   # Password for basic authentication.
+#   password: null
+#   # File that holds the password; read for each request.
+#   password_file: null
+#   # Sign requests for Amazon's managed Prometheus or OpenSearch. On by itself for a workspace.
+#   sigv4: null
+#   #   # AWS region of the service.
+#   #   region: ...
+#   #   # AWS profile. Without it or keys, credentials are found as the AWS CLI finds them.
+#   #   profile: null
+#   #   # ID of an access key.
+#   #   access_key: null
+#   #   # Its secret.
+#   #   secret_key: null
+#   # Certificate authority to trust instead of the public ones.
+#   ca_file: null
+#   # Client certificate.
+#   cert_file: null
+#   # Key of the client certificate, unless cert_file holds it too.
+#   key_file: null
+#   # Further HTTP headers, such as X-Scope-OrgID.
+#   headers: {}
+#   # Seconds for all queries about one suspect, or for one reading of the calls.
+#   timeout: 30.0
+#   # Ask for gzip; by default only where the server is on another machine.
+#   compression: null
+#   # Sent as X-Scope-OrgID.
+#   tenant: null
+#   # Address of the web interface that links should open, as people's browsers reach it.
+#   ui_url: null
+#   # Which store holds the traces: jaeger or tempo.
+#   type: ...
+#   # For Tempo: the UID of its data source in the Grafana at ui_url.
+#   datasource: null
+#   # Entities that have another name in the traces, as `entity: service.name`.
+#   names: {}
+#   # Most traces to read from the incident, and as many from the quiet time before it.
+#   max_traces: 200
+
 # How graphs are learned and causes are ranked.
 analysis:
   # How the causal graph is learned; docs/methods.md lists the choices.
