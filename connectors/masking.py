@@ -24,7 +24,9 @@ _VALUE = (
 )
 _ASSIGNS = r"""(?:\\*+["'])?\]?[ \t]{0,8}(?:=>|=|:(?!:)|%3D)[ \t]{0,8}"""
 # `bypass` and `design` do not end in a secret's name; `dbPass`, `DB_PASS` and `PGPASSWORD` do.
-_NAME_START = r"(?:(?<![a-z])|(?-i:(?<=[a-z])(?=[A-Z]))|(?=password|passwd|secret|token|apikey|sessi))"
+_NAME_START = (
+    r"(?:(?<![a-z])|(?<=\\[nt])|(?-i:(?<=[a-z])(?=[A-Z]))|(?=password|passwd|secret|token|apikey|sessi))"
+)
 _TOKENS = (
     r"eyJ[\w-]{6,}+\.[\w.-]++",  # JSON Web Token
     r"(?:AKIA|ASIA)[A-Z0-9]{16}",
@@ -93,7 +95,7 @@ _RULES: tuple[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]], ...]
         r"\1<secret>",
     ),
     (re.compile(r"\b((?:[Bb]earer|Basic) )(?![A-Z]?[a-z]+\b(?![.=+/-]\w))[\w.~+/=-]{8,}"), r"\1<secret>"),
-    (re.compile(rf"(?<![\w-])(?:{'|'.join(_TOKENS)})"), "<secret>"),
+    (re.compile(rf"(?:(?<![\w-])|(?<=\\[nt]))(?:{'|'.join(_TOKENS)})"), "<secret>"),
     (_assignment(_SECRET_NAME), _value_as("<secret>")),
     (
         re.compile(

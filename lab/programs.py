@@ -6,7 +6,7 @@ from pathlib import Path
 
 UNPACKED = Path(__file__).resolve().parent.parent / ".servers"
 _FOLDERS = (
-    *(UNPACKED / part / "bin" for part in ("usr", "conda", "jaeger", "python")),
+    *(UNPACKED / part / "bin" for part in ("usr", "conda", "jaeger", "logs", "python")),
     Path("/usr/sbin"),
     *Path("/usr/lib/postgresql").glob("*/bin"),
 )

@@ -1,5 +1,6 @@
 """JSON requests that keep to a deadline and a number of bytes, whatever the server does."""
 
+import re
 import socket
 import threading
 import time
@@ -20,6 +21,9 @@ T = TypeVar("T")
 MAX_REPLY_BYTES = 8 << 20
 _CHUNK_BYTES = 64 << 10
 _RETRY_PAUSES = (0.2, 0.6)
+_ESCAPES = re.compile(
+    r"\\(?:\\(?:\\\\)*|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE
+)  # 1: a lone surrogate
 
 
 class Budget:
@@ -73,8 +77,11 @@ class JsonClient:
 
     def _decode(self, body: bytes, shape: type[T]) -> T:
         try:
-            # Stores pass on the bytes that programs wrote, and those need not be UTF-8.
-            return msgspec.json.decode(body.decode(errors="replace"), type=shape)
+            # Stores pass on what programs wrote, which may be no UTF-8, or hold half of a character.
+            text = _ESCAPES.sub(
+                lambda escape: "\ufffd" if escape[1] else escape[0], body.decode(errors="replace")
+            )
+            return msgspec.json.decode(text, type=shape)
         except (msgspec.MsgspecError, RecursionError) as error:
             raise self.foreign() from error
 

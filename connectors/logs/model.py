@@ -17,6 +17,9 @@ class Period:
     def seconds(self) -> float:
         return self.end - self.start
 
+    def __contains__(self, time: float) -> bool:
+        return self.start <= time < self.end
+
 
 @dataclass(frozen=True)
 class Subject:
@@ -31,6 +34,7 @@ class Subject:
 class LogEntry:
     time: float
     text: str
+    level: str = ""  # where the shipper keeps it apart from the line
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,8 @@ class LogSettings(TenantSettings):
     """OpenSearch and Elasticsearch only: the indices or data streams to search."""
     time_field: FieldName = "@timestamp"
     """OpenSearch and Elasticsearch only: the field that holds a line's time."""
+    message_field: FieldName | None = None
+    """OpenSearch and Elasticsearch only: the field that holds the line, if it is none of the usual ones."""
 
     @model_validator(mode="after")
     def _loki_labels_are_plain(self) -> Self:

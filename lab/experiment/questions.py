@@ -8,7 +8,7 @@ from lab.experiment.recording import LabCase, Recording
 from lab.experiment.replay import Replay
 from lab.rig.events import BYSTANDER
 from lab.rig.rules import LATENCY
-from rca_agent.daemon.answers.analyst import Question
+from rca_agent.daemon.answers.analyzer import Question
 from rca_agent.report.model import Report
 
 

@@ -1,0 +1,124 @@
+"""Which patterns are new in the incident, or far more frequent than in the quiet time before it."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from connectors.logs.mining import Cluster, Miner
+from connectors.logs.model import LogComparison, LogEntry, LogPattern, Period
+from connectors.logs.parsing import without_colours
+from connectors.masking import mask
+
+LEVEL_ORDER = {"error": 0, "warning": 1, "info": 2}
+_MOST_PATTERNS = 5
+_LEAST_RATIO = 3.0
+_LEAST_EVIDENCE = 6.0  # log-likelihood ratio, of a single pattern; chance gives it about once in 4,000
+_EXAMPLE_HEAD, _EXAMPLE_TAIL = 1300, 690  # Python names its exception at the end of a trace
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Counted:
+    """A pattern with its lines in the whole of each period, which may be more than were read."""
+
+    cluster: Cluster
+    incident: int
+    quiet: int | None  # None if it was not among the lines read, and the rest could not be counted
+    exact: bool = True
+
+
+@dataclass(frozen=True)
+class Periods:
+    quiet: Period
+    incident: Period
+
+    def ratio(self, counted: Counted) -> float | None:
+        if not counted.quiet:
+            return None
+        return counted.incident * self.quiet.seconds / (counted.quiet * self.incident.seconds)
+
+    def evidence(self, counted: Counted) -> float:
+        """The log-likelihood ratio of a rate for each period against one rate for both."""
+        periods = ((counted.incident, self.incident.seconds), (counted.quiet or 0, self.quiet.seconds))
+        rate = sum(count for count, _ in periods) / sum(seconds for _, seconds in periods)
+        return sum(count * math.log(count / (rate * seconds)) for count, seconds in periods if count)
+
+
+def compare_entries(entries: Iterable[LogEntry], quiet: Period, incident: Period) -> LogComparison:
+    """Of one entity's lines that are all at hand, in any order."""
+    miner, periods = Miner(), Periods(quiet, incident)
+    for entry in entries:
+        if entry.time in incident or entry.time in quiet:
+            miner.add(entry, entry.time in incident)
+    clusters = miner.clusters()
+    counted = [Counted(each, each.incident.count, each.quiet.count) for each in candidates(clusters, periods)]
+    during, before = sum(each.incident.count for each in clusters), sum(each.quiet.count for each in clusters)
+    patterns = tuple(describe(each, periods) for each in changed(counted, periods))
+    return LogComparison(patterns, during, before, during + before, silence_notes(during, before))
+
+
+def candidates(clusters: Sequence[Cluster], periods: Periods) -> list[Cluster]:
+    """Where the quiet time is full of one-off lines, such as searches, one more of them is no news."""
+    one_offs = sum(
+        each.level == "info" and each.quiet.count == 1 and not each.incident.count for each in clusters
+    )
+    expected = one_offs * periods.incident.seconds / periods.quiet.seconds if one_offs else 0
+    return [
+        cluster
+        for cluster in clusters
+        if cluster.incident.count > (2 if cluster.level == "info" and expected >= 3 else 0)
+        and not cluster.typical.line.is_frame
+        and any(map(str.isalpha, cluster.template))
+    ]
+
+
+def changed(counted: Sequence[Counted], periods: Periods) -> list[Counted]:
+    """The few to show: errors first, and then by the strength of the evidence."""
+    least = _LEAST_EVIDENCE + math.log(len(counted) or 1)  # Bonferroni's correction
+
+    def stands_out(each: Counted) -> bool:
+        ratio = periods.ratio(each)
+        return ratio is None or (ratio >= _LEAST_RATIO and periods.evidence(each) >= least)
+
+    def order(each: Counted) -> tuple[int, float, float]:
+        return LEVEL_ORDER[each.cluster.level], -periods.evidence(each), _first_time(each.cluster)
+
+    return sorted(filter(stands_out, counted), key=order)[:_MOST_PATTERNS]
+
+
+def describe(counted: Counted, periods: Periods) -> LogPattern:
+    cluster = counted.cluster
+    example = mask(_printable(without_colours(cluster.example))).strip()
+    if len(example) > _EXAMPLE_HEAD + _EXAMPLE_TAIL:
+        example = f"{example[:_EXAMPLE_HEAD]}\n...\n{example[-_EXAMPLE_TAIL:]}"
+    return LogPattern(
+        template=_printable(cluster.template),
+        level=cluster.level,
+        count=counted.incident,
+        quiet_count=counted.quiet or 0,
+        exact=counted.exact,
+        is_new=counted.quiet == 0,
+        ratio=periods.ratio(counted),
+        first_time=_first_time(cluster),
+        example=example,
+    )
+
+
+def silence_notes(incident_lines: int, quiet_lines: int) -> tuple[str, ...]:
+    if not incident_lines and not quiet_lines:
+        return ("There are no lines from the incident or from the time before it.",)
+    if not incident_lines:
+        return (f"There are no lines from the incident, after {quiet_lines:,} in the time before it.",)
+    if not quiet_lines:
+        return ("There are no lines from before the incident, so every pattern counts as new.",)
+    return ()
+
+
+def _first_time(cluster: Cluster) -> float:
+    return cluster.incident.first.time if cluster.incident.first else math.inf
+
+
+def _printable(text: str) -> str:
+    """Without what would steer a terminal, reverse the text around it, or fail to encode."""
+    return _UNPRINTABLE.sub("", text)

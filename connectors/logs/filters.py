@@ -1,0 +1,80 @@
+"""Describes a pattern by its fixed words, so that a store can count it, find it or leave it out."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from connectors.logs.mining import Cluster
+
+Phrases = tuple[str, ...]  # a line matches if it has them all; they are in the order of the line
+
+_MOST_PHRASES, _MOST_EXCLUSIONS = 10, 8
+# What a search index keeps together as one word. JSON may escape any other character.
+_TOKEN = re.compile(r"[\w.:'<>*]+")
+_PLAIN_WORD = re.compile(r"[A-Za-z][\w.:]{0,79}|[1-5]\d\d", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Lines with all `phrases`, with one of `any_word` in any case, and that match none of `without`."""
+
+    phrases: Phrases = ()
+    any_word: tuple[str, ...] = ()
+    without: tuple[Phrases, ...] = ()
+
+
+def phrase_regex(phrase: str) -> str:
+    """For both Python and RE2. A status must not match inside another number."""
+    return rf"(?:^|[^\w./-]){phrase}(?:$|[^\w./-])" if phrase.isdigit() else phrase.replace(".", r"\.")
+
+
+def phrases_of(cluster: Cluster) -> Phrases:
+    """They come from the masked template, so a query or a link never holds a secret."""
+    example, variant = cluster.example, cluster.typical
+    level_words = {variant.line.level_word for variant in cluster.variants}
+    level_word = level_words.pop() if len(level_words) == 1 else ""
+    runs = [*_runs(cluster.template), *(_runs(level_word) if level_word.isalpha() else ())]
+    # A run is missing from the line where it spans two fields, or where spaces were tabs.
+    pieces = [piece for run in runs for piece in ([run] if run in example else run.split())]
+    if variant.status:
+        pieces = [piece for piece in pieces if piece != "status"]  # in a record, that is a field's name
+    found = {piece for piece in pieces if len(piece) > 1 and _matches((piece,), example)}
+    distinct = [piece for piece in found if not any(piece != other and piece in other for other in found)]
+    best = sorted(distinct, key=lambda piece: (piece not in (variant.status, level_word), -len(piece), piece))
+    return tuple(sorted(best[:_MOST_PHRASES], key=lambda piece: _position(piece, example)))
+
+
+def filter_for(cluster: Cluster, others: Iterable[Cluster]) -> Filter | None:
+    """None if it has no fixed words. Other patterns that have all of its words are left out by theirs."""
+    if not (phrases := phrases_of(cluster)):
+        return None
+    rivals = [other for other in others if other is not cluster and _matches(phrases, other.example)]
+    rivals.sort(key=lambda rival: -rival.quiet.count - rival.incident.count)
+    theirs = (phrases_of(rival) for rival in rivals[:_MOST_EXCLUSIONS])
+    return Filter(phrases, without=tuple(each for each in theirs if not _matches(each, cluster.example)))
+
+
+def _runs(template: str) -> list[str]:
+    """Of plain words with one space between them."""
+    runs: list[str] = []
+    end = -1
+    for token in _TOKEN.finditer(template):
+        word = token[0].rstrip(".:")
+        if not _PLAIN_WORD.fullmatch(word):
+            continue
+        if runs and template[end : token.start()] == " " and len(runs[-1]) < 60 and not word.isdigit():
+            runs[-1] += f" {word}"
+        else:
+            runs.append(word)
+        end = token.start() + len(word)
+    return runs
+
+
+def _position(phrase: str, text: str) -> int:
+    if phrase.isdigit():
+        return found.start() if (found := re.search(phrase_regex(phrase), text)) else -1
+    return text.find(phrase)
+
+
+def _matches(phrases: Phrases, text: str) -> bool:
+    return all(_position(phrase, text) >= 0 for phrase in phrases)

@@ -1,0 +1,162 @@
+"""Loki, through its HTTP API and LogQL."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+
+from connectors.http.client import Budget
+from connectors.http.errors import one_line
+from connectors.http.grafana import explore_url
+from connectors.logs.filters import Filter, phrase_regex
+from connectors.logs.model import LogEntry, Period, Subject
+from connectors.logs.naming import Spelling, spelling_in
+from connectors.logs.settings import LogSettings
+from connectors.logs.store import PAGE_BYTES, SHORT_LINE, Store, milliseconds
+
+T = TypeVar("T")
+
+# As Alloy, Promtail, the OpenTelemetry Collector, Fluent Bit, Vector and Docker's driver are usually set up.
+# A pod's name comes first, since `app` and `service_name` may hold a whole application's name.
+_SERVICE_LABELS = (
+    "k8s_deployment_name", "k8s_statefulset_name", "k8s_daemonset_name", "pod", "k8s_pod_name", "pod_name",
+    "service_name", "service", "compose_service", "app", "app_kubernetes_io_name", "container",
+    "container_name", "job", "unit",
+)  # fmt: skip
+_NODE_LABELS = ("host", "hostname", "host_name", "nodename", "instance", "node", "node_name")
+_NAMESPACE_LABELS = ("namespace", "k8s_namespace_name", "namespace_name")
+_API = "/loki/api/v1"
+
+
+class _Stream(msgspec.Struct):
+    stream: dict[str, str]
+    values: list[list[Any]]  # nanoseconds, the line, and at times its metadata
+
+
+class _Sample(msgspec.Struct):
+    value: tuple[float, str]
+
+
+class _Result(msgspec.Struct, Generic[T]):
+    result: list[T] | None
+
+
+class _Answer(msgspec.Struct, Generic[T]):
+    status: str
+    data: T | None = None  # left out of an empty list
+    warnings: list[str] | None = None
+
+
+class Loki(Store):
+    def __init__(self, settings: LogSettings, budget: Budget) -> None:
+        super().__init__(settings, "Loki", budget)
+
+    def check(self, period: Period) -> str:
+        labels = self._ask("labels", list[str], _between(period)) or []
+        known = [label for label in self.fields(Subject("")) if label in labels]
+        if labels and not known:
+            return "answers, but none of its labels is known to name a service; set entity_fields"
+        return (
+            f"answers, and names services by {', '.join(known)}" if known else "answers, with no recent lines"
+        )
+
+    def fields(self, subject: Subject) -> Sequence[str]:
+        return self.settings.entity_fields or (_NODE_LABELS if subject.is_node else _SERVICE_LABELS)
+
+    def selector(self, subject: Subject, period: Period) -> str | None:
+        fixed = [f"{label}={_quote(value)}" for label, value in self.settings.match.items()]
+        spellings = {label: spelling_in(label, subject.name) for label in self.fields(subject)}
+        matchers = {label: [_matcher(label, spelling), *fixed] for label, spelling in spellings.items()}
+        asked = {"match[]": [_selector(each) for each in matchers.values()], **_between(period)}
+        streams = self._ask("series", list[dict[str, str]], asked) or []
+        scope = [
+            label for label in _NAMESPACE_LABELS if subject.namespace and any(label in s for s in streams)
+        ]
+        own = [
+            s for s in streams if all(s.get(label, subject.namespace) == subject.namespace for label in scope)
+        ]
+        # The empty alternative keeps streams that lack the label.
+        within = [f"{label}=~{_quote(_escape(subject.namespace or '') + '|')}" for label in scope]
+        for label, spelling in spellings.items():
+            if any(re.fullmatch(spelling.regex(_escape), stream.get(label, "")) for stream in own):
+                return _selector([*matchers[label], *within])
+        return None
+
+    def query(self, selector: str, lines: Filter) -> str:
+        stages = [
+            f"|~ {_quote(phrase_regex(phrase))}" if phrase.isdigit() else f"|= {_quote(phrase)}"
+            for phrase in lines.phrases
+        ]
+        if lines.any_word:
+            stages.append(f"|~ {_quote('(?i)' + '|'.join(lines.any_word))}")
+        stages += [f"!~ {_quote('(?s)' + '.*'.join(map(phrase_regex, each)))}" for each in lines.without]
+        return " ".join([selector, *stages])
+
+    def count(self, query: str, period: Period) -> int:
+        start, end = milliseconds(period)
+        # A range holds its end but not its start, and a period the reverse.
+        asked = {"query": f"sum(count_over_time({query} [{end - start}ms]))", "time": end * 10**6 - 1}
+        data = self._ask("query", _Result[_Sample], asked)
+        try:
+            return sum(int(float(sample.value[1])) for sample in (data and data.result) or ())
+        except (ValueError, OverflowError) as error:
+            raise self.client.foreign() from error
+
+    def link(self, query: str, period: Period) -> str:
+        if ui_url := self.settings.ui_url:
+            return explore_url(
+                ui_url, "loki", self.settings.datasource, {"expr": query}, period.start, period.end
+            )
+        return f"{self.settings.address}{_API}/query_range?{urlencode({'query': query, **_between(period)})}"
+
+    def _read(self, query: str, period: Period, limit: int, shorten: bool) -> list[LogEntry]:
+        if shorten:
+            query += f' | line_format "{{{{ __line__ | trunc {SHORT_LINE} }}}}"'
+        asked = {"query": query, "limit": limit, "direction": "forward", **_between(period)}
+        data = self._ask("query_range", _Result[_Stream], asked)
+        try:
+            return [
+                LogEntry(
+                    int(time) / 10**9,
+                    str(text),
+                    stream.stream.get("severity_text") or stream.stream.get("level", ""),
+                )
+                for stream in (data and data.result) or ()
+                for time, text, *_ in stream.values
+            ]
+        except (ValueError, TypeError, OverflowError) as error:
+            raise self.client.foreign() from error
+
+    def _ask(self, path: str, shape: type[T], params: dict[str, Any]) -> T | None:
+        answer = self.client.get(f"{_API}/{path}", _Answer[shape], params, PAGE_BYTES)  # type: ignore[valid-type]
+        if answer.status != "success":
+            raise self.client.foreign()
+        self.warnings.update(map(one_line, answer.warnings or ()))
+        return answer.data
+
+
+def _between(period: Period) -> dict[str, int]:
+    start, end = milliseconds(period)
+    return {"start": start * 10**6, "end": end * 10**6}
+
+
+def _selector(matchers: Sequence[str]) -> str:
+    return "{" + ", ".join(matchers) + "}"
+
+
+def _matcher(label: str, spelling: Spelling) -> str:
+    if spelling.is_plain:
+        return f"{label}={_quote(spelling.name)}"
+    return f"{label}=~{_quote(spelling.regex(_escape))}"
+
+
+def _quote(text: str) -> str:
+    """A JSON string is also one of Go, and so of LogQL."""
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _escape(text: str) -> str:
+    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)

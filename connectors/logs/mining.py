@@ -1,0 +1,159 @@
+"""Groups lines into patterns by iterative partitioning, after IPLoM (Makanju et al., 2009).
+
+Numbers and IDs are variable from the start. A word becomes variable only where many different ones stand in
+its place, so `connection refused` and `connection reset` stay two patterns.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from connectors.logs.model import Level, LogEntry
+from connectors.logs.parsing import STATUS, Line, parse
+from connectors.masking import mask
+
+WILDCARD = "<*>"
+_MOST_ALTERNATIVES = 5  # different words in one place that still make different patterns
+_MOST_REASONS, _LINES_PER_REASON = 30, 10  # the same for warnings and errors whose words each recur
+_KEPT_CHARACTERS = 16_384
+_VALUE = (
+    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[a-f]{8,}\b|(?![a-zA-Z]{3,}\d\b)[a-zA-Z]*+\d[^\W_]*+"
+    r"|(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|AM|PM)\b"
+)
+_VARIABLE = re.compile(rf"(?<![^\W_])[-+]?(?:{_VALUE})(?:[-+.,:/]{{1,2}}(?:{_VALUE}))*+")
+_LEADING_TIME = re.compile(r"\A(?:\[?<\*>\]? +|UTC )+(?=\S)")
+_WILDCARDS = re.compile(r"<\*>(?: <\*>)+")
+
+
+@dataclass
+class Tally:
+    """The lines of one period."""
+
+    count: int = 0
+    first: LogEntry | None = None
+    last_time: float = 0.0
+
+    def add(self, entry: LogEntry) -> None:
+        self.count += 1
+        self.last_time = max(self.last_time, entry.time)
+        if self.first is None or entry.time < self.first.time:
+            self.first = LogEntry(entry.time, entry.text[:_KEPT_CHARACTERS])
+
+
+@dataclass
+class Variant:
+    """Lines that differ only in numbers and IDs. Its words are masked."""
+
+    line: Line
+    status: str
+    words: tuple[str, ...]
+    quiet: Tally = field(default_factory=Tally)
+    incident: Tally = field(default_factory=Tally)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """The variants of one pattern."""
+
+    variants: Sequence[Variant]
+
+    @cached_property
+    def template(self) -> str:
+        columns = zip(*(variant.words for variant in self.variants), strict=True)
+        words = (column[0] if len(set(column)) == 1 else _shared_key(column) for column in columns)
+        return _WILDCARDS.sub(WILDCARD, " ".join(words))
+
+    @cached_property
+    def typical(self) -> Variant:
+        return max(self.variants, key=lambda variant: (variant.incident.count, variant.quiet.count))
+
+    @property
+    def level(self) -> Level:
+        return self.variants[0].line.level
+
+    @property
+    def example(self) -> str:
+        """As it was written, so not yet masked."""
+        entry = self.typical.incident.first or self.typical.quiet.first
+        return entry.text if entry else ""
+
+    @cached_property
+    def quiet(self) -> Tally:
+        return _total([variant.quiet for variant in self.variants])
+
+    @cached_property
+    def incident(self) -> Tally:
+        return _total([variant.incident for variant in self.variants])
+
+
+class Miner:
+    def __init__(self) -> None:
+        self._variants: dict[tuple[str, str, Level, bool], Variant] = {}
+
+    def add(self, entry: LogEntry, in_incident: bool) -> None:
+        line = parse(entry.text, entry.level)
+        status = found[1] if (found := STATUS.search(line.message)) else ""
+        key = (_VARIABLE.sub(WILDCARD, line.message), status, line.level, line.is_frame)
+        if (variant := self._variants.get(key)) is None:  # masking is slow, so it is done once for each
+            variant = self._variants[key] = Variant(line, status, _words(mask(line.message)))
+        (variant.incident if in_incident else variant.quiet).add(entry)
+
+    def clusters(self) -> list[Cluster]:
+        groups = defaultdict(list)
+        for variant in self._variants.values():
+            groups[variant.line.level, variant.line.is_frame, variant.status, len(variant.words)].append(
+                variant
+            )
+        return list(_partitioned(groups.values()))
+
+
+def _words(message: str) -> tuple[str, ...]:
+    """An HTTP status is the one number that tells patterns apart."""
+    start, end = status.span(1) if (status := STATUS.search(message)) else (0, 0)
+    before, after = (_VARIABLE.sub(WILDCARD, part) for part in (message[:start], message[end:]))
+    return tuple(_LEADING_TIME.sub("", before + message[start:end] + after).split())
+
+
+def _partitioned(groups: Iterable[list[Variant]]) -> Iterator[Cluster]:
+    pending = list(groups)
+    while pending:
+        group = pending.pop()
+        if (place := _place_to_split(group)) is None:
+            yield Cluster(group)
+            continue
+        parts = defaultdict(list)
+        for variant in group:
+            parts[variant.words[place]].append(variant)
+        pending.extend(parts.values())
+
+
+def _place_to_split(group: Sequence[Variant]) -> int | None:
+    """That with the fewest different words, unless the group is one pattern."""
+    columns = [set(column) for column in zip(*(variant.words for variant in group), strict=True)]
+    varying = [(len(words), place) for place, words in enumerate(columns) if len(words) > 1]
+    if not varying:
+        return None
+    fewest, place = min(varying)
+    lines = sum(variant.quiet.count + variant.incident.count for variant in group)
+    are_reasons = group[0].line.level != "info" and fewest <= min(_MOST_REASONS, lines / _LINES_PER_REASON)
+    fixed = sum(len(words) == 1 and words != {WILDCARD} for words in columns)
+    keyed = sum(_shared_key(columns[place]) != WILDCARD for _, place in varying)
+    are_unrelated = fixed + keyed < len(varying) - keyed or fixed + keyed == 0
+    return place if fewest <= _MOST_ALTERNATIVES or are_reasons or are_unrelated else None
+
+
+def _shared_key(words: Iterable[str]) -> str:
+    """`user=<*>` for `user=ann` and `user=bob`."""
+    keys = {word[: word.find("=") + 1] for word in words}
+    return (keys.pop() if len(keys) == 1 else "") + WILDCARD
+
+
+def _total(tallies: Sequence[Tally]) -> Tally:
+    firsts = (tally.first for tally in tallies if tally.first)
+    return Tally(
+        sum(tally.count for tally in tallies),
+        min(firsts, key=lambda entry: entry.time, default=None),
+        max(tally.last_time for tally in tallies),
+    )

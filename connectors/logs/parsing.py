@@ -1,0 +1,163 @@
+"""What a log line says and how serious it is, whether it is plain text, JSON, logfmt or a stack trace."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+
+from connectors.logs.model import Level
+
+# The fields of a structured line that say what happened. Of each group, the first one present is used.
+LEVEL_FIELDS = (
+    "level", "log.level", "severity_text", "severityText", "severity.text", "severity", "levelname", "lvl",
+    "LogLevel", "@l",
+)  # fmt: skip
+MESSAGE_FIELDS = (
+    "message", "msg", "log", "body.text", "body", "Body", "Message", "MESSAGE", "@mt", "@m", "event",
+)  # fmt: skip
+STATUS_FIELDS = (
+    "status", "status_code", "statusCode", "http.response.status_code", "http.status_code", "res.statusCode",
+    "response_code",
+)  # fmt: skip
+DETAIL_FIELDS = (
+    ("method", "http.request.method", "req.method"),
+    ("route", "path", "uri", "url.path", "req.url", "request"),
+    (
+        "error", "err", "error.message", "err.message", "exception.message", "attributes.exception.message",
+        "exception", "Exception", "exc_info", "stack_trace", "error.stack_trace", "@x",
+    ),
+)  # fmt: skip
+ERROR_WORDS = (
+    "error", "exception", "fatal", "panic", "critical", "severe", "failed", "failure", "refused", "denied",
+    "timeout", "timed out", "unavailable", "unreachable", "cannot", "could not", "unable", "killed",
+    "deadlock", "out of memory", "no space", "segfault",
+)  # fmt: skip
+
+_LONGEST_LINE, _LONGEST_MESSAGE = 65_536, 600  # characters that are looked at
+_LEVELS: dict[Level, tuple[str, ...]] = {
+    "error": (
+        "error", "err", "fatal", "panic", "critical", "crit", "severe", "alert", "emerg", "fail", "dpanic",
+        "e", "f", "ftl", "50", "60",
+    ),
+    "warning": ("warning", "warn", "wrn", "w", "40"),
+    "info": ("info", "information", "inf", "notice", "debug", "dbg", "trace", "i", "10", "20", "30"),
+}  # fmt: skip
+_LEVEL_OF = {word: level for level, words in _LEVELS.items() for word in words}
+_LEVEL_WORDS = "|".join(word for word in _LEVEL_OF if word.isalpha() and len(word) > 1)
+_STATED_LEVEL = re.compile(
+    rf"^([IWEF])\d{{4}} |\b({_LEVEL_WORDS.upper()})\b|(?:^|[\[\t]|level=)({_LEVEL_WORDS})[\]\t: ]"
+)
+# Not `errors=0` or `timeout=30s`.
+_SOUNDS_BAD = re.compile(rf"(?:{'|'.join(ERROR_WORDS)})\b(?![=:] ?(?:\d|<?nil|null|none|false))")
+STATUS = re.compile(
+    r"""(?:HTTP/[\d.]{1,3}"? |(?i:status|code)["=: ]{1,3}|/\+?-?\d{1,6} |\| |[A-Z]{3} /\S{0,200} )"""
+    r"([1-5]\d\d)(?![\w./-]| ?ms\b)"
+)
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
+_CONTAINER_PREFIX = re.compile(r"\A\S{20,40} std(?:out|err) [FP] ")
+_PAIR = re.compile(r'(?<![\w.@-])([\w.@-]++)(?:=|": ?)(?:"((?:[^"\\]|\\.)*+)"?|([^\s,{}]*+))')
+_STRUCTURED = re.compile(r'\{\s*"|[\w.@-]+=(?:"[^"]*"|\S*) [\w.@-]+=')
+# An indented line continues a trace, unless it starts with a level or a time. .NET indents messages by six.
+_FRAME = re.compile(
+    rf"\s++at |(?! {{6}}\S)\s++(?!{_LEVEL_WORDS.upper()}|\[?\d)|Traceback \(most|During handling of the"
+    r"|The above exception was|goroutine \d+ \[|created by |[\w./-]+\.[\w.(*)]+\((?:0x|\{|\.\.\.|\)).*$"
+)
+_EXCEPTION = re.compile(r"^(?:Caused by: )?(?:[\w$]++\.)*+[A-Z][\w$]*+(?:: .*)?$", re.MULTILINE)
+
+
+class Line(NamedTuple):
+    message: str
+    level: Level
+    level_word: str = ""  # as a field of the line spells it
+    is_frame: bool = False  # a line of a stack trace that was shipped on its own
+
+
+def parse(text: str, level_word: str = "") -> Line:
+    """`level_word` is what the shipper or an enclosing record says the level is."""
+    text = _CONTAINER_PREFIX.sub("", without_colours(text[:_LONGEST_LINE]))
+    return _from_record(record, level_word) if (record := _record(text)) else _from_text(text, level_word)
+
+
+def without_colours(text: str) -> str:
+    return _COLOUR.sub("", text)
+
+
+def flattened(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Of `{"a": {"b": 1}}`, `("a.b", "1")`. Empty values and those nested deeply are left out."""
+    for key, value in record.items():
+        if isinstance(value, list) and value:
+            value = value[0]
+        if isinstance(value, dict):
+            if prefix.count(".") < 4:
+                yield from flattened(value, f"{prefix}{key}.")
+        elif value:
+            yield f"{prefix}{key}", str(value)
+
+
+def _record(text: str) -> dict[str, str]:
+    if not _STRUCTURED.match(text):
+        return {}
+    if text.startswith("{"):
+        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+            return dict(flattened(msgspec.json.decode(text)))
+    # logfmt, or JSON that was cut off
+    pairs = ((key, _unescaped(quoted) or bare) for key, quoted, bare in _PAIR.findall(text))
+    record = {key: value for key, value in pairs if value not in ("", "null", "<nil>")}
+    has_prose = not text.startswith("{") and _PAIR.sub("", text).strip()
+    return {} if has_prose and not _first(record, MESSAGE_FIELDS) else record
+
+
+def _unescaped(value: str) -> str:
+    return value.replace('\\"', '"').replace("\\n", "\n").replace("\\t", "\t")
+
+
+def _first(record: Mapping[str, str], fields: tuple[str, ...]) -> str:
+    return next((record[field] for field in fields if field in record), "")
+
+
+def _from_record(record: Mapping[str, str], level_word: str) -> Line:
+    level_word = _first(record, LEVEL_FIELDS) or level_word
+    message, status = _first(record, MESSAGE_FIELDS), _first(record, STATUS_FIELDS)
+    details = [_summary(value) for fields in DETAIL_FIELDS if (value := _first(record, fields))]
+    if not message and not details:
+        return _from_text(" ".join(f"{key}={value}" for key, value in record.items()), level_word)
+    inner = _record(message)  # a shipper's envelope around the program's own line
+    line = _from_record(inner, level_word) if inner else _from_text(without_colours(message), level_word)
+    parts = (line.message, *details, status and f"status {status}")
+    if additions := [part for part in parts[1:] if part not in line.message]:
+        return _from_text(" | ".join(filter(None, (line.message, *additions))), line.level_word)
+    return line
+
+
+def _from_text(text: str, level_word: str) -> Line:
+    message = _summary(text)
+    is_frame = not message or ("\n" not in text.rstrip() and _FRAME.match(text) is not None)
+    return Line(message, _level(message, level_word), level_word, is_frame)
+
+
+def _summary(text: str) -> str:
+    """The first line and, of a stack trace, the last exception that it names."""
+    first, _, rest = text.strip().partition("\n")
+    exceptions = _EXCEPTION.findall(rest) if rest else ()
+    return " | ".join(map(_cut, (first, *exceptions[-1:])))
+
+
+def _cut(text: str) -> str:
+    """Between words, since half of a secret may no longer look like one."""
+    if len(text) <= _LONGEST_MESSAGE:
+        return text.rstrip()
+    return text[:_LONGEST_MESSAGE].rpartition(" ")[0] + " ..."
+
+
+def _level(message: str, level_word: str) -> Level:
+    if not level_word and (stated := _STATED_LEVEL.search(message, 0, 100)):
+        level_word = stated[stated.lastindex or 0]
+    level = _LEVEL_OF.get(level_word.lower())
+    status = found[1] if (found := STATUS.search(message)) else ""
+    if status >= "500":
+        return "error"
+    if level is None and _SOUNDS_BAD.search(message.lower()):
+        return "error"
+    return "warning" if status >= "400" and level != "error" else level or "info"

@@ -1,0 +1,153 @@
+"""Compares an entity's logs in a store, within the limits of its settings."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from connectors.errors import SourceError
+from connectors.http.client import Budget
+from connectors.logs.comparison import (
+    LEVEL_ORDER,
+    Counted,
+    Periods,
+    candidates,
+    changed,
+    compare_entries,
+    describe,
+    silence_notes,
+)
+from connectors.logs.filters import Filter, filter_for
+from connectors.logs.loki import Loki
+from connectors.logs.mining import Cluster, Miner, Tally
+from connectors.logs.model import LogComparison, LogPattern, Period, Subject
+from connectors.logs.opensearch import OpenSearch
+from connectors.logs.reading import Reader
+from connectors.logs.settings import LogSettings
+from connectors.logs.store import Store
+from connectors.masking import mask
+
+__all__ = ["check_logs", "compare_entries", "compare_logs"]
+
+_MOST_COUNTED = 20  # patterns; each takes up to two queries
+_RECENT_SECONDS = 900
+
+
+def check_logs(settings: LogSettings) -> str:
+    """A few words on the store. Raises if it cannot be used."""
+    now = time.time()
+    return _store(settings).check(Period(now - _RECENT_SECONDS, now))
+
+
+def compare_logs(settings: LogSettings, subject: Subject, quiet: Period, incident: Period) -> LogComparison:
+    """Raises SourceError if the store fails before the lines are read."""
+    store, whole = _store(settings), Period(quiet.start, incident.end)
+    subject = replace(subject, name=settings.names.get(subject.name, subject.name))
+    if not subject.name or not (selector := store.selector(subject, whole)):
+        advice = "If the logs name it otherwise, set names or entity_fields under logs."
+        return LogComparison(
+            notes=(f"No logs were found under the name {subject.name}. {advice}", *_warnings(store))
+        )
+    return _Search(store, selector, Periods(quiet, incident)).run()
+
+
+def _store(settings: LogSettings) -> Store:
+    return (Loki if settings.type == "loki" else OpenSearch)(settings, Budget(settings.timeout))
+
+
+def _warnings(store: Store) -> list[str]:
+    return [f"The store's answer may be incomplete: {mask(text)}." for text in sorted(store.warnings)[:3]]
+
+
+@dataclass
+class _Search:
+    store: Store
+    selector: str
+    periods: Periods
+    miner: Miner = field(default_factory=Miner)
+    failure: SourceError | None = None
+
+    def run(self) -> LogComparison:
+        incident, quiet = self._read()
+        clusters = self.miner.clusters()
+        counted = list(self._counted(candidates(clusters, self.periods), clusters, incident, quiet))
+        patterns = tuple(self._with_link(each, clusters) for each in changed(counted, self.periods))
+        during, before = (max(reader.total, reader.lines_read) for reader in (incident, quiet))
+        return LogComparison(
+            patterns,
+            during,
+            before,
+            lines_read=incident.lines_read + quiet.lines_read,
+            notes=(*silence_notes(during, before), *self._notes(incident, quiet), *_warnings(self.store)),
+            query=self.selector,
+            link=self.store.link(self.selector, self.periods.incident),
+        )
+
+    def _read(self) -> tuple[Reader, Reader]:
+        """Each period may have half of the lines, and what the other does not need."""
+        incident, quiet = (
+            Reader(self.store, self.selector, self.miner, period, is_incident, self._total(period))
+            for period, is_incident in ((self.periods.incident, True), (self.periods.quiet, False))
+        )
+        most, budget = self.store.settings.max_lines, self.store.client.budget
+        incident.read(max(most // 2, most - quiet.total), budget.seconds_left * 0.35)
+        quiet.read(most - incident.lines_read, budget.seconds_left * 0.4)
+        return incident, quiet
+
+    def _total(self, period: Period) -> int:
+        return self.store.count(self.selector, period) if period.seconds >= 0.001 else 0
+
+    def _counted(
+        self, shown: Sequence[Cluster], clusters: Sequence[Cluster], incident: Reader, quiet: Reader
+    ) -> Iterator[Counted]:
+        if incident.is_complete and quiet.is_complete:
+            yield from (Counted(each, each.incident.count, each.quiet.count) for each in shown)
+            return
+        asked: set[Filter] = set()
+        for cluster in sorted(shown, key=self._promise)[:_MOST_COUNTED]:
+            if (lines := filter_for(cluster, clusters)) in asked:  # the store cannot tell the two apart
+                continue
+            asked.update([lines] if lines else [])
+            before = self._count(lines, quiet, cluster.quiet)
+            during = self._count(lines, incident, cluster.incident)
+            if before is not None or not cluster.quiet.count:
+                exact = (during, before) == (cluster.incident.count, cluster.quiet.count)
+                yield Counted(cluster, during or cluster.incident.count, before, exact)
+
+    def _promise(self, cluster: Cluster) -> tuple[int, float, int]:
+        """Errors first, and then by a guess at the change, from how soon the lines that were read came."""
+
+        def rate(tally: Tally, period: Period) -> float:
+            return tally.count / (max(tally.last_time - period.start, 0) + 1)
+
+        change = rate(cluster.quiet, self.periods.quiet) / rate(cluster.incident, self.periods.incident)
+        return LEVEL_ORDER[cluster.level], change, -cluster.incident.count
+
+    def _count(self, lines: Filter | None, reader: Reader, read: Tally) -> int | None:
+        """None where it cannot be known."""
+        if reader.is_complete:
+            return read.count
+        if lines is None or self.failure:
+            return None
+        try:
+            count = self.store.count(self.store.query(self.selector, lines), reader.period)
+        except SourceError as error:
+            self.failure = error
+            return None
+        return count if count >= read.count else None
+
+    def _with_link(self, counted: Counted, clusters: Sequence[Cluster]) -> LogPattern:
+        query = self.store.query(self.selector, filter_for(counted.cluster, clusters) or Filter())
+        link = self.store.link(query, self.periods.incident)
+        return replace(describe(counted, self.periods), query=query, link=link)
+
+    def _notes(self, incident: Reader, quiet: Reader) -> Iterator[str]:
+        if not (incident.is_complete and quiet.is_complete):
+            read, total = incident.lines_read + quiet.lines_read, incident.total + quiet.total
+            yield (
+                f"{read:,} of {total:,} lines were read, errors and rare lines first, and the store counted "
+                "the rest. A rare pattern may be missing."
+            )
+        if not incident.reached_end and not incident.is_complete:
+            yield "The limit of lines or time was reached before the end of the incident."
+        if self.failure:
+            yield f"Not every pattern could be counted: {mask(str(self.failure))}"
