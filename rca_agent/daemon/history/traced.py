@@ -19,6 +19,11 @@ class TracedCalls:
         self._jobs, self._clock = jobs, clock
         self._start_with(None)
 
+    def _start_with(self, settings: TraceSettings | None) -> None:
+        self.context = Context()
+        self._settings, self._due, self._pause = settings, 0.0, _FIRST_PAUSE
+        self._last_seen: dict[Call, float] = {}
+
     def refresh_if_due(self, settings: TraceSettings | None, batch: Batch) -> None:
         """While the store fails, the calls that it showed last stay on the map."""
         if settings != self._settings:
@@ -28,13 +33,6 @@ class TracedCalls:
         if settings and len(batch.frame.columns) and self._clock() >= self._due:
             self._jobs.run("traces", lambda: self._refresh(settings, batch))
             self._due, self._pause = self._clock() + self._pause, min(2 * self._pause, _LONGEST_PAUSE)
-
-    def _start_with(self, settings: TraceSettings | None) -> None:
-        self.context = Context()
-        self._settings = settings
-        self._due: float = 0.0
-        self._pause: float = _FIRST_PAUSE
-        self._last_seen: dict[Call, float] = {}
 
     def _refresh(self, settings: TraceSettings, batch: Batch) -> None:
         now = self._clock()
