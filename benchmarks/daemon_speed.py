@@ -1,142 +1,190 @@
-"""How quickly the daemon acknowledges a storm, answers an alert, and lists what it holds."""
+"""The daemon's time from webhook to stored answer, and its memory, beside those of the first release."""
 
-import http.client
-import json
+import io
+import os
 import statistics
+import subprocess
+import sys
+import tarfile
 import tempfile
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
-import numpy as np
-import requests
-
-from benchmarks.daemon_rig import alert, container_history, get, post
-from benchmarks.measure import Row, main, seconds
-from lab import servers
+from benchmarks.daemon_fleet import ROWS, STEP, Fleet, fleet
+from benchmarks.daemon_rig import alert, get, post
+from benchmarks.measure import Row, parser, show
 from lab.daemon import daemon
 from lab.process import Server, wait_for
 
-STEP, ROWS, SENDERS = 15, 720, 16
-RULE = 'sum by (namespace, pod) (rate(container_cpu_usage_seconds_total{container!=""}[1m])) > 1'
+RELEASE = "0d3283e"
+ROOT = Path(__file__).parent.parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rca-agent-benchmarks"
+SIZES = (2000, 20_000, 100_000)
+GOAL_SECONDS, GOAL_MEGABYTES = {2000: 1, 20_000: 1, 100_000: 5}, {2000: 450, 20_000: 850, 100_000: 4295}
+PAUSE = STEP + 3  # between alerts, so that each needs a new row and comes at another moment of the step
+_TIMER = "sum by (k8s_namespace_name, service_name) (rate(http_server_request_duration_seconds_{}[1m]))"
+RULE = f"{_TIMER.format('sum')} / {_TIMER.format('count')} > 0.1"
+# `rca-agent` with its clock set back to the time of the stored samples.
+LAUNCHER = """import time
+time.time = lambda now=time.time: now() - {behind}
+from rca_agent.cli import main
+main()"""
 
 
-def answer(folder: Path, prometheus: str, series: int, repeats: int) -> Iterator[Row]:
-    """Each alert comes a step after the last refresh, so the daemon must fetch, as it usually does."""
-    started, times, right = time.perf_counter(), [], 0
-    with daemon(folder, prometheus=prometheus, config={"daemon": {"refresh_interval": "1h"}}) as server:
-        wait_for(lambda: get(server, "status")["series"], "the window", 600)
+@dataclass(frozen=True)
+class Answered:
+    seconds: float
+    right: bool
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Measured:
+    size: str
+    first: Answered  # an alert sent as soon as the daemon listens
+    later: list[Answered]
+    filled: float
+    learned: float
+    megabytes: float
+
+    @property
+    def median(self) -> float:
+        return statistics.median(one.seconds for one in self.later)
+
+
+def measure(checkout: Path, prometheus: str, case: Fleet, repeats: int) -> Measured:
+    behind = (time.time() - case.now) // STEP * STEP
+    with _daemon(checkout, prometheus, behind) as server:
+        started = time.perf_counter()
+        first = _answer(server, case, 0, behind)
+        wait_for(lambda: get(server, "status")["series"], "the window", 900)
         filled = time.perf_counter() - started
-        wait_for(lambda: get(server, "status")["graph_age"], "the graph", 600)
-        status = get(server, "status")
-        for number in range(repeats):
-            time.sleep(STEP)
-            labels = {"namespace": "shop", "pod": "shop0-5d8f7c9b6d-x2x4z", "cluster": f"c{number}"}
-            sent = {**alert(time.time(), **labels), "generatorURL": f"/graph?g0.expr={quote(RULE)}"}
-            started = time.perf_counter()
-            (id,) = post(server, sent).json()["incidents"]
-            while (incident := get(server, f"incidents/{id}"))["revision"] == 0 and not incident["error"]:
-                time.sleep(0.02)
-            times.append(time.perf_counter() - started)
-            report = incident["report"] or {"causes": []}
-            right += [cause["entity"] for cause in report["causes"][:1]] == ["shop0"] and bool(
-                report["target"]
-            )
-            post(server, alert(time.time() - 5, time.time(), **labels))
-        peak = _peak_megabytes(server)
-    goal, median = 1 if series <= 2000 else 5, statistics.median(times)
-    size = f"{status['series']:,} series x {status['rows']} rows"
-    graph = report.get("graph", {}).get("source")
-    note = f"slowest {max(times):.2f} s; {right} of {repeats} right; graph: {graph}"
-    met = median < goal and right == repeats
-    yield Row(f"Daemon: webhook to stored answer, {size}", median, goal=f"under {goal} s", met=met, note=note)
-    yield Row(f"Daemon: start to full window, {size}", filled)
-    yield Row(
-        f"Daemon: learning, {size}", next(job["duration"] for job in status["jobs"] if job["name"] == "learn")
-    )
-    yield Row(f"Daemon: peak memory with its workers, {size}", peak, "MB")
+        wait_for(lambda: get(server, "status")["graph_age"], "the graph", 900)
+        status, later = get(server, "status"), []
+        for number in range(1, repeats + 1):
+            time.sleep(PAUSE - later[-1].seconds % STEP if later else 3)
+            later.append(_answer(server, case, number, behind))
+        learned = next(job["duration"] for job in status["jobs"] if job["name"] == "learn")
+        size = f"{status['series']:,} series x {status['rows']} rows, {case.calls:,} calls"
+        assert status["rows"] >= ROWS - 1 and not status["dropped_series"] and not status["data_gaps"], status
+        return Measured(size, first, later, filled, learned, _peak_megabytes(server))
 
 
-def _peak_megabytes(server: Server) -> float | None:
+@contextmanager
+def _daemon(checkout: Path, prometheus: str, behind: float) -> Iterator[Server]:
+    with tempfile.TemporaryDirectory() as folder:
+        usual = daemon(Path(folder), prometheus=prometheus)
+        command = [sys.executable, "-c", LAUNCHER.format(behind=behind), *usual.command[3:]]
+        environment = {**os.environ, "PYTHONPATH": str(checkout)}
+        with replace(usual, command=command, directory=checkout, environment=environment) as server:
+            yield server
+
+
+def _answer(server: Server, case: Fleet, number: int, behind: float) -> Answered:
+    """Each alert has a cluster of its own, or it would join the incident before it."""
+    labels = {"k8s_namespace_name": "shop", "service_name": case.alerting, "cluster": f"c{number}"}
+    began, started = time.time() - behind, time.perf_counter()
+    sent = {**alert(began, **labels), "generatorURL": f"/graph?g0.expr={quote(RULE)}"}
+    (id,) = post(server, sent).json()["incidents"]
+    while (incident := get(server, f"incidents/{id}"))["revision"] == 0:
+        if (waited := time.perf_counter() - started) > 900:
+            raise TimeoutError(f"no answer: {incident['error']}")
+        time.sleep(max(0.02, waited / 50))
+    took = time.perf_counter() - started
+    post(server, alert(began, time.time() - behind, **labels))
+    report: dict[str, Any] = incident["report"]
+    cause = next(iter(report["causes"]), {"entity": None, "confidence": 0})
+    return Answered(took, cause["entity"] == case.cause and bool(report["target"]), cause["confidence"])
+
+
+def _peak_megabytes(server: Server) -> float:
+    """The sum of each process's own peak, in which shared libraries count once for each."""
     pid = server.process.pid
     children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")).split()
-    statuses = [Path(f"/proc/{each}/status") for each in (pid, *children)]
-    peaks = [path.read_text().partition("VmHWM:")[2].split()[0] for path in statuses if path.exists()]
-    return sum(map(int, peaks)) * 1024 / 1e6 or None
+    statuses = [Path(f"/proc/{each}/status").read_text() for each in (pid, *children)]
+    return sum(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) * 1024 / 1e6
 
 
-def storm(folder: Path, prometheus: str, count: int, alike: bool) -> Iterator[Row]:
-    """One alert to a request, 10,000 a minute: alike ones, or each of another cluster and analysed by itself.
+def _rows(series: int, ours: Measured, old: Measured | None) -> Iterator[Row]:
+    def row(task: str, value: float, old_value: float | None, **rest: Any) -> Row:
+        peer = RELEASE if old else ""
+        return Row(f"Daemon: {task}, {ours.size}", value, peer=peer, peer_value=old_value, **rest)
 
-    Time counts from when a request was due, so a stall is charged to all that it holds up.
-    """
-    settings = {"relearn_interval": 0.001, "budget": {"cpus": 2}, "refresh_interval": 5}
-    with daemon(folder, prometheus=prometheus, config={"daemon": settings}) as server:
-        wait_for(lambda: get(server, "status")["graph_age"], "the graph", 600)
-        learned, began, first = server.log.read_text().count("msg=learned"), time.time(), time.perf_counter()
+    def right(measured: Measured) -> str:
+        return f"{sum(one.right for one in measured.later)} of {len(measured.later)} right"
 
-        def send(sender: int) -> list[tuple[int, float]]:
-            connection, results = http.client.HTTPConnection(server.address), []
-            for number in range(sender, count, SENDERS):
-                label = {"route" if alike else "cluster": f"c{number}"}
-                body = json.dumps({"alerts": [alert(began, namespace="shop", **label)]})
-                due = first + 0.1 + number * 60 / 10_000
-                time.sleep(max(0, due - time.perf_counter()))
-                connection.request("POST", "/api/v1/alerts", body.encode())
-                response = connection.getresponse()
-                response.read()
-                results.append((response.status, time.perf_counter() - due))
-            connection.close()
-            return results
+    limit, gain = GOAL_SECONDS.get(series, 1), 3 if series == 20_000 and old else 0
+    yield row(
+        "webhook to stored answer",
+        ours.median,
+        old and old.median,
+        goal=f"under {limit} s, {'3x, ' if gain else ''}right",
+        met=ours.median < limit
+        and all(one.right for one in ours.later)
+        and (not old or gain * ours.median <= old.median),
+        note=f"slowest {max(one.seconds for one in ours.later):.2f} s; {right(ours)}"
+        + (f", {RELEASE} {right(old)}" if old else ""),
+    )
+    first, judged = ours.first, series <= 20_000
+    yield row(
+        "the same just after a start",
+        first.seconds,
+        old and old.first.seconds,
+        goal="under 5 s, right" if judged else "",
+        met=first.seconds < 5 and first.right if judged else None,
+        note=f"{'right' if first.right else 'not right'}, with confidence {first.confidence:.2f}",
+    )
+    yield row("start to full window", ours.filled, old and old.filled)
+    yield row("learning", ours.learned, old and old.learned)
+    most = GOAL_MEGABYTES.get(series, 450)
+    yield row(
+        "peak memory with workers",
+        ours.megabytes,
+        old and old.megabytes,
+        unit="MB",
+        goal=f"under {most:,} MB",
+        met=ours.megabytes < most,
+    )
 
-        with ThreadPoolExecutor(SENDERS) as pool:
-            statuses, waits = zip(
-                *(one for some in pool.map(send, range(SENDERS)) for one in some), strict=True
-            )
-        status, fits = get(server, "status"), server.log.read_text().count("msg=learned") - learned
-        incidents, p99 = status["incidents"]["open"], float(np.quantile(waits, 0.99))
-        kept = get(server, "incidents")["incidents"][0]["alert_count"] if alike else incidents
-        analyses = server.log.read_text().count("msg=analysed")
-        note = (
-            f"{statuses.count(200):,} accepted, {kept:,} stored; median {np.median(waits) * 1000:.1f} ms; "
-            f"meanwhile {fits} graphs learned and {analyses:,} analyses; incidents: {incidents:,}"
-        )
-        met = p99 < 0.05 and statuses.count(200) == kept == count and fits > 0
-        yield Row(
-            f"Daemon: p99 acknowledgement of {count:,} {'alike' if alike else 'distinct'} alerts",
-            p99,
-            goal="under 0.05 s",
-            met=met,
-            note=note,
-        )
-        for what, query in (("list", ""), ("search with no match", "?q=nothing")):
-            url = f"{server.url}/api/v1/incidents{query}"
-            took = seconds(lambda url=url: requests.get(url, timeout=60).raise_for_status())
-            yield Row(
-                f"Daemon: API {what}, {kept:,} alerts in {incidents:,} incidents",
-                took,
-                goal="under 0.5 s",
-                met=took < 0.5,
-            )
+
+def released() -> Path:
+    """A copy of the first release, from this repository's history."""
+    if not (folder := CACHE / RELEASE).exists():
+        archive = subprocess.check_output(["git", "archive", RELEASE, "rca_agent", "connectors"], cwd=ROOT)
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(folder, filter="data")
+    return folder
+
+
+def compare(sizes: Sequence[int], baseline: Path | None, repeats: int) -> Iterator[Row]:
+    for checkout in filter(None, (ROOT, baseline)):  # compiles the kernels, as the image's build does
+        warm_up = [sys.executable, "-m", "rca_agent", "graph", "rca_agent/demo/recording/shop.csv.gz"]
+        subprocess.run(warm_up, cwd=checkout, stdout=subprocess.DEVNULL, check=True)
+    for series in sizes:
+        with fleet(series, CACHE) as (case, prometheus):
+            times = repeats if series == 20_000 else min(repeats, 3)
+            ours = measure(ROOT, prometheus, case, times)
+            # The release would leave out most of a larger fleet.
+            old = measure(baseline, prometheus, case, times) if baseline and series <= 20_000 else None
+        yield from _rows(series, ours, old)
 
 
 def run(quick: bool) -> Iterator[Row]:
-    """The daemon's speed, with a real Prometheus."""
-    for series in (200,) if quick else (2000, 20_000):
-        with tempfile.TemporaryDirectory() as temporary:
-            # The history runs on into the future, so that new samples keep coming without a scrape.
-            folder, ahead = Path(temporary), 40
-            end = (time.time() + series / 400) // STEP * STEP + ahead * STEP
-            history = container_history(series // 2, end, ROWS + ahead, burning=ahead + 12)
-            with servers.prometheus(folder / "prometheus", history=history) as prometheus:
-                yield from answer(folder / "answer", prometheus.url, series, repeats=1 if quick else 5)
-                for alike in (False, True) if series <= 2000 else ():
-                    yield from storm(
-                        folder / f"storm-{alike}", prometheus.url, 1000 if quick else 10_000, alike
-                    )
+    """The daemon's speed and memory with default settings, on a simulated fleet in a real Prometheus."""
+    return compare([200], None, 1) if quick else compare(SIZES, released(), 5)
 
 
 if __name__ == "__main__":
-    main(run)
+    options = parser(run.__doc__)
+    options.add_argument("--series", type=int, nargs="+", default=SIZES, help="the sizes of the fleets")
+    options.add_argument("--repeats", type=int, default=5, help="alerts for each")
+    options.add_argument("--baseline", type=Path, help=f"a checkout of {RELEASE}; by default one is made")
+    options.add_argument("--alone", action="store_true", help=f"leave out {RELEASE}")
+    given = options.parse_args()
+    baseline = None if given.alone or given.quick else given.baseline or released()
+    show(run(True) if given.quick else compare(given.series, baseline, given.repeats), given.json)
