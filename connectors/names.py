@@ -6,7 +6,8 @@ from collections.abc import Mapping
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _PAIR = re.compile(rf'\s*([^\s=,{{}}"]+|{_QUOTED})\s*=\s*({_QUOTED})\s*(?:,|\Z)', re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
-_PLAIN_LABEL = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_PLAIN_PAIR = re.compile(r'(\w+)="([^"]*)"')
+_PLAIN_PAIRS = re.compile(r'(?:\w+="[^"\\]*",)*\w+="[^"\\]*"}')  # as nearly all are, and quicker to read
 
 
 def quote(text: str) -> str:
@@ -17,7 +18,7 @@ def quote(text: str) -> str:
 def format_series(metric: str, labels: Mapping[str, str]) -> str:
     """The one spelling of a series: labels sorted, empty ones left out."""
     pairs = [
-        f"{key if _PLAIN_LABEL.fullmatch(key) else quote(key)}={quote(value)}"
+        f"{key if key.isascii() and key.isidentifier() else quote(key)}={quote(value)}"
         for key, value in sorted(labels.items())
         if value
     ]
@@ -27,6 +28,9 @@ def format_series(metric: str, labels: Mapping[str, str]) -> str:
 def parse_series(name: str) -> tuple[str, dict[str, str]]:
     """Metric and labels. Any other text is a metric without labels."""
     metric, brace, rest = name.strip().partition("{")
+    if _PLAIN_PAIRS.fullmatch(rest):
+        plain = dict(_PLAIN_PAIR.findall(rest))
+        return plain.pop("__name__", metric.strip()), plain
     if not brace or not rest.endswith("}"):
         return name, {}
     body, labels, position = rest[:-1].rstrip(), {}, 0

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from rca_agent.discovery.arrays import Floats
 from rca_agent.window.series import Series
 
 _USUAL_COUNT = 0.75  # quantile of the number of series in a row
@@ -12,8 +12,10 @@ _FEW, _NEARLY_ALL = 0.25, 0.95  # shares of the series
 _RAGGED_ROWS = 3  # targets are scraped in turn, so their series do not all end in the same row
 
 
-def rows_with_data(values: NDArray[np.float64], series: Sequence[Series]) -> int:
+def rows_with_data(values: Floats, series: Sequence[Series]) -> int:
     """All rows, unless nearly every series has stopped while nothing reports its target as down."""
+    if values.size and np.isnan(values[:, -1]).mean() <= 1 - _FEW:
+        return values.shape[1]
     present = ~np.isnan(values)
     count = present.sum(axis=0)
     if not count.size or any(one.kind == "alive" and present[row, -1] for row, one in enumerate(series)):

@@ -62,6 +62,8 @@ class Entities:
 
     def _shortest(self, address: Address) -> str:
         same = self._by_name[address[2]]
+        if len(same) == 1:
+            return address[2]
         if len({cluster for cluster, _, _ in same} - {""}) > 1:
             return "/".join(filter(None, address))
         if len({namespace for _, namespace, _ in same} - {""}) > 1:

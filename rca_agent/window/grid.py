@@ -5,10 +5,10 @@ from datetime import datetime
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from connectors.errors import InputError
 from connectors.rows import row_offsets
+from rca_agent.discovery.arrays import Floats, Mask
 from rca_agent.window.pace import at_usual_pace
 
 Moment = datetime | np.datetime64 | str | float
@@ -16,6 +16,8 @@ _MAX_STRETCH = 4  # the grid has at most this many rows per row of data
 _MAX_SECONDS = 5e10  # the year 3554: a larger number is not in seconds
 _ROUNDING = 1e-5  # seconds by which two spellings of one time may differ as floats
 _MAX_VALUE = 1e100  # a larger value stands for "none" or "no limit", and would overflow when squared
+_MAX_SINGLE = 1e30  # larger values would overflow float32 when summed
+_FIRST_SERIES = 32  # nearly always one of them has every sample, which spares a pass over all
 
 
 def to_seconds(moment: Moment) -> float:
@@ -43,10 +45,11 @@ def as_samples(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
         raise InputError(f"expected a DataFrame with one column per series, not a {type(frame).__name__}.")
     times, values = _times(frame.index), _numbers(frame)
     latest = np.inf if until is None else until + _ROUNDING
-    usable = ~np.isnan(values).all(axis=1) & (times <= latest)
+    usable = _has_samples(values) & (times <= latest)
     if not usable.all():
         times, values = times[usable], values[usable]
-    samples = pd.DataFrame(values, index=times, columns=frame.columns.map(str), copy=False)
+    names = frame.columns if frame.columns.inferred_type == "string" else frame.columns.map(str)
+    samples = pd.DataFrame(values, index=times, columns=names, copy=False)
     if samples.columns.has_duplicates:
         samples = _join_namesakes(samples)
     in_order = samples.index.is_monotonic_increasing and samples.index.is_unique
@@ -78,6 +81,32 @@ def on_grid(grid: pd.DataFrame) -> pd.DataFrame:
     return at_usual_pace(_spread(grid, np.unique(offsets), end, step))
 
 
+def by_series(grid: pd.DataFrame) -> Floats:
+    """(series, times), in the float32 that the daemon holds, so that every caller gets the same answer.
+
+    Values that are too large or too small for that stay as they are.
+    """
+    given = grid.to_numpy().T
+    with suppress(FloatingPointError), np.errstate(over="raise", under="raise"):
+        single = given.astype(np.float32, order="C", copy=False)
+        if _largest(single) <= _MAX_SINGLE:
+            return single
+    return given.astype(np.float64, order="C", copy=False)
+
+
+def _largest(values: Floats) -> float:
+    return max(
+        float(np.fmax.reduce(values, None, initial=0)), -float(np.fmin.reduce(values, None, initial=0))
+    )
+
+
+def _has_samples(values: Floats) -> Mask:
+    """Of each row."""
+    filled = np.asarray(~np.isnan(values[:, :_FIRST_SERIES]).all(axis=1))
+    filled[~filled] = ~np.isnan(values[~filled]).all(axis=1)
+    return filled
+
+
 def _join_namesakes(frame: pd.DataFrame) -> pd.DataFrame:
     """Columns of one name are pieces or copies of one series, unless they disagree."""
     by_name = frame.T.groupby(level=0, sort=False)
@@ -87,21 +116,21 @@ def _join_namesakes(frame: pd.DataFrame) -> pd.DataFrame:
     return joined.T
 
 
-def _spread(grid: pd.DataFrame, offsets: NDArray[np.float64], end: float, step: float) -> pd.DataFrame:
+def _spread(grid: pd.DataFrame, offsets: Floats, end: float, step: float) -> pd.DataFrame:
     """The rows at their `offsets`, in steps from `end`, with an empty one for each step that they skip."""
     jumps = np.maximum(np.rint(np.diff(offsets)), 1).astype(np.int64)
     if jumps.sum() > _MAX_STRETCH * len(offsets):  # stretches that lie days apart would fill the memory
         jumps = np.minimum(jumps, _MAX_STRETCH)
     slots = np.append(0, np.cumsum(jumps))
-    rows = np.full((slots[-1] + 1, grid.shape[1]), np.nan)
+    rows = np.full((slots[-1] + 1, grid.shape[1]), np.nan, grid.to_numpy().dtype)
     rows[slots] = grid.to_numpy()
     index = end + step * np.interp(np.arange(len(rows)), slots, offsets)
     return pd.DataFrame(rows, index=index, columns=grid.columns, copy=False)
 
 
-def _spacing(times: NDArray[np.float64], values: NDArray[np.float64]) -> NDArray[np.float64]:
+def _spacing(times: Floats, values: Floats) -> Floats:
     """That of the fullest series, since the rows lie closer where each target has times of its own."""
-    if len(times):
+    if np.isnan(values[:, :_FIRST_SERIES]).any(axis=0).all() and values.size:
         present = ~np.isnan(values)
         spacing = np.diff(np.unique(times[present[:, present.sum(axis=0).argmax()]]))
         if spacing.size:
@@ -109,13 +138,13 @@ def _spacing(times: NDArray[np.float64], values: NDArray[np.float64]) -> NDArray
     return np.diff(np.unique(times))
 
 
-def _step(spacing: NDArray[np.float64]) -> float:
+def _step(spacing: Floats) -> float:
     typical = np.quantile(spacing, 0.5, method="lower")
     # The mean of the ordinary spacings cancels scrape jitter, which would otherwise add up to a drift.
     return float(spacing[np.abs(spacing - typical) <= typical / 2].mean())
 
 
-def _times(index: pd.Index) -> NDArray[np.float64]:
+def _times(index: pd.Index) -> Floats:
     if index.dtype.kind == "O":
         with suppress(TypeError, ValueError):
             index = index.astype(np.float64)
@@ -136,12 +165,17 @@ def _times(index: pd.Index) -> NDArray[np.float64]:
     return seconds
 
 
-def _numbers(frame: pd.DataFrame) -> NDArray[np.float64]:
-    if not all(map(pd.api.types.is_numeric_dtype, set(frame.dtypes))):
+def _numbers(frame: pd.DataFrame) -> Floats:
+    types = set(frame.dtypes.to_numpy())
+    if not all(map(pd.api.types.is_numeric_dtype, types)):
         frame = pd.concat([_numeric(column) for _, column in frame.items()], axis=1)
-    values = frame.to_numpy(dtype=np.float64, na_value=np.nan)
-    endless = (values > _MAX_VALUE) | (values < -_MAX_VALUE)
-    return np.where(endless, np.nan, values) if endless.any() else values
+    if types in ({np.dtype(np.float32)}, {np.dtype(np.float64)}):
+        values = frame.to_numpy()
+    else:
+        values = frame.to_numpy(dtype=np.float64, na_value=np.nan)
+    if _largest(values) <= _MAX_VALUE:
+        return values
+    return np.where(np.abs(values) > np.float64(_MAX_VALUE), np.nan, values)
 
 
 def _numeric(column: pd.Series) -> pd.Series:

@@ -33,7 +33,7 @@ def open_frame(
         target = dict(zip(given.columns, samples.columns, strict=True))[target]  # a sum may now be a mean
     grid = on_grid(samples)
     window = open_window(grid, target, context.series)
-    notes = _notes(counters, window.left_out, unmatched(context.series, given.columns))
+    notes = _notes(counters, window.left_out, unmatched(context.series, given.columns.tolist()))
     return Opened(window, float(grid.index[-1]) if len(grid) else 0.0, list(notes))
 
 

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from connectors.context import Role
 from connectors.names import format_series, parse_series
@@ -17,77 +17,116 @@ _WORKLOAD_LABELS = (
 _MACHINE_LABELS = ("node", "nodename", "host", "hostname")
 _LAST_RESORT_LABELS = ("container", "name", *_WORKLOAD_LABELS, "job", "instance")
 # These differ between the replicas of a workload, and for cAdvisor so do the container's own.
-_REPLICA_LABELS = ("pod", "instance", "node", "uid", "pod_ip", "container_id")
-_CONTAINER_LABELS = ("id", "name", "image")
+_REPLICA_LABELS = frozenset({"pod", "instance", "node", "uid", "pod_ip", "container_id"})
+_CONTAINER_LABELS = _REPLICA_LABELS | {"id", "name", "image"}
 # Exporters that report on others, by the prefix of their metrics. Scraping labels those with the exporter.
 _RELAYS = {
-    "container": ("kubelet", "cadvisor"),
-    "kube": ("kube-state-metrics",),
-    "node": ("node-exporter",),
-    "probe": ("blackbox", "blackbox-exporter", "blackbox_exporter"),
+    "container_": ("kubelet", "cadvisor"),
+    "kube_": ("kube-state-metrics",),
+    "node_": ("node-exporter",),
+    "probe_": ("blackbox", "blackbox-exporter", "blackbox_exporter"),
 }
 _HOST = re.compile(r"(?:\w+://)?(?:[^/@]*@)?(\[[^]]*]|[^/:?#]*)")
 
 
-@dataclass(frozen=True, slots=True)
-class Ownership:
-    metric: str
+class Ownership(NamedTuple):
     labels: Mapping[str, str]
     owner: Address | None  # None if only the metric's name can tell
     client: Address | None
     instance: str | None
-    shared_name: str
+    shared: str | None  # the labels that all replicas have in common, in braces; None if it is no replica
     machine: bool
     probe: bool
 
 
-@lru_cache(maxsize=1 << 17)  # a daemon sees the same names at every alert
-def ownership(name: str, entity: str | None, role: Role | None, caller: str | None) -> Ownership:
+def ownership(name: str, entity: str | None, role: Role | None, caller: str | None) -> tuple[str, Ownership]:
+    """The metric, and whose series it is."""
+    metric, _, rest = name.partition("{")
+    if rest and (relay := _plain_relay(metric)) is not None:
+        one = _by_text(relay, rest, entity, role, caller)
+        if one:
+            return metric, one
     metric, labels = parse_series(name)
+    return metric, _by_labels(_relay(metric), labels, entity, role, caller)
+
+
+def forget_names() -> None:
+    """Let go of the names seen so far, most of which are dead after a while of pod churn."""
+    _by_text.cache_clear()
+
+
+def _relay(metric: str) -> str:
+    """All that a metric's name says about whose it is."""
+    return next((prefix for prefix in _RELAYS if metric.startswith(prefix)), "")
+
+
+@lru_cache(maxsize=4096)
+def _plain_relay(metric: str) -> str | None:
+    return _relay(metric) if metric == metric.strip() else None
+
+
+@lru_cache(maxsize=1 << 18)  # the metrics of a pod share their labels, and a daemon sees them at every alert
+def _by_text(
+    relay: str, rest: str, entity: str | None, role: Role | None, caller: str | None
+) -> Ownership | None:
+    """From what follows the opening brace. None if that is not just labels."""
+    metric, labels = parse_series("{" + rest)
+    return None if metric else _by_labels(relay, labels, entity, role, caller)
+
+
+def _by_labels(
+    relay: str, labels: dict[str, str], entity: str | None, role: Role | None, caller: str | None
+) -> Ownership:
     cluster, namespace = labels.get("cluster", ""), labels.get("namespace", "")
-    probe = role == "probe" or (not role and not caller and metric.startswith("probe_") and bool(labels))
-    labelled, machine = _owner(metric, labels)
-    if probe and not _workload(metric, labels) and (host := _probed_host(labels)):
+    probe = role == "probe" or (relay == "probe_" and not role and not caller and bool(labels))
+    workload = _workload(relay, labels)
+    labelled, machine = (workload, False) if workload else _other_owner(relay, labels)
+    if probe and not workload and (host := _probed_host(labels)):
         guess, machine = host, False
     else:
         guess = labelled
 
-    def placed(written: str, namespace: str) -> Address:
-        address = address_of(written)
-        return address[0] or cluster, address[1] or namespace, address[2]
-
     client = None
     if caller:
-        client = placed(caller, labels.get("client_namespace", namespace))
-    elif role in (None, "call") and "client" in labels and ("server" in labels or role):
+        client = _placed(caller, cluster, labels.get("client_namespace", namespace))
+    elif "client" in labels and role in (None, "call") and ("server" in labels or role):
         client = (cluster, labels.get("client_namespace", namespace), labels["client"])
     elif role == "call" and entity and labelled and "server" not in labels:
         client = (cluster, namespace, labelled)
     if entity and entity != guess:
-        machine = entity in (labels.get(key) for key in _MACHINE_LABELS)
+        machine = entity in map(labels.get, _MACHINE_LABELS)
     home = "" if machine else labels.get("server_namespace", namespace)
-    owner = placed(entity, home) if entity else (cluster, home, guess) if guess else None
+    owner = _placed(entity, cluster, home) if entity else (cluster, home, guess) if guess else None
 
-    instance = None
-    if not machine and not (owner and labels.get("instance") == owner[2]):
-        instance = labels.get("pod", labels.get("instance"))
-    shared_name = name
-    if instance and owner:
-        shared = _shared_labels(metric, labels, labelled)
-        # Without pod and instance, the name must still keep entities apart.
-        if client and client[2] != labels.get("client"):
-            shared |= {"client": caller or client[2], "server": entity or owner[2]}
-        elif owner != (cluster, home, labelled):
-            shared["service"] = entity or owner[2]
-        shared_name = format_series(metric, shared)
-    return Ownership(metric, labels, owner, client, instance, shared_name, machine, probe)
+    instance = labels.get("instance")
+    instance = None if machine or (owner and instance == owner[2]) else labels.get("pod", instance)
+    if not (instance and owner):
+        return Ownership(labels, owner, client, instance, None, machine, probe)
+    shared = _shared_labels(relay, labels, "" if workload else labelled)
+    # Without pod and instance, the name must still keep entities apart.
+    if client and client[2] != labels.get("client"):
+        shared |= {"client": caller or client[2], "server": entity or owner[2]}
+    elif owner != (cluster, home, labelled):
+        shared["service"] = entity or owner[2]
+    return Ownership(labels, owner, client, instance, format_series("", shared), machine, probe)
 
 
-def _owner(metric: str, labels: Mapping[str, str]) -> tuple[str, bool]:
-    """Whose series it is, if the labels say, and whether that is a machine."""
-    of_machine = metric.startswith("node_")
-    if workload := _workload(metric, labels):
-        return workload, False
+def _placed(written: str, cluster: str, namespace: str) -> Address:
+    address = address_of(written)
+    return address[0] or cluster, address[1] or namespace, address[2]
+
+
+def _workload(relay: str, labels: Mapping[str, str]) -> str:
+    exporters = _RELAYS.get(relay, ())
+    for key in _WORKLOAD_LABELS:
+        if (name := labels.get(key)) and not name.endswith(exporters):
+            return name
+    return ""
+
+
+def _other_owner(relay: str, labels: Mapping[str, str]) -> tuple[str, bool]:
+    """Whose a series is that names no workload, if the labels say, and whether that is a machine."""
+    of_machine = relay == "node_"
     if labels.get("pod") and not of_machine:  # there, the pod is the exporter's
         return workload_of(labels["pod"]), False
     if machine := _first(labels, (*_MACHINE_LABELS, "instance") if of_machine else _MACHINE_LABELS):
@@ -95,24 +134,18 @@ def _owner(metric: str, labels: Mapping[str, str]) -> tuple[str, bool]:
     return workload_of(labels.get("pod", "")) or _first(labels, _LAST_RESORT_LABELS), False
 
 
-def _workload(metric: str, labels: Mapping[str, str]) -> str:
-    relays = _RELAYS.get(metric.partition("_")[0], ())
-    names = (labels.get(key, "") for key in _WORKLOAD_LABELS)
-    return next((name for name in names if name and not name.endswith(relays)), "")
-
-
 def _probed_host(labels: Mapping[str, str]) -> str:
     found = _HOST.match(_first(labels, ("target", "instance")))
     return found[1] if found else ""
 
 
-def _shared_labels(metric: str, labels: Mapping[str, str], owner: str) -> dict[str, str]:
+def _shared_labels(relay: str, labels: Mapping[str, str], unnamed_workload: str) -> dict[str, str]:
     if "pod" not in labels:
         return {**labels, "instance": ""}
-    own = (*_REPLICA_LABELS, *(_CONTAINER_LABELS if metric.startswith("container_") else ()))
+    own = _CONTAINER_LABELS if relay == "container_" else _REPLICA_LABELS
     shared = {key: value for key, value in labels.items() if key not in own}
-    return shared if _workload(metric, labels) else {**shared, "service": owner}
+    return {**shared, "service": unnamed_workload} if unnamed_workload else shared
 
 
 def _first(labels: Mapping[str, str], keys: Iterable[str]) -> str:
-    return next((labels[key] for key in keys if labels.get(key)), "")
+    return next(filter(None, map(labels.get, keys)), "")

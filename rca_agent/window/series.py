@@ -5,11 +5,14 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from sys import intern
+
+import pandas as pd
 
 from connectors.context import Harmful, SeriesInfo, Unit
 from connectors.names import format_series, parse_series
 from rca_agent.window.entities import Entities
-from rca_agent.window.ownership import Ownership, ownership
+from rca_agent.window.ownership import forget_names, ownership
 from rca_agent.window.plain_names import split_plain_names
 from rca_agent.window.vocabulary import harmful_direction, kind_of, unit_of
 
@@ -23,7 +26,7 @@ _NOTHING = SeriesInfo()
 _SIGNS: dict[Harmful, int] = {"up": 1, "down": -1, "both": 0}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # never changed, but a frozen one takes five times as long to make
 class Series:
     name: str
     metric: str
@@ -38,6 +41,13 @@ class Series:
     machine: bool = False
     probe: bool = False  # measured from outside its entity
     guessed: bool = False  # its kind comes from its name
+
+    def pooled(self) -> "Series":
+        """What stands for it and its fellow replicas."""
+        return Series(
+            self.shared_name, self.metric, self.labels, self.entity, self.kind, self.unit, self.harmful,
+            self.shared_name, None, self.client, self.machine, self.probe, self.guessed,
+        )  # fmt: skip
 
 
 @dataclass(frozen=True, order=True)
@@ -57,27 +67,32 @@ def describe(columns: Iterable[object], stated: Stated | None = None) -> list[Se
 
 def catalogue(columns: Iterable[object], stated: Stated | None = None) -> tuple[list[Series], Entities]:
     """One Series per column, and the entities that they belong to."""
-    names = list(map(str, columns))
+    names = list(map(str, columns.tolist() if isinstance(columns, pd.Index) else columns))  # far quicker
     originals = _originals(names)
     infos = _look_up(originals, stated) if stated else [_NOTHING] * len(names)
     if stated and originals != names:
         infos = [stated.get(name, _NOTHING).over(info) for name, info in zip(names, infos, strict=True)]
-    owned = list(map(_ownership, originals, infos))
-    plain = split_plain_names([one.metric for one in owned if one.owner is None])
-    owners = [one.owner or ("", one.labels.get("namespace", ""), plain[one.metric][0]) for one in owned]
-    entities = Entities(owners)
+    owned = [
+        ownership(name, info.entity, info.role, info.caller)
+        for name, info in zip(originals, infos, strict=True)
+    ]
+    plain = split_plain_names([metric for metric, one in owned if one.owner is None])
+    owners = [one.owner or ("", one.labels.get("namespace", ""), plain[metric][0]) for metric, one in owned]
+    entities = Entities(set(owners))
     series = []
-    for name, original, info, one, owner in zip(names, originals, infos, owned, owners, strict=True):
-        metric = one.metric if one.owner else plain[one.metric][1]
-        if info.entity and not one.labels:  # a service called "queue" says nothing about its metrics
+    for name, original, info, (metric, one), owner in zip(
+        names, originals, infos, owned, owners, strict=True
+    ):
+        labels, labelled, client, instance, shared, machine, probe = one
+        shared_name = name if shared is None else metric + shared + name[len(original) :]
+        metric = intern(metric if labelled else plain[metric][1])
+        if info.entity and not labels:  # a service called "queue" says nothing about its metrics
             metric = metric.removeprefix(f"{owner[2]}_") or metric
         kind, unit, harmful = _meaning(metric, info.kind, info.unit, info.harmful)
         series.append(
             Series(
-                name, metric, one.labels, entities.name(owner), kind, unit, harmful,
-                one.shared_name + name[len(original) :], one.instance,
-                entities.name(one.client) if one.client else None, one.machine, one.probe,
-                info.kind is None,
+                name, metric, labels, entities.name(owner), kind, unit, harmful, shared_name, instance,
+                entities.name(client) if client else None, machine, probe, info.kind is None,
             )
         )  # fmt: skip
     return series, entities
@@ -102,11 +117,6 @@ def unmatched(stated: Stated, columns: Collection[str]) -> list[str]:
     return sorted(name for name in others if _metric(name) not in metrics)
 
 
-def forget_names() -> None:
-    """Let go of the names seen so far, most of which are dead after a while of pod churn."""
-    ownership.cache_clear()
-
-
 def _originals(names: list[str]) -> list[str]:
     """Without the number that pandas or a file reader gave to a repeated name: `cpu.1`, `cpu (2)`."""
     repeats = {name: found[1] for name in names if name[-1:] != "}" and (found := _REPEAT.fullmatch(name))}
@@ -124,9 +134,12 @@ def _look_up(names: Sequence[str], stated: Stated) -> list[SeriesInfo]:
     # A series is also known by the name that it shares with its replicas, and with its labels in any order.
     aliases: dict[str, SeriesInfo] = {}
     for name in sorted(name for name in stated if "{" in name and _metric(name) in wanted) if wanted else ():
-        one = _ownership(name, stated[name])
-        for alias in (format_series(one.metric, one.labels), one.shared_name):
-            aliases.setdefault(alias, stated[name])
+        of_series = stated[name]
+        metric, one = ownership(name, of_series.entity, of_series.role, of_series.caller)
+        for alias in (format_series(metric, one.labels), name if one.shared is None else metric + one.shared):
+            aliases.setdefault(alias, of_series)
+    if not missing and all("{" in name for name in stated):  # as from Prometheus
+        return [stated[name] for name in names]
     infos = []
     for name in names:
         info = stated.get(name)
@@ -139,10 +152,6 @@ def _look_up(names: Sequence[str], stated: Stated) -> list[SeriesInfo]:
 
 def _metric(name: str) -> str:
     return name.partition("{")[0]
-
-
-def _ownership(name: str, info: SeriesInfo) -> Ownership:
-    return ownership(name, info.entity, info.role, info.caller)
 
 
 @lru_cache(maxsize=4096)

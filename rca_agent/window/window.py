@@ -6,15 +6,17 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from connectors.errors import InputError
 from connectors.names import format_series, parse_series
+from rca_agent.discovery.arrays import Floats
 from rca_agent.window.ending import rows_with_data
-from rca_agent.window.replicas import join_replicas, replica_groups
+from rca_agent.window.grid import by_series
+from rca_agent.window.replicas import Replicas, Source, aggregation_of, gather, replica_groups
 from rca_agent.window.series import Entities, Series, Stated, catalogue
 
-Floats = NDArray[np.float64]
+__all__ = ["Floats", "Window", "open_window"]
+
 _RESETS = 4  # a clock or a high-water mark falls when its process restarts
 _COMPARED = 5000  # names searched for one like a mistyped target, which is slow
 
@@ -24,11 +26,11 @@ class Window:
     """Workload-level series in the order of their names, so that the order of columns is immaterial."""
 
     times: Floats
-    values: Floats  # (series, times)
+    values: Floats  # (series, times); the window's own, and float32 unless that cannot hold them
     series: list[Series]
     entities: Entities
     target: int | None
-    replicas: dict[int, tuple[list[Series], Floats]]  # what a series was joined from, if from several
+    replicas: Replicas  # what a series was joined from, if from several
     worst: frozenset[int]  # the series that follow the worst replica rather than all of them
     left_out: tuple[str, ...] = ()  # metrics that moved, but whose names say that they are settings or clocks
 
@@ -39,6 +41,12 @@ class Window:
         return {one.shared_name: row for row, one in last_first} | {one.name: row for row, one in last_first}
 
     @cached_property
+    def members(self) -> dict[int, list[Series]]:
+        """`replicas` without their values."""
+        columns = self.replicas.columns
+        return {row: [columns[i] for i in positions] for row, positions in self.replicas.positions.items()}
+
+    @cached_property
     def step(self) -> float:
         return float(np.median(np.diff(self.times))) if len(self.times) > 1 else 0.0
 
@@ -46,37 +54,32 @@ class Window:
 def open_window(grid: pd.DataFrame, target: str | None, stated: Stated | None = None) -> Window:
     columns, entities = catalogue(grid.columns, stated)
     asked = [] if target is None else _find(target, columns)
-    raw = grid.to_numpy().T
+    raw = by_series(grid)
     left_out = _check_settings(columns, raw, asked)
     series: list[Series] = []
-    rows: list[Floats] = []
-    replicas, worst, target_row = {}, set(), None
-    for name, members in replica_groups(columns).items():
+    sources: list[Source] = []
+    joined, worst, target_row = {}, set(), None
+    for members in replica_groups(columns).values():
         first, whole = columns[members[0]], members == asked
         if asked and asked[0] in members:
             target_row = len(series)
             if not whole:
                 series.append(columns[asked[0]])
-                rows.append(raw[asked[0]])
+                sources.append((asked[:1], "mean"))
         if first.kind == "setting" and not whole:
             continue
-        if len(members) == 1:
+        if len(members) > 1:
+            first, joined[len(series)] = first.pooled(), members
+        series.append(first)
+        sources.append((members, aggregation_of(first.kind)))
+        if len(members) > 1 and first.harmful:
+            worst.add(len(series))
+            joined[len(series)] = members
             series.append(first)
-            rows.append(raw[members[0]])
-            continue
-        each = raw[members]
-        joined = [join_replicas(each, first.kind)]
-        if first.harmful:
-            joined.append((np.fmax if first.harmful > 0 else np.fmin).reduce(each))
-            worst.add(len(series) + 1)
-        for row in joined:
-            replicas[len(series)] = ([columns[member] for member in members], each)
-            series.append(replace(first, name=name, instance=None))
-            rows.append(row)
-    times = grid.index.to_numpy(dtype=np.float64)
-    values = np.array(rows).reshape(len(series), len(times))
+            sources.append((members, "max" if first.harmful > 0 else "min"))
+    times, values = grid.index.to_numpy(dtype=np.float64), gather(raw, sources)
     end = rows_with_data(values, series)
-    replicas = {row: (members, each[:, :end]) for row, (members, each) in replicas.items()}
+    replicas = Replicas(columns, raw[:, :end], joined)
     return Window(
         times[:end], values[:, :end], series, entities, target_row, replicas, frozenset(worst), left_out
     )

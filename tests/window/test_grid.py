@@ -91,4 +91,4 @@ def test_replicas_add_their_traffic_and_average_the_rest():
         {f'{metric}{{pod="{pod}",service="s"}}': pods[pod] for metric in ("cpu", "requests") for pod in pods}
     )
     expected = {'cpu{service="s"}': [2, 3, 4, NAN], 'requests{service="s"}': [2, 6, 4, NAN]}
-    pd.testing.assert_frame_equal(merge_replicas(frame), pd.DataFrame(expected))
+    pd.testing.assert_frame_equal(merge_replicas(frame), pd.DataFrame(expected, dtype="float32"))
