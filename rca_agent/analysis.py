@@ -1,6 +1,8 @@
 """`analyze`: from a frame to a Report. The command line, the daemon and `evaluate` all come here."""
 
+import gc
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -59,7 +61,20 @@ def analyze(
     if not isinstance(graph, Graph | None):
         raise InputError("graph must be what `discover` returns. Give (caller, callee) pairs as topology.")
     question = None if target is None else str(target), None if at is None else to_seconds(at)
-    return conclude(examine(frame, *question, known, options, use_graph, graph, rates), options)
+    with _without_garbage_collection():
+        return conclude(examine(frame, *question, known, options, use_graph, graph, rates), options)
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """An analysis makes many objects and no cycles, and a full collection would add half to its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 @dataclass(frozen=True)
