@@ -11,13 +11,9 @@ import pytest
 from connectors.errors import InputError
 from lab.process import wait_for
 from rca_agent.config import load_config
-from rca_agent.daemon.notifications.channels import _retry_after
-from rca_agent.daemon.notifications.notifier import retry_delay
-
-
-def settled(notifier):
-    wait_for(lambda: not any(channel.pending for channel in notifier.status()), "an empty outbox", 20)
-    return notifier.status()[0]
+from rca_agent.daemon.notifications.channels.http import _seconds
+from rca_agent.daemon.notifications.sender import retry_delay
+from tests.notifications.conftest import settled
 
 
 def causes(server):
@@ -105,7 +101,7 @@ def test_a_restart_loses_nothing_and_repeats_nothing(receiver, notifier, inciden
     first.notify(incident("web", id="2"))
     wait_for(lambda: first.status()[0].last_error, "a failure", 20)
     first.stop()
-    server.usual, server.posts = (200, {}, ""), []
+    server.usual, server.requests = (200, {}, ""), []
     second = notifier(webhook={"url": server.url})
     second.notify(incident("db", id="1"))
     second.notify(incident("web", id="2"))
@@ -198,8 +194,8 @@ def test_backoff_doubles_up_to_a_limit_and_yields_to_retry_after():
     for failures, longest in [(0, 2), (1, 4), (5, 64), (10_000, 300)]:
         assert 0.8 * longest <= retry_delay(failures, 2, None) <= longest
     assert [retry_delay(0, 2, silence) for silence in (30, 1e9)] == [30, 3600]
-    assert _retry_after(formatdate(time.time() + 3000, usegmt=True)) == pytest.approx(3000, abs=60)
-    assert _retry_after("soon") is None
+    assert _seconds(formatdate(time.time() + 3000, usegmt=True)) == pytest.approx(3000, abs=60)
+    assert [_seconds(text) for text in ("soon", "7", "7.5")] == [0, 7, 7]
 
 
 def test_a_missing_secret_file_stops_the_start(notifier, tmp_path):

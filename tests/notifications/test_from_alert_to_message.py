@@ -11,6 +11,7 @@ import yaml
 from lab import servers
 from lab.daemon import daemon
 from lab.process import free_address, wait_for
+from tests.notifications.stand_ins import PagerDuty, Slack
 
 MANUAL = Path(__file__).parents[2] / "docs" / "notifications.md"
 
@@ -46,7 +47,7 @@ def test_the_alerts_link_and_the_daemons_message_lead_to_one_incident(start, rec
     requests.post(f"{alertmanager.url}/api/v2/alerts", json=[alert], timeout=30).raise_for_status()
     wait_for(lambda: page.posts and chat.posts, "the page and a first attempt at the message", 120)
     agent.stop()
-    chat.usual, chat.posts = (200, {}, "ok"), []
+    chat.usual, chat.requests = (200, {}, "ok"), []
     agent.start()
     message = wait_for(lambda: chat.posts, "the message after the restart", 120)[0].body
 
@@ -56,3 +57,39 @@ def test_the_alerts_link_and_the_daemons_message_lead_to_one_incident(start, rec
     incident = requests.get(link, timeout=30)
     assert incident.ok and "orders" in incident.text
     assert message["blocks"][-1]["text"]["text"] == f"<{incident.url}|Open the incident>"
+
+
+def test_the_incident_that_alertmanager_pages_by_another_route_gets_a_note_and_no_second_page(start):
+    with PagerDuty() as pagerduty, Slack() as slack:
+        notifications = {"pagerduty": pagerduty.settings(), "slack": slack.settings(), "retry_after": 0.2}
+        source = start(servers.prometheus, history=dict(history()))
+        agent = start(daemon, prometheus=source.url, config={"notifications": notifications})
+        pager = {"routing_key": "k" * 32, "url": f"{pagerduty.url}/v2/enqueue"}
+        routes = [
+            {"receiver": "rca", "matchers": ['cluster="eu"'], "group_by": ["namespace"], "continue": True},
+            {"receiver": "pager", "group_by": ["alertname", "cluster"], "group_wait": "3s"},
+        ]
+        config = {
+            "route": {"receiver": "pager", "group_wait": "0s", "routes": routes},
+            "receivers": [
+                {"name": "rca", "webhook_configs": [{"url": f"{agent.url}/api/v1/alerts"}]},
+                {"name": "pager", "pagerduty_configs": [pager]},
+            ],
+        }
+        alertmanager = start(servers.alertmanager, config=config)
+
+        labels = {"alertname": "Slow", "namespace": "shop", "path": "/a = b"}
+        alerts = [{"labels": labels | {"cluster": cluster}} for cluster in ("us", "eu")]
+        requests.post(f"{alertmanager.url}/api/v2/alerts", json=alerts, timeout=30).raise_for_status()
+        wait_for(
+            lambda: pagerduty.notes() and len(pagerduty.incidents) == 2 and slack.messages, "a note", 120
+        )
+        agent.stop()
+
+    ((id, (note,)),) = pagerduty.notes().items()
+    assert "cluster = eu" in pagerduty.incidents[id].alerts[0]["body"]["details"]["firing"]
+    assert note.startswith("rca-agent, on Slow:\norders is")
+    assert [post.path for post in pagerduty.posts if post.headers["User-Agent"] == "rca-agent"] == [
+        f"/incidents/{id}/notes"
+    ]
+    assert slack.threads()[0][0]["text"].startswith("orders is")

@@ -1,15 +1,22 @@
 """Messages on disk, from when they are due until long after, so that none is lost or told twice."""
 
+import hashlib
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from rca_agent.daemon.errors import Overloaded
 from rca_agent.daemon.notifications.events import Event, Stance, event_between
 
+T = TypeVar("T")
+
 _KEEP_SECONDS = 90 * 86_400
+_DROP = "UPDATE notification_outbox SET state = 'dropped', body = NULL WHERE id = ? AND state = 'pending'"
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS notification_outbox (
     id INTEGER PRIMARY KEY,
@@ -17,10 +24,10 @@ CREATE TABLE IF NOT EXISTS notification_outbox (
     incident TEXT NOT NULL,
     cause TEXT,
     body BLOB,  -- dropped once the message is no longer pending
-    state TEXT NOT NULL DEFAULT 'pending',  -- pending, sent or failed
+    state TEXT NOT NULL DEFAULT 'pending',  -- pending, sent, failed, or dropped as needless
     queued_at REAL NOT NULL,
     due_at REAL NOT NULL,
-    holds_channel INTEGER NOT NULL DEFAULT 0,  -- the receiver asked for silence until due_at
+    holds_channel INTEGER NOT NULL DEFAULT 0,  -- the service wants no request until due_at
     attempts INTEGER NOT NULL DEFAULT 0,
     tried_at REAL,
     error TEXT
@@ -34,17 +41,31 @@ CREATE TABLE IF NOT EXISTS notification_stances (  -- what a message said beside
     likely INTEGER NOT NULL,
     standing TEXT NOT NULL
 );
+CREATE TABLE IF NOT EXISTS notification_updates (  -- the messages that hold a state instead of an event
+    message INTEGER PRIMARY KEY,
+    digest TEXT NOT NULL
+);
+CREATE TABLE IF NOT EXISTS notification_memory (  -- what a channel keeps of an incident, such as its thread
+    channel TEXT NOT NULL,
+    incident TEXT NOT NULL,
+    value BLOB NOT NULL,
+    saved_at REAL NOT NULL,
+    PRIMARY KEY (channel, incident)
+);
+CREATE INDEX IF NOT EXISTS notification_memory_by_age ON notification_memory (saved_at);
 """
 
 
 @dataclass(frozen=True)
 class Message:
     id: int
+    channel: str
     incident: str
     body: bytes
     queued_at: float
     attempts: int
     due_at: float
+    is_update: bool
 
 
 @dataclass(frozen=True)
@@ -56,62 +77,74 @@ class ChannelStatus:
     last_error: str | None  # of the latest attempt
 
 
+def digest(content: bytes) -> str:
+    return hashlib.blake2b(content, digest_size=16).hexdigest()
+
+
 class Outbox:
     def __init__(self, database: Path) -> None:
         self._database = database
         with self._connection() as db:
             db.executescript(_SCHEMA)
 
+    def knows(self, channel: str, incident: str) -> bool:
+        with self._connection() as db:
+            query = "SELECT 1 FROM notification_outbox WHERE channel = ? AND incident = ?"
+            return db.execute(query, (channel, incident)).fetchone() is not None
+
     def add(
         self,
         channel: str,
         incident: str,
         stance: Stance,
-        compose: Callable[[Event, str | None, int], bytes],
+        compose: Callable[[Event, str | None, int], object],
+        update: object,
         now: float,
     ) -> None:
-        """Queues `compose(event, previous cause, previous message)`, if the stance is news."""
+        """Queues `compose(event, previous cause, previous message)` if the stance is news, and the update
+        if it differs from the last. Either may be None.
+        """
         with self._connection() as db:
             db.execute("BEGIN IMMEDIATE")
-            last = db.execute(
-                """SELECT id, cause, coalesce(likely, 0), coalesce(standing, 'open')
-                   FROM notification_outbox LEFT JOIN notification_stances ON message = id
-                   WHERE channel = ? AND incident = ? ORDER BY id DESC""",
-                (channel, incident),
-            ).fetchone()
-            told = Stance(*last[1:]) if last else None
-            if (event := event_between(told, stance)) is None:
-                return
-            body = compose(event, told.cause if told else None, last[0] if last else 0)
-            id = db.execute(
-                """INSERT INTO notification_outbox (channel, incident, cause, body, queued_at, due_at)
-                   VALUES (?, ?, ?, ?, ?, ?)""",
-                (channel, incident, stance.cause, body, now, now),
-            ).lastrowid
-            db.execute(
-                "REPLACE INTO notification_stances VALUES (?, ?, ?)", (id, stance.likely, stance.standing)
-            )
-            db.execute("DELETE FROM notification_outbox WHERE queued_at < ?", (now - _KEEP_SECONDS,))
-            db.execute(
-                "DELETE FROM notification_stances WHERE message < (SELECT min(id) FROM notification_outbox)"
-            )
+            queue = _Queue(db, channel, incident, now)
+            last, told = queue.last_event()
+            event = event_between(told, stance)
+            if message := event and compose(event, told.cause if told else None, last):
+                queue.add_event(msgspec.json.encode(message), stance)
+            if update:
+                queue.add_update(msgspec.json.encode(update), even_if_same=bool(message))
 
-    def next(self, channel: str) -> Message | None:
-        """The message due first. Those of one incident keep their order, so the last word is the newest."""
+    def next(self, channel: str, now: float) -> Message | None:
+        """Of those that are due, events go first. Those of one incident keep their order."""
         with self._connection() as db:
             row = db.execute(
-                """SELECT id, incident, body, queued_at, attempts, max(due_at, (
+                """SELECT id, channel, incident, body, queued_at, attempts, max(due_at, (
                        SELECT coalesce(max(due_at), 0) FROM notification_outbox
-                       WHERE channel = :channel AND state = 'pending' AND holds_channel))
-                   FROM notification_outbox AS message
+                       WHERE channel = :channel AND state IN ('pending', 'dropped') AND due_at > :now
+                           AND holds_channel)), digest IS NOT NULL
+                   FROM notification_outbox AS this LEFT JOIN notification_updates ON message = id
                    WHERE channel = :channel AND state = 'pending' AND NOT EXISTS (
                        SELECT 1 FROM notification_outbox INDEXED BY notification_by_incident
-                       WHERE channel = :channel AND incident = message.incident AND id < message.id
+                       WHERE channel = :channel AND incident = this.incident AND id < this.id
                            AND state = 'pending')
-                   ORDER BY due_at, id LIMIT 1""",
-                {"channel": channel},
+                   ORDER BY max(due_at, :now), digest IS NOT NULL, due_at, id LIMIT 1""",
+                {"channel": channel, "now": now},
             ).fetchone()
         return Message(*row) if row else None
+
+    def recall(self, message: Message, kind: type[T]) -> T | None:
+        """What its channel has kept of its incident."""
+        with self._connection() as db:
+            query = "SELECT value FROM notification_memory WHERE channel = ? AND incident = ?"
+            row = db.execute(query, (message.channel, message.incident)).fetchone()
+        return msgspec.json.decode(row[0], type=kind) if row and row[0] != b"null" else None
+
+    def remember(self, message: Message, value: object) -> None:
+        with self._connection() as db:
+            db.execute(
+                "REPLACE INTO notification_memory VALUES (?, ?, ?, unixepoch())",
+                (message.channel, message.incident, msgspec.json.encode(value)),
+            )
 
     def finish(self, message: Message, error: str | None, now: float) -> None:
         """It was sent, or with an `error` given up on."""
@@ -121,7 +154,13 @@ class Outbox:
                 ("failed" if error else "sent", now, error, message.id),
             )
 
-    def postpone(self, message: Message, error: str, now: float, due_at: float, holds_channel: bool) -> None:
+    def drop(self, message: Message) -> None:
+        with self._connection() as db:
+            db.execute(_DROP, (message.id,))
+
+    def postpone(
+        self, message: Message, error: str | None, now: float, due_at: float, holds_channel: bool
+    ) -> None:
         with self._connection() as db:
             db.execute(
                 """UPDATE notification_outbox
@@ -151,3 +190,54 @@ class Outbox:
             raise Overloaded(
                 f"cannot use the messages in {self._database}: {error}. Check the file and its disk."
             ) from error
+
+
+@dataclass(frozen=True)
+class _Queue:
+    """The messages of one incident for one channel, within a transaction."""
+
+    db: sqlite3.Connection
+    channel: str
+    incident: str
+    now: float
+
+    def last_event(self) -> tuple[int, Stance | None]:
+        row = self.db.execute(
+            """SELECT id, cause, coalesce(likely, 0), coalesce(standing, 'open')
+               FROM notification_outbox LEFT JOIN notification_stances ON message = id
+               WHERE channel = ? AND incident = ? AND id NOT IN (SELECT message FROM notification_updates)
+               ORDER BY id DESC""",
+            (self.channel, self.incident),
+        ).fetchone()
+        return (row[0], Stance(*row[1:])) if row else (0, None)
+
+    def add_event(self, body: bytes, stance: Stance) -> None:
+        values = (self._insert(body, stance.cause), stance.likely, stance.standing)
+        self.db.execute("INSERT INTO notification_stances VALUES (?, ?, ?)", values)
+
+    def add_update(self, body: bytes, even_if_same: bool) -> None:
+        last = self.db.execute(
+            """SELECT id, digest FROM notification_outbox JOIN notification_updates ON message = id
+               WHERE channel = ? AND incident = ? ORDER BY id DESC""",
+            (self.channel, self.incident),
+        ).fetchone()
+        if last:
+            if last[1] == digest(body) and not even_if_same:
+                return
+            self.db.execute(_DROP, (last[0],))
+        self.db.execute("INSERT INTO notification_updates VALUES (?, ?)", (self._insert(body), digest(body)))
+
+    def _insert(self, body: bytes, cause: str | None = None) -> int | None:
+        self._drop_old()
+        return self.db.execute(
+            """INSERT INTO notification_outbox (channel, incident, cause, body, queued_at, due_at)
+               VALUES (?, ?, ?, ?, ?, ?)""",
+            (self.channel, self.incident, cause, body, self.now, self.now),
+        ).lastrowid
+
+    def _drop_old(self) -> None:
+        old, oldest = "SELECT id FROM notification_outbox WHERE queued_at < ?", self.now - _KEEP_SECONDS
+        for table in ("notification_stances", "notification_updates"):
+            self.db.execute(f"DELETE FROM {table} WHERE message IN ({old})", (oldest,))
+        self.db.execute("DELETE FROM notification_outbox WHERE queued_at < ?", (oldest,))
+        self.db.execute("DELETE FROM notification_memory WHERE saved_at < ?", (oldest,))

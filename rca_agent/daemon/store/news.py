@@ -1,17 +1,19 @@
 """Which incidents may be owed a message. The mark is set with the change itself, so a crash loses none."""
 
 from collections.abc import Callable
+from functools import partial
 from sqlite3 import Connection, Row
 
 from rca_agent.config.daemon import IncidentSettings
-from rca_agent.daemon.incident import Incident, Standing
+from rca_agent.daemon.incident import Alert, Incident, Standing
 from rca_agent.daemon.store.database import Database
 from rca_agent.daemon.store.rows import incident_row, read_incident
 from rca_agent.evaluation.ruling import blamed
 
 _BATCH = 20  # then waiting alerts have their turn
 
-Teller = Callable[[Incident, Standing, str], None]  # with its id as it was told, before any merge
+# Also given the id as it was told, before any merge, and a way to read all its answered alerts.
+Teller = Callable[[Incident, Standing, str, Callable[[], list[Alert]]], None]
 
 
 def tell_due(database: Database, tell: Teller, settings: IncidentSettings, now: float) -> bool:
@@ -24,7 +26,7 @@ def tell_due(database: Database, tell: Teller, settings: IncidentSettings, now: 
         try:
             with database.read() as db:
                 incident = _tellable(db, row)
-            looks.append((_tell(tell, row, incident, settings, now) if incident else None, row))
+            looks.append((_tell(database, tell, row, incident, settings, now) if incident else None, row))
         except Exception as error:
             failures.append(error)
             looks.append((now, row))  # behind the others
@@ -39,19 +41,30 @@ def tell_due(database: Database, tell: Teller, settings: IncidentSettings, now: 
     return len(rows) == _BATCH
 
 
-def _tell(tell: Teller, row: Row, incident: Incident, settings: IncidentSettings, now: float) -> float | None:
+def _tell(
+    database: Database, tell: Teller, row: Row, incident: Incident, settings: IncidentSettings, now: float
+) -> float | None:
     """As much as is sure by now. Returns when to look again."""
     # A fault takes a few samples to show, and a false "nothing is abnormal" is worse than a short wait.
     shows_by = incident.alerts[0].starts_at.timestamp() + 1.5 * settings.revise_interval
     if blamed(incident.report) is None and now < shows_by:
         return shows_by
+    alerts = partial(_answered_alerts, database, incident)
     if row["status"] == "resolved":
         quiet = max(settings.revise_interval, min(2 * row["longest_pause"], settings.group_within))
         if now < (over_by := float(row["closed_at"] + quiet)):
-            tell(incident, "ending", incident.id)
+            tell(incident, "ending", incident.id, alerts)
             return over_by
-    tell(incident, row["status"], str(row["id"]))
+    tell(incident, row["status"], str(row["id"]), alerts)
     return None
+
+
+def _answered_alerts(database: Database, incident: Incident) -> list[Alert]:
+    """The others only wait in this incident, and may yet turn out to have another cause."""
+    if incident.alert_count > len(incident.alerts):
+        with database.read() as db:
+            incident = read_incident(db, incident_row(db, incident.id), whole=True)
+    return [alert for alert in incident.alerts if alert.verdict]
 
 
 def _tellable(db: Connection, row: Row) -> Incident | None:

@@ -1,0 +1,63 @@
+"""One of the services that the Apprise library reaches, such as Teams or email."""
+
+import logging
+import re
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from connectors.errors import InputError
+from connectors.secrets import current_secret
+from rca_agent.config.notifications import AppriseSettings
+from rca_agent.daemon.notifications import messages
+from rca_agent.daemon.notifications.channels.base import Channel, DeliveryError
+from rca_agent.daemon.notifications.messages import News
+from rca_agent.daemon.notifications.outbox import Message, Outbox
+
+if TYPE_CHECKING:
+    import apprise
+
+
+class Apprise(Channel):
+    def __init__(self, name: str, settings: AppriseSettings, timeout: float) -> None:
+        self.name, self._settings, self._timeout = name, settings, timeout
+        # A loaded service is kept, since it keeps to that service's rate.
+        self._loaded = lru_cache(maxsize=1)(self._load)
+        self._service()
+
+    def message(self, news: News) -> object:
+        return {
+            "title": messages.inert(messages.title(news)),
+            "body": messages.plain_text(news),
+            "notify_type": "success" if news.event == "resolved" else "warning",
+        }
+
+    def send(self, message: Message, outbox: Outbox) -> None:
+        result = self._service().notify(**msgspec.json.decode(message.body), body_format="text")
+        if result:
+            return
+        # Apprise says why only in its log, whose words may quote the URL.
+        status = re.search(r"\berror=([3-5]\d\d)\b", " ".join(entry.message for entry in result.logs()))
+        if status is None:
+            raise DeliveryError("Apprise could not deliver it. Try its URL with `apprise -vv -b test URL`.")
+        raise DeliveryError(f"it answered {status[1]}.", retry_after=0 if status[1] == "429" else None)
+
+    def _service(self) -> "apprise.Apprise":
+        return self._loaded(current_secret(self._settings.url, self._settings.url_file).strip())
+
+    def _load(self, url: str) -> "apprise.Apprise":
+        try:
+            import apprise
+        except ImportError:
+            raise InputError(f"{self.name} needs Apprise. Run pip install 'rca-agent[apprise]'.") from None
+        logging.getLogger("apprise").propagate = False  # its messages quote URLs and replies
+        # Its pool of threads is shared, so there services that hang would hold up the others.
+        asset = apprise.AppriseAsset(async_mode=False, service_timeout=0, app_id="rca-agent")
+        service = apprise.Apprise.instantiate(url, asset=asset)
+        if service is None or re.search(r"[\s,]\w+://", url):
+            raise InputError(f"the url of {self.name} must be one URL of a service that Apprise knows.")
+        service.socket_connect_timeout = service.socket_read_timeout = self._timeout
+        if service.overflow_mode == apprise.OverflowMode.UPSTREAM:  # which would ignore the service's limit
+            service.overflow_mode = apprise.OverflowMode.TRUNCATE
+        return apprise.Apprise(service, asset=asset)

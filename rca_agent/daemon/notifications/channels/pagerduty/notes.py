@@ -1,0 +1,123 @@
+"""Waits for each alert's page, and gives each paged incident the answer once, and any correction."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import msgspec
+
+from rca_agent.config.notifications import PagerDutySettings
+from rca_agent.daemon.incident import Alert
+from rca_agent.daemon.notifications import messages
+from rca_agent.daemon.notifications.channels.base import Channel, DeliveryError, NotReady
+from rca_agent.daemon.notifications.channels.pagerduty.api import Api
+from rca_agent.daemon.notifications.channels.pagerduty.triggers import Trigger, alert_key
+from rca_agent.daemon.notifications.events import Stance, event_between
+from rca_agent.daemon.notifications.messages import News
+from rca_agent.daemon.notifications.outbox import Message, Outbox
+from rca_agent.report import words
+
+_LONGEST_NOTE = 2000
+_MOST_ALERTS = 1000
+_LOOK_BACK = 3600  # for the page of an alert that began before its incident
+_LOG_LAG = 1.1  # a page at the very end of the wait takes a moment to show in the log
+
+
+class _Firing(msgspec.Struct, frozen=True):
+    """An alert, and the time in which a page is of this firing and no other."""
+
+    key: str
+    since: float
+    until: float
+    wait_until: float
+
+    @property
+    def id(self) -> str:
+        return f"{self.key}@{self.since:.0f}"
+
+    def caused(self, trigger: Trigger) -> bool:
+        return self.key in trigger.alerts and self.since <= trigger.time <= self.until
+
+
+class _Update(msgspec.Struct):
+    stance: Stance
+    note: str
+    firings: list[_Firing]
+
+
+class _Progress(msgspec.Struct):
+    paged: dict[str, list[str]] = {}  # PagerDuty's incidents by firing; none if the wait was in vain
+    noted: dict[str, Stance] = {}  # by PagerDuty's incident
+
+    def unpaged(self, firings: list[_Firing]) -> list[_Firing]:
+        return [firing for firing in firings if firing.id not in self.paged]
+
+
+class PagerDuty(Channel):
+    def __init__(self, name: str, settings: PagerDutySettings, timeout: float) -> None:
+        self.name, self._wait, self._api = name, settings.wait, Api(name, settings, timeout)
+
+    def update(self, news: News) -> object:
+        # The incident that it has become part of speaks for the alerts of a merged one.
+        alerts = [] if news.merged else news.routed_alerts[:_MOST_ALERTS]
+        heading = f"rca-agent, on {messages.inert(messages.title(news))}:"
+        note = f"{heading}\n{messages.plain_text(replace(news, event='answered'))}"[:_LONGEST_NOTE]
+        firings = [self._firing(alert, news.incident.opened_at.timestamp()) for alert in alerts]
+        return _Update(Stance.of(news.report, "open"), note, firings)
+
+    def _firing(self, alert: Alert, opened_at: float) -> _Firing:
+        start = int(alert.starts_at.timestamp())  # PagerDuty's times are whole seconds
+        heard = max(start, opened_at)  # later for an alert that was silenced
+        until = min(heard + self._wait, alert.ends_at.timestamp()) if alert.ends_at else heard + self._wait
+        since = max(start, heard - _LOOK_BACK)
+        return _Firing(alert_key(alert.labels), since, until, heard + _LOG_LAG * self._wait)
+
+    def send(self, message: Message, outbox: Outbox) -> None:
+        update = msgspec.json.decode(message.body, type=_Update)
+        progress = outbox.recall(message, _Progress) or _Progress()
+        refusals = dict[str, DeliveryError]()
+        try:
+            for incident in self._paged_incidents(update.firings, progress):
+                if incident in refusals or not (note := _note_after(progress.noted.get(incident), update)):
+                    continue
+                try:
+                    self._api.add_note(incident, note)
+                    progress.noted[incident] = update.stance
+                except DeliveryError as error:
+                    if not error.permanent:
+                        raise
+                    refusals[incident] = error  # the other incidents still get theirs
+        finally:
+            outbox.remember(message, progress)
+        waiting = bool(progress.unpaged(update.firings))
+        if refusals:
+            raise replace(refusals.popitem()[1], permanent=not waiting)
+        if waiting:
+            raise NotReady
+
+    def _paged_incidents(self, firings: list[_Firing], progress: _Progress) -> Iterator[str]:
+        """Those that are known, and then others as they are found, which go into `progress`."""
+        yield from [incident for firing in firings for incident in progress.paged.get(firing.id, [])]
+        if not (sought := progress.unpaged(firings)):
+            return
+        now, since = time.time(), min(firing.since for firing in sought)
+        until = max(since, min(now, max(firing.until for firing in sought)))
+        for triggers in self._api.triggers(since, until):
+            for firing in sought:
+                if incidents := sorted({trigger.incident for trigger in triggers if firing.caused(trigger)}):
+                    progress.paged[firing.id] = incidents
+                    yield from incidents
+            if not (sought := progress.unpaged(sought)):
+                return
+        progress.paged |= {firing.id: [] for firing in sought if firing.wait_until < now}
+
+
+def _note_after(noted: Stance | None, update: _Update) -> str | None:
+    match event_between(noted, update.stance):
+        case "answered":
+            return update.note
+        case "revised" if noted and noted.cause:
+            return f"Revised, was {messages.inert(words.printable(words.name(noted.cause)))}. {update.note}"
+        case "revised" | "doubted":
+            return f"Revised. {update.note}"
+    return None

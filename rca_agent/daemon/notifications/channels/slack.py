@@ -1,0 +1,132 @@
+"""Slack, through an incoming webhook or as a bot that keeps one thread for each incident."""
+
+import html
+import re
+from typing import Any
+
+import msgspec
+
+from rca_agent.config.notifications import SlackSettings
+from rca_agent.daemon.notifications import messages
+from rca_agent.daemon.notifications.channels.base import Channel, DeliveryError, NothingToSend
+from rca_agent.daemon.notifications.channels.http import Client, PostChannel
+from rca_agent.daemon.notifications.messages import News
+from rca_agent.daemon.notifications.outbox import Message, Outbox, digest
+
+Body = dict[str, Any]
+
+_LONGEST_HEADER, _LONGEST_TEXT = 150, 3000
+_RATE_LIMITED = ("ratelimited", "rate_limited")
+_PASSING = (
+    *("fatal_error", "internal_error", "request_timeout", "service_unavailable", "update_failed"),
+    *("team_added_to_org", "org_login_required", "external_channel_migrating"),
+    *("invalid_auth", "not_authed", "token_expired", "token_revoked"),  # until the token's file is renewed
+    *("not_in_channel", "missing_scope"),  # until someone finishes setting up the bot
+)
+
+
+class SlackWebhook(PostChannel):
+    spacing = 1.0  # Slack takes one message a second
+
+    def message(self, news: News) -> object:
+        return compose(news)
+
+
+class _Reply(msgspec.Struct):
+    ok: bool
+    error: str = ""
+    channel: str = ""
+    ts: str = ""
+
+
+class _Thread(msgspec.Struct):
+    channel: str  # its ID: an update takes no name
+    ts: str
+    shown: str  # a digest of the first message
+
+
+class SlackBot(Channel):
+    spacing = 1.2  # and 50 updates a minute
+
+    def __init__(self, name: str, settings: SlackSettings, timeout: float) -> None:
+        self.name, self._settings = name, settings
+        self._client = Client(
+            name, settings, timeout, headers={"Content-Type": "application/json; charset=utf-8"}
+        )
+
+    def message(self, news: News) -> object:
+        # Those who have read the first message do not follow its thread, and must not miss these.
+        return compose(news) | {"reply_broadcast": news.event in ("revised", "doubted", "reopened")}
+
+    def update(self, news: News) -> object:
+        return compose(news)
+
+    def send(self, message: Message, outbox: Outbox) -> None:
+        body: Body = msgspec.json.decode(message.body)
+        thread = outbox.recall(message, _Thread)
+        if message.is_update:
+            if thread is None or thread.shown == _digest(body):
+                raise NothingToSend
+            outbox.remember(message, self._edit(thread, body))
+        elif thread:
+            self._call("chat.postMessage", body | {"channel": thread.channel, "thread_ts": thread.ts})
+        else:
+            del body["reply_broadcast"]
+            posted = self._call("chat.postMessage", body | {"channel": self._settings.channel})
+            if posted.channel and posted.ts:
+                outbox.remember(message, _Thread(posted.channel, posted.ts, _digest(body)))
+
+    def _edit(self, thread: _Thread, body: Body) -> _Thread | None:
+        """None if someone has deleted the first message: the next event then starts a new thread."""
+        edit = {key: body[key] for key in ("text", "blocks", "parse")}
+        reply = self._call(
+            "chat.update", edit | {"channel": thread.channel, "ts": thread.ts}, expected="message_not_found"
+        )
+        return _Thread(thread.channel, thread.ts, _digest(body)) if reply.ok else None
+
+    def _call(self, method: str, body: Body, expected: str | None = None) -> _Reply:
+        url = f"{self._settings.api_url.rstrip('/')}/{method}"
+        reply = self._client.call(url, _Reply, msgspec.json.encode(body))
+        if reply.ok or reply.error == expected:
+            return reply
+        code = reply.error if re.fullmatch(r"[a-z_]{1,60}", reply.error) else "an error"
+        raise DeliveryError(
+            f"{method} answered {code}.",
+            permanent=code not in (*_PASSING, *_RATE_LIMITED),
+            retry_after=0 if code in _RATE_LIMITED else None,
+        )
+
+
+def _digest(body: Body) -> str:
+    return digest(msgspec.json.encode(body["blocks"]))
+
+
+def compose(news: News) -> Body:
+    title = messages.title(news)
+    if news.incident.status != "open":
+        title = f"{news.incident.status.capitalize()}: {title}"
+    blocks: list[Body] = [{"type": "header", "text": _text([title], _LONGEST_HEADER)}]
+    blocks += ({"type": "section", "text": _text(lines)} for lines in messages.paragraphs(news))
+    if caveats := messages.caveats(news):
+        blocks.append({"type": "context", "elements": [_text(caveats)]})
+    if news.link:
+        link = f"<{html.escape(news.link, quote=False)}|Open the incident>"
+        blocks.append({"type": "section", "text": {"type": "mrkdwn", "text": link, "verbatim": True}})
+    return {
+        "text": _text([messages.summary(news)])["text"],  # shown in push notifications
+        "blocks": blocks,
+        "mrkdwn": False,
+        "parse": "none",  # an update would otherwise look for links and names
+        "unfurl_links": False,
+        "unfurl_media": False,
+    }
+
+
+def _text(lines: list[str], limit: int = _LONGEST_TEXT) -> Body:
+    """Plain text with &, < and > escaped, so that <!channel> pings nobody."""
+    text = html.escape("\n".join(lines), quote=False)
+    # Counted in UTF-16 units, the stricter reading of Slack's "characters".
+    units = text.encode("utf-16-le")
+    if len(units) > 2 * limit:
+        text = re.sub(r"&\w*$", "", units[: 2 * (limit - 1)].decode("utf-16-le", "ignore")) + "…"
+    return {"type": "plain_text", "text": text, "emoji": False}
