@@ -1,5 +1,6 @@
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,7 @@ from rca_agent.daemon.notifications import Notifier
 from rca_agent.report.model import Cause, Chart, Evidence, Report
 from tests.notifications.stand_ins import StandIn
 
+MANUAL = Path(__file__).parents[2] / "docs" / "notifications.md"
 ONSET = datetime(2027, 1, 31, 10, tzinfo=UTC)
 
 

@@ -2,7 +2,6 @@
 
 import re
 import time
-from pathlib import Path
 
 import numpy as np
 import requests
@@ -11,9 +10,8 @@ import yaml
 from lab import servers
 from lab.daemon import daemon
 from lab.process import free_address, wait_for
+from tests.notifications.conftest import MANUAL
 from tests.notifications.stand_ins import PagerDuty, Slack
-
-MANUAL = Path(__file__).parents[2] / "docs" / "notifications.md"
 
 
 def history():

@@ -1,3 +1,4 @@
+import re
 import subprocess
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from lab.programs import find
 from rca_agent.config import load_config
 from rca_agent.config.routing import Route, receivers_of
 from rca_agent.daemon.incident import Alert
-from tests.notifications.conftest import ONSET, settled
+from tests.notifications.conftest import MANUAL, ONSET, settled
 
 ROUTES = [
     {"receiver": "a", "matchers": ['severity=~"critical|page"'], "continue": True},
@@ -89,3 +90,13 @@ def test_a_wrong_setting_is_named(tmp_path, section, problem):
     with pytest.raises(InputError, match=problem) as refusal:
         load_config(tmp_path / "config.yaml")
     assert "SECRET" not in str(refusal.value)
+
+
+def test_the_manuals_examples_load_and_route_as_it_says(tmp_path):
+    routes = []
+    for example in re.findall(r"```yaml\n(notifications:.*?)```", MANUAL.read_text(), re.DOTALL):
+        (tmp_path / "config.yaml").write_text(example)
+        routes += load_config(tmp_path / "config.yaml").notifications.routes
+    assert receivers_of({"severity": "critical", "team": "payments"}, routes) == {"pager", "payments"}
+    assert receivers_of({"severity": "critical"}, routes) == {"pager", "default"}
+    assert receivers_of({"severity": "critical"}, routes[:-1]) == {"pager"}
