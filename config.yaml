@@ -250,44 +250,150 @@ daemon:
 
 # Where the daemon sends its answers.
 notifications:
-  # Address under which people reach this daemon; with it, messages link to their incident.
-  public_url: null
-  # A Slack incoming webhook.
+  # Slack: a bot's token and a channel, for a thread per incident; or the url of an incoming webhook.
   slack:
-    # Address to post to; off without one.
+    # Address to post to.
     url: null
     # File that holds the address instead; read for each request.
     url_file: null
-    # Certificate authority to trust instead of the public ones.
-    ca_file: null
-  # Any receiver of JSON.
-  webhook:
-    # Address to post to; off without one.
-    url: null
-    # File that holds the address instead; read for each request.
-    url_file: null
-    # Certificate authority to trust instead of the public ones.
-    ca_file: null
-    # Sent as `Authorization: Bearer`.
+    # Sent in the Authorization header.
     token: null
     # File that holds the token instead; read for each request, so it may rotate.
     token_file: null
+    # Certificate authority to trust instead of the public ones.
+    ca_file: null
+    # With a bot token, the channel's ID or name.
+    channel: null
+    # With a bot token, where Slack's Web API is.
+    api_url: 'https://slack.com/api'
+  # Notes on the PagerDuty incidents that the same alerts paged. The token is a REST API key.
+  pagerduty:
+    # Sent in the Authorization header.
+    token: null
+    # File that holds the token instead; read for each request, so it may rotate.
+    token_file: null
+    # Certificate authority to trust instead of the public ones.
+    ca_file: null
+    # The PagerDuty user in whose name the notes are written.
+    user_email: null
+    # Where the REST API is; https://api.eu.pagerduty.com for an account in the EU.
+    api_url: 'https://api.pagerduty.com'
+    # How long after an alert its page may come. Keep it above group_wait and group_interval.
+    wait: 10m
+  # Teams, email and the other services of Apprise; needs rca-agent[apprise].
+  apprise: []
+  # - # One Apprise URL, such as mailtos://user:password@example.com?to=oncall@example.com.
+  #   url: null
+  #   # File that holds it instead; read for each message.
+  #   url_file: null
+  # Any receiver of JSON. The token is sent as `Authorization: Bearer`.
+  webhook:
+    # Address to post to.
+    url: null
+    # File that holds the address instead; read for each request.
+    url_file: null
+    # Sent in the Authorization header.
+    token: null
+    # File that holds the token instead; read for each request, so it may rotate.
+    token_file: null
+    # Certificate authority to trust instead of the public ones.
+    ca_file: null
   # Annotations in Grafana: its base address, and the token of a service account that may write them.
   grafana:
-    # Address to post to; off without one.
+    # Address to post to.
     url: null
     # File that holds the address instead; read for each request.
     url_file: null
-    # Certificate authority to trust instead of the public ones.
-    ca_file: null
-    # Sent as `Authorization: Bearer`.
+    # Sent in the Authorization header.
     token: null
     # File that holds the token instead; read for each request, so it may rotate.
     token_file: null
+    # Certificate authority to trust instead of the public ones.
+    ca_file: null
     # Annotate only this dashboard; without it, any dashboard can show the annotations by their tag.
     dashboard_uid: null
     # Tags of every annotation, beside cause:ENTITY.
     tags: [rca-agent]
+  # Further sets of channels, for routes to choose from.
+  receivers: []
+  # - # What routes call it.
+  #   name: ...
+  #   # Slack: a bot's token and a channel, for a thread per incident; or the url of an incoming webhook.
+  #   slack:
+  #     # Address to post to.
+  #     url: null
+  #     # File that holds the address instead; read for each request.
+  #     url_file: null
+  #     # Sent in the Authorization header.
+  #     token: null
+  #     # File that holds the token instead; read for each request, so it may rotate.
+  #     token_file: null
+  #     # Certificate authority to trust instead of the public ones.
+  #     ca_file: null
+  #     # With a bot token, the channel's ID or name.
+  #     channel: null
+  #     # With a bot token, where Slack's Web API is.
+  #     api_url: 'https://slack.com/api'
+  #   # Notes on the PagerDuty incidents that the same alerts paged. The token is a REST API key.
+  #   pagerduty:
+  #     # Sent in the Authorization header.
+  #     token: null
+  #     # File that holds the token instead; read for each request, so it may rotate.
+  #     token_file: null
+  #     # Certificate authority to trust instead of the public ones.
+  #     ca_file: null
+  #     # The PagerDuty user in whose name the notes are written.
+  #     user_email: null
+  #     # Where the REST API is; https://api.eu.pagerduty.com for an account in the EU.
+  #     api_url: 'https://api.pagerduty.com'
+  #     # How long after an alert its page may come. Keep it above group_wait and group_interval.
+  #     wait: 10m
+  #   # Teams, email and the other services of Apprise; needs rca-agent[apprise].
+  #   apprise: []
+  #   # - # One Apprise URL, such as mailtos://user:password@example.com?to=oncall@example.com.
+  #   #   url: null
+  #   #   # File that holds it instead; read for each message.
+  #   #   url_file: null
+  #   # Any receiver of JSON. The token is sent as `Authorization: Bearer`.
+  #   webhook:
+  #     # Address to post to.
+  #     url: null
+  #     # File that holds the address instead; read for each request.
+  #     url_file: null
+  #     # Sent in the Authorization header.
+  #     token: null
+  #     # File that holds the token instead; read for each request, so it may rotate.
+  #     token_file: null
+  #     # Certificate authority to trust instead of the public ones.
+  #     ca_file: null
+  #   # Annotations in Grafana: its base address, and the token of a service account that may write them.
+  #   grafana:
+  #     # Address to post to.
+  #     url: null
+  #     # File that holds the address instead; read for each request.
+  #     url_file: null
+  #     # Sent in the Authorization header.
+  #     token: null
+  #     # File that holds the token instead; read for each request, so it may rotate.
+  #     token_file: null
+  #     # Certificate authority to trust instead of the public ones.
+  #     ca_file: null
+  #     # Annotate only this dashboard; without it, any dashboard can show the annotations by their tag.
+  #     dashboard_uid: null
+  #     # Tags of every annotation, beside cause:ENTITY.
+  #     tags: [rca-agent]
+  # The first that fits an alert's labels names its receiver. Other alerts go to the channels above.
+  routes: []
+  # - # The name of one of the receivers, or default.
+  #   receiver: ...
+  #   # Such as 'team="payments"' or 'severity=~"critical|page"'. An alert must fit them all.
+  #   matchers: []
+  #   # Whether an alert that fits goes on to the next routes too.
+  #   continue: false
+  # Address under which people reach this daemon; with it, messages link to their incident.
+  public_url: null
+  # Whether messages may quote log patterns, and the webhook's JSON also log lines and SQL.
+  include_logs: false
   # How long one request may take.
   timeout: 10s
   # Wait after a first failure; it doubles with each further one, up to 5 minutes.
