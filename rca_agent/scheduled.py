@@ -7,7 +7,6 @@ from typing import Protocol, TypeVar
 
 import rca_agent
 from connectors.protocol import Batch
-from rca_agent.analysis import quiet_history
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.discovery.graph import Graph
 from rca_agent.executor import Executor
@@ -35,6 +34,8 @@ def learn(
     batch: Batch, settings: AnalysisSettings, executor: Executor | None = None, previous: Graph | None = None
 ) -> Learned | None:
     """None while there is too little quiet history."""
+    from rca_agent.analysis import quiet_history  # it needs SciPy, which only the worker should load
+
     quiet = quiet_history(batch.frame, batch.context)
     used = quiet.index[quiet.notna().any(axis="columns")]
     if len(used) < MIN_ROWS:

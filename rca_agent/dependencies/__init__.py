@@ -25,13 +25,15 @@ def learn_calls(
     before: Memory | None = None,
     changes: Iterable[Change] = (),
     around: Collection[str] | None = None,
+    skipped: Collection[int] = (),
 ) -> Memory:
-    """From (series, times) in their own units, with NaN where it was not quiet."""
+    """From (series, times), with NaN where it was not quiet. Some rows may be `skipped`."""
     from rca_agent.dependencies.estimate import estimate  # Numba is slow to import, and often not needed
 
-    signals = golden_signals(series, values)
-    quiet = times[~np.isnan(values).all(axis=0)]
-    return remembered(before or Memory(), estimate(signals, method, around), signals.entities, quiet, changes)
+    signals = golden_signals(series, values, skipped)
+    quiet = times[~(np.isnan(signals.load).all(axis=0) & np.isnan(signals.latency).all(axis=0))]
+    found = estimate(signals, method, around)
+    return remembered(before or Memory(), found, signals.entities, quiet, changes)
 
 
 def dependency_map(
@@ -50,8 +52,7 @@ def dependency_map(
     if graph and graph.memory.rows:
         memory = graph.memory
     else:
-        rows = [row for row in range(len(window.series)) if row not in window.worst]
-        values = (window.values if quiet is None else quiet)[rows]
-        series = [window.series[row] for row in rows]
-        memory = learn_calls(series, values, window.times[: values.shape[1]], method, around=around)
+        values = window.values if quiet is None else quiet
+        times = window.times[: values.shape[1]]
+        memory = learn_calls(window.series, values, times, method, around=around, skipped=window.worst)
     return join(memory, context, window.series, window.entities)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,9 +38,9 @@ class GoldenSignals:
         return GoldenSignals([self.entities[row] for row in rows], *(array[rows] for array in arrays))
 
 
-def golden_signals(series: Sequence[Series], values: Floats) -> GoldenSignals:
+def golden_signals(series: Sequence[Series], values: Floats, skipped: Collection[int] = ()) -> GoldenSignals:
     """From (series, times) in their own units. Machines take no part, since they call nobody."""
-    loads, latencies = _choices(series, _LOAD_KINDS), _choices(series, ("latency",))
+    loads, latencies = _choices(series, _LOAD_KINDS, skipped), _choices(series, ("latency",), skipped)
     entities = sorted(loads.keys() | latencies.keys())
     load, load_rows = _first_that_varies([loads.get(entity, []) for entity in entities], series, values)
     latency, latency_rows = _first_that_varies([latencies.get(e, []) for e in entities], series, values)
@@ -55,8 +55,8 @@ def golden_signals(series: Sequence[Series], values: Floats) -> GoldenSignals:
     return GoldenSignals(entities, load, latency, log_rate, log_latency).of_entities(order[measured[order]])
 
 
-def _choices(series: Sequence[Series], kinds: Sequence[str]) -> _Choices:
-    candidates = [(row, one) for row, one in enumerate(series) if one.kind in kinds]
+def _choices(series: Sequence[Series], kinds: Sequence[str], skipped: Collection[int]) -> _Choices:
+    candidates = [(row, one) for row, one in enumerate(series) if one.kind in kinds and row not in skipped]
     families = {metric: _DIGITS.sub("0", metric) for metric in {one.metric for _, one in candidates}}
     rows: dict[tuple[str, str, str], list[int]] = defaultdict(list)
     for row, one in candidates:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from connectors.context import Context, Intervention
 from rca_agent.dependencies.interventions import with_interventions
 from rca_agent.dependencies.memory import beliefs, last_changes
-from rca_agent.discovery.dependency import LIKELY, Dependency, DependencyMap, Memory, Pair
+from rca_agent.discovery.dependency import LIKELY, Basis, Dependency, DependencyMap, Memory, Pair
 from rca_agent.window.series import Entities, Series
 
 Calls = dict[Pair, Dependency]
@@ -22,13 +22,14 @@ def join(memory: Memory, context: Context, series: Sequence[Series], entities: E
     """The names in the context's calls must have been matched, as by `match_topology`."""
     denials = (edit for edit in context.edits if not edit.exists)
     removed = {pair for edit in denials for pair in entities.find_calls(edit.caller, edit.callee)}
-    known = {pair: one for pair, one in _known(context, series, entities).items() if pair not in removed}
     present = {one.entity for one in series}
+    known = {pair: one for pair, one in _known(context, series, entities).items() if pair not in removed}
     # The same evidence must not bring a removed link back the other way round.
+    ruled_out = {either for pair in (*removed, *known) for either in (pair, pair[::-1])}
     learned = (
-        one
-        for one in beliefs(memory)
-        if present.issuperset(one.pair) and removed.isdisjoint((one.pair, one.pair[::-1]))
+        (one, chance)
+        for one, chance in zip(memory.estimates, beliefs(memory), strict=True)
+        if chance >= _POSSIBLE and one.pair not in ruled_out and present.issuperset(one.pair)
     )
     changes = (replace(change, entity=entities.find(change.entity)) for change in context.changes)
     calls = with_interventions(
@@ -49,39 +50,51 @@ def _incidents(context: Context, entities: Entities) -> Iterator[Intervention]:
 
 
 def _known(context: Context, series: Sequence[Series], entities: Entities) -> Calls:
-    def named(written: Iterable[Pair]) -> list[Pair]:
-        return [pair for call in written for pair in entities.find_calls(*call)]
+    names = {one.entity for one in series}
+    unique = names - {name.rpartition("/")[2] for name in names if "/" in name}  # these need no search
 
-    confirmed = named((edit.caller, edit.callee) for edit in context.edits if edit.exists)
-    known = [
-        *(Dependency(*pair, basis="declared") for pair in named(context.calls)),
-        *(
-            Dependency(*pair, basis="found")
-            for pair in {(one.client, one.entity) for one in series if one.client}
+    def named(written: Iterable[Pair]) -> Iterator[Pair]:
+        for call in written:
+            yield from [call] if unique.issuperset(call) else entities.find_calls(*call)
+
+    sources: list[tuple[Iterable[Pair], Basis, tuple[str, ...]]] = [
+        (named(context.calls), "declared", ()),
+        (named(context.traced_calls), "found", ("seen in traces",)),
+        (
+            {(one.client, one.entity) for one in series if one.client},
+            "found",
+            ("measured by a series",),
         ),
-        *(Dependency(*pair, basis="confirmed") for pair in confirmed),
+        (named((edit.caller, edit.callee) for edit in context.edits if edit.exists), "confirmed", ()),
     ]
-    return {one.pair: one for one in known if one.caller != one.callee}
+    return {
+        (caller, callee): Dependency(caller, callee, True, basis, 1.0, reasons)
+        for pairs, basis, reasons in sources
+        for caller, callee in pairs
+        if caller != callee
+    }
 
 
-def _beside(known: Calls, learned: Iterable[Dependency]) -> Calls:
-    """Calls were learned as if none were known. Those that are explain much of the same evidence."""
-    called = {callee for _, callee in known}
+def _beside(known: Calls, learned: Iterable[tuple[Dependency, float]]) -> Calls:
+    """Calls were learned as if none were known. Those that are explain much of the same evidence.
+
+    A topology or a tracer lists calls wholesale. Confirming one call says nothing about the others.
+    """
+    called = {one.callee for one in known.values() if one.basis != "confirmed"}
     measured = {one.caller for one in known.values() if one.basis == "found"}
     calls = {}
-    for one in learned:
-        if one.callee in called or one.caller in measured:
-            weight = one.confidence * _ODDS_IF_EXPLAINED
-            one = replace(one, confidence=round(weight / (weight + 1 - one.confidence), 3))
-        if (one.callee, one.caller) not in known:
-            calls[one.pair] = one
+    for one, chance in learned:
+        weight = chance * (_ODDS_IF_EXPLAINED if one.callee in called or one.caller in measured else 1)
+        if (confidence := round(weight / (weight + 1 - chance), 3)) >= _POSSIBLE:
+            calls[one.pair] = one.with_confidence(confidence)
     return calls
 
 
 def _decided(calls: Mapping[Pair, Dependency]) -> tuple[list[Dependency], list[Dependency]]:
     """Those on the map and those that are merely possible. A learned link has one direction, or none."""
     likely, possible = [], []
-    for pair, one in sorted(calls.items()):
+    for pair in sorted(calls):
+        one = calls[pair]
         back = calls.get((one.callee, one.caller))
         rival = back.confidence if back and one.basis == "learned" else 0
         either = one.confidence + rival
@@ -95,7 +108,7 @@ def _decided(calls: Mapping[Pair, Dependency]) -> tuple[list[Dependency], list[D
                 likely.append(replace(one, directed=False, confidence=round(min(either, 0.9), 3)))
         elif one.confidence >= max(LIKELY, rival):
             # The two directions were judged apart, but exclude each other.
-            likely.append(replace(one, confidence=round(one.confidence / max(either, 1), 3)))
+            likely.append(one.with_confidence(round(one.confidence / either, 3)) if either > 1 else one)
         elif one.confidence >= _POSSIBLE:
             possible.append(one)
     return likely, possible

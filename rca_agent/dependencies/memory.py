@@ -1,10 +1,8 @@
 """Evidence adds up from one stretch of history to the next, and fades with time and with changes."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit, logit
 
 from connectors.context import Change
 from rca_agent.discovery.arrays import Floats
@@ -37,10 +35,12 @@ def remembered(
     weights = {entity: weight * decay for entity, weight in before.rows.items() if weight * decay >= 1}
     shares = {}  # of the new estimate in the average
     for entity in entities:
-        earlier = max(before.rows.get(entity, 0) - (rows - fresh), 0) * decay
-        earlier *= _KEPT_AFTER_CHANGE if entity in changed else 1
-        weights[entity] = earlier + rows
-        shares[entity] = (rows if entity in changed or not earlier else fresh) / weights[entity]
+        # Rows from before a change show how the service used to be.
+        current = max(rows - int(times.searchsorted(changed_at[entity])), 1) if entity in changed_at else rows
+        added, earlier = min(fresh, current), before.rows.get(entity, 0)
+        earlier = earlier * _KEPT_AFTER_CHANGE if entity in changed else max(earlier - (current - added), 0)
+        weights[entity] = earlier * decay + current
+        shares[entity] = (current if entity in changed or not earlier else added) / weights[entity]
 
     old, new = ({one.pair: one for one in some} for some in (before.estimates, found))
     estimates = []
@@ -49,7 +49,7 @@ def remembered(
         was, now = (some[pair].confidence if pair in some else 0 for some in (old, new))
         chance = was + share * (now - was)
         if all(end in weights for end in pair) and (pair in new or chance >= _FAINTEST):
-            estimates.append(replace(one, confidence=chance))
+            estimates.append(one.with_confidence(chance))
     changed_at = {entity: time for entity, time in changed_at.items() if entity in weights}
     return Memory(tuple(estimates), weights, rows, max(until, before.until), changed_at)
 
@@ -63,13 +63,10 @@ def last_changes(memory: Memory, changes: Iterable[Change]) -> dict[str, float]:
     return times
 
 
-def beliefs(memory: Memory) -> list[Dependency]:
-    """The estimates, each the more decided the more stretches of history agree on it."""
-    result = []
-    for one in memory.estimates:
-        stretches = max(min(memory.rows[one.caller], memory.rows[one.callee]) / memory.stretch, 1)
-        gain = stretches / (1 + (stretches - 1) * _ALIKE)
-        result.append(
-            replace(one, confidence=round(min(float(expit(gain * logit(one.confidence))), 0.99), 3))
-        )
-    return result
+def beliefs(memory: Memory) -> list[float]:
+    """The probability of each estimate, the more decided the more stretches of history agree on it."""
+    rows = np.array([min(memory.rows[one.caller], memory.rows[one.callee]) for one in memory.estimates])
+    chances = np.array([one.confidence for one in memory.estimates])
+    stretches = np.maximum(rows / memory.stretch, 1)
+    power = stretches / (1 + (stretches - 1) * _ALIKE)  # of the odds
+    return list(np.minimum(chances**power / (chances**power + (1 - chances) ** power), 0.99).tolist())

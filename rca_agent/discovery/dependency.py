@@ -27,6 +27,10 @@ class Dependency:
     def pair(self) -> Pair:
         return self.caller, self.callee
 
+    def with_confidence(self, confidence: float) -> "Dependency":
+        """Several times quicker than `dataclasses.replace`, and large maps are joined for every alert."""
+        return Dependency(self.caller, self.callee, self.directed, self.basis, confidence, self.reasons)
+
 
 @dataclass(frozen=True)
 class DependencyMap:

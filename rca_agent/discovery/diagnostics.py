@@ -1,11 +1,10 @@
 """Checks of what the estimators assume, each with an effect size beside its p-value.
 
-The tests are written out because every answer runs some, and scipy.stats or statsmodels would take longer to
-import than the whole answer takes.
+SciPy's statistics and statsmodels are imported on first use, since they are slow to load.
 """
 
+import warnings
 from functools import lru_cache
-from statistics import NormalDist
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from rca_agent.discovery.arrays import Floats
 from rca_agent.discovery.regression import correlation
 
 STATIONARY_BELOW = -2.86  # Dickey-Fuller's 5% point, with a constant (MacKinnon, 2010)
-_FEWEST_HSIC_ROWS = 6
+_FEWEST_HSIC_ROWS, _FEWEST_ROWS_PER_LAG = 6, 3
 _KERNEL_CELLS = 1 << 20  # held at once
 
 
@@ -70,41 +69,24 @@ def _median_distance(values: Floats) -> float:
 
 
 def shapiro_wilk(columns: Floats) -> tuple[Floats, Floats]:
-    """For each column of 12 to 5,000 rows: W, 1 for Gaussian data, and its p-value (Royston, 1992)."""
-    ordered = np.sort(columns - columns.mean(axis=0), axis=0)
-    total = np.maximum(np.square(ordered).sum(axis=0), np.finfo(float).tiny)
-    w = np.minimum((_shapiro_weights(len(columns)) @ ordered) ** 2 / total, 1 - 1e-12)
-    size = np.log(len(columns))
-    expected = NormalDist(
-        float(np.polyval([0.0038915, -0.083751, -0.31082, -1.5861], size)),
-        float(np.exp(np.polyval([0.0030302, -0.082676, -0.4803], size))),
-    )
-    return w, np.array([expected.cdf(2 * expected.mean - value) for value in np.log(1 - w)])
+    """For each column of 12 to 5,000 rows: W, which is 1 for Gaussian data, and its p-value."""
+    from scipy.stats import shapiro
 
-
-@lru_cache(maxsize=8)
-def _shapiro_weights(count: int) -> Floats:
-    scores = np.array([NormalDist().inv_cdf((rank + 0.625) / (count + 0.25)) for rank in range(count)])
-    corrections = (
-        [-3.582633, 5.682633, -1.752461, -0.293762, 0.042981, 0],
-        [-2.706056, 4.434685, -2.071190, -0.147981, 0.221157, 0],
-    )
-    ends = scores[-2:] / np.linalg.norm(scores) + [np.polyval(c, count**-0.5) for c in corrections]
-    middle = scores[2:-2] / np.linalg.norm(scores[2:-2]) * np.sqrt(1 - 2 * ends @ ends)
-    return np.concatenate([-ends[::-1], middle, ends])
+    w, p_values = np.array([shapiro(column) if np.ptp(column) else (1, 1) for column in columns.T]).T
+    return w, p_values
 
 
 def dickey_fuller(series: Floats, lags: int = 4) -> float:
     """The augmented Dickey-Fuller statistic: how surely the series returns to its level. NaN is skipped."""
-    series = series / (np.nanmax(np.abs(series)) or 1.0)
-    changes = np.diff(series)
-    rows = np.column_stack([np.lib.stride_tricks.sliding_window_view(changes, lags + 1), series[lags:-1]])
-    rows = rows[~np.isnan(rows).any(axis=1)]
-    if len(rows) <= lags + 2:
+    from statsmodels.tsa.stattools import adfuller
+
+    seen = series[np.isfinite(series)].astype(np.float64)
+    if len(seen) < _FEWEST_ROWS_PER_LAG * (lags + 1) or seen.min() == seen.max():
         return 0.0
-    rows = rows - rows.mean(axis=0)
-    r = partial_correlations(rows.T @ rows)[-1, -2]
-    return float(r * np.sqrt((len(rows) - lags - 2) / max(1 - r * r, 1e-12)))
+    # Where lags of the series are collinear, the statistic may be undefined.
+    with warnings.catch_warnings(action="ignore"):
+        statistic = adfuller(seen / np.abs(seen).max(), lags, autolag=None)[0]
+    return float(np.nan_to_num(statistic))
 
 
 def partial_correlations(covariances: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """From a frame of any size to a causal graph, and how far to trust it."""
 
+from rca_agent.learning.checks import annotate
 from rca_agent.learning.pipeline import discover
 from rca_agent.learning.scaling import log_scaled
-from rca_agent.learning.trust import annotate
 
 __all__ = ["annotate", "discover", "log_scaled"]

@@ -16,6 +16,7 @@ from rca_agent.discovery.arrays import Indices
 from rca_agent.discovery.dependency import DependencyMap, Memory
 from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.executor import Executor, LocalExecutor
+from rca_agent.learning.checks import diagnosed
 from rca_agent.learning.knowledge import Knowledge, matches
 from rca_agent.learning.methods import find_method, refuse_too_slow
 from rca_agent.learning.partition import partition
@@ -23,7 +24,6 @@ from rca_agent.learning.parts import learn_parts, merge
 from rca_agent.learning.plan import Plan
 from rca_agent.learning.residuals import carry_over, noise_sizes, updated
 from rca_agent.learning.scaling import log_scaled
-from rca_agent.learning.trust import diagnosed
 from rca_agent.window.grid import to_grid
 from rca_agent.window.prepare import prepare
 from rca_agent.window.series import catalogue

@@ -49,6 +49,16 @@ def test_people_overrule_everything():
     }
 
 
+def test_confirming_one_caller_leaves_the_other_as_it_was():
+    learned = {("web", "db"): 0.6, ("api", "db"): 0.7}
+    assert mapped(learned, edits=(Edit("web", "db", True),))["api", "db"] == ("learned", 0.7)
+
+
+def test_a_traced_call_is_found_even_if_its_callee_has_no_series():
+    [call] = joined({}, traced_calls=(("shop/api", "mysql"),)).dependencies
+    assert (call.pair, call.basis, call.reasons) == (("api", "mysql"), "found", ("seen in traces",))
+
+
 def test_completeness_falls_with_doubt_and_rises_with_knowledge():
     learned, declared = joined().completeness, joined(calls=tuple(LEARNED)).completeness
     assert "lock" not in learned and learned["web"] < learned["api"] < declared["api"] < 1

@@ -12,7 +12,7 @@ def after(memory, first_row, chance, changes=(), entities=("web", "db"), rows=10
 
 
 def belief(memory):
-    return sum(one.confidence for one in beliefs(memory))
+    return round(sum(beliefs(memory)), 3)
 
 
 @pytest.fixture
@@ -39,6 +39,14 @@ def test_one_stretch_does_not_undo_many_unless_the_service_changed(seasoned):
     changed = after(seasoned, 1000, 0, deploy := [Change(15_001, "web", "deploy")])
     assert belief(changed) < 0.45
     assert after(changed, 1100, 0, deploy) == after(changed, 1100, 0)  # a change counts once
+
+
+def test_a_call_that_a_deploy_ended_is_gone_soon_after_the_window_has_passed_it(seasoned):
+    deploy, memory = [Change(15_001, "web", "deploy")], seasoned
+    for passed in range(5, 205, 5):  # the window shows the call while half of it is from before
+        memory = after(memory, 900 + passed, 0.8 * (passed < 50), deploy)
+    assert belief(memory) < 0.42
+    assert memory.rows["web"] == pytest.approx(0.1 * seasoned.rows["web"] + 200, rel=0.02)
 
 
 def test_an_idle_entity_keeps_its_calls_and_a_gone_one_is_forgotten(seasoned):

@@ -79,24 +79,20 @@ def test_pruning_equals_scikit_learns_adaptive_lasso(seed):
         np.testing.assert_allclose(found[target - 1], expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("rows", [12, 200, 3000])
-def test_shapiro_wilk_equals_scipys(rows):
-    from scipy.stats import shapiro
-
-    columns = np.column_stack([noise(np.random.default_rng(0), rows) for noise in NOISES.values()])
-    expected = np.array([shapiro(column) for column in columns.T]).T
-    np.testing.assert_allclose(diagnostics.shapiro_wilk(columns), expected, rtol=1e-3, atol=1e-9)
+@pytest.mark.filterwarnings("error")
+def test_shapiro_wilk_judges_each_column():
+    random = np.random.default_rng(0)
+    columns = np.column_stack([random.normal(size=300), random.exponential(size=300), np.ones(300)])
+    assert list(diagnostics.shapiro_wilk(columns)[1] > 0.05) == [True, False, True]
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning")
-def test_dickey_fuller_equals_statsmodels():
-    from statsmodels.tsa.stattools import adfuller
-
+@pytest.mark.filterwarnings("error")
+def test_dickey_fuller_copes_with_gaps_units_and_flat_series():
     steps = np.random.default_rng(0).normal(size=500)
-    for series, stationary in ((1e9 * steps, True), (steps.cumsum(), False)):
-        statistic = diagnostics.dickey_fuller(series)
-        assert statistic == pytest.approx(adfuller(series / series.std(), 4, autolag=None)[0])
-        assert (statistic < diagnostics.STATIONARY_BELOW) == stationary
+    gaps = np.where(np.arange(500) % 50, 1, np.nan)
+    series = (1e200 * steps * gaps, steps.cumsum() * gaps, np.ones(500), steps[:8])
+    stationary = [diagnostics.dickey_fuller(one) < diagnostics.STATIONARY_BELOW for one in series]
+    assert stationary == [True, False, False, False]
 
 
 def test_partial_correlation_is_that_of_the_residuals():

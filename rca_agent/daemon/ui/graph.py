@@ -27,7 +27,8 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
         """With notes on the topology. Kept from one click to the next, as large graphs group slowly."""
         nonlocal last
         context, names = service.atlas.context(), service.window.batch.frame.columns
-        key = scheduled.learned_at, context.calls, context.edits, context.interventions, names.empty
+        told = context.calls, context.traced_calls, context.edits, context.interventions
+        key = scheduled.learned_at, told, len(names)
         if last is None or last[0] != key:
             series = catalogue(scheduled.graph.series if names.empty else names, context.series)
             entities = group_by_entity(scheduled.graph.with_map(service.atlas.current()), context.series)

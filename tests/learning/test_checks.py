@@ -90,8 +90,8 @@ def test_the_default_path_imports_no_slow_library(chain, tmp_path):
     discover(chain)
     chain.to_csv(tmp_path / "chain.csv", index=False)
     script = (
-        "import sys, pandas; from rca_agent.learning import annotate, discover;"
-        "frame = pandas.read_csv(sys.argv[1]); graph = discover(frame); annotate(graph, frame, graph.edges);"
+        "import sys, pandas; from rca_agent import discover;"
+        "frame = pandas.read_csv(sys.argv[1]); discover(frame);"
         "print([m for m in ('scipy.stats', 'statsmodels', 'networkx', 'lingam') if m in sys.modules])"
     )
     assert (

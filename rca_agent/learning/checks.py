@@ -1,4 +1,4 @@
-"""How far edges can be trusted: checks of the assumptions, and support in the bootstrap."""
+"""Checks of the assumptions behind edges, and their support in the bootstrap."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
