@@ -1,18 +1,19 @@
 """The `analysis` section."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
 from connectors.errors import InputError
 from connectors.settings import Section
+from rca_agent.config.methods import METHODS
 
-MethodName = Literal[
-    "var-lingam", "direct-lingam", "pc", "pc-lagged", "granger", "cross-correlation",
-    "ica-lingam", "rcd", "ges", "fci", "pc-chi-square", "reference-var-lingam",
-]  # fmt: skip
-METHOD_NAMES: tuple[str, ...] = get_args(MethodName)
+METHOD_NAMES = tuple(METHODS)
+if TYPE_CHECKING:
+    MethodName = str
+else:
+    MethodName = Literal[METHOD_NAMES]
 
 
 class EdgeRule(Section):

@@ -14,6 +14,7 @@ from connectors.errors import InputError, SourceError
 from connectors.protocol import Batch
 from connectors.sources import Sources, connect
 from rca_agent.config import Config
+from rca_agent.config.methods import find_method
 from rca_agent.daemon.alerts import triggers
 from rca_agent.daemon.answers.analyzer import Analyzer
 from rca_agent.daemon.answers.investigation import Investigation
@@ -37,7 +38,6 @@ from rca_agent.daemon.secret import required_token
 from rca_agent.daemon.store import Store, news, queue, retention, search
 from rca_agent.daemon.store.intake import Intake, Receipt
 from rca_agent.discovery.graph import Edge
-from rca_agent.learning.methods import find_method
 from rca_agent.report.model import Report
 from rca_agent.window.series import describe
 

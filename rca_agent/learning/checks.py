@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from rca_agent.config.analysis import AnalysisSettings
+from rca_agent.config.methods import METHODS
 from rca_agent.discovery import diagnostics
 from rca_agent.discovery.arrays import Floats
 from rca_agent.discovery.graph import Edge, Graph, PairCheck, SeriesCheck
 from rca_agent.discovery.regression import covariance
 from rca_agent.executor import LocalExecutor
 from rca_agent.learning.knowledge import Knowledge
-from rca_agent.learning.methods import METHODS
 from rca_agent.learning.parts import support_of, supports
 from rca_agent.learning.plan import Plan
 from rca_agent.window.grid import to_grid

@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from connectors.errors import InputError
+from rca_agent.config.methods import METHODS
 from rca_agent.discovery.arrays import Floats, Indices, Mask
 from rca_agent.discovery.bootstrap import draw
 from rca_agent.discovery.graph import Edge
@@ -16,7 +17,7 @@ from rca_agent.discovery.neighbourhoods import Part
 from rca_agent.discovery.priors import Prior
 from rca_agent.discovery.sample import Sample
 from rca_agent.executor import Executor
-from rca_agent.learning.methods import METHODS
+from rca_agent.learning.methods import run_method
 
 HIDDEN_CAUSE = "has a hidden common cause"
 _DETERMINED = 1e-7  # share of variance; files round their numbers
@@ -47,7 +48,7 @@ class Job:
     def learn(self, sample: Sample) -> Found:
         if sample.width < 1 + bool(METHODS[self.method].library):
             return Found(np.zeros((self.lags + 1, sample.width, sample.width)))
-        return METHODS[self.method].learn(sample, self.prior, self.alpha, self.among)
+        return run_method(self.method, sample, self.prior, self.alpha, self.among)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from connectors.calls import as_calls
 from connectors.context import Context, SeriesInfo, as_context
 from connectors.errors import InputError
 from rca_agent.config.analysis import AnalysisSettings, analysis_settings
+from rca_agent.config.methods import find_method
 from rca_agent.dependencies import join, learn_calls
 from rca_agent.discovery.arrays import Indices
 from rca_agent.discovery.dependency import DependencyMap, Memory
@@ -18,7 +19,7 @@ from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.executor import Executor, LocalExecutor
 from rca_agent.learning.checks import diagnosed
 from rca_agent.learning.knowledge import Knowledge, matches
-from rca_agent.learning.methods import find_method, refuse_too_slow
+from rca_agent.learning.methods import refuse_too_slow
 from rca_agent.learning.partition import partition
 from rca_agent.learning.parts import learn_parts, merge
 from rca_agent.learning.plan import Plan

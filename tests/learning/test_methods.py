@@ -8,8 +8,8 @@ import pytest
 
 from benchmarks.edges import links
 from rca_agent import InputError, discover
+from rca_agent.config import methods
 from rca_agent.config.analysis import METHOD_NAMES
-from rca_agent.learning import methods
 from rca_agent.learning.knowledge import matches
 
 
@@ -23,10 +23,6 @@ def method(request):
 
 def rules(*pairs):
     return [{"cause": cause, "effect": effect} for cause, effect in pairs]
-
-
-def test_the_settings_know_every_method():
-    assert tuple(methods.METHODS) == METHOD_NAMES
 
 
 def test_each_method_finds_what_it_can_see_and_prints_nothing(chain, method, capsys):
