@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from urllib.parse import quote
 
-from rca_agent.report import series_rows, story, words
+from rca_agent.report import detail_words, series_rows, story, words
+from rca_agent.report.details import Details
 from rca_agent.report.model import Report
 from rca_agent.report.record import Record, alert_lines, status_words
 from rca_agent.report.sparkline import sparkline
@@ -16,13 +18,15 @@ def report_markdown(report: Report, record: Record | None = None) -> str:
     confirmed = record.confirmed_cause if record else None
     blocks = [f"# {_text(story.title(report, confirmed))}", _text(status_words(record)) if record else ""]
     blocks += [_text(story.headline(report, confirmed)), _text(story.advice(report, confirmed))]
+    blocks += map(_text, detail_words.recurrences(report))
     if report.causes:
         blocks += _causes(report, confirmed)
     elif report.target in report.charts:
         blocks.append(_table([series_rows.row(report, report.target)], "Series", [report.target]))
+    blocks += _details(report.details) if report.details else []
     if rows := series_rows.set_aside(report):
         blocks += ["## Set aside", _table(rows, "Why", [row.remark for row in rows])]
-    if limits := story.limits(report):
+    if limits := story.limits(report) + detail_words.missing(report):
         blocks += ["## Limits of this answer", _bullets(limits)]
     if record:
         blocks += ["## Alerts", _bullets(alert_lines(record))]
@@ -50,6 +54,33 @@ def _causes(report: Report, confirmed: str | None) -> list[str]:
     return blocks
 
 
+def _details(details: Details) -> list[str]:
+    blocks = ["## The affected part"] if details.parts else []
+    for part in details.parts:
+        blocks += [_text(detail_words.part_sentence(part)), _code([part.query], "promql")]
+    for logs in details.logs:
+        blocks.append(f"## Logs of {_text(logs.entity)}")
+        for pattern in logs.comparison.patterns:
+            facts = words.sentence(
+                f"{detail_words.pattern_title(pattern)}: {detail_words.pattern_counts(pattern)}"
+            )
+            link = _link("These lines", pattern.link) if words.web_address(pattern.link) else ""
+            blocks += [f"{_text(facts)} {link}".strip(), _code([pattern.template], "text")]
+            blocks += ["For example:", _code([pattern.example], "text")]
+        blocks += map(_text, detail_words.log_remarks(logs))
+    for traces in details.traces:
+        blocks.append(f"## Traces of {_text(traces.entity)}")
+        for change in traces.changes:
+            blocks += [_text(change.summary), _code([change.statement], "text") if change.statement else ""]
+            blocks.append("\n".join(f"- {_link(*example)}" for example in detail_words.example_links(change)))
+        blocks += map(_text, detail_words.trace_remarks(traces))
+    return blocks
+
+
+def _link(text: str, address: str | None) -> str:
+    return f"[{_text(text)}]({quote(address, '%/:?=&#+,;@', errors='replace')})" if address else _text(text)
+
+
 def _table(rows: Sequence[series_rows.Row], heading: str, remarks: Sequence[str]) -> str:
     lines = [f"| Entity | Signal | Course | Usual → abnormal | When (UTC) | {heading} |", "|---" * 6 + "|"]
     for row, remark in zip(rows, remarks, strict=True):
@@ -60,9 +91,13 @@ def _table(rows: Sequence[series_rows.Row], heading: str, remarks: Sequence[str]
 
 def _queries(rows: Sequence[series_rows.Row]) -> str:
     queries = [row.chart.origin.query if row.chart and row.chart.origin else row.series for row in rows]
-    body = "\n".join(words.printable(line) for query in queries for line in query.split("\n"))
+    return _code(queries, "promql")
+
+
+def _code(texts: Iterable[str], language: str) -> str:
+    body = "\n".join(words.printable(line) for text in texts for line in text.expandtabs(2).split("\n"))
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", body)), default=0))
-    return f"{fence}promql\n{body}\n{fence}"
+    return f"{fence}{language}\n{body}\n{fence}"
 
 
 def _bullets(items: Iterable[str]) -> str:

@@ -5,10 +5,11 @@ from datetime import datetime
 from typing import Literal
 
 from connectors.context import Change, Gap, Origin
+from rca_agent.report.details import Details
+from rca_agent.report.details import Movement as Movement
 from rca_agent.window.vocabulary import Unit
 
 Verdict = Literal["cause_found", "cause_unknown", "no_anomaly", "insufficient_data"]
-Movement = Literal["rose", "fell", "appeared", "vanished"]
 Measure = Literal["typical", "peak", "latest"]
 Joined = Literal["all", "worst"]
 Basis = Literal["known", "learned", "same_entity", "assumed"]
@@ -107,6 +108,7 @@ class Report:
     observed: list[Evidence] = field(default_factory=list)  # the target and the steps of paths, if they moved
     target_change: Literal["clear", "faint", "none"] | None = None
     ended: datetime | None = None  # when both the first cause and the target were back to usual
+    details: Details | None = None  # added after the first answer
 
     @property
     def evidence(self) -> list[Evidence]:

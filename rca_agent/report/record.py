@@ -57,9 +57,8 @@ def alert_times(alert: AlertRecord) -> str:
 
 
 def runbook(alert: AlertRecord) -> str | None:
-    """Only a web address, since it becomes a link."""
-    address = (alert.annotations.get("runbook_url") or alert.annotations.get("runbook", "")).strip()
-    return address if address.lower().startswith(("http://", "https://")) else None
+    address = alert.annotations.get("runbook_url") or alert.annotations.get("runbook", "")
+    return words.web_address(address.strip())
 
 
 def alert_lines(record: Record) -> list[str]:

@@ -3,13 +3,14 @@
 import textwrap
 from collections.abc import Sequence
 
-from rca_agent.report import series_rows, story, words
+from rca_agent.report import detail_words, series_rows, story, words
+from rca_agent.report.details import Details
 from rca_agent.report.model import Report
 from rca_agent.report.record import Record, alert_lines, status_words
 from rca_agent.report.sparkline import sparkline
 
 _WIDTH, _ENTITY_WIDTH, _SIGNAL_WIDTH = 100, 28, 32
-_LISTED = 5
+_LISTED, _LOG_LENGTH = 5, 280
 _BOLD, _DIM, _RED, _PLAIN = "1", "2", "31", ""
 
 Line = list[tuple[str, str]]  # pieces of text, each with its ANSI style
@@ -21,13 +22,16 @@ def report_text(report: Report, color: bool = False, record: Record | None = Non
     blocks.append(
         _wrapped(story.headline(report, confirmed), _BOLD) + _wrapped(story.advice(report, confirmed))
     )
+    if recurrences := detail_words.recurrences(report):
+        blocks.append([line for sentence in recurrences for line in _wrapped(sentence)])
     if report.causes:
         blocks += _causes(report, confirmed)
     elif report.target in report.charts:
         blocks.append(_table([series_rows.row(report, report.target)]))
+    blocks += _details(report.details) if report.details else []
     if rows := series_rows.set_aside(report):
         blocks.append([[("Set aside", _BOLD)], *_table(rows[:_LISTED]), *_more(len(rows) - _LISTED)])
-    if limits := story.limits(report):
+    if limits := story.limits(report) + detail_words.missing(report):
         blocks.append(_bullets("Limits of this answer", limits))
     if record:
         blocks.append(_bullets("Alerts", alert_lines(record)))
@@ -57,6 +61,30 @@ def _causes(report: Report, confirmed: str | None) -> list[list[Line]]:
         table = _table(rows, ends=odds)
         blocks.append([[("Other suspects", _BOLD)], *table, *_more(len(others) - _LISTED)])
     return blocks
+
+
+def _details(details: Details) -> list[list[Line]]:
+    parts = list(map(detail_words.part_sentence, details.parts))
+    blocks = [_bullets("The affected part", parts)] if parts else []
+    for logs in details.logs:
+        lines: list[Line] = [[(f"Logs of {logs.entity}", _BOLD)]]
+        for pattern in logs.comparison.patterns:
+            lines += _wrapped(words.shorten(pattern.template, _LOG_LENGTH), bullet="  - ")
+            facts = f"{detail_words.pattern_title(pattern)}: {detail_words.pattern_counts(pattern)}"
+            example = f"such as: {words.shorten(pattern.example, _LOG_LENGTH)}"
+            lines += _remarks([facts, example, pattern.link or ""], "    ")
+        blocks.append(lines + _remarks(detail_words.log_remarks(logs), "  "))
+    for traces in details.traces:
+        lines = [[(f"Traces of {traces.entity}", _BOLD)]]
+        for change in traces.changes:
+            links = [address or name for name, address in detail_words.example_links(change)]
+            lines += _wrapped(change.summary, bullet="  - ") + _remarks([change.statement, *links], "    ")
+        blocks.append(lines + _remarks(detail_words.trace_remarks(traces), "  "))
+    return blocks
+
+
+def _remarks(texts: Sequence[str], indent: str) -> list[Line]:
+    return [line for text in texts for line in _wrapped(text, _DIM, indent)]
 
 
 def _table(rows: Sequence[series_rows.Row], accent: str = _PLAIN, ends: Sequence[str] = ()) -> list[Line]:

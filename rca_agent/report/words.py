@@ -32,6 +32,11 @@ def name(text: str) -> str:
     return shorten(text, NAME_LENGTH)
 
 
+def web_address(address: str | None) -> str | None:
+    """Anything else must not become a link."""
+    return address if address and address.lower().startswith(("http://", "https://")) else None
+
+
 def sentence(text: str) -> str:
     """Error messages start in lower case, to follow a prefix. A name or an address stays as it is."""
     text = text[0].upper() + text[1:] if text.split(" ")[0].isalpha() else text

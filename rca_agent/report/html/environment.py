@@ -8,7 +8,7 @@ from importlib.resources import files
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from rca_agent.report import graph_text, record, series_rows, story, words
+from rca_agent.report import detail_words, graph_text, record, series_rows, story, words
 from rca_agent.report.html import charts
 
 _STATIC = files(__package__) / "static"
@@ -41,6 +41,7 @@ def environment(*packages: str) -> Environment:
     )
     jinja.globals.update(
         story=story,
+        detail_words=detail_words,
         series_rows=series_rows,
         words=words,
         charts=charts,

@@ -1,0 +1,95 @@
+"""What is added to a report after its first answer. Times are Unix seconds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+from connectors.context import Origin, Unit
+from connectors.logs.model import LogComparison
+from connectors.traces.results import OperationComparison
+
+Movement = Literal["rose", "fell", "appeared", "vanished"]
+Source = Literal["look_back", "parts", "logs", "traces"]
+Span = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Part:
+    """The label values that hold most of a series' change."""
+
+    entity: str
+    series: str
+    labels: dict[str, str]
+    share: float  # of the change
+    traffic_share: float | None  # of the requests during the incident, if the series is a mean or a ratio
+    usual: float | None  # of this part alone; None if it is new
+    current: float
+    unit: Unit
+    is_mean: bool  # the figures are means, even if the series is a quantile
+    query: str
+
+
+@dataclass(frozen=True)
+class Move:
+    """A series' move, with enough to find it in the source again."""
+
+    entity: str
+    series: str
+    movement: Movement
+    onset: float
+    origin: Origin
+
+
+@dataclass(frozen=True)
+class Recurrence:
+    """A move that also happened at the same hour on earlier days."""
+
+    move: Move
+    days_ago: list[int]
+    target: Literal["moved", "well", "unknown"]  # what the symptom did on those days
+    symptom: Move | None = None  # the target's move or, if there is no target, that of the first victim
+
+
+@dataclass(frozen=True)
+class Logs:
+    entity: str
+    comparison: LogComparison
+
+
+@dataclass(frozen=True)
+class Missing:
+    source: Source
+    entity: str | None  # None if the source as a whole failed
+    reason: str
+
+
+@dataclass(frozen=True)
+class Details:
+    """Each source of findings has the field of its name."""
+
+    at: float  # when the sources were asked
+    suspects: dict[str, str]  # the entities asked about, best first, each with its most telling series
+    quiet: Span
+    incident: Span
+    look_back: list[Recurrence] = field(default_factory=list)
+    parts: list[Part] = field(default_factory=list)
+    logs: list[Logs] = field(default_factory=list)
+    traces: list[OperationComparison] = field(default_factory=list)
+    missing: list[Missing] = field(default_factory=list)
+    pending: list[Source] = field(default_factory=list)  # still being asked
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether a source as a whole could not be read."""
+        return any(one.entity is None for one in self.missing)
+
+    def about(self, suspects: Mapping[str, str]) -> Self:
+        """Only what concerns these. The look-back stays, since it says why others are no suspects."""
+        return replace(
+            self,
+            suspects=dict(suspects),
+            parts=[one for one in self.parts if one.entity in suspects],
+            logs=[one for one in self.logs if one.entity in suspects],
+            traces=[one for one in self.traces if one.entity in suspects],
+            missing=[one for one in self.missing if one.entity is None or one.entity in suspects],
+        )
