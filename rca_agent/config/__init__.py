@@ -5,12 +5,14 @@ from pathlib import Path
 from pydantic import Field, ValidationError, model_validator
 
 from connectors.errors import InputError
+from connectors.logs.settings import LogSettings
 from connectors.plugins import SourceSettings
 from connectors.settings import Section
 from connectors.traces.settings import TraceSettings
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.config.cluster import ClusterSettings
 from rca_agent.config.daemon import DaemonSettings
+from rca_agent.config.details import DetailSettings
 from rca_agent.config.file import read_settings
 from rca_agent.config.notifications import NotificationSettings
 from rca_agent.config.problems import explain
@@ -24,8 +26,14 @@ class Config(Section):
     topology: TopologySettings = Field(default_factory=TopologySettings)
     """Calls and placement that you declare, beside those that are found."""
 
+    logs: LogSettings | None = None
+    """Where the daemon reads a suspect's logs: Loki, OpenSearch or Elasticsearch."""
+
     traces: TraceSettings | None = None
     """Where the daemon reads calls and a suspect's traces: Jaeger or Tempo."""
+
+    details: DetailSettings = Field(default_factory=DetailSettings)
+    """What the daemon adds to an answer after it is given."""
 
     analysis: AnalysisSettings = Field(default_factory=AnalysisSettings)
     """How graphs are learned and causes are ranked."""

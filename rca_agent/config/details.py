@@ -1,0 +1,16 @@
+"""The `details` section."""
+
+from pydantic import Field
+
+from connectors.settings import Section
+
+
+class DetailSettings(Section):
+    parts: bool = True
+    """Split a suspect's series by its remaining labels, to name the route, version or pod that changed."""
+
+    look_back: bool = True
+    """Compare with the same hour yesterday and a week ago, so that a nightly job is not blamed."""
+
+    suspects: int = Field(default=3, ge=1, le=10)
+    """For how many suspects at most the parts, logs and traces are read."""

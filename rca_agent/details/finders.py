@@ -1,0 +1,60 @@
+"""The sources of findings that a configuration has, each as a function of the focus."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+
+from connectors.logs.model import LogComparison, Period, Subject
+from connectors.logs.search import compare_logs
+from connectors.names import parse_series
+from connectors.traces.comparison import compare_operations
+from connectors.traces.results import OperationComparison
+from connectors.traces.settings import TraceSettings
+from rca_agent.config import Config
+from rca_agent.details.focus import Focus, Suspect
+from rca_agent.details.look_back import look_back
+from rca_agent.details.metrics import Metrics, TooManySeries
+from rca_agent.details.parts import BreakDown, find_part
+from rca_agent.report.details import Logs, Missing, Part, Recurrence, Source
+
+Finding = Recurrence | Part | Logs | OperationComparison | Missing
+Finders = Mapping[Source, Callable[[Focus], Iterator[Finding]]]
+
+
+def configured(config: Config, metrics: Metrics) -> Finders:
+    finders: dict[Source, Callable[[Focus], Iterator[Finding]]] = {}
+    if metrics.servers and config.details.look_back:
+        finders["look_back"] = partial(look_back, fetch=metrics.fetch)
+    if metrics.servers and config.details.parts:
+        finders["parts"] = partial(find_parts, break_down=metrics.break_down)
+    if config.logs:
+        finders["logs"] = partial(find_logs, compare=partial(compare_logs, config.logs))
+    if config.traces:
+        finders["traces"] = partial(_find_operations, settings=config.traces)
+    return finders
+
+
+def find_parts(focus: Focus, break_down: BreakDown) -> Iterator[Part | Missing]:
+    for suspect in focus.suspects:
+        try:
+            yield from find_part(focus, suspect, break_down)
+        except TooManySeries as error:
+            yield Missing("parts", suspect.entity, str(error))
+
+
+def find_logs(focus: Focus, compare: Callable[[Subject, Period, Period], LogComparison]) -> Iterator[Logs]:
+    for suspect in focus.suspects:
+        yield Logs(suspect.entity, compare(_subject(suspect), Period(*focus.quiet), Period(*focus.incident)))
+
+
+def _find_operations(focus: Focus, settings: TraceSettings) -> Iterator[OperationComparison]:
+    for suspect in focus.suspects:
+        if not _subject(suspect).is_node:
+            yield compare_operations(settings, suspect.entity, focus.quiet, focus.incident, suspect.callers)
+
+
+def _subject(suspect: Suspect) -> Subject:
+    """An entity's name has its namespace only where two clash, so that is read from its series."""
+    name, labels = suspect.entity.rpartition("/")[2], parse_series(suspect.series)[1]
+    end = next((end for end in ("server", "client") if labels.get(end) == name), None)
+    namespace = labels.get(f"{end}_namespace") or labels.get("namespace")
+    return Subject(name, namespace, is_node=labels.get("node") == name and "service" not in labels)

@@ -1,0 +1,100 @@
+"""Asks all sources of findings at once, so that one that hangs or fails costs only its own."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from connectors.errors import RcaError
+from rca_agent.details.finders import Finders, Finding
+from rca_agent.details.focus import Focus
+from rca_agent.report.details import Details, Missing, Recurrence, Source
+
+DEADLINE_SECONDS = 90.0  # for all sources; each also has its own timeout
+
+
+class Gatherer:
+    """Runs at most one thread for each source, however often that hangs."""
+
+    def __init__(self, deadline: float = DEADLINE_SECONDS) -> None:
+        self._deadline = deadline
+        self._threads: dict[Source, threading.Thread] = {}
+
+    def gather(self, focus: Focus, finders: Finders, now: float) -> Iterator[Details]:
+        """The details so far: at once, and again whenever a source has finished."""
+        earlier, suspects = focus.report.details, focus.series_by_suspect
+        details = replace(
+            earlier.about(suspects) if earlier else Details(now, suspects, focus.quiet, focus.incident),
+            at=now,
+            quiet=focus.quiet,
+            incident=focus.incident,
+            pending=earlier.pending if earlier and earlier.suspects == suspects else list(finders),
+        )
+        yield details
+        for source, found in self._ask(focus, finders):
+            details = _updated(details, source, found)
+            yield details
+
+    def _ask(self, focus: Focus, finders: Finders) -> Iterator[tuple[Source, list[Finding]]]:
+        finished, deadline = SimpleQueue[Source](), time.monotonic() + self._deadline
+        found: dict[Source, list[Finding]] = {}
+        for source, find in finders.items():
+            if source in self._threads and self._threads[source].is_alive():
+                yield source, [Missing(source, None, "the source has not yet answered an earlier query.")]
+                continue
+            found[source] = []
+            arguments = source, find, focus, found[source], finished.put
+            self._threads[source] = threading.Thread(
+                target=_collect, args=arguments, name=source, daemon=True
+            )
+            self._threads[source].start()
+        while found:
+            try:
+                source = finished.get(timeout=max(deadline - time.monotonic(), 0))
+            except Empty:
+                break
+            self._threads.pop(source).join()
+            yield source, found.pop(source)
+        for source, so_far in found.items():
+            yield source, [*so_far, Missing(source, None, f"no answer came within {self._deadline:g} s.")]
+
+
+def _collect(
+    source: Source,
+    find: Callable[[Focus], Iterator[Finding]],
+    focus: Focus,
+    found: list[Finding],
+    done: Callable[[Source], None],
+) -> None:
+    """After a failure, a source is not asked about the other suspects."""
+    try:
+        for finding in find(focus):
+            found.append(finding)
+    except RcaError as error:
+        found.append(Missing(source, None, str(error)))
+    except Exception as error:  # its text may hold a log line or a secret
+        logging.getLogger("rca_agent").error("reading %s failed", source, exc_info=error)
+        found.append(Missing(source, None, f"an internal error ({type(error).__name__}); see the log."))
+    done(source)
+
+
+def _updated(details: Details, source: Source, found: list[Finding]) -> Details:
+    """A source that fails now does not take away what it gave before."""
+    missing = [one for one in found if isinstance(one, Missing)]
+    findings: list[Any] = [one for one in found if not isinstance(one, Missing)]
+    if any(one.entity is None for one in missing):
+        renewed = set(map(_key, findings))
+        findings += [one for one in getattr(details, source) if _key(one) not in renewed]
+    return replace(
+        details,
+        missing=[*(one for one in details.missing if one.source != source), *missing],
+        pending=[one for one in details.pending if one != source],
+        **{str(source): findings},  # type: ignore[arg-type]
+    )
+
+
+def _key(finding: Finding) -> str | None:
+    return finding.move.series if isinstance(finding, Recurrence) else finding.entity

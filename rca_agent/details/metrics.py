@@ -1,0 +1,135 @@
+"""The further queries to Prometheus. They have connections of their own, and so hold up no first answer."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import promql_parser as ast
+
+from connectors.errors import InputError
+from connectors.names import format_series, parse_series
+from connectors.pods import workload_of
+from connectors.prometheus import promql
+from connectors.prometheus.client import Client
+from connectors.prometheus.matrix import Grid
+from connectors.prometheus.settings import PrometheusSettings
+from rca_agent.details.parts import Breakdown, Floats, Values
+from rca_agent.details.terms import terms_of
+from rca_agent.report.details import Move, Span
+
+MOST_SERIES = 5000  # of one breakdown
+_MOST_REPLICAS, _MOST_ROWS, _MOST_ALTERNATIVES = 200, 240, 4
+_TIMEOUT = 10.0  # seconds for one query
+_REPLICA_LABELS = ("pod", "instance")
+
+
+class TooManySeries(InputError):
+    pass
+
+
+class Metrics:
+    """`columns` are the names of the window's series, which tell a series' replicas."""
+
+    def __init__(self, sources: Sequence[object], columns: Iterable[str], step: float) -> None:
+        self.servers = [source for source in sources if isinstance(source, PrometheusSettings)]
+        self._columns, self._step = columns, max(1, round(step))
+        self._clients: dict[int, Client] = {}
+
+    def replicas(self, series: str) -> list[str]:
+        metric, shared = series.partition("{")[0], _without_replica(series)
+        return [name for name in self._by_metric.get(metric, ()) if _without_replica(name) == shared]
+
+    def break_down(self, move: Move, quiet: Span, incident: Span) -> Breakdown | None:
+        if (client := self._client(move)) is None:
+            return None
+        for terms in terms_of(self._of_all_replicas(move))[:_MOST_ALTERNATIVES]:
+            for template in ("{}", f"sum without({', '.join(_REPLICA_LABELS)})({{}})"):
+                queries = [template.format(term) for term in (terms.numerator, terms.denominator) if term]
+                if client.count(queries[-1], incident[1]) <= MOST_SERIES:
+                    break
+            else:
+                raise TooManySeries(f"its series add up more than {MOST_SERIES:,} others.")
+            numerator, *denominator = (
+                (
+                    self._values(client, query, quiet, is_ratio),
+                    self._values(client, query, incident, is_ratio),
+                )
+                for query in queries
+                for is_ratio in [terms.denominator is not None]
+            )
+            if any(numerator):
+                return Breakdown(terms, numerator, *denominator)
+        return None
+
+    def fetch(self, move: Move, span: Span) -> tuple[Floats, Floats] | None:
+        if (client := self._client(move)) is None:
+            return None
+        grid = Grid.within(*span, self._step * math.ceil((span[1] - span[0]) / _MOST_ROWS / self._step))
+        matrix = client.range(f"topk({_MOST_REPLICAS}, {self._of_all_replicas(move)}\n)", grid)
+        return (grid.times(), matrix.values) if matrix.keys else None
+
+    def _values(self, client: Client, term: str, span: Span, total: bool) -> Values:
+        """The server reduces each series to one number, which keeps the answer small."""
+        step, over = self._step, f"({term})[{math.ceil(span[1] - span[0]) + 1}s:{self._step}s]"
+        reduced = f"sum_over_time({over}) * {step}" if total else f"avg_over_time({over})"
+        samples = client.instant(f"topk({2 * MOST_SERIES}, {reduced})", span[1])
+        return {format_series("", sample.metric): float(sample.value[1]) for sample in samples}
+
+    def _of_all_replicas(self, move: Move) -> str:
+        """Also of the workload's earlier pods, since yesterday's had other names."""
+        query, own = move.origin.query, parse_series(move.series)[1]
+        expression = promql.parse(query) if promql.is_tame(query) else None
+        label = next((label for label in _REPLICA_LABELS if label in own), None)
+        if expression is None or label is None:
+            return query
+        names = {own[label], *(parse_series(name)[1].get(label, "") for name in self.replicas(move.series))}
+        pattern = "|".join(
+            sorted({(_like_pod if label == "pod" else _escaped)(name) for name in names if name})
+        )
+        for selector in promql.selectors(expression):
+            selector.matchers = ast.Matchers(
+                [
+                    ast.Matcher(ast.MatchOp.Re, each.name, pattern)
+                    if each.op == ast.MatchOp.Equal and each.value == own[label] and label in each.name
+                    else each
+                    for each in selector.matchers.matchers
+                ]
+            )
+        return promql.to_text(expression)
+
+    def _client(self, move: Move) -> Client | None:
+        """Tenants of one store share its address, and differ in their cluster."""
+        cluster = parse_series(move.series)[1].get("cluster")
+        fitting = [at for at, server in enumerate(self.servers) if server.address == move.origin.url]
+        if (at := min(fitting, key=lambda at: self.servers[at].cluster != cluster, default=None)) is None:
+            return None
+        if at not in self._clients:
+            server = self.servers[at]
+            self._clients[at] = Client(server.model_copy(update={"timeout": min(server.timeout, _TIMEOUT)}))
+        return self._clients[at]
+
+    @cached_property
+    def _by_metric(self) -> dict[str, list[str]]:
+        by_metric = defaultdict(list)
+        for name in self._columns:
+            by_metric[name.partition("{")[0]].append(name)
+        return by_metric
+
+
+def _without_replica(series: str) -> dict[str, str]:
+    return {name: value for name, value in parse_series(series)[1].items() if name not in _REPLICA_LABELS}
+
+
+def _like_pod(pod: str) -> str:
+    """Any pod with the same workload and a suffix of the same shape."""
+    workload = workload_of(pod)
+    pieces = pod[len(workload) :].split("-")[1:]
+    if len(pieces) == 1 and pieces[0].isdigit():
+        return _escaped(workload) + "-[0-9]+"
+    return _escaped(workload) + ("", "-[a-z0-9]{5}", "-[a-z0-9]{6,10}-[a-z0-9]{5}")[len(pieces)]
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
