@@ -57,6 +57,7 @@ class Inquiry:
     alert_count: int
     report: Report | None  # the newest answer
     settled: bool  # that answer names a cause and lacked no data
+    usual: list[str] = field(default_factory=list)  # series that the look-back has ruled out as evidence
 
 
 @dataclass(frozen=True)

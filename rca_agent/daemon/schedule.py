@@ -40,6 +40,7 @@ class Schedule:
             service.poll: refresh,
             service.keep_warm: _TICK_SECONDS,
             service.learn: _TICK_SECONDS,
+            service.add_details: _TICK_SECONDS,
             service.save_cases: min(refresh, 5),
             service.read_traced_calls: _TICK_SECONDS,
             service.tidy: _TIDY_SECONDS,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from msgspec import UNSET, UnsetType
 
@@ -21,6 +22,7 @@ from rca_agent.daemon.answers.investigation import Investigation
 from rca_agent.daemon.answers.responder import Responder
 from rca_agent.daemon.cases.folder import Cases
 from rca_agent.daemon.errors import Overloaded
+from rca_agent.daemon.follow_up import FollowUp
 from rca_agent.daemon.health.check import HealthCheck
 from rca_agent.daemon.health.jobs import Jobs
 from rca_agent.daemon.health.logs import log
@@ -67,6 +69,7 @@ class Service:
         self.notifier = Notifier(config.notifications, self.store.database.path)
         self.atlas = Atlas(self.store, lambda: Batch(self.window.batch.frame, self.context()))
         self.work_arrived = threading.Event()
+        self.follow_up = FollowUp(clock, self.turn, self.work_arrived.set)
         self._health = HealthCheck(self.store, self.jobs, self.refresher, self.learner, clock)
         self._questions = threading.Lock()
 
@@ -101,7 +104,7 @@ class Service:
 
     def ask(self, target: str | None = None, at: datetime | None = None) -> str:
         """The same, stored. Returns its id in `store.analyses`."""
-        return self.store.analyses.add(self.analyze(target, at))
+        return self.store.analyses.add(self.analyze(target, at), target, self.clock())
 
     def history(self, at: datetime | None = None) -> Batch:
         """The series as they were at that time."""
@@ -220,6 +223,11 @@ class Service:
                 self.store.database, self.notifier.notify, self.config.daemon.incidents, self.clock()
             )
         return False
+
+    def add_details(self) -> None:
+        with suppress(Overloaded):  # the store cannot be used, which the probes report
+            while task := self.follow_up.next_task(self.investigation):
+                self.jobs.run("details", partial(self.follow_up.run, self.investigation, task))
 
     def save_cases(self) -> None:
         if self.store.cases_due():

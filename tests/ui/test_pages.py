@@ -71,7 +71,7 @@ def test_the_status_page_does_not_wait_for_a_source_that_hangs(service, client, 
     released, survey = threading.Event(), Sources.survey
     monkeypatch.setattr(Sources, "survey", lambda sources: released.wait(30) and survey(sources))
     with monkeypatch.context() as briefly:
-        briefly.setattr("rca_agent.daemon.health.surveyor.PATIENCE", 0.01)
+        briefly.setattr("rca_agent.daemon.health.survey_cache.PATIENCE", 0.01)
         assert "have not answered yet" in client.get("/status").text
     released.set()
     assert "<h2>recording</h2>" in client.get("/status").text

@@ -10,7 +10,7 @@ from rca_agent.daemon.alerts import grouping
 from rca_agent.daemon.answers import episode
 from rca_agent.daemon.answers.analyzer import Question
 from rca_agent.daemon.answers.answer import Answer
-from rca_agent.daemon.answers.investigation import Investigation
+from rca_agent.daemon.answers.investigation import Investigation, with_usual
 from rca_agent.daemon.cases.inputs import remember
 from rca_agent.daemon.incident import Inquiry, utc
 from rca_agent.daemon.outages import RIVAL, Answered, Finding, finding_of
@@ -42,7 +42,7 @@ class AlertAnalysis:
 
     def answer(self) -> Answer:
         old = self.inquiry.report
-        answer = self._revised(old) if old and old.top_cause else self._first()
+        answer = self._revised(old) if old and self._still_stands(old) else self._first()
         if answer.report.verdict == "no_anomaly":
             return answer.unknown(episode.why_unknown(answer.report))
         return answer.without_victims(self._later_causes(answer.report))
@@ -55,6 +55,13 @@ class AlertAnalysis:
 
     def is_measured(self, name: str) -> bool:
         return name in self._entities
+
+    def _still_stands(self, old: Report) -> bool:
+        """An answer that rests on what the look-back has ruled out is no earlier knowledge to keep."""
+        cause = old.top_cause
+        return cause is not None and not {cause.series, *(one.series for one in cause.evidence)} & {
+            *self.inquiry.usual
+        }
 
     def _first(self) -> Answer:
         alert, start = self.inquiry.alert, self.inquiry.alert.starts_at.timestamp()
@@ -121,6 +128,7 @@ class AlertAnalysis:
 
     def _ask(self, at: float) -> Answer:
         question = self.investigation.about_alert(self.inquiry.alert, at, self.ask_source)
+        question = with_usual(question, self.inquiry.usual)
         if (old := self.inquiry.report) and old.onset:
             question = replace(question, began=min(question.began, old.onset.timestamp()))
         answer = self._analyze(question)

@@ -107,6 +107,12 @@ class Investigation:
         return self.sources.alerting_series(alert.labels, alert.expression, times[0], times[-1], step)
 
 
+def with_usual(question: Question, series: Sequence[str]) -> Question:
+    """`series` are those that the look-back has ruled out as evidence."""
+    batch = question.batch
+    return replace(question, batch=Batch(batch.frame, replace(batch.context, usual=tuple(series))))
+
+
 def _named_by(labels: Mapping[str, str], scope: Mapping[str, str], columns: pd.Index) -> str | None:
     """The one series of the alert's entity whose kind the alert's name mentions, as in HighLatency."""
     name, kind = grouping.subject(scope), kind_of(labels.get("alertname", ""))

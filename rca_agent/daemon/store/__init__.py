@@ -12,6 +12,7 @@ from rca_agent.daemon.store.analyses import Analyses
 from rca_agent.daemon.store.changes import Changes
 from rca_agent.daemon.store.database import Database
 from rca_agent.daemon.store.dependencies import Dependencies
+from rca_agent.daemon.store.details import DetailStore
 from rca_agent.daemon.store.graphs import Graphs
 from rca_agent.daemon.store.rows import (
     incident_number,
@@ -31,6 +32,7 @@ class Store:
         self.database = Database(directory)
         self.graphs, self.changes = Graphs(self.database), Changes(self.database)
         self.analyses, self.dependencies = Analyses(self.database), Dependencies(self.database)
+        self.details = DetailStore(self.database)
 
     def incidents(
         self,
@@ -127,7 +129,9 @@ class Store:
                     "Answer again to replace that."
                 )
             db.execute(
-                "UPDATE incidents SET confirmed_cause = ?, case_due = 1 WHERE id = ?", (entity, row["id"])
+                """UPDATE incidents SET confirmed_cause = ?, case_due = 1,
+                       news_at = coalesce(news_at, opened_at) WHERE id = ?""",
+                (entity, row["id"]),
             )
         return replaced
 

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from rca_agent.daemon.errors import NotFound
+from rca_agent.daemon.store import details
 from rca_agent.daemon.store.codec import pack, unpack
 from rca_agent.daemon.store.database import Database
+from rca_agent.daemon.store.rows import with_details
 from rca_agent.report.model import Report
 
 _KEPT = 1000
@@ -14,16 +16,20 @@ _KEPT = 1000
 class Analyses:
     database: Database
 
-    def add(self, report: Report) -> str:
+    def add(self, report: Report, question: str | None = None, now: float | None = None) -> str:
+        """With `now`, the answer is owed its details."""
         packed = pack(report)
         with self.database.write() as db:
-            id = db.execute("INSERT INTO analyses (report) VALUES (?) RETURNING id", (packed,)).fetchone()[0]
+            query = "INSERT INTO analyses (report, question) VALUES (?, ?) RETURNING id"
+            id = db.execute(query, (packed, question)).fetchone()[0]
+            if now is not None:
+                details.request(db, "analysis", id, now)
             db.execute("DELETE FROM analyses WHERE id <= ?", (id - _KEPT,))
         return str(id)
 
     def get(self, id: str) -> Report:
         with self.database.read() as db:
-            row = db.execute("SELECT report FROM analyses WHERE id = ?", (id,)).fetchone()
-        if row is None:
-            raise NotFound(f"there is no such answer: only the newest {_KEPT:,} are kept. Ask again.")
-        return unpack(row["report"], Report)
+            row = db.execute("SELECT id, report FROM analyses WHERE id = ?", (id,)).fetchone()
+            if row is None:
+                raise NotFound(f"there is no such answer: only the newest {_KEPT:,} are kept. Ask again.")
+            return with_details(db, "analysis", row["id"], unpack(row["report"], Report))

@@ -1,5 +1,6 @@
 """The analyses that are still to do, and their results. Being rows, they outlive a crash."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import replace
 from sqlite3 import Connection
@@ -8,6 +9,7 @@ import msgspec
 
 from rca_agent.daemon.incident import Inquiry
 from rca_agent.daemon.outages import Finding
+from rca_agent.daemon.store import details
 from rca_agent.daemon.store.codec import pack
 from rca_agent.daemon.store.database import Database
 from rca_agent.daemon.store.lifecycle import settle_inquiry
@@ -21,6 +23,12 @@ def waiting(db: Connection) -> int:
     """How many inquiries wait for their first answer."""
     query = "SELECT count(*) FROM inquiries WHERE due_at IS NOT NULL AND (revision > 0) = 0"
     return int(db.execute(query).fetchone()[0])
+
+
+def first_answer_is_due(database: Database, now: float) -> bool:
+    with database.read() as db:
+        query = "SELECT 1 FROM inquiries WHERE (revision > 0) = 0 AND due_at <= ? LIMIT 1"
+        return db.execute(query, (now,)).fetchone() is not None
 
 
 def next_due(database: Database, now: float) -> int | None:
@@ -58,6 +66,7 @@ def add_report(db: Connection, inquiry: int, report: Report, finding: Finding, n
         "INSERT INTO reports SELECT id, revision, ?, verdict, cause, ?, ? FROM inquiries WHERE id = ?",
         (report.at.timestamp(), *blobs, inquiry),
     )
+    details.request(db, "inquiry", inquiry, now)
 
 
 def add_inputs(database: Database, inquiry: int, report: Report, inputs: bytes) -> None:
@@ -71,7 +80,10 @@ def add_inputs(database: Database, inquiry: int, report: Report, inputs: bytes) 
 def reschedule(
     db: Connection, analysed: Inquiry, due: float | None, settled: bool, error: str | None = None
 ) -> None:
-    """Alerts may have joined since `analysed` was read, and are owed a look; or all may have ended."""
+    """Since `analysed` was read, alerts may have joined or ended, or the look-back may have finished."""
+    usual = db.execute("SELECT usual FROM details WHERE inquiry = ?", (analysed.id,)).fetchone()
+    if usual and json.loads(usual[0]) != analysed.usual:
+        return  # it stays due
     db.execute(
         """UPDATE inquiries SET error = :error, settled = :settled, due_at = CASE
                WHEN status != 'open' AND :settled AND :error IS NULL THEN NULL

@@ -4,10 +4,12 @@ import json
 import re
 from dataclasses import replace
 from sqlite3 import Connection, Row
+from typing import Literal
 
 from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.incident import Alert, Incident, Inquiry, utc
 from rca_agent.daemon.store.codec import unpack
+from rca_agent.report.details import Details
 from rca_agent.report.model import Chart, Report
 
 _ALERTS_IN_LISTS = 20
@@ -48,12 +50,13 @@ def read_incident(db: Connection, row: Row, whole: bool, shown: tuple[int, int] 
            WHERE incident = ?""",
         (row["id"],),
     ).fetchone()
+    report = read_report(db, inquiry, revision, whole) if revision else None
     return Incident(
         id=str(row["id"]),
         status=row["status"],
         opened_at=utc(row["opened_at"]),
         alerts=[_alert(alert) for alert in alerts],
-        report=read_report(db, inquiry, revision, whole) if revision else None,
+        report=with_details(db, "inquiry", inquiry, report) if report else None,
         revision=row["revision"],
         error=lead["error"],
         confirmed_cause=row["confirmed_cause"],
@@ -67,6 +70,7 @@ def read_inquiry(db: Connection, id: int) -> Inquiry:
     query = "SELECT *, (SELECT lead FROM incidents WHERE id = incident) AS lead FROM inquiries WHERE id = ?"
     row = db.execute(query, (id,)).fetchone()
     first = db.execute(f"{_ALERTS} WHERE inquiry = ? ORDER BY {_IN_ORDER} LIMIT 1", (id,)).fetchone()
+    usual = db.execute("SELECT usual FROM details WHERE inquiry = ?", (id,)).fetchone()
     return Inquiry(
         id=id,
         incident=str(row["incident"]),
@@ -77,7 +81,23 @@ def read_inquiry(db: Connection, id: int) -> Inquiry:
         alert_count=db.execute("SELECT count(*) FROM alerts WHERE inquiry = ?", (id,)).fetchone()[0],
         report=read_report(db, id, row["revision"], whole=True) if row["revision"] else None,
         settled=bool(row["settled"]),
+        usual=json.loads(usual[0]) if usual else [],
     )
+
+
+def with_details(db: Connection, owner: Literal["inquiry", "analysis"], id: int, report: Report) -> Report:
+    """The newest details may be those of another revision, so only what concerns its suspects is added."""
+    row = db.execute(f"SELECT findings FROM details WHERE {owner} = ? AND findings NOTNULL", (id,)).fetchone()
+    if row is None:
+        return report
+    details = unpack(row["findings"], Details)
+    asked = details.suspects
+    if report.top_cause:
+        first, *others = (cause.entity for cause in report.causes)
+        suspects = {first: asked.get(first, "")} | {name: asked[name] for name in others if name in asked}
+    else:
+        suspects = {entity: series for entity, series in asked.items() if series == report.target}
+    return replace(report, details=details.about(suspects))
 
 
 def _alert(row: Row) -> Alert:

@@ -184,7 +184,19 @@ MIGRATIONS = [
 
     CREATE TABLE analyses (        -- asked for without an alert
         id INTEGER PRIMARY KEY AUTOINCREMENT,
-        report BLOB NOT NULL
+        report BLOB NOT NULL,
+        question TEXT              -- the target, as it was written
     );
+
+    CREATE TABLE details (         -- what is added to the answer of an inquiry, or of an analysis
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        inquiry INTEGER UNIQUE REFERENCES inquiries ON DELETE CASCADE,
+        analysis INTEGER UNIQUE REFERENCES analyses ON DELETE CASCADE,
+        answered_at REAL NOT NULL,
+        due_at REAL,               -- of the next reading; this column is the work queue
+        usual TEXT NOT NULL DEFAULT '[]', -- the series that the look-back has ruled out as evidence
+        findings BLOB
+    );
+    CREATE INDEX details_by_due ON details (due_at) WHERE due_at IS NOT NULL;
     """,
 ]

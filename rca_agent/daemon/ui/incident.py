@@ -15,7 +15,7 @@ from rca_agent.daemon.errors import Conflict, NotFound
 from rca_agent.daemon.incident import Incident
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.store import Store
-from rca_agent.daemon.ui.pages import Form, Pages, download, link
+from rca_agent.daemon.ui.pages import Form, Pages, download, link, progress
 
 ALERTS_SHOWN = 20
 
@@ -87,5 +87,5 @@ def _is_part_of(store: Store, merged: int, incident: Incident) -> bool:
 def _version(incident: Incident) -> str:
     """An open page asks for this, to learn that it is out of date."""
     alerts = [(alert.status, alert.verdict, alert.cause) for alert in incident.alerts]
-    answer = (incident.revision, incident.confirmed_cause, incident.error is None)
+    answer = (incident.revision, incident.confirmed_cause, incident.error is None, progress(incident.report))
     return str(crc32(ascii((incident.id, incident.status, incident.alert_count, alerts, answer)).encode()))

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 
 from rca_agent.daemon.service import Service
 from rca_agent.report.html.environment import POLICY, environment
+from rca_agent.report.model import Report
 
 # Only a header can forbid framing; the rest of the policy is also in each page.
 _HEADERS = {"Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'", "Cache-Control": "no-store"}
@@ -49,6 +50,12 @@ class Pages:
 def link(path: str, **query: object) -> str:
     given = urlencode({key: value for key, value in query.items() if value}, errors="replace")
     return f"{path}?{given}" if given else path
+
+
+def progress(report: Report | None) -> str:
+    """Changes when details are added, so that an open page shows them."""
+    details = report.details if report else None
+    return f"{details.at} {len(details.pending)} {len(details.missing)}" if details else ""
 
 
 def download(text: str, name: str, format: str) -> Response:

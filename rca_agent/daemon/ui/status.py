@@ -1,25 +1,34 @@
 """How the daemon is doing, and what its sources hold and lack."""
 
+from functools import partial
+
 from fastapi import APIRouter, Response
 
+from connectors.survey import Survey
 from rca_agent.daemon.alerts.route import alertmanager_route
-from rca_agent.daemon.health.surveyor import Surveyor
+from rca_agent.daemon.health.survey_cache import SurveyCache
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.ui.pages import Pages
+from rca_agent.details.checks import StoreCheck, check_stores
 
 
 def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
-    surveyor = Surveyor()
+    surveys = SurveyCache[Survey](lambda survey: any(one.error for one in survey.sources), keep_seconds=300)
+    checks = SurveyCache[list[StoreCheck]](
+        lambda found: not all(one.answers for one in found), keep_seconds=30
+    )
 
     @routes.get("/status")
     def status() -> Response:
-        status = service.status()
-        survey = surveyor.survey(service.investigation.sources, condition=tuple(status.problems))
+        status, config, sources = service.status(), service.config, service.investigation.sources
+        survey = surveys.get(sources.survey, condition=(sources, tuple(status.problems)))
+        stores = checks.get(partial(check_stores, config), condition=id(config))
         return pages.render(
             "status.html",
             status=status,
             problems=[],  # this page lists them all, so it needs no banner
             sources=survey and survey.sources,
+            stores=stores if config.logs or config.traces else [],
             route=alertmanager_route(service.config.daemon),
         )
 

@@ -1,6 +1,7 @@
 """Why did this change? An analysis without an alert. Whatever a question gets has an address of its own."""
 
 import secrets
+from zlib import crc32
 
 from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
@@ -8,9 +9,11 @@ from fastapi.responses import RedirectResponse
 from connectors.errors import RcaError
 from rca_agent.daemon.errors import status_code
 from rca_agent.daemon.service import Service
-from rca_agent.daemon.ui.pages import Form, Pages, download, link
+from rca_agent.daemon.ui.pages import Form, Pages, download, link, progress
 from rca_agent.daemon.ui.recent import Recent
 from rca_agent.daemon.ui.times import read_time
+from rca_agent.report import story
+from rca_agent.report.model import Report
 from rca_agent.report.render import render
 from rca_agent.targets import Ambiguous, search
 
@@ -49,7 +52,18 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
         report = service.store.analyses.get(id)
         if format:
             return download(render(report, format), "analysis", format)
-        return page(series or report.target or "", at, report=report, here=f"/why/{id}")
+        here = f"/why/{id}"
+        following = {"follow": f"{here}/pulse", "version": _version(report)}
+        return page(series or report.target or "", at, 200, report=report, here=here, **following)
+
+    @routes.get("/why/{id}/pulse")
+    def pulse(id: str) -> Response:
+        return pages.pulse(_version(service.store.analyses.get(id)))
+
+
+def _version(report: Report) -> str:
+    """The look-back may also change the answer itself."""
+    return str(crc32(ascii((story.headline(report), progress(report))).encode()))
 
 
 def _redirect(path: str, series: str, at: str, **query: str) -> Response:
