@@ -111,6 +111,65 @@ topology:
   # Tables of caller,callee or of entity,node, or YAML like this section. --topology adds one.
   files: []
 
+# Where the daemon reads a suspect's logs: Loki, OpenSearch or Elasticsearch.
+logs: null
+#   # Address of the server, with its path prefix if it has one.
+#   url: ...
+#   # Sent as `Authorization: Bearer`.
+#   bearer_token: null
+#   # File that holds the token; read for each request, so it may rotate.
+#   bearer_token_file: null
+#   # User for basic authentication.
+#   username: null
+#   # Password for basic authentication.
+#   password: null
+#   # File that holds the password; read for each request.
+#   password_file: null
+#   # Sign requests for Amazon's managed Prometheus or OpenSearch. On by itself for a workspace.
+#   sigv4: null
+#   #   # AWS region of the service.
+#   #   region: ...
+#   #   # AWS profile. Without it or keys, credentials are found as the AWS CLI finds them.
+#   #   profile: null
+#   #   # ID of an access key.
+#   #   access_key: null
+#   #   # Its secret.
+#   #   secret_key: null
+#   # Certificate authority to trust instead of the public ones.
+#   ca_file: null
+#   # Client certificate.
+#   cert_file: null
+#   # Key of the client certificate, unless cert_file holds it too.
+#   key_file: null
+#   # Further HTTP headers, such as X-Scope-OrgID.
+#   headers: {}
+#   # Seconds that all queries about one suspect may take together.
+#   timeout: 15.0
+#   # Ask for gzip; by default only where the server is on another machine.
+#   compression: null
+#   # Sent as X-Scope-OrgID.
+#   tenant: null
+#   # Address of the web interface that links should open, as people's browsers reach it.
+#   ui_url: null
+#   # The kind of store: loki, opensearch or elasticsearch.
+#   type: ...
+#   # Most lines to read about one suspect. Beyond it, the store counts the lines that are not read.
+#   max_lines: 10000
+#   # Labels or fields that hold an entity's name, best first. Empty means those of the common shippers.
+#   entity_fields: []
+#   # Entities that have another name in the logs, as `entity: name in the logs`.
+#   names: {}
+#   # Labels or fields that every line must have, such as `cluster: prod`.
+#   match: {}
+#   # Loki only: the UID of its data source in the Grafana at ui_url.
+#   datasource: loki
+#   # OpenSearch and Elasticsearch only: the indices or data streams to search.
+#   index: 'logs*,filebeat-*,logstash-*,fluent*,vector-*,ss4o_logs-*,otel-logs*'
+#   # OpenSearch and Elasticsearch only: the field that holds a line's time.
+#   time_field: '@timestamp'
+#   # OpenSearch and Elasticsearch only: the field that holds the line, if it is none of the usual ones.
+#   message_field: null
+
 # Where the daemon reads calls and a suspect's traces: Jaeger or Tempo.
 traces: null
 #   # Address of the server, with its path prefix if it has one.
@@ -159,6 +218,15 @@ traces: null
 #   names: {}
 #   # Most traces to read from the incident, and as many from the quiet time before it.
 #   max_traces: 200
+
+# What the daemon adds to an answer after it is given.
+details:
+  # Split a suspect's series by its remaining labels, to name the route, version or pod that changed.
+  parts: true
+  # Compare with the same hour yesterday and a week ago, so that a nightly job is not blamed.
+  look_back: true
+  # For how many suspects at most the parts, logs and traces are read.
+  suspects: 3
 
 # How graphs are learned and causes are ranked.
 analysis:
