@@ -1,27 +1,36 @@
 """`python -m lab.demo`: record the incident of `rca-agent demo` anew. It takes about seven minutes."""
 
+import re
 import shutil
 import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
 from connectors.context import Origin
+from connectors.names import format_series, parse_series
+from connectors.prometheus.client import Client
+from connectors.prometheus.matrix import Grid, labels_of
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.protocol import Batch
 from connectors.sources import connect
-from lab.demo.shop import open_shop
+from lab.demo.shop import Shop, open_shop
 from lab.process import wait_for
-from rca_agent.demo import ALERT, FIRING_SECONDS, RECORDING
+from rca_agent.demo import ALERT, FIRING_SECONDS
+from rca_agent.demo.recorded_sources import LOGS, RECORDING, TERMS
+from rca_agent.details.terms import terms_of
 from rca_agent.evaluation.cases import write_case
 
-FAULT, SERVICE = "cpu", "ledger"
+FAULT, KIND, SERVICE = "rescan", "cpu", "ledger"
 WARM_UP_SECONDS, QUIET_SECONDS = 15, 360
 
 
 def record() -> None:
     with tempfile.TemporaryDirectory() as scratch, open_shop(Path(scratch)) as shop:
-        source = connect([PrometheusSettings(url=shop.prometheus.url)])
+        settings = PrometheusSettings(url=shop.prometheus.url)
+        source = connect([settings])
         time.sleep(WARM_UP_SECONDS + QUIET_SECONDS)
         onset = round(time.time())
         with shop.fault(FAULT, SERVICE):
@@ -29,6 +38,8 @@ def record() -> None:
             time.sleep(FIRING_SECONDS)
             stretch = onset - QUIET_SECONDS, time.time(), source.step()
             batch, alerting = source.fetch(*stretch), source.alerting_series(alert.labels, None, *stretch)
+        terms = _terms(Client(settings), batch, Grid.within(*stretch))
+        logs = _logs(shop, stretch[0])
     assert alerting and ALERT.items() <= alert.labels.items()
     [target] = alerting.frame.columns
     frame = batch.frame.assign(**{target: alerting.frame[target]})
@@ -37,7 +48,33 @@ def record() -> None:
     context = replace(batch.context, origins={name: Origin(each.query) for name, each in origins.items()})
     shutil.rmtree(RECORDING, ignore_errors=True)
     write_case(
-        RECORDING, Batch(short, context), id="shop", target=target, cause=SERVICE, onset=onset, fault=FAULT
+        RECORDING, Batch(short, context), id="shop", target=target, cause=SERVICE, onset=onset, fault=KIND
+    )
+    terms.to_csv(TERMS, float_format="%.4g")
+    logs.to_csv(LOGS, index=False)
+
+
+def _terms(client: Client, batch: Batch, grid: Grid) -> pd.DataFrame:
+    """What each series of a service adds up, with all its labels."""
+    columns = {}
+    for series, origin in batch.context.origins.items():
+        for terms in terms_of(origin.query)[:1] if "service" in parse_series(series)[1] else ():
+            for term, query in (("numerator", terms.numerator), ("denominator", terms.denominator)):
+                if query:
+                    matrix = client.range(query, grid)
+                    for key, values in zip(matrix.keys, matrix.values, strict=True):
+                        columns[series, term, format_series("", labels_of(key))] = values
+    return pd.DataFrame(columns, grid.times())
+
+
+def _logs(shop: Shop, start: float) -> pd.DataFrame:
+    lines = [
+        (float(match[1]), name, match[2])
+        for name, server in shop.services.items()
+        for match in re.finditer(r"^(\d+\.\d+) (.*)", server.log.read_text(), re.MULTILINE)
+    ]
+    return pd.DataFrame(
+        sorted(line for line in lines if line[0] >= start), columns=["time", "service", "text"]
     )
 
 

@@ -3,6 +3,8 @@
 import threading
 from http.client import HTTPConnection, HTTPException
 
+from lab.demo.routes import any_route
+
 
 class _Connections(threading.local):
     def __init__(self) -> None:
@@ -12,11 +14,12 @@ class _Connections(threading.local):
 _connections = _Connections()
 
 
-def get(address: str) -> bool:
-    """Whether the service at `address` answered with success."""
+def call(service: str, address: str) -> bool:
+    """Whether the service at `address` answered one of its routes with success."""
+    method, path = any_route(service).split()
     connection = _connections.by_address.setdefault(address, HTTPConnection(address, timeout=10))
     try:
-        connection.request("GET", "/")
+        connection.request(method, path)
         response = connection.getresponse()
         response.read()
     except (OSError, HTTPException):

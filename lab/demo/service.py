@@ -1,10 +1,13 @@
-"""One service of the shop: `python -m lab.demo.service ADDRESS [CALLEE_ADDRESS=SHARE ...]`.
+"""One service of the shop: `python -m lab.demo.service ADDRESS [CALLEE=ADDRESS=SHARE ...]`.
 
 It exports only its own standard metrics, so who calls whom must be learned from the numbers.
 """
 
+import hashlib
+import logging
 import random
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
@@ -12,28 +15,34 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import prometheus_client
 
-from lab.demo.client import get
+from lab.demo.client import call
 
-REQUESTS = prometheus_client.Counter("http_requests", "Requests answered.", ["code"])
-DURATION = prometheus_client.Histogram("http_request_duration_seconds", "Time to answer a request.")
+REQUESTS = prometheus_client.Counter("http_requests", "Requests answered.", ["method", "handler", "code"])
+DURATION = prometheus_client.Histogram(
+    "http_request_duration_seconds", "Time to answer a request.", ["method", "handler"]
+)
 
 USUAL_WORK_SECONDS = 0.008
+LOGGED_SHARE = 0.05  # of the requests
 
 
 class Service:
-    def __init__(self, address: str, callees: dict[str, float]) -> None:
+    def __init__(self, address: str, callees: list[tuple[str, str, float]]) -> None:
         self.address = address
         self.callees = callees
         self.fault = ""
         # With one worker requests queue, so load moves latency as it does in production.
         self.worker = ThreadPoolExecutor(1)
+        self.writing = threading.Lock()
 
-    def answer(self) -> HTTPStatus:
+    def answer(self, method: str) -> HTTPStatus:
         self.worker.submit(self._work).result()
         if self.fault == "slow":
             time.sleep(random.uniform(0.3, 0.5))
-        for callee, share in self.callees.items():
-            if random.random() < share and not get(callee):
+        if self.fault == "rescan" and method == "POST":
+            self._rescan()
+        for callee, address, share in self.callees:
+            if random.random() < share and not call(callee, address):
                 return HTTPStatus.BAD_GATEWAY
         return HTTPStatus.OK
 
@@ -46,6 +55,18 @@ class Service:
             while time.thread_time() < until:
                 sum(range(1000))
 
+    def _rescan(self) -> None:
+        """Without its index, each write reads the whole journal. Reads go on meanwhile."""
+        with self.writing:
+            page, pages, until = bytes(2**20), 0, time.monotonic() + 0.17
+            while time.monotonic() < until:
+                hashlib.sha256(page)
+                pages += 1
+        account = random.randrange(10_000, 99_999)
+        logging.warning(
+            "index entries_by_account is missing, scanned %d pages for account %d", pages, account
+        )
+
 
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
@@ -56,10 +77,14 @@ class Handler(BaseHTTPRequestHandler):
         if self.path == "/metrics":
             self._reply(HTTPStatus.OK, prometheus_client.generate_latest())
             return
-        with DURATION.time():
-            status = self.service.answer()
-        REQUESTS.labels(status.value).inc()
+        with DURATION.labels(self.command, self.path).time():
+            status = self.service.answer(self.command)
+        REQUESTS.labels(self.command, self.path, status.value).inc()
+        if random.random() < LOGGED_SHARE:
+            logging.info("%s %s answered with %d", self.command, self.path, status)
         self._reply(status)
+
+    do_POST = do_GET
 
     def do_PUT(self) -> None:
         """`PUT /fault/NAME` sets the fault, and `PUT /fault/` ends it."""
@@ -76,7 +101,8 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def main(address: str, *calls: str) -> None:
-    callees = {callee: float(share) for callee, share in (call.split("=") for call in calls)}
+    logging.basicConfig(level=logging.INFO, format="%(created).3f %(levelname)s %(message)s")
+    callees = [(name, at, float(share)) for name, at, share in (each.split("=") for each in calls)]
     Handler.service = Service(address, callees)
     host, port = address.split(":")
     ThreadingHTTPServer.request_queue_size = 128

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import requests
@@ -48,7 +49,7 @@ class Shop:
 
     @contextmanager
     def fault(self, fault: str, service: str) -> Iterator[None]:
-        """The service has the fault, `cpu` or `slow`, for as long as the block runs."""
+        """The service has the fault, `cpu`, `slow` or `rescan`, for as long as the block runs."""
         server = self.services[service]
         requests.put(f"{server.url}/fault/{fault}", timeout=30).raise_for_status()
         try:
@@ -64,7 +65,7 @@ def open_shop(folder: Path, webhook: str | None = None, slow_seconds: float = 0.
         services: dict[str, Server] = {}
         for name in reversed(CALLS):
             services[name] = running.enter_context(_service(name, services, folder))
-        running.enter_context(_in_background(load.visit, services[FRONT].address))
+        running.enter_context(_in_background(partial(load.visit, FRONT, services[FRONT].address)))
         node = running.enter_context(servers.node_exporter(folder))
         alertmanager = running.enter_context(servers.alertmanager(folder / "alertmanager", webhook=webhook))
         jobs = {name: server.address for name, server in services.items()} | {"node": node.address}
@@ -76,15 +77,15 @@ def open_shop(folder: Path, webhook: str | None = None, slow_seconds: float = 0.
 
 def _service(name: str, started: dict[str, Server], folder: Path) -> Server:
     address = free_address()
-    calls = [f"{started[callee].address}={share}" for callee, share in CALLS[name].items()]
+    calls = [f"{callee}={started[callee].address}={share}" for callee, share in CALLS[name].items()]
     command = [sys.executable, "-m", "lab.demo.service", address, *calls]
     return Server(command, address, "/metrics", folder / f"{name}.log", directory=Path(__file__).parents[2])
 
 
 @contextmanager
-def _in_background(traffic: Callable[[str, threading.Event], None], address: str) -> Iterator[None]:
+def _in_background(traffic: Callable[[threading.Event], None]) -> Iterator[None]:
     stop = threading.Event()
-    thread = threading.Thread(target=traffic, args=(address, stop))
+    thread = threading.Thread(target=traffic, args=(stop,))
     thread.start()
     try:
         yield

@@ -12,7 +12,7 @@ from rca_agent.cli.options import ConfigFile, Output, check_output, choice, writ
 
 STORY = (
     "Replaying a real incident: the frontend of a shop with six services turned slow.\n"
-    "rca-agent sees only their metrics, and is not told who calls whom.\n"
+    "rca-agent ranks by their metrics alone, and is not told who calls whom. Then it reads the logs.\n"
 )
 
 

@@ -1,14 +1,18 @@
 """An incident recorded from the lab by `python -m lab.demo`, and its replay."""
 
-from pathlib import Path
+from dataclasses import replace
 
 from connectors.replay import Replay
 from rca_agent.analysis import analyze
 from rca_agent.config.analysis import AnalysisSettings
+from rca_agent.config.details import DetailSettings
+from rca_agent.demo.recorded_sources import RECORDING as RECORDING
+from rca_agent.demo.recorded_sources import recorded_finders
+from rca_agent.details.focus import focus_on
+from rca_agent.details.gather import Gatherer
 from rca_agent.evaluation.cases import Case, load_case, read_cases
 from rca_agent.report.model import Report
 
-RECORDING = Path(__file__).parent / "recording"
 ALERT = {"alertname": "FrontendSlow", "job": "frontend"}
 FIRING_SECONDS = 30  # how long the recording goes on after the alert
 
@@ -21,4 +25,6 @@ def recorded_incident() -> tuple[Case, Replay]:
 def answer(settings: AnalysisSettings) -> Report:
     case, replay = recorded_incident()
     batch = replay.fetch(case.start, case.at, replay.step())
-    return analyze(batch.frame, case.target, case.at, context=batch.context, settings=settings)
+    report = analyze(batch.frame, case.target, case.at, context=batch.context, settings=settings)
+    *_, details = Gatherer().gather(focus_on(report, DetailSettings().suspects), recorded_finders(), case.at)
+    return replace(report, details=details)

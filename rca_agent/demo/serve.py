@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from dataclasses import replace
 
 from connectors.sources import Sources
 from rca_agent.config import load_config
@@ -12,6 +13,7 @@ from rca_agent.daemon.health.logs import log_to_stderr
 from rca_agent.daemon.incident import Alert, Delivery, fingerprint_of, utc
 from rca_agent.daemon.service import Service
 from rca_agent.demo import ALERT, FIRING_SECONDS, recorded_incident
+from rca_agent.demo.recorded_sources import recorded_finders
 
 
 def serve(settings: AnalysisSettings, listen: str | None) -> None:
@@ -30,4 +32,7 @@ def serve(settings: AnalysisSettings, listen: str | None) -> None:
         series = {WATCHED_SERIES: case.target}  # a recording has no rules to look the series up in
         service.receive(Delivery([Alert(fingerprint_of(ALERT), "firing", ALERT, utc(fired), None, series)]))
         service.respond()
+        delay = now - float(replay.recording.frame.index[-1])
+        service.follow_up = replace(service.follow_up, finders=recorded_finders(delay))
+        service.add_details()
         server.serve(service)
