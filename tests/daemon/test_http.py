@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import time
 import zipfile
 
 import pytest
@@ -15,7 +16,7 @@ from connectors.errors import InputError
 from connectors.names import format_series, parse_series
 from rca_agent.daemon.health.logs import _Formatter
 from rca_agent.daemon.http import gate
-from rca_agent.daemon.http.sessions import COOKIE, session
+from rca_agent.daemon.http.sessions import COOKIE, SESSION_SECONDS, Sessions
 from rca_agent.evaluation.cases import load_case, read_cases
 
 FRONT = 'latency_seconds{service="s0"}'
@@ -190,8 +191,23 @@ def test_a_browser_signs_in_and_out(rig, monkeypatch):
     assert "HttpOnly" in answer.headers["set-cookie"] and "sesame" not in answer.headers["set-cookie"]
     assert client.get("/api/v1/incidents").status_code == 200
     client.post("/logout")
-    for cookie in ("", session("sesame", "1"), session("other", "9999999999")):
-        assert client.get("/api/v1/incidents", headers={"Cookie": f"{COOKIE}={cookie}"}).status_code == 401
+    assert client.get("/api/v1/incidents").status_code == 401
+
+
+def test_a_cookie_counts_for_a_week_and_only_as_the_token_signed_it(rig, monkeypatch):
+    def cookie(token, age):
+        with monkeypatch.context() as earlier:
+            earlier.setattr("itsdangerous.TimestampSigner.get_timestamp", lambda _: int(time.time() - age))
+            return Sessions(rig.folder).begin(token)
+
+    def status(value):
+        return client.get("/api/v1/incidents", headers={b"Cookie": f"{COOKIE}={value}".encode()}).status_code
+
+    monkeypatch.setenv("RCA_AGENT_TOKEN", "sesame")
+    client, good = rig.start().client(), cookie("sesame", SESSION_SECONDS - 3600)
+    assert status(good) == 200
+    for bad in ("", "é.é.é", "9" + good, cookie("sesame", SESSION_SECONDS + 60), cookie("other", 0)):
+        assert status(bad) == 401
 
 
 @pytest.mark.parametrize("as_json", [False, True])

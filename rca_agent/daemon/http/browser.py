@@ -37,9 +37,8 @@ def session_routes(service: Service, sessions: Sessions) -> APIRouter:
 
     @routes.post("/logout")
     async def sign_out(request: Request) -> Response:
-        cookie = request.cookies.get(COOKIE, "")
-        if service.token and sessions.is_valid(cookie, service.token):
-            sessions.end(cookie)
+        if service.token:
+            sessions.end(request.cookies.get(COOKIE, ""), service.token)
         response = RedirectResponse("/login", 303)
         response.delete_cookie(COOKIE)
         return response

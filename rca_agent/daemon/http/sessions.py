@@ -1,10 +1,13 @@
-"""A browser's session: a signed cookie that names its own end. Only sign-outs need remembering."""
+"""A browser's session: a cookie signed with the token. Only sign-outs need remembering."""
 
+import hashlib
 import hmac
 import logging
 import time
 from contextlib import suppress
 from pathlib import Path
+
+from itsdangerous import BadData, TimestampSigner
 
 from rca_agent.daemon.health.logs import log
 
@@ -16,42 +19,44 @@ def is_token(text: str, token: str) -> bool:
     return hmac.compare_digest(text.strip().encode(), token.encode())
 
 
-def session(token: str, expires: str) -> str:
-    """The cookie's value. It does not reveal the token, and ends when the token changes."""
-    return f"{expires}.{hmac.new(token.encode(), f'session {expires}'.encode(), 'sha256').hexdigest()}"
-
-
 class Sessions:
-    """They stay out of the database, so that people can sign in to read what is wrong with it."""
+    """They stay out of the database, so that people can sign in to read what is wrong with it.
+
+    A session's id is the time at which it began, in nanoseconds.
+    """
 
     def __init__(self, directory: Path) -> None:
         self._file = directory / "signed-out"
-        self._ended: set[str] = set()  # by their expiry, which is exact enough to tell them apart
+        self._ended: set[int] = set()
         with suppress(FileNotFoundError):
-            self._ended.update(self._file.read_text(errors="replace").split())
+            self._ended.update(map(int, filter(bytes.isdigit, self._file.read_bytes().split())))
 
     def begin(self, token: str) -> str:
-        return session(token, str(time.time() + SESSION_SECONDS))
+        """The cookie's value. It does not reveal the token, and ends when the token changes."""
+        return _signer(token).sign(str(time.time_ns())).decode()
 
     def is_valid(self, cookie: str, token: str) -> bool:
-        expires = _expiry(cookie)
-        return is_token(cookie, session(token, expires)) and _is_ahead(expires) and expires not in self._ended
+        return self._id(cookie, token) is not None
 
-    def end(self, cookie: str) -> None:
-        self._ended = set(filter(_is_ahead, {*self._ended, _expiry(cookie)}))
+    def end(self, cookie: str, token: str) -> None:
+        if (id := self._id(cookie, token)) is None:
+            return
+        expired = (time.time() - SESSION_SECONDS - 1) * 1e9  # a signature's time is in whole seconds
+        self._ended = {each for each in self._ended if each > expired} | {id}
         draft = self._file.with_suffix(".new")
         try:
-            draft.write_text("\n".join(self._ended))
+            draft.write_text("\n".join(map(str, self._ended)))
             draft.replace(self._file)
         except OSError as error:
             log("a sign-out will last only until a restart", logging.WARNING, error=error.strerror)
 
+    def _id(self, cookie: str, token: str) -> int | None:
+        try:
+            id = int(_signer(token).unsign(cookie, max_age=SESSION_SECONDS))
+        except BadData:
+            return None
+        return None if id in self._ended else id
 
-def _expiry(cookie: str) -> str:
-    return cookie.rpartition(".")[0]
 
-
-def _is_ahead(expires: str) -> bool:
-    with suppress(ValueError):
-        return float(expires) > time.time()
-    return False
+def _signer(token: str) -> TimestampSigner:
+    return TimestampSigner(token, salt=COOKIE, key_derivation="hmac", digest_method=hashlib.sha256)
