@@ -1,6 +1,7 @@
 """The `rca-agent` command. Each command imports its heavy libraries only when it runs."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -14,6 +15,7 @@ from rca_agent.cli.evaluate import evaluate
 from rca_agent.cli.export import export
 from rca_agent.cli.graph import graph
 from rca_agent.cli.incidents import incidents
+from rca_agent.cli.mcp import mcp
 from rca_agent.cli.process import tune_process
 from rca_agent.cli.serve import serve
 
@@ -23,8 +25,25 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, check, serve, incidents, cases, change, analyze, graph, export, evaluate):
+for command in (demo, check, serve, incidents, cases, change, analyze, graph, export, evaluate, mcp):
     app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"rca-agent {version('rca-agent')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 from connectors.errors import InputError
-from rca_agent.cli.incidents import DaemonUrl
-from rca_agent.cli.options import ConfigFile
+from rca_agent.cli.options import ConfigFile, DaemonUrl
 
 
 def cases(
@@ -17,8 +16,9 @@ def cases(
     config: ConfigFile = None,
 ) -> None:
     """List, relabel or delete the confirmed cases that a running daemon keeps."""
+    from rca_agent.cli.daemon_text import cases_text
     from rca_agent.config import load_config
-    from rca_agent.daemon.client import Client, cases_text
+    from rca_agent.daemon.client import Client
 
     if (cause is not None) + delete != (id is not None):
         raise InputError("give an ID with one of --cause and --delete, or nothing to list the cases.")

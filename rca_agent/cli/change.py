@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from rca_agent.cli.options import ConfigFile
+from rca_agent.cli.options import ConfigFile, DaemonUrl
 
 
 def change(
@@ -12,9 +12,7 @@ def change(
     kind: Annotated[str, typer.Argument(help="What happened to it, such as deploy, flag or config.")],
     detail: Annotated[str, typer.Argument(help="Such as the new version.")] = "",
     time: Annotated[str | None, typer.Option(help="A date, Unix time or '10m ago'; by default now.")] = None,
-    url: Annotated[
-        str | None, typer.Option(envvar="RCA_AGENT_URL", help="The daemon; by default daemon.listen.")
-    ] = None,
+    url: DaemonUrl = None,
     config: ConfigFile = None,
 ) -> None:
     """Tell a running daemon of a deploy or another change. Its token is read from RCA_AGENT_TOKEN."""

@@ -10,7 +10,6 @@ import typer
 
 from connectors.errors import InputError
 from rca_agent.cli import options
-from rca_agent.cli.incidents import DaemonUrl
 
 if TYPE_CHECKING:
     from connectors.protocol import Batch
@@ -35,7 +34,7 @@ def export(
         str | None,
         typer.Option(metavar="ID", help="Save this incident of a running daemon, as it was analysed."),
     ] = None,
-    url: DaemonUrl = None,
+    url: options.DaemonUrl = None,
     topology: options.Topology = None,
     prometheus: options.PrometheusUrl = None,
     window: options.Window = None,

@@ -7,11 +7,7 @@ from typing import Annotated
 import typer
 
 from connectors.errors import InputError
-from rca_agent.cli.options import ConfigFile, Output, check_output, choice, write
-
-DaemonUrl = Annotated[
-    str | None, typer.Option("--url", envvar="RCA_AGENT_URL", help="The daemon; by default daemon.listen.")
-]
+from rca_agent.cli.options import ConfigFile, DaemonUrl, Output, check_output, choice, write
 
 
 def incidents(
@@ -34,8 +30,9 @@ def incidents(
     config: ConfigFile = None,
 ) -> None:
     """Ask a running daemon for its incidents. Its token is read from RCA_AGENT_TOKEN."""
+    from rca_agent.cli.daemon_text import incident_text, list_text
     from rca_agent.config import load_config
-    from rca_agent.daemon.client import Client, incident_text, list_text
+    from rca_agent.daemon.client import Client
     from rca_agent.report.render import FORMATS, wants_color
     from rca_agent.report.words import printable
 
@@ -49,12 +46,12 @@ def incidents(
     if export:
         write(f"Cases saved in {export}: {daemon.export_cases(export)}\n", output)
     elif id is None:
-        answer = daemon.incidents(status, search, limit)
+        answer = daemon.incidents_json(status, search, limit)
         write(answer + "\n" if format == "json" else list_text(answer), output)
     else:
         if confirm is not None and (replaced := daemon.confirm(id, confirm)):
             print(
                 printable(f"This replaces {replaced}, which someone had confirmed before."), file=sys.stderr
             )
-        answer, color = daemon.incident(id), output is None and wants_color(sys.stdout)
+        answer, color = daemon.incident_json(id), output is None and wants_color(sys.stdout)
         write(answer + "\n" if format == "json" else incident_text(answer, format, color), output)

@@ -15,6 +15,9 @@ ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="Settings file; see config.yaml.")
 ]
 PrometheusUrl = Annotated[str | None, typer.Option("--prometheus", metavar="URL", help="Prometheus to read.")]
+DaemonUrl = Annotated[
+    str | None, typer.Option("--url", envvar="RCA_AGENT_URL", help="The daemon; by default daemon.listen.")
+]
 Method = Annotated[
     str | None, typer.Option(metavar="NAME", help="How to learn the graph: var-lingam, pc, ...")
 ]

@@ -4,7 +4,7 @@ import atexit
 import gc
 import os
 
-_LONG_RUNNING = ("serve", "evaluate")  # these need their garbage collected on time
+_LONG_RUNNING = ("serve", "mcp", "evaluate")  # these need their garbage collected on time
 _OBJECTS_PER_COLLECTION = 500_000  # more than the libraries make on import
 
 

@@ -1,11 +1,12 @@
-"""Asks a running daemon over HTTP, and words its answers for a terminal."""
+"""Asks a running daemon over HTTP."""
 
 import io
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from urllib.parse import quote, urlsplit
 
 import msgspec
@@ -14,13 +15,27 @@ import requests
 from connectors.errors import InputError, SourceError
 from connectors.hosts import is_loopback
 from rca_agent.config.daemon import DaemonSettings
-from rca_agent.daemon.cases.entry import Entry
-from rca_agent.daemon.cases.saved import record_of, saved_text
-from rca_agent.daemon.incident import Incident
+from rca_agent.daemon.incident import Incident, IncidentStatus
 from rca_agent.daemon.secret import VARIABLE, read_token
-from rca_agent.report import story
-from rca_agent.report.record import alert_lines, status_words
-from rca_agent.report.words import printable, quantity, sureness
+from rca_agent.discovery.dependency import DependencyMap
+from rca_agent.report.model import Report
+from rca_agent.report.words import printable
+from rca_agent.targets import Matches
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class IncidentPage:
+    incidents: list[Incident]
+    total: int
+    next: str | None  # for `before`
+    previous: str | None  # for `after`
+
+
+@dataclass(frozen=True)
+class _Status:
+    problems: list[str]
 
 
 @dataclass(frozen=True)
@@ -38,15 +53,36 @@ class Client:
             read_token(None) or read_token(settings.token_file),
         )
 
-    def incidents(self, status: str | None, search: str | None, limit: int) -> str:
+    def incidents_json(self, status: str | None, search: str | None, limit: int) -> str:
         return self._ask("GET", "incidents", params={"status": status, "q": search, "limit": limit}).decode()
 
-    def incident(self, id: str) -> str:
-        return self._ask("GET", f"incidents/{quote(id, safe='')}").decode()
+    def incident_json(self, id: str) -> str:
+        return self._ask("GET", _incident_path(id)).decode()
+
+    def incidents(
+        self, status: IncidentStatus | None, search: str | None, limit: int, before: str | None
+    ) -> IncidentPage:
+        query = {"status": status, "q": search, "limit": limit, "before": before}
+        return self._read(IncidentPage, "GET", "incidents", params=query)
+
+    def incident(self, id: str, alert: str | None) -> Incident:
+        return self._read(Incident, "GET", _incident_path(id), params={"alert": alert})
+
+    def analyze(self, target: str | None, at: datetime | None) -> Report:
+        return self._read(Report, "POST", "analyze", json={"target": target, "at": at and at.timestamp()})
+
+    def targets(self, words: str, limit: int) -> Matches:
+        return self._read(Matches, "GET", "targets", params={"q": words, "limit": limit})
+
+    def dependencies(self) -> DependencyMap:
+        return self._read(DependencyMap, "GET", "dependencies")
+
+    def problems(self) -> list[str]:
+        return self._read(_Status, "GET", "status").problems
 
     def confirm(self, id: str, entity: str) -> str | None:
         """Returns the other cause that someone had named before, if any."""
-        answer = self._ask("POST", f"incidents/{quote(id, safe='')}/feedback", json={"cause": entity})
+        answer = self._ask("POST", f"{_incident_path(id)}/feedback", json={"cause": entity})
         replaced: str | None = msgspec.json.decode(answer).get("replaced")
         return replaced
 
@@ -63,7 +99,7 @@ class Client:
         self._ask("DELETE", f"cases/{quote(id, safe='')}")
 
     def incident_case(self, id: str) -> zipfile.ZipFile:
-        return zipfile.ZipFile(io.BytesIO(self._ask("GET", f"incidents/{quote(id, safe='')}/case")))
+        return zipfile.ZipFile(io.BytesIO(self._ask("GET", f"{_incident_path(id)}/case")))
 
     def export_cases(self, folder: Path) -> int:
         try:
@@ -76,6 +112,14 @@ class Client:
                 return archive.read("cases.jsonl").count(b"\n")
         except OSError as error:
             raise InputError(f"cannot write to {folder}: {error.strerror}. Choose another folder.") from None
+
+    def _read(self, kind: type[T], method: str, path: str, **options: Any) -> T:
+        try:
+            return msgspec.json.decode(self._ask(method, path, **options), type=kind)
+        except msgspec.DecodeError as error:
+            raise SourceError(
+                f"the answer of {self.url} cannot be read: {error}. Use the daemon's version of rca-agent."
+            ) from None
 
     def _ask(self, method: str, path: str, **options: Any) -> bytes:
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
@@ -114,60 +158,7 @@ class Client:
         raise (InputError if response.status_code < 500 else SourceError)(message)
 
 
-class _List(msgspec.Struct):
-    incidents: list[Incident]
-
-
-def list_text(answer: str) -> str:
-    incidents = msgspec.json.decode(answer, type=_List).incidents
-    rows = [(i.id, f"{i.opened_at:%F %T}", i.status, _alerts(i), _cause(i)) for i in incidents]
-    return _table(("ID", "OPENED (UTC)", "STATUS", "ALERT", "CAUSE"), rows) if rows else "No incidents.\n"
-
-
-def incident_text(answer: str, format: str, color: bool) -> str:
-    incident = msgspec.json.decode(answer, type=Incident)
-    if format != "text":
-        return saved_text(incident, format)
-    record, lines = record_of(incident), []
-    if incident.confirmed_cause or incident.report is None:
-        lines.append(f"Cause: {_cause(incident)}")
-    if incident.report is None:
-        lines += [status_words(record), *alert_lines(record)]
-    elif incident.error:
-        lines.append(f"The last revision failed: {incident.error}")
-    head = "".join(f"{printable(line)}\n" for line in lines)
-    return head + saved_text(incident, format, color) if incident.report else head
-
-
-class _Cases(msgspec.Struct):
-    cases: list[Entry]
-
-
-def cases_text(answer: str) -> str:
-    rows = [
-        (case.id, f"{case.at:%F %T}", quantity(case.bytes, "bytes"), case.cause or "-", case.target or "-")
-        for case in msgspec.json.decode(answer, type=_Cases).cases
-    ]
-    return _table(("ID", "ASKED (UTC)", "SIZE", "CAUSE", "TARGET"), rows) if rows else "No cases.\n"
-
-
-def _table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
-    lines = [headings, *(tuple(map(printable, row)) for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "".join("  ".join(map(str.ljust, line, widths)).rstrip() + "\n" for line in lines)
-
-
-def _alerts(incident: Incident) -> str:
-    name = incident.alerts[0].labels.get("alertname", "unnamed")[:60]
-    return f"{name} (+{incident.alert_count - 1})" if incident.alert_count > 1 else name
-
-
-def _cause(incident: Incident) -> str:
-    report = incident.report
-    if incident.confirmed_cause:
-        return f"{incident.confirmed_cause} (confirmed)"
-    if report is None:
-        return f"not known yet: {incident.error}" if incident.error else "being analysed"
-    if cause := report.top_cause:
-        return f"{cause.entity} ({sureness(cause.confidence)})"
-    return story.title(report).lower()
+def _incident_path(id: str) -> str:
+    if not id.strip("."):  # the URL would be that of another route
+        raise InputError("give the id of an incident. List the incidents to see them.")
+    return f"incidents/{quote(id, safe='')}"

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 from rca_agent.demo import RECORDING
 
@@ -31,3 +33,9 @@ def test_only_short_commands_put_off_garbage_collection():
     (short, modules), (daemon, _) = run("analyze", "--help"), run("serve", "--help")
     assert short > 100 * daemon
     assert "numpy" not in modules
+
+
+def test_the_version_is_that_of_the_package():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    printed = subprocess.check_output([sys.executable, "-m", "rca_agent", "--version"], text=True)
+    assert printed == f"rca-agent {project['version']}\n"

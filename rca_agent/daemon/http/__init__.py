@@ -1,15 +1,18 @@
-"""The daemon's HTTP face: the webhook, the API and the UI behind one gate."""
+"""The daemon's HTTP server: the webhook, the API, MCP and the UI behind one gate."""
 
 from collections.abc import Callable
 
 from fastapi import FastAPI
+from starlette.routing import Route
 
+from rca_agent.daemon.http import mcp
 from rca_agent.daemon.http.api import alert_routes, incident_routes
 from rca_agent.daemon.http.browser import session_routes
 from rca_agent.daemon.http.gate import Gate
 from rca_agent.daemon.http.operating import operating_routes
 from rca_agent.daemon.http.refusals import add_error_handlers
 from rca_agent.daemon.http.sessions import Sessions
+from rca_agent.daemon.http.views import Views
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.ui import router as page_routes
 
@@ -21,6 +24,7 @@ def create_app(service: Service, reload: Callable[[], None] | None = None) -> Fa
     app.add_middleware(Gate, service=service, sessions=sessions)
     app.include_router(alert_routes(service))
     app.include_router(incident_routes(service))
+    app.router.routes.append(Route(mcp.PATH, mcp.McpEndpoint(Views(service))))
     app.include_router(operating_routes(service, reload))
     app.include_router(session_routes(service, sessions))
     app.include_router(page_routes(service))

@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import IO, Annotated, Literal, TypeVar
 
@@ -18,6 +17,7 @@ from rca_agent.daemon.alerts.webhook import parse_webhook
 from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.http.guard import WEBHOOK
 from rca_agent.daemon.http.replies import reply
+from rca_agent.daemon.http.views import Views
 from rca_agent.daemon.incident import IncidentStatus, checked_cause, utc
 from rca_agent.daemon.service import Service
 from rca_agent.report.topology import topology_yaml
@@ -105,7 +105,7 @@ def alert_routes(service: Service) -> APIRouter:
 
 
 def incident_routes(service: Service) -> APIRouter:
-    routes, store = APIRouter(prefix="/api/v1"), service.store
+    routes, store, views = APIRouter(prefix="/api/v1"), service.store, Views(service)
 
     @routes.get("/incidents")
     def incidents(
@@ -116,20 +116,7 @@ def incident_routes(service: Service) -> APIRouter:
         after: str | None = None,
         limit: Annotated[int, Query(ge=1, le=1000)] = 50,
     ) -> Response:
-        found, count = (
-            store.incidents(status, q, cause, before, limit, after),
-            partial(store.count, status, q, cause),
-        )
-        total = count() if found or before or after else 0
-        newer = count(after=found[0].id) if found else 0
-        return reply(
-            {
-                "incidents": found,
-                "total": total,
-                "next": found[-1].id if found and newer + len(found) < total else None,
-                "previous": found[0].id if newer else None,
-            }
-        )
+        return reply(views.incidents(status, q, limit, before, after, cause))
 
     @routes.get("/incidents/{id}")
     def incident(id: str, revision: int | None = None, alert: str | None = None) -> Response:
@@ -162,6 +149,10 @@ def incident_routes(service: Service) -> APIRouter:
     @routes.get("/series")
     def series(q: str = "") -> Response:
         return reply({"series": [name for name in service.series() if q in name]})
+
+    @routes.get("/targets")
+    def targets(q: str = "", limit: Annotated[int, Query(ge=1, le=1000)] = 50) -> Response:
+        return reply(views.targets(q, limit))
 
     @routes.get("/graph")
     def graph() -> Response:

@@ -16,7 +16,7 @@ from rca_agent.daemon.http.replies import reply
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.ui.pages import Pages, link, render
 
-_FOR_PROGRAMS = ("/api/", "/-/", "/metrics")
+_FOR_PROGRAMS = ("/api/", "/-/", "/metrics", "/mcp", "/.well-known/")
 
 
 def refusal(request: Request, error: HTTPException) -> Response:

@@ -1,0 +1,68 @@
+"""A daemon's answers, worded for a terminal."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from rca_agent.daemon.cases.entry import Entry
+from rca_agent.daemon.cases.saved import record_of, saved_text
+from rca_agent.daemon.client import IncidentPage
+from rca_agent.daemon.incident import Incident
+from rca_agent.report import story
+from rca_agent.report.record import alert_lines, status_words
+from rca_agent.report.words import printable, quantity, sureness
+
+
+def list_text(answer: str) -> str:
+    incidents = msgspec.json.decode(answer, type=IncidentPage).incidents
+    rows = [(i.id, f"{i.opened_at:%F %T}", i.status, _alerts(i), _cause(i)) for i in incidents]
+    return _table(("ID", "OPENED (UTC)", "STATUS", "ALERT", "CAUSE"), rows) if rows else "No incidents.\n"
+
+
+def incident_text(answer: str, format: str, color: bool) -> str:
+    incident = msgspec.json.decode(answer, type=Incident)
+    if format != "text":
+        return saved_text(incident, format)
+    record, lines = record_of(incident), []
+    if incident.confirmed_cause or incident.report is None:
+        lines.append(f"Cause: {_cause(incident)}")
+    if incident.report is None:
+        lines += [status_words(record), *alert_lines(record)]
+    elif incident.error:
+        lines.append(f"The last revision failed: {incident.error}")
+    head = "".join(f"{printable(line)}\n" for line in lines)
+    return head + saved_text(incident, format, color) if incident.report else head
+
+
+class _Cases(msgspec.Struct):
+    cases: list[Entry]
+
+
+def cases_text(answer: str) -> str:
+    rows = [
+        (case.id, f"{case.at:%F %T}", quantity(case.bytes, "bytes"), case.cause or "-", case.target or "-")
+        for case in msgspec.json.decode(answer, type=_Cases).cases
+    ]
+    return _table(("ID", "ASKED (UTC)", "SIZE", "CAUSE", "TARGET"), rows) if rows else "No cases.\n"
+
+
+def _table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    lines = [headings, *(tuple(map(printable, row)) for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "".join("  ".join(map(str.ljust, line, widths)).rstrip() + "\n" for line in lines)
+
+
+def _alerts(incident: Incident) -> str:
+    name = incident.alerts[0].labels.get("alertname", "unnamed")[:60]
+    return f"{name} (+{incident.alert_count - 1})" if incident.alert_count > 1 else name
+
+
+def _cause(incident: Incident) -> str:
+    report = incident.report
+    if incident.confirmed_cause:
+        return f"{incident.confirmed_cause} (confirmed)"
+    if report is None:
+        return f"not known yet: {incident.error}" if incident.error else "being analysed"
+    if cause := report.top_cause:
+        return f"{cause.entity} ({sureness(cause.confidence)})"
+    return story.title(report).lower()
