@@ -12,10 +12,17 @@ from typing import Self, TypeVar
 
 import requests
 
+from lab.programs import find
+
 T = TypeVar("T")
 
 # On Linux the kernel then ends a server whose starter was killed before it could clean up.
 _DIE_WITH_PARENT = ("setpriv", "--pdeathsig", "KILL") if shutil.which("setpriv") else ()
+
+
+def as_nobody() -> Sequence[str]:
+    """Put before a command that refuses to run as root. A change of user would undo `_DIE_WITH_PARENT`."""
+    return find("setpriv"), "--reuid=nobody", "--regid=nogroup", "--clear-groups", "--pdeathsig=KILL"
 
 
 def free_address() -> str:

@@ -81,8 +81,10 @@ def changed(counted: Sequence[Counted], periods: Periods) -> list[Counted]:
         ratio = periods.ratio(each)
         return ratio is None or (ratio >= _LEAST_RATIO and periods.evidence(each) >= least)
 
-    def order(each: Counted) -> tuple[int, float, float]:
-        return LEVEL_ORDER[each.cluster.level], -periods.evidence(each), _first_time(each.cluster)
+    def order(each: Counted) -> tuple[int, bool, float, int]:
+        cluster = each.cluster
+        is_access_line = bool(cluster.typical.status)  # it repeats what the metrics say, and gives no reason
+        return LEVEL_ORDER[cluster.level], is_access_line, -periods.evidence(each), -len(cluster.template)
 
     return sorted(filter(stands_out, counted), key=order)[:_MOST_PATTERNS]
 
@@ -100,7 +102,7 @@ def describe(counted: Counted, periods: Periods) -> LogPattern:
         exact=counted.exact,
         is_new=counted.quiet == 0,
         ratio=periods.ratio(counted),
-        first_time=_first_time(cluster),
+        first_time=cluster.incident.first.time if cluster.incident.first else periods.incident.start,
         example=example,
     )
 
@@ -113,10 +115,6 @@ def silence_notes(incident_lines: int, quiet_lines: int) -> tuple[str, ...]:
     if not quiet_lines:
         return ("There are no lines from before the incident, so every pattern counts as new.",)
     return ()
-
-
-def _first_time(cluster: Cluster) -> float:
-    return cluster.incident.first.time if cluster.incident.first else math.inf
 
 
 def _printable(text: str) -> str:

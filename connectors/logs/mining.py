@@ -141,7 +141,9 @@ def _place_to_split(group: Sequence[Variant]) -> int | None:
     fixed = sum(len(words) == 1 and words != {WILDCARD} for words in columns)
     keyed = sum(_shared_key(columns[place]) != WILDCARD for _, place in varying)
     are_unrelated = fixed + keyed < len(varying) - keyed or fixed + keyed == 0
-    return place if fewest <= _MOST_ALTERNATIVES or are_reasons or are_unrelated else None
+    # Lines that are all new can be merged sooner, since no usual line can hide one of them.
+    alternatives = _MOST_ALTERNATIVES if any(variant.quiet.count for variant in group) else 2
+    return place if fewest <= alternatives or are_reasons or are_unrelated else None
 
 
 def _shared_key(words: Iterable[str]) -> str:

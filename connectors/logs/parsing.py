@@ -65,6 +65,7 @@ _FRAME = re.compile(
     r"|The above exception was|goroutine \d+ \[|created by |[\w./-]+\.[\w.(*)]+\((?:0x|\{|\.\.\.|\)).*$"
 )
 _EXCEPTION = re.compile(r"^(?:Caused by: )?(?:[\w$]++\.)*+[A-Z][\w$]*+(?:: .*)?$", re.MULTILINE)
+_QUALIFIED_EXCEPTION = re.compile(r"(?:Caused by: )?(?:[a-z]\w*+\.)++[A-Z]\w++: ")
 
 
 class Line(NamedTuple):
@@ -158,6 +159,6 @@ def _level(message: str, level_word: str) -> Level:
     status = found[1] if (found := STATUS.search(message)) else ""
     if status >= "500":
         return "error"
-    if level is None and _SOUNDS_BAD.search(message.lower()):
+    if level is None and (_SOUNDS_BAD.search(message.lower()) or _QUALIFIED_EXCEPTION.match(message)):
         return "error"
     return "warning" if status >= "400" and level != "error" else level or "info"

@@ -64,6 +64,7 @@ class _Search:
     selector: str
     periods: Periods
     miner: Miner = field(default_factory=Miner)
+    all_counted: bool = True
     failure: SourceError | None = None
 
     def run(self) -> LogComparison:
@@ -89,8 +90,8 @@ class _Search:
             for period, is_incident in ((self.periods.incident, True), (self.periods.quiet, False))
         )
         most, budget = self.store.settings.max_lines, self.store.client.budget
-        incident.read(max(most // 2, most - quiet.total), budget.seconds_left * 0.35)
-        quiet.read(most - incident.lines_read, budget.seconds_left * 0.4)
+        quiet.read(max(most // 2, most - incident.total), budget.seconds_left * 0.25)
+        incident.read(most - quiet.lines_read, budget.seconds_left * 0.55)
         return incident, quiet
 
     def _total(self, period: Period) -> int:
@@ -107,8 +108,14 @@ class _Search:
             if (lines := filter_for(cluster, clusters)) in asked:  # the store cannot tell the two apart
                 continue
             asked.update([lines] if lines else [])
-            before = self._count(lines, quiet, cluster.quiet)
-            during = self._count(lines, incident, cluster.incident)
+            # Only a filter that finds the lines that were read can show that there were none before.
+            during = self._count(lines, incident.period, cluster.incident)
+            before: int | None = cluster.quiet.count
+            if not quiet.is_complete:
+                before = self._count(lines if during else None, quiet.period, cluster.quiet)
+            if incident.is_complete:
+                during = cluster.incident.count
+            self.all_counted &= None not in (during, before)
             if before is not None or not cluster.quiet.count:
                 exact = (during, before) == (cluster.incident.count, cluster.quiet.count)
                 yield Counted(cluster, during or cluster.incident.count, before, exact)
@@ -122,14 +129,12 @@ class _Search:
         change = rate(cluster.quiet, self.periods.quiet) / rate(cluster.incident, self.periods.incident)
         return LEVEL_ORDER[cluster.level], change, -cluster.incident.count
 
-    def _count(self, lines: Filter | None, reader: Reader, read: Tally) -> int | None:
+    def _count(self, lines: Filter | None, period: Period, read: Tally) -> int | None:
         """None where it cannot be known."""
-        if reader.is_complete:
-            return read.count
         if lines is None or self.failure:
             return None
         try:
-            count = self.store.count(self.store.query(self.selector, lines), reader.period)
+            count = self.store.count(self.store.query(self.selector, lines), period)
         except SourceError as error:
             self.failure = error
             return None
@@ -149,5 +154,6 @@ class _Search:
             )
         if not incident.reached_end and not incident.is_complete:
             yield "The limit of lines or time was reached before the end of the incident."
-        if self.failure:
-            yield f"Not every pattern could be counted: {mask(str(self.failure))}"
+        if not self.all_counted:
+            why = mask(str(self.failure)) if self.failure else "the store does not find some by their words."
+            yield f"Not every pattern could be counted: {why}"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import waitress
-from flask import Flask, request
+from flask import Flask, Response, request
 from prometheus_client import Counter, Histogram, Info
 from prometheus_flask_exporter import PrometheusMetrics
 
@@ -35,8 +35,17 @@ def create_app(name: str) -> Flask:
 
 
 def serve(app: Flask) -> None:
-    logging.disable()  # an outage would write a traceback for every request
+    if SETTINGS.get("logs"):
+        logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+        app.after_request(_log_request)
+    else:
+        logging.disable()  # an outage would write a traceback for every request
     waitress.serve(app, host=SETTINGS["ip"], port=SETTINGS["port"], threads=48, connection_limit=500)
+
+
+def _log_request(response: Response) -> Response:
+    logging.getLogger("access").info("%s %s %s", request.method, request.path, response.status_code)
+    return response
 
 
 @contextmanager

@@ -10,18 +10,21 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
 
-from lab.process import Server
+from lab.process import Server, as_nobody
 from lab.programs import find
 from lab.rig.sandbox import SCRATCH, ip_of
 
 T = TypeVar("T")
 
 TARGETS = SCRATCH / "targets"  # for Prometheus's file discovery, one file a job
+LOGS = SCRATCH / "logs"  # one file a program, named by its address
 
 
 class Site(ExitStack):
-    def __init__(self) -> None:
+    def __init__(self, logs: bool = False) -> None:
+        """With `logs`, the Flask applications write a line for each request, and their tracebacks."""
         super().__init__()
+        self._logs = logs
         self.targets: dict[str, list[str]] = {}  # by job
         self.loop = asyncio.new_event_loop()  # for visitors, links and the webhook's receiver
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
@@ -40,13 +43,13 @@ class Site(ExitStack):
         """Returns once `address` takes connections. Databases refuse to run as root."""
         ip_of(address.partition(":")[0])
         command = [*(as_nobody() if unprivileged else ()), find(program), *map(str, arguments)]
-        log = SCRATCH / "logs" / f"{address}.log"
+        log = LOGS / f"{address}.log"
         return self.enter_context(Server(command, address, None, log, {**os.environ, **environment}))
 
     def start_app(self, address: str, module: str, **settings: object) -> Server:
         """One of `lab.apps`."""
         host, port = address.split(":")
-        settings = {"ip": ip_of(host), "port": int(port), **settings}
+        settings = {"ip": ip_of(host), "port": int(port), "logs": self._logs, **settings}
         environment = {"PYTHONPATH": str(Path(__file__).parents[2]), "SETTINGS": json.dumps(settings)}
         return self.start(address, sys.executable, "-m", f"lab.apps.{module}", environment=environment)
 
@@ -63,10 +66,6 @@ class Site(ExitStack):
         self.targets[job] = list(addresses)
         draft = write(TARGETS / f"{job}.draft", json.dumps([{"targets": self.targets[job]}]))
         draft.replace(draft.with_suffix(".json"))
-
-
-def as_nobody() -> Sequence[str]:
-    return find("setpriv"), "--reuid=nobody", "--regid=nogroup", "--clear-groups"
 
 
 def write(path: Path | str, text: str) -> Path:

@@ -6,12 +6,12 @@ import threading
 
 import psycopg
 
-from lab.process import wait_for
+from lab.process import as_nobody, wait_for
 from lab.programs import UNPACKED, find
 from lab.rig.events import Event, repeating, scaled
 from lab.rig.monitoring import VOLUMES
 from lab.rig.sandbox import SCRATCH, ip_of, mount_volume, run
-from lab.rig.site import Site, as_nobody, write
+from lab.rig.site import Site, write
 from lab.servers import write_yaml
 from lab.stacks.databases import filling_disk, slow_query
 

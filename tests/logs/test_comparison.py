@@ -1,29 +1,10 @@
 import json
-import random
-import string
 
 import pytest
 
 from connectors.logs.model import LogEntry, Period
 from connectors.logs.search import compare_entries
-
-QUIET, INCIDENT = Period(0, 900), Period(900, 1200)
-DRAW = random.Random(1)
-
-
-def word():
-    return "".join(DRAW.choices(string.ascii_lowercase[6:], k=7))
-
-
-def spread(period, count, line):
-    """`line` is a text, in which {n} is a number and {word} a random word, or a function of those two."""
-    make = line.format if isinstance(line, str) else line
-    times = (period.start + period.seconds * (step + 0.5) / count for step in range(count))
-    return [LogEntry(time, make(n=DRAW.randrange(10_000), word=word())) for time in times]
-
-
-def steady(line, count=300):
-    return spread(QUIET, 3 * count, line) + spread(INCIDENT, count, line)
+from tests.logs.samples import DRAW, INCIDENT, QUIET, START, spread, steady, word
 
 
 def patterns(*groups):
@@ -32,12 +13,14 @@ def patterns(*groups):
 
 def test_new_and_far_more_frequent_patterns_are_told_with_their_figures():
     chatty = steady("2026-03-01 12:00:00,{n} ERROR cache miss for user {word} in {n}ms", 1000)
-    new = spread(Period(1000, 1100), 2, "2026-03-01 12:00:00,{n} ERROR pool exhausted after {n} ms")
+    new = spread(
+        Period(START + 1000, START + 1100), 2, "2026-03-01 12:00:00,{n} ERROR pool exhausted after {n} ms"
+    )
     retry = "WARN retrying request {n}"
     first, second = patterns(chatty, new, spread(QUIET, 6, retry), spread(INCIDENT, 100, retry))
     assert (first.template, first.level, first.is_new) == ("ERROR pool exhausted after <*> ms", "error", True)
     assert (first.count, first.quiet_count, first.ratio, first.exact) == (2, 0, None, True)
-    assert (first.first_time, first.example) == (1025, new[0].text)
+    assert (first.first_time, first.example) == (START + 1025, new[0].text)
     assert (second.template, second.is_new, second.ratio) == ("WARN retrying request <*>", False, 50)
 
 
@@ -89,7 +72,7 @@ def test_an_error_is_told_apart_from_the_usual_line_that_it_resembles(usual, fau
 
 
 def test_a_new_reason_among_many_usual_ones_is_found():
-    usual = [steady(f"ERROR upload failed: {reason}", 10) for reason in "a b c d e f g h".split()]
+    usual = [steady(f"ERROR upload failed: {reason}", 10) for reason in "abcdefgh"]
     [found] = patterns(*usual, spread(INCIDENT, 1, "ERROR upload failed: quota"))
     assert found.template == "ERROR upload failed: quota"
 
@@ -135,7 +118,9 @@ def test_frames_that_were_shipped_one_by_one_are_no_patterns(trace, expected):
 
 def test_chance_makes_no_pattern():
     kinds = [f"WARN {word()} {word()} {word()}" for _ in range(200)]
-    entries = [LogEntry(DRAW.uniform(0, 1200), kind) for kind in kinds for _ in range(DRAW.randint(12, 60))]
+    entries = [
+        LogEntry(START + DRAW.uniform(0, 1200), kind) for kind in kinds for _ in range(DRAW.randint(12, 60))
+    ]
     searches = steady(lambda **_: "INFO " + " ".join(word() for _ in range(DRAW.randint(3, 30))), 100)
     assert patterns(entries, searches) == ()
 

@@ -1,0 +1,85 @@
+"""A real OpenSearch, and a shipper that sends it the lines of log files."""
+
+import json
+import os
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import requests
+
+from lab.process import Server, as_nobody, free_address
+from lab.programs import find
+from lab.rig.events import repeating
+from lab.servers import write_yaml
+
+
+@contextmanager
+def opensearch() -> Iterator[Server]:
+    """It refuses to run as root, and writes into its installation, so it gets a copy of its own."""
+    installed = Path(find("opensearch")).resolve().parents[1]
+    with tempfile.TemporaryDirectory() as scratch:
+        home, address = Path(scratch), free_address()
+        host, port = address.split(":")
+        for part in ("bin", "lib", "modules", "agent", "config"):
+            shutil.copytree(installed / part, home / part)
+        (home / "plugins").mkdir()
+        (home / "logs").mkdir()
+        config = {
+            "network.host": host,
+            "http.port": port,
+            "transport.port": free_address().split(":")[1],
+            "discovery.type": "single-node",
+            "cluster.routing.allocation.disk.threshold_enabled": False,
+        }
+        write_yaml(home / "config/opensearch.yml", config)
+        is_root = os.geteuid() == 0
+        for path in (home, *home.rglob("*")) if is_root else ():
+            shutil.chown(path, "nobody")
+        environment = os.environ | {
+            "OPENSEARCH_JAVA_HOME": str(installed.parents[1] / "lib/jvm"),
+            "OPENSEARCH_JAVA_OPTS": "-Xms256m -Xmx256m -XX:TieredStopAtLevel=1",
+            "OPENSEARCH_TMPDIR": scratch,
+        }
+        command = [*(as_nobody() if is_root else ()), str(home / "bin/opensearch")]
+        with Server(
+            command, address, "/_cluster/health", home / "opensearch.log", environment, home
+        ) as server:
+            yield server
+
+
+def index(server: Server, name: str, documents: Iterable[Mapping[str, Any]]) -> None:
+    """They can be searched once this returns."""
+    if body := "".join(f'{{"create":{{}}}}\n{json.dumps(document)}\n' for document in documents):
+        headers = {"Content-Type": "application/x-ndjson"}
+        answer = requests.post(f"{server.url}/{name}/_bulk?refresh", body, headers=headers, timeout=120)
+        if not answer.ok or answer.json()["errors"]:
+            raise RuntimeError(f"OpenSearch refused documents: {answer.text[:1000]}")
+
+
+def timestamp(seconds: float) -> str:
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{int(seconds % 1 * 1000):03}Z"
+
+
+@contextmanager
+def shipping(server: Server, service: str, files: Iterable[Path]) -> Iterator[None]:
+    """From now on, and one document a line, as a container's log is usually shipped."""
+    with ExitStack() as opened:
+        tails = [opened.enter_context(file.open(errors="replace")) for file in files]
+        for tail in tails:
+            tail.seek(0, os.SEEK_END)
+
+        def ship(over: threading.Event) -> None:
+            about = {"@timestamp": timestamp(time.time()), "service": {"name": service}}
+            index(
+                server, "logs-lab", [{**about, "message": line.rstrip()} for tail in tails for line in tail]
+            )
+            over.wait(1)
+
+        with repeating(ship):
+            yield
