@@ -7,7 +7,9 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -63,22 +65,24 @@ def index(server: Server, name: str, documents: Iterable[Mapping[str, Any]]) -> 
 
 
 def timestamp(seconds: float) -> str:
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{int(seconds % 1 * 1000):03}Z"
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
 
 
 @contextmanager
 def shipping(server: Server, service: str, files: Iterable[Path]) -> Iterator[None]:
-    """From now on, and one document a line, as a container's log is usually shipped."""
+    """One document a line, as a container's log is usually shipped, so tracebacks arrive in pieces."""
     with ExitStack() as opened:
         tails = [opened.enter_context(file.open(errors="replace")) for file in files]
-        for tail in tails:
-            tail.seek(0, os.SEEK_END)
+
+        def documents(tail: Iterable[str]) -> Iterator[dict[str, object]]:
+            written = time.time()
+            for line in tail:
+                with suppress(ValueError):  # a line without a time has that of the one before it
+                    written = datetime.fromisoformat(line[:23]).timestamp()
+                yield {"@timestamp": timestamp(written), "service.name": service, "message": line.rstrip()}
 
         def ship(over: threading.Event) -> None:
-            about = {"@timestamp": timestamp(time.time()), "service": {"name": service}}
-            index(
-                server, "logs-lab", [{**about, "message": line.rstrip()} for tail in tails for line in tail]
-            )
+            index(server, "logs-lab", chain.from_iterable(map(documents, tails)))
             over.wait(1)
 
         with repeating(ship):

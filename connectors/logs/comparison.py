@@ -13,6 +13,7 @@ from connectors.masking import mask
 LEVEL_ORDER = {"error": 0, "warning": 1, "info": 2}
 _MOST_PATTERNS = 5
 _LEAST_RATIO = 3.0
+_LEAST_ROUTINE_LINES = 30
 _LEAST_EVIDENCE = 6.0  # log-likelihood ratio, of a single pattern; chance gives it about once in 4,000
 _EXAMPLE_HEAD, _EXAMPLE_TAIL = 1300, 690  # Python names its exception at the end of a trace
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -33,6 +34,16 @@ class Periods:
     quiet: Period
     incident: Period
 
+    def as_logged(self, clusters: Sequence[Cluster]) -> "Periods":
+        """If routine lines begin only late in the quiet time, its rates count from then."""
+        routine = sum(cluster.quiet.count for cluster in clusters if cluster.level == "info")
+        first = min(
+            (each.quiet.first.time for each in clusters if each.quiet.first), default=self.quiet.start
+        )
+        if routine < _LEAST_ROUTINE_LINES or first - self.quiet.start < self.quiet.seconds / 4:
+            return self
+        return Periods(Period(first, self.quiet.end), self.incident)
+
     def ratio(self, counted: Counted) -> float | None:
         if not counted.quiet:
             return None
@@ -47,11 +58,12 @@ class Periods:
 
 def compare_entries(entries: Iterable[LogEntry], quiet: Period, incident: Period) -> LogComparison:
     """Of one entity's lines that are all at hand, in any order."""
-    miner, periods = Miner(), Periods(quiet, incident)
+    miner = Miner()
     for entry in entries:
         if entry.time in incident or entry.time in quiet:
             miner.add(entry, entry.time in incident)
     clusters = miner.clusters()
+    periods = Periods(quiet, incident).as_logged(clusters)
     counted = [Counted(each, each.incident.count, each.quiet.count) for each in candidates(clusters, periods)]
     during, before = sum(each.incident.count for each in clusters), sum(each.quiet.count for each in clusters)
     patterns = tuple(describe(each, periods) for each in changed(counted, periods))

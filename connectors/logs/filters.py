@@ -48,7 +48,8 @@ def filter_for(cluster: Cluster, others: Iterable[Cluster]) -> Filter | None:
     """None if it has no fixed words. Other patterns that have all of its words are left out by theirs."""
     if not (phrases := phrases_of(cluster)):
         return None
-    rivals = [other for other in others if other is not cluster and _matches(phrases, other.example)]
+    words = tuple(phrase for phrase in phrases if not phrase.isdigit())  # any line may have 503 as its size
+    rivals = [other for other in others if other is not cluster and _matches(words, other.example)]
     rivals.sort(key=lambda rival: -rival.quiet.count - rival.incident.count)
     theirs = (phrases_of(rival) for rival in rivals[:_MOST_EXCLUSIONS])
     return Filter(phrases, without=tuple(each for each in theirs if not _matches(each, cluster.example)))

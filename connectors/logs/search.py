@@ -70,6 +70,7 @@ class _Search:
     def run(self) -> LogComparison:
         incident, quiet = self._read()
         clusters = self.miner.clusters()
+        self.periods = self.periods.as_logged(clusters)
         counted = list(self._counted(candidates(clusters, self.periods), clusters, incident, quiet))
         patterns = tuple(self._with_link(each, clusters) for each in changed(counted, self.periods))
         during, before = (max(reader.total, reader.lines_read) for reader in (incident, quiet))

@@ -116,6 +116,10 @@ def test_frames_that_were_shipped_one_by_one_are_no_patterns(trace, expected):
     assert any(pattern.template.endswith("connection refused") for pattern in found)
 
 
+def test_a_log_that_begins_shortly_before_the_incident_is_not_taken_to_have_grown():
+    assert patterns(entry for entry in steady("INFO served {n}") if entry.time > QUIET.end - 60) == ()
+
+
 def test_chance_makes_no_pattern():
     kinds = [f"WARN {word()} {word()} {word()}" for _ in range(200)]
     entries = [
