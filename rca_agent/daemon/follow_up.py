@@ -27,9 +27,10 @@ class FollowUp:
     gatherer: Gatherer = field(default_factory=Gatherer)
 
     def next_task(self, work: Investigation) -> Task | None:
-        """None while an alert waits for its first answer."""
+        """None while an alert waits for its first answer, or the window for its first samples."""
         now = self.clock()
-        return None if queue.first_answer_is_due(work.store.database, now) else work.store.details.claim(now)
+        is_busy = work.window.end is None or queue.first_answer_is_due(work.store.database, now)
+        return None if is_busy else work.store.details.claim(now)
 
     def run(self, work: Investigation, task: Task) -> None:
         store, report = work.store, task.report

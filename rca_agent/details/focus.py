@@ -54,7 +54,7 @@ def suspects_of(report: Report, limit: int) -> list[Suspect]:
     if first := report.top_cause:
         rivals = [one for one in report.causes[1:] if one.independent or one.confidence >= _LEAST_CONFIDENCE]
         return [
-            Suspect(one.entity, one.series, one.evidence, _callers(report, one))
+            Suspect(one.entity, one.series, _evidence(report, one), _callers(report, one))
             for one in [first, *rivals][:limit]
         ]
     symptom = evidence_on(report, report.target)
@@ -69,6 +69,12 @@ def focus_on(report: Report, limit: int, past_incidents: Iterable[Span] = ()) ->
     onset = report.onset.timestamp() if report.onset else min(onsets, default=at - _WITHOUT_ONSET_SECONDS)
     end = min(report.ended.timestamp() if report.ended else at, onset + _LONGEST_SECONDS)
     return Focus(report, suspects, _quiet(onset, past_incidents), onset, end)
+
+
+def _evidence(report: Report, cause: Cause) -> list[Evidence]:
+    """With its series that are only steps of a path."""
+    own = [*cause.evidence, *(one for one in report.observed if one.entity == cause.entity)]
+    return list({one.series: one for one in own}.values())
 
 
 def _callers(report: Report, cause: Cause) -> tuple[str, ...]:

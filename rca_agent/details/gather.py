@@ -26,12 +26,15 @@ class Gatherer:
     def gather(self, focus: Focus, finders: Finders, now: float) -> Iterator[Details]:
         """The details so far: at once, and again whenever a source has finished."""
         earlier, suspects = focus.report.details, focus.series_by_suspect
+        is_renewal = earlier is not None and earlier.suspects.keys() == suspects.keys()
+        details = earlier.about(suspects) if earlier else Details(now, suspects, focus.quiet, focus.incident)
         details = replace(
-            earlier.about(suspects) if earlier else Details(now, suspects, focus.quiet, focus.incident),
+            details,
             at=now,
             quiet=focus.quiet,
             incident=focus.incident,
-            pending=earlier.pending if earlier and earlier.suspects == suspects else list(finders),
+            pending=[source for source in finders if not is_renewal or source in details.pending],
+            missing=[one for one in details.missing if one.source in finders],
         )
         yield details
         for source, found in self._ask(focus, finders):
@@ -75,7 +78,7 @@ def _collect(
             found.append(finding)
     except RcaError as error:
         found.append(Missing(source, None, str(error)))
-    except Exception as error:  # its text may hold a log line or a secret
+    except Exception as error:  # only our own errors are fit for the page
         logging.getLogger("rca_agent").error("reading %s failed", source, exc_info=error)
         found.append(Missing(source, None, f"an internal error ({type(error).__name__}); see the log."))
     done(source)

@@ -7,13 +7,12 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from connectors.prometheus.matrix import Floats
 from rca_agent.details.focus import LEAD_SECONDS, QUIET_SECONDS, Focus
 from rca_agent.report.details import Move, Recurrence, Span
 from rca_agent.report.series_rows import evidence_on
 
-Floats = NDArray[np.float64]
 Fetch = Callable[[Move, Span], tuple[Floats, Floats] | None]  # the times, and the values of each replica
 
 DAYS_AGO = (1, 7)

@@ -4,25 +4,25 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import promql_parser as ast
 
 from connectors.errors import InputError
-from connectors.names import format_series, parse_series
+from connectors.names import format_series, parse_series, quote
 from connectors.pods import workload_of
 from connectors.prometheus import promql
 from connectors.prometheus.client import Client
-from connectors.prometheus.matrix import Grid
+from connectors.prometheus.matrix import Floats, Grid
 from connectors.prometheus.settings import PrometheusSettings
-from rca_agent.details.parts import Breakdown, Floats, Values
+from rca_agent.details.parts import Breakdown, Values
 from rca_agent.details.terms import terms_of
 from rca_agent.report.details import Move, Span
 
 MOST_SERIES = 5000  # of one breakdown
 _MOST_REPLICAS, _MOST_ROWS, _MOST_ALTERNATIVES = 200, 240, 4
 _TIMEOUT = 10.0  # seconds for one query
-_REPLICA_LABELS = ("pod", "instance")
+_REPLICA_LABELS, _OWNER_LABELS = ("pod", "instance"), ("service", "server", "node")
 
 
 class TooManySeries(InputError):
@@ -38,27 +38,21 @@ class Metrics:
         self._clients: dict[int, Client] = {}
 
     def replicas(self, series: str) -> list[str]:
-        metric, shared = series.partition("{")[0], _without_replica(series)
-        return [name for name in self._by_metric.get(metric, ()) if _without_replica(name) == shared]
+        shared = _without_replica(series)
+        if (owner := next((shared[label] for label in _OWNER_LABELS if label in shared), None)) is None:
+            return []  # the instance is the entity itself
+        named, alike = quote(owner), self._by_metric.get(series.partition("{")[0], ())
+        return [name for name in alike if named in name and _without_replica(name) == shared]
 
     def break_down(self, move: Move, quiet: Span, incident: Span) -> Breakdown | None:
         if (client := self._client(move)) is None:
             return None
         for terms in terms_of(self._of_all_replicas(move))[:_MOST_ALTERNATIVES]:
-            for template in ("{}", f"sum without({', '.join(_REPLICA_LABELS)})({{}})"):
-                queries = [template.format(term) for term in (terms.numerator, terms.denominator) if term]
-                if client.count(queries[-1], incident[1]) <= MOST_SERIES:
-                    break
-            else:
-                raise TooManySeries(f"its series add up more than {MOST_SERIES:,} others.")
-            numerator, *denominator = (
-                (
-                    self._values(client, query, quiet, is_ratio),
-                    self._values(client, query, incident, is_ratio),
-                )
-                for query in queries
-                for is_ratio in [terms.denominator is not None]
+            queries = _within_limit(
+                client, [terms.numerator, *filter(None, [terms.denominator])], incident[1]
             )
+            values = partial(self._values, client, total=terms.denominator is not None)
+            numerator, *denominator = [(values(query, quiet), values(query, incident)) for query in queries]
             if any(numerator):
                 return Breakdown(terms, numerator, *denominator)
         return None
@@ -86,7 +80,7 @@ class Metrics:
             return query
         names = {own[label], *(parse_series(name)[1].get(label, "") for name in self.replicas(move.series))}
         pattern = "|".join(
-            sorted({(_like_pod if label == "pod" else _escaped)(name) for name in names if name})
+            sorted({(_like_pod if label == "pod" else re.escape)(name) for name in names if name})
         )
         for selector in promql.selectors(expression):
             selector.matchers = ast.Matchers(
@@ -118,6 +112,14 @@ class Metrics:
         return by_metric
 
 
+def _within_limit(client: Client, terms: list[str], time: float) -> list[str]:
+    """Where there are too many series, the server adds up the replicas, which then cannot be told apart."""
+    for queries in (terms, [f"sum without({', '.join(_REPLICA_LABELS)})({term})" for term in terms]):
+        if client.count(queries[-1], time) <= MOST_SERIES:
+            return queries
+    raise TooManySeries(f"its series adds up more than {MOST_SERIES:,} others.")
+
+
 def _without_replica(series: str) -> dict[str, str]:
     return {name: value for name, value in parse_series(series)[1].items() if name not in _REPLICA_LABELS}
 
@@ -127,9 +129,5 @@ def _like_pod(pod: str) -> str:
     workload = workload_of(pod)
     pieces = pod[len(workload) :].split("-")[1:]
     if len(pieces) == 1 and pieces[0].isdigit():
-        return _escaped(workload) + "-[0-9]+"
-    return _escaped(workload) + ("", "-[a-z0-9]{5}", "-[a-z0-9]{6,10}-[a-z0-9]{5}")[len(pieces)]
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
+        return re.escape(workload) + "-[0-9]+"
+    return re.escape(workload) + ("", "-[a-z0-9]{5}", "-[a-z0-9]{6,10}-[a-z0-9]{5}")[len(pieces)]

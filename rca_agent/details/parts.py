@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from connectors.names import parse_series
 from connectors.prometheus import promql
+from connectors.prometheus.matrix import Floats
 from rca_agent.details.focus import Focus, Suspect
 from rca_agent.details.terms import Terms
 from rca_agent.report.details import Move, Part, Span
 from rca_agent.report.label_roles import ROLES, role_of
 from rca_agent.report.model import Evidence
 
-Floats = NDArray[np.float64]
 Rows = NDArray[np.bool_]
 Values = Mapping[str, float]  # by labels, spelled as a series without a metric
 

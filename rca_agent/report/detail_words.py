@@ -67,12 +67,13 @@ def part_sentence(part: Part) -> str:
 def pattern_title(pattern: LogPattern) -> str:
     if pattern.is_new:
         return "new"
-    return f"{words.quantity(pattern.ratio, '', 2)} times as frequent" if pattern.ratio else "more frequent"
+    return f"{words.quantity(pattern.ratio, '', 2)} times as frequent" if pattern.ratio else "perhaps new"
 
 
 def pattern_counts(pattern: LogPattern) -> str:
     about = "" if pattern.exact else "about "
-    before = f"{about}{pattern.quiet_count:,}" if pattern.quiet_count else "none"
+    unseen = "none" if pattern.is_new else "none seen"
+    before = f"{about}{pattern.quiet_count:,}" if pattern.quiet_count else unseen
     first = words.clock(pattern.first_time)
     return f"{about}{words.count(pattern.count, 'line')}, {before} before; first at {first} UTC"
 

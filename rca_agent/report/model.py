@@ -14,6 +14,8 @@ Measure = Literal["typical", "peak", "latest"]
 Joined = Literal["all", "worst"]
 Basis = Literal["known", "learned", "same_entity", "assumed"]
 
+MAX_AFFECTED = 12  # that a report lists
+
 
 @dataclass(frozen=True)
 class Evidence:

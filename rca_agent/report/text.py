@@ -24,11 +24,12 @@ def report_text(report: Report, color: bool = False, record: Record | None = Non
     )
     if recurrences := detail_words.recurrences(report):
         blocks.append([line for sentence in recurrences for line in _wrapped(sentence)])
+    details = _details(report.details) if report.details else []
     if report.causes:
-        blocks += _causes(report, confirmed)
+        chain, *rest = _causes(report, confirmed)
+        blocks += [chain, *details, *rest]
     elif report.target in report.charts:
-        blocks.append(_table([series_rows.row(report, report.target)]))
-    blocks += _details(report.details) if report.details else []
+        blocks += [_table([series_rows.row(report, report.target)]), *details]
     if rows := series_rows.set_aside(report):
         blocks.append([[("Set aside", _BOLD)], *_table(rows[:_LISTED]), *_more(len(rows) - _LISTED)])
     if limits := story.limits(report) + detail_words.missing(report):

@@ -86,6 +86,7 @@ def test_work_that_a_restart_cut_short_is_done_afterwards_and_findings_stay(nigh
     night.fire("HighLatency", "web")
     assert night.store.details.claim(night.rig.clock())
     night.restart().rig.clock.now += 61
+    night.rig.service.collect()
     reading(night, {"logs": LogStore()}).add_details()
     found = details(night)
     assert found.logs and details(night.restart()) == found

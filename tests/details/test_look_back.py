@@ -1,18 +1,21 @@
 """The look-back, on a real Prometheus that holds today, yesterday and the same day last week."""
 
 import json
-from urllib.parse import urlencode
+from dataclasses import replace
+from urllib.parse import parse_qs, urlencode
 
 import numpy as np
 import pytest
+import requests
 
 from benchmarks.daemon_rig import alert
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.sources import connect
-from lab import servers
+from lab import servers, standin
 from rca_agent.config import Config
 from rca_agent.daemon.alerts.webhook import parse_webhook
 from rca_agent.daemon.service import Service
+from rca_agent.details.complete import analyze_live
 from rca_agent.details.focus import focus_on
 from rca_agent.details.look_back import look_back
 from rca_agent.details.metrics import Metrics
@@ -50,6 +53,7 @@ JOBS = {
     "higher": np.where(TIMES > END - 3600, 3, 0.2) + 2 * ALWAYS,
     "longer": 0.2 + 2 * (during(0) | during(1, lasts=45)),
     "elsewhen": 0.2 + 2 * (during(0) | during(1, delay=-1200, lasts=300)),
+    "ramp": 0.2 + sum(np.clip(TIMES - ONSET + days * DAY, 0, None) * during(days) for days in (0, 7)) / 100,
     "nightly-db": 0.2 + 2 * during(0),  # its pods begin like those of `nightly`
 }
 
@@ -72,6 +76,7 @@ def source(start):
         ("nightly", "today", ([1, 7], "well")),
         ("late", "today", ([1], "well")),
         ("weekly", "today", ([7], "well")),
+        ("ramp", "today", ([7], "well")),
         ("nightly", "daily", ([1, 7], "moved")),
         ("nightly", "once", ([1, 7], "moved")),
         ("nightly", "young", ([1, 7], "unknown")),
@@ -125,3 +130,24 @@ def test_a_fault_of_every_night_stays_the_answer_and_is_called_so(start, tmp_pat
         "and so did the HTTP request duration mean of web."
     ]
     service.close()
+
+
+@pytest.mark.parametrize("misbehave", [standin.hanging, lambda _: standin.Reply(500, b"no blocks")])
+def test_a_store_that_cannot_give_old_samples_costs_only_the_look_back(source, misbehave):
+    settings, batch = source
+
+    def answer(request):
+        form = parse_qs(request.body.decode())
+        if float(form.get("end", [END])[0]) < END - 3600:
+            return misbehave(request)
+        return standin.Reply(body=requests.post(settings.url + request.path, form, timeout=30).content)
+
+    report = report_on(batch, "cpu_cores", "nightly", target=("latency_seconds", "today"))
+    with standin.serve(answer) as url:
+        charts = {
+            name: replace(one, origin=replace(one.origin, url=url)) for name, one in report.charts.items()
+        }
+        config = Config(sources=[{"url": url, "timeout": 1}])
+        found = analyze_live(lambda _: replace(report, charts=charts), batch, config, wait=True)
+    assert found.causes == report.causes
+    assert [one.source for one in found.details.missing] == ["look_back"]

@@ -1,10 +1,14 @@
 """A report and a graph with something in every field."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from connectors.context import Change, Gap, Origin
+from connectors.logs.model import LogComparison, LogPattern
 from connectors.names import format_series
+from connectors.traces.results import ExampleTrace, OperationChange, OperationComparison
 from rca_agent.discovery.graph import Edge, Graph, PairCheck, SeriesCheck
+from rca_agent.report.details import Details, Logs, Missing, Move, Part, Recurrence
 from rca_agent.report.model import Cause, Chart, Evidence, GraphUse, Link, Report, Unrelated
 
 START = datetime(2026, 3, 1, 3, 0, tzinfo=UTC).timestamp()
@@ -52,6 +56,33 @@ def report(culprit="db", rows=60, others=1, remark="it cannot reach the target")
         times=[START + 10 * row for row in range(rows)],
         charts=charts,
     )  # fmt: skip
+
+
+def detailed(text="x", link="http://localhost:3000/explore?q=(a b)"):
+    """`text` goes wherever a label, a log or a trace could put it."""
+    plain, onset = report(), START + 400
+    cpu, origin = plain.causes[0].series, Origin("up")
+    labels = {"method": "POST", "handler": "/checkout", "version": text}
+    line = f"pool {text} exhausted after "
+    pattern = LogPattern(
+        line + "<*> ms", "error", 1234, 0, True, True, None, onset, line + "512 ms", None, link
+    )
+    grown = LogPattern("retry <*>", "info", 900, 30, False, False, 110.0, onset, "retry 3")
+    examples = (ExampleTrace("4bf92f35", link, 1.2),)
+    change = OperationChange("db", f"SELECT {text}", f"FROM {text}", "latency", 0.06, 0.41, 1, 1, examples)
+    job, symptom = (Move(name, series("cpu", name), "rose", onset, origin) for name in ("backup", "front"))
+    details = Details(
+        START + 600,
+        {"db": cpu, "orders": plain.causes[1].series},
+        (START, onset - 30),
+        (onset - 30, START + 590),
+        [Recurrence(job, [1, 7], "well", symptom)],
+        [Part("db", cpu, labels, 0.99, 0.05, 0.04, 2.0, "seconds", True, f"sum({cpu})")],
+        [Logs("db", LogComparison((pattern, grown), 3000, link=link)), Logs("orders", LogComparison((), 77))],
+        [OperationComparison("db", "db", 20, 20, (change,))],
+        [Missing("traces", None, f"the store said {text}.")],
+    )
+    return replace(plain, details=details)
 
 
 def graph(name="db"):

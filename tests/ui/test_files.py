@@ -28,6 +28,15 @@ def test_a_report_shows_markup_as_text_and_can_be_read_by_keyboard(page, tmp_pat
     expect(readings.last).to_have_text("1.52 s at 03:09:50")
 
 
+def test_details_show_markup_as_text_and_fit_a_phone(page, tmp_path):
+    page.set_viewport_size({"width": 360, "height": 700})
+    show(page, tmp_path, render(samples.detailed(MARKUP + "x" * 300, link="javascript:alert(1)"), "html"))
+    for place in (".highlights", "#logs", "#traces", "#missing"):
+        expect(page.locator(place)).to_contain_text(MARKUP)
+    assert page.locator("img, a[href^=javascript]").count() == 0
+    assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth")
+
+
 def test_a_query_is_selected_where_there_is_no_clipboard(page, tmp_path):
     page.add_init_script("delete Navigator.prototype.clipboard")
     show(page, tmp_path, render(samples.report(), "html"))

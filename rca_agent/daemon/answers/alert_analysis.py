@@ -16,9 +16,8 @@ from rca_agent.daemon.incident import Inquiry, utc
 from rca_agent.daemon.outages import RIVAL, Answered, Finding, finding_of
 from rca_agent.daemon.store.regroup import other_causes
 from rca_agent.evaluation.ruling import blamed
-from rca_agent.ranking.answer.bystanders import MAX_AFFECTED
 from rca_agent.report import words
-from rca_agent.report.model import Report
+from rca_agent.report.model import MAX_AFFECTED, Report
 from rca_agent.window.series import Series, describe
 
 _SLACK_ROWS, _LEAST_SLACK = 2, 20.0  # two estimates of one onset differ by so many rows, or seconds

@@ -57,6 +57,8 @@ class DetailStore:
         with self.database.write() as db:
             db.execute("UPDATE details SET due_at = ? WHERE id = ?", (lease, row["id"]))
         with self.database.read() as db:
+            if not db.execute("SELECT 1 FROM details WHERE id = ?", (row["id"],)).fetchone():
+                return None  # deleted meanwhile, to keep within the retention
             question, report = _answer(db, row["inquiry"], row["analysis"])
         usual = json.loads(row["usual"])
         return Task(
