@@ -3,12 +3,40 @@
 import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from connectors.names import parse_series
-from rca_agent.report.model import Cause, Report
+from rca_agent.report.model import Cause, Evidence, Report
 from rca_agent.report.story import certainty
 
 RIVAL = 0.1  # a suspect this likely has not been set aside
+RATE_LAG = 40  # seconds by which a rate over a minute may show a step late
+
+_FAILURES = ("", "errors", "down")  # the mildest first: only slow or strained
+
+
+@dataclass(frozen=True)
+class Condition:
+    """The worst that a cause shows, and when that began."""
+
+    failure: str
+    since: float
+
+    @classmethod
+    def of(cls, cause: Cause) -> Self:
+        signs = [cls(_failure_of(one), one.onset.timestamp()) for one in cause.evidence]
+        return max(signs, key=lambda sign: (_FAILURES.index(sign.failure), -sign.since), default=cls("", 0))
+
+    def is_worse_than(self, earlier: "Condition") -> bool:
+        """And so much later that it is not just another sign of the same moment."""
+        graver = _FAILURES.index(self.failure) > _FAILURES.index(earlier.failure)
+        return graver and self.since > earlier.since + RATE_LAG
+
+
+def _failure_of(sign: Evidence) -> str:
+    if sign.kind in ("alive", "restarts") or sign.movement == "vanished":
+        return "down"
+    return "errors" if sign.kind in ("errors", "success") else ""
 
 
 @dataclass(frozen=True)
@@ -21,6 +49,7 @@ class Finding:
     confidence: float | None = None
     signs: frozenset[str] = frozenset()  # the cause's abnormal metrics, each with how it moved
     failure: str = ""  # down, or else errors; neither if the cause is only slow or strained
+    failing_since: float | None = None
     replicas: frozenset[str] = frozenset()  # of the cause, where some stand out
     recovered: float | None = None  # when the cause was back to usual
     victims: frozenset[str] = frozenset()  # that moved when the cause did
@@ -32,6 +61,10 @@ class Finding:
     def likely(self) -> bool:
         return self.cause is not None and certainty(self.confidence or 0) == "likely"
 
+    @property
+    def condition(self) -> Condition:
+        return Condition(self.failure, self.failing_since or self.onset)
+
     def explains(self, entity: str | None) -> bool:
         return entity is not None and (entity == self.cause or entity in self.victims)
 
@@ -42,16 +75,11 @@ class Finding:
         return self.failure == other.failure and same_place and same_signs
 
 
-def _failure_of(cause: Cause) -> str:
-    kinds = {one.kind for one in cause.evidence}
-    return "down" if kinds & {"alive", "restarts"} else "errors" if kinds & {"errors", "success"} else ""
-
-
 def finding_of(report: Report, about: Collection[str], slack: float) -> Finding:
     cause = report.top_cause
     if cause is None or report.onset is None:
         return Finding(about=frozenset(about))
-    onset = report.onset.timestamp()
+    onset, condition = report.onset.timestamp(), Condition.of(cause)
     moved = [*report.affected, *(one for one in report.evidence if one.series in cause.path)]
     timely = {one.entity for one in moved if abs(one.onset.timestamp() - onset) <= slack}
     apart = {one.entity for one in report.causes if one.independent}
@@ -62,7 +90,8 @@ def finding_of(report: Report, about: Collection[str], slack: float) -> Finding:
         slack=slack,
         confidence=cause.confidence,
         signs=frozenset(f"{parse_series(one.series)[0]} {one.movement}" for one in cause.evidence),
-        failure=_failure_of(cause),
+        failure=condition.failure,
+        failing_since=condition.since,
         replicas=frozenset(one.instance for one in cause.evidence if one.instance),
         recovered=max(ends) if ends and len(ends) == len(cause.evidence) else None,
         victims=frozenset(timely - apart - {cause.entity}),
@@ -153,7 +182,7 @@ def _same_alert(one: Answered, other: Answered) -> bool:
 
 
 def lead_of(group: Sequence[Answered], shown: int | None, told: str | None) -> Answered:
-    """Whose answer the incident shows. It changes only for a better one."""
+    """Whose answer the incident shows. It changes only for a better one, or as its cause gets worse."""
     sure = [one.finding for one in group if one.finding.likely]
     victims = {victim for finding in sure for victim in finding.victims}
 
@@ -162,4 +191,14 @@ def lead_of(group: Sequence[Answered], shown: int | None, told: str | None) -> A
         named = finding.cause is not None
         return named, finding.cause not in victims, finding.likely, finding.cause == told, one.id == shown
 
-    return max(sorted(group, key=lambda one: (one.start, one.id)), key=merit)
+    candidates = sorted(group, key=lambda one: (one.start, one.id))
+    while True:
+        lead = max(candidates, key=merit)
+        candidates = [
+            one
+            for one in candidates
+            if one.finding.cause == lead.finding.cause
+            and one.finding.condition.is_worse_than(lead.finding.condition)
+        ]
+        if not candidates:
+            return lead

@@ -8,6 +8,7 @@ import pandas as pd
 
 from benchmarks.daemon_rig import alert, noise
 from connectors.context import Context
+from connectors.errors import SourceError
 from connectors.protocol import Batch
 from rca_agent.daemon.answers.analyzer import Analyzer
 from rca_agent.daemon.incident import utc
@@ -20,17 +21,20 @@ FOREVER = 9e99
 
 @dataclass
 class Shop:
-    """A fault is "cpu" or "memory", which make a service and its callers slow; "dead"; or both: "hung"."""
+    """A fault is "cpu" or "memory", which slow a service and its callers; "errors"; "dead"; or "hung"."""
 
     faults: list = field(default_factory=list)  # (service, kind, start, end)
     mapped: bool = True
     first: float = 0  # the source holds samples from then
     last: float = FOREVER  # and until then
+    down: bool = False
 
     def step(self):
         return 15.0
 
     def fetch(self, start, end, step):
+        if self.down:
+            raise SourceError("Prometheus is unreachable.")
         times = np.arange(np.ceil(max(start, self.first) / step), min(end, self.last) // step + 1) * step
         columns, delay, failing = {}, {}, {}
         for service in SERVICES:
@@ -40,6 +44,7 @@ class Shop:
             delay[service] = 0.01 * noise(f"{service} delay", times) + 0.5 * (cpu + memory + hung)
             delay[service] += 0.8 * sum(delay[callee] for callee in callees)
             failing[service] = 0.002 * noise(f"{service} errors", times) + 0.4 * dead
+            failing[service] += 0.3 * self._during(service, "errors", times)
             failing[service] += 0.8 * sum(failing[callee] for callee in callees)
             labels = f'{{namespace="shop",service="{service}"}}'
             for metric, values in {

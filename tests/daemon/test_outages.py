@@ -245,3 +245,66 @@ def test_a_storm_shares_analyses_and_hides_no_other_fault(rig, night, monkeypatc
     rig.work()
     assert night.causes() == ["payments", "auth"] and len(calls) < 10
     assert [one.alert_count for one in night.store.incidents()] == [1, 3000]
+
+
+@pytest.mark.parametrize("second", [("TargetDown", "payments"), ("HighErrors", "web")])
+def test_a_slow_service_that_then_dies_gets_a_second_message(night, second):
+    night.fault("payments", "cpu", 60, 240)
+    night.fault("payments", "dead", 240)
+    night.until(105).fire("HighLatency", "web")
+    night.until(200).until(270)
+    night.fire(*second)
+    assert night.until(900).told() == [("answered", "payments"), ("worsened", "payments")]
+    assert night.messages()[1]["text"].startswith("Worse now: payments is")
+    assert "alive" in [one.kind for one in night.store.incident("1").report.top_cause.evidence]
+
+
+def test_a_slow_service_that_begins_to_fail_is_told_without_a_new_alert(night):
+    night.fault("payments", "cpu", 60)
+    night.fault("payments", "errors", 240)
+    night.until(105).fire("HighLatency", "web")
+    assert night.until(900).told() == [("answered", "payments"), ("worsened", "payments")]
+
+
+def test_the_death_of_a_slow_service_does_not_shift_the_blame_to_its_caller(night):
+    night.fault("payments", "cpu", 60, 240)
+    night.fault("payments", "hung", 240)
+    night.until(105).fire("HighLatency", "web")
+    assert {cause for _, cause in night.until(200).until(270).until(500).told()} == {"payments"}
+
+
+def test_a_new_fault_of_a_service_that_was_dead_does_not_reopen_that_outage(night):
+    night.fault("payments", "dead", 60, 120)
+    night.until(90).fire("HighErrors", "web")
+    night.until(150).resolve("HighErrors", "web")
+    night.fault("payments", "errors", 280)
+    night.until(280).fire("HighErrors", "web")  # before a sample shows it
+    night.until(1200)
+    told = [(message["incident"]["id"], message["event"]) for message in night.messages()]
+    assert told == [("1", "answered"), ("1", "resolved"), ("2", "answered")]
+
+
+@pytest.mark.parametrize(("lasts", "told"), [(30, []), (3000, [("answered", None)])])
+def test_a_source_that_stays_down_is_told_and_the_answer_follows(night, lasts, told):
+    night.until(50).shop.down = True
+    night.fault("payments", "cpu", 60, 200)
+    night.fault("db", "memory", 210)
+    night.until(105).fire("HighLatency", "web")
+    assert night.until(105 + lasts).told() == told
+    assert all("does not answer" in message["text"] for message in night.messages())
+    night.shop.down = False
+    assert night.until(3200).told() == [*told, ("revised" if told else "answered", "payments")]
+
+
+def test_a_storm_is_routed_by_all_of_its_alerts(rig, night):
+    routes = [{"receiver": "default", "matchers": ["route=r40"]}, {"receiver": "nobody"}]
+    hook = {"url": "http://127.0.0.1:9/"}  # never sent
+    rig.start(notifications={"webhook": hook, "routes": routes, "receivers": [{"name": "nobody"}]})
+    night.fault("db", "cpu", 60)
+    night.until(120)
+    labels = {"namespace": "shop", "service": "web"}
+    for numbers, told in [(range(40), []), ([40], [("answered", "db")])]:
+        rig.send(*(alert(rig.clock.now, None, "HighLatency", route=f"r{one}", **labels) for one in numbers))
+        rig.work()
+        rig.work(after=30)
+        assert night.told() == told

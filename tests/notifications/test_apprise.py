@@ -71,6 +71,14 @@ def test_a_chat_that_renders_markdown_gets_none_from_labels(receiver, notifier, 
     assert not re.search(r"[@<>\[\]*`]|://|www\.|\s_", " ".join(post.body["text"] for post in server.posts))
 
 
+def test_the_link_stays_whole_for_a_service_that_takes_only_markdown(receiver, notifier, incident):
+    server = receiver()
+    sender = notifier(apprise=[url(server, path="?format=markdown")], public_url="https://rca-1.example")
+    sender.notify(incident())
+    settled(sender)
+    assert "\nhttps://rca-1.example/incidents/7\n" in server.posts[0].body["message"]
+
+
 def test_a_message_is_cut_to_the_services_limit_and_keeps_its_link(receiver, notifier, incident):
     server, subject = receiver(), incident()
     subject.report.notes.extend(["x" * 3000] * 3)

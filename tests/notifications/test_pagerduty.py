@@ -3,6 +3,7 @@
 import json
 import time
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
@@ -136,6 +137,16 @@ def test_each_page_of_an_outage_gets_each_answer_once(pagerduty, outage, tell):
     for id in (first, second):
         answer, correction = pagerduty.notes()[id]
         assert "db is" in answer and correction.startswith("Revised, was db.") and "web is" in correction
+
+
+def test_a_cause_that_goes_down_gets_a_further_note(pagerduty, outage, tell):
+    id = pagerduty.trigger("key", details(SLOW), outage.start + 30)
+    tell(outage(SLOW))
+    dead = outage(SLOW)
+    (sign,) = signs = dead.report.top_cause.evidence
+    signs.append(replace(sign, kind="alive", movement="fell", onset=sign.onset + timedelta(minutes=3)))
+    tell(dead)
+    assert [note[:9] for note in pagerduty.notes()[id]] == ["rca-agent", "Worse now"]
 
 
 def test_a_merged_incident_takes_its_waiting_note_back(pagerduty, outage, notifier):

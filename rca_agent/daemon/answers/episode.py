@@ -5,13 +5,12 @@ from datetime import timedelta
 
 from rca_agent.config.daemon import IncidentSettings
 from rca_agent.daemon.incident import Alert, Inquiry
-from rca_agent.daemon.outages import RIVAL
+from rca_agent.daemon.outages import RATE_LAG, RIVAL, Condition
 from rca_agent.report import series_rows, story, words
 from rca_agent.report.model import Cause, Report
 
 _CLOCK_BEHIND = 120  # seconds by which a sender's clock may make an alert look older than its cause
 _CLOCK_FAR_BEHIND = 3900  # an hour, as with summer time, and Alertmanager's `group_interval`
-_RATE_LAG = 40  # seconds by which a rate over a minute may show a step late
 _BUILDS_UP = ("saturation", "unknown")  # kinds that may follow their cause slowly, as a queue does
 
 
@@ -30,7 +29,7 @@ def began(cause: Cause) -> float:
 def is_further_fault(suspect: Cause, first: Cause, slack: float) -> bool:
     """Delay and failure spread at once, so what was well after `first` had fully shown is not its victim."""
     shown = max(evidence.onset for evidence in first.evidence).timestamp()
-    return suspect.evidence[0].kind not in _BUILDS_UP and began(suspect) > shown + max(slack, _RATE_LAG)
+    return suspect.evidence[0].kind not in _BUILDS_UP and began(suspect) > shown + max(slack, RATE_LAG)
 
 
 def further_faults(report: Report, first: Cause, slack: float) -> set[str]:
@@ -60,7 +59,7 @@ def is_coincidence(report: Report, slack: float) -> bool:
         return False
     if symptom.onset is None:
         return report.target_change == "faint"
-    return symptom.onset.timestamp() < began(cause) - slack - _RATE_LAG
+    return symptom.onset.timestamp() < began(cause) - slack - RATE_LAG
 
 
 def later_fault(
@@ -71,10 +70,18 @@ def later_fault(
     felt = series_rows.row(old, old.target).onset if old.target else None
     limit = max(old.onset, min(felt or alert.starts_at, alert.starts_at)) + timedelta(seconds=slack)
     for one in new.causes:
+        if one is new.top_cause and _has_worsened(old.top_cause, one):
+            continue
         known = one.entity != old.top_cause.entity and one.entity in others
         if one.confidence >= RIVAL and (known or one.evidence[0].onset > limit):
             return one
     return None
+
+
+def _has_worsened(old: Cause, new: Cause) -> bool:
+    """Without having recovered in between, as when a slow service dies."""
+    lasted = not all(evidence.ended for evidence in old.evidence)
+    return new.entity == old.entity and lasted and Condition.of(new).is_worse_than(Condition.of(old))
 
 
 def may_be_misdated(inquiry: Inquiry) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from sqlite3 import Connection
 
 from connectors.errors import InputError, SourceError
 from rca_agent.daemon.answers.alert_analysis import AlertAnalysis
@@ -16,6 +17,7 @@ from rca_agent.daemon.outages import Finding
 from rca_agent.daemon.store import queue
 from rca_agent.daemon.store.database import Database
 from rca_agent.daemon.store.regroup import regroup
+from rca_agent.daemon.store.rows import read_inquiry
 from rca_agent.evaluation.ruling import blamed
 from rca_agent.report.model import Report
 
@@ -26,6 +28,8 @@ _LATE_DATA_SECONDS = 3600  # how long it is waited for
 _MOST_PEERS = 5  # that are asked again when one of them changes its answer
 _MOST_ASKED_APART = 10  # entities that leave a storm with each of its answers
 _BUSY = 100  # with so many waiting, an answer's inputs are not kept
+_NO_SOURCE = "The source of metrics does not answer. The alert will be analysed once it does."
+_FAILED = "The analysis failed. The incident's page says why."
 
 
 @dataclass(frozen=True)
@@ -41,8 +45,9 @@ class Responder:
 
     def respond(self, inquiry: Inquiry) -> None:
         """Whatever happens, the inquiry leaves the head of the queue. Errors are stored, and raised."""
+        has_placeholder = inquiry.report is not None and inquiry.report.notes in ([_NO_SOURCE], [_FAILED])
         try:
-            self._answer(inquiry)
+            self._answer(replace(inquiry, report=None) if has_placeholder else inquiry)
         except Exception as error:
             self._after_failure(inquiry, error)
             raise
@@ -59,11 +64,16 @@ class Responder:
                 due = self._next_look(inquiry, self.clock(), complete=not isinstance(error, InputError))
                 reason = explain(error)
             queue.reschedule(db, inquiry, due, inquiry.settled, reason)
-            if due is None and inquiry.report is None:  # or nobody would ever be told of this alert
-                now, within = self.clock(), self.investigation.config.daemon.incidents.group_within
-                report = Report("cause_unknown", utc(now), notes=["The analysis failed, and was given up."])
-                queue.add_report(db, inquiry.id, report, Finding(), now)
-                regroup(db, [inquiry.id], within, now)
+            note = _NO_SOURCE if isinstance(error, SourceError) else _FAILED
+            self._add_placeholder(db, inquiry, note, given_up=due is None)
+
+    def _add_placeholder(self, db: Connection, inquiry: Inquiry, note: str, given_up: bool) -> None:
+        """Without a report nobody is told of the alert. A short failure is not worth a message, though."""
+        settings, now = self.investigation.config.daemon.incidents, self.clock()
+        overdue = now >= inquiry.opened_at.timestamp() + 1.5 * settings.revise_interval
+        if (given_up or overdue) and not (inquiry.report or read_inquiry(db, inquiry.id).report):
+            queue.add_report(db, inquiry.id, Report("cause_unknown", utc(now), notes=[note]), Finding(), now)
+            regroup(db, [inquiry.id], settings.group_within, now)
 
     def _answer(self, inquiry: Inquiry) -> None:
         try:

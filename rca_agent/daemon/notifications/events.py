@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from rca_agent.daemon.incident import Standing
-from rca_agent.evaluation.ruling import blamed
+from rca_agent.daemon.outages import Condition
 from rca_agent.report.model import Report
 from rca_agent.report.story import certainty
 
-Event = Literal["answered", "revised", "doubted", "merged", "reopened", "resolved", "expired"]
+Event = Literal["answered", "revised", "worsened", "doubted", "merged", "reopened", "resolved", "expired"]
 
 
 @dataclass(frozen=True)
@@ -16,11 +16,13 @@ class Stance:
     cause: str | None
     likely: bool
     standing: Standing
+    condition: Condition | None = None  # of the cause
 
     @classmethod
     def of(cls, report: Report, standing: Standing) -> Self:
-        likely = report.top_cause is not None and certainty(report.top_cause.confidence) == "likely"
-        return cls(blamed(report), likely, standing)
+        if (cause := report.top_cause) is None:
+            return cls(None, False, standing)
+        return cls(cause.entity, certainty(cause.confidence) == "likely", standing, Condition.of(cause))
 
 
 def event_between(told: Stance | None, now: Stance) -> Event | None:
@@ -30,6 +32,8 @@ def event_between(told: Stance | None, now: Stance) -> Event | None:
         return "answered"
     if now.cause != told.cause or told.standing == "merged":
         return "revised"
+    if now.condition and told.condition and now.condition.is_worse_than(told.condition):
+        return "worsened"
     if told.likely and not now.likely:
         return "doubted"
     if now.standing == "open":

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from rca_agent.daemon.incident import Alert, Incident
 from rca_agent.daemon.notifications.events import Event
 from rca_agent.evaluation.ruling import blamed
-from rca_agent.report import series_rows, story, words
+from rca_agent.report import detail_words, series_rows, story, words
 from rca_agent.report.model import Report
 
 _MOST_STEPS = 8
-_ANSWERS = ("answered", "revised", "doubted")
-_LOOK_ALIKES = str.maketrans("@<>[]*`~|", "\uff20\u2039\u203a\uff3b\uff3d\u2217\u02cb\u223c\u2223")
+_MOST_PATTERNS, _LONGEST_PATTERN = 3, 200
+_ANSWERS = ("answered", "revised", "worsened", "doubted")
+_LOOK_ALIKES = str.maketrans("@#<>[]*`~|", "\uff20\uff03\u2039\u203a\uff3b\uff3d\u2217\u02cb\u223c\u2223")
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def paragraphs(news: News) -> list[list[str]]:
         return [[summary(news)]]
     # Without a cause, the summary has the reason.
     advice = "" if report.verdict == "cause_unknown" else story.advice(report, news.incident.confirmed_cause)
-    parts = [[summary(news), advice], _path(report), _other_suspects(report)]
+    parts = [[summary(news), advice], _findings(report), _path(report), _other_suspects(report)]
     return [[words.printable(line) for line in lines if line] for lines in parts if any(lines)]
 
 
@@ -75,6 +76,7 @@ def summary(news: News) -> str:
     text = {
         "answered": headline,
         "revised": f"Revised{was}: {headline}" if was else headline,
+        "worsened": f"Worse now: {headline}",
         "doubted": f"Revised, less sure than before: {headline}",
         "merged": f"Incident {news.merged} is part of incident {incident.id}{was}: {headline}",
         "reopened": f"Firing again. {_recap(news)}",
@@ -92,6 +94,13 @@ def _recap(news: News) -> str:
     if cause := news.report.top_cause:
         return f"The answer was {words.name(cause.entity)} ({words.sureness(cause.confidence)} sure)."
     return "No cause was found."
+
+
+def _findings(report: Report) -> list[str]:
+    _, logs, _ = detail_words.of_first_suspect(report.details)
+    templates = [pattern.template for pattern in logs.comparison.patterns[:_MOST_PATTERNS]] if logs else []
+    quoted = [f"Log pattern: {words.shorten(one, _LONGEST_PATTERN)}" for one in templates if one]
+    return [*detail_words.summary(report), *quoted]
 
 
 def _path(report: Report) -> list[str]:

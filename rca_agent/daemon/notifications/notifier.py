@@ -16,6 +16,7 @@ from rca_agent.daemon.notifications.channels.base import Channel
 from rca_agent.daemon.notifications.events import Event, Stance
 from rca_agent.daemon.notifications.messages import News
 from rca_agent.daemon.notifications.outbox import ChannelStatus, Outbox
+from rca_agent.daemon.notifications.redaction import without_log_text
 from rca_agent.daemon.notifications.sender import Sender
 
 
@@ -57,7 +58,8 @@ class Notifier:
         if incident.report is None or not self._senders:
             return
         id, stance = id or incident.id, Stance.of(incident.report, standing or incident.status)
-        news = News(incident, incident.report, self._link(incident))
+        report = incident.report if self._settings.include_logs else without_log_text(incident.report)
+        news = News(replace(incident, report=report), report, self._link(incident))
         if stance.standing == "merged":
             news = replace(news, event="merged", merged=id)
         routed = self._route(read_alerts() if read_alerts else incident.alerts)

@@ -36,10 +36,9 @@ CREATE INDEX IF NOT EXISTS notification_by_incident ON notification_outbox (chan
 CREATE INDEX IF NOT EXISTS notification_by_state ON notification_outbox (channel, state, due_at);
 CREATE INDEX IF NOT EXISTS notification_by_attempt ON notification_outbox (channel, tried_at);
 CREATE INDEX IF NOT EXISTS notification_by_age ON notification_outbox (queued_at);
-CREATE TABLE IF NOT EXISTS notification_stances (  -- what a message said beside the cause
+CREATE TABLE IF NOT EXISTS notification_stances (  -- what a message said
     message INTEGER PRIMARY KEY,
-    likely INTEGER NOT NULL,
-    standing TEXT NOT NULL
+    stance BLOB NOT NULL
 );
 CREATE TABLE IF NOT EXISTS notification_updates (  -- the messages that hold a state instead of an event
     message INTEGER PRIMARY KEY,
@@ -203,17 +202,20 @@ class _Queue:
 
     def last_event(self) -> tuple[int, Stance | None]:
         row = self.db.execute(
-            """SELECT id, cause, coalesce(likely, 0), coalesce(standing, 'open')
+            """SELECT id, cause, stance
                FROM notification_outbox LEFT JOIN notification_stances ON message = id
                WHERE channel = ? AND incident = ? AND id NOT IN (SELECT message FROM notification_updates)
                ORDER BY id DESC""",
             (self.channel, self.incident),
         ).fetchone()
-        return (row[0], Stance(*row[1:])) if row else (0, None)
+        if row is None:
+            return 0, None
+        id, cause, stance = row  # the first release kept only the cause
+        return id, msgspec.json.decode(stance, type=Stance) if stance else Stance(cause, False, "open")
 
     def add_event(self, body: bytes, stance: Stance) -> None:
-        values = (self._insert(body, stance.cause), stance.likely, stance.standing)
-        self.db.execute("INSERT INTO notification_stances VALUES (?, ?, ?)", values)
+        values = (self._insert(body, stance.cause), msgspec.json.encode(stance))
+        self.db.execute("INSERT INTO notification_stances VALUES (?, ?)", values)
 
     def add_update(self, body: bytes, even_if_same: bool) -> None:
         last = self.db.execute(

@@ -49,6 +49,10 @@ def _tell(
     shows_by = incident.alerts[0].starts_at.timestamp() + 1.5 * settings.revise_interval
     if blamed(incident.report) is None and now < shows_by:
         return shows_by
+    with database.read() as db:
+        second_look_by = _unsure_relapse(db, incident.id, settings)
+    if second_look_by and now < second_look_by:
+        return second_look_by
     alerts = partial(_answered_alerts, database, incident)
     if row["status"] == "resolved":
         quiet = max(settings.revise_interval, min(2 * row["longest_pause"], settings.group_within))
@@ -57,6 +61,24 @@ def _tell(
             return over_by
     tell(incident, row["status"], str(row["id"]), alerts)
     return None
+
+
+def _unsure_relapse(db: Connection, incident: str, settings: IncidentSettings) -> float | None:
+    """Until when to wait, if all that fires is new and seems to repeat a fault that has ended.
+
+    A first answer still sees the earlier fault, or nothing. The next may show a new one, and split it off.
+    """
+    row = db.execute(
+        """SELECT min(opened_at) + 2.5 * :interval FROM inquiries
+           WHERE incident = :id AND status = 'open' AND EXISTS (
+               SELECT 1 FROM inquiries AS ended, inquiries AS shown
+               WHERE ended.incident = :id AND ended.status != 'open'
+                   AND shown.id = (SELECT lead FROM incidents WHERE id = :id) AND ended.cause = shown.cause
+                   AND json_extract(ended.finding, '$.failure') IS json_extract(shown.finding, '$.failure'))
+           GROUP BY incident HAVING NOT max(revision > 1 AND cause IS NOT NULL)""",
+        {"id": int(incident), "interval": settings.revise_interval},
+    ).fetchone()
+    return row[0] if row else None
 
 
 def _answered_alerts(database: Database, incident: Incident) -> list[Alert]:

@@ -34,7 +34,10 @@ class Apprise(Channel):
         }
 
     def send(self, message: Message, outbox: Outbox) -> None:
-        result = self._service().notify(**msgspec.json.decode(message.body), body_format="text")
+        service = self._service()
+        # The text has no markup, and Apprise's escaping for Markdown would break the link.
+        written_in = "markdown" if service[0].resolve_format("text") == "markdown" else "text"
+        result = service.notify(**msgspec.json.decode(message.body), body_format=written_in)
         if result:
             return
         # Apprise says why only in its log, whose words may quote the URL.

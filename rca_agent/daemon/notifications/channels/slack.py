@@ -56,7 +56,8 @@ class SlackBot(Channel):
 
     def message(self, news: News) -> object:
         # Those who have read the first message do not follow its thread, and must not miss these.
-        return compose(news) | {"reply_broadcast": news.event in ("revised", "doubted", "reopened")}
+        urgent = news.event in ("revised", "worsened", "doubted", "reopened")
+        return compose(news) | {"reply_broadcast": urgent}
 
     def update(self, news: News) -> object:
         return compose(news)

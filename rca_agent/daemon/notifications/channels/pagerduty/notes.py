@@ -118,6 +118,8 @@ def _note_after(noted: Stance | None, update: _Update) -> str | None:
             return update.note
         case "revised" if noted and noted.cause:
             return f"Revised, was {messages.inert(words.printable(words.name(noted.cause)))}. {update.note}"
+        case "worsened":
+            return f"Worse now. {update.note}"
         case "revised" | "doubted":
             return f"Revised. {update.note}"
     return None
