@@ -1,16 +1,15 @@
-"""Delimited text as a header and cells: its separator, and where below any title the table starts."""
+"""The layout of delimited text: its separator, its header, and where below any title the table starts."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate, islice
 from statistics import median_low
 
-import pandas as pd
+import numpy as np
 
 from connectors.errors import InputError
 from connectors.files import limits
@@ -26,7 +25,6 @@ _NUMBER = r"[-+]?[\d.,\s]*\d(?:e[-+]?\d+)?(?: \S+|%)?"
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d\b|\d{9}")
 _DATA = re.compile(rf"(?:{_NUMBER})\Z|{_DATE.pattern}", re.IGNORECASE)
 _UNQUOTED_LABEL = re.compile('="(?!"[^,}])')
-_COMMA_NUMBER = re.compile(r"[-+\u2212]?[\d.\s'\u2019]*,\d")
 
 Row = list[str]
 
@@ -36,31 +34,31 @@ class NoSeries(InputError):
 
 
 @dataclass(frozen=True)
-class Sheet:
-    """`cells` has one column for each name of `header`, numbered from 0, and line numbers as its index."""
-
-    header: list[str]
-    cells: pd.DataFrame
-    separator: str = ","
-
-
-@dataclass(frozen=True)
 class Layout:
     separator: str
     header: Row
     above: int  # lines before the data
     width: int  # of the widest of the first rows
+    example: Row  # the last of the first rows
 
 
 def find_layout(data: bytes) -> Layout:
     separator, rows = split_head(data)
     header, above = _header(rows)
-    lines = max(data.count(b"\n"), data.count(b"\r") if b"\r" in data else 0)
     width = max(len(header), *map(len, rows))
     if width > len(header) + _MOST_SURPLUS:
-        raise _too_wide(1 + list(map(len, rows)).index(width))
+        raise too_wide(1 + list(map(len, rows)).index(width))
+    lines = max(_count(data, end) for end in b"\n\r")
     limits.check_filled(lines, width - 1, len(data))
-    return Layout(separator, header, above, width)
+    return Layout(separator, header, above, width, rows[-1])
+
+
+def _count(data: bytes, byte: int) -> int:
+    """Several times quicker than `bytes.count`."""
+    if byte not in data:
+        return 0
+    parts = np.array_split(np.frombuffer(data, np.uint8), 1 + len(data) // 2**18)
+    return sum(int(np.count_nonzero(part == byte)) for part in parts)
 
 
 def body(data: bytes, above: int) -> io.BytesIO:
@@ -68,62 +66,6 @@ def body(data: bytes, above: int) -> io.BytesIO:
     stream = io.BytesIO(data)
     stream.seek(sum(len(line.encode()) for line in islice(as_text(data, newline=""), above)))
     return stream
-
-
-def read_sheet(
-    data: bytes, layout: Layout, text_columns: Callable[[Row], Iterable[int]], all_text: bool = False
-) -> Sheet:
-    """Plain numbers are parsed here. Other columns, and those that `text_columns` picks, stay text.
-
-    So do all where a comma may be the decimal mark, as 1.234 must not be taken for a number yet.
-    """
-    separator, header, above = layout.separator, layout.header, layout.above
-    width = layout.width + 1  # one spare, for a separator at the end of a line
-    all_text = all_text or separator == ";"
-    labels = list(text_columns(header))
-    cells = _cells(data, separator, above, width, object if all_text else dict.fromkeys(labels, object))
-    # Labels repeat, so codes are quicker to compare. The categories of read_csv would turn 1.10 into 1.1.
-    for position in labels:
-        cells[position] = pd.Categorical.from_codes(*pd.factorize(cells[position]))
-    if not all_text and _has_comma_numbers(cells):
-        return read_sheet(data, layout, text_columns, all_text=True)
-    surplus = cells.iloc[:, len(header) :].notna().any(axis=1)
-    if surplus.any():
-        raise _too_wide(int(cells.index[surplus][0]))
-    if _is_cut_short(data, separator):
-        cells = cells.iloc[:-1]
-    return Sheet(header, cells.iloc[:, : len(header)], separator)
-
-
-def _cells(
-    data: bytes, separator: str, above: int, width: int, types: type | dict[int, type]
-) -> pd.DataFrame:
-    try:
-        cells = pd.read_csv(
-            body(data, above),
-            sep=separator,
-            names=range(width),
-            dtype=types,
-            keep_default_na=False,
-            na_values=["", "NaN"],
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-        )
-    except pd.errors.ParserError as error:
-        line = re.search(r"in line (\d+)", str(error))
-        if line is None:
-            raise InputError("a quotation mark is never closed. Add it, or export the file again.") from error
-        raise _too_wide(int(line[1]) + above) from error
-    cells.index = pd.RangeIndex(above + 1, above + 1 + len(cells))
-    return cells
-
-
-def _has_comma_numbers(cells: pd.DataFrame) -> bool:
-    texts = cells.select_dtypes(exclude="number")
-    return any(
-        _COMMA_NUMBER.match(str(cell)) for _, column in texts.items() for cell in column.unique().tolist()
-    )
 
 
 def split_head(data: bytes) -> tuple[str, list[Row]]:
@@ -237,15 +179,7 @@ def _is_data(row: Row) -> bool:
     return any(map(_DATA.match, row))
 
 
-def _is_cut_short(data: bytes, separator: str) -> bool:
-    """An interrupted download ends inside its last row, whose last number may have lost digits."""
-    end = data.rfind(b"\n")
-    before, last = data[data.rfind(b"\n", 0, end) + 1 : end], data[end + 1 :]
-    mark = separator.encode()
-    return end > 0 and bool(last) and b'"' not in before and last.count(mark) < before.count(mark)
-
-
-def _too_wide(line: int) -> InputError:
+def too_wide(line: int) -> InputError:
     return InputError(
         f"line {line} has more cells than the header has names. Quote cells that hold the separator."
     )

@@ -17,6 +17,8 @@ Codes = NDArray[np.intp]
 
 log = logging.getLogger(__name__)
 
+_NEARLY_FULL = 0.9  # the share of cells from which the series cannot have times of their own
+
 
 @dataclass(frozen=True)
 class Sampled:
@@ -47,6 +49,34 @@ def from_samples(times: Floats, series: Codes, values: Floats, names: Sequence[s
     own_times = np.full(size, np.nan)
     own_times[cells] = times[known]
     return Sampled(frame, own_times.reshape(frame.shape))
+
+
+def pivoted(
+    moments: Codes, times: Floats, series: Codes, measurements: Sequence[Floats], names: list[str]
+) -> Sampled | None:
+    """The quick way for series that share evenly spaced times, with no repeats. None for all others.
+
+    Each row has its position in `times` and its series. `names` has each series for each measurement.
+    """
+    count = len(names) // len(measurements)
+    order, size = np.argsort(times), len(times) * count
+    spacing = np.diff(times[order])
+    if (
+        len(moments) < _NEARLY_FULL * size
+        or len(set(names)) < len(names)
+        or not _is_even(spacing, _step(spacing))
+    ):
+        return None
+    limits.check_shape(len(times), len(names))
+    cells = series * len(times) + np.argsort(order)[moments]
+    taken = np.zeros(size, np.bool_)
+    taken[cells] = True
+    if np.count_nonzero(taken) < len(cells):
+        return None
+    values = np.full((len(measurements), size), np.nan)
+    for target, measured in zip(values, measurements, strict=True):
+        target[cells] = measured
+    return Sampled(pd.DataFrame(values.reshape(len(names), -1).T, times[order], names, copy=False))
 
 
 def in_order(frame: pd.DataFrame) -> pd.DataFrame:
@@ -104,12 +134,16 @@ def _step(spacing: Floats) -> float:
     return float(np.median(spacing)) if spacing.size else np.inf
 
 
+def _is_even(spacing: Floats, step: float) -> bool:
+    return bool(np.isinf(step) or np.quantile(spacing, 0.25) > 0.75 * step)
+
+
 def _shared_rows(times: Floats, step: float, moments: Codes, series: Codes) -> tuple[Codes, Floats]:
     """The row of each time, and the time of each row.
 
     Targets are scraped at different offsets. Left so, each would fill rows of its own.
     """
-    if np.isinf(step) or np.quantile(np.diff(times), 0.25) > 0.75 * step:
+    if _is_even(np.diff(times), step):
         return np.arange(len(times)), times
     step = float(f"{step:.3g}") if step < 100 else round(step)  # without the scrapes' jitter
     rows, offsets = pd.factorize(row_offsets(times, step, moments, series), sort=True)

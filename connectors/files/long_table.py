@@ -5,6 +5,7 @@ import logging
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import lru_cache
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 
 from connectors.errors import InputError
 from connectors.files import limits
-from connectors.files.frames import Codes, Sampled, from_samples
+from connectors.files.frames import Codes, Sampled, from_samples, pivoted
 from connectors.files.numbers import Floats, to_numbers
 from connectors.files.spelling import Spelling
 from connectors.files.vocabulary import COLUMNS, names_time, plain
@@ -21,6 +22,7 @@ from connectors.names import format_series, parse_series
 log = logging.getLogger(__name__)
 
 _LABELS = frozenset(COLUMNS["name"] + COLUMNS["labels"] + COLUMNS["identity"])
+_FULL_STOP = re.compile(r'\.(?=["{_]|$)')
 # A key starts only where a word does, and nothing backtracks, so that long text takes linear time.
 _LOOSE_PAIR = re.compile(
     r"""(?<![^\s,;=:{}"'])([^\s,;=:{}"']++)["']?\s*+[=:]\s*+"""
@@ -46,8 +48,8 @@ def long_frame(
     seconds: Floats, columns: dict[str, pd.Series], spelling: Spelling, separator: str
 ) -> Sampled | None:
     """None if the table is a wide one."""
-    moments = pd.factorize(seconds)[0]
-    repeats = len(seconds) > moments.max() + 1
+    moments, times = pd.factorize(seconds, size_hint=4096)
+    repeats = len(seconds) > len(times)
     known = [name for name in columns if is_label(name)]
     if repeats:
         known += [name for name in columns if known and _is_code(name, columns[name], moments)]
@@ -78,12 +80,17 @@ def long_frame(
         for row in cells
     ]
     limits.check_shape(1, len(numbers) * len(keys))
-    names = [_series_name(key, name, value) for name in numbers for key in keys]
-    positions = np.concatenate([series + number * len(keys) for number in range(len(numbers))])
-    samples = np.tile(seconds, len(numbers)), positions, np.concatenate(list(numbers.values()))
-    sampled = from_samples(*samples, names)
+    named = [_metric_and_labels(key, value) for key in keys]
+    names = [_series_name(*one, column, value) for column in numbers for one in named]
+    measurements = list(numbers.values())
+
+    def by_name(names: list[str]) -> Sampled:
+        positions = np.concatenate([series + number * len(keys) for number in range(len(numbers))])
+        return from_samples(np.tile(seconds, len(numbers)), positions, np.concatenate(measurements), names)
+
+    sampled = pivoted(moments, times, series, measurements, names) or by_name(names)
     usual = _usual_spellings(sampled.frame)
-    return from_samples(*samples, [usual.get(name, name) for name in names]) if usual else sampled
+    return by_name([usual.get(name, name) for name in names]) if usual else sampled
 
 
 def warn_left_out(columns: list[str]) -> None:
@@ -98,8 +105,8 @@ def _numbers_rows(name: str) -> bool:
 def _usual_spellings(frame: pd.DataFrame) -> dict[str, str]:
     """Rows that say Carts fill the holes of carts. Series that have samples at the same time stay apart."""
     spellings = defaultdict(list)
-    for name in frame.columns:
-        spellings[re.sub(r'\.(?=["{_]|$)', "", unicodedata.normalize("NFKC", name).casefold())].append(name)
+    for name in frame.columns.tolist():
+        spellings[_FULL_STOP.sub("", unicodedata.normalize("NFKC", name).casefold())].append(name)
     usual: dict[str, str] = {}
     for names in spellings.values():
         if len(names) > 1 and frame[names].count(axis=1).max() == 1:
@@ -124,41 +131,53 @@ def _named(header: tuple[str, ...], role: str) -> str | None:
 
 def _identify(moments: Codes, texts: dict[str, pd.Series], known: list[str]) -> tuple[list[str], Codes]:
     """The columns that name series, and each row's series. A remark that changes over time is no label."""
-    labels: list[str] = []
-    series: Codes = np.zeros(len(moments), np.intp)
-    for name in sorted(
-        texts, key=lambda name: (name not in known, 0 if name in known else texts[name].nunique())
-    ):
-        codes = pd.factorize(texts[name])[0]
-        codes -= codes.min()  # an empty cell has -1
+    labels = [name for name in texts if name in known]
+    series = _combine(np.zeros(len(moments), np.intp), *(_codes(texts[name]) for name in labels))
+    for name in sorted((name for name in texts if name not in known), key=lambda name: texts[name].nunique()):
+        codes = _codes(texts[name])
         finer = _combine(series, codes)
-        if name not in known:
-            describes = codes.max() > 0 and finer.max() == series.max()
-            separates = _combine(finer, moments).max() > _combine(series, moments).max()
-            if not (describes or (separates and 2 * finer.max() < len(finer))):
-                continue
-        labels.append(name)
-        series = finer
+        describes = codes.max() > codes.min() and finer.max() == series.max()
+        separates = _combine(finer, moments).max() > _combine(series, moments).max()
+        if describes or (separates and 2 * finer.max() < len(finer)):
+            labels.append(name)
+            series = finer
     return labels, series
 
 
-def _combine(first: Codes, second: Codes) -> Codes:
-    return pd.factorize(np.asarray(first * (second.max() + 1) + second))[0]
+def _codes(column: pd.Series) -> Codes:
+    """Equal for equal cells, and 0 for an empty one."""
+    codes = column.cat.codes.to_numpy() if column.dtype == "category" else pd.factorize(column)[0]
+    return np.add(codes, 1, dtype=np.intp)
 
 
-def _series_name(key: dict[str, str], column: str, value: str | None) -> str:
-    """Beside the `value` of a named metric, a further column such as `max` is that metric's."""
-    cells = dict(key)
-    metric, labels = parse_series(cells.pop(_named(tuple(cells), "name") or "", "") if value else column)
-    labels |= _parse_labels(cells.pop(_named(tuple(cells), "labels") or "", ""))
+def _combine(first: Codes, *others: Codes) -> Codes:
+    """A number for each combination, in the order in which they first appear."""
+    for number, other in enumerate(others, 1):
+        first = first * (other.max() + 1) + other
+        if number == len(others) or first.max() > 2**31:  # or the next product could overflow
+            first = pd.factorize(first, size_hint=4096)[0]
+    return first
+
+
+def _metric_and_labels(key: dict[str, str], value: str | None) -> tuple[str, dict[str, str]]:
+    """Of a row, from its text cells. Only a table with a `value` column has one for the metric."""
+    cells, header = dict(key), tuple(key)
+    metric, labels = parse_series(cells.pop(_named(header, "name") or "", "")) if value else ("", {})
+    labels.update(_parse_labels(cells.pop(_named(header, "labels") or "", "")))
     labels |= {plain(column) if is_label(column) else column: cell for column, cell in cells.items()}
-    metric = labels.pop("__name__", metric)
-    return format_series(
-        "_".join(filter(None, (metric, column))) if value and column != value else metric, labels
-    )
+    return labels.pop("__name__", metric), labels
 
 
-def _parse_labels(text: str) -> dict[str, str]:
+def _series_name(metric: str, labels: dict[str, str], column: str, value: str | None) -> str:
+    """Beside the `value` of a named metric, a further column such as `max` is that metric's."""
+    if not value:
+        own_metric, own_labels = parse_series(column)
+        return format_series(metric or own_metric, own_labels | labels)
+    return format_series(metric if column == value else "_".join(filter(None, (metric, column))), labels)
+
+
+@lru_cache(maxsize=4096)  # each set of labels comes with many metrics
+def _parse_labels(text: str) -> Mapping[str, str]:
     """From {a="b"}, a="b", a=b;c=d or JSON."""
     if text in ("", "{}"):
         return {}

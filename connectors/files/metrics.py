@@ -11,13 +11,13 @@ import pandas as pd
 from connectors.errors import InputError, SourceError
 from connectors.files.content import PARQUET, about, as_text, read_tables
 from connectors.files.counters import with_rates
-from connectors.files.delimited import NoSeries, find_layout, read_sheet
+from connectors.files.delimited import NoSeries, find_layout
 from connectors.files.frames import Sampled, join_sampled
-from connectors.files.long_table import label_columns
 from connectors.files.naming import told_apart, with_known_labels, with_metric
 from connectors.files.parquet import read_parquet
 from connectors.files.plain_table import plain_frame
 from connectors.files.query_range import query_range_frame
+from connectors.files.sheet import read_sheet
 from connectors.files.spelling import AS_SHOWN, DateOrder, DecimalMark, Spelling
 from connectors.files.table import table_frame
 from connectors.protocol import Batch
@@ -99,8 +99,7 @@ def _table(data: bytes, path: Path, spelling: Spelling, need_time: bool) -> Samp
     elif (plain := plain_frame(data, layout := find_layout(data), spelling)) is not None:
         sampled = Sampled(plain)
     else:
-        sheet = read_sheet(data, layout, label_columns, all_text=spelling.decimal == "comma")
-        sampled = table_frame(sheet, spelling, need_time)
+        sampled = table_frame(read_sheet(data, layout, spelling.decimal), spelling, need_time)
     return replace(sampled, frame=with_metric(sampled.frame, path))
 
 

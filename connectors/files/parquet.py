@@ -6,7 +6,7 @@ import pandas as pd
 
 from connectors.errors import InputError
 from connectors.files import limits
-from connectors.files.delimited import Sheet
+from connectors.files.sheet import Sheet
 
 
 def read_parquet(data: bytes) -> Sheet:

@@ -11,10 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from connectors.errors import InputError
-from connectors.files.delimited import NoSeries, Sheet
+from connectors.files.delimited import NoSeries
 from connectors.files.frames import Sampled, in_order, join_sampled
 from connectors.files.long_table import is_label, long_frame, warn_left_out
 from connectors.files.numbers import Floats, to_numbers
+from connectors.files.sheet import Sheet
 from connectors.files.spelling import Spelling
 from connectors.files.times import CLOCK, as_written, is_calendar_time, to_seconds
 from connectors.files.vocabulary import COLUMNS, names_time, plain
@@ -37,7 +38,9 @@ class _Block:
 def table_frame(sheet: Sheet, spelling: Spelling, need_time: bool) -> Sampled:
     """Without a time column, the rows keep their order under a RangeIndex."""
     cells = sheet.cells
-    filled = cells.notna().to_numpy().any(axis=1)
+    filled = cells.iloc[:, 0].notna().to_numpy()
+    if not filled.all():
+        filled = cells.notna().any(axis=1).to_numpy()
     if not filled.any():
         raise NoSeries("it has a header but no rows. Export a time range that has data.")
     columns = [column for _, column in (cells if filled.all() else cells[filled]).items()]
@@ -79,17 +82,19 @@ def _time_columns(
 ) -> dict[int, pd.Series]:
     """By position. Further spellings of the time map to the first, so that they are not taken for series."""
     named = [position for position, name in enumerate(header) if names_time(name)]
-    clocks = [position for position in named if CLOCK.fullmatch(_sample(columns[position]))]
+    distinct = {position: pd.Series(columns[position].dropna().unique()) for position in named}
+    clocks = [position for position in named if CLOCK.fullmatch(_sample(distinct[position]))]
     dates = [position for position in named if position not in clocks and columns[position].dtype.kind == "O"]
-    if clocks and dates and ":" not in _sample(columns[dates[0]]):
-        return dict.fromkeys(named, columns[dates[0]] + " " + columns[clocks[0]])
-    times = [position for position in named if _is_time(columns[position], spelling, ordered_will_do=True)]
+    if clocks and dates and ":" not in _sample(distinct[dates[0]]):
+        return dict.fromkeys(
+            named, columns[dates[0]].astype(object) + " " + columns[clocks[0]].astype(object)
+        )
+    times = [position for position in named if _is_time(distinct[position], spelling, ordered_will_do=True)]
     # Beside dates, small numbers under a name like time_ms are durations.
-    times = [
-        position for position in times if is_calendar_time(as_written(columns[position], spelling))
-    ] or times
+    if len(times) > 1:
+        times = [one for one in times if is_calendar_time(as_written(distinct[one], spelling))] or times
     if times or (named and need_time):
-        first = max(times or named, key=lambda position: columns[position].nunique())
+        first = max(times or named, key=lambda position: len(distinct[position]))
         repeats = [position for position in times if plain(header[position])[:4] == plain(header[first])[:4]]
         beside = len(repeats) > 1 and repeats[1] - repeats[0] == 1
         return {
@@ -165,6 +170,8 @@ def _frame(block: _Block, spelling: Spelling, separator: str) -> Sampled:
 def _timed_rows(column: pd.Series, seconds: Floats) -> NDArray[np.bool_]:
     """Rows of units, totals, comments and repeated headers have no time. A mistyped time is an error."""
     timed = ~np.isnan(seconds)
+    if timed.all():
+        return timed
     untimed = column[~timed].dropna().astype(str)
     mistyped = untimed[untimed.str.match(r"\s*\d") | (not timed.any())]
     if len(mistyped):

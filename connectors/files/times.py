@@ -53,7 +53,7 @@ def _read(column: pd.Series, spelling: Spelling) -> _Reading:
     if column.dtype.kind == "M":
         stamps = pd.DatetimeIndex(column)
         return epoch_seconds(stamps), np.full(len(stamps), stamps.tz is None)
-    codes, distinct = pd.factorize(column)  # a long table repeats each time for every series
+    codes, distinct = pd.factorize(column, size_hint=4096)  # a long table repeats each time for every series
     if column.dtype.kind in "fiu":
         seconds, local = _read_numbers(distinct.to_numpy(np.float64), spelling)
     else:

@@ -189,3 +189,33 @@ def test_long_or_nested_text_among_the_labels_is_read(saved, labels):
 def test_a_small_file_that_would_spread_into_gaps_is_refused(saved, text):
     with pytest.raises(InputError, match="hardly share any"):
         read_files([saved(text)])
+
+
+@pytest.mark.parametrize(("separator", "decimal"), [(",", "."), (";", ",")])
+def test_a_table_of_several_chunks_reads_like_a_pivot(saved, separator, decimal):
+    """pandas reads it piece by piece, and the pieces differ: in the first, every version is a number."""
+    times = pd.date_range("2027-01-31", periods=3000, freq="15s")
+    versions = [f"1.{number}0" for number in range(99)] + ["canary"]
+    table = pd.MultiIndex.from_product([versions, times], names=["version", "time"]).to_frame(index=False)
+    table = table.assign(name="cpu", value=np.random.default_rng(0).random(len(table)).round(4)).drop(7)
+    text = table.to_csv(index=False, sep=separator, decimal=decimal) + separator.join(["0.1", "", "", "\n"])
+
+    frame = read_files([saved(text)]).frame
+    expected = table.pivot(index="time", columns="version", values="value")[versions]
+    assert list(frame) == [f'cpu{{version="{version}"}}' for version in versions]
+    np.testing.assert_array_equal(frame, expected)
+
+
+def test_a_label_that_is_mostly_a_number_stays_text(saved):
+    rows = "".join(f"{time},cpu,{version},1\n" for time in (10, 20) for version in ("1.10", "1.1", "old"))
+    assert list(read_files([saved(f"time,name,version,value\n{rows}")]).frame) == [
+        f'cpu{{version="{version}"}}' for version in ("1.10", "1.1", "old")
+    ]
+
+
+def test_thousands_in_a_long_table_with_semicolons(saved):
+    rows = "10;web;1.234\n10;db;2,5\n20;web;7\n20;db;1.000,5\n"
+    assert read_files([saved(f"time;service;cpu\n{rows}")]).frame.to_numpy().tolist() == [
+        [1234, 2.5],
+        [7, 1000.5],
+    ]

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from connectors.errors import InputError
 from connectors.files import Spelling, limits, read_files
-from connectors.files.delimited import find_layout, read_sheet
-from connectors.files.long_table import label_columns
+from connectors.files.delimited import find_layout
 from connectors.files.plain_table import plain_frame
+from connectors.files.sheet import read_sheet
 from connectors.files.table import table_frame
 from rca_agent.window.series import describe
 
@@ -320,9 +320,7 @@ def test_the_quick_reader_agrees_with_the_general_one(separator, rows):
     lines = [",".join("" if x is None else repr(x) for x in [START + n, *row]) for n, row in enumerate(rows)]
     text = "\n".join(["time,a,b,c", *lines, ""]).replace(",", separator)
     data = (text.replace(".", ",") if separator == ";" else text).encode()
-    general = table_frame(
-        read_sheet(data, find_layout(data), label_columns), Spelling(), need_time=True
-    ).frame
+    general = table_frame(read_sheet(data, find_layout(data), None), Spelling(), need_time=True).frame
     pd.testing.assert_frame_equal(plain_frame(data, find_layout(data), Spelling()), general)
 
 
