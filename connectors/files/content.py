@@ -2,8 +2,6 @@
 
 import gzip
 import io
-import json
-import logging
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,12 +9,10 @@ from pathlib import Path
 
 from connectors.errors import InputError
 from connectors.files import limits, workbook
-
-log = logging.getLogger(__name__)
+from connectors.files.encoding import as_utf8
 
 _GZIP = b"\x1f\x8b"
 _BEST_PACKING = 1032  # that gzip can reach
-_CODE_PAGES = {"cp1252": "Windows-1252", "cp932": "Shift-JIS"}
 PARQUET = b"PAR1"
 
 
@@ -37,7 +33,7 @@ def about(path: Path | str) -> Iterator[None]:
         raise InputError(f"cannot read {path}: {error.strerror or error}. Check the path.") from error
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, encoding: str | None = None) -> bytes:
     """The content, unpacked if it is gzipped, and text as UTF-8. `path` may be a pipe."""
     limits.check_bytes(size := path.stat().st_size)
     with path.open("rb") as stream:
@@ -46,36 +42,16 @@ def read_bytes(path: Path) -> bytes:
         data = _unpacked(data)
     if data.startswith((PARQUET, *workbook.SIGNATURES)):
         return data
-    if (encoding := _encoding(data, path)) != "utf-8":
-        data = data.decode(encoding).encode()
+    data = as_utf8(data, encoding, path)
     if not data or data.isspace():
         raise InputError("the file is empty. Export it again.")
     return data
 
 
-def read_tables(path: Path) -> dict[str, bytes]:
+def read_tables(path: Path, encoding: str | None = None) -> dict[str, bytes]:
     """The sheets of a workbook by name, or the content of any other file under the empty name."""
-    data = read_bytes(path)
+    data = read_bytes(path, encoding)
     return workbook.read_workbook(data) if data.startswith(workbook.SIGNATURES) else {"": data}
-
-
-def _encoding(data: bytes, path: Path) -> str:
-    """What is valid Unicode is never guessed at. The rest is in a code page in which Excel saves CSV."""
-    encoding = json.detect_encoding(data)
-    if encoding != "utf-8" or data.isascii() or data.decode(errors="ignore").encode() == data:
-        return encoding
-    from charset_normalizer import from_bytes
-
-    # The library looks at a few samples, and most lines hold nothing but digits.
-    telling = b"\n".join(dict.fromkeys(line for line in data.splitlines() if not line.isascii()))
-    matches = from_bytes(telling, cp_isolation=list(_CODE_PAGES))
-    # The signs µ and ° are also half-width kana, but Japanese has characters of two bytes as well.
-    best = min(
-        matches, key=lambda one: (one.encoding == "cp932" and not one.multi_byte_usage, one), default=None
-    )
-    if best:
-        log.warning("%s is not UTF-8, and was read as %s.", path, _CODE_PAGES[best.encoding])
-    return best.encoding if best else encoding
 
 
 def as_text(data: bytes, newline: str | None = None) -> io.TextIOWrapper:

@@ -71,7 +71,7 @@ def _joined(tables: list[tuple[Path, Sampled]]) -> Sampled:
 
 def _read(path: Path, spelling: Spelling, need_time: bool) -> Sampled:
     with about(path):
-        tables = read_tables(path)
+        tables = read_tables(path, spelling.encoding)
         if len(tables) == 1:
             return _table(tables.popitem()[1], path, spelling, need_time)
         sheets, others = [], {}
@@ -120,9 +120,10 @@ class FileConnector:
         decimal: DecimalMark | None = None,
         timezone: str = "UTC",
         rates: bool = True,
+        encoding: str | None = None,
     ) -> None:
         self._paths = [Path(path) for path in ([paths] if isinstance(paths, str) else paths)]
-        self._spelling, self._rates = Spelling(dates, decimal, timezone), rates
+        self._spelling, self._rates = Spelling(dates, decimal, timezone, encoding), rates
         self._last: tuple[object, Replay] | None = None
 
     def step(self) -> float:

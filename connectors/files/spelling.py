@@ -15,6 +15,7 @@ class Spelling:
     dates: DateOrder | None = None  # of 01/02/2027; None: as the file shows, else an error
     decimal: DecimalMark | None = None  # of 1,234; None: as the file shows, else an error
     timezone: str = "UTC"  # of times that name no zone
+    encoding: str | None = None  # of text that is not Unicode; None: as the file shows, else an error
 
     def __post_init__(self) -> None:
         for name, value, known in (("dates", self.dates, DateOrder), ("decimal", self.decimal, DecimalMark)):
@@ -24,6 +25,12 @@ class Spelling:
             raise InputError(
                 f"--timezone {self.timezone!r} is unknown. Name one like Europe/Berlin or UTC+2."
             )
+        try:
+            "".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise InputError(
+                f"--encoding {self.encoding!r} is unknown. Name one like windows-1252 or cp932."
+            ) from None
 
 
 AS_SHOWN = Spelling()

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from connectors.errors import InputError
+from connectors.files.abbreviations import is_abbreviation
 from connectors.files.delimited import NoSeries
 from connectors.files.frames import Sampled, in_order, join_sampled
 from connectors.files.long_table import is_label, long_frame, warn_left_out
@@ -24,7 +25,7 @@ from connectors.names import format_series, parse_series
 
 log = logging.getLogger(__name__)
 
-_IN_BRACKETS = re.compile(r"[(\[]((?:UTC|GMT|\w+/).*)[)\]]$")
+_IN_BRACKETS = re.compile(r"[(\[]((?:UTC|GMT|\w+/).*|[A-Z]{3,5})[)\]]$")
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,16 @@ def table_frame(sheet: Sheet, spelling: Spelling, need_time: bool) -> Sampled:
 def in_named_zone(spelling: Spelling, header: list[str]) -> Spelling:
     """A header such as `Time (GMT+2)` knows the zone better than an option that holds for all files."""
     named = (_IN_BRACKETS.search(name) for name in header if name[-1:] in ")]" and names_time(name))
-    zone = next((found[1] for found in named if found and find_zone(found[1])), None)
-    return replace(spelling, timezone=zone) if zone else spelling
+    for zone in (found[1] for found in named if found):
+        if zone in ("UTC", "GMT") or not zone.isalpha():
+            if find_zone(zone):
+                return replace(spelling, timezone=zone)
+        elif spelling.timezone == "UTC" and is_abbreviation(zone):
+            raise InputError(
+                f"its header names the time zone {zone!r}, which people write in summer and winter alike. "
+                "Name the place with --timezone, such as Europe/Berlin."
+            )
+    return spelling
 
 
 def _blocks(

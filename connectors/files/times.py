@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from connectors.errors import InputError
+from connectors.files.abbreviations import AFTER_CLOCK, with_offset
 from connectors.files.numbers import Floats, shown_mark, to_number
 from connectors.files.spelling import AS_SHOWN, DateOrder, Spelling
 from connectors.files.zones import OFFSET, Mask, epoch_seconds, from_local, unfolded
@@ -109,13 +110,13 @@ def _read_numbers(numbers: Floats, spelling: Spelling) -> _Reading:
 def _read_texts(cells: list[str], spelling: Spelling) -> _Reading:
     dates = [_DAY_AND_MONTH.fullmatch(cell) for cell in cells]
     if not any(dates):
-        return _parse(cells)
+        return _parse(cells, spelling.timezone)
 
     def read(order: DateOrder) -> _Reading:
         rewritten = [
             _year_first(date, order) if date else cell for date, cell in zip(dates, cells, strict=True)
         ]
-        return _parse(rewritten)
+        return _parse(rewritten, spelling.timezone)
 
     found = [date for date in dates if date]
     order = spelling.dates or _shown_order(found)
@@ -149,11 +150,16 @@ def _year_first(date: re.Match[str], order: DateOrder) -> str:
     return f"{date[4] if len(date[4]) == 4 else '20' + date[4]}-{month:0>2}-{day:0>2}{date[5]}"
 
 
-def _parse(cells: list[str]) -> _Reading:
+def _parse(cells: list[str], zone: str) -> _Reading:
     # Most cells differ only in their digits, so the patterns are tried once for each shape.
     shapes = [cell.encode().translate(_DIGITS).decode() for cell in cells]
     dated = set(filter(_DATE.search, set(shapes)))
     wordy = set(filter(_WORDY_OFFSET.search, dated))
+    if abbreviated := {shape for shape in dated - wordy if AFTER_CLOCK.search(shape)}:
+        pairs = zip(cells, shapes, strict=True)
+        return _parse(
+            [with_offset(cell, zone) if shape in abbreviated else cell for cell, shape in pairs], zone
+        )
     zoned = wordy.union(filter(_ZONE.search, dated))
     texts = [
         _WORDY_OFFSET.sub(_plain_offset, cell) if shape in wordy else cell if shape in dated else ""

@@ -92,21 +92,46 @@ def test_bad_workbooks_are_refused(saved, content, message):
         read_files([saved(content())])
 
 
+def excel_csv(name, rows=500):
+    return f"time;{name}\r\n" + "".join(f"{START + n};{n % 7},5\r\n" for n in range(rows))
+
+
+@pytest.mark.parametrize("rows", [3, 500])
 @pytest.mark.parametrize(
     ("encoding", "name"),
     [
-        *(("cp1252", name) for name in ("café", "Größe", "Latenz µs", "temp °C", "coût €", "año")),
-        *(("cp932", name) for name in ("応答時間", "メモリ", "CPU使用率", "表", "①注文")),
-        *(("utf-8", name) for name in ("coût €", "①", "задержка")),
+        *(("windows-1252", name) for name in ("São Paulo", "Größe", "Latenz µs", "temp °C", "coût €", "año")),
+        *(("cp932", name) for name in ("応答時間", "東京", "CPU使用率", "表", "①注文")),
     ],
 )
-def test_csv_as_excel_saves_it(saved, encoding, name):
-    text = f"time;{name}\r\n" + "".join(f"{START + n};{n % 7},5\r\n" for n in range(500))
-    frame = read_files([saved(text.encode(encoding))]).frame
-    assert list(frame) == [name]
-    assert frame[name].iloc[:2].tolist() == [0.5, 1.5]
+def test_a_code_page_is_never_mistaken_for_the_other(saved, encoding, name, rows):
+    path = saved(excel_csv(name, rows).encode(encoding))
+    assert read_files([path], Spelling(encoding=encoding)).frame[name].iloc[:2].tolist() == [0.5, 1.5]
+    try:
+        assert list(read_files([path]).frame) == [name]
+    except InputError as error:
+        assert f"{name!r} ({encoding})" in str(error)
 
 
-def test_one_sign_far_down_in_windows_1252(saved):
-    text = "time,a\n" + "".join(f"{n},{n % 3} ms\n" for n in range(5000)) + "5000,250 µs\n"
-    assert read_files([saved(text.encode("cp1252"))]).frame["a"].iloc[-1] == pytest.approx(250e-6)
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [("cp1252", "Zürich"), ("cp932", "メモリ"), ("utf-8", "задержка"), ("utf-16", "São")],
+)
+def test_text_that_fits_one_encoding_needs_no_option(saved, encoding, name):
+    assert list(read_files([saved(excel_csv(name).encode(encoding))]).frame) == [name]
+
+
+def test_text_that_fits_two_is_refused_with_both_readings(saved):
+    path = saved(f"time,service,cpu\n{START},Lima,1\n{START},São Paulo,2\n".encode("cp1252"))
+    with pytest.raises(
+        InputError, match=r"line 3 .* 'São Paulo' \(windows-1252\) or 'S縊 Paulo' .*--encoding"
+    ):
+        read_files([path])
+
+
+def test_the_option_takes_any_encoding_and_leaves_unicode_files_alone(saved):
+    files = [saved(excel_csv("задержка").encode("cp1251"), "a.csv"), saved(excel_csv("память"), "b.csv")]
+    assert list(read_files(files, Spelling(encoding="cp1251")).frame) == ["задержка", "память"]
+    for wrong in ("klingon", "hex"):
+        with pytest.raises(InputError, match=f"--encoding '{wrong}' is unknown"):
+            Spelling(encoding=wrong)

@@ -32,12 +32,65 @@ def test_an_offset_is_east_of_greenwich(saved, date, zone, hours):
 
 
 @pytest.mark.parametrize(
-    ("header", "option"), [("Time (GMT+2)", "UTC"), ("time [Europe/Athens]", "Asia/Tokyo"), ("time", "GMT+2")]
+    ("header", "option"),
+    [
+        ("Time (GMT+2)", "UTC"),
+        ("time [Europe/Athens]", "Asia/Tokyo"),
+        ("time", "GMT+2"),
+        ("Time (EET)", "Europe/Athens"),
+    ],
 )
 @pytest.mark.parametrize("value", ["1", "1 ms"])
 def test_the_header_or_the_option_may_name_the_zone(saved, header, option, value):
     path = saved(f"{header},a\n2027-01-31 12:00,{value}\n2027-01-31 12:01,{value}\n")
     assert read_files([path], Spelling(timezone=option)).frame.index[0] == TEN_UTC
+
+
+@pytest.mark.parametrize(
+    ("name", "option", "hours"),
+    [
+        ("CET", "UTC", 1),
+        ("(CEST)", "UTC", 2),
+        ("EST", "Asia/Tokyo", -5),
+        ("PDT", "UTC", -7),
+        ("PST", "America/Los_Angeles", -8),
+        ("PST", "UTC+8", 8),
+        ("IST", "Asia/Kolkata", 5.5),
+        ("MEZ", "Europe/Berlin", 1),
+    ],
+)
+@pytest.mark.parametrize(
+    "form",
+    [
+        "2027-01-31 10:0{}:00 {}",
+        "Jan 31, 2027 10:0{} AM {}",
+        "31.01.2027 10:0{} {}",
+        "Sun Jan 31 10:0{}:00 {} 2027",
+    ],
+)
+def test_the_abbreviation_of_a_zone(saved, form, name, option, hours):
+    path = saved("time,a\n" + "".join(f'"{form.format(minute, name)}",1\n' for minute in (0, 1)))
+    assert read_files([path], Spelling(timezone=option)).frame.index[0] == TEN_UTC - hours * 3600
+
+
+def test_abbreviations_tell_the_two_passes_of_an_hour_apart(saved):
+    path = saved("time,a\n2026-10-25 02:30 CET,2\n2026-10-25 02:30 CEST,1\n")
+    assert read_files([path]).frame["a"].to_dict() == {1792888200: 1, 1792891800: 2}
+
+
+@pytest.mark.parametrize(
+    ("header", "name", "option", "message"),
+    [
+        ("time", "PST", "UTC", "'PST' could be UTC-08:00 or UTC\\+08:00. Name the place with --timezone"),
+        ("time", "CST", "America/New_York", "'CST' could be UTC-06:00 or UTC-05:00 or UTC\\+08:00"),
+        ("time", "MEZ", "UTC", "'MEZ' is unknown. Name it with --timezone"),
+        ("Time (CET)", "", "UTC", "its header names the time zone 'CET'.*--timezone"),
+    ],
+)
+def test_an_unclear_abbreviation_is_refused_as_such(saved, header, name, option, message):
+    path = saved(f"{header},a\n2027-01-31 10:00 {name},1\n2027-01-31 10:01 {name},2\n")
+    with pytest.raises(InputError, match=message):
+        read_files([path], Spelling(timezone=option))
 
 
 def night(start, end, step="10min", zone="Europe/Berlin"):
