@@ -1,66 +1,60 @@
 """`rca-agent analyze`: one answer, without a daemon."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from connectors.errors import InputError
 from rca_agent.cli import options
 
+if TYPE_CHECKING:
+    from connectors.context import Context
+    from rca_agent.cli.inputs import Question
+    from rca_agent.config import Config
+    from rca_agent.report.model import Report
 
+
+@options.with_request
 def analyze(
-    files: options.Files = None,
+    request: options.Request,
     target: options.Target = None,
-    at: options.At = None,
-    topology: options.Topology = None,
-    method: options.Method = None,
     format: Annotated[
         str, typer.Option(metavar="text|json|markdown|html", help="Form of the answer.")
     ] = "text",
-    output: options.Output = None,
-    prometheus: options.PrometheusUrl = None,
-    window: options.Window = None,
-    config: options.ConfigFile = None,
-    timezone: options.Timezone = "UTC",
-    context: options.ContextFile = None,
-    case: options.CaseId = None,
-    dates: options.Dates = None,
-    decimal: options.Decimal = None,
-    rates: options.Rates = True,
+    details: Annotated[
+        bool, typer.Option("--details", help="Also read logs and traces, and wait for every source.")
+    ] = False,
 ) -> None:
     """Rank the causes of a change, in files or in Prometheus."""
-    from rca_agent import analysis
-    from rca_agent.cli.inputs import Request, load, with_method
-    from rca_agent.config import load_config
-    from rca_agent.evaluation.replay import replay
+    from rca_agent.cli.inputs import configure, load
     from rca_agent.report.progress import progress
     from rca_agent.report.render import FORMATS, render, wants_color
 
     format = options.choice("--format", format, FORMATS)
-    request = Request(
-        files=files or (),
-        target=target,
-        prometheus=prometheus,
-        window=window,
-        at=at,
-        topology=topology,
-        context=context,
-        case=case,
-        dates=dates,
-        decimal=decimal,
-        timezone=timezone,
-        rates=rates,
-    )
-    settings = with_method(load_config(config, prometheus, window=window), method)
-    options.check_output(output, [config, *request.paths(), *settings.topology.files])
-    question = load(request, settings)
-    batch = question.batch
+    if details and request.files:
+        raise InputError("--details needs a live source. Use --prometheus or --config.")
+    config = configure(request)
+    question = load(request, config, target)
     with progress("Ranking causes"):
-        if question.setup and question.at is not None:
-            relearn = settings.daemon.relearn_interval
-            report = replay(batch, question.target, question.at, settings.analysis, question.setup, relearn)
-        else:
-            report = analysis.analyze(
-                batch.frame, question.target, question.at, context=batch.context, settings=settings.analysis
-            )
-    options.write(render(report, format, color=output is None and wants_color(sys.stdout)), output)
+        report = _answer(question, config, details)
+    color = request.output is None and wants_color(sys.stdout)
+    options.write(render(report, format, color=color), request.output)
+
+
+def _answer(question: "Question", config: "Config", details: bool) -> "Report":
+    from rca_agent import analysis
+    from rca_agent.evaluation.replay import replay
+
+    batch, target, at = question.batch, question.target, question.at
+
+    def analyze_with(context: "Context") -> "Report":
+        return analysis.analyze(batch.frame, target, at, context=context, settings=config.analysis)
+
+    if question.setup and at is not None:
+        return replay(batch, target, at, config.analysis, question.setup, config.daemon.relearn_interval)
+    if question.source == "live":
+        from rca_agent.details.complete import analyze_live
+
+        return analyze_live(analyze_with, batch, config, wait=details)
+    return analyze_with(batch.context)

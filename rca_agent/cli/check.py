@@ -35,5 +35,7 @@ def check(
     else:
         text = "".join(f"{printable(line)}\n" for line in (in_full if everything else brief)(found))
     write(text, output)
-    if unusable := [source.name for source in found.sources if source.error or source.series == 0]:
+    unusable = [source.name for source in found.sources if source.error or source.series == 0]
+    unusable += [store.address for store in found.stores if not store.answers]
+    if unusable:
         raise SourceError(f"nothing can be read from {', '.join(unusable)}. See what is said of it above.")

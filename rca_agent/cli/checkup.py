@@ -14,6 +14,7 @@ from connectors.sources import Sources, connect
 from connectors.survey import CALLS, SourceSurvey
 from rca_agent.config import Config
 from rca_agent.daemon.alerts.route import alertmanager_route
+from rca_agent.details.checks import StoreCheck, check_stores
 from rca_agent.report.words import count, duration, listing, quantity
 from rca_agent.window.series import Guess, catalogue, guesses
 from rca_agent.window.topology import match_topology
@@ -30,6 +31,7 @@ class Checkup:
     topology: list[str]  # what is amiss with the declared names
     guesses: list[Guess]
     alertmanager: str
+    stores: list[StoreCheck]  # of logs and traces
 
 
 def examine(settings: Config) -> Checkup:
@@ -50,6 +52,7 @@ def examine(settings: Config) -> Checkup:
         list(matched.notes()) if declared.calls or declared.placement else [],
         list(guesses(batch.frame.columns, context.series)),
         alertmanager_route(settings.daemon),
+        check_stores(settings),
     )
 
 
@@ -57,6 +60,8 @@ def brief(found: Checkup) -> Iterator[str]:
     rest = ["", "Found"]
     for source in found.sources:
         rest += _wrapped("  ", f"{source.name}: {_summary(source)}", 2)
+    for text in _answering_stores(found):
+        rest += _wrapped("  ", text, 2)
     services = sorted({name for source in found.sources for name in source.services})
     guessed = [f"{each.metric} ({_taken_for(each)})" for each in found.guesses]
     calls = [" → ".join(name.rpartition("/")[2] for name in call) for call in found.calls]
@@ -86,6 +91,8 @@ def in_full(found: Checkup) -> Iterator[str]:
             size = f"{family.series:,} series" if family.series else "changes"
             yield f"  {family.title} ({family.name}): {size}, sampled every {duration(family.interval)}"
             yield from _wrapped("      ", ", ".join(family.signals))
+    for text in _answering_stores(found):
+        yield from ("", *_wrapped("", text))
     callees = defaultdict(list)
     for caller, callee in found.calls:
         callees[caller].append(callee)
@@ -120,7 +127,12 @@ def _lacking(found: Checkup) -> list[str]:
         whose = f"{source.name}: " if len(found.sources) > 1 else ""
         failures += [whose + text for text in (source.error, *source.problems) if text]
         wishes += [f"{whose}{each.what}. {each.remedy}" for each in source.missing]
+    failures += [f"The {one.holds} cannot be read: {one.remark}" for one in found.stores if not one.answers]
     return [*found.topology, *failures, *wishes]
+
+
+def _answering_stores(found: Checkup) -> list[str]:
+    return [f"{one.address} ({one.holds}) {one.remark}" for one in found.stores if one.answers]
 
 
 def _summary(source: SourceSurvey) -> str:

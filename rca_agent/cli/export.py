@@ -42,7 +42,7 @@ def export(
     timezone: options.Timezone = "UTC",
 ) -> None:
     """Save a window of Prometheus, or a daemon's incident, for `analyze` and `evaluate` to read later."""
-    from rca_agent.cli.inputs import Request, load
+    from rca_agent.cli.inputs import load
     from rca_agent.config import load_config
     from rca_agent.evaluation.cases import INDEX, case_ids, write_case
     from rca_agent.report import words
@@ -62,10 +62,7 @@ def export(
         question, confirmed = _of_daemon(incident, url, settings)
         name, cause = f"incident-{incident}", cause or (None if healthy else confirmed)
     else:
-        request = Request(
-            target=target, prometheus=prometheus, window=window, at=at, topology=topology, timezone=timezone
-        )
-        question = load(request, settings)
+        question = load(options.Request(at=at, topology=topology, timezone=timezone), settings, target)
         name = f"{words.utc(question.at or 0):%Y%m%dT%H%M%SZ}"
     id = id or next(
         one for one in (name, *(f"{name}-{n + 2}" for n in range(len(taken)))) if one not in taken

@@ -11,9 +11,9 @@ from rca_agent.cli import options
 log = logging.getLogger(__name__)
 
 
+@options.with_request
 def graph(
-    files: options.Files = None,
-    method: options.Method = None,
+    request: options.Request,
     bootstrap: Annotated[
         int,
         typer.Option(metavar="N", min=0, max=10_000, help="Learn N times more, to show each edge's support."),
@@ -24,21 +24,9 @@ def graph(
     format: Annotated[
         str, typer.Option(metavar="text|json|dot|html|topology", help="Form of the graph.")
     ] = "text",
-    output: options.Output = None,
-    at: options.At = None,
-    topology: options.Topology = None,
-    prometheus: options.PrometheusUrl = None,
-    window: options.Window = None,
-    config: options.ConfigFile = None,
-    timezone: options.Timezone = "UTC",
-    case: options.CaseId = None,
-    dates: options.Dates = None,
-    decimal: options.Decimal = None,
-    rates: options.Rates = True,
 ) -> None:
     """Learn who depends on whom and which series drives which, from a table or from Prometheus."""
-    from rca_agent.cli.inputs import Request, load, with_method
-    from rca_agent.config import load_config
+    from rca_agent.cli.inputs import configure, load
     from rca_agent.executor import make_executor
     from rca_agent.learning import discover
     from rca_agent.learning.knowledge import matches
@@ -48,22 +36,8 @@ def graph(
     from rca_agent.window.topology import match_topology
 
     format = options.choice("--format", format, GRAPH_FORMATS)
-    request = Request(
-        files=files or (),
-        prometheus=prometheus,
-        window=window,
-        at=at,
-        topology=topology,
-        case=case,
-        dates=dates,
-        decimal=decimal,
-        timezone=timezone,
-        rates=rates,
-        need_time=False,
-    )
-    settings = with_method(load_config(config, prometheus, window=window), method)
-    options.check_output(output, [config, *request.paths(), *settings.topology.files])
-    question = load(request, settings)
+    settings = configure(request)
+    question = load(request, settings, need_time=False)
     frame, context = question.batch.frame, question.batch.context
     matched = match_topology(context, *catalogue(frame.columns, context.series))
     context = matched.context
@@ -87,4 +61,4 @@ def graph(
             diagnose=diagnose,
             executor=make_executor(settings.cluster, threads=os.cpu_count() or 1),
         )
-    options.write(render_graph(learned, format, context.series), output)
+    options.write(render_graph(learned, format, context.series), request.output)

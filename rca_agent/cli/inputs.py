@@ -4,7 +4,7 @@ import logging
 import math
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, cast
@@ -15,8 +15,8 @@ from connectors.files.spelling import DateOrder, DecimalMark
 from connectors.files.times import read_time
 from connectors.protocol import Batch
 from connectors.replay import between
-from rca_agent.cli.options import choice
-from rca_agent.config import Config
+from rca_agent.cli.options import Request, check_output, choice
+from rca_agent.config import Config, load_config
 from rca_agent.config.analysis import METHOD_NAMES, analysis_settings
 from rca_agent.config.daemon import UNIT_SECONDS
 from rca_agent.evaluation.cases import INDEX, Case, case_files, load_case, load_setup, read_cases
@@ -33,29 +33,6 @@ log = logging.getLogger(__name__)
 
 _CLOCK_SKEW = 60
 _AGO = re.compile(rf"(\d+(?:\.\d+)?) ?({'|'.join(UNIT_SECONDS)}) ago")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    files: Sequence[Path] = ()
-    target: str | None = None
-    prometheus: str | None = None
-    window: str | None = None
-    at: str | None = None
-    topology: Path | None = None
-    context: Path | None = None
-    case: str | None = None
-    dates: str | None = None
-    decimal: str | None = None
-    timezone: str = "UTC"
-    rates: bool = True
-    need_time: bool = True
-
-    def paths(self) -> Iterator[Path | None]:
-        """Every file that is read, and those of the other cases in a folder."""
-        yield from (*self.files, self.topology, self.context)
-        if cases := _cases_of(self.files):
-            yield from case_files(cases)
 
 
 @dataclass(frozen=True)
@@ -75,12 +52,23 @@ def with_method(config: Config, method: str | None) -> Config:
     return config.model_copy(update={"analysis": analysis})
 
 
-def load(request: Request, config: Config) -> Question:
+def configure(request: Request) -> Config:
+    """Also refuses an output that would overwrite any input, or another case of the same folder."""
+    config = with_method(
+        load_config(request.config, request.prometheus, window=request.window), request.method
+    )
+    files, cases = request.files or [], _cases_of(request.files or [])
+    read = [*files, *(case_files(cases) if cases else ()), *config.topology.files]
+    check_output(request.output, [*read, request.config, request.topology, request.context])
+    return config
+
+
+def load(request: Request, config: Config, target: str | None = None, need_time: bool = True) -> Question:
     spelling = Spelling(cast(DateOrder, request.dates), cast(DecimalMark, request.decimal), request.timezone)
     at = None if request.at is None else read_moment("--at", request.at, spelling)
     declared = config.topology.loaded(request.topology).declared
     with progress("Reading metrics"):
-        question = _saved(request, spelling, at) if request.files else _live(config, at)
+        question = _saved(request, spelling, at, need_time) if request.files else _live(config, at)
     frame, context = question.batch.frame, question.batch.context
     if request.context:
         context = read_context(request.context).over(context)
@@ -92,13 +80,14 @@ def load(request: Request, config: Config) -> Question:
             raise InputError(f"there is no data up to --at {request.at}. Choose a time from {span}.")
     if not batch.frame.notna().to_numpy().any():
         raise InputError("every series is empty. Choose a time range that has samples.")
-    if request.target is None:
+    if target is None:
         return replace(question, batch=batch)
-    target = resolve(request.target, batch, question.sources)
-    return replace(question, batch=target.batch, target=target.name)
+    found = resolve(target, batch, question.sources)
+    return replace(question, batch=found.batch, target=found.name)
 
 
-def _saved(request: Request, spelling: Spelling, at: float | None) -> Question:
+def _saved(request: Request, spelling: Spelling, at: float | None, need_time: bool) -> Question:
+    assert request.files
     if request.prometheus or request.window:
         raise InputError(
             "--prometheus and --window are for live data. Leave them out, or leave out the files."
@@ -107,7 +96,7 @@ def _saved(request: Request, spelling: Spelling, at: float | None) -> Question:
         return Question(
             load_case(case), "case", case.at if at is None else at, case.target, setup=load_setup(case)
         )
-    need_time = request.need_time or at is not None
+    need_time = need_time or at is not None
     return Question(
         read_files(request.files, spelling, rates=request.rates, need_time=need_time), "files", at
     )

@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
+import inspect
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 
@@ -25,14 +28,6 @@ Output = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write the result here instead of to standard output.")
 ]
 
-Files = Annotated[
-    list[Path] | None,
-    typer.Argument(
-        metavar="FILE",
-        show_default=False,
-        help="CSV, TSV, query_range JSON or Parquet files, or an exported folder; else Prometheus is read.",
-    ),
-]
 Target = Annotated[
     str | None,
     typer.Option(
@@ -52,29 +47,65 @@ Timezone = Annotated[
     str, typer.Option(metavar="ZONE", help="Zone of times that name none, such as Europe/Berlin.")
 ]
 
-_PANEL = "Reading files"
 Topology = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Who calls whom, or what runs where: CSV or YAML.")
 ]
-ContextFile = Annotated[
-    Path | None,
-    typer.Option("--context", metavar="FILE", help="JSON of placement and changes.", rich_help_panel=_PANEL),
-]
-CaseId = Annotated[
-    str | None,
-    typer.Option(metavar="ID", help="Which case of a folder with several.", rich_help_panel=_PANEL),
-]
-Dates = Annotated[
-    str | None,
-    typer.Option(metavar="day-first|month-first", help="How to read 01/02/2027.", rich_help_panel=_PANEL),
-]
-Decimal = Annotated[
-    str | None,
-    typer.Option(
-        metavar="point|comma", help="The decimal mark, for 1,234 and 1.234.", rich_help_panel=_PANEL
-    ),
-]
-Rates = Annotated[bool, typer.Option(help="Turn raw counters into rates.", rich_help_panel=_PANEL)]
+
+_PANEL = "Reading files"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What `analyze` and `graph` are to read, and where the result goes. Each field is an option of both."""
+
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="FILE",
+            show_default=False,
+            help="CSV, TSV, query_range JSON or Parquet files, or an exported folder; else Prometheus.",
+        ),
+    ] = None
+    at: At = None
+    topology: Topology = None
+    method: Method = None
+    output: Output = None
+    prometheus: PrometheusUrl = None
+    window: Window = None
+    config: ConfigFile = None
+    timezone: Timezone = "UTC"
+    context: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="JSON of placement and changes.", rich_help_panel=_PANEL),
+    ] = None
+    case: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Which case of a folder with several.", rich_help_panel=_PANEL),
+    ] = None
+    dates: Annotated[
+        str | None,
+        typer.Option(metavar="day-first|month-first", help="How to read 01/02/2027.", rich_help_panel=_PANEL),
+    ] = None
+    decimal: Annotated[
+        str | None,
+        typer.Option(
+            metavar="point|comma", help="The decimal mark, for 1,234 and 1.234.", rich_help_panel=_PANEL
+        ),
+    ] = None
+    rates: Annotated[bool, typer.Option(help="Turn raw counters into rates.", rich_help_panel=_PANEL)] = True
+
+
+def with_request(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer has no groups of options, so this shows it the fields of the command's first argument."""
+    shared = inspect.signature(Request).parameters
+    _, *own = inspect.signature(command).parameters.values()
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        command(Request(**{name: given.pop(name) for name in shared}), **given)
+
+    run.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    return run
 
 
 def choice(option: str, value: str, choices: Sequence[Word]) -> Word:

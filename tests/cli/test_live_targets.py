@@ -5,7 +5,8 @@ import pytest
 
 from connectors.errors import InputError
 from lab import servers
-from rca_agent.cli.inputs import Request, load
+from rca_agent.cli.inputs import load
+from rca_agent.cli.options import Request
 from rca_agent.config import load_config
 from rca_agent.targets import Ambiguous
 from tests.prometheus.tools import END, counter, gauge
@@ -64,8 +65,7 @@ def server(start):
 
 
 def ask(server, target, at=END):
-    request = Request(prometheus=server.url, at=str(at), target=target)
-    return load(request, load_config(None, server.url, window="40m"))
+    return load(Request(at=str(at)), load_config(None, server.url, window="40m"), target)
 
 
 @pytest.mark.parametrize(

@@ -186,7 +186,7 @@ def test_an_export_reads_back_to_the_live_answer(run, answer, cluster, tmp_path)
     assert run("export", "saved", *question, "--cause", "orders")[0] == 0
     (case,) = read_cases("saved")
     for form in ("saved", "saved/cases.jsonl", case.metrics[0]):
-        assert answer("analyze", form) == live
+        assert answer("analyze", form) == live | {"details": None}  # those need the source
     assert answer("graph", "saved") == answer("graph", *question)
 
 
