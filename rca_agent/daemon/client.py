@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 from urllib.parse import quote, urlsplit
 
 import msgspec
@@ -23,6 +23,7 @@ from rca_agent.report.words import printable
 from rca_agent.targets import Matches
 
 T = TypeVar("T")
+DetailLevel = Literal["none", "metrics", "all"]  # metrics: those that need no logs or traces
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,9 @@ class Client:
     def incident(self, id: str, alert: str | None) -> Incident:
         return self._read(Incident, "GET", _incident_path(id), params={"alert": alert})
 
-    def analyze(self, target: str | None, at: datetime | None) -> Report:
-        return self._read(Report, "POST", "analyze", json={"target": target, "at": at and at.timestamp()})
+    def analyze(self, target: str | None, at: datetime | None, details: DetailLevel) -> Report:
+        question = {"target": target, "at": at and at.timestamp(), "details": details}
+        return self._read(Report, "POST", "analyze", json=question)
 
     def targets(self, words: str, limit: int) -> Matches:
         return self._read(Matches, "GET", "targets", params={"q": words, "limit": limit})

@@ -9,11 +9,14 @@ from hypothesis import strategies as st
 from mcp.types import CallToolResult, TextContent
 
 from connectors.context import Origin
+from connectors.logs.model import LogComparison, LogPattern
+from connectors.traces.results import ExampleTrace, OperationChange, OperationComparison
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.daemon.incident import Alert, Incident
 from rca_agent.daemon.mcp.answers import of_incident, of_report
 from rca_agent.daemon.mcp.tools import Tools
 from rca_agent.demo import answer
+from rca_agent.report.details import Details, Logs, Missing, Move, Part, Recurrence
 from tests.report import samples
 
 MARK = "zq"
@@ -23,6 +26,24 @@ HIDDEN = "\U000e0041\u200b\u202e\ufe0f\x1b"  # a tag letter, and others that a p
 class Stored:
     def __init__(self, incident, problems=()):
         self.incident, self.problems = lambda id, alert: incident, lambda: list(problems)
+
+
+def details_of(text, count, query):
+    part = Part(text, text, {text: text}, 0.99, 0.2, 0.1, 0.9, "seconds", True, query)
+    pattern = LogPattern(text, "error", 70, 0, False, True, None, samples.START, text + "7", query, text)
+    change = OperationChange(text, text, text, "latency", 0.01, 0.5, 1, 9, (ExampleTrace(text, text, 1),) * 3)
+    move = Move(text, text, "rose", samples.START, Origin(query))
+    return Details(
+        samples.START,
+        {text: text},
+        (0, 1),
+        (1, 2),
+        [Recurrence(move, [1, 7], "well", move)] * count,
+        [part] * count,
+        [Logs(text, LogComparison((pattern,) * count, notes=(text,)))],
+        [OperationComparison(text, text, 9, 9, (change,) * count, text)],
+        [Missing("logs", text, text)] * count,
+    )
 
 
 def incident_of(text, count, query, verdict="cause_found"):
@@ -42,6 +63,7 @@ def incident_of(text, count, query, verdict="cause_found"):
         affected=moved,
         notes=[text] * count,
         charts=charts,
+        details=details_of(text, count, query),
     )
     labels = {"alertname": text, **{f"{text}{n}": text for n in range(min(count, 5))}}
     alert = Alert(text, "firing", labels, report.at, None, {"summary": text}, text, verdict, text, 0.5)
@@ -83,6 +105,10 @@ def test_a_storm_keeps_the_queries_of_the_first_cause_and_of_the_target():
     query = "sum(rate(requests{" + 'label=~"a|b",' * 40 + "}[1m]))"
     data = json.loads(of_incident(incident_of("payments", 100, query)).text())["data"]
     assert data["causes"][0]["evidence"][0]["promql"] == data["target"]["promql"] == query
+    assert data["log_patterns"][0]["example"] == "payments7" and data["log_patterns"][0]["change"] == "new"
+    assert data["affected_parts"][0]["promql"] == query
+    assert "takes 500 ms of each request" in data["trace_operations"][0]["summary"]
+    assert data["detail_notes"][0].startswith("Could not read the logs")
 
 
 def test_the_demo_keeps_its_whole_story():

@@ -20,11 +20,11 @@ from rca_agent.daemon.ui import router as page_routes
 def create_app(service: Service, reload: Callable[[], None] | None = None) -> FastAPI:
     # FastAPI's own documentation pages load scripts from elsewhere.
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    sessions = Sessions(service.config.daemon.data_dir)
+    sessions, views = Sessions(service.config.daemon.data_dir), Views(service)
     app.add_middleware(Gate, service=service, sessions=sessions)
     app.include_router(alert_routes(service))
-    app.include_router(incident_routes(service))
-    app.router.routes.append(Route(mcp.PATH, mcp.McpEndpoint(Views(service))))
+    app.include_router(incident_routes(service, views))
+    app.router.routes.append(Route(mcp.PATH, mcp.McpEndpoint(views)))
     app.include_router(operating_routes(service, reload))
     app.include_router(session_routes(service, sessions))
     app.include_router(page_routes(service))

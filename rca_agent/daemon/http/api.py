@@ -14,6 +14,7 @@ from fastapi.responses import StreamingResponse
 from connectors.context import Change
 from connectors.errors import InputError
 from rca_agent.daemon.alerts.webhook import parse_webhook
+from rca_agent.daemon.client import DetailLevel
 from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.http.guard import WEBHOOK
 from rca_agent.daemon.http.replies import reply
@@ -32,6 +33,7 @@ _CLOCK_AHEAD = 300  # seconds by which a sender's clock may be
 class Question(msgspec.Struct, forbid_unknown_fields=True):
     target: str | None = None
     at: Time | None = None
+    details: DetailLevel = "none"
 
 
 class Feedback(msgspec.Struct, forbid_unknown_fields=True):
@@ -104,8 +106,8 @@ def alert_routes(service: Service) -> APIRouter:
     return routes
 
 
-def incident_routes(service: Service) -> APIRouter:
-    routes, store, views = APIRouter(prefix="/api/v1"), service.store, Views(service)
+def incident_routes(service: Service, views: Views) -> APIRouter:
+    routes, store = APIRouter(prefix="/api/v1"), service.store
 
     @routes.get("/incidents")
     def incidents(
@@ -133,7 +135,7 @@ def incident_routes(service: Service) -> APIRouter:
     @routes.post("/analyze")
     def analyze(body: Body) -> Response:
         asked = _decode(body, Question, '{"target": "SERIES", "at": "2026-01-31T02:00:00Z"}')
-        return reply(service.analyze(asked.target, _moment(asked.at)))
+        return reply(views.analyze(asked.target, _moment(asked.at), asked.details))
 
     @routes.post("/changes")
     def add_change(body: Body) -> Response:

@@ -1,13 +1,18 @@
 """What the daemon knows, as the API and the MCP tools read it. Nothing here stores or sends anything."""
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
+from connectors.context import Context
 from connectors.protocol import Batch
-from rca_agent.daemon.client import IncidentPage
+from rca_agent.daemon.answers.investigation import with_usual
+from rca_agent.daemon.client import DetailLevel, IncidentPage
+from rca_agent.daemon.errors import Overloaded
 from rca_agent.daemon.incident import Incident, IncidentStatus
 from rca_agent.daemon.service import Service
+from rca_agent.details.complete import analyze_live
 from rca_agent.discovery.dependency import DependencyMap
 from rca_agent.report.model import Report
 from rca_agent.targets import Matches, find
@@ -16,6 +21,7 @@ from rca_agent.targets import Matches, find
 @dataclass(frozen=True)
 class Views:
     service: Service
+    _reading_stores: threading.Lock = field(default_factory=threading.Lock)  # bounds their memory
 
     def incidents(
         self,
@@ -37,8 +43,28 @@ class Views:
     def incident(self, id: str, alert: str | None) -> Incident:
         return self.service.store.incident(id, alert=alert)
 
-    def analyze(self, target: str | None, at: datetime | None) -> Report:
-        return self.service.analyze(target, at)
+    def analyze(self, target: str | None, at: datetime | None, details: DetailLevel) -> Report:
+        first, work = self.service.analyze(target, at), self.service.investigation
+
+        def answer(context: Context) -> Report:
+            """Anew only if the look-back has found moves that are usual at this hour."""
+            if not context.usual:
+                return first
+            with self.service.turn():
+                question = work.about_series(target, first.at.timestamp())
+                return work.answer(with_usual(question, list(context.usual)))
+
+        if details == "none":
+            return first
+        window = Batch(work.window.batch.frame)
+        if details == "metrics":
+            return analyze_live(answer, window, work.config, wait=False)
+        if not self._reading_stores.acquire(blocking=False):
+            raise Overloaded("logs and traces are being read for another question. Try again in a moment.")
+        try:
+            return analyze_live(answer, window, work.config, wait=True)
+        finally:
+            self._reading_stores.release()
 
     def targets(self, words: str, limit: int) -> Matches:
         with self.service.turn():  # a search through a large window is work too

@@ -4,6 +4,7 @@ from functools import partial
 
 from connectors.names import format_series
 from rca_agent.daemon.incident import Alert, Incident
+from rca_agent.daemon.mcp.details import of_details
 from rca_agent.daemon.mcp.results import Fields, Result, Verbatim, ranked
 from rca_agent.report import story, words
 from rca_agent.report.model import Cause, Evidence, Link, Report, Unrelated
@@ -48,6 +49,7 @@ def of_report(report: Report) -> Result:
         "causes" if cause else "unproven_suspects": ranked(
             report.causes, partial(_cause, report), most=4, least=2
         ),
+        **of_details(report),
         "affected": ranked(report.affected, _movement, most=5, least=0),
         "set_aside": ranked(report.unrelated, _set_aside, most=3, least=0),
     }

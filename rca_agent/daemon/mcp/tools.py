@@ -7,7 +7,7 @@ from typing import Annotated, Protocol
 from pydantic import Field
 
 from connectors.errors import InputError
-from rca_agent.daemon.client import IncidentPage
+from rca_agent.daemon.client import DetailLevel, IncidentPage
 from rca_agent.daemon.incident import Incident, IncidentStatus, spelled_as
 from rca_agent.daemon.mcp import answers
 from rca_agent.daemon.mcp.results import Fields, Result, Verbatim, ranked
@@ -34,7 +34,7 @@ class Daemon(Protocol):
         self, status: IncidentStatus | None, search: str | None, limit: int, before: str | None
     ) -> IncidentPage: ...
     def incident(self, id: str, alert: str | None) -> Incident: ...
-    def analyze(self, target: str | None, at: datetime | None) -> Report: ...
+    def analyze(self, target: str | None, at: datetime | None, details: DetailLevel) -> Report: ...
     def targets(self, words: str, limit: int) -> Matches: ...
     def dependencies(self) -> DependencyMap: ...
     def problems(self) -> list[str]: ...
@@ -59,7 +59,8 @@ class Tools:
     ) -> Result:
         """List incidents, newest first, each with its verdict, likeliest cause and confidence.
 
-        An incident is a group of alerts with one cause. An empty list does not show that all is well.
+        An incident is a group of alerts with one cause. A `confirmed_cause` is a person's word, and
+        outranks `cause`. An empty list does not show that all is well.
         """
         page = self.daemon.incidents(status, search, limit, str(before) or None)
         facts = {
@@ -95,12 +96,18 @@ class Tools:
         at: Annotated[
             str | float, Field(description="RFC 3339 or Unix seconds, while it was wrong. By default now.")
         ] = "",
+        logs_and_traces: Annotated[
+            bool, Field(description="Also read those of the suspects, if they are set up. It takes longer.")
+        ] = False,
     ) -> Result:
         """Find what caused a change, with no need for an alert. The answer is like that of get_incident.
 
         It analyses all series up to that time. Nothing is stored, and nobody is notified.
         """
-        return self._with_problems(answers.of_report(self.daemon.analyze(target or None, read_time(str(at)))))
+        report = self.daemon.analyze(
+            target or None, read_time(str(at)), "all" if logs_and_traces else "metrics"
+        )
+        return self._with_problems(answers.of_report(report))
 
     def find_series(
         self,
