@@ -134,7 +134,7 @@ def _from_record(record: Mapping[str, str], level_word: str) -> Line:
 
 def _from_text(text: str, level_word: str) -> Line:
     message = _summary(text)
-    is_frame = not message or ("\n" not in text.rstrip() and _FRAME.match(text) is not None)
+    is_frame = not message or ("\n" not in text.rstrip() and _FRAME.match(text[:300]) is not None)
     return Line(message, _level(message, level_word), level_word, is_frame)
 
 
