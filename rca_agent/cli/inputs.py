@@ -64,7 +64,8 @@ def configure(request: Request) -> Config:
 
 
 def load(request: Request, config: Config, target: str | None = None, need_time: bool = True) -> Question:
-    spelling = Spelling(cast(DateOrder, request.dates), cast(DecimalMark, request.decimal), request.timezone)
+    dates, decimal = cast(DateOrder, request.dates), cast(DecimalMark, request.decimal)
+    spelling = Spelling(dates, decimal, request.timezone, request.encoding)
     at = None if request.at is None else read_moment("--at", request.at, spelling)
     declared = config.topology.loaded(request.topology).declared
     with progress("Reading metrics"):

@@ -92,6 +92,14 @@ class Request:
             metavar="point|comma", help="The decimal mark, for 1,234 and 1.234.", rich_help_panel=_PANEL
         ),
     ] = None
+    encoding: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Of files that are not Unicode, such as windows-1252 or cp932.",
+            rich_help_panel=_PANEL,
+        ),
+    ] = None
     rates: Annotated[bool, typer.Option(help="Turn raw counters into rates.", rich_help_panel=_PANEL)] = True
 
 

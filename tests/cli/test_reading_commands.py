@@ -236,3 +236,11 @@ def test_live_data_states_its_age_and_an_empty_window_says_what_to_do(run, answe
     code, _, err = run("analyze", "--prometheus", url, "--at", "9d ago")
     assert code == 1 and "rca-agent check" in err
     assert "in the future" in run("analyze", "--prometheus", url, "--at", "2200-01-01")[2]
+
+
+def test_a_file_is_read_in_the_encoding_that_is_named(answer, run, tmp_path):
+    rows = "".join(f"{row % 7},{row * row % 11}\n" for row in range(60))
+    (tmp_path / "table.csv").write_bytes(f"負荷,遅延\n{rows}".encode("cp932"))
+    assert answer("graph", "table.csv", "--encoding", "cp932")["series"] == ["負荷", "遅延"]
+    code, _, error = run("analyze", "table.csv", "--encoding", "klingon")
+    assert code == 2 and "klingon" in error
