@@ -51,6 +51,10 @@ class Sources:
         steps, _ = self._ask_all(lambda source: source.step())
         return min(step for _, step in steps)
 
+    def delay(self) -> float:
+        """Seconds after its time before which no source has a row. Asks no server."""
+        return min(source.delay if isinstance(source, Prometheus) else 0.0 for _, source in self._named)
+
     def fetch(self, start: float, end: float, step: float) -> Batch:
         """Where two sources have the same series, the later one only fills the holes of the earlier."""
         batches, failures = self._ask_all(lambda source: source.fetch(start, end, step))

@@ -25,6 +25,7 @@ from connectors.prometheus.templates import templates
 
 OWN_QUERIES = "queries"
 MAX_APPLICATION_SERIES = 20_000  # in one family, before summing
+USUAL_DELAY = 5.0  # seconds, for the scrapes that are under way to end
 _USUAL_INTERVAL = 15.0
 _CENSUS_AGE = 600.0
 _CENSUSES_AT_ONCE = 4
@@ -60,7 +61,7 @@ class Catalog:
             for name, query in settings.queries.items()
         ] + list(load_profiles(settings.profiles).items())
         self._lock = threading.Lock()
-        self._offer: Offer | None = None
+        self.latest: Offer | None = None
         self._offered_for = self._expires = 0.0
         self._selection = Selection(client)
         self._censuses: dict[str, tuple[float, Census | None]] = {}
@@ -68,16 +69,16 @@ class Catalog:
 
     def offer(self, at: float) -> Offer:
         with self._lock:
-            if self._offer is None or self._clock() > self._expires or abs(at - self._offered_for) > 600:
+            if self.latest is None or self._clock() > self._expires or abs(at - self._offered_for) > 600:
                 try:
-                    self._offer, self._offered_for = self._discover(at), at
+                    self.latest, self._offered_for = self._discover(at), at
                 except SourceError:
-                    if self._offer is None or not self._client.is_alive():
+                    if self.latest is None or not self._client.is_alive():
                         raise
                 # A new metric, such as the first counter of errors, should be read within a few steps.
                 measured = any(census and census.jobs for _, census in self._censuses.values())
-                self._expires = self._clock() + (min(4 * self._offer.step, 60) if measured else 1)
-            return self._offer
+                self._expires = self._clock() + (min(4 * self.latest.step, 60) if measured else 1)
+            return self.latest
 
     def _discover(self, at: float) -> Offer:
         if self._victoria is None:
@@ -94,7 +95,7 @@ class Catalog:
             families = list(pool.map(lambda each: self._signals(at, *each), profiles + applications))
         step = _weighted_median([job for family in families if family for job in family[0].jobs])
         # VictoriaMetrics repeats older values in place of its newest 30 s.
-        delay = 30.0 if self._victoria else min(step, 5.0)
+        delay = 30.0 if self._victoria else min(step, USUAL_DELAY)
         return Offer(tuple(each for family in families for each in family), metrics, step, delay, left_out)
 
     def _signals(self, at: float, family: str, profile: Profile, spelling: Spelling) -> list[Signal]:

@@ -43,11 +43,17 @@ class Prometheus:
         self._catalog = Catalog(self._client, settings, clock)
         self._reader = Reader(self._client, settings)
         self._rules = RuleBook([self._client, *map(Client, settings.rule_servers)], clock)
+        self._last_fetch = 0.0, 0.0, 0.0  # start, end, and the time of its offer
         self._lock = threading.Lock()  # for what follows; never held while waiting for the server
         self._columns = Columns(Directory(settings.cluster), settings.address)
         self._owners_read = -math.inf
         self._asked_about: set[Address] = set()
         self._living = 0  # entries that the directory needed when it was last built afresh
+
+    @property
+    def delay(self) -> float:
+        """Seconds after its time from which a row is read; 0 before the first contact."""
+        return self._catalog.latest.delay if self._catalog.latest else 0.0
 
     def step(self) -> float:
         return self._catalog.offer(self._clock()).step
@@ -93,7 +99,7 @@ class Prometheus:
             return owner_of(metric, labels, self._columns, offer.signals)
 
     def _fetch(self, start: float, end: float, step: float) -> tuple[Batch, dict[Signal, Matrix]]:
-        offer = self._catalog.offer(min(end, self._clock()))
+        offer = self._catalog.offer(self._as_of(start, end))
         grid = self._grid(offer, start, end, step)
         results, gaps = self._reader.read(offer.signals, grid) if grid.size else ({}, [])
         if self._learn(results):
@@ -106,6 +112,14 @@ class Prometheus:
                 self._teach(ownership, results)
         with self._lock:
             return self._columns.batch(results, offer, grid, gaps), results
+
+    def _as_of(self, start: float, end: float) -> float:
+        """A window that is read backwards in pieces gets the signals that one fetch of it would."""
+        first, last, at = self._last_fetch
+        if not start < first <= end < last:
+            at = min(end, self._clock())
+        self._last_fetch = start, end, at
+        return at
 
     def _learn(self, results: dict[Signal, Matrix]) -> bool:
         """Whether it is time to ask who owns the pods."""

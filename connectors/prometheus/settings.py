@@ -32,7 +32,7 @@ class PrometheusSettings(ServerSettings):
     """Also for VictoriaMetrics, Thanos, Mimir and managed stores; other types name installed connectors."""
     cluster: str | None = None
     """Cluster name for series that carry none; keeps equal names from several sources apart."""
-    max_series: int = Field(default=50_000, gt=0)
+    max_series: int = Field(default=150_000, gt=0)
     """Most series to read; beyond it the least important signals are left out, and reported."""
     namespaces: list[str] = Field(default_factory=list)
     """Read only these Kubernetes namespaces; empty means all."""

@@ -40,7 +40,7 @@ class Replay:
         if self.now >= self._next_refresh:
             self._next_refresh += service.config.daemon.refresh_interval
             service.collect()
-            service.mend()
+            service.backfill()
             service.tidy()
         service.learn()
         while self._webhooks and self._webhooks[0].time <= self.now:

@@ -60,7 +60,7 @@ class BudgetSettings(Section):
     """Cores that scheduled work may use on average; it runs less often to keep to this. Alerts never wait."""
 
     memory: ByteSize = Field(default=ByteSize(4 * 2**30), ge=2**30)
-    """Memory for the daemon and its two workers; series that do not fit are left out and reported."""
+    """Memory for the daemon and its worker; series that do not fit are left out and reported."""
 
 
 class RetentionSettings(Section):
@@ -109,8 +109,8 @@ class DaemonSettings(Section):
     window: Duration | None = None
     """How much history is held in memory. By default 720 steps, and at least an hour."""
 
-    refresh_interval: Duration = 30
-    """How often new samples are fetched."""
+    refresh_interval: Duration = 15
+    """How often new samples are fetched. If this is longer than the step, most alerts wait for a fetch."""
 
     relearn_interval: Duration = 600
     """How often the causal graph is learned again."""

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
+from connectors.prometheus.catalog import USUAL_DELAY
 from rca_agent.daemon.service import Service
 
 _TICK_SECONDS = 1  # of the jobs that only look whether there is something to do
@@ -21,7 +22,7 @@ class Schedule:
         # By default APScheduler drops a run that is a second late.
         self._timers = BackgroundScheduler(
             timezone=UTC,
-            executors={"default": ThreadPoolExecutor(10)},
+            executors={"default": ThreadPoolExecutor(12)},
             job_defaults={"misfire_grace_time": None},
         )
 
@@ -35,8 +36,7 @@ class Schedule:
         """Takes the intervals from the present settings, and runs every job at once."""
         service, refresh = self._service, self._service.config.daemon.refresh_interval
         jobs: dict[Callable[[], None], float] = {
-            service.collect: refresh,
-            service.mend: refresh,
+            service.backfill: refresh,
             service.poll: refresh,
             service.keep_warm: _TICK_SECONDS,
             service.learn: _TICK_SECONDS,
@@ -45,6 +45,13 @@ class Schedule:
             service.read_traced_calls: _TICK_SECONDS,
             service.tidy: _TIDY_SECONDS,
         }
+        # A row is fetched as soon as the source has it, so that hardly any alert has to wait for that.
+        on_the_step = datetime.fromtimestamp(USUAL_DELAY + 0.05, UTC)
+        self._timers.add_job(
+            service.collect, "interval", seconds=refresh, start_date=on_the_step, id="collect",
+            replace_existing=True,
+        )  # fmt: skip
+        self._timers.add_job(service.collect)
         for job, seconds in jobs.items():
             self._timers.add_job(
                 job, "interval", seconds=seconds, id=job.__name__, replace_existing=True,
@@ -59,6 +66,7 @@ class Schedule:
     def _respond(self) -> None:
         """Alerts have a queue of their own, and wait for no timer."""
         service = self._service
+        service.window.filling.begun.wait(_TICK_SECONDS)  # or this thread would do the filling
         while not self._stopping.is_set():
             service.work_arrived.clear()
             with suppress(Exception):  # the store cannot be read, which the probes report

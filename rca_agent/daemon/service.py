@@ -62,8 +62,8 @@ class Service:
         self.cases = Cases(config.daemon.data_dir / "cases")
         self.jobs, self.metrics = Jobs(clock), Metrics(self.status, clock)
         self.refresher, self._analyzer = Refresher(self.jobs, clock), Analyzer()
-        self.learner = Learner(self.store, self.jobs, clock)
-        window = RollingWindow(sources, config.daemon, clock)
+        self.learner = Learner(self._analyzer.worker, self.store, self.jobs, clock)
+        window = RollingWindow(sources, config.daemon, clock, sources.delay)
         self._traced = TracedCalls(self.jobs, clock)
         self.investigation = Investigation(config, sources, window, self.store, self._analyzer, self._traced)
         self.notifier = Notifier(config.notifications, self.store.database.path)
@@ -176,8 +176,8 @@ class Service:
         """The scheduled refresh, which also looks at the watched series."""
         self.refresher.refresh_if_due(self.window, self.config.daemon, then=self._watch)
 
-    def mend(self) -> None:
-        self.jobs.run("mend", self.window.mend)
+    def backfill(self) -> None:
+        self.jobs.run("mend", self.window.backfill)
 
     def learn(self) -> None:
         self.learner.learn_if_due(self.window, self.config)
@@ -242,8 +242,8 @@ class Service:
     # Start, reload and end
 
     def start(self) -> None:
-        """From now on, heavy work runs in other processes and notifications are sent."""
-        for part in (self._analyzer.worker, self.learner.worker, self.notifier):
+        """From now on, heavy work runs in another process and notifications are sent."""
+        for part in (self._analyzer.worker, self.notifier):
             part.start()
 
     def reload(self, load: Callable[[], Config]) -> None:
@@ -262,7 +262,9 @@ class Service:
             if config.sources != old.config.sources or changed(_SHAPES_WINDOW):
                 sources = self._given_sources or connect(config.sources, self.clock)
                 work = replace(
-                    work, sources=sources, window=RollingWindow(sources, config.daemon, self.clock)
+                    work,
+                    sources=sources,
+                    window=RollingWindow(sources, config.daemon, self.clock, sources.delay),
                 )
             notifier = Notifier(config.notifications, self.store.database.path)
             self.notifier.stop()
@@ -275,5 +277,5 @@ class Service:
         """Work under way is dropped; what is in the queue stays there."""
         self.jobs.quiet = True
         self.store.database.close()
-        for part in (self._analyzer.worker, self.learner.worker, self.notifier):
+        for part in (self._analyzer.worker, self.notifier):
             part.stop()

@@ -36,7 +36,7 @@ def window_on(source):
 def assert_same_as_one_fetch(window, source, clock):
     whole = source.fetch(window.batch.frame.index[0], clock.now, 15)
     assert len(whole.frame) == pytest.approx(120, abs=2)
-    pd.testing.assert_frame_equal(window.batch.frame, whole.frame, check_like=True)
+    pd.testing.assert_frame_equal(window.batch.frame, whole.frame.astype("float32"), check_like=True)
     assert window.batch.context.origins == whole.context.origins
     assert window.batch.context.gaps == ()
 
@@ -72,18 +72,18 @@ def test_samples_that_arrive_late_are_picked_up():
     assert_same_as_one_fetch(window, source, clock)
 
 
-def test_a_partial_answer_is_one_gap_and_is_mended_once_the_source_is_whole():
+def test_a_partial_answer_is_one_gap_and_is_backfilled_once_the_source_is_whole():
     window, clock = window_on(source := Spy())
     for source.partial in (False, True, True, True):
         clock.now += 60
         window.refresh()
         asked = len(source.asked)
-        window.mend()
+        window.backfill()
         assert len(source.asked) == asked
     assert len(window.batch.context.gaps) == len(window.current_gaps) == 1
     source.partial, clock.now = False, clock.now + 60
     window.refresh()
-    window.mend()
+    window.backfill()
     assert_same_as_one_fetch(window, source, clock)
 
 

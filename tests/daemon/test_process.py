@@ -1,28 +1,22 @@
 """The daemon as a process, with a real Prometheus. It includes short runs of benchmarks/daemon_faults.py."""
 
-import os
 import signal
 import subprocess
 import sys
 import time
-from functools import partial
 
-import numpy as np
-import pandas as pd
 import pytest
 import requests
 from typer.testing import CliRunner
 
 from benchmarks import daemon_faults
 from benchmarks.daemon_rig import alert, get, ongoing_history, post, proxy
-from connectors.errors import InputError, RcaError, SourceError
+from connectors.errors import InputError, SourceError
 from lab import servers
 from lab.daemon import daemon
 from lab.process import free_address, wait_for
 from rca_agent.cli import app
-from rca_agent.daemon.errors import Crashed
 from rca_agent.daemon.incident import utc
-from rca_agent.daemon.worker import Worker
 from rca_agent.evaluation.cases import read_cases
 
 
@@ -153,24 +147,3 @@ def test_a_wrong_start_is_one_line(prometheus, tmp_path):
 def test_no_daemon_is_one_message():
     with pytest.raises(SourceError, match="no daemon answers"):
         incidents("--url", free_address())
-
-
-def test_work_that_hangs_dies_or_fails_is_ended_and_the_next_is_done():
-    worker = Worker("learning", niceness=0)
-    worker.start()
-    try:
-        with pytest.raises(RcaError, match=r"took over 0\.2 s"):
-            worker.call(partial(time.sleep, 3600), timeout=0.2)
-        with pytest.raises(Crashed, match="status 9"):
-            worker.call(partial(os._exit, 9), timeout=60)
-        with pytest.raises(RuntimeError, match="ZeroDivisionError"):
-            worker.call(partial(divmod, 1, 0), timeout=60)
-        frame = pd.DataFrame(np.random.default_rng(0).random((700, 300)))
-        for part in (frame, frame.iloc[5:600], frame.iloc[:0]):
-            pd.testing.assert_frame_equal(worker.call(part.copy, timeout=60), part)
-        idle = worker.call(os.getpid, timeout=60)
-        os.kill(idle, signal.SIGKILL)
-        os.waitid(os.P_PID, idle, os.WEXITED | os.WNOWAIT)
-        assert worker.call(os.getppid, timeout=60) == os.getpid()
-    finally:
-        worker.stop()

@@ -10,7 +10,6 @@ from connectors.errors import InputError
 from connectors.protocol import Batch
 from connectors.replay import between
 from connectors.sources import Sources
-from rca_agent.analysis import quiet_history
 from rca_agent.config import Config
 from rca_agent.daemon.alerts import grouping
 from rca_agent.daemon.alerts.triggers import WATCHED_SERIES
@@ -25,7 +24,6 @@ from rca_agent.daemon.incident import Alert, utc
 from rca_agent.daemon.store import Store
 from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.discovery.graph import Edge
-from rca_agent.learning import annotate, log_scaled
 from rca_agent.report.model import Report
 from rca_agent.scheduled import with_unspoilt_graph
 from rca_agent.targets import including, resolve
@@ -81,7 +79,7 @@ class Investigation:
                 "no graph has been learned yet. The status page says what the daemon is waiting for."
             )
         batch = with_past(self.window.batch, self.store, closed_before=None)
-        return annotate(scheduled.graph, log_scaled(quiet_history(batch.frame, batch.context)), edges)
+        return self.analyzer.check_edges(batch, scheduled, edges, self.config)
 
     def _graph_before(self, time: float, question: Question) -> ScheduledGraph | None:
         """One from before the window, or from before a change of settings, is worse than none."""

@@ -9,6 +9,7 @@ from connectors.errors import InputError, SourceError
 from rca_agent.daemon.answers.alert_analysis import AlertAnalysis
 from rca_agent.daemon.answers.answer import Answer
 from rca_agent.daemon.answers.investigation import Investigation
+from rca_agent.daemon.answers.provisional import provisional_answer, without_provisional
 from rca_agent.daemon.errors import Crashed
 from rca_agent.daemon.health.jobs import explain
 from rca_agent.daemon.health.logs import log
@@ -21,7 +22,7 @@ from rca_agent.daemon.store.rows import read_inquiry
 from rca_agent.evaluation.ruling import blamed
 from rca_agent.report.model import Report
 
-_RETRY_SECONDS = 10
+_RETRY_SECONDS, _FILLING_SECONDS = 10, 2
 _MOST_CRASHES = 3  # by then the alert itself is the likely reason
 _STILL_TELLING = 300  # data that ends this long before an alert may already show its fault
 _LATE_DATA_SECONDS = 3600  # how long it is waited for
@@ -30,6 +31,8 @@ _MOST_ASKED_APART = 10  # entities that leave a storm with each of its answers
 _BUSY = 100  # with so many waiting, an answer's inputs are not kept
 _NO_SOURCE = "The source of metrics does not answer. The alert will be analysed once it does."
 _FAILED = "The analysis failed. The incident's page says why."
+_FILLING = "The daemon has just started. The alert will be analysed once it has read enough history."
+_PLACEHOLDERS = [[_NO_SOURCE], [_FAILED], [_FILLING]]
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,11 @@ class Responder:
 
     def respond(self, inquiry: Inquiry) -> None:
         """Whatever happens, the inquiry leaves the head of the queue. Errors are stored, and raised."""
-        has_placeholder = inquiry.report is not None and inquiry.report.notes in ([_NO_SOURCE], [_FAILED])
+        has_placeholder = inquiry.report is not None and inquiry.report.notes in _PLACEHOLDERS
+        unanswered = replace(inquiry, report=None) if has_placeholder else inquiry
         try:
-            self._answer(replace(inquiry, report=None) if has_placeholder else inquiry)
+            if not self._answer_while_filling(unanswered):
+                self._answer(without_provisional(unanswered))
         except Exception as error:
             self._after_failure(inquiry, error)
             raise
@@ -74,6 +79,20 @@ class Responder:
         if (given_up or overdue) and not (inquiry.report or read_inquiry(db, inquiry.id).report):
             queue.add_report(db, inquiry.id, Report("cause_unknown", utc(now), notes=[note]), Finding(), now)
             regroup(db, [inquiry.id], settings.group_within, now)
+
+    def _answer_while_filling(self, inquiry: Inquiry) -> bool:
+        """False if the window is full, or nobody is filling it."""
+        with self.investigation.window.filling.newest_rows() as newest:
+            if newest is None:
+                return False
+            if not inquiry.report and (
+                early := provisional_answer(self.investigation, newest, inquiry, self.clock())
+            ):
+                self._keep([early])
+        with self._database.write() as db:
+            queue.reschedule(db, inquiry, self.clock() + _FILLING_SECONDS, settled=False)
+            self._add_placeholder(db, inquiry, _FILLING, given_up=False)
+        return True
 
     def _answer(self, inquiry: Inquiry) -> None:
         try:

@@ -20,3 +20,8 @@ def with_past(
     return Batch(
         batch.frame, replace(batch.context, scope=dict(scope), edits=edits, interventions=interventions)
     )
+
+
+def without_origins(batch: Batch) -> Batch:
+    """For the worker. The series' queries bear on no result, and take longer to send than their samples."""
+    return Batch(batch.frame, replace(batch.context, origins={}))

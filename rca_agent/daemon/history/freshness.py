@@ -1,5 +1,6 @@
 """Whether a source that answers also has anything to say."""
 
+import numpy as np
 import pandas as pd
 
 from rca_agent.report import words
@@ -22,7 +23,7 @@ class Freshness:
         self, fetched: pd.DataFrame, held_until: float | None, now: float, step: float, span: float
     ) -> None:
         """`fetched` begins with the last rows that were held, so a source that keeps them has some."""
-        counts = fetched.count(axis="columns")
+        counts = pd.Series(np.count_nonzero(~np.isnan(fetched.to_numpy()), axis=1), fetched.index)
         counts = counts[counts > 0]
         known = counts.combine_first(self._reporting)
         self._reporting = known[(known.index > now - span) & (known.index <= now)]

@@ -1,32 +1,26 @@
-"""Learns the scheduled graph, in a process of its own."""
+"""Learns the scheduled graph, in the background of the worker."""
 
-import math
-import os
-import time
 from collections.abc import Callable
 from functools import partial
-
-from threadpoolctl import threadpool_limits
 
 from connectors.context import Context
 from connectors.protocol import Batch
 from rca_agent.config import Config
 from rca_agent.daemon.health.jobs import Jobs
 from rca_agent.daemon.health.logs import log
-from rca_agent.daemon.history.baseline import with_past
+from rca_agent.daemon.history.baseline import with_past, without_origins
 from rca_agent.daemon.history.budget import Throttle
 from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.store import Store
 from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.daemon.worker import Worker
-from rca_agent.executor import make_executor
-from rca_agent.scheduled import MIN_ROWS, learn
-from rca_agent.window.series import forget_names
+from rca_agent.daemon.worker.jobs import learn
+from rca_agent.scheduled import MIN_ROWS
 
 
 class Learner:
-    def __init__(self, store: Store, jobs: Jobs, clock: Callable[[], float]) -> None:
-        self.worker, self.throttle = Worker("learning", niceness=8), Throttle("Learning", clock)
+    def __init__(self, worker: Worker, store: Store, jobs: Jobs, clock: Callable[[], float]) -> None:
+        self._worker, self.throttle = worker, Throttle("Learning", clock)
         self._store, self._jobs, self._clock = store, jobs, clock
 
     def learn_if_due(self, window: RollingWindow, config: Config) -> None:
@@ -43,31 +37,23 @@ class Learner:
             self.throttle.wait(interval)
 
     def _learn(self, window: RollingWindow, config: Config, previous: ScheduledGraph | None) -> None:
-        batch = with_past(window.batch, self._store, closed_before=None)
-        since = previous.data_end.timestamp() if previous else self._clock()
-        told = Context(changes=self._store.changes.between(since - window.span, self._clock()))
-        batch = Batch(batch.frame, config.topology.declared.over(told).over(batch.context))
-        job = partial(_fit, batch, config, previous, self._clock())
-        new, cpu_seconds = self.worker.call(job, config.daemon.work_timeout)
+        series, timeout = window.batch.frame.shape[1], config.daemon.work_timeout
+        new, cpu_seconds = self._worker.call_in_background(self._job(window, config, previous), timeout)
         if new:
             self._store.graphs.add(new, keep_for=window.span)
             self.throttle.spent(cpu_seconds, config.daemon.relearn_interval, config.daemon.budget)
-            log("learned", method=config.analysis.method, series=batch.frame.shape[1], edges=new.edge_count)
+            log("learned", method=config.analysis.method, series=series, edges=new.edge_count)
+
+    def _job(
+        self, window: RollingWindow, config: Config, previous: ScheduledGraph | None
+    ) -> Callable[[], tuple[ScheduledGraph | None, float]]:
+        batch, now = with_past(without_origins(window.batch), self._store, closed_before=None), self._clock()
+        since = previous.data_end.timestamp() if previous else now
+        told = Context(changes=self._store.changes.between(since - window.span, now))
+        batch = Batch(batch.frame, config.topology.declared.over(told).over(batch.context))
+        cpus = config.daemon.budget.cpus
+        return partial(learn, batch, config.analysis, config.cluster, cpus, previous, now)
 
 
 def is_current(scheduled: ScheduledGraph, config: Config) -> bool:
     return scheduled.settings == config.analysis.model_dump_json()
-
-
-def _fit(
-    batch: Batch, config: Config, previous: ScheduledGraph | None, now: float
-) -> tuple[ScheduledGraph | None, float]:
-    """The graph, or None while there is too little quiet history, and the CPU seconds that it took."""
-    started = time.process_time()
-    forget_names()  # of pods that have died since the last fit
-    threads = min(math.ceil(config.daemon.budget.cpus), os.cpu_count() or 1)
-    with threadpool_limits(1):  # the executor's threads are the parallelism
-        executor = make_executor(config.cluster, threads)
-        learned = learn(batch, config.analysis, executor, previous.graph if previous else None)
-    new = ScheduledGraph.of(learned.graph, now, learned.data_end.timestamp()) if learned else None
-    return new, time.process_time() - started

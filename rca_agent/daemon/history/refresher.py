@@ -35,7 +35,7 @@ class Refresher:
         self, window: RollingWindow, settings: DaemonSettings, then: Callable[[], None]
     ) -> None:
         """`then` runs on the fresh window, and counts toward the same budget."""
-        if not self.throttle.is_due():
+        if not self.throttle.is_due() or window.filling.is_under_way:
             return
         started, filling, self._failed = time.process_time(), window.end is None, None
         with suppress(Exception):  # `jobs` has recorded it

@@ -1,0 +1,80 @@
+"""What runs in the worker. Each job imports what it needs, so that the daemon's own process does not."""
+
+import gc
+import math
+import os
+import time
+from collections.abc import Sequence
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+import rca_agent
+from connectors.protocol import Batch
+from rca_agent.config.analysis import AnalysisSettings
+from rca_agent.config.cluster import ClusterSettings
+from rca_agent.daemon.store.graphs import ScheduledGraph
+from rca_agent.discovery.graph import Edge
+from rca_agent.report.model import Report
+from rca_agent.window.series import describe, forget_names
+
+
+def analyze(
+    batch: Batch,
+    target: str | None,
+    at: datetime,
+    scheduled: ScheduledGraph | None,
+    settings: AnalysisSettings,
+) -> Report:
+    graph = scheduled.graph if scheduled else None
+    return rca_agent.analyze(batch.frame, target, at, graph=graph, context=batch.context, settings=settings)
+
+
+def check_edges(batch: Batch, scheduled: ScheduledGraph, edges: Sequence[Edge]) -> list[Edge]:
+    from rca_agent.analysis import quiet_history
+    from rca_agent.learning import annotate, log_scaled
+
+    return annotate(scheduled.graph, log_scaled(quiet_history(batch.frame, batch.context)), edges)
+
+
+def learn(
+    batch: Batch,
+    settings: AnalysisSettings,
+    cluster: ClusterSettings,
+    cpus: float,
+    previous: ScheduledGraph | None,
+    now: float,
+) -> tuple[ScheduledGraph | None, float]:
+    """The graph, or None while there is too little quiet history, and the CPU seconds that it took."""
+    from threadpoolctl import threadpool_limits
+
+    from rca_agent import scheduled
+    from rca_agent.executor import make_executor
+
+    started = time.process_time()
+    with threadpool_limits(1):  # the executor's threads are the parallelism
+        executor = make_executor(cluster, min(math.ceil(cpus), os.cpu_count() or 1))
+        learned = scheduled.learn(batch, settings, executor, previous.graph if previous else None)
+    new = ScheduledGraph.of(learned.graph, now, learned.data_end.timestamp()) if learned else None
+    return new, time.process_time() - started
+
+
+def warm_up(settings: AnalysisSettings) -> None:
+    """One small analysis loads the libraries and the kernels."""
+    values = np.random.default_rng(0).laplace(100, 1, (120, 4)).cumsum(axis=1)
+    values[-10:] *= 2
+    names = ["db_cpu", "db_latency", "api_latency", "web_latency"]
+    rca_agent.analyze(pd.DataFrame(values, np.arange(120) * 15.0, names), names[-1], settings=settings)
+    gc.freeze()  # else each full collection walks through them all
+
+
+def unpack(scheduled: ScheduledGraph) -> None:
+    """Leaves the graph in its cache."""
+    _ = scheduled.graph
+
+
+def renew_names(batch: Batch) -> None:
+    """Drops the names of dead pods from their cache, and fills it with the living."""
+    forget_names()
+    describe(batch.frame.columns, batch.context.series)
