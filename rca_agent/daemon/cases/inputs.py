@@ -54,7 +54,7 @@ def remember(
     settings: AnalysisSettings,
     ruling: Ruling | None = None,
 ) -> bytes:
-    frame, values = batch.frame, batch.frame.to_numpy(float).T
+    frame = batch.frame
     # The other series' queries are large, and come back with the samples.
     origins = {name: origin for name, origin in batch.context.origins.items() if name == target}
     return pack(
@@ -66,8 +66,8 @@ def remember(
             scheduled=scheduled,
             times=frame.index.to_numpy(float).tolist(),
             names=frame.columns.tolist(),
-            empty=np.packbits(np.isnan(values)).tobytes(),
-            last_rows=values[:, -_UNSETTLED_ROWS:].tobytes(),
+            empty=np.packbits(frame.isna().to_numpy().T).tobytes(),
+            last_rows=frame.iloc[-_UNSETTLED_ROWS:].to_numpy(float).T.tobytes(),
             target_values=frame[target].tolist() if target in frame.columns else [],
             ruling=ruling,
         )

@@ -19,7 +19,7 @@ from rca_agent.daemon.store import Store, queue
 from rca_agent.daemon.store.integrity import DamagedFile
 
 # These run only when there is something to do, so no later success need come to clear their error.
-_ON_DEMAND = ("receive", "analyze", "cases")
+_ON_DEMAND = ("receive", "analyze", "cases", "details")
 _ON_DEMAND_SECONDS = 600
 
 
