@@ -42,7 +42,7 @@ sources: []
 #   # Cluster name for series that carry none; keeps equal names from several sources apart.
 #   cluster: null
 #   # Most series to read; beyond it the least important signals are left out, and reported.
-#   max_series: 50000
+#   max_series: 150000
 #   # Read only these Kubernetes namespaces; empty means all.
 #   namespaces: []
 #   # Your own signals, as `name: PromQL`, or with these keys under each name.
@@ -271,8 +271,8 @@ daemon:
   step: null
   # How much history is held in memory. By default 720 steps, and at least an hour.
   window: null
-  # How often new samples are fetched.
-  refresh_interval: 30s
+  # How often new samples are fetched. If this is longer than the step, most alerts wait for a fetch.
+  refresh_interval: 15s
   # How often the causal graph is learned again.
   relearn_interval: 10m
   # A fit or an incident's analysis that takes longer is stopped.
@@ -305,7 +305,7 @@ daemon:
   budget:
     # Cores that scheduled work may use on average; it runs less often to keep to this. Alerts never wait.
     cpus: 1.0
-    # Memory for the daemon and its two workers; series that do not fit are left out and reported.
+    # Memory for the daemon and its worker; series that do not fit are left out and reported.
     memory: 4GiB
   # How much is kept on disk.
   retention:
