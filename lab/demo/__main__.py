@@ -43,15 +43,25 @@ def record() -> None:
     assert alerting and ALERT.items() <= alert.labels.items()
     [target] = alerting.frame.columns
     frame = batch.frame.assign(**{target: alerting.frame[target]})
-    short = frame.map(lambda value: float(f"{value:.5g}"))  # keeps the package small
     origins = batch.context.origins | alerting.context.origins
     context = replace(batch.context, origins={name: Origin(each.query) for name, each in origins.items()})
     shutil.rmtree(RECORDING, ignore_errors=True)
     write_case(
-        RECORDING, Batch(short, context), id="shop", target=target, cause=SERVICE, onset=onset, fault=KIND
+        RECORDING,
+        Batch(_short(frame), context),
+        id="shop",
+        target=target,
+        cause=SERVICE,
+        onset=onset,
+        fault=KIND,
     )
-    terms.to_csv(TERMS, float_format="%.4g")
+    _short(terms).to_csv(TERMS)
     logs.to_csv(LOGS, index=False)
+
+
+def _short(frame: pd.DataFrame) -> pd.DataFrame:
+    """Five digits keep the package small."""
+    return frame.map(lambda value: float(f"{value:.5g}"))
 
 
 def _terms(client: Client, batch: Batch, grid: Grid) -> pd.DataFrame:

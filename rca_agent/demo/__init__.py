@@ -1,15 +1,12 @@
 """An incident recorded from the lab by `python -m lab.demo`, and its replay."""
 
-from dataclasses import replace
-
 from connectors.replay import Replay
 from rca_agent.analysis import analyze
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.config.details import DetailSettings
 from rca_agent.demo.recorded_sources import RECORDING as RECORDING
 from rca_agent.demo.recorded_sources import recorded_finders
-from rca_agent.details.focus import focus_on
-from rca_agent.details.gather import Gatherer
+from rca_agent.details.complete import with_details
 from rca_agent.evaluation.cases import Case, load_case, read_cases
 from rca_agent.report.model import Report
 
@@ -26,5 +23,4 @@ def answer(settings: AnalysisSettings) -> Report:
     case, replay = recorded_incident()
     batch = replay.fetch(case.start, case.at, replay.step())
     report = analyze(batch.frame, case.target, case.at, context=batch.context, settings=settings)
-    *_, details = Gatherer().gather(focus_on(report, DetailSettings().suspects), recorded_finders(), case.at)
-    return replace(report, details=details)
+    return with_details(report, recorded_finders(), DetailSettings().suspects)

@@ -29,6 +29,15 @@ def test_the_recorded_cause_is_first(method):
     assert "learned" in [link.basis for link in first.links]
 
 
+def test_the_part_and_the_log_pattern_are_found_in_the_recording():
+    details = demo.answer(AnalysisSettings()).details
+    [part] = details.parts
+    assert (part.entity, part.labels) == (CASE.cause, {"method": "POST", "handler": "/entries"})
+    [pattern] = details.logs[0].comparison.patterns  # the usual access lines are not among them
+    assert pattern.is_new and "entries_by_account is missing" in pattern.template
+    assert pattern.first_time == pytest.approx(CASE.onset, abs=3)
+
+
 def test_the_command_prints_the_cause_first_and_writes_the_page(tmp_path):
     result = subprocess.run(COMMAND, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert result.stdout.startswith(CASE.cause)
@@ -50,6 +59,8 @@ def test_serve_shows_the_incident_and_leaves_only_the_page_behind(tmp_path):
         [incident] = requests.get(f"{server.url}/api/v1/incidents", timeout=30).json()["incidents"]
         assert incident["report"]["causes"][0]["entity"] == CASE.cause
         assert incident["report"]["target"] == CASE.target
+        page = requests.get(f"{server.url}/incidents/1", timeout=30).text
+        assert "Only POST /entries" in page and "entries_by_account is missing" in page
         assert CASE.cause in requests.get(server.url, timeout=30).text
         wait_for(lambda: requests.get(f"{server.url}/api/v1/graph", timeout=30).ok, "the graph")
     assert server.process.returncode == 0
