@@ -47,9 +47,10 @@ def find_logs(focus: Focus, compare: Callable[[Subject, Period, Period], LogComp
 
 
 def _find_operations(focus: Focus, settings: TraceSettings) -> Iterator[OperationComparison]:
+    incident = focus.onset, max(focus.end, focus.onset + 1)  # earlier traces would dilute the means
     for suspect in focus.suspects:
         if not _subject(suspect).is_node:
-            yield compare_operations(settings, suspect.entity, focus.quiet, focus.incident, suspect.callers)
+            yield compare_operations(settings, suspect.entity, focus.quiet, incident, suspect.callers)
 
 
 def _subject(suspect: Suspect) -> Subject:

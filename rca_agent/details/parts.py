@@ -25,10 +25,11 @@ _NEARLY_ALL = 0.95
 _CONTRAST = 4  # times as much as the rest, for its size, a part must have changed
 _LEAST_REST = 0.02  # of the requests; with less there is nothing to compare a part with
 _CHANCE = 0.01  # that a few failures fall on one part by luck
-_LEAST_SLOWDOWN = 0.1  # of the mean, which may hardly move when a quantile does
+_LEAST_MOVE = 0.1  # of the usual level; a mean may hardly move when a quantile does
 _MOST_LABELS, _MOST_SERIES = 3, 3
 _REQUEST_KINDS = ("errors", "latency", "success", "traffic")
 _MEANINGLESS = re.compile("__name__|le|quantile|cpu|id|uid|image|.*replica")
+_SUCCESS = re.compile(r"[23]..|ok|success|none|status_code_(ok|unset)|-", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class _Search:
     def _shows_the_move(self) -> bool:
         if self._usual is None or self._change * (-1 if self._evidence.movement == "fell" else 1) <= 0:
             return False
-        least = _LEAST_SLOWDOWN if self._evidence.kind == "latency" else 0
+        least = _LEAST_MOVE if self._evidence.kind == "latency" else 0
         return abs(self._change) > least * self._expected(self._all, self._usual)
 
     def _dominant(self, label: str, chosen: Mapping[str, str]) -> str:
@@ -108,6 +109,8 @@ class _Search:
         for value, gain in zip(values[rows], excess[rows] / self._change, strict=True):
             gains[value] += gain
         for value in sorted(filter(None, gains), key=lambda value: -gains[value])[:5]:
+            if role_of(label) == "status" and _SUCCESS.fullmatch(value):
+                continue  # that only the requests that succeed are slow points nowhere
             part, rest = rows & (values == value), rows & (values != value)
             if self._stands_out(part, rest, usual, self._is_outcome(label)):
                 return value
@@ -122,6 +125,8 @@ class _Search:
             expected = self._expected(part, usual), self._expected(rest, usual)
             share, other = self._share(part, usual), self._share(rest, usual)
             sizes = [] if self._counts_failures else [(abs(expected[0]), abs(expected[1]))]
+            if sizes and abs(share * self._change) < _LEAST_MOVE * sizes[0][0]:
+                return False
             comparable = bool((self._lasting & rest).any())
             if self._is_ratio:
                 sizes.append((self._requests[part].sum(), self._requests[rest].sum()))
@@ -180,6 +185,8 @@ class _Search:
         rows, among, evidence = self._rows(chosen), self._rows(of_traffic), self._evidence
         usual = self._level(rows, self._before, self._requests_before, among)
         current = self._level(rows, self._during, self._requests, among) or 0.0
+        if self._counts_failures and evidence.unit == "ratio":
+            current = min(current, 1 / self._terms.scale)  # a new counter's first failures may count twice
         share = self._share(rows, self._usual) if chosen == of_traffic else self._failure_share(rows, among)
         traffic = (
             self._requests[among].sum() / self._requests.sum() if self._is_ratio and of_traffic else None

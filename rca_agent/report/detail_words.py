@@ -94,7 +94,10 @@ def trace_remarks(traces: OperationComparison) -> Sequence[str]:
 def example_links(change: OperationChange) -> list[tuple[str, str | None]]:
     """Each example trace, with its address if it has one."""
     return [
-        (f"{one.id[:32]} ({words.quantity(one.seconds, 'seconds')})", words.web_address(one.url))
+        (
+            f"{one.id[-7:] if one.url else one.id} ({words.quantity(one.seconds, 'seconds')})",
+            words.web_address(one.url),
+        )
         for one in change.examples
     ]
 

@@ -2,22 +2,23 @@
 
 import threading
 import tracemalloc
-from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
 
 from benchmarks.daemon_rig import alert
 from connectors.errors import SourceError
-from connectors.logs.model import LogComparison
+from connectors.logs.model import LogComparison, LogEntry
 from lab import standin
-from lab.process import free_address
+from lab.process import free_address, wait_for
 from rca_agent.config import Config
 from rca_agent.daemon.ui.pages import progress
 from rca_agent.details.gather import Gatherer
 from rca_agent.report.details import Logs
 from tests.daemon.conftest import Rig
 from tests.daemon.shop import Night
+from tests.logs.loki_standin import Loki
+from tests.logs.test_loki import a_million_lines
 
 
 class LogStore:
@@ -143,30 +144,66 @@ def test_findings_on_a_former_suspect_are_not_shown_under_the_next(night):
     assert details(night).logs == []
 
 
-@pytest.mark.parametrize("kinds", [("loki", "jaeger"), ("opensearch", "tempo")], ids="-".join)
-@pytest.mark.parametrize(
-    "misbehave", [None, standin.hanging, standin.endless], ids=["down", "hanging", "endless"]
-)
-def test_with_broken_stores_the_answer_comes_first_and_the_page_says_what_is_missing(night, kinds, misbehave):
-    asked, service = [], night.rig.service
-    with ExitStack() as running:
-        url = f"http://{free_address()}"
-        if misbehave:
-            url = running.enter_context(
-                standin.serve(lambda request: asked.append(request) or misbehave(request))
-            )
-        stores = {
-            name: {"type": kind, "url": url, "timeout": 0.5}
-            for name, kind in zip(("logs", "traces"), kinds, strict=True)
-        }
-        service.reload(lambda: Config(daemon=service.config.daemon, **stores))
+def test_an_alert_is_answered_while_the_job_waits_for_a_source(night):
+    stuck, asked, release = LogStore(), threading.Event(), threading.Event()
+    stuck.before_answering = lambda: (asked.set(), release.wait(60))
+    job = threading.Thread(target=reading(night, {"logs": stuck}).add_details)
+    night.fire("HighLatency", "web")
+    job.start()
+    assert asked.wait(60)
+    night.fault("auth", "cpu", 100)
+    night.until(160).fire("HighLatency", "auth")
+    assert night.causes() == ["db", "auth"] and job.is_alive()
+    assert "Still reading the logs." in night.rig.client().get("/incidents/1").text
+    release.set()
+    job.join()
+
+
+def configure(night, url, timeout, **kinds):
+    service = night.rig.service
+    stores = {name: {"type": kind, "url": url, "timeout": timeout} for name, kind in kinds.items()}
+    service.reload(lambda: Config(daemon=service.config.daemon, **stores))
+
+
+def page_after_the_job(night):
+    """The job must keep to a bounded memory."""
+    tracemalloc.start()
+    night.rig.service.add_details()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6
+    return night.rig.client().get("/incidents/1").text
+
+
+@pytest.mark.parametrize(("logs", "traces"), [("loki", "jaeger"), ("opensearch", "tempo")])
+@pytest.mark.parametrize("misbehave", [None, standin.hanging, standin.endless])
+def test_with_broken_stores_the_answer_comes_first_and_the_pages_say_so(night, logs, traces, misbehave):
+    asked = []
+    with standin.serve(lambda request: asked.append(request) or misbehave(request)) as url:
+        configure(night, url if misbehave else free_address(), 0.5, logs=logs, traces=traces)
         night.fire("HighLatency", "web")
         assert (night.causes(), asked) == (["db"], [])
-        tracemalloc.start()
-        service.add_details()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        page = night.rig.client().get("/incidents/1").text
-    assert peak < 150e6
+        page, client = page_after_the_job(night), night.rig.client()
+        wait_for(lambda: client.get("/status").text.count("cannot be read") == 2, "the status page")
     assert "Could not read the logs" in page and "Could not read the traces" in page
     assert "<em>db</em> is the likely cause" in page
+
+
+@pytest.mark.parametrize("floods", [False, True])
+def test_the_page_shows_a_stores_new_line_or_that_it_sent_a_million(night, floods):
+    lines = [LogEntry(night.zero - time, "INFO served") for time in range(1200, 0, -5)]
+    lines += [
+        LogEntry(night.zero - time, f"ERROR <b>disk</b> full, password=hunter{time}") for time in range(50)
+    ]
+    loki = Loki(({"service_name": "db", "namespace": "shop"}, lines))
+
+    def answer(request):
+        return (a_million_lines if floods and request.path.endswith("range") else loki)(request)
+
+    with standin.serve(answer) as url:
+        configure(night, url, 30, logs="loki")
+        night.fire("HighLatency", "web")
+        page, client = page_after_the_job(night), night.rig.client()
+        wait_for(lambda: f"Logs: {url}" in client.get("/status").text, "the status page")
+    assert ("Could not read the logs" if floods else "ERROR &lt;b&gt;disk&lt;/b&gt; full") in page
+    assert "hunter" not in page + client.get("/api/v1/incidents/1").text and "INFO served" not in page

@@ -54,6 +54,10 @@ def shop():
     service("rare", behave=where({"failing": stepped(0, 0.0002)}, handler="/cart"))
     lives = [np.where((TODAY < END - 500) == is_old, 9, np.nan) for is_old in (True, False)]
     service("rolled", behave=lambda number, **_: {"rate": lives[number], "seconds": SLOW})
+    for code, seconds in (("200", SLOW), ("404", 0.01)):
+        history.counter("http_request_duration_seconds_count", 10, code=code, job="quick-refusals")
+        history.counter("http_request_duration_seconds_sum", 10 * seconds, code=code, job="quick-refusals")
+    service("steady", behave=where({"rate": stepped(30, 31.5)}, handler="/cart"))
     service("codes", behave=where({"failing": stepped(0.01, 0.01)}))
     for name in [name for name in history if 'job="codes"' in name and 'code="500"' in name]:
         history[name.replace('"500"', '"503"')] = list(
@@ -63,6 +67,12 @@ def shop():
         for database, times in zip(("orders", "users", "mail"), growth, strict=True):
             history.gauge(
                 "pg_locks_count", stepped(4, 4 * times), datname=database, job=job, instance=f"{job}:9187"
+            )
+    for pod, grows in (("leaky-5d8f7c9b6d-bbbbb", 3), ("leaky-5d8f7c9b6d-ccccc", 1), ("leaky-db-0", 9)):
+        for container in ("app", "proxy"):
+            size = stepped(1e8, 1e8 * (grows if container == "app" else 1))
+            history.gauge(
+                "container_memory_working_set_bytes", size, namespace="a", pod=pod, container=container
             )
     return history
 
@@ -97,6 +107,7 @@ def parts(source, *about):
         (("latency_seconds", "odd"), f"Only GET {ODD}"),
         (("requests_per_second", "surge"), "Only POST /pay"),
         (("requests_per_second", "drop", "fell"), "Only GET /cart"),
+        (("memory_bytes", "leaky"), "Only pod leaky-5d8f7c9b6d-bbbbb with container=app"),
         (("locks", "locked"), "Only database orders"),
     ],
 )
@@ -126,6 +137,8 @@ def test_the_figures_are_the_parts_own(source):
         ("latency_seconds", "mix"),  # no route is slower, but a slow one is asked more
         ("error_ratio", "rare"),  # two failures on the busiest route
         ("latency_seconds", "rolled"),  # the new version has all the traffic
+        ("latency_seconds", "quick-refusals"),
+        ("requests_per_second", "steady"),
         ("locks", "crowded"),
     ],
     ids=lambda about: " ".join(about),

@@ -1,7 +1,7 @@
 """What the sources hold, for the status page. A survey costs a few refreshes, so it is kept."""
 
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -14,7 +14,7 @@ _KEEP_FAILURE_SECONDS = 2
 
 @dataclass(frozen=True)
 class _Taken(Generic[T]):
-    condition: Hashable
+    condition: object
     at: float
     survey: Future[T]
 
@@ -25,7 +25,7 @@ class SurveyCache(Generic[T]):
         self._thread = ThreadPoolExecutor(1)
         self._last: _Taken[T] | None = None
 
-    def get(self, take: Callable[[], T], condition: Hashable) -> T | None:
+    def get(self, take: Callable[[], T], condition: object) -> T | None:
         """None until there is one from the sources' present `condition`, so that none contradicts it."""
         last = self._last
         if last is None or (last.survey.done() and (last.condition != condition or self._is_old(last))):

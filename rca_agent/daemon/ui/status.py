@@ -22,7 +22,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
     def status() -> Response:
         status, config, sources = service.status(), service.config, service.investigation.sources
         survey = surveys.get(sources.survey, condition=(sources, tuple(status.problems)))
-        stores = checks.get(partial(check_stores, config), condition=id(config))
+        stores = checks.get(partial(check_stores, config), condition=(config.logs, config.traces))
         return pages.render(
             "status.html",
             status=status,
