@@ -47,6 +47,14 @@ def _write_long(frame: pd.DataFrame, path: Path) -> None:
     long[["time", "name", "labels", "value"]].to_csv(path, index=False)
 
 
+def _write_by_service(frame: pd.DataFrame, path: Path) -> None:
+    """With dates, and with a row for each time and service."""
+    parsed = [(metric, labels["service"]) for metric, labels in map(parse_series, frame.columns)]
+    table = frame.set_axis(pd.MultiIndex.from_tuples(parsed, names=[None, "service"]), axis="columns")
+    table.index = pd.to_datetime(table.index, unit="s")
+    table.stack("service", future_stack=True).to_csv(path)
+
+
 def _write_json(frame: pd.DataFrame, path: Path) -> None:
     result = []
     for name in frame.columns:
@@ -70,6 +78,10 @@ FORMS: dict[str, tuple[Callable[[pd.DataFrame, Path], object], Callable[[Path], 
     "a long CSV": (
         _write_long,
         lambda path: pd.read_csv(path).pivot(index="time", columns=["name", "labels"], values="value"),
+    ),
+    "a long CSV with a column for each metric": (
+        _write_by_service,
+        lambda path: pd.read_csv(path, parse_dates=["time"]).pivot(index="time", columns="service"),
     ),
     "query_range JSON": (_write_json, _read_json),
 }

@@ -10,7 +10,7 @@ from connectors.errors import SourceError
 from connectors.traces.spans import Interval, Trace
 from connectors.traces.store import TraceStore
 
-MAX_SPANS = 200_000  # bounds the work on one sample, which the size of the replies alone does not
+MAX_SPANS = 100_000  # bounds the work on one sample, which the size of the replies alone does not
 _SLICES = 4
 
 
