@@ -8,14 +8,14 @@ from collections.abc import Callable
 from ipaddress import ip_address
 
 _SECRET_NAME = (
-    r"pass(?:word|wd|phrase|code)?|pwd|secret|token|credentials?|signature|sig|otp|pin|cvv|cvc|dsn|jwt"
+    r"pass(?:words?|wd|phrase|code)?|pwd|secrets?|token|credentials?|signature|sig|otp|pin|cvv|cvc|dsn|jwt"
     r"|(?:api|access|secret|private|account|license|encryption|signing|master|auth|app)[_ -]?key(?:_?id)?"
-    r"|auth|sess(?:ion)?(?:[_.-]?(?:id|key))?|sid"
+    r"|auth|sess(?:ion)?(?:[_.-]?(?:id|key))?|sid|(?<=[?&])(?:key|code)"
 )
 _PERSONAL_NAME = (
     r"(?:first|last|full|given|family|sur|user|customer|holder)[_.-]?name|(?:phone|mobile)(?:[_-]?n(?:umber|o))?"
     r"|(?:card|account|passport)[_-]?n(?:umber|o)|ssn|iban|dob|date[_-]?of[_-]?birth|birth[_-]?(?:date|day)"
-    r"|(?:street|home|billing|shipping|postal)[_-]?address|street|e-?mail"
+    r"|(?:street|home|billing|shipping|postal)[_-]?address|street|e-?mail|credit[_-]?card"
 )
 # Quoted, also within another JSON string; a list or a mapping; or up to the next separator.
 _VALUE = (
@@ -29,6 +29,7 @@ _NAME_START = (
 )
 _TOKENS = (
     r"eyJ[\w-]{6,}+\.[\w.-]++",  # JSON Web Token
+    r"\$(?:2[aby]|argon2\w{0,2}|[56y])\$[\w$./+=,]{20,}+",  # a password's hash
     r"(?:AKIA|ASIA)[A-Z0-9]{16}",
     r"(?:gh[pousr]_|github_pat_|glpat-|glsa_|glc_|xox[a-z]-|xapp-|npm_|pypi-|hf_|hvs\.|whsec_)[\w-]{10,}+",
     r"(?:[sr]k_(?:live|test)_|sk-|AIza|ya29\.|SG\.)[\w.-]{16,}+",
@@ -36,13 +37,13 @@ _TOKENS = (
 # Words that follow "token:" or "auth:" in an error message, and are the very thing that a reader needs.
 _PROSE = re.compile(
     r"(?:invalid|expired|failed|error|missing|cannot|could|unable|not|no|context|connection|dial|timeout"
-    r"|unauthorized|denied|null|none|nil|true|false):?",
+    r"|signature|closed|unauthorized|denied|null|none|nil|true|false):?",
     re.IGNORECASE,
 )
 
 
-def _assignment(names: str) -> re.Pattern[str]:
-    return re.compile(rf"({_NAME_START}(?:{names}){_ASSIGNS})(?!<\w+>)({_VALUE})", re.IGNORECASE)
+def _assignment(names: str) -> str:
+    return rf"(?i)({_NAME_START}(?:{names}){_ASSIGNS})(?!<\w+>)({_VALUE})"
 
 
 def _value_as(word: str) -> Callable[[re.Match[str]], str]:
@@ -78,61 +79,52 @@ def _random_key(match: re.Match[str]) -> str:
     return "<secret>" if mixed and has_digit_or_no_words and changes * 5 >= len(match[0]) else match[0]
 
 
-_RULES: tuple[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]], ...] = (
-    (
-        re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z -]{0,50}|\Z)", re.DOTALL),
-        "<secret>",
+_KEEP_NAME = r"\1<secret>"
+# In order: an earlier form may contain a later one, as a URL's password and host look like an email address.
+_FORMS: dict[str, tuple[str, str | Callable[[re.Match[str]], str]]] = {
+    "private key": (r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z -]{0,50}|\Z)", "<secret>"),
+    "password in a URL": (r"(://)[^\s/:@\"']{0,200}:(?!\d{1,5}/)[^\s\"']{1,200}(?=@)", _KEEP_NAME),
+    "token in a URL": (r"(://)[^\s/:@\"'<]{1,200}(?=@)", _KEEP_NAME),
+    "address for Go's MySQL driver": (r"(?<![\w.-])[\w.-]{1,64}:\S{1,200}(?=@(?:tcp|unix)\()", "<secret>"),
+    "webhook": (r"(hooks\.slack\.com/\w+/|/api/webhooks/|api\.telegram\.org/bot)[\w/:-]+", _KEEP_NAME),
+    "header": (
+        rf"""(?i)((?:authorization|cookie){_ASSIGNS}\[?(?:\\*+["'])?)(?:[^"'\n\\]|(?<==)\\?"[^"\n]*+")++""",
+        _KEEP_NAME,
     ),
-    (re.compile(r"(://)[^\s/:@\"']{0,200}:(?!\d{1,5}/)[^\s\"']{1,200}@"), r"\1<secret>@"),
-    (re.compile(r"(://)[^\s/:@\"'<]{1,200}@"), r"\1<secret>@"),
-    (re.compile(r"(?<![\w.-])[\w.-]{1,64}:\S{1,200}@(?=(?:tcp|unix)\()"), "<secret>@"),  # Go's MySQL driver
-    (re.compile(r"(hooks\.slack\.com/\w+/|/api/webhooks/|api\.telegram\.org/bot)[\w/:-]+"), r"\1<secret>"),
-    (
-        re.compile(
-            rf"""((?:authorization|cookie){_ASSIGNS}\[?(?:\\*+["'])?)(?:[^"'\n\\]|(?<==)\\?"[^"\n]*+")++""",
-            re.I,
-        ),
-        r"\1<secret>",
+    "header's value": (
+        r"\b((?:[Bb]earer|Basic) )(?![A-Z]?[a-z]{1,15}\b(?![.=+/-]\w))[\w.~+/=-]{8,}",
+        _KEEP_NAME,
     ),
-    (re.compile(r"\b((?:[Bb]earer|Basic) )(?![A-Z]?[a-z]+\b(?![.=+/-]\w))[\w.~+/=-]{8,}"), r"\1<secret>"),
-    (re.compile(rf"(?:(?<![\w-])|(?<=\\[nt]))(?:{'|'.join(_TOKENS)})"), "<secret>"),
-    (_assignment(_SECRET_NAME), _value_as("<secret>")),
-    (
-        re.compile(
-            rf"""(--[\w-]{{0,30}}(?:password|token|secret|api-key) """
-            rf"""|(?:password|identified by) (?=['"]))({_VALUE})""",
-            re.I,
-        ),
+    "word with a digit, in a sentence": (
+        r"(?i)\b((?:password|token|api[ _-]?key) (?:is )?['\"]?)(?=[^\s\d]{0,99}\d)[^\s'\"]{6,}",
+        _KEEP_NAME,
+    ),
+    "curl's user": (r"( (?:-u|--user) )[^\s:]{1,64}:\S+", _KEEP_NAME),
+    "token with a known prefix": (rf"(?:(?<![\w-])|(?<=\\[nt]))(?:{'|'.join(_TOKENS)})", "<secret>"),
+    "named secret": (
+        _assignment(rf"(?:{_SECRET_NAME})(?:[_-]?(?:hash|value|pem|confirmation))?"),
         _value_as("<secret>"),
     ),
-    (re.compile(r"(<[\w:]{0,30}(?:password|secret|token|apikey)>)[^<\n]{1,500}(?=</)", re.I), r"\1<secret>"),
-    (
-        re.compile(
-            r"(?<![\w.%+-])[\w.%+-]{1,64}(?:@|%40)(?:[\w-]{1,63}\.){1,8}(?!service\b)[A-Za-z]{2,24}\b"
-        ),
+    "option": (rf"(?i)(--[\w-]{{0,30}}(?:password|token|secret|api-key) )({_VALUE})", _value_as("<secret>")),
+    "SQL": (rf"""(?i)((?:password|identified by) (?=['"]))({_VALUE})""", _value_as("<secret>")),
+    "XML": (r"(?i)(<[\w:]{0,30}(?:password|secret|token|apikey)>)[^<\n]{1,500}(?=</)", _KEEP_NAME),
+    "email address": (
+        r"(?<![\w.%+-])[\w.%+-]{1,64}(?:@|%40)(?:[\w-]{1,63}\.){1,8}(?!service\b)[A-Za-z]{2,24}\b",
         "<email>",
     ),
-    (_assignment(_PERSONAL_NAME), _value_as("<personal>")),
-    (re.compile(r"(?<![\w.-])[2-6]\d{3}(?:\d{9,15}|([ -])\d{4,6}\1\d{4,5}(?:\1\d{4})?)(?![\w-])"), _card),
-    (re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4})(?: ?\d{4}){2,6}(?: ?[A-Z0-9]{1,3})?\b"), "<iban>"),
-    (re.compile(r"(?<![\w-])\d{3}-\d\d-\d{4}(?![\w-])"), "<ssn>"),
-    (
-        re.compile(
-            r"(?<![\w+])\+[1-9](?:[ ()-]{0,2}\d){7,14}\b|(?<![\w-])(?:\(\d{3}\) ?|\d{3}-)\d{3}-\d{4}(?![\w-])"
-        ),
-        "<phone>",
-    ),
-    (
-        re.compile(
-            r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\w)|(?<![\w:])[23][0-9a-fA-F]{3}(?::[0-9a-fA-F]{0,4}){2,7}(?![\w:])"
-        ),
-        _public_address,
-    ),
-    (re.compile(r"(?<![\w+/-])[\w+/-]{32,}+={0,2}"), _random_key),
-)
+    "named personal data": (_assignment(_PERSONAL_NAME), _value_as("<personal>")),
+    "payment card": (r"(?<![\w.-])[2-6]\d{3}(?:\d{9,15}|([ -])\d{4,6}\1\d{4,5}(?:\1\d{4})?)(?![\w-])", _card),
+    "bank account": (r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4})(?: ?\d{4}){2,6}(?: ?[A-Z0-9]{1,3})?\b", "<iban>"),
+    "US social security number": (r"(?<![\w-])\d{3}-\d\d-\d{4}(?![\w-])", "<ssn>"),
+    "international phone number": (r"(?<![\w+])\+[1-9](?:[ ()-]{0,2}\d){7,14}\b", "<phone>"),
+    "US phone number": (r"(?<![\w-])(?:\(\d{3}\) ?|\d{3}-)\d{3}-\d{4}(?![\w-])", "<phone>"),
+    "IPv4": (r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\w)", _public_address),
+    "IPv6": (r"(?i)(?<![\w:])[23][0-9a-f]{3}(?::[0-9a-f]{0,4}){2,7}(?![\w:])", _public_address),
+    "random key": (r"(?<![\w+/-])[\w+/-]{32,}+={0,2}", _random_key),
+}
 
 
 def mask(text: str) -> str:
-    for form, replacement in _RULES:
-        text = form.sub(replacement, text)
+    for form, replacement in _FORMS.values():
+        text = re.sub(form, replacement, text)
     return text

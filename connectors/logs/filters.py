@@ -8,10 +8,10 @@ from connectors.logs.mining import Cluster
 
 Phrases = tuple[str, ...]  # a line matches if it has them all; they are in the order of the line
 
-_MOST_PHRASES, _MOST_EXCLUSIONS = 10, 8
-# What a search index keeps together as one word. JSON may escape any other character.
+_MOST_PHRASES, _MOST_EXCLUSIONS = 10, 4
+# What a search index keeps together as one word.
 _TOKEN = re.compile(r"[\w.:'<>*]+")
-_PLAIN_WORD = re.compile(r"[A-Za-z][\w.:]{0,79}|[1-5]\d\d", re.ASCII)
+_PLAIN_WORD = re.compile(r"[^\W\d_][\w.:]{0,79}|[1-5][0-9][0-9]")
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ def _runs(template: str) -> list[str]:
         word = token[0].rstrip(".:")
         if not _PLAIN_WORD.fullmatch(word):
             continue
-        if runs and template[end : token.start()] == " " and len(runs[-1]) < 60 and not word.isdigit():
+        follows = runs and template[end : token.start()] == " " and len(runs[-1]) < 60
+        if follows and not word.isdigit() and not runs[-1].isdigit():
             runs[-1] += f" {word}"
         else:
             runs.append(word)

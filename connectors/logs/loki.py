@@ -51,6 +51,8 @@ class _Answer(msgspec.Struct, Generic[T]):
 
 
 class Loki(Store):
+    longest_query = 3000  # once encoded, it must fit the 8 kB that proxies allow a URL
+
     def __init__(self, settings: LogSettings, budget: Budget) -> None:
         super().__init__(settings, "Loki", budget)
 

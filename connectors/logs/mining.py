@@ -19,10 +19,10 @@ _MOST_ALTERNATIVES = 5  # different words in one place that still make different
 _MOST_REASONS, _LINES_PER_REASON = 30, 10  # the same for warnings and errors whose words each recur
 _KEPT_CHARACTERS = 16_384
 _VALUE = (
-    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[a-f]{8,}\b|(?![a-zA-Z]{3,}\d\b)[a-zA-Z]*+\d[^\W_]*+"
+    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[a-f]{8,}\b|(?![a-zA-Z]{3,}\d\b)[a-zA-Z]*+\d[a-zA-Z\dµ]*+"
     r"|(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|AM|PM)\b"
 )
-_VARIABLE = re.compile(rf"(?<![^\W_])[-+]?(?:{_VALUE})(?:[-+.,:/]{{1,2}}(?:{_VALUE}))*+")
+_VARIABLE = re.compile(rf"(?<![a-zA-Z\d])[-+]?(?:{_VALUE})(?:[-+.,:/]{{1,2}}(?:{_VALUE}))*+")
 _LEADING_TIME = re.compile(r"\A(?:\[?<\*>\]? +|UTC )+(?=\S)")
 _WILDCARDS = re.compile(r"<\*>(?: <\*>)+")
 

@@ -86,13 +86,15 @@ class _Found(msgspec.Struct):
 
 
 class OpenSearch(Store):
+    longest_query = 15_000  # keeps it under Lucene's 1,024 clauses
+
     def __init__(self, settings: LogSettings, budget: Budget) -> None:
         super().__init__(settings, "OpenSearch" if settings.type == "opensearch" else "Elasticsearch", budget)
         self._index = "/" + quote(settings.index, safe="*,:")
         self._content = (*filter(None, [settings.message_field]), *_CONTENT_FIELDS)
 
     def check(self, period: Period) -> str:
-        if not (known := [field for field in self.fields(Subject("")) if self._exact(field)]):
+        if not (known := [field for field in self.fields(Subject("")) if self._is_keyword(field)]):
             return "answers, but none of its keyword fields is known to name a service; set entity_fields"
         return (
             f"answers with {self.count('*', period):,} recent lines, and names services by {', '.join(known)}"
@@ -102,17 +104,16 @@ class OpenSearch(Store):
         return self.settings.entity_fields or (_NODE_FIELDS if subject.is_node else _SERVICE_FIELDS)
 
     def selector(self, subject: Subject, period: Period) -> str | None:
-        scope = [self._equals(field, value) for field, value in self.settings.match.items()]
-        for field in filter(self._exact, _NAMESPACE_FIELDS if subject.namespace else ()):
-            elsewhere = f"_exists_:{_escape(field)} AND NOT {self._equals(field, subject.namespace or '')}"
-            scope.append(f"NOT ({elsewhere})")
-        for field in self.fields(subject):
-            if names := self._exact(field):
-                spelling = spelling_in(field, subject.name)
-                value = _phrase(subject.name) if spelling.is_plain else _regex(spelling.regex(_escape_regex))
-                selector = " AND ".join([_in_any(names, value), *scope])
-                if self.count(selector, period):
-                    return selector
+        scope = [self._equals(field, _phrase(value)) for field, value in self.settings.match.items()]
+        for field in filter(self._is_keyword, _NAMESPACE_FIELDS if subject.namespace else ()):
+            own = self._equals(field, _phrase(subject.namespace or ""))
+            scope.append(f"NOT (_exists_:{_escape(field)} AND NOT {own})")
+        for field in filter(self._is_keyword, self.fields(subject)):
+            spelling = spelling_in(field, subject.name)
+            name = _phrase(subject.name) if spelling.is_plain else _regex(spelling.regex(_escape_regex))
+            selector = " AND ".join([self._equals(field, name), *scope])
+            if self.count(selector, period):
+                return selector
         return None
 
     def query(self, selector: str, lines: Filter) -> str:
@@ -209,13 +210,19 @@ class OpenSearch(Store):
             )
         return fields
 
-    def _exact(self, field: str) -> list[str]:
-        """Where its whole value can be matched. In a text field, `cart` would also find `cart-db`."""
-        types = {name: self._types.get(name, set()) for name in (field, f"{field}.keyword")}
-        return [name for name, kinds in types.items() if kinds & _KEYWORDS and "text" not in kinds]
+    def _is_keyword(self, field: str) -> bool:
+        """In a text field alone, `cart` would also find `cart-db`."""
+        return any(self._types.get(name, set()) & _KEYWORDS for name in (field, f"{field}.keyword"))
 
     def _equals(self, field: str, value: str) -> str:
-        return _in_any(self._exact(field) or [field], _phrase(value))
+        """`value` is in the query's syntax."""
+        name = _escape(field)
+        if f"{field}.keyword" not in self._types:
+            return f"{name}:{value}"
+        if not self._types.get(field, set()) & _KEYWORDS:
+            return f"{name}.keyword:{value}"
+        # It is a keyword in some indices, and text with a keyword under it in others.
+        return f"({name}.keyword:{value} OR ({name}:{value} AND NOT _exists_:{name}.keyword))"
 
 
 def _in_any(fields: Sequence[str], value: str) -> str:

@@ -32,7 +32,7 @@ DETAIL_FIELDS = (
 ERROR_WORDS = (
     "error", "exception", "fatal", "panic", "critical", "severe", "failed", "failure", "refused", "denied",
     "timeout", "timed out", "unavailable", "unreachable", "cannot", "could not", "unable", "killed",
-    "deadlock", "out of memory", "no space", "segfault",
+    "deadlock", "out of memory", "no space", "segfault", "panicked",
 )  # fmt: skip
 
 _LONGEST_LINE, _LONGEST_MESSAGE = 65_536, 600  # characters that are looked at
@@ -51,9 +51,11 @@ _STATED_LEVEL = re.compile(
 )
 # Not `errors=0` or `timeout=30s`.
 _SOUNDS_BAD = re.compile(rf"(?:{'|'.join(ERROR_WORDS)})\b(?![=:] ?(?:\d|<?nil|null|none|false))")
+# An HTTP status: after the protocol, its name, HAProxy's timers, Gin's time, or a method and a path.
 STATUS = re.compile(
-    r"""(?:HTTP/[\d.]{1,3}"? |(?i:status|code)["=: ]{1,3}|/\+?-?\d{1,6} |\| |[A-Z]{3} /\S{0,200} )"""
-    r"([1-5]\d\d)(?![\w./-]| ?ms\b)"
+    r"""(?:HTTP/[\d.]{1,3}"? |(?i:status|code)["=: ]{1,3}"""
+    r"""|\d/-?\d{1,6}/\+?\d{1,6} |\d \| |[A-Z]{3} /\S{0,200} )"""
+    r"([1-4]\d\d|5[0-2]\d)(?![\w./-]| ?ms\b)"
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 _CONTAINER_PREFIX = re.compile(r"\A\S{20,40} std(?:out|err) [FP] ")
@@ -61,7 +63,8 @@ _PAIR = re.compile(r'(?<![\w.@-])([\w.@-]++)(?:=|": ?)(?:"((?:[^"\\]|\\.)*+)"?|(
 _STRUCTURED = re.compile(r'\{\s*"|[\w.@-]+=(?:"[^"]*"|\S*) [\w.@-]+=')
 # An indented line continues a trace, unless it starts with a level or a time. .NET indents messages by six.
 _FRAME = re.compile(
-    rf"\s++at |(?! {{6}}\S)\s++(?!{_LEVEL_WORDS.upper()}|\[?\d)|Traceback \(most|During handling of the"
+    rf"\s++at |(?! \S| {{6}}\S)\s++(?!\[?(?:{_LEVEL_WORDS.upper()}|\d))|Traceback \(most"
+    r"|During handling of the"
     r"|The above exception was|goroutine \d+ \[|created by |[\w./-]+\.[\w.(*)]+\((?:0x|\{|\.\.\.|\)).*$"
 )
 _EXCEPTION = re.compile(r"^(?:Caused by: )?(?:[\w$]++\.)*+[A-Z][\w$]*+(?:: .*)?$", re.MULTILINE)

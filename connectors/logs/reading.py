@@ -17,8 +17,7 @@ from connectors.logs.store import Store
 
 _PAGE_LINES = 500
 _FREQUENT_SHARE = 0.02  # of a page
-_MOST_LEFT_OUT = 24  # patterns; a query must fit into a URL, and into Lucene's 1,024 clauses
-_MOST_QUERY_CHARACTERS = 4500  # Loki refuses 5,120
+_MOST_LEFT_OUT = 24  # patterns
 
 
 @dataclass
@@ -31,6 +30,7 @@ class Reader:
     total: int  # lines in the store
     reached_end: bool = True
     lines_read: int = 0
+    _spare_bytes: float = 0
     _seen: Counter[tuple[float, int]] = field(default_factory=Counter)
     _left_out: dict[Phrases, str] = field(default_factory=dict)  # with an example of each
 
@@ -38,9 +38,11 @@ class Reader:
     def is_complete(self) -> bool:
         return self.lines_read >= self.total
 
-    def read(self, most_lines: int, seconds: float) -> None:
-        """It starts no page after `seconds`."""
-        until = self.store.client.budget.seconds_left - seconds
+    def read(self, most_lines: int, share: float) -> None:
+        """It turns no page once it has used that share of the time or the bytes that are left."""
+        budget = self.store.client.budget
+        seconds = budget.seconds_left * share
+        until, self._spare_bytes = budget.seconds_left - seconds, budget.bytes_left * (1 - share)
         if self.total <= most_lines:
             if self.total:
                 self._scan((), most_lines, until, leave_out=False)
@@ -54,7 +56,7 @@ class Reader:
 
     def _scan(self, any_word: tuple[str, ...], most_lines: int, until: float, leave_out: bool = True) -> None:
         page_lines = max(1, min(_PAGE_LINES, most_lines // 4)) if leave_out else _PAGE_LINES
-        start, enough = self.period.start, self.lines_read + most_lines
+        start, enough, budget = self.period.start, self.lines_read + most_lines, self.store.client.budget
         while start < self.period.end:
             query = (
                 self._query(any_word)
@@ -73,7 +75,11 @@ class Reader:
             if len(page) < page_lines and self.lines_read < enough:
                 return
             narrowed = leave_out and self._leave_out_frequent(page_lines * _FREQUENT_SHARE)
-            if self.lines_read >= enough or self.store.client.budget.seconds_left <= max(until, 0):
+            if (
+                self.lines_read >= enough
+                or budget.seconds_left <= until
+                or budget.bytes_left <= self._spare_bytes
+            ):
                 self.reached_end = False
                 return
             last = math.floor(page[-1].time * 1000 + 0.001) / 1000
@@ -93,7 +99,7 @@ class Reader:
             # One word, such as ERROR, would take unknown patterns with it.
             if len(" ".join(phrases).split()) > 1 and phrases not in self._left_out:
                 self._left_out[phrases] = cluster.example
-                if len(self._query(ERROR_WORDS)) > _MOST_QUERY_CHARACTERS:
+                if len(self._query(ERROR_WORDS)) > self.store.longest_query:
                     del self._left_out[phrases]
         return len(self._left_out) > before
 

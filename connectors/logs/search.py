@@ -90,9 +90,9 @@ class _Search:
             Reader(self.store, self.selector, self.miner, period, is_incident, self._total(period))
             for period, is_incident in ((self.periods.incident, True), (self.periods.quiet, False))
         )
-        most, budget = self.store.settings.max_lines, self.store.client.budget
-        quiet.read(max(most // 2, most - incident.total), budget.seconds_left * 0.25)
-        incident.read(most - quiet.lines_read, budget.seconds_left * 0.55)
+        most = self.store.settings.max_lines
+        quiet.read(max(most // 2, most - incident.total), share=0.3)
+        incident.read(most - quiet.lines_read, share=0.6)
         return incident, quiet
 
     def _total(self, period: Period) -> int:
@@ -149,12 +149,9 @@ class _Search:
     def _notes(self, incident: Reader, quiet: Reader) -> Iterator[str]:
         if not (incident.is_complete and quiet.is_complete):
             read, total = incident.lines_read + quiet.lines_read, incident.total + quiet.total
-            yield (
-                f"{read:,} of {total:,} lines were read, errors and rare lines first, and the store counted "
-                "the rest. A rare pattern may be missing."
-            )
+            yield f"{read:,} of {total:,} lines were read, so a rare pattern may be missing."
         if not incident.reached_end and not incident.is_complete:
-            yield "The limit of lines or time was reached before the end of the incident."
+            yield "The limit of lines, bytes or time was reached before the end of the incident."
         if not self.all_counted:
             why = mask(str(self.failure)) if self.failure else "the store does not find some by their words."
             yield f"Not every pattern could be counted: {why}"

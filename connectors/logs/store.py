@@ -10,11 +10,13 @@ from connectors.logs.model import LogEntry, Period, Subject
 from connectors.logs.settings import LogSettings
 
 PAGE_BYTES = 4 << 20
-SHORT_LINE = 4000  # characters to which the store cuts lines, once a page has been too large
+SHORT_LINE = 4000  # characters to which the store cuts lines, once those of a page were longer on average
 
 
 class Store(ABC):
     """A `selector` is one entity's lines, in the store's query language."""
+
+    longest_query: int  # in characters
 
     def __init__(self, settings: LogSettings, product: str, budget: Budget) -> None:
         self.settings, self.client = settings, JsonClient(settings, product, budget)
@@ -30,6 +32,7 @@ class Store(ABC):
                 raise
             self._shortens = True
             return self.read(query, period, limit)
+        self._shortens |= sum(len(entry.text) for entry in entries) > limit * SHORT_LINE
         return sorted(entries, key=lambda entry: entry.time)[:limit]
 
     @abstractmethod

@@ -27,6 +27,13 @@ def test_new_and_far_more_frequent_patterns_are_told_with_their_figures():
 @pytest.mark.parametrize(
     ("usual", "fault", "template"),
     [
+        ("ERROR 用户{n}已登录", "ERROR 用户{n}超时", "ERROR 用户<*>超时"),
+        (
+            "web s/a 0/0/1/{n}/{n} 200 {n} ----",
+            "web s/a 0/0/-1/-1/{n} 503 {n} SC--",
+            "web s/a <*> 503 <*> SC--",
+        ),
+        (" [INFO] up", " [ERROR] down", "[ERROR] down"),
         ("ERROR db: connection reset", "ERROR db: connection refused", "ERROR db: connection refused"),
         ("payment {n} by {word} succeeded", "payment 1 by ann failed", "payment <*> by ann failed"),
         (

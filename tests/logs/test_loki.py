@@ -3,6 +3,7 @@
 import json
 import subprocess
 import tracemalloc
+from functools import partial
 from itertools import chain, count, repeat
 from urllib.parse import parse_qs, urlsplit
 
@@ -10,6 +11,7 @@ import pytest
 from pydantic import ValidationError
 
 from connectors.errors import SourceError
+from connectors.http.client import Budget
 from connectors.logs.model import LogEntry, Subject
 from connectors.logs.search import check_logs, compare_logs
 from connectors.logs.settings import LogSettings
@@ -220,6 +222,13 @@ def test_of_a_million_different_lines_only_the_limit_is_read():
     assert found.lines_read == 1000 <= len(sent) < 1500
     assert "1,000 of 1,000,000 lines" in found.notes[0]
     assert "before the end of the incident" in found.notes[1]
+
+
+def test_long_lines_use_up_their_bytes_and_still_give_an_answer(monkeypatch):
+    monkeypatch.setattr("connectors.logs.search.Budget", partial(Budget, max_bytes=10 << 20))
+    found = compare(cart(steady("INFO body " + "x " * 1000, 1500), late(2, "ERROR no stock")))
+    assert [(pattern.template, pattern.is_new) for pattern in found.patterns] == [("ERROR no stock", True)]
+    assert found.lines_read < 6002
 
 
 def test_a_huge_line_hides_nothing():

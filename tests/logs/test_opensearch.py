@@ -118,6 +118,17 @@ def test_a_name_is_text(store, field):
     assert {store.compare(Subject(name)).incident_lines for name in samples.ODD_NAMES} == {1}
 
 
+def test_a_field_may_have_another_type_in_each_index(server, store):
+    other = Index(server)
+    other.map(app={"type": "keyword"})
+    for each in (store, other):
+        each.add({"app": "cart"}, late(1, "ERROR own"))
+        each.add({"app": "cart-db"}, late(1, "ERROR other"))
+    both = f"{store.name},{other.name}"
+    assert [(each.template, each.count) for each in store.compare(index=both).patterns] == [("ERROR own", 2)]
+    assert check_logs(store.settings(index=both)) == "answers with 0 recent lines, and names services by app"
+
+
 def test_settings_name_the_fields(store):
     for zone in ("eu", "eu-west"):
         store.add({"team-app": "basket", "zone": zone}, late(1, f"ERROR {zone}"), "text")

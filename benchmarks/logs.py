@@ -1,0 +1,39 @@
+"""`python -m benchmarks.logs`: the CPU time of parsing, masking and mining log lines."""
+
+import random
+import string
+import time
+from collections.abc import Callable
+
+from connectors.logs.model import LogEntry, Period
+from connectors.logs.search import compare_entries
+
+_draw = random.Random(0)
+
+
+def _word() -> str:
+    return "".join(_draw.choices(string.ascii_lowercase, k=7))
+
+
+# The number of lines, and how to write the one with a given number.
+_KINDS: dict[str, tuple[int, Callable[[int], str]]] = {
+    "access log": (
+        1_000_000,
+        lambda n: f'10.0.0.{n % 250} - - "GET /cart/{n} HTTP/1.1" 200 {n % 9000} "curl/8"',
+    ),
+    "JSON": (1_000_000, lambda n: f'{{"ts":{n},"level":"info","msg":"paid order {n}","user":"{_word()}"}}'),
+    "logfmt": (1_000_000, lambda n: f'ts={n} level=info msg="paid order {n}" user={_word()}'),
+    "no two lines alike": (100_000, lambda n: " ".join(_word() for _ in range(5 + n % 15))),
+}
+
+
+def main() -> None:
+    for kind, (count, line) in _KINDS.items():
+        entries = [LogEntry(1200 * number / count, line(number)) for number in range(count)]
+        started = time.process_time()
+        compare_entries(entries, Period(0, 900), Period(900, 1200))
+        print(f"{kind}: {count:,} lines in {time.process_time() - started:.1f} s")
+
+
+if __name__ == "__main__":
+    main()
