@@ -1,11 +1,14 @@
 """What the tools say, and what they leave alone."""
 
+import json
+import re
 import sqlite3
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 import requests
@@ -105,6 +108,16 @@ def test_paging_reaches_every_dependency_once(daemon, agent):
         assert page.get("dependencies_omitted", 0) == len(names) - len(seen)
     assert sorted(seen) == sorted(names)
     assert "find_series" in agent.error("dependencies", entity="nobody")
+
+
+def test_the_client_in_the_manual_works(daemon, capsys):
+    manual = (Path(__file__).parents[2] / "docs" / "mcp.md").read_text(encoding="utf-8")
+    incident(daemon)
+    exec(
+        re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1].replace("http://127.0.0.1:8790", daemon.url),
+        {},
+    )
+    assert json.loads(capsys.readouterr().out)["data"]["causes"][0]["entity"] == "payments"
 
 
 def test_without_a_token_a_foreign_host_name_is_refused(daemon):
