@@ -1,4 +1,4 @@
-"""Asks a running daemon over HTTP."""
+"""Asks a running daemon over HTTP. It imports no numerical library, so that commands start quickly."""
 
 import io
 import zipfile
@@ -12,6 +12,7 @@ from urllib.parse import quote, urlsplit
 import msgspec
 import requests
 
+from connectors.context import Unit
 from connectors.errors import InputError, SourceError
 from connectors.hosts import is_loopback
 from rca_agent.config.daemon import DaemonSettings
@@ -20,7 +21,6 @@ from rca_agent.daemon.secret import VARIABLE, read_token
 from rca_agent.discovery.dependency import DependencyMap
 from rca_agent.report.model import Report
 from rca_agent.report.words import printable
-from rca_agent.targets import Matches
 
 T = TypeVar("T")
 DetailLevel = Literal["none", "metrics", "all"]  # metrics: those that need no logs or traces
@@ -32,6 +32,25 @@ class IncidentPage:
     total: int
     next: str | None  # for `before`
     previous: str | None  # for `after`
+
+
+@dataclass(frozen=True)
+class Match:
+    """A series, or with no `kind` a whole service or machine."""
+
+    target: str
+    entity: str
+    kind: str | None = None
+    unit: Unit | None = None
+    replicas: int | None = None  # `latest` and `query` are of one of them, which has samples if any does
+    latest: float | None = None  # in the newest row
+    query: str | None = None
+
+
+@dataclass(frozen=True)
+class Matches:
+    targets: list[Match]
+    total: int
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,7 @@
 """What a question is about. The command line, the API and "Ask why" all read a target here."""
 
-from rca_agent.targets.matches import Match, Matches, find
 from rca_agent.targets.resolver import resolve
 from rca_agent.targets.search import search
 from rca_agent.targets.target import Ambiguous, Target, including
 
-__all__ = ["Ambiguous", "Match", "Matches", "Target", "find", "including", "resolve", "search"]
+__all__ = ["Ambiguous", "Target", "including", "resolve", "search"]

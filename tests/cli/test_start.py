@@ -18,7 +18,9 @@ main()
 
 def run(*arguments):
     """The collector's threshold, and the modules that were loaded."""
-    done = subprocess.run([sys.executable, "-c", SCRIPT, *arguments], capture_output=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", SCRIPT, *arguments], input=b"", capture_output=True, check=True
+    )
     threshold, *modules = done.stderr.decode().splitlines()[-1].split()
     return int(threshold), set(modules)
 
@@ -39,3 +41,8 @@ def test_the_version_is_that_of_the_package():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     printed = subprocess.check_output([sys.executable, "-m", "rca_agent", "--version"], text=True)
     assert printed == f"rca-agent {project['version']}\n"
+
+
+def test_a_client_of_the_daemon_loads_no_numerical_library():
+    _, modules = run("mcp")
+    assert {"mcp", "rca_agent.daemon.client"} <= modules and not modules & {"numpy", "pandas"}

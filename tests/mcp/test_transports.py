@@ -65,7 +65,7 @@ def test_every_tool(connect, running, prometheus, transport, mode):
         assert (found["entity"], found["unit"]) == ("shop2", "bytes")
         span = answer["promql_range"]
         assert samples(prometheus, found["promql"], **span)[-1] == pytest.approx(found["latest"], rel=0.2)
-        calm = agent.call("why", target=found["target"], at=evidence["onset"])
+        calm = agent.call("why", target=found["target"], at=evidence["onset"], logs_and_traces=True)
         assert (calm["verdict"], calm["as_of"]) == ("no_anomaly", evidence["onset"])
 
         calls = agent.call("dependencies", entity="shop0")["data"]["dependencies"]
@@ -73,7 +73,8 @@ def test_every_tool(connect, running, prometheus, transport, mode):
 
         assert "there is no incident 9" in agent.error("get_incident", id=9)
         assert "incident" in agent.error("get_incident", id="..")
-        assert "is not a time" in agent.error("why", at="yesterday")
+        assert "valid datetime" in agent.error("why", at="yesterday")
+        assert "in the future" in agent.error("why", at="2999-01-01T00:00:00")
         assert "limit" in agent.error("find_series", limit=0)
 
 

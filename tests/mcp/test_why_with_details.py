@@ -35,3 +35,17 @@ def test_why_analyses_again_without_a_nightly_job_and_reads_logs_only_when_told(
         assert "the logs" not in json.dumps(why())
     finally:
         service.close()
+
+
+def test_logs_and_traces_are_read_for_one_question_at_a_time(daemon, agent, monkeypatch):
+    def while_reading(answer, batch, config, wait):
+        if wait:
+            refusals.append(agent.error("why", logs_and_traces=True))
+            agent.call("why")
+        return answer(batch.context)
+
+    refusals = []
+    monkeypatch.setattr("rca_agent.daemon.http.views.analyze_live", while_reading)
+    for _ in range(2):
+        agent.call("why", logs_and_traces=True)
+    assert len(refusals) == 2 and "for another question" in refusals[0]

@@ -8,14 +8,14 @@ from functools import partial
 from connectors.context import Context
 from connectors.protocol import Batch
 from rca_agent.daemon.answers.investigation import with_usual
-from rca_agent.daemon.client import DetailLevel, IncidentPage
+from rca_agent.daemon.client import DetailLevel, IncidentPage, Matches
 from rca_agent.daemon.errors import Overloaded
+from rca_agent.daemon.http.matches import find
 from rca_agent.daemon.incident import Incident, IncidentStatus
 from rca_agent.daemon.service import Service
 from rca_agent.details.complete import analyze_live
 from rca_agent.discovery.dependency import DependencyMap
 from rca_agent.report.model import Report
-from rca_agent.targets import Matches, find
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,18 @@
 """The tools. Their docstrings and the descriptions of their arguments are what an agent reads."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Protocol
 
 from pydantic import Field
 
 from connectors.errors import InputError
-from rca_agent.daemon.client import DetailLevel, IncidentPage
+from rca_agent.daemon.client import DetailLevel, IncidentPage, Match, Matches
 from rca_agent.daemon.incident import Incident, IncidentStatus, spelled_as
 from rca_agent.daemon.mcp import answers
 from rca_agent.daemon.mcp.results import Fields, Result, Verbatim, ranked
-from rca_agent.daemon.ui.times import read_time
 from rca_agent.discovery.dependency import Dependency, DependencyMap
 from rca_agent.report.model import Report
-from rca_agent.targets import Match, Matches
 
 INSTRUCTIONS = (
     "rca-agent ranks the likely root causes of alerts, from the metrics in Prometheus. "
@@ -94,8 +92,8 @@ class Tools:
             ),
         ] = "",
         at: Annotated[
-            str | float, Field(description="RFC 3339 or Unix seconds, while it was wrong. By default now.")
-        ] = "",
+            datetime | None, Field(description="A time at which it was wrong, in RFC 3339. By default now.")
+        ] = None,
         logs_and_traces: Annotated[
             bool, Field(description="Also read those of the suspects, if they are set up. It takes longer.")
         ] = False,
@@ -104,9 +102,8 @@ class Tools:
 
         It analyses all series up to that time. Nothing is stored, and nobody is notified.
         """
-        report = self.daemon.analyze(
-            target or None, read_time(str(at)), "all" if logs_and_traces else "metrics"
-        )
+        at = at and at.replace(tzinfo=at.tzinfo or UTC)
+        report = self.daemon.analyze(target or None, at, "all" if logs_and_traces else "metrics")
         return self._with_problems(answers.of_report(report))
 
     def find_series(

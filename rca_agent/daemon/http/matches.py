@@ -2,31 +2,11 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
 
-from connectors.context import Unit
 from connectors.protocol import Batch
+from rca_agent.daemon.client import Match, Matches
 from rca_agent.targets.search import Index, described
 from rca_agent.window.series import Series
-
-
-@dataclass(frozen=True)
-class Match:
-    """A series, or with no `kind` a whole service or machine."""
-
-    target: str
-    entity: str
-    kind: str | None = None
-    unit: Unit | None = None
-    replicas: int | None = None  # `latest` and `query` are of one of them, which has samples if any does
-    latest: float | None = None  # in the newest row
-    query: str | None = None
-
-
-@dataclass(frozen=True)
-class Matches:
-    targets: list[Match]
-    total: int
 
 
 def find(words: str, batch: Batch, limit: int) -> Matches:
