@@ -20,7 +20,7 @@ def check(
     """Show what is missing in Prometheus, and what was found."""
     import msgspec
 
-    from rca_agent.cli.checkup import brief, examine, in_full
+    from rca_agent.cli.check_report import brief, examine, in_full
     from rca_agent.config import load_config
     from rca_agent.report.progress import progress
     from rca_agent.report.words import printable

@@ -15,7 +15,7 @@ from benchmarks.daemon_rig import alert
 from connectors.errors import InputError
 from connectors.names import format_series, parse_series
 from rca_agent.daemon.health.logs import _Formatter
-from rca_agent.daemon.http import gate
+from rca_agent.daemon.http import middleware
 from rca_agent.daemon.http.sessions import COOKIE, SESSION_SECONDS, Sessions
 from rca_agent.evaluation.cases import load_case, read_cases
 
@@ -127,9 +127,9 @@ def test_bad_requests_get_one_clear_message(rig, method, path, body, status, say
 
 def test_overload_gets_503(rig, monkeypatch):
     client, payload = rig.client(), {"alerts": [alert(rig.clock.now)]}
-    monkeypatch.setattr(gate, "MAX_WEBHOOKS", 0)
+    monkeypatch.setattr(middleware, "MAX_WEBHOOKS", 0)
     assert client.post(WEBHOOK, json=payload).status_code == 503
-    monkeypatch.setattr(gate, "MAX_WEBHOOKS", 1)
+    monkeypatch.setattr(middleware, "MAX_WEBHOOKS", 1)
     assert [client.post(WEBHOOK, json=payload).status_code for _ in range(2)] == [200, 200]
 
 

@@ -1,4 +1,4 @@
-"""The daemon's HTTP server: the webhook, the API, MCP and the UI behind one gate."""
+"""The daemon's HTTP server: the webhook, the API, MCP and the UI behind one middleware."""
 
 from collections.abc import Callable
 
@@ -6,11 +6,11 @@ from fastapi import FastAPI
 from starlette.routing import Route
 
 from rca_agent.daemon.http import mcp
+from rca_agent.daemon.http.admin import admin_routes
 from rca_agent.daemon.http.api import alert_routes, incident_routes
-from rca_agent.daemon.http.browser import session_routes
-from rca_agent.daemon.http.gate import Gate
-from rca_agent.daemon.http.operating import operating_routes
-from rca_agent.daemon.http.refusals import add_error_handlers
+from rca_agent.daemon.http.error_handlers import add_error_handlers
+from rca_agent.daemon.http.login import session_routes
+from rca_agent.daemon.http.middleware import AdmissionMiddleware
 from rca_agent.daemon.http.sessions import Sessions
 from rca_agent.daemon.http.views import Views
 from rca_agent.daemon.service import Service
@@ -21,11 +21,11 @@ def create_app(service: Service, reload: Callable[[], None] | None = None) -> Fa
     # FastAPI's own documentation pages load scripts from elsewhere.
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     sessions, views = Sessions(service.config.daemon.data_dir), Views(service)
-    app.add_middleware(Gate, service=service, sessions=sessions)
+    app.add_middleware(AdmissionMiddleware, service=service, sessions=sessions)
     app.include_router(alert_routes(service))
     app.include_router(incident_routes(service, views))
     app.router.routes.append(Route(mcp.PATH, mcp.McpEndpoint(views)))
-    app.include_router(operating_routes(service, reload))
+    app.include_router(admin_routes(service, reload))
     app.include_router(session_routes(service, sessions))
     app.include_router(page_routes(service))
     add_error_handlers(app, service)

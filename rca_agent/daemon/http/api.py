@@ -16,8 +16,8 @@ from connectors.errors import InputError
 from rca_agent.daemon.alerts.webhook import parse_webhook
 from rca_agent.daemon.client import DetailLevel
 from rca_agent.daemon.errors import NotFound
-from rca_agent.daemon.http.guard import WEBHOOK
-from rca_agent.daemon.http.replies import reply
+from rca_agent.daemon.http.auth import WEBHOOK
+from rca_agent.daemon.http.responses import json_response
 from rca_agent.daemon.http.views import Views
 from rca_agent.daemon.incident import IncidentStatus, checked_cause, utc
 from rca_agent.daemon.service import Service
@@ -41,14 +41,14 @@ class Feedback(msgspec.Struct, forbid_unknown_fields=True):
     seen: str | msgspec.UnsetType | None = msgspec.UNSET
 
 
-class ToldChange(msgspec.Struct, forbid_unknown_fields=True):
+class ChangeRequest(msgspec.Struct, forbid_unknown_fields=True):
     entity: Name
     kind: Name
     detail: Annotated[str, msgspec.Meta(max_length=2000)] = ""
     time: Time | None = None
 
 
-class ToldEdit(msgspec.Struct, forbid_unknown_fields=True):
+class EditRequest(msgspec.Struct, forbid_unknown_fields=True):
     caller: Name
     callee: Name
     action: str
@@ -76,15 +76,15 @@ def _moment(time: datetime | float | None) -> datetime | None:
     return utc(time) if isinstance(time, float) else time and time.replace(tzinfo=time.tzinfo or UTC)
 
 
-def _checked(told: ToldChange, now: float) -> Change:
-    entity, kind, moment = told.entity.strip(), told.kind.strip(), _moment(told.time) or utc(now)
+def _checked(sent: ChangeRequest, now: float) -> Change:
+    entity, kind, moment = sent.entity.strip(), sent.kind.strip(), _moment(sent.time) or utc(now)
     if not (entity and kind and (entity + kind).isprintable()):
         raise InputError("entity and kind are each one line, such as payments and deploy.")
     if not 0 < moment.timestamp() <= now + _CLOCK_AHEAD:
         raise InputError(
             f"{moment.isoformat()} is in the future or before 1970. Give the time of the change."
         )
-    return Change(min(moment.timestamp(), now), entity, kind, told.detail)
+    return Change(min(moment.timestamp(), now), entity, kind, sent.detail)
 
 
 def _shown(change: Change) -> dict[str, object]:
@@ -100,7 +100,7 @@ def alert_routes(service: Service) -> APIRouter:
         receipt = await anyio.to_thread.run_sync(
             lambda: service.receive(parse_webhook(body, service.clock())), limiter=writers
         )
-        return reply(receipt)
+        return json_response(receipt)
 
     routes.add_route(WEBHOOK, webhook, methods=["POST", "PUT"])
     return routes
@@ -118,43 +118,43 @@ def incident_routes(service: Service, views: Views) -> APIRouter:
         after: str | None = None,
         limit: Annotated[int, Query(ge=1, le=1000)] = 50,
     ) -> Response:
-        return reply(views.incidents(status, q, limit, before, after, cause))
+        return json_response(views.incidents(status, q, limit, before, after, cause))
 
     @routes.get("/incidents/{id}")
     def incident(id: str, revision: int | None = None, alert: str | None = None) -> Response:
         fields = vars(store.incident(id, revision, alert=alert))
         earlier = [{"id": other.id, "opened_at": other.opened_at} for other in store.earlier(id)]
-        return reply({**fields, "revisions": store.revisions(id), "earlier": earlier})
+        return json_response({**fields, "revisions": store.revisions(id), "earlier": earlier})
 
     @routes.post("/incidents/{id}/feedback")
     def feedback(id: str, body: Body) -> Response:
-        told = _decode(body, Feedback, '{"cause": "payments"}')
-        replaced = service.confirm(id, told.cause, told.seen)
-        return reply({**vars(store.incident(id, whole=False)), "replaced": replaced})
+        sent = _decode(body, Feedback, '{"cause": "payments"}')
+        replaced = service.confirm(id, sent.cause, sent.seen)
+        return json_response({**vars(store.incident(id, whole=False)), "replaced": replaced})
 
     @routes.post("/analyze")
     def analyze(body: Body) -> Response:
-        asked = _decode(body, Question, '{"target": "SERIES", "at": "2026-01-31T02:00:00Z"}')
-        return reply(views.analyze(asked.target, _moment(asked.at), asked.details))
+        sent = _decode(body, Question, '{"target": "SERIES", "at": "2026-01-31T02:00:00Z"}')
+        return json_response(views.analyze(sent.target, _moment(sent.at), sent.details))
 
     @routes.post("/changes")
     def add_change(body: Body) -> Response:
-        told = _decode(body, ToldChange, '{"entity": "payments", "kind": "deploy", "detail": "v2.3.1"}')
-        change = _checked(told, service.clock())
+        sent = _decode(body, ChangeRequest, '{"entity": "payments", "kind": "deploy", "detail": "v2.3.1"}')
+        change = _checked(sent, service.clock())
         store.changes.add(change)
-        return reply(_shown(change))
+        return json_response(_shown(change))
 
     @routes.get("/changes")
     def changes(limit: Annotated[int, Query(ge=1, le=1000)] = 50) -> Response:
-        return reply({"changes": [_shown(change) for change in store.changes.newest(limit)]})
+        return json_response({"changes": [_shown(change) for change in store.changes.newest(limit)]})
 
     @routes.get("/series")
     def series(q: str = "") -> Response:
-        return reply({"series": [name for name in service.series() if q in name]})
+        return json_response({"series": [name for name in service.series() if q in name]})
 
     @routes.get("/targets")
     def targets(q: str = "", limit: Annotated[int, Query(ge=1, le=1000)] = 50) -> Response:
-        return reply(views.targets(q, limit))
+        return json_response(views.targets(q, limit))
 
     @routes.get("/graph")
     def graph() -> Response:
@@ -164,7 +164,7 @@ def incident_routes(service: Service, views: Views) -> APIRouter:
                 "no graph has been learned yet. /api/v1/status says what the daemon is waiting for."
             )
         graph = found.graph.with_map(service.atlas.current())
-        return reply({**vars(graph), "learned_at": found.learned_at, "data_end": found.data_end})
+        return json_response({**vars(graph), "learned_at": found.learned_at, "data_end": found.data_end})
 
     _add_map_routes(routes, service)
     _add_case_routes(routes, service)
@@ -178,12 +178,12 @@ def _add_map_routes(routes: APIRouter, service: Service) -> None:
         if format == "topology":
             headers = {"Content-Disposition": 'attachment; filename="topology.yaml"'}
             return Response(topology_yaml(found.dependencies), media_type="application/yaml", headers=headers)
-        return reply({**vars(found), "edits": service.store.dependencies.edits()})
+        return json_response({**vars(found), "edits": service.store.dependencies.edits()})
 
     @routes.post("/dependencies")
     def edit(body: Body) -> Response:
-        told = _decode(body, ToldEdit, '{"caller": "checkout", "callee": "payments", "action": "confirm"}')
-        service.atlas.edit(told.caller, told.callee, told.action)
+        sent = _decode(body, EditRequest, '{"caller": "checkout", "callee": "payments", "action": "confirm"}')
+        service.atlas.edit(sent.caller, sent.callee, sent.action)
         return dependencies()
 
 
@@ -202,7 +202,7 @@ def _add_case_routes(routes: APIRouter, service: Service) -> None:
     @routes.get("/cases")
     def confirmed_cases(format: Literal["zip", "json"] = "zip") -> Response:
         service.save_cases()
-        return archive(cases.write_all) if format == "zip" else reply({"cases": cases.entries()})
+        return archive(cases.write_all) if format == "zip" else json_response({"cases": cases.entries()})
 
     @routes.put("/cases/{id}")
     def relabel(id: str, body: Body) -> Response:
@@ -212,13 +212,13 @@ def _add_case_routes(routes: APIRouter, service: Service) -> None:
         cases.relabel(id, cause)
         if incident := cases.incident_of(id, service.store):
             service.confirm(incident, cause)
-        return reply({"id": id, "cause": cause})
+        return json_response({"id": id, "cause": cause})
 
     @routes.delete("/cases/{id}")
     def delete(id: str) -> Response:
         service.save_cases()  # or one that is due would come back
         cases.delete(id)
-        return reply({"id": id, "deleted": True})
+        return json_response({"id": id, "deleted": True})
 
     @routes.get("/incidents/{id}/case")
     def incident_case(id: str) -> Response:

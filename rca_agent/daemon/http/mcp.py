@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import anyio.to_thread
 from starlette.types import Receive, Scope, Send
 
-from rca_agent.daemon.http.replies import reply
+from rca_agent.daemon.http.responses import json_response
 from rca_agent.daemon.http.views import Views
 from rca_agent.daemon.mcp import MissingExtra, create_server
 
@@ -25,5 +25,5 @@ class McpEndpoint:
         try:
             self._server = self._server or await anyio.to_thread.run_sync(create_server, self.views)
         except MissingExtra as missing:
-            return await reply({"error": str(missing)}, 501)(scope, receive, send)
+            return await json_response({"error": str(missing)}, 501)(scope, receive, send)
         return await self._server.handle_http(scope, receive, send)

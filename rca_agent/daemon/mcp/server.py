@@ -54,7 +54,7 @@ class Server:
             json_response=True,
             json_cancel_on_disconnect=True,
             stateless=True,
-            # The daemon's gate has checked host and origin, and knows which are allowed.
+            # The daemon has checked host and origin, and knows which are allowed.
             security_settings=TransportSecuritySettings(enable_dns_rebinding_protection=False),
         )
         async with manager.run():

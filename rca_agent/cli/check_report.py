@@ -25,7 +25,7 @@ _LEAST_ROOM = 8  # lines for what is missing, however many sources there are
 
 
 @dataclass(frozen=True)
-class Checkup:
+class CheckReport:
     sources: list[SourceSurvey]
     calls: list[tuple[str, str]]
     topology: list[str]  # what is amiss with the declared names
@@ -34,7 +34,7 @@ class Checkup:
     stores: list[StoreCheck]  # of logs and traces
 
 
-def examine(settings: Config) -> Checkup:
+def examine(settings: Config) -> CheckReport:
     connector = connect(settings.sources)
     sources = list(connector.survey().sources)
     if all(source.error for source in sources):
@@ -46,7 +46,7 @@ def examine(settings: Config) -> Checkup:
         sources = [
             replace(each, missing=tuple(wish for wish in each.missing if wish != CALLS)) for each in sources
         ]
-    return Checkup(
+    return CheckReport(
         sources,
         sorted(set(matched.context.calls)),
         list(matched.notes()) if declared.calls or declared.placement else [],
@@ -56,7 +56,7 @@ def examine(settings: Config) -> Checkup:
     )
 
 
-def brief(found: Checkup) -> Iterator[str]:
+def brief(found: CheckReport) -> Iterator[str]:
     rest = ["", "Found"]
     for source in found.sources:
         rest += _wrapped("  ", f"{source.name}: {_summary(source)}", 2)
@@ -79,7 +79,7 @@ def brief(found: Checkup) -> Iterator[str]:
     yield from rest
 
 
-def in_full(found: Checkup) -> Iterator[str]:
+def in_full(found: CheckReport) -> Iterator[str]:
     lacking = _lacking(found)
     yield "Missing" if lacking else "Nothing is missing."
     yield from (line for item in lacking for line in _wrapped("  - ", item))
@@ -120,7 +120,7 @@ def _newest(connector: Sources, sources: Sequence[SourceSurvey]) -> Batch:
         return Batch(pd.DataFrame())
 
 
-def _lacking(found: Checkup) -> list[str]:
+def _lacking(found: CheckReport) -> list[str]:
     """What is broken comes before what would help."""
     failures, wishes = [], []
     for source in found.sources:
@@ -131,7 +131,7 @@ def _lacking(found: Checkup) -> list[str]:
     return [*found.topology, *failures, *wishes]
 
 
-def _answering_stores(found: Checkup) -> list[str]:
+def _answering_stores(found: CheckReport) -> list[str]:
     return [f"{one.address} ({one.holds}) {one.remark}" for one in found.stores if one.answers]
 
 

@@ -14,7 +14,7 @@ PROBES = ("/-/healthy", "/-/ready")
 OPEN = (*PROBES, "/login")  # to those without the token
 
 
-def admit(request: Request, service: Service, sessions: Sessions) -> None:
+def authorize(request: Request, service: Service, sessions: Sessions) -> None:
     """Raises for a request that may not go on."""
     path = request.scope["path"]
     if path in PROBES:

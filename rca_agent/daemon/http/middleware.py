@@ -1,4 +1,4 @@
-"""What every request passes first: the guard, and the limits on size, time and number."""
+"""What every request passes first: authorization, and the limits on size, time and number."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from rca_agent.daemon.http.guard import PROBES, WEBHOOK, admit
-from rca_agent.daemon.http.refusals import refusal
+from rca_agent.daemon.http.auth import PROBES, WEBHOOK, authorize
+from rca_agent.daemon.http.error_handlers import error_response
 from rca_agent.daemon.http.sessions import Sessions
 from rca_agent.daemon.service import Service
 
@@ -31,7 +31,7 @@ _HEADERS = {
 
 
 @dataclass
-class Gate:
+class AdmissionMiddleware:
     app: ASGIApp
     service: Service
     sessions: Sessions
@@ -43,7 +43,7 @@ class Gate:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
 
-        async def stamped(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 self.service.metrics.responses.labels(message["status"]).inc()
                 headers = MutableHeaders(scope=message)
@@ -56,20 +56,20 @@ class Gate:
 
         request, body = Request(scope, receive), bytearray()
         try:
-            admit(request, self.service, self.sessions)
+            authorize(request, self.service, self.sessions)
             await self._read(request, body)
-            with self._place(scope["path"]):
+            with self._slot(scope["path"]):
                 unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
-                await self.app(scope, whole_body, stamped)
+                await self.app(scope, whole_body, send_with_headers)
         except HTTPException as refused:
-            await refusal(request, refused)(scope, receive, stamped)
+            await error_response(request, refused)(scope, receive, send_with_headers)
         except ClientDisconnect:
             return None
         finally:
             self._bytes_held -= len(body)
 
     @contextmanager
-    def _place(self, path: str) -> Iterator[None]:
+    def _slot(self, path: str) -> Iterator[None]:
         kind = "alerts" if path == WEBHOOK else "probes" if path in PROBES else "requests"
         if self._answering[kind] >= (MAX_WEBHOOKS if path == WEBHOOK else MAX_OTHERS):
             raise _too_many(kind)
@@ -86,8 +86,8 @@ class Gate:
         too_large = f"the body is over {limit:,} bytes.{advice}"
         if int(request.headers.get("content-length", 0)) > limit:
             raise HTTPException(413, too_large)
-        with anyio.move_on_after(_BODY_SECONDS) as patience:
-            self._arriving[patience] = body
+        with anyio.move_on_after(_BODY_SECONDS) as deadline:
+            self._arriving[deadline] = body
             try:
                 async for chunk in request.stream():
                     body += chunk
@@ -96,21 +96,21 @@ class Gate:
                         raise HTTPException(413, too_large)
                     self._make_room()
             finally:
-                evicted = self._arriving.pop(patience, None) is None
+                evicted = self._arriving.pop(deadline, None) is None
         if evicted:
             raise _too_many("alerts")
-        if patience.cancelled_caught:
+        if deadline.cancelled_caught:
             raise HTTPException(408, f"the body did not arrive within {_BODY_SECONDS} s.")
 
     def _make_room(self) -> None:
         """The largest unfinished body goes, so that a few that never end cannot keep all others out."""
         most = _BODIES_HELD * max(self.service.config.daemon.max_body, _FORM_BYTES)
         while self._bytes_held > most and self._arriving:
-            patience = max(self._arriving, key=lambda each: len(self._arriving[each]))
-            body = self._arriving.pop(patience)
+            deadline = max(self._arriving, key=lambda each: len(self._arriving[each]))
+            body = self._arriving.pop(deadline)
             self._bytes_held -= len(body)
             body.clear()
-            patience.cancel()
+            deadline.cancel()
 
 
 def _too_many(what: str) -> HTTPException:

@@ -11,18 +11,18 @@ from starlette.exceptions import HTTPException
 from connectors.errors import RcaError
 from rca_agent.daemon.errors import status_code
 from rca_agent.daemon.health.jobs import explain
-from rca_agent.daemon.http.guard import OPEN
-from rca_agent.daemon.http.replies import reply
+from rca_agent.daemon.http.auth import OPEN
+from rca_agent.daemon.http.responses import json_response
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.ui.pages import Pages, link, render
 
 _FOR_PROGRAMS = ("/api/", "/-/", "/metrics", "/mcp", "/.well-known/")
 
 
-def refusal(request: Request, error: HTTPException) -> Response:
+def error_response(request: Request, error: HTTPException) -> Response:
     """For someone who has not been let in, so a page tells nothing of the daemon."""
     if not _wants_page(request):
-        return reply({"error": error.detail}, error.status_code, error.headers)
+        return json_response({"error": error.detail}, error.status_code, error.headers)
     if error.status_code == 401:
         return _to_sign_in(request)
     return render("refused.html", error.status_code, error.headers, message=error.detail)
@@ -31,7 +31,7 @@ def refusal(request: Request, error: HTTPException) -> Response:
 def add_error_handlers(app: FastAPI, service: Service) -> None:
     async def answer(request: Request, error: HTTPException) -> Response:
         if not _wants_page(request) or request.scope["path"] in OPEN:
-            return refusal(request, error)
+            return error_response(request, error)
         return await run_in_threadpool(Pages(service).error, error, again=request.method == "GET")
 
     @app.exception_handler(RcaError)
@@ -54,7 +54,7 @@ def add_error_handlers(app: FastAPI, service: Service) -> None:
     @app.exception_handler(Exception)
     async def unforeseen(request: Request, error: Exception) -> Response:
         service.metrics.responses.labels(500).inc()
-        return refusal(request, HTTPException(500, explain(error)))
+        return error_response(request, HTTPException(500, explain(error)))
 
 
 def _wants_page(request: Request) -> bool:
