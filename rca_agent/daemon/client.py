@@ -89,7 +89,7 @@ class Client:
         return self._read(Incident, "GET", _incident_path(id), params={"alert": alert})
 
     def analyze(self, target: str | None, at: datetime | None, details: DetailLevel) -> Report:
-        question = {"target": target, "at": at and at.timestamp(), "details": details}
+        question = {"target": target, "at": at and at.isoformat(), "details": details}
         return self._read(Report, "POST", "analyze", json=question)
 
     def targets(self, words: str, limit: int) -> Matches:
@@ -180,6 +180,8 @@ class Client:
 
 
 def _incident_path(id: str) -> str:
-    if not id.strip("."):  # the URL would be that of another route
-        raise InputError("give the id of an incident. List the incidents to see them.")
-    return f"incidents/{quote(id, safe='')}"
+    if not id.isdecimal():  # anything else could lead to another route
+        raise InputError(
+            f"there is no incident {id[:40]!r}: ids are numbers. List the incidents to see them."
+        )
+    return f"incidents/{id}"

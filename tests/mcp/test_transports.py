@@ -72,7 +72,9 @@ def test_every_tool(connect, running, prometheus, transport, mode):
         assert calls[0] == {"caller": "shop1", "callee": "shop0", "basis": "declared", "confidence": 1}
 
         assert "there is no incident 9" in agent.error("get_incident", id=9)
-        assert "incident" in agent.error("get_incident", id="..")
+        assert "ids are numbers" in agent.error("get_incident", id="1/case")
+        assert "takes only these arguments: target" in agent.error("why", service="shop0")
+        assert agent.call("list_incidents", search=None, limit=None)["total"] == 1
         assert "valid datetime" in agent.error("why", at="yesterday")
         assert "in the future" in agent.error("why", at="2999-01-01T00:00:00")
         assert "limit" in agent.error("find_series", limit=0)

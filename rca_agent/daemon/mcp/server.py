@@ -4,12 +4,15 @@ import inspect
 from collections.abc import Awaitable, Callable
 from functools import partial, wraps
 from importlib.metadata import version
+from typing import Any
 
 import anyio.to_thread
 from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
-from mcp.types import CallToolResult, TextContent, ToolAnnotations
+from mcp.types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
 from starlette.types import Receive, Scope, Send
 
 from connectors.errors import RcaError
@@ -22,9 +25,25 @@ _READ_ONLY = ToolAnnotations(
 _THREADS = 4
 
 
+class _StrictServer(MCPServer):
+    """The SDK ignores an unknown argument, so `why(service=...)` would answer another question."""
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        for tool in await self.list_tools():
+            if (
+                tool.name == name
+                and not arguments.keys() <= (known := tool.input_schema["properties"]).keys()
+            ):
+                raise ToolError(f"{name} takes only these arguments: {', '.join(known)}.")
+        given = {key: value for key, value in arguments.items() if value is not None}  # models send null
+        return await super().call_tool(name, given, context)
+
+
 class Server:
     def __init__(self, daemon: Daemon) -> None:
-        self._sdk = MCPServer(
+        self._sdk = _StrictServer(
             "rca-agent",
             version=version("rca-agent"),
             instructions=f"{INSTRUCTIONS} {NOTICE}",
