@@ -18,7 +18,7 @@ from lab.rig.site import Site
 from lab.rig.traffic import Traffic
 
 QUERY_SECONDS, SLOW_QUERY_SECONDS = 0.03, 0.8
-QUIET_SECONDS, FAULT_SECONDS = 48, 20  # the half minute before an onset is not counted as quiet
+QUIET_SECONDS, FAULT_SECONDS = 45, 20  # the half minute before an onset is not counted as quiet
 PATIENCE = 300  # seconds; only a failing run or a very busy machine needs them
 
 
@@ -40,7 +40,9 @@ def main(folder):
             answer = requests.get(f"{agent.url}/api/v1/{path}", timeout=60)
             return answer.json() if answer.ok else {}
 
-        wait_for(lambda: get("status").get("rows", 0) >= QUIET_SECONDS, "a quiet history", PATIENCE)
+        # The window's rows would not do as a clock, since they begin before Prometheus did.
+        wait_for(lambda: get("status").get("series"), "the first rows", PATIENCE)
+        time.sleep(QUIET_SECONDS)
         live = {"map": get("dependencies")}
 
         hotrod.stop()
