@@ -23,13 +23,15 @@ from lab.servers import write_yaml
 
 @contextmanager
 def opensearch() -> Iterator[Server]:
-    """It refuses to run as root, and writes into its installation, so it gets a copy of its own."""
+    """It refuses to run as root, and another user may not reach the checkout, so it runs from a copy."""
     installed = Path(find("opensearch")).resolve().parents[1]
     with tempfile.TemporaryDirectory() as scratch:
         home, address = Path(scratch), free_address()
         host, port = address.split(":")
         for part in ("bin", "lib", "modules", "agent", "config"):
             shutil.copytree(installed / part, home / part)
+        unused = shutil.ignore_patterns("jmods", "src.zip", "fonts")
+        shutil.copytree(installed.parents[1] / "lib/jvm", home / "jdk", ignore=unused)
         (home / "plugins").mkdir()
         (home / "logs").mkdir()
         config = {
@@ -44,7 +46,7 @@ def opensearch() -> Iterator[Server]:
         for path in (home, *home.rglob("*")) if is_root else ():
             shutil.chown(path, "nobody")
         environment = os.environ | {
-            "OPENSEARCH_JAVA_HOME": str(installed.parents[1] / "lib/jvm"),
+            "OPENSEARCH_JAVA_HOME": str(home / "jdk"),
             "OPENSEARCH_JAVA_OPTS": "-Xms256m -Xmx256m -XX:TieredStopAtLevel=1",
             "OPENSEARCH_TMPDIR": scratch,
         }
