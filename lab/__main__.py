@@ -4,6 +4,7 @@ import importlib
 import math
 import sys
 from collections.abc import Iterable
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -22,9 +23,14 @@ from lab.rig.site import Site
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+
+
 @app.command()
 def record(
-    stack: Annotated[str, typer.Argument(metavar="|".join(stacks.NAMES))],
+    stack: Annotated[str, typer.Argument(metavar="|".join(stacks.FAULTS))],
     seed: int = 1,
     minutes: float = 30,
     history: Annotated[float, typer.Option(help="Quiet seconds before the first fault.")] = 180,
@@ -33,13 +39,17 @@ def record(
 ) -> None:
     """Start a stack, break it again and again, keep what its monitoring saw, and stop."""
     recording = Recording(into.resolve() / f"{stack}-{seed}")
-    if stack not in stacks.NAMES:
-        raise typer.BadParameter(f"the stacks are {', '.join(stacks.NAMES)}.")
+    if stack not in stacks.FAULTS:
+        raise typer.BadParameter(f"the stacks are {', '.join(stacks.FAULTS)}.")
+    plan.require_known(fault or (), stacks.FAULTS[stack])
     if recording.folder.exists():
         raise typer.BadParameter(f"{recording.folder} exists. Choose another --seed or --into.")
     sandbox.enter()
     with Site() as site:
         built = importlib.import_module(f"lab.stacks.{stack}").build(site, seed)
+        plan.require_known(
+            [event.kind for event in built.faults], stacks.FAULTS[stack]
+        )  # keeps the list whole
         episodes: Iterable[plan.Episode] = plan.episodes(built, seed)
         if fault:
             episodes = plan.chosen(built, fault)
@@ -56,6 +66,7 @@ def replay(
     config: Annotated[Path | None, typer.Option(help="Settings for the daemon.")] = None,
     export: Annotated[Path | None, typer.Option(help="Also save each question, for `evaluate`.")] = None,
     source: Annotated[Path, typer.Option("--from")] = RECORDINGS,
+    format: Annotated[Format, typer.Option(help="json has every range and every miss.")] = Format.text,
 ) -> None:
     """Play the recordings through Prometheus and the daemon, and score the answers."""
     from lab.experiment.review import review  # a recording needs none of the product's heavy imports
@@ -68,7 +79,7 @@ def replay(
     unknown = set(names or ()) - {name for case in cases for name in (case.suite, case.recording)}
     if unknown or not cases:
         raise typer.BadParameter(f"no {'sealed' if sealed else 'unsealed'} recording: {' '.join(unknown)}")
-    print(review(source, cases, config, export))
+    print(review(source, cases, config, export, as_json=format is Format.json))
 
 
 if __name__ == "__main__":

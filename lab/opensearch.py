@@ -30,7 +30,7 @@ def opensearch() -> Iterator[Server]:
         host, port = address.split(":")
         for part in ("bin", "lib", "modules", "agent", "config"):
             shutil.copytree(installed / part, home / part)
-        unused = shutil.ignore_patterns("jmods", "src.zip", "fonts")
+        unused = shutil.ignore_patterns("src.zip", "fonts")
         shutil.copytree(installed.parents[1] / "lib/jvm", home / "jdk", ignore=unused)
         (home / "plugins").mkdir()
         (home / "logs").mkdir()

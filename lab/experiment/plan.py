@@ -1,7 +1,7 @@
 """What happens when. It is drawn from the seed alone, and owes nothing to how any ranker does."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -54,9 +54,13 @@ def episodes(stack: Stack, seed: int) -> Iterator[Episode]:
 def chosen(stack: Stack, kinds: Sequence[str]) -> list[Episode]:
     """One fault of each kind, at full strength."""
     faults = {fault.kind: fault for fault in reversed(stack.faults)}
-    if unknown := [kind for kind in kinds if kind not in faults]:
-        raise InputError(f"this stack has no fault {unknown[0]!r}. It has {', '.join(sorted(faults))}.")
+    require_known(kinds, faults)
     return [Episode((faults[kind],), strength=1) for kind in kinds]
+
+
+def require_known(kinds: Sequence[str], known: Collection[str]) -> None:
+    if unknown := [kind for kind in kinds if kind not in known]:
+        raise InputError(f"this stack has no fault {unknown[0]!r}. It has {', '.join(sorted(known))}.")
 
 
 def _in_turns(kinds: Sequence[str], draw: random.Random) -> Iterator[str]:

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
+
 from lab.experiment.coverage import Coverage
 from lab.experiment.questions import Asked, questions
 from lab.experiment.recording import LabCase, Recording
@@ -13,8 +15,10 @@ from rca_agent.evaluation.cases import write_case
 from rca_agent.evaluation.invariants import violations
 
 
-def review(folder: Path, cases: Sequence[LabCase], config: Path | None, export: Path | None) -> str:
-    scores, coverages, untruths = Scoreboard(cases), [], []
+def review(
+    folder: Path, cases: Sequence[LabCase], config: Path | None, export: Path | None, as_json: bool
+) -> str:
+    scores, coverages, untrue = Scoreboard(cases), [], []
     for name in dict.fromkeys(case.recording for case in cases):
         print(f"Replaying {name}", file=sys.stderr)
         recording = Recording(folder / name)
@@ -25,10 +29,13 @@ def review(folder: Path, cases: Sequence[LabCase], config: Path | None, export: 
                 coverages[-1].add(asked)
                 if asked.report:
                     found = violations(asked.report, asked.question.batch.frame)
-                    untruths += [f"{asked.case.id}: {violation}" for violation in found]
+                    untrue += [f"{asked.case.id}: {violation}" for violation in found]
                 if export:
                     _save(export, asked)
-    return "\n".join(map(str, [scores, "", *coverages, *untruths]))
+    if as_json:
+        whole = {"rankers": scores.standings(), "coverage": list(map(str, coverages)), "violations": untrue}
+        return msgspec.json.format(msgspec.json.encode(whole)).decode()
+    return "\n".join(map(str, [scores, "", *coverages, *untrue]))
 
 
 def _save(folder: Path, asked: Asked) -> None:
@@ -40,6 +47,7 @@ def _save(folder: Path, asked: Asked) -> None:
         at=question.at,
         target=question.target,
         cause=case.cause,
+        second_cause=case.second_cause,
         healthy=case.cause is None,
         suite=case.suite,
         onset=case.onset,

@@ -7,7 +7,7 @@ from connectors.protocol import Batch
 from lab.experiment.questions import Asked
 from lab.experiment.recording import LabCase
 from rca_agent.evaluation.rankers import Answer, answer_of, n_sigma
-from rca_agent.evaluation.scores import Outcome, standing
+from rca_agent.evaluation.scores import Outcome, Standing, best_ranked, standing
 from rca_agent.evaluation.text import tables
 
 _RECOVERY_SECONDS = 20
@@ -29,11 +29,14 @@ class Scoreboard:
             history = self._without_earlier_faults(asked.question.batch, case)
             self.n_sigma.append(_outcome(case, n_sigma(history, case.onset)))
 
-    def __str__(self) -> str:
+    def standings(self) -> dict[str, Standing]:
         rankers = {"first alert": self.first_alert, "every alert": self.every_alert, "n-sigma": self.n_sigma}
+        return {name: standing(outcomes) for name, outcomes in rankers.items()}
+
+    def __str__(self) -> str:
         faults = [case for case in self.cases if case.cause]
         silent = f"No alert fired for {sum(not case.alerts for case in faults)} of {len(faults)} faults."
-        return f"{tables({name: standing(outcomes) for name, outcomes in rankers.items()})}\n{silent}"
+        return f"{tables(self.standings())}\n{silent}"
 
     def _without_earlier_faults(self, batch: Batch, case: LabCase) -> Batch:
         """N-sigma is told when they were, as they would widen its baseline."""
@@ -46,6 +49,5 @@ class Scoreboard:
 
 
 def _outcome(case: LabCase, answer: Answer) -> Outcome:
-    """Of two causes at once, either is right."""
-    named = [entity for entity in answer.entities if entity in (case.cause, case.second_cause)]
-    return Outcome(case.id, case.suite, next(iter(named), case.cause), case.onset, case.fault, answer)
+    cause = best_ranked([cause for cause in (case.cause, case.second_cause) if cause], answer)
+    return Outcome(case.id, case.suite, cause, case.onset, case.fault, answer)
