@@ -44,6 +44,7 @@ class Case:
     suite: str = "cases"
     labelled: bool = True  # false until someone has filled in `cause`
     cause: str | None = None  # None in a healthy window
+    second_cause: str | None = None  # of two faults at once; either is right
     onset: float | None = None
     fault: str | None = None
 
@@ -63,6 +64,7 @@ class _Line(msgspec.Struct, kw_only=True):
     at: float
     target: str | None = None
     cause: str | msgspec.UnsetType | None = msgspec.UNSET
+    second_cause: str | msgspec.UnsetType | None = msgspec.UNSET
     onset: float | None = None
     fault: str | None = None
 
@@ -116,6 +118,7 @@ def _case(line: _Line, folder: Path) -> Case:
         suite=line.suite or "cases",
         labelled=line.cause not in (msgspec.UNSET, ""),
         cause=line.cause or None,
+        second_cause=(line.cause and line.second_cause) or None,
         onset=line.onset,
         fault=line.fault,
     )
@@ -152,6 +155,7 @@ def write_case(
     at: float | None = None,
     target: str | None = None,
     cause: str | None = None,
+    second_cause: str | None = None,
     healthy: bool = False,
     suite: str = "cases",
     onset: float | None = None,
@@ -172,6 +176,7 @@ def write_case(
         at=float(batch.frame.index[-1] if at is None else at),
         target=target,
         cause=cause if cause or healthy else msgspec.UNSET,
+        second_cause=second_cause or msgspec.UNSET,
         onset=None if onset is None else float(onset),
         fault=fault,
     )

@@ -12,7 +12,7 @@ from rca_agent.evaluation.cases import Case, load_case, load_setup
 from rca_agent.evaluation.parts import Setup
 from rca_agent.evaluation.rankers import answers
 from rca_agent.evaluation.replay import RELEARN_INTERVAL, settings_for
-from rca_agent.evaluation.scores import Outcome, Standing, standing
+from rca_agent.evaluation.scores import Outcome, Standing, best_ranked, standing
 from rca_agent.executor import Executor
 from rca_agent.window.series import catalogue
 
@@ -67,9 +67,9 @@ def _try_case(
     except InputError as error:
         raise InputError(f"case {case.id!r}: {error}") from error
     series, entities = catalogue(batch.frame.columns, batch.context.series)
-    cause = None if case.cause is None else entities.find(case.cause)
+    causes = [entities.find(cause) for cause in (case.cause, case.second_cause) if cause]
     outcomes = {
-        ranker: Outcome(case.id, case.suite, cause, case.onset, case.fault, answer)
+        ranker: Outcome(case.id, case.suite, best_ranked(causes, answer), case.onset, case.fault, answer)
         for ranker, answer in by_ranker.items()
     }
-    return outcomes, cause is None or any(one.entity == cause for one in series)
+    return outcomes, {one.entity for one in series}.issuperset(causes)

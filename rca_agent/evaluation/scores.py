@@ -35,6 +35,11 @@ class Outcome:
         return not self.answer.entities if self.cause is None else self.hit(1)
 
 
+def best_ranked(causes: Sequence[str], answer: Answer) -> str | None:
+    """Of true causes at once, any is right, so the one that the answer ranks highest is scored."""
+    return next((entity for entity in (*answer.entities, *causes) if entity in causes), None)
+
+
 @dataclass(frozen=True)
 class Scores:
     """A figure is None where no case bears on it."""
