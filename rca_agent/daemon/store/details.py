@@ -1,8 +1,9 @@
 """The details of stored answers, and which answers are owed some. Being rows, both outlive a crash."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
-from sqlite3 import Connection
+from sqlite3 import Connection, Row
 from typing import Literal
 
 from rca_agent.daemon.store.codec import pack, unpack
@@ -59,11 +60,16 @@ class DetailStore:
         with self.database.read() as db:
             if not db.execute("SELECT 1 FROM details WHERE id = ?", (row["id"],)).fetchone():
                 return None  # deleted meanwhile, to keep within the retention
-            question, report = _answer(db, row["inquiry"], row["analysis"])
-        usual = json.loads(row["usual"])
-        return Task(
-            row["id"], row["inquiry"], row["analysis"], question, report, usual, row["answered_at"], lease
-        )
+            return _task(db, row, lease)
+
+    def peers(self, task: Task, limit: int) -> list[Task]:
+        """For the other alerts of its incident that name the same cause. They are not claimed."""
+        query = """SELECT details.* FROM details JOIN inquiries ON inquiries.id = inquiry
+                   WHERE (incident, cause) = (SELECT incident, cause FROM inquiries WHERE id = :id)
+                       AND inquiry != :id ORDER BY inquiry LIMIT :limit"""
+        with self.database.read() as db:
+            rows = db.execute(query, {"id": task.inquiry, "limit": limit}).fetchall()
+            return [_task(db, row, task.lease) for row in rows]
 
     def release(self, task: Task, due: float | None) -> None:
         """A newer answer that came meanwhile stays due."""
@@ -82,22 +88,30 @@ class DetailStore:
                 (now, task.inquiry),
             )
 
-    def revise_alert(self, task: Task, usual: list[str], now: float) -> None:
-        """Queues a second analysis, even if the alert has ended."""
+    def revise_alerts(self, tasks: Iterable[Task], now: float) -> None:
+        """Queues a second analysis of each with its usual series, even if the alert has ended."""
         with self.database.write() as db:
-            _set_usual(db, task, usual)
-            db.execute("UPDATE inquiries SET due_at = ?, settled = 0 WHERE id = ?", (now, task.inquiry))
+            for task in tasks:
+                _set_usual(db, task)
+                db.execute("UPDATE inquiries SET due_at = ?, settled = 0 WHERE id = ?", (now, task.inquiry))
 
-    def revise_analysis(self, task: Task, usual: list[str], report: Report, now: float) -> None:
+    def revise_analysis(self, task: Task, report: Report, now: float) -> None:
         packed = pack(report)
         with self.database.write() as db:
-            _set_usual(db, task, usual)
+            _set_usual(db, task)
             db.execute("UPDATE analyses SET report = ? WHERE id = ?", (packed, task.analysis))
             db.execute("UPDATE details SET due_at = ? WHERE id = ?", (now, task.id))
 
 
-def _set_usual(db: Connection, task: Task, usual: list[str]) -> None:
-    db.execute("UPDATE details SET usual = ? WHERE id = ?", (json.dumps(usual), task.id))
+def _set_usual(db: Connection, task: Task) -> None:
+    db.execute("UPDATE details SET usual = ? WHERE id = ?", (json.dumps(task.usual), task.id))
+
+
+def _task(db: Connection, row: Row, lease: float) -> Task:
+    inquiry, analysis, usual = row["inquiry"], row["analysis"], json.loads(row["usual"])
+    return Task(
+        row["id"], inquiry, analysis, *_answer(db, inquiry, analysis), usual, row["answered_at"], lease
+    )
 
 
 def _answer(db: Connection, inquiry: int | None, analysis: int | None) -> tuple[str | None, Report]:
