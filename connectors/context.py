@@ -5,11 +5,13 @@ Times are Unix seconds. An entity is written `name`, `namespace/name` or `cluste
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 import msgspec
 
 from connectors.errors import InputError
+
+T = TypeVar("T")
 
 Kind = Literal[
     "latency", "errors", "success", "traffic", "alive", "restarts", "cpu", "memory", "disk", "network",
@@ -139,23 +141,30 @@ class Context:
     def over(self, other: "Context") -> "Context":
         """All that both know. Where they disagree, as a user's file may with a connector, this one holds."""
         series = dict(other.series)
-        for name, info in other.series.items() if self.series else ():
-            if of_metric := self.series.get(name.partition("{")[0]):
-                series[name] = of_metric.over(info)
+        if any("{" not in name for name in self.series):
+            for name, info in other.series.items():
+                if of_metric := self.series.get(name.partition("{")[0]):
+                    series[name] = of_metric.over(info)
+        series |= {name: info.over(series.get(name)) for name, info in self.series.items()}
         return Context(
-            tuple(dict.fromkeys(other.calls + self.calls)),
-            tuple(dict.fromkeys(other.placement + self.placement)),
+            united(other.calls, self.calls),
+            united(other.placement, self.placement),
             tuple(sorted({*other.changes, *self.changes})),
             tuple(sorted({*other.gaps, *self.gaps})),
             other.origins | self.origins,
             other.scope | self.scope,
             tuple(sorted({*other.past_incidents, *self.past_incidents})),
-            series | {name: info.over(series.get(name)) for name, info in self.series.items()},
+            series,
             tuple({(edit.caller, edit.callee): edit for edit in other.edits + self.edits}.values()),
             tuple(sorted({*other.interventions, *self.interventions})),
-            tuple(dict.fromkeys(other.traced_calls + self.traced_calls)),
+            united(other.traced_calls, self.traced_calls),
             tuple(sorted({*other.usual, *self.usual})),
         )
+
+
+def united(first: tuple[T, ...], second: tuple[T, ...]) -> tuple[T, ...]:
+    """In order, and without what the second repeats."""
+    return tuple(dict.fromkeys(first + second)) if first and second else first or second
 
 
 def as_context(given: Context | Mapping[str, Any] | None) -> Context:

@@ -150,6 +150,7 @@ def quiet_history(frame: pd.DataFrame, context: Context | None = None) -> pd.Dat
     """What to learn a graph from in advance: one series per workload, without past or running incidents."""
     context = context or Context()
     quiet = merge_replicas(to_grid(frame), context.series)
+    del frame  # the daemon passes its only reference
     incidents = list(context.past_incidents)
     window = open_window(quiet, None, context.series)
     if window.series and len(window.times) >= MIN_BASELINE + MIN_INCIDENT:

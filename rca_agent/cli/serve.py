@@ -21,6 +21,9 @@ def serve(
     ] = None,
 ) -> None:
     """Run the daemon: take alerts, rank their causes, and serve the API and the UI."""
+    from rca_agent.daemon.memory import save_memory
+
+    save_memory()
     from rca_agent.config import load_config
     from rca_agent.daemon.server import run
 

@@ -48,7 +48,7 @@ class Entities:
         """Where a name fits several entities, the call is made within each namespace or cluster."""
         callers, callees = self._fitting(self._address(caller)), self._fitting(self._address(callee))
         pairs = list(product(callers, callees))
-        nearby = [(one, other) for one, other in pairs if _fit(one[:2], other[:2])]
+        nearby = [(one, other) for one, other in pairs if _in_one_place(one, other)]
         if not nearby and min(len(callers), len(callees)) == 1:
             nearby = pairs  # all of them share the one
         calls = {(self._names[one], self._names[other]) for one, other in nearby}
@@ -58,7 +58,7 @@ class Entities:
         return ("", "", written) if written in self._by_name else address_of(written)
 
     def _fitting(self, address: Address) -> list[Address]:
-        return [known for known in self._by_name.get(address[2], ()) if _fit(known, address)]
+        return [known for known in self._by_name.get(address[2], ()) if _in_one_place(known, address)]
 
     def _shortest(self, address: Address) -> str:
         same = self._by_name[address[2]]
@@ -71,5 +71,8 @@ class Entities:
         return address[2]
 
 
-def _fit(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
-    return all(a == b or not a or not b for a, b in zip(one, other, strict=True))
+def _in_one_place(one: Address, other: Address) -> bool:
+    """As far as both name a cluster and a namespace."""
+    return (one[0] == other[0] or not (one[0] and other[0])) and (
+        one[1] == other[1] or not (one[1] and other[1])
+    )

@@ -47,7 +47,8 @@ def as_samples(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
     latest = np.inf if until is None else until + _ROUNDING
     usable = _has_samples(values) & (times <= latest)
     if not usable.all():
-        times, values = times[usable], values[usable]
+        rows = _without_a_copy(usable, times)
+        times, values = times[rows], values[rows]
     names = frame.columns if frame.columns.inferred_type == "string" else frame.columns.map(str)
     samples = pd.DataFrame(values, index=times, columns=names, copy=False)
     if samples.columns.has_duplicates:
@@ -92,6 +93,16 @@ def by_series(grid: pd.DataFrame) -> Floats:
         if _largest(single) <= _MAX_SINGLE:
             return single
     return given.astype(np.float64, order="C", copy=False)
+
+
+def _without_a_copy(usable: Mask, times: Floats) -> slice | Mask:
+    """The usable rows. A few empty ones may stay between them, where the grid would put them back anyway."""
+    if not (rows := np.flatnonzero(usable)).size:
+        return usable
+    stretch = slice(int(rows[0]), int(rows[-1]) + 1)
+    steps, share = np.diff(times[stretch]), usable[stretch].mean()
+    even = steps.size and steps[0] > 0 and (steps == steps[0]).all()
+    return stretch if share == 1 or (even and share > 2 / 3) else usable
 
 
 def _largest(values: Floats) -> float:

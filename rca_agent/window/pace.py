@@ -10,10 +10,10 @@ def at_usual_pace(grid: pd.DataFrame) -> pd.DataFrame:
 
     Left so, those series would share no rows and have no lags, and nothing could be learned about them.
     """
-    seen = ~np.isnan(grid.to_numpy().T)
-    if np.count_nonzero(seen) >= 0.75 * seen.size:
+    missing = np.isnan(grid.to_numpy().T)
+    if np.count_nonzero(missing) <= 0.25 * missing.size:
         return grid  # too full for half of the series to skip every other row
-    paces = [_pace(gaps) for one in seen if (gaps := np.diff(np.flatnonzero(one))).size]
+    paces = [_pace(gaps) for one in missing if (gaps := np.diff(np.flatnonzero(~one))).size]
     pace = int(np.quantile(paces, 0.5, method="lower")) if paces else 1
     if pace == 1:
         return grid

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
+from rca_agent.discovery.arrays import Floats, Indices, Mask
+from rca_agent.window.compaction import compacted
 
 MIN_ROWS = 16
 _ROWS_PER_BEND, _MOST_BENDS = 120, 48  # of the trend line
 _SHIFT_ROWS, _SHIFT_SIGMAS, _MOST_SHIFTS = 8, 6.0, 8
 _GLITCH_ROWS = 4  # a series that varies in no more says nothing about its neighbours
 _SPIKE, _SPIKE_ROUNDS = 4, 3  # times the size that one row in a hundred reaches
-_ROUNDING = 1e-12  # relative to a series' size
+_ROUNDING = {4: 3e-7, 8: 1e-12}  # relative to a series' size, by the bytes of a sample
 _COPY = 1 - 1e-5  # squared correlation from which two series count as one
 _CHUNK = 256  # series handled at once
 
@@ -24,7 +24,7 @@ _CHUNK = 256  # series handled at once
 class Prepared:
     names: list[str]
     series: NDArray[np.float32]  # (series, time): mean 0 and deviation 1 over the present rows, else 0
-    present: NDArray[np.bool_]  # rows with enough samples to learn from
+    present: Mask  # rows with enough samples to learn from
     spread: Floats  # one deviation of each series, in its own unit
     set_aside: dict[str, str]
     duplicates: dict[str, str]
@@ -36,6 +36,7 @@ def prepare(grid: pd.DataFrame) -> Prepared:
     The same shapes of trend are taken out of every series, which keeps the linear relations between them.
     """
     names, raw = list(grid.columns), grid.to_numpy().T
+    rounding = _ROUNDING[raw.itemsize]
     counts = sum((np.isfinite(raw[chunk]).sum(axis=0) for chunk in _chunks(len(raw))), np.zeros(len(grid)))
     present = counts >= max(1, counts.max(initial=0) / 2)
     rows = np.flatnonzero(present)
@@ -44,37 +45,37 @@ def prepare(grid: pd.DataFrame) -> Prepared:
         reason = f"needs at least {MIN_ROWS} rows, not {len(rows)}"
         return Prepared([], series[:0], present, spread[:0], dict.fromkeys(names, reason), {})
 
-    trends = _trend_basis(_filled(raw[:: len(raw) // _CHUNK + 1], rows)[0])
+    trends = _trend_basis(_filled(raw[:: len(raw) // _CHUNK + 1], rows)[0], rounding)
     set_aside = {}
     for chunk in _chunks(len(raw)):
         values, sizes, sparse = _filled(raw[chunk], rows)
-        departures = (np.abs(values - np.median(values[:, :9], axis=1, keepdims=True)) > _ROUNDING).sum(
-            axis=1
-        )
+        departures = (np.abs(values - np.median(values[:, :9], axis=1, keepdims=True)) > rounding).sum(axis=1)
         values[departures <= _GLITCH_ROWS] = 0
         values = _detrended(values, trends)
         deviations = np.sqrt(np.einsum("ij,ij->i", values, values) / len(rows))
-        for i in np.flatnonzero(deviations <= _ROUNDING):
+        for i in np.flatnonzero(deviations <= rounding):
             kind = "is nothing but a trend or a level shift"
             if departures[i] <= _GLITCH_ROWS:
                 kind = "varies in too few rows" if departures[i] else "is constant"
             set_aside[names[chunk][i]] = "has too few samples" if sparse[i] else kind
-        series[chunk, rows] = values / np.maximum(deviations, _ROUNDING)[:, None]
-        spread[chunk] = deviations * sizes * (deviations > _ROUNDING)
+        series[chunk, rows] = values / np.maximum(deviations, rounding)[:, None]
+        spread[chunk] = deviations * sizes * (deviations > rounding)
 
     originals = _originals(series, raw, np.flatnonzero(spread))
     kept = [i for i in np.flatnonzero(spread).tolist() if i not in originals]
     duplicates = {names[copy]: names[original] for copy, original in sorted(originals.items())}
-    return Prepared([names[i] for i in kept], series[kept], present, spread[kept], set_aside, duplicates)
+    return Prepared(
+        [names[i] for i in kept], compacted(series, kept), present, spread[kept], set_aside, duplicates
+    )
 
 
 def _chunks(count: int) -> Iterator[slice]:
     return (slice(start, start + _CHUNK) for start in range(0, count, _CHUNK))
 
 
-def _filled(raw: Floats, rows: Indices) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+def _filled(raw: Floats, rows: Indices) -> tuple[Floats, Floats, Mask]:
     """The series at `rows`, gaps bridged and divided by their sizes; those sizes; which are too sparse."""
-    values = np.ascontiguousarray(raw[:, rows])
+    values = np.ascontiguousarray(raw[:, rows], np.float64)
     seen = np.isfinite(values)
     sparse = seen.sum(axis=1) < max(MIN_ROWS, len(rows) / 3)
     values[sparse] = 0
@@ -84,14 +85,14 @@ def _filled(raw: Floats, rows: Indices) -> tuple[Floats, Floats, NDArray[np.bool
     return values / sizes[:, None], sizes, sparse
 
 
-def _trend_basis(witnesses: Floats) -> Floats:
+def _trend_basis(witnesses: Floats, rounding: float) -> Floats:
     """Orthonormal columns that span a broken line and the level shifts that `witnesses` show."""
     count = witnesses.shape[1]
     time = np.arange(count)[:, None]
     knots = np.linspace(0, count - 1, 2 + min(count // _ROWS_PER_BEND, _MOST_BENDS))
     tents = np.maximum(0, 1 - np.abs(time - knots) / knots[1])
     # A rate's window smears a shift over the rows around it.
-    shifts = np.unique(_level_shifts(witnesses)[:, None] + np.arange(-2, 3))
+    shifts = np.unique(_level_shifts(witnesses, rounding)[:, None] + np.arange(-2, 3))
     return np.linalg.qr(np.hstack([tents, time >= shifts]))[0]
 
 
@@ -110,7 +111,7 @@ def _detrended(values: Floats, trends: Floats) -> Floats:
     return rest
 
 
-def _level_shifts(witnesses: Floats) -> Indices:
+def _level_shifts(witnesses: Floats, rounding: float) -> Indices:
     """Rows at which series jump and stay, as in an incident or a rollout. All that do would look linked."""
     span = _SHIFT_ROWS
     if witnesses.shape[1] < 8 * span:
@@ -121,7 +122,7 @@ def _level_shifts(witnesses: Floats) -> Indices:
     jumps = sums[:, 2 * span :] - 2 * sums[:, span:-span] + sums[:, : -2 * span]
     usual = np.sort(jumps, axis=1).T[(np.array([0.16, 0.5, 0.84]) * jumps.shape[1]).astype(int), :, None]
     sigma = (usual[2] - usual[0]) / 2
-    sigmas = np.abs(jumps - usual[1]) / np.where(sigma > _ROUNDING, sigma, np.inf)
+    sigmas = np.abs(jumps - usual[1]) / np.where(sigma > rounding, sigma, np.inf)
     evidence = np.log(np.maximum(sigmas / _SHIFT_SIGMAS, 1)).sum(axis=0)
     shifts: list[int] = []
     while evidence.any() and len(shifts) < min(_MOST_SHIFTS, len(evidence) // (8 * span)):
@@ -156,6 +157,7 @@ def _change_alike(one: Floats, other: Floats) -> bool:
     if both.sum() < MIN_ROWS:
         return False
     changes = np.diff([one[both] / 1024, other[both] / 1024])  # scaled so as not to overflow
+    changes = changes.astype(np.float64)
     changes -= changes.mean(axis=1, keepdims=True)
     changes /= np.maximum(np.abs(changes).max(axis=1, keepdims=True), np.finfo(float).tiny)
     products = changes @ changes.T

@@ -138,7 +138,7 @@ def _look_up(names: Sequence[str], stated: Stated) -> list[SeriesInfo]:
         metric, one = ownership(name, of_series.entity, of_series.role, of_series.caller)
         for alias in (format_series(metric, one.labels), name if one.shared is None else metric + one.shared):
             aliases.setdefault(alias, of_series)
-    if not missing and all("{" in name for name in stated):  # as from Prometheus
+    if not missing and stated.keys().isdisjoint(map(_metric, names)):  # as from Prometheus
         return [stated[name] for name in names]
     infos = []
     for name in names:

@@ -78,3 +78,18 @@ def test_the_daemon_leaves_the_heavy_libraries_to_its_worker():
     program = "import sys, rca_agent.cli.serve, rca_agent.daemon.server; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "fastapi" in loaded and not {"scipy", "numba", "statsmodels"} & set(loaded)
+
+
+def test_a_frugal_process_loads_pyarrow_only_to_read_parquet(tmp_path):
+    times = pd.date_range("2027-01-01", periods=3, freq="15s", tz="UTC")
+    table = pd.DataFrame({"time": times, "service": "web", "metric": "cpu", "value": [1.0, 2.0, 4.0]})
+    table.to_parquet(path := tmp_path / "long.parquet")
+    program = f"""
+import sys
+from rca_agent.daemon.memory import save_memory
+save_memory()
+import rca_agent.daemon.server
+from connectors.files import FileConnector
+print("pyarrow" in sys.modules, FileConnector({str(path)!r}).fetch(0, 4e9, 15).frame.to_dict("list"))"""
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed == """False {'cpu{service="web"}': [1.0, 2.0, 4.0]}\n"""

@@ -52,7 +52,7 @@ class Learner:
         told = Context(changes=self._store.changes.between(since - window.span, now))
         batch = Batch(batch.frame, config.topology.declared.over(told).over(batch.context))
         cpus = config.daemon.budget.cpus
-        return partial(learn, batch, config.analysis, config.cluster, cpus, previous, now)
+        return partial(learn, [batch], config.analysis, config.cluster, cpus, previous, now)
 
 
 def is_current(scheduled: ScheduledGraph, config: Config) -> bool:

@@ -8,9 +8,10 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from connectors.context import Context, Gap
+from connectors.context import Context, Gap, united
 from connectors.protocol import Batch
 from rca_agent.discovery.arrays import Floats
+from rca_agent.window.compaction import compacted
 
 T = TypeVar("T")
 
@@ -33,11 +34,11 @@ def overlay(under: Batch, over: Batch, first: float = -math.inf) -> Batch:
     alive = np.asarray(~np.isnan(values[:, -1:]).all(axis=1))
     alive[~alive] = ~np.isnan(values[~alive]).all(axis=1)
     if not alive.all():
-        values, names = _compacted(values, np.flatnonzero(alive).tolist()), names[alive]
+        values, names = compacted(values, np.flatnonzero(alive).tolist()), names[alive]
     old, new, listed = under.context, over.context, names.tolist()
     context = Context(
-        calls=tuple(dict.fromkeys(old.calls + new.calls)),
-        placement=tuple(dict.fromkeys(old.placement + new.placement)),
+        calls=united(old.calls, new.calls),
+        placement=united(old.placement, new.placement),
         changes=tuple(sorted({change for change in old.changes + new.changes if change.time > first})),
         gaps=_joined(old.gaps + new.gaps, first),
         origins=_of(listed, old.origins | new.origins),
@@ -73,14 +74,6 @@ def _write(values: Floats, frame: pd.DataFrame, names: pd.Index, times: Floats) 
         some = slice(first, first + len(piece)) if rows is None else rows[first : first + at_once]
         missing = np.isnan(piece)
         stretch[some] = np.where(missing, stretch[some], piece) if missing.any() else piece
-
-
-def _compacted(values: Floats, kept: list[int]) -> Floats:
-    """In place: with pods that come and go, nearly every refresh drops a series."""
-    for row, source in enumerate(kept):
-        if row != source:
-            values[row] = values[source]
-    return values[: len(kept)]
 
 
 def _of(names: list[str], known: Mapping[str, T]) -> dict[str, T]:

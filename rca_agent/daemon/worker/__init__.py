@@ -21,17 +21,11 @@ from rca_agent.daemon.worker.channel import receive, send
 T = TypeVar("T")
 
 _FOREGROUND, _BACKGROUND = 0, 1
-# pandas loads pyarrow wherever it is installed, which costs 30 MB and serves only to read files.
 _PROGRAM = """import sys
-sys.modules["pyarrow"] = None
+from rca_agent.daemon.memory import save_memory
+save_memory()
 from rca_agent.daemon.worker.process import serve
 serve(*map(int, sys.argv[1:]))"""
-# Without these, glibc keeps a heap for each thread, and holds on to large arrays that were freed.
-_ALLOCATOR = {
-    "MALLOC_ARENA_MAX": "1",
-    "MALLOC_MMAP_THRESHOLD_": "4000000",
-    "MALLOC_TRIM_THRESHOLD_": "16000000",
-}
 
 
 @dataclass(frozen=True)
@@ -118,7 +112,7 @@ def _spawn() -> _Child:
             [sys.executable, "-P", "-c", _PROGRAM, *map(str, descriptors)],
             stdin=subprocess.PIPE,  # it ends when this closes
             pass_fds=descriptors,
-            env={**_ALLOCATOR, **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
             process_group=0,  # Ctrl-C and a terminal's SIGHUP are meant for the daemon
         )
     return _Child(process, ours)

@@ -39,14 +39,17 @@ def check_edges(batch: Batch, scheduled: ScheduledGraph, edges: Sequence[Edge]) 
 
 
 def learn(
-    batch: Batch,
+    batches: list[Batch],
     settings: AnalysisSettings,
     cluster: ClusterSettings,
     cpus: float,
     previous: ScheduledGraph | None,
     now: float,
 ) -> tuple[ScheduledGraph | None, float]:
-    """The graph, or None while there is too little quiet history, and the CPU seconds that it took."""
+    """The graph, or None while there is too little quiet history, and the CPU seconds that it took.
+
+    The one batch is taken out of its list, so that its samples can be freed on the way.
+    """
     from threadpoolctl import threadpool_limits
 
     from rca_agent import scheduled
@@ -55,7 +58,7 @@ def learn(
     started = time.process_time()
     with threadpool_limits(1):  # the executor's threads are the parallelism
         executor = make_executor(cluster, min(math.ceil(cpus), os.cpu_count() or 1))
-        learned = scheduled.learn(batch, settings, executor, previous.graph if previous else None)
+        learned = scheduled.learn(batches.pop(), settings, executor, previous.graph if previous else None)
     new = ScheduledGraph.of(learned.graph, now, learned.data_end.timestamp()) if learned else None
     return new, time.process_time() - started
 
