@@ -10,13 +10,14 @@ from fnmatch import fnmatchcase
 from functools import partial
 
 from connectors.errors import SourceError
+from connectors.http.errors import Refused, TooSlow
 from connectors.prometheus import conventions
 from connectors.prometheus.announcements import announcements
 from connectors.prometheus.census import LOOK_BACK, Census, Job, is_counter, merged, own_labels, take_census
 from connectors.prometheus.client import Client
 from connectors.prometheus.profiles import TARGET, Profile, as_query, load_profiles
 from connectors.prometheus.selection import Selection
-from connectors.prometheus.session import CONNECTIONS, Refused, TooSlow
+from connectors.prometheus.session import CONNECTIONS
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.signals import Signal, first_metric, select, selectors_of
 from connectors.prometheus.spelling import Spelling, spellings
@@ -66,6 +67,9 @@ class Catalog:
         self._selection = Selection(client)
         self._censuses: dict[str, tuple[float, Census | None]] = {}
         self._victoria: bool | None = None
+        # What the latest offer rests on, beside the censuses.
+        self._names: tuple[frozenset[str], frozenset[str]] | None = None
+        self._unmeasured: dict[str, tuple[str, Spelling, Census]] = {}
 
     def offer(self, at: float) -> Offer:
         with self._lock:
@@ -85,6 +89,11 @@ class Catalog:
             self._victoria = self._client.is_victoria_metrics()
         metrics, labels = self._client.names(at - LOOK_BACK, at)
         old = [selector for selector, (taken, _) in self._censuses.items() if abs(at - taken) > _CENSUS_AGE]
+        known, self._names = self._names, None  # in case of a failure on the way
+        if self.latest and known == (metrics, labels) and not old and self._still_unmeasured(at):
+            self._names = known
+            return self.latest
+        self._unmeasured = {}
         for selector in old[:_CENSUSES_AT_ONCE]:
             del self._censuses[selector]
         spelled = list(spellings(metrics, labels, self._victoria))
@@ -96,7 +105,15 @@ class Catalog:
         step = _weighted_median([job for family in families if family for job in family[0].jobs])
         # VictoriaMetrics repeats older values in place of its newest 30 s.
         delay = 30.0 if self._victoria else min(step, USUAL_DELAY)
+        self._names = metrics, labels
         return Offer(tuple(each for family in families for each in family), metrics, step, delay, left_out)
+
+    def _still_unmeasured(self, at: float) -> bool:
+        """Whether the selectors that had too few samples are as they were."""
+        return all(
+            self._census(selector, spelling, at) == census
+            for selector, spelling, census in list(self._unmeasured.values())
+        )
 
     def _signals(self, at: float, family: str, profile: Profile, spelling: Spelling) -> list[Signal]:
         found = templates(
@@ -175,6 +192,8 @@ class Catalog:
                 raise
             census = None
         self._censuses[key] = (at, census)
+        if census and not census.jobs:
+            self._unmeasured[key] = selector, spelling, census
         return census
 
     def _excluded(self, family: str, signal: str = "") -> bool:

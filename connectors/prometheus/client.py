@@ -10,17 +10,10 @@ import msgspec
 from prometheus_api_client.prometheus_connect import PrometheusConnect
 
 from connectors.errors import SourceError
+from connectors.http.errors import NoSuchEndpoint, Refused, TooLarge, Unavailable, one_line
 from connectors.names import quote
 from connectors.prometheus.matrix import Grid, Matrix, RawSeries, join, labels_of, stack, to_matrix
-from connectors.prometheus.session import (
-    CONNECTIONS,
-    NoSuchEndpoint,
-    Refused,
-    Session,
-    TooLarge,
-    Unavailable,
-    one_line,
-)
+from connectors.prometheus.session import CONNECTIONS, Session
 from connectors.prometheus.settings import ServerSettings
 from connectors.prometheus.splitting import Splitter
 

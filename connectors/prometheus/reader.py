@@ -9,9 +9,10 @@ from typing import TypeVar
 
 from connectors.context import Gap
 from connectors.errors import SourceError
+from connectors.http.errors import Refused, TooSlow
 from connectors.prometheus.client import Client
 from connectors.prometheus.matrix import Grid, Matrix
-from connectors.prometheus.session import CONNECTIONS, Refused, TooSlow
+from connectors.prometheus.session import CONNECTIONS
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.signals import Signal
 from connectors.prometheus.templates import appearances

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain, zip_longest
 
+from connectors.http.errors import Refused, TooSlow
 from connectors.prometheus.client import Client
 from connectors.prometheus.conventions import Family
-from connectors.prometheus.session import Refused, TooSlow
 from connectors.prometheus.signals import select
 
 MAX_FAMILIES = 60  # each costs up to four queries in every refresh

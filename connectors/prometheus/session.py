@@ -10,27 +10,10 @@ import requests
 
 from connectors.http.errors import (
     Failures,
-    NoSuchEndpoint,
-    Refused,
-    TooLarge,
-    TooSlow,
     Transient,
-    Unavailable,
-    one_line,
 )
 from connectors.http.session import AuthenticatedSession
 from connectors.prometheus.settings import ServerSettings
-
-__all__ = [
-    "CONNECTIONS",
-    "NoSuchEndpoint",
-    "Refused",
-    "Session",
-    "TooLarge",
-    "TooSlow",
-    "Unavailable",
-    "one_line",
-]
 
 CONNECTIONS = 2  # a server's few query slots are shared with its alert rules
 _RETRY_PAUSES = (0.2, 0.6)
@@ -50,6 +33,8 @@ class Session(AuthenticatedSession):
         super().__init__(settings, aws_service="aps")
         self._slots = threading.BoundedSemaphore(CONNECTIONS)
         self.requests = self.received_bytes = 0
+        self._blank_posts: dict[str, requests.PreparedRequest] = {}
+        self._environment: Any = None
         self._failures = Failures(
             settings.address,
             "Prometheus",
@@ -68,6 +53,23 @@ class Session(AuthenticatedSession):
                 return self._attempt(method, url, options)
             time.sleep(pause)
         return self._attempt(method, url, options)
+
+    def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:
+        """Queries differ only in body and signature. To prepare each in full takes a third of its time."""
+        if request.method != "POST" or request.params or self.cookies:
+            return super().prepare_request(request)
+        if (blank := self._blank_posts.get(request.url)) is None:
+            unsigned = requests.Request("POST", request.url, _FORM, auth=lambda prepared: prepared)
+            blank = self._blank_posts[request.url] = super().prepare_request(unsigned)
+        prepared = blank.copy()
+        prepared.prepare_body(request.data, None)
+        prepared.prepare_auth(request.auth)
+        return prepared
+
+    def merge_environment_settings(self, *given: Any) -> Any:
+        """Proxies and certificates are the same for every request to the one server."""
+        self._environment = self._environment or super().merge_environment_settings(*given)
+        return self._environment
 
     def _attempt(self, method: str, url: str, options: dict[str, Any]) -> requests.Response:
         timeout = options.get("timeout") or self._settings.timeout

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from connectors.errors import SourceError
+from connectors.http.errors import TooLarge
 from connectors.prometheus import promql
-from connectors.prometheus.session import TooLarge
 
 T = TypeVar("T")
 Owns = Callable[[Mapping[str, str]], bool]  # whether a series of a part's answer is that part's to give
