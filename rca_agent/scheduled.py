@@ -36,14 +36,17 @@ def learn(
     """None while there is too little quiet history."""
     from rca_agent.analysis import quiet_history  # it needs SciPy, which only the worker should load
 
-    quiet = quiet_history(batch.frame, batch.context)
-    used = quiet.index[quiet.notna().any(axis="columns")]
+    # Each step is handed the only reference to its frame, so that it can free it.
+    context, frames = batch.context, [batch.frame]
+    del batch
+    frames = [quiet_history(frames.pop(), context)]
+    used = frames[0].index[frames[0].notna().to_numpy().any(axis=1)]
     if len(used) < MIN_ROWS:
         return None
     graph = rca_agent.discover(
-        quiet,
+        frames.pop(),
         settings=settings,
-        context=batch.context,
+        context=context,
         logarithms=True,
         executor=executor,
         previous=previous,

@@ -59,7 +59,7 @@ class BudgetSettings(Section):
     cpus: float = Field(default=1.0, gt=0, le=1024)
     """Cores that scheduled work may use on average; it runs less often to keep to this. Alerts never wait."""
 
-    memory: ByteSize = Field(default=ByteSize(4 * 2**30), ge=2**30)
+    memory: ByteSize = Field(default=ByteSize(4 * 2**30), ge=2**29)
     """Memory for the daemon and its worker; series that do not fit are left out and reported."""
 
 

@@ -14,6 +14,7 @@ _NEIGHBOURS = 10  # kept of them, at most
 _EVERY_LAG_UP_TO = 4096  # series; more are compared once, with their rows added up in groups
 _REACH = 32_768  # series that each is compared with, so that the cost grows linearly beyond
 _BLOCK = 4096  # series screened in one task
+_SUMMED = 512  # series at once, so that only the result takes much memory
 
 
 def partition(
@@ -61,12 +62,13 @@ def _screen(vectors: Floats, wanted: Indices, knowledge: Knowledge, lags: int, e
 def _coarse(vectors: Floats, order: Indices, lags: int) -> Floats:
     """Overlapping sums of rows, in which a lagged effect shows without a lag."""
     length = vectors.shape[1] - lags
-    blocks = (vectors[order[start : start + _BLOCK]] for start in range(0, len(order), _BLOCK))
     step = 2 if lags else 1
-    sums = (
-        np.add.reduce([block[:, lag : lag + length : step] for lag in range(lags + 1)]) for block in blocks
-    )
-    return np.vstack([unit_length(block) for block in sums])
+    coarse = np.empty((len(order), len(range(0, length, step))), vectors.dtype)
+    for start in range(0, len(order), _SUMMED):
+        block = vectors[order[start : start + _SUMMED]]
+        sums = np.add.reduce([block[:, lag : lag + length : step] for lag in range(lags + 1)])
+        coarse[start : start + _SUMMED] = unit_length(sums)
+    return coarse
 
 
 def _compare(task: tuple[Floats, Floats]) -> Indices:

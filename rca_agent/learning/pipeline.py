@@ -65,12 +65,13 @@ def discover(
     executor = executor or LocalExecutor()
     known = as_context({"calls": as_calls(topology), "series": series}).over(as_context(context))
     grid = _required_first(to_grid(frame), settings)
+    del frame  # the daemon passes its only reference
     reusable = bool(
         previous and previous.settings == settings.model_dump_json() and previous.updates < _MOST_UPDATES
     )
     memory, found = _map(grid, known, settings.method, previous.memory if previous else Memory(), reusable)
     grid = log_scaled(grid) if logarithms else grid
-    data = prepare(grid)
+    data, grid = prepare(grid), grid if diagnose else pd.DataFrame()  # only the checks need it further
     refuse_too_slow(settings.method, len(data.names), bootstrap)
     plan = Plan.of(data, settings)
     # The map has decided the directions, so edges between series follow it.

@@ -74,13 +74,14 @@ def remember(
     )
 
 
+@np.errstate(over="ignore")  # as in the window
 def recall(remembered: bytes, held: Batch, source: Connector) -> Inputs:
     """The source is asked for the samples that are no longer `held` in memory."""
     kept = unpack(remembered, _Remembered)
     times, names = np.array(kept.times), kept.names
     empty = np.unpackbits(np.frombuffer(kept.empty, np.uint8), count=len(names) * len(times))
     present = empty.reshape(len(names), -1) == 0
-    values = held.frame.reindex(index=times, columns=names).to_numpy(float, copy=True).T
+    values = held.frame.reindex(index=times, columns=names).to_numpy(np.float32, copy=True).T
     values[:, -_UNSETTLED_ROWS:] = np.frombuffer(kept.last_rows).reshape(len(names), -1)
     if kept.target in names:
         values[names.index(kept.target)] = kept.target_values
@@ -98,7 +99,8 @@ def recall(remembered: bytes, held: Batch, source: Connector) -> Inputs:
             "the source no longer has its samples. Confirm causes within the source's retention."
         )
 
-    frame = pd.DataFrame(np.where(present, values, np.nan).T, times, names, copy=False)
+    values[~present] = np.nan
+    frame = pd.DataFrame(values.T, times, names, copy=False)
     origins = {name: origins[name] for name in names if name in origins} | kept.context.origins
     learned = Learned(kept.scheduled.graph, kept.scheduled.data_end) if kept.scheduled else None
     setup = Setup(AnalysisSettings.model_validate_json(kept.settings), learned, kept.ruling)

@@ -7,16 +7,16 @@ from connectors.context import SeriesInfo
 from rca_agent.config.daemon import BudgetSettings
 from rca_agent.window.series import Series, describe
 
-_FIXED_BYTES = 900 * 2**20  # three interpreters with their libraries and kernels
-_BYTES_PER_SERIES = 6_000  # name, labels and query, in each
-_COPIES = 18  # of the window, while a refresh, an analysis and a fit all run
+_FIXED_BYTES = 420 * 2**20  # two interpreters with their libraries and kernels
+_BYTES_PER_SERIES = 9_000  # name, labels, query and edges, in both
+_BYTES_PER_SAMPLE = 9 * 4  # copies of a float32, while a refresh, an analysis and a fit are all under way
 
 # What an entity keeps longest. Other known kinds follow, and unknown ones go first.
 _WORTH = ("errors", "latency", "cpu", "memory", "traffic")
 
 
 def series_limit(budget: BudgetSettings, rows: int) -> int:
-    return max(1, (budget.memory - _FIXED_BYTES) // (_BYTES_PER_SERIES + _COPIES * 8 * rows))
+    return max(1, (budget.memory - _FIXED_BYTES) // (_BYTES_PER_SERIES + _BYTES_PER_SAMPLE * rows))
 
 
 class Admission:

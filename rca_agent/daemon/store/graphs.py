@@ -8,6 +8,7 @@ from typing import Self
 from rca_agent.daemon.incident import utc
 from rca_agent.daemon.store.codec import pack, unpack
 from rca_agent.daemon.store.database import Database
+from rca_agent.discovery.dependency import Memory
 from rca_agent.discovery.graph import Graph
 
 
@@ -29,10 +30,32 @@ class ScheduledGraph:
     def graph(self) -> Graph:
         return _unpacked(self.packed)
 
+    @property
+    def map_only(self) -> Graph:
+        """All that an analysis reads, in a tenth of the memory."""
+        return _map_only(self.packed)
 
-@lru_cache(maxsize=2)  # an alert needs the newest, or the one before if that has seen the incident
+    def unpack(self) -> Graph:
+        """`graph`, without keeping it in memory."""
+        return unpack(self.packed, Graph)
+
+
+@dataclass(frozen=True)
+class _Map:
+    method: str
+    series: tuple[str, ...]
+    memory: Memory = field(default_factory=Memory)
+
+
+@lru_cache(maxsize=1)
 def _unpacked(packed: bytes) -> Graph:
     return unpack(packed, Graph)
+
+
+@lru_cache(maxsize=2)  # an alert needs the newest, or the one before if that has seen the incident
+def _map_only(packed: bytes) -> Graph:
+    found = unpack(packed, _Map)
+    return Graph(found.method, found.series[:1], (), memory=found.memory)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ def analyze(
     scheduled: ScheduledGraph | None,
     settings: AnalysisSettings,
 ) -> Report:
-    graph = scheduled.graph if scheduled else None
+    graph = scheduled.map_only if scheduled else None
     return rca_agent.analyze(batch.frame, target, at, graph=graph, context=batch.context, settings=settings)
 
 
@@ -35,7 +35,7 @@ def check_edges(batch: Batch, scheduled: ScheduledGraph, edges: Sequence[Edge]) 
     from rca_agent.analysis import quiet_history
     from rca_agent.learning import annotate, log_scaled
 
-    return annotate(scheduled.graph, log_scaled(quiet_history(batch.frame, batch.context)), edges)
+    return annotate(scheduled.unpack(), log_scaled(quiet_history(batch.frame, batch.context)), edges)
 
 
 def learn(
@@ -58,7 +58,7 @@ def learn(
     started = time.process_time()
     with threadpool_limits(1):  # the executor's threads are the parallelism
         executor = make_executor(cluster, min(math.ceil(cpus), os.cpu_count() or 1))
-        learned = scheduled.learn(batches.pop(), settings, executor, previous.graph if previous else None)
+        learned = scheduled.learn(batches.pop(), settings, executor, previous.unpack() if previous else None)
     new = ScheduledGraph.of(learned.graph, now, learned.data_end.timestamp()) if learned else None
     return new, time.process_time() - started
 
@@ -74,7 +74,7 @@ def warm_up(settings: AnalysisSettings) -> None:
 
 def unpack(scheduled: ScheduledGraph) -> None:
     """Leaves the graph in its cache."""
-    _ = scheduled.graph
+    _ = scheduled.map_only
 
 
 def renew_names(batch: Batch) -> None:

@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Callable
 
 from connectors.errors import RcaError
+from rca_agent.daemon.memory import release_memory
 from rca_agent.daemon.worker.channel import receive, send
 
 _LONGEST_PAUSE = 4.0  # seconds; the paused thread may hold a lock that the analysis needs, as of an import
@@ -37,6 +38,7 @@ def serve(foreground: int, background: int) -> None:
     channel = socket.socket(fileno=background)
     while True:
         _serve_one(channel)
+        release_memory()
 
 
 def _serve_one(channel: socket.socket) -> None:
