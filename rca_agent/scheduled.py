@@ -40,7 +40,7 @@ def learn(
     context, frames = batch.context, [batch.frame]
     del batch
     frames = [quiet_history(frames.pop(), context)]
-    used = frames[0].index[frames[0].notna().to_numpy().any(axis=1)]
+    used = frames[0].index[frames[0].notna().any(axis="columns")]
     if len(used) < MIN_ROWS:
         return None
     graph = rca_agent.discover(

@@ -1,13 +1,17 @@
 """The rolling window and the budget."""
 
+import time
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
 import pytest
 
-from benchmarks.daemon_rig import Clock, Fleet, alert
+from benchmarks.daemon_rig import Clock, Fleet, alert, container_history
 from connectors.context import Gap
+from connectors.prometheus.settings import PrometheusSettings
 from connectors.protocol import Batch
+from connectors.sources import connect
+from lab import servers
 from rca_agent.config.daemon import BudgetSettings, DaemonSettings
 from rca_agent.daemon.history.budget import Admission, Throttle
 from rca_agent.daemon.history.window import RollingWindow
@@ -60,6 +64,37 @@ def test_only_what_is_new_is_fetched():
     clock.now += 30
     window.refresh()
     assert source.asked == [60]
+
+
+def test_a_row_is_asked_for_only_once_the_source_has_it():
+    source, clock = Spy(), Clock(1_800_000_006)
+    window = RollingWindow(source, DaemonSettings(window="30m"), clock, delay=lambda: 5.0)
+    window.refresh()
+    source.asked.clear()
+    for clock.now in (1_800_000_014, 1_800_000_019):
+        window.refresh()
+    assert not source.asked
+    clock.now = 1_800_000_020
+    window.refresh()
+    assert window.end == 1_800_000_015
+
+
+def test_a_window_read_in_pieces_is_what_the_command_line_reads_at_once(tmp_path, monkeypatch):
+    """Prometheus was down across the end of the first piece."""
+    monkeypatch.setattr("rca_agent.daemon.history.window._SAMPLES_AT_ONCE", 0)
+    end = time.time() // 15 * 15 - 60
+    history = {
+        name: [sample for sample in samples if not 30 * 15 < end - sample[0] < 50 * 15]
+        for name, samples in container_history(3, end, 300).items()
+    }
+    with servers.prometheus(tmp_path, history=history) as server:
+        ours, theirs = (connect([PrometheusSettings(url=server.url)], Clock(end + 6)) for _ in "ab")
+        window = RollingWindow(ours, DaemonSettings(window="1h"), Clock(end + 6), ours.delay)
+        window.refresh()
+        whole = theirs.fetch(end - 3600, end, 15)
+    held, expected = (batch.frame.dropna(how="all") for batch in (window.batch, whole))
+    pd.testing.assert_frame_equal(held, expected.astype("float32"), check_exact=True)
+    assert window.batch.context == whole.context and len(whole.context.gaps) == 1
 
 
 def test_samples_that_arrive_late_are_picked_up():
