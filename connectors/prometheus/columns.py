@@ -76,20 +76,22 @@ class Columns:
             # cannot reach is down, and so is what hangs its exporter.
             joint = signal.name == "up"
             betters = set() if joint else set(order[: order.index(signal.family)])
-            has_data = np.asarray(~np.isnan(matrix.values).all(axis=1))
+            has_data, holder = (~np.isnan(matrix.values)).any(axis=1).tolist(), (signal.family, end)
             for column, row, filled in zip(
                 self._name_all(signal, matrix, grid, owners), matrix.values, has_data, strict=True
             ):
                 if column is None or not filled:
                     continue
-                if self._holders.get((column.owner.subject, signal.name), ("",))[0] in betters:
+                held = column.owner.subject, signal.name
+                if betters and self._holders.get(held, ("",))[0] in betters:
                     continue
-                self._holders[column.owner.subject, signal.name] = signal.family, end
+                self._holders[held] = holder
                 known, share = shares[column.name], (signal.family,) if joint else column.owner.share
                 # Twins come from double scrapes, or from both ends of a call. Their sum would count twice.
                 known[share] = np.fmax(known[share], row) if share in known else row
                 columns.setdefault(column.name, column)
-        calls = {call for each in columns.values() for call in each.owner.calls}
+        distinct = {id(each.owner): each.owner for each in columns.values()}.values()
+        calls = {call for owner in distinct for call in owner.calls}
         calls |= {
             (info.caller, info.entity)
             for each in columns.values()
@@ -101,7 +103,7 @@ class Columns:
             # Everything has ended, so the last rows only repeat values for as long as the queries look back.
             frame = frame.iloc[: max(0, len(frame) - int(2 * offer.step / grid.step))]
         reason = f"{self._url} has no samples at all; it was down, or could not scrape."
-        placement = {place for each in columns.values() for place in each.owner.placement}
+        placement = {place for owner in distinct for place in owner.placement}
         context = Context(
             calls=tuple(sorted(self._calls)),
             placement=tuple(sorted(placement, key=lambda place: (place.entity, place.pod, place.node))),

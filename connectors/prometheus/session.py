@@ -1,8 +1,6 @@
 """The HTTP session of a Prometheus: few connections, and retries of what may pass."""
 
 import threading
-import time
-from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
 
@@ -10,13 +8,12 @@ import requests
 
 from connectors.http.errors import (
     Failures,
-    Transient,
 )
 from connectors.http.session import AuthenticatedSession
 from connectors.prometheus.settings import ServerSettings
+from connectors.retry import with_retries
 
 CONNECTIONS = 2  # a server's few query slots are shared with its alert rules
-_RETRY_PAUSES = (0.2, 0.6)
 # In the words of Prometheus, VictoriaMetrics, Mimir, and Cortex, on which Amazon's store is built.
 _TOO_LARGE = (
     r"too many (samples|points)|maximum resolution|maxSamples|maxUniqueTimeseries|not enough memory"
@@ -47,12 +44,7 @@ class Session(AuthenticatedSession):
         )
 
     def request(self, method: str, url: str, *_: Any, **options: Any) -> requests.Response:  # type: ignore[override]
-        """Repeats what a restart or a busy proxy may have caused, but never a query that timed out."""
-        for pause in _RETRY_PAUSES:
-            with suppress(Transient):
-                return self._attempt(method, url, options)
-            time.sleep(pause)
-        return self._attempt(method, url, options)
+        return with_retries(lambda: self._attempt(method, url, options))
 
     def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:
         """Queries differ only in body and signature. To prepare each in full takes a third of its time."""

@@ -84,7 +84,7 @@ def test_a_window_read_in_pieces_is_what_the_command_line_reads_at_once(tmp_path
     monkeypatch.setattr("rca_agent.daemon.history.window._SAMPLES_AT_ONCE", 0)
     end = time.time() // 15 * 15 - 60
     history = {
-        name: [sample for sample in samples if not 30 * 15 < end - sample[0] < 50 * 15]
+        name: [sample for sample in samples if not 22 * 15 < end - sample[0] < 42 * 15]
         for name, samples in container_history(3, end, 300).items()
     }
     with servers.prometheus(tmp_path, history=history) as server:

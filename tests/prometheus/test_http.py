@@ -16,7 +16,6 @@ import requests
 from pydantic import ValidationError
 
 from connectors.errors import InputError, SourceError
-from connectors.prometheus import session
 from connectors.prometheus.settings import PrometheusSettings
 from lab import servers
 from lab.process import free_address
@@ -84,7 +83,7 @@ def is_range(request, metric=""):
 
 @pytest.fixture
 def proxy(prometheus, monkeypatch):
-    monkeypatch.setattr(session, "_RETRY_PAUSES", (0, 0))
+    monkeypatch.setattr("connectors.retry.PAUSES", (0, 0))
     with Proxy(prometheus.url) as proxy:
         threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
         yield proxy

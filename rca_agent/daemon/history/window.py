@@ -19,7 +19,7 @@ from rca_agent.daemon.history.overlay import gaps_outside, no_samples, overlay
 
 _OVERLAP_ROWS = 2  # fetched again, since a scrape that was under way changes them
 _SETTLED_ROWS = 16  # with fewer, the source may have misjudged its scrape interval
-_FIRST_ROWS = 40  # fetched first: enough for a provisional answer, and they show how many series there are
+_FIRST_ROWS = 32  # fetched first: enough for a provisional answer, and they show how many series there are
 _LEAST_ROWS, _SAMPLES_AT_ONCE = (
     64,
     400_000,

@@ -1,0 +1,28 @@
+"""Repeats a request that a restart or a busy proxy may have failed."""
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+from tenacity import RetryCallState, Retrying, retry_if_exception_type
+
+from connectors.http.errors import Transient
+
+T = TypeVar("T")
+
+PAUSES = (0.2, 0.6)
+
+
+def with_retries(attempt: Callable[[], T], seconds_left: Callable[[], float] | None = None) -> T:
+    """Given `seconds_left`, it waits as long as the server asks, unless that would take them all."""
+
+    def pause(state: RetryCallState) -> float:
+        error = state.outcome and state.outcome.exception()
+        asked = error.retry_after if seconds_left and isinstance(error, Transient) else 0.0
+        return max(asked, PAUSES[min(state.attempt_number, len(PAUSES)) - 1])
+
+    def give_up(state: RetryCallState) -> bool:
+        left = seconds_left() if seconds_left else math.inf
+        return state.attempt_number > len(PAUSES) or state.upcoming_sleep >= left
+
+    return Retrying(retry=retry_if_exception_type(Transient), wait=pause, stop=give_up, reraise=True)(attempt)
