@@ -1,6 +1,7 @@
 """Repeats a request that a restart or a busy proxy may have failed."""
 
 import math
+import traceback
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -25,4 +26,9 @@ def with_retries(attempt: Callable[[], T], seconds_left: Callable[[], float] | N
         left = seconds_left() if seconds_left else math.inf
         return state.attempt_number > len(PAUSES) or state.upcoming_sleep >= left
 
-    return Retrying(retry=retry_if_exception_type(Transient), wait=pause, stop=give_up, reraise=True)(attempt)
+    retrying = Retrying(retry=retry_if_exception_type(Transient), wait=pause, stop=give_up, reraise=True)
+    try:
+        return retrying(attempt)
+    except Exception as error:
+        traceback.clear_frames(error.__traceback__)  # tenacity keeps them in a cycle, with the reply's body
+        raise

@@ -76,7 +76,7 @@ class Columns:
             # cannot reach is down, and so is what hangs its exporter.
             joint = signal.name == "up"
             betters = set() if joint else set(order[: order.index(signal.family)])
-            has_data, holder = (~np.isnan(matrix.values)).any(axis=1).tolist(), (signal.family, end)
+            has_data, holder = np.asarray(~np.isnan(matrix.values).all(axis=1)), (signal.family, end)
             for column, row, filled in zip(
                 self._name_all(signal, matrix, grid, owners), matrix.values, has_data, strict=True
             ):

@@ -134,7 +134,7 @@ def test_what_the_source_learned_or_revised_afterwards_stays_out_of_a_case():
     blob = remember(Batch(then, later.context), "alerting", 3600, None, AnalysisSettings())
     nothing = Batch(pd.DataFrame())
     inputs = recall(blob, nothing, Replay(later))
-    pd.testing.assert_frame_equal(inputs.batch.frame, then, check_exact=True)
+    pd.testing.assert_frame_equal(inputs.batch.frame, then.astype("float32"), check_exact=True)
     assert inputs.batch.context == later.context
     with pytest.raises(InputError, match="no longer has its samples"):
         recall(blob, nothing, Replay(replace(later, frame=later.frame.iloc[150:])))

@@ -74,13 +74,14 @@ def remember(
     )
 
 
+@np.errstate(over="ignore")  # as in the window
 def recall(remembered: bytes, held: Batch, source: Connector) -> Inputs:
     """The source is asked for the samples that are no longer `held` in memory."""
     kept = unpack(remembered, _Remembered)
     times, names = np.array(kept.times), kept.names
     empty = np.unpackbits(np.frombuffer(kept.empty, np.uint8), count=len(names) * len(times))
     present = empty.reshape(len(names), -1) == 0
-    values = held.frame.reindex(index=times, columns=names).to_numpy(float, copy=True).T
+    values = held.frame.reindex(index=times, columns=names).to_numpy(np.float32, copy=True).T
     values[:, -_UNSETTLED_ROWS:] = np.frombuffer(kept.last_rows).reshape(len(names), -1)
     if kept.target in names:
         values[names.index(kept.target)] = kept.target_values
