@@ -16,7 +16,7 @@ from benchmarks.measure import Row, main, peak_megabytes, rca_agent, seconds
 from benchmarks.scenarios import SEEDS, is_right, named
 from benchmarks.simulator import SCENARIOS, Simulation, simulate
 from rca_agent import Report, analyze
-from rca_agent.window.series import describe
+from rca_agent.window.series import describe, forget_names
 
 ROWS = 720
 TIMED = ("cpu", "errors", "network_delay", "load_surge", "bad_replica")
@@ -53,6 +53,7 @@ def _speed(series: int) -> Row:
         _robust_scorer(warm_up)
     for scenario in TIMED:
         case = simulate(scenario, series=series, rows=ROWS, seed=SEEDS[0])
+        forget_names()
         start = time.perf_counter()
         report = analyze(case.frame, case.target)
         ours.append(time.perf_counter() - start)
@@ -68,8 +69,8 @@ def _speed(series: int) -> Row:
         fmean(ours),
         peer=PEER,
         peer_value=fmean(theirs) if has_peer else None,
-        goal="2x, right",
-        met=2 * sum(ours) <= sum(theirs) and right == len(TIMED) if has_peer else None,
+        goal="8x, right",
+        met=8 * sum(ours) <= sum(theirs) and right == len(TIMED) if has_peer else None,
         note=note,
     )
 
@@ -98,7 +99,7 @@ def _memory(series: int) -> Row:
         pd.to_pickle(case.frame, path := Path(folder) / "frame.pickle")
         peak = peak_megabytes([sys.executable, "-c", program, path, case.target])
     task = f"analyze, {series:,} series x {ROWS} rows, peak memory"
-    return Row(task, peak, "MB", goal="under 1,500 MB", met=peak < 1500, note="the whole process")
+    return Row(task, peak, "MB", goal="under 850 MB", met=peak < 850, note="the whole process")
 
 
 def _accuracy(small: int, large: int, seeds: range) -> Iterator[Row]:

@@ -1,12 +1,16 @@
 """One job's metrics neither hide nor distort another's."""
 
 import json
+import time
 
 import pytest
 import requests
 
+from benchmarks.daemon_rig import Clock, container_history
 from connectors.names import parse_series
+from connectors.prometheus.connector import Prometheus
 from connectors.prometheus.selection import MAX_FAMILIES
+from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.spelling import spellings
 from lab import servers
 from tests.prometheus.tools import END, History, counter, gauge, last_values, source, time_of
@@ -181,3 +185,17 @@ def test_a_sum_that_was_scraped_before_its_count_moved_is_no_infinite_latency(st
     batch = source(start(servers.prometheus, history=history)).fetch(END, END, 15)
 
     assert last_values(batch) == {'requests_per_second{service="app"}': 0}
+
+
+def test_a_metric_that_is_new_is_read_though_the_catalog_is_otherwise_kept(tmp_path):
+    end = time.time() // 15 * 15 - 60
+    history = container_history(2, end, 60)
+    memory = [name for name in history if "memory" in name]
+    history |= {name: list(history[name])[-8:] for name in memory}
+    with servers.prometheus(tmp_path, history=history) as server:
+        clock = Clock(end - 300)
+        source, seen = Prometheus(PrometheusSettings(url=server.url), clock), []
+        for clock.now in (end - 300, end - 200, end):
+            columns = source.fetch(clock.now - 60, clock.now, 15).frame.columns
+            seen.append({name.partition("{")[0] for name in columns})
+    assert seen == [{"cpu_cores"}, {"cpu_cores"}, {"cpu_cores", "memory_bytes"}]

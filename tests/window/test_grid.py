@@ -6,6 +6,7 @@ import pytest
 
 from rca_agent.window.grid import to_grid, to_seconds
 from rca_agent.window.replicas import merge_replicas
+from rca_agent.window.window import open_window
 
 NAN = np.nan
 
@@ -92,3 +93,22 @@ def test_replicas_add_their_traffic_and_average_the_rest():
     )
     expected = {'cpu{service="s"}': [2, 3, 4, NAN], 'requests{service="s"}': [2, 6, 4, NAN]}
     pd.testing.assert_frame_equal(merge_replicas(frame), pd.DataFrame(expected, dtype="float32"))
+
+
+def test_a_window_is_the_same_from_float32_and_float64():
+    random = np.random.default_rng(0)
+    names = [f'{metric}{{pod="{n}",service="s{n // 3}"}}' for metric in ("cpu", "requests") for n in range(8)]
+    frame = pd.DataFrame(random.random((50, 16)), np.arange(50) * 15.0, names)
+    frame = frame.mask(random.random(frame.shape) < 0.1)
+    double, single = (open_window(to_grid(one), None) for one in (frame, frame.astype("float32")))
+    assert double.values.dtype == np.float32
+    np.testing.assert_array_equal(double.values, single.values)
+    replicas, row = frame.filter(regex='cpu.*"s1"'), double.rows['cpu{service="s1"}']
+    expected = [replicas.mean(axis=1), replicas.max(axis=1)]
+    np.testing.assert_allclose(double.values[row : row + 2], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("size", [1e-60, 1e35, 1e60])
+def test_values_beyond_float32_are_kept(size):
+    frame = pd.DataFrame({"odd": size * np.arange(1.0, 6)}, np.arange(5) * 15.0)
+    np.testing.assert_array_equal(open_window(to_grid(frame), None).values, [frame["odd"]])
