@@ -1,14 +1,12 @@
 """Which patterns are new in the incident, or far more frequent than in the quiet time before it."""
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from connectors.logs.mining import Cluster, Miner
 from connectors.logs.model import LogComparison, LogEntry, LogPattern, Period
-from connectors.logs.parsing import without_colours
-from connectors.masking import mask
+from connectors.logs.parsing import masked
 
 LEVEL_ORDER = {"error": 0, "warning": 1, "info": 2}
 _MOST_PATTERNS = 5
@@ -16,7 +14,6 @@ _LEAST_RATIO = 3.0
 _LEAST_ROUTINE_LINES = 30
 _LEAST_EVIDENCE = 6.0  # log-likelihood ratio, of a single pattern; chance gives it about once in 4,000
 _EXAMPLE_HEAD, _EXAMPLE_TAIL = 1300, 690  # Python names its exception at the end of a trace
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -103,11 +100,11 @@ def changed(counted: Sequence[Counted], periods: Periods) -> list[Counted]:
 
 def describe(counted: Counted, periods: Periods) -> LogPattern:
     cluster = counted.cluster
-    example = mask(_printable(without_colours(cluster.example))).strip()
+    example = masked(cluster.example).strip()
     if len(example) > _EXAMPLE_HEAD + _EXAMPLE_TAIL:
         example = f"{example[:_EXAMPLE_HEAD]}\n...\n{example[-_EXAMPLE_TAIL:]}"
     return LogPattern(
-        template=_printable(cluster.template),
+        template=cluster.template,
         level=cluster.level,
         count=counted.incident,
         quiet_count=counted.quiet or 0,
@@ -127,8 +124,3 @@ def silence_notes(incident_lines: int, quiet_lines: int) -> tuple[str, ...]:
     if not quiet_lines:
         return ("There are no lines from before the incident, so every pattern counts as new.",)
     return ()
-
-
-def _printable(text: str) -> str:
-    """Without what would steer a terminal, reverse the text around it, or fail to encode."""
-    return _UNPRINTABLE.sub("", text)

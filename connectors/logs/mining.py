@@ -11,8 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from connectors.logs.model import Level, LogEntry
-from connectors.logs.parsing import STATUS, Line, parse
-from connectors.masking import mask
+from connectors.logs.parsing import STATUS, Line, masked, parse
 
 WILDCARD = "<*>"
 _MOST_ALTERNATIVES = 5  # different words in one place that still make different patterns
@@ -97,7 +96,7 @@ class Miner:
         status = found[1] if (found := STATUS.search(line.message)) else ""
         key = (_VARIABLE.sub(WILDCARD, line.message), status, line.level, line.is_frame)
         if (variant := self._variants.get(key)) is None:  # masking is slow, so it is done once for each
-            variant = self._variants[key] = Variant(line, status, _words(mask(line.message)))
+            variant = self._variants[key] = Variant(line, status, _words(masked(line.message)))
         (variant.incident if in_incident else variant.quiet).add(entry)
 
     def clusters(self) -> list[Cluster]:

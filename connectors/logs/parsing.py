@@ -1,6 +1,8 @@
 """What a log line says and how serious it is, whether it is plain text, JSON, logfmt or a stack trace."""
 
+import json
 import re
+import string
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -8,14 +10,16 @@ from typing import Any, NamedTuple
 import msgspec
 
 from connectors.logs.model import Level
+from connectors.masking import mask
 
 # The fields of a structured line that say what happened. Of each group, the first one present is used.
 LEVEL_FIELDS = (
-    "level", "log.level", "severity_text", "severityText", "severity.text", "severity", "levelname", "lvl",
-    "LogLevel", "@l",
+    "level_name", "level", "log.level", "severity_text", "severityText", "severity.text", "severity",
+    "levelname", "lvl", "LogLevel", "@l",
 )  # fmt: skip
 MESSAGE_FIELDS = (
     "message", "msg", "log", "body.text", "body", "Body", "Message", "MESSAGE", "@mt", "@m", "event",
+    "short_message", "fields.message",
 )  # fmt: skip
 STATUS_FIELDS = (
     "status", "status_code", "statusCode", "http.response.status_code", "http.status_code", "res.statusCode",
@@ -57,7 +61,9 @@ STATUS = re.compile(
     r"""|\d/-?\d{1,6}/\+?\d{1,6} |\d \| |[A-Z]{3} /\S{0,200} )"""
     r"([1-4]\d\d|5[0-2]\d)(?![\w./-]| ?ms\b)"
 )
-_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[mK]")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_WITHIN_WORD = string.ascii_letters + string.digits + string.punctuation.replace(",", "")
 _CONTAINER_PREFIX = re.compile(r"\A\S{20,40} std(?:out|err) [FP] ")
 _PAIR = re.compile(r'(?<![\w.@-])([\w.@-]++)(?:=|": ?)(?:"((?:[^"\\]|\\.)*+)"?|([^\s,{}]*+))')
 _STRUCTURED = re.compile(r'\{\s*"|[\w.@-]+=(?:"[^"]*"|\S*) [\w.@-]+=')
@@ -86,6 +92,11 @@ def parse(text: str, level_word: str = "") -> Line:
 
 def without_colours(text: str) -> str:
     return _COLOUR.sub("", text)
+
+
+def masked(text: str) -> str:
+    """Also without what would steer a terminal, reverse the text around it, or fail to encode."""
+    return mask(_UNPRINTABLE.sub("", without_colours(text)))
 
 
 def flattened(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -117,6 +128,11 @@ def _unescaped(value: str) -> str:
     return value.replace('\\"', '"').replace("\\n", "\n").replace("\\t", "\t")
 
 
+def _quoted(value: str) -> str:
+    """So that masking sees where a value ends."""
+    return json.dumps(value, ensure_ascii=False) if re.search(r"""[\s"',;&]""", value) else value
+
+
 def _first(record: Mapping[str, str], fields: tuple[str, ...]) -> str:
     return next((record[field] for field in fields if field in record), "")
 
@@ -126,7 +142,7 @@ def _from_record(record: Mapping[str, str], level_word: str) -> Line:
     message, status = _first(record, MESSAGE_FIELDS), _first(record, STATUS_FIELDS)
     details = [_summary(value) for fields in DETAIL_FIELDS if (value := _first(record, fields))]
     if not message and not details:
-        return _from_text(" ".join(f"{key}={value}" for key, value in record.items()), level_word)
+        return _from_text(" ".join(f"{key}={_quoted(value)}" for key, value in record.items()), level_word)
     inner = _record(message)  # a shipper's envelope around the program's own line
     line = _from_record(inner, level_word) if inner else _from_text(without_colours(message), level_word)
     parts = (line.message, *details, status and f"status {status}")
@@ -152,7 +168,7 @@ def _cut(text: str) -> str:
     """Between words, since half of a secret may no longer look like one."""
     if len(text) <= _LONGEST_MESSAGE:
         return text.rstrip()
-    return text[:_LONGEST_MESSAGE].rpartition(" ")[0] + " ..."
+    return text[:_LONGEST_MESSAGE].rstrip(_WITHIN_WORD).rstrip() + " ..."
 
 
 def _level(message: str, level_word: str) -> Level:

@@ -159,3 +159,39 @@ def test_silence_is_told():
     )
     assert "counts as new" in compare_entries(spread(INCIDENT, 5, "up"), QUIET, INCIDENT).notes[0]
     assert compare_entries(steady("up"), QUIET, INCIDENT).notes == ()
+
+
+def pattern_of(line):
+    [pattern] = patterns([LogEntry(INCIDENT.start + 1, line)])
+    return pattern
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        '{"action":"login","password":"correct horse battery"}',
+        'action=login password="correct horse battery" ok=false',
+        '{"action":"login","customer_name":"Ann horse"}',
+        "ERROR login pass\x00word=horse",
+    ],
+)
+def test_a_pattern_holds_no_more_of_a_secret_than_its_example(line):
+    pattern = pattern_of(line)
+    assert "login" in pattern.template
+    assert "horse" not in pattern.template + pattern.example
+
+
+@pytest.mark.parametrize("words", ["接続が拒否されました", "refused,"])
+def test_a_long_line_without_spaces_is_a_pattern(words):
+    assert pattern_of(words * 100).template.startswith(words)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        '{"message":"db gone","level":400,"level_name":"ERROR"}',  # Monolog
+        '{"level":"ERROR","fields":{"message":"db gone"},"target":"app::db"}',  # Rust's tracing
+    ],
+)
+def test_the_message_and_level_of_other_loggers_are_found(line):
+    assert (pattern_of(line).template, pattern_of(line).level) == ("db gone", "error")

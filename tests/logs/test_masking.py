@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -54,6 +55,24 @@ SECRETS = [
     ('{{"last_name":"{}"}}', "van Leeuwen"),
     ("from {}:51234", "93.184.216.34"),
     ("from [{}]:443", "2606:2800:220:1::1946"),
+    ("SECRET_KEY_BASE={}", "abcdefgh"),
+    ("STRIPE_KEY={}", "abcdefgh"),
+    ("new_password2={}", "hunter"),
+    ("Ocp-Apim-Subscription-Key: {}", "00ff00ff"),
+    ("[('Accept', 'a'), ('X-Api-Key', '{}')]", "abcdefgh"),
+    ("[(b'authorization', b'Token {}')]", "abcdefgh"),
+    ('[{{"name":"DB_PASSWORD","value":"{}"}}]', "hunter"),
+    ("jdbc:oracle:thin:scott/{}@db:1521/shop", "hunter"),
+    ("Server=db;Password={};Initial Catalog=shop", "correct horse"),
+    ("mysqldump -u root -p{} shop", "hunter"),
+    ("failed to log in with password: {} as ann", "hunter"),
+    ("failed to verify token: {} is old", "abc123def"),
+    ("Anmeldung mit Passwort={}", "geheimnis"),
+    ("パスワード\uff1a{}", "himitsu"),
+    ("an {} gesendet", "jörg@müller.de"),
+    ("邮箱{}发送失败", "zhang@example.cn"),
+    ("カード{}は無効です", "4111111111111111"),
+    ("地址{}被拒绝", "93.184.216.34"),
 ]
 
 
@@ -63,6 +82,7 @@ def test_no_part_of_a_secret_is_left(form, secret, within):
     masked = mask(within(form.format(secret)))
     assert secret[:4] not in masked
     assert secret[-4:] not in masked
+    assert re.search(r"<[a-z]+>", masked)  # in JSON, a secret's letters may be escaped
     assert mask(masked) == masked
 
 
@@ -73,6 +93,10 @@ def test_no_part_of_a_secret_is_left(form, secret, within):
         'password authentication failed for user "app"',
         'invalid token: signature is invalid; secret "db" not found; key=cart:12',
         "cannot refresh token: context deadline exceeded",
+        "failed to create session: pool exhausted",
+        "failed to refresh cached credentials: NoCredentialProviders: no valid providers",
+        "error sending email: smtp server said 554",
+        '{"name":"DB_PASSWORD","valueFrom":{"secretKeyRef":{"name":"db"}}}',
         "Basic authentication is required; bypass=true design=flat max_tokens=100",
         "2026-03-01 12:00:00,123 +0100 took 1767225600123 ns at 1.5.0",
         "trace_id=4bf92f3577b34da6a3ce929d0e0e4736 id=123e4567-e89b-12d3-a456-426614174000",
