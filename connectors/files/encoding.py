@@ -1,19 +1,17 @@
-"""Text in any encoding as UTF-8. Where the bytes fit several, the file's author must say which."""
+"""Text as UTF-8, from Unicode or from the code pages in which Excel saves CSV."""
 
 import json
 import logging
 import re
 from pathlib import Path
 
-from connectors.errors import InputError
+import chardet
 
 log = logging.getLogger(__name__)
 
-_CODE_PAGES = {
-    "cp1252": "windows-1252",
-    "cp932": "cp932",
-}  # in which Excel saves CSV; the second is Shift-JIS
-_FOREIGN_CELL = re.compile(rb'[^,;"\t\r\n]{0,20}[\x80-\xff][^,;"\t\r\n]{0,20}')
+_CODE_PAGES = ("cp1252", "cp932")  # the second is Shift-JIS
+_CELL_START, _SAMPLE_BYTES = 20, 100_000
+_FOREIGN_CELL = re.compile(rb'[^,;"\t\r\n]{0,%d}[\x80-\xff][^,;"\t\r\n]*' % _CELL_START)
 
 
 def as_utf8(data: bytes, encoding: str | None, path: Path) -> bytes:
@@ -26,21 +24,12 @@ def as_utf8(data: bytes, encoding: str | None, path: Path) -> bytes:
     except UnicodeDecodeError as error:
         if unicode != "utf-8":
             raise
-        return data.decode(encoding or _only_code_page(data, error.start, path)).encode()
+        return data.decode(encoding or _code_page(data, error.start, path)).encode()
 
 
-def _only_code_page(data: bytes, position: int, path: Path) -> str:
-    from charset_normalizer import from_bytes
-
-    fitting = sorted(match.encoding for match in from_bytes(data, cp_isolation=list(_CODE_PAGES)))
-    if len(fitting) == 1:
-        log.warning("%s is not UTF-8, and was read with --encoding %s.", path, _CODE_PAGES[fitting[0]])
-        return fitting[0]
-    line, cell = 1 + data.count(b"\n", 0, position), _FOREIGN_CELL.search(data, max(position - 20, 0))
-    assert cell
-    readings = [f"{cell[0].decode(page, 'ignore').strip()!r} ({_CODE_PAGES[page]})" for page in fitting]
-    doubt = f", and could say {' or '.join(readings)}" if readings else ""
-    raise InputError(
-        f"line {line} is not UTF-8{doubt}. Save the file as 'CSV UTF-8', or if it holds metrics, "
-        "name its encoding with --encoding."
-    )
+def _code_page(data: bytes, position: int, path: Path) -> str:
+    """From the distinct cells that are not ASCII, since a table's numbers would drown them."""
+    cells = _FOREIGN_CELL.findall(data, max(position - _CELL_START, 0), position + _SAMPLE_BYTES)
+    page = str(chardet.detect(b" ".join(dict.fromkeys(cells)), include_encodings=_CODE_PAGES)["encoding"])
+    log.warning("%s is not UTF-8, and was read as %s: %r.", path, page, cells[0][:60].decode(page, "ignore"))
+    return page

@@ -15,7 +15,7 @@ class Spelling:
     dates: DateOrder | None = None  # of 01/02/2027; None: as the file shows, else an error
     decimal: DecimalMark | None = None  # of 1,234; None: as the file shows, else an error
     timezone: str = "UTC"  # of times that name no zone
-    encoding: str | None = None  # of text that is not Unicode; None: as the file shows, else an error
+    encoding: str | None = None  # of text that is not Unicode; None: as the file shows
 
     def __post_init__(self) -> None:
         for name, value, known in (("dates", self.dates, DateOrder), ("decimal", self.decimal, DecimalMark)):

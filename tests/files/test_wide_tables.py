@@ -275,7 +275,7 @@ def test_parquet_without_pyarrow_says_what_to_install(saved, monkeypatch):
         (CLEAN.replace("-0.25", "-0,25,7"), "line 3 has more cells"),
         (CLEAN.replace("-0.25", '"-0.25'), "quotation mark"),
         ("time,a\n1.80139E+09,1\n1.80139E+09,2\n1.80139E+09,4\n", "all their digits"),
-        (b"time,a\n" + b"1,2\n" * 5000 + b"2,\x81 \n", "is not UTF-8"),
+        (b"time,a\n" + b"1,2\n" * 5000 + b"2,\x81 \n", "text is damaged"),
         ("\ufeff", "empty"),
         (gzip.compress(CLEAN.encode())[:-12], "damaged"),
         (b"PK\x03\x04....", "workbook"),

@@ -101,32 +101,24 @@ def excel_csv(name, rows=500):
     ("encoding", "name"),
     [
         *(("windows-1252", name) for name in ("São Paulo", "Größe", "Latenz µs", "temp °C", "coût €", "año")),
-        *(("cp932", name) for name in ("応答時間", "東京", "CPU使用率", "表", "①注文")),
+        *(("cp932", name) for name in ("応答時間", "東京", "CPU使用率", "メモリ", "①注文")),
     ],
 )
-def test_a_code_page_is_never_mistaken_for_the_other(saved, encoding, name, rows):
-    path = saved(excel_csv(name, rows).encode(encoding))
-    assert read_files([path], Spelling(encoding=encoding)).frame[name].iloc[:2].tolist() == [0.5, 1.5]
-    try:
-        assert list(read_files([path]).frame) == [name]
-    except InputError as error:
-        assert f"{name!r} ({encoding})" in str(error)
+def test_a_code_page_needs_no_option(saved, encoding, name, rows, caplog):
+    frame = read_files([saved(excel_csv(name, rows).encode(encoding))]).frame
+    assert frame[name].iloc[:2].tolist() == [0.5, 1.5]
+    assert repr(name) in caplog.text
 
 
-@pytest.mark.parametrize(
-    ("encoding", "name"),
-    [("cp1252", "Zürich"), ("cp932", "メモリ"), ("utf-8", "задержка"), ("utf-16", "São")],
-)
-def test_text_that_fits_one_encoding_needs_no_option(saved, encoding, name):
+def test_a_name_far_down_in_a_file_decides_its_code_page(saved):
+    rows = "".join(f"{START + n},Lima,1\n" for n in range(20_000))
+    frame = read_files([saved(f"time,service,cpu\n{rows}{START},東京,2\n".encode("cp932"))]).frame
+    assert any("東京" in name for name in frame)
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("utf-8", "задержка"), ("utf-16", "São")])
+def test_unicode_needs_no_option(saved, encoding, name):
     assert list(read_files([saved(excel_csv(name).encode(encoding))]).frame) == [name]
-
-
-def test_text_that_fits_two_is_refused_with_both_readings(saved):
-    path = saved(f"time,service,cpu\n{START},Lima,1\n{START},São Paulo,2\n".encode("cp1252"))
-    with pytest.raises(
-        InputError, match=r"line 3 .* 'São Paulo' \(windows-1252\) or 'S縊 Paulo' .*--encoding"
-    ):
-        read_files([path])
 
 
 def test_the_option_takes_any_encoding_and_leaves_unicode_files_alone(saved):
