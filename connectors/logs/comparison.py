@@ -1,6 +1,7 @@
 """Which patterns are new in the incident, or far more frequent than in the quiet time before it."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ LEVEL_ORDER = {"error": 0, "warning": 1, "info": 2}
 _MOST_PATTERNS = 5
 _LEAST_RATIO = 3.0
 _LEAST_ROUTINE_LINES = 30
+_SAME_BURST = 2 / 3  # of the incident's lines
 _LEAST_EVIDENCE = 6.0  # log-likelihood ratio, of a single pattern; chance gives it about once in 4,000
 _EXAMPLE_HEAD, _EXAMPLE_TAIL = 1300, 690  # Python names its exception at the end of a trace
 
@@ -52,6 +54,22 @@ class Periods:
         rate = sum(count for count, _ in periods) / sum(seconds for _, seconds in periods)
         return sum(count * math.log(count / (rate * seconds)) for count, seconds in periods if count)
 
+    def is_usual_burst(self, counted: Counted) -> bool:
+        """Whether both halves of the quiet time had a stretch like the incident, as a periodic job's do.
+
+        One half is not enough: the fault may have begun before the metrics showed it.
+        """
+        times = sorted(counted.cluster.quiet.times)
+        middle = bisect_left(times, self.quiet.start + self.quiet.seconds / 2)
+        lines = math.ceil(_SAME_BURST * counted.incident)
+        return all(
+            any(
+                last - first <= self.incident.seconds
+                for first, last in zip(half, half[lines - 1 :], strict=False)
+            )
+            for half in (times[:middle], times[middle:])
+        )
+
 
 def compare_entries(entries: Iterable[LogEntry], quiet: Period, incident: Period) -> LogComparison:
     """Of one entity's lines that are all at hand, in any order."""
@@ -87,8 +105,9 @@ def changed(counted: Sequence[Counted], periods: Periods) -> list[Counted]:
     least = _LEAST_EVIDENCE + math.log(len(counted) or 1)  # Bonferroni's correction
 
     def stands_out(each: Counted) -> bool:
-        ratio = periods.ratio(each)
-        return ratio is None or (ratio >= _LEAST_RATIO and periods.evidence(each) >= least)
+        if (ratio := periods.ratio(each)) is None:
+            return True
+        return ratio >= _LEAST_RATIO and periods.evidence(each) >= least and not periods.is_usual_burst(each)
 
     def order(each: Counted) -> tuple[int, bool, float, int]:
         cluster = each.cluster

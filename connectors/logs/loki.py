@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 
 import msgspec
 
+from connectors.errors import InputError
 from connectors.http.client import Budget
 from connectors.http.errors import one_line
 from connectors.http.grafana import explore_url
@@ -59,6 +60,8 @@ class Loki(Store):
     def check(self, period: Period) -> str:
         labels = self._ask("labels", list[str], _between(period)) or []
         known = [label for label in self.fields(Subject("")) if label in labels]
+        if labels and (unknown := [label for label in self.settings.match if label not in labels]):
+            raise InputError(f"no recent line has the label {unknown[0]}. Check match under logs.")
         if labels and not known:
             return "answers, but none of its labels is known to name a service; set entity_fields"
         return (

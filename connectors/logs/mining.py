@@ -5,6 +5,7 @@ its place, so `connection refused` and `connection reset` stay two patterns.
 """
 
 import re
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -30,13 +31,15 @@ _WILDCARDS = re.compile(r"<\*>(?: <\*>)+")
 class Tally:
     """The lines of one period."""
 
-    count: int = 0
+    times: "array[float]" = field(default_factory=lambda: array("d"))
     first: LogEntry | None = None
-    last_time: float = 0.0
+
+    @property
+    def count(self) -> int:
+        return len(self.times)
 
     def add(self, entry: LogEntry) -> None:
-        self.count += 1
-        self.last_time = max(self.last_time, entry.time)
+        self.times.append(entry.time)
         if self.first is None or entry.time < self.first.time:
             self.first = LogEntry(entry.time, entry.text[:_KEPT_CHARACTERS])
 
@@ -154,7 +157,6 @@ def _shared_key(words: Iterable[str]) -> str:
 def _total(tallies: Sequence[Tally]) -> Tally:
     firsts = (tally.first for tally in tallies if tally.first)
     return Tally(
-        sum(tally.count for tally in tallies),
+        array("d", b"".join(tally.times.tobytes() for tally in tallies)),
         min(firsts, key=lambda entry: entry.time, default=None),
-        max(tally.last_time for tally in tallies),
     )

@@ -96,15 +96,14 @@ class OpenSearch(Store):
     def check(self, period: Period) -> str:
         if not (known := [field for field in self.fields(Subject("")) if self._is_keyword(field)]):
             return "answers, but none of its keyword fields is known to name a service; set entity_fields"
-        return (
-            f"answers with {self.count('*', period):,} recent lines, and names services by {', '.join(known)}"
-        )
+        lines = self.count(" AND ".join(self._matched() or ["*"]), period)
+        return f"answers with {lines:,} recent lines, and names services by {', '.join(known)}"
 
     def fields(self, subject: Subject) -> Sequence[str]:
         return self.settings.entity_fields or (_NODE_FIELDS if subject.is_node else _SERVICE_FIELDS)
 
     def selector(self, subject: Subject, period: Period) -> str | None:
-        scope = [self._equals(field, _phrase(value)) for field, value in self.settings.match.items()]
+        scope = self._matched()
         for field in filter(self._is_keyword, _NAMESPACE_FIELDS if subject.namespace else ()):
             own = self._equals(field, _phrase(subject.namespace or ""))
             scope.append(f"NOT (_exists_:{_escape(field)} AND NOT {own})")
@@ -146,6 +145,9 @@ class OpenSearch(Store):
         state = f"_g=(time:(from:{start},to:{end}))&_a=(query:(language:lucene,query:{_rison(query)}))"
         return f"{self.settings.ui_url}/app/discover#/?{state}"
 
+    def _matched(self) -> list[str]:
+        return [self._equals(field, _phrase(value)) for field, value in self.settings.match.items()]
+
     def _read(self, query: str, period: Period, limit: int, shorten: bool) -> list[LogEntry]:
         # Without `numeric_type`, a field in nanoseconds would sort, and so be returned, in those.
         order = {self.settings.time_field: {"order": "asc", "numeric_type": "date", "unmapped_type": "date"}}
@@ -162,6 +164,9 @@ class OpenSearch(Store):
         if self.settings.message_field in record:
             record["message"] = record.pop(self.settings.message_field)
         kept = {field: record[field] for field in _CONTENT_FIELDS if field in record}
+        is_blank = "" in hit.source.values()
+        if not (is_blank or kept.keys() - {*parsing.LEVEL_FIELDS}):
+            self.warnings.add("some lines have no message in a known field; set message_field under logs")
         if len(kept) == 1 and kept.keys() & parsing.MESSAGE_FIELDS:
             return kept.popitem()[1]
         return json.dumps(kept, ensure_ascii=False)
@@ -192,11 +197,15 @@ class OpenSearch(Store):
         # A `*` also finds the keyword under a text field, and keeps the request line short.
         asked = ",".join([settings.time_field, *self._content, *(f"{name}*" for name in names)])
         found = self.client.get(f"{self._index}/_field_caps", _Capabilities, {"fields": asked, **_LENIENT})
-        if settings.time_field not in found.fields:
-            raise InputError(
-                f"{settings.address} has no index {settings.index} with the field {settings.time_field}. "
-                "Set index and time_field under logs."
-            )
+        needed = {settings.time_field: "time_field", settings.message_field: "message_field"}
+        for field, setting in (needed | dict.fromkeys(settings.match, "match")).items():
+            if field and field not in found.fields:
+                raise InputError(
+                    f"{settings.address} has no index {settings.index} with the field {field}. "
+                    f"Check index and {setting} under logs."
+                )
+        if not found.fields[settings.time_field].keys() & {"date", "date_nanos", "long"}:
+            raise InputError(f"the field {settings.time_field} is not a date. Check time_field under logs.")
         return {field: set(types) for field, types in found.fields.items()}
 
     @cached_property

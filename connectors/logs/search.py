@@ -30,6 +30,7 @@ __all__ = ["check_logs", "compare_entries", "compare_logs"]
 
 _MOST_COUNTED = 20  # patterns; each takes up to two queries
 _RECENT_SECONDS = 900
+_LEAST_SILENCE_SECONDS, _LEAST_MISSING_LINES = 15, 20
 
 
 def check_logs(settings: LogSettings) -> str:
@@ -79,7 +80,11 @@ class _Search:
             during,
             before,
             lines_read=incident.lines_read + quiet.lines_read,
-            notes=(*silence_notes(during, before), *self._notes(incident, quiet), *_warnings(self.store)),
+            notes=(
+                *(silence_notes(during, before) or self._silent_end(incident, quiet)),
+                *self._notes(incident, quiet),
+                *_warnings(self.store),
+            ),
             query=self.selector,
             link=self.store.link(self.selector, self.periods.incident),
         )
@@ -125,7 +130,7 @@ class _Search:
         """Errors first, and then by a guess at the change, from how soon the lines that were read came."""
 
         def rate(tally: Tally, period: Period) -> float:
-            return tally.count / (max(tally.last_time - period.start, 0) + 1)
+            return tally.count / (max(max(tally.times, default=0) - period.start, 0) + 1)
 
         change = rate(cluster.quiet, self.periods.quiet) / rate(cluster.incident, self.periods.incident)
         return LEVEL_ORDER[cluster.level], change, -cluster.incident.count
@@ -145,6 +150,16 @@ class _Search:
         query = self.store.query(self.selector, filter_for(counted.cluster, clusters) or Filter())
         link = self.store.link(query, self.periods.incident)
         return replace(describe(counted, self.periods), query=query, link=link)
+
+    def _silent_end(self, incident: Reader, quiet: Reader) -> Iterator[str]:
+        """A service that hangs, or a shipper that lags, must not pass for logs that show nothing new."""
+        end, seconds = incident.period.end, max(incident.period.seconds / 4, _LEAST_SILENCE_SECONDS)
+        usual = quiet.total * seconds / self.periods.quiet.seconds
+        if usual >= _LEAST_MISSING_LINES and self._count(Filter(), Period(end - seconds, end), Tally()) == 0:
+            yield (
+                f"There are no lines from the last {seconds:.0f} s, against {usual:,.0f} at the earlier "
+                "rate. The service may have stopped logging, or its lines may not have arrived yet."
+            )
 
     def _notes(self, incident: Reader, quiet: Reader) -> Iterator[str]:
         if not (incident.is_complete and quiet.is_complete):

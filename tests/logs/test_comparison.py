@@ -195,3 +195,22 @@ def test_a_long_line_without_spaces_is_a_pattern(words):
 )
 def test_the_message_and_level_of_other_loggers_are_found(line):
     assert (pattern_of(line).template, pattern_of(line).level) == ("db gone", "error")
+
+
+def bursts(*starts, lines=100):
+    periods = (Period(START + start, START + start + 5) for start in starts)
+    return [line for period in periods for line in spread(period, lines, "ERROR cannot sync item {n}")]
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_shown"),
+    [
+        (bursts(10, 310, 610, 910), False),
+        (bursts(10, 310, 610) + bursts(910, lines=300), True),
+        (bursts(880, 890, 910, 920), True),
+    ],
+    ids=["every five minutes", "three times its size", "begun before the onset"],
+)
+def test_the_usual_burst_of_a_periodic_job_is_no_change(lines, is_shown):
+    young = Period(INCIDENT.start, INCIDENT.start + 45)
+    assert bool(compare_entries(lines, QUIET, young).patterns) == is_shown

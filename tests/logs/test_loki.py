@@ -10,7 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from pydantic import ValidationError
 
-from connectors.errors import SourceError
+from connectors.errors import InputError, SourceError
 from connectors.http.client import Budget
 from connectors.logs.model import LogEntry, Subject
 from connectors.logs.search import check_logs, compare_logs
@@ -149,6 +149,16 @@ def test_empty_replies_are_not_taken_for_calm():
 def test_the_check_names_the_labels_that_it_will_use():
     with standin.serve(cart()) as url:
         assert check_logs(LogSettings(type="loki", url=url)) == "answers, and names services by app"
+        with pytest.raises(InputError, match="the label clustr"):
+            check_logs(LogSettings(type="loki", url=url, match={"clustr": "prod"}))
+
+
+@pytest.mark.parametrize("max_lines", [100, 10_000])
+def test_logs_that_end_early_do_not_pass_for_unchanged(max_lines):
+    lines = steady("INFO served {n}")
+    found = compare(cart(line for line in lines if line.time < INCIDENT.start + 40), max_lines=max_lines)
+    assert "no lines from the last 75 s, against 75 at the earlier rate" in found.notes[0]
+    assert "no lines" not in " ".join(compare(cart(lines), max_lines=max_lines).notes)
 
 
 @pytest.mark.parametrize("status", [429, 502, 503])

@@ -142,6 +142,22 @@ def test_settings_name_the_fields(store):
         store.compare(index="nothing")
 
 
+@pytest.mark.parametrize(
+    "mistake", [{"match": {"clustr": "prod"}}, {"message_field": "txt"}, {"time_field": "message"}]
+)
+def test_the_check_finds_a_mistyped_field(store, mistake):
+    store.add({"app": "cart", "cluster": "prod"}, late(1, "ERROR no stock"))
+    with pytest.raises(InputError, match=f"{next(iter(mistake))} under logs"):
+        check_logs(store.settings(**mistake))
+
+
+def test_lines_in_an_unknown_field_do_not_pass_for_unchanged(store):
+    store.add({"app": "shop"}, steady("INFO served", 5) + late(1, ""))
+    store.add({"app": "cart", "level": "info"}, steady("served", 5) + late(9, "no stock"), "description")
+    assert "set message_field" in store.compare().notes[0]
+    assert not store.compare(Subject("shop")).notes
+
+
 def test_a_huge_or_broken_line_hides_nothing(store):
     store.map(message={"type": "text"})
     odd = [LogEntry(INCIDENT.start, "ERROR dump " + "x" * 5_000_000), LogEntry(INCIDENT.start, "half \ud83d")]
