@@ -50,9 +50,11 @@ class Index:
         return [name for _, name in self._ranked(text)]
 
     def meaning(self, text: str) -> str | None:
-        """The one target that fits better than any other."""
-        ranked = self._ranked(text)
-        return ranked[0][1] if len(ranked) == 1 or (ranked and ranked[0][0] < ranked[1][0]) else None
+        """The one target that fits better than any other, not counting its variants, such as its p95."""
+        if not (ranked := self._ranked(text)):
+            return None
+        (best_fit, best), *others = ranked
+        return best if all(_is_variant(name, best) for fit, name in others if fit == best_fit) else None
 
     def nearest(self, text: str) -> list[str]:
         names = [entry.name for entry in self._entries[:_COMPARED] if entry.kind]
@@ -73,6 +75,12 @@ class Index:
                 fit = (unasked, entry.kind is not None, entry.call, sum(filter(None, costs)))
                 ranked.append((fit, len(entry.words) if asked else 0, entry.name))
         return [(fit, name) for fit, _, name in sorted(ranked)]
+
+
+def _is_variant(name: str, plain: str) -> bool:
+    """Whether it has the same labels, and only adds words to the metric's name."""
+    (metric, _, labels), (plain_metric, _, plain_labels) = name.partition("{"), plain.partition("{")
+    return bool(labels) and labels == plain_labels and set(_words(plain_metric)) < set(_words(metric))
 
 
 def _words(text: str) -> list[str]:

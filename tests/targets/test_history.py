@@ -47,6 +47,14 @@ def test_a_series(text, name):
     assert target.name == name == resolve(target.text, BATCH).name
 
 
+def test_latency_is_the_mean_unless_a_quantile_is_named():
+    p95 = CHECKOUT.replace("latency", "latency_p95")
+    batch = Batch(pd.DataFrame(1.0, [0.0, 15.0], [p95, CHECKOUT]))
+
+    assert resolve("checkout latency", batch).name == CHECKOUT
+    assert resolve("checkout latency p95", batch).name == p95
+
+
 @pytest.mark.parametrize(
     ("text", "scope"),
     [
