@@ -14,6 +14,7 @@ from connectors.sources import Sources, connect
 from connectors.survey import CALLS, SourceSurvey
 from rca_agent.config import Config
 from rca_agent.daemon.alerts.route import alertmanager_route
+from rca_agent.daemon.notifications.channels import channels_by_receiver
 from rca_agent.details.checks import StoreCheck, check_stores
 from rca_agent.report.words import count, duration, listing, quantity
 from rca_agent.window.series import Guess, catalogue, guesses
@@ -35,6 +36,7 @@ class CheckReport:
 
 
 def examine(settings: Config) -> CheckReport:
+    channels_by_receiver(settings.notifications)  # refuses what would keep the daemon from starting
     connector = connect(settings.sources)
     sources = list(connector.survey().sources)
     if all(source.error for source in sources):
