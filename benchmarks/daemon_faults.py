@@ -3,7 +3,7 @@
 import contextlib
 import gc
 import itertools
-import multiprocessing
+import os
 import random
 import sqlite3
 import subprocess
@@ -16,9 +16,17 @@ from pathlib import Path
 
 import numpy as np
 import requests
-from prometheus_client import ProcessCollector
 
-from benchmarks.daemon_rig import Clock, alert, churning_history, get, ongoing_history, post, proxy
+from benchmarks.daemon_rig import (
+    Clock,
+    alert,
+    churning_history,
+    get,
+    ongoing_history,
+    post,
+    proxy,
+    resident_bytes,
+)
 from benchmarks.measure import Row, main
 from lab import servers
 from lab.daemon import daemon
@@ -185,7 +193,9 @@ def churn(folder: Path, cycles: int, workloads: int, window: int = 3600) -> Iter
                 job()
             if cycle % 10 == 0:
                 gc.collect()
-                sizes.append((_resident(), sum(file.stat().st_size for file in data.iterdir())))
+                sizes.append(
+                    (resident_bytes(os.getpid()), sum(file.stat().st_size for file in data.iterdir()))
+                )
         status = service.status()
     worked = not any(job.failures for job in status.jobs) and status.graph_age is not None
     for name, series in zip(("memory", "disk"), np.array(sizes).T / 1e6, strict=True):
@@ -200,19 +210,6 @@ def churn(folder: Path, cycles: int, workloads: int, window: int = 3600) -> Iter
             met=met,
             note=note,
         )
-
-
-def _resident() -> float:
-    """Of this process and its workers."""
-    pids = ["self", *(child.pid for child in multiprocessing.active_children())]
-    metrics = (
-        metric
-        for pid in pids
-        for metric in ProcessCollector(pid=lambda pid=pid: pid, registry=None).collect()
-    )
-    return sum(
-        metric.samples[0].value for metric in metrics if metric.name == "process_resident_memory_bytes"
-    )
 
 
 def run(quick: bool) -> Iterator[Row]:

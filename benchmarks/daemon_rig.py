@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,13 @@ def get(server: Server, path: str, **parameters: Any) -> Any:
 
 def post(server: Server, *alerts: object) -> requests.Response:
     return requests.post(f"{server.url}/api/v1/alerts", json={"alerts": alerts}, timeout=30)
+
+
+def resident_bytes(pid: int, field: str = "VmRSS") -> int:
+    """Of a process and its children, added up. `VmHWM` gives their peaks. Shared libraries count in each."""
+    children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")).split()
+    statuses = (Path(f"/proc/{each}/status").read_text() for each in (pid, *children))
+    return 1024 * sum(int(status.partition(f"{field}:")[2].split()[0]) for status in statuses)
 
 
 def alert(start: float, end: float | None = None, alertname: str = "Slow", **labels: str) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from typing import Any
 from urllib.parse import quote
 
 from benchmarks.daemon_fleet import ROWS, STEP, Fleet, fleet
-from benchmarks.daemon_rig import alert, get, post
+from benchmarks.daemon_rig import alert, get, post, resident_bytes
 from benchmarks.measure import Row, parser, show
 from lab.daemon import daemon
 from lab.process import Server, wait_for
@@ -72,7 +72,9 @@ def measure(checkout: Path, prometheus: str, case: Fleet, repeats: int) -> Measu
         learned = next(job["duration"] for job in status["jobs"] if job["name"] == "learn")
         size = f"{status['series']:,} series x {status['rows']} rows, {case.calls:,} calls"
         assert status["rows"] >= ROWS - 1 and not status["dropped_series"] and not status["data_gaps"], status
-        return Measured(size, first, later, filled, learned, _peak_megabytes(server))
+        return Measured(
+            size, first, later, filled, learned, resident_bytes(server.process.pid, "VmHWM") / 1e6
+        )
 
 
 @contextmanager
@@ -100,14 +102,6 @@ def _answer(server: Server, case: Fleet, number: int, behind: float) -> Answered
     report: dict[str, Any] = incident["report"]
     cause = next(iter(report["causes"]), {"entity": None, "confidence": 0})
     return Answered(took, cause["entity"] == case.cause and bool(report["target"]), cause["confidence"])
-
-
-def _peak_megabytes(server: Server) -> float:
-    """The sum of each process's own peak, in which shared libraries count once for each."""
-    pid = server.process.pid
-    children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")).split()
-    statuses = [Path(f"/proc/{each}/status").read_text() for each in (pid, *children)]
-    return sum(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) * 1024 / 1e6
 
 
 def _rows(series: int, ours: Measured, old: Measured | None) -> Iterator[Row]:

@@ -13,7 +13,7 @@ from rca_agent.daemon.memory import release_memory
 from rca_agent.daemon.worker.channel import receive, send
 
 _LONGEST_PAUSE = 4.0  # seconds; the paused thread may hold a lock that the analysis needs, as of an import
-_NICENESS = 6
+_NICENESS, _BACKGROUND_NICENESS = 2, 6  # the second adds to the first
 
 
 def serve(foreground: int, background: int) -> None:
@@ -30,11 +30,12 @@ def serve(foreground: int, background: int) -> None:
                 signal.pthread_kill(main, signal.SIGUSR1)
                 _serve_one(channel)
 
+    os.nice(_NICENESS)
     signal.signal(signal.SIGUSR1, pause)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     threading.Thread(target=serve_foreground, args=[socket.socket(fileno=foreground)], daemon=True).start()
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    os.nice(_NICENESS)  # on Linux, of this thread and those that it starts
+    os.nice(_BACKGROUND_NICENESS)  # on Linux, of this thread and those that it starts
     channel = socket.socket(fileno=background)
     while True:
         _serve_one(channel)
