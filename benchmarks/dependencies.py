@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.map_simulator import random_system
-from benchmarks.map_systems import System, from_cases, from_demo, from_recordings
+from benchmarks.map_systems import System, from_cases, from_demo, from_exported, from_recordings
 from benchmarks.measure import Row, parser, show
 from rca_agent import discover
 from rca_agent.dependencies.golden_signals import golden_signals
@@ -110,12 +110,21 @@ def _calibration(name, judged):
     yield Row(f"{name}, an entity's calls on the map", actual, "share", note=f"believed: {believed:.2f}")
 
 
-def run(quick: bool, cases: Path | None = None, recordings: Path | None = None, peers: bool = False):
+def run(
+    quick: bool,
+    cases: Path | None = None,
+    recordings: Path | None = None,
+    exported: Path | None = None,
+    peers: bool = False,
+):
     """F1 and calibration of the dependency map."""
     seeds = range(_UNFITTED, _UNFITTED + (3 if quick else 60))
     real = {suite: from_cases(cases, suite) for suite in SUITES} if cases else {}
     if recordings:
-        real |= {name: [system] for name, system in from_recordings(recordings, "deep").items()}
+        real["deep"] = list(from_recordings(recordings, "deep").values())
+    if recordings and exported:
+        for stack in ("deep", "classic", "hotrod"):
+            real[f"{stack}, as the daemon sees it"] = from_exported(exported, recordings, stack)[::3]
     judged = {}
     for name, systems in {
         "simulated": [System.of(*random_system(seed)) for seed in seeds],
@@ -126,12 +135,15 @@ def run(quick: bool, cases: Path | None = None, recordings: Path | None = None, 
     yield from _calibration("simulated", judged["simulated"])
     if real:
         yield from _calibration("recorded", [one for name in real for one in judged[name]])
+    if cases:
+        yield from _calibration("public", [one for name in SUITES for one in judged[name]])
 
 
 if __name__ == "__main__":
     options = parser(run.__doc__)
     options.add_argument("--cases", type=Path, help=f"a cases.jsonl with the suites {', '.join(SUITES)}")
     options.add_argument("--recordings", type=Path, help="the lab's recordings")
+    options.add_argument("--exported", type=Path, help="the cases.jsonl of those recordings, exported")
     options.add_argument("--peers", action="store_true", help="also run lingam and causal-learn")
-    arguments = options.parse_args()
-    show(run(arguments.quick, arguments.cases, arguments.recordings, arguments.peers), arguments.json)
+    given = options.parse_args()
+    show(run(given.quick, given.cases, given.recordings, given.exported, given.peers), given.json)

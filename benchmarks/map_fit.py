@@ -1,69 +1,92 @@
-"""Fits the weights of the dependency map, on simulated systems alone: no recording takes part."""
+"""Fits the networks of the dependency map, on simulated systems alone: no recording takes part."""
 
-import json
-from pathlib import Path
+import re
+import warnings
+from dataclasses import dataclass
 
+import msgspec
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
 from benchmarks.map_simulator import random_system
-from rca_agent.dependencies import evidence, model
-from rca_agent.dependencies.golden_signals import golden_signals
+from rca_agent.dependencies import learners
+from rca_agent.dependencies.features import graph_features, pair_features
+from rca_agent.dependencies.golden_signals import GoldenSignals, golden_signals
+from rca_agent.dependencies.model import WEIGHTS, Network, StoredNetwork, design_matrix
 from rca_agent.window.series import describe
 
-SYSTEMS = 600
-_PENALTY = 15.0  # far more than the simulator needs, since real systems are unlike it
+SYSTEMS = 6000
+_ROUNDS = 3
+_MEMBERS, _UNITS = 3, 32  # networks that are averaged in each round, and the hidden units of each
+_PENALTY, _EPOCHS = 0.03, 8
+_ABSENT_KEPT = 0.25  # most pairs have no call, and a sample of those teaches as much
 
 
-def example(frame, calls):
-    signals = golden_signals(describe(frame.columns), frame.to_numpy().T)
-    truth = np.array(
-        [[(caller, callee) in calls for caller in signals.entities] for callee in signals.entities]
-    )
-    return evidence.features_of(signals, evidence.var_lingam), signals, truth
+@dataclass(frozen=True)
+class Example:
+    signals: GoldenSignals
+    called: np.ndarray  # [callee, caller]
+
+    @classmethod
+    def of(cls, frame, calls):
+        signals = golden_signals(describe(frame.columns), frame.to_numpy().T)
+        names = signals.entities
+        return cls(signals, np.array([[(caller, callee) in calls for caller in names] for callee in names]))
 
 
 def fit(examples):
-    features, signals, truths = zip(*examples, strict=True)
-    called = np.concatenate([_pairs(truth) for truth in truths])
-    rivals = np.concatenate([[len(truth) - 1] * len(truth) for truth in truths])
-    callee = np.repeat(np.arange(len(rivals)), rivals)
-    shares = called / np.maximum(np.bincount(callee, called), 1)[callee]
-
-    def choice(scores):
-        totals = 1 + np.bincount(callee, np.exp(scores))
-        return np.log(totals).sum() - shares @ scores, np.exp(scores) / totals[callee] - shares
-
-    def each(scores):
-        return np.logaddexp(0, scores).sum() - called @ scores, expit(scores) - called
-
-    first = _minimised(choice, features, _PENALTY)
-    structures = map(evidence.structure_of, (model.first_guess(one, first) for one in features), signals)
-    return first, _minimised(each, list(map(dict.__or__, features, structures)), 2 * _PENALTY)
+    random = np.random.default_rng(0)
+    own = features = [pair_features(one.signals, learners.var_lingam) for one in examples]
+    for _ in range(_ROUNDS):
+        names = list(features[0])
+        members = [_member(features, names, examples, random) for _ in range(_MEMBERS)]
+        yield (stored := _averaged(members, names))
+        network = Network.of(stored)
+        features = [
+            pairs | graph_features(network.chances(latest, len(one.called)), one.signals, pairs)
+            for pairs, latest, one in zip(own, features, examples, strict=True)
+        ]
 
 
-def _pairs(matrix):
-    return matrix[~np.eye(len(matrix), dtype=bool)]
+def _member(features, names, examples, random):
+    rows, labels = [], []
+    for found, one in zip(features, examples, strict=True):
+        kept = one.called | (random.random(one.called.shape) < _ABSENT_KEPT)
+        np.fill_diagonal(kept, False)
+        rows.append(design_matrix(found, names, len(kept))[kept.ravel()])
+        labels.append(one.called[kept])
+    model = MLPClassifier(
+        (_UNITS,), alpha=_PENALTY, batch_size=512, warm_start=True, random_state=random.integers(2**31)
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        for rate, epochs in ((4e-3, _EPOCHS), (4e-4, 2)):
+            model.set_params(learning_rate_init=rate, max_iter=epochs)
+            model.fit(np.concatenate(rows), np.concatenate(labels))
+    return model
 
 
-def _minimised(loss, features, penalty):
-    names = list(features[0])
-    design = np.array([np.concatenate([_pairs(one[name]) for one in features]) for name in names]).T
-    penalties = np.array([0.1 if name.startswith(("constant", "first guess")) else penalty for name in names])
-    whitening = np.linalg.inv(np.linalg.cholesky(design.T @ design / 20 + np.diag(penalties))).T
+def _averaged(members, names):
+    """Their units side by side give the mean of their log odds."""
 
-    def objective(point):
-        weights = whitening @ point
-        value, slopes = loss(design @ weights)
-        return value + penalties @ weights**2 / 2, (slopes @ design + penalties * weights) @ whitening
+    def joined(arrays):
+        return np.hstack(arrays).astype(float).round(3).tolist()
 
-    found = whitening @ minimize(objective, np.zeros(len(names)), jac=True, method="L-BFGS-B").x
-    return dict(zip(names, found.round(3).tolist(), strict=True))
+    return StoredNetwork(
+        dict(zip(names, joined([one.coefs_[0] for one in members]), strict=True)),
+        joined([one.intercepts_[0] for one in members]),
+        joined([one.coefs_[1][:, 0] / len(members) for one in members]),
+        round(float(np.mean([one.intercepts_[1] for one in members]) + np.log(_ABSENT_KEPT)), 3),
+    )
+
+
+def save(networks):
+    """With a line for each feature."""
+    WEIGHTS.write_text(re.sub(r'(?<=[{,])"', '\n"', msgspec.json.encode(networks).decode()) + "\n")
 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        weights = fit([example(*random_system(seed)) for seed in range(SYSTEMS)])
-    Path(model.__file__).with_name("weights.json").write_text(json.dumps(weights, indent=2) + "\n")
+        examples = (Example.of(*random_system(seed)) for seed in range(SYSTEMS))
+        save(list(fit([one for one in examples if len(one.called) > 1])))

@@ -14,6 +14,7 @@ from lab import servers
 from lab.demo.shop import CALLS
 from lab.experiment.recording import Recording, read_cases
 from rca_agent import demo
+from rca_agent.analysis import quiet_history
 from rca_agent.config import load_config
 from rca_agent.window.series import describe
 
@@ -62,6 +63,19 @@ def from_recordings(folder: Path, stack: str) -> dict[str, System]:
             if case.recording == name and case.cause:
                 batch.frame.loc[case.onset : case.end + _AFTERMATH] = np.nan
         systems[name] = System.of(batch.frame, recording.run.calls, batch.context.series)
+    return systems
+
+
+def from_exported(index: Path, recordings: Path, stack: str) -> list[System]:
+    """What the daemon learns from in each exported case: it cuts out only the incidents that it noticed."""
+    systems = []
+    for case in map(json.loads, index.read_text().splitlines()):
+        if case["suite"] == stack:
+            frame = pd.read_csv(index.parent / case["metrics"][0], index_col="time")
+            context = read_context(index.parent / case["context"])
+            quiet = quiet_history(frame.loc[case["start"] : case["at"]], context)
+            recording = Recording(recordings / "-".join(case["id"].split("-")[:2]))
+            systems.append(System.of(quiet, recording.run.calls, context.series))
     return systems
 
 

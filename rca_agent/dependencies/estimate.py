@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from rca_agent.dependencies import evidence
+from rca_agent.dependencies import learners
+from rca_agent.dependencies.features import pair_features
 from rca_agent.dependencies.fluctuations import Fluctuations
 from rca_agent.dependencies.golden_signals import GoldenSignals
-from rca_agent.dependencies.model import fitted_weights, probabilities
+from rca_agent.dependencies.model import probabilities
 from rca_agent.discovery.dependency import Dependency
 from rca_agent.discovery.neighbourhoods import Part, grow_parts
 from rca_agent.discovery.screening import most_correlated
@@ -17,22 +18,24 @@ _WIDEST_PART = 32
 _NEIGHBOURS = 4  # of each entity in its part, by load and again by delay
 _SUREST = 0.98  # no amount of watching proves a call
 _FAINTEST = 0.02
-_REASONS = (
-    ("slower", 0.3, "the caller is slower"),
-    ("load significance", np.log1p(10), "their loads move together"),
+_REASONS = (  # a feature, the value from which it is worth telling, and in which words
+    ("slower", 0.15, "the caller is slower"),
+    ("slow load significance", 1.2, "their loads move together"),
+    ("same rate", 0.3, "both get the same number of requests"),
+    ("even split", 0.5, "the callee gets an even share of the caller's requests"),
     ("loads add up", 0.5, "the callee's load is the sum of two callers'"),
-    ("delay gain", np.log1p(6), "the callee's delays show in the caller's latency"),
+    ("latency gain", 1.0, "the callee's delays show in the caller's latency"),
 )
 
 
 def estimate(signals: GoldenSignals, method: str, around: Collection[str] | None = None) -> list[Dependency]:
     """Each directed call that is at all probable. In a large system, `around` saves looking elsewhere."""
-    learner = evidence.pc if method.startswith("pc") else evidence.var_lingam
+    learner = learners.pc if method.startswith("pc") else learners.var_lingam
     found = []
     for part in _parts(signals, around):
         group = signals.of_entities(part.members)
-        features = evidence.features_of(group, learner)
-        chances = probabilities(features, group, fitted_weights())
+        features = pair_features(group, learner)
+        chances = probabilities(features, group)
         chances[~np.isin(part.members, list(part.core))] = 0
         for callee, caller in np.argwhere(chances >= _FAINTEST):
             reasons = tuple(

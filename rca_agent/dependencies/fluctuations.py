@@ -40,8 +40,10 @@ class Fluctuations:
             self.directions - slopes * other.directions * (self.directions != 0), self.sizes
         )
 
-    def smoothed(self, rows: int) -> "Fluctuations":
-        return self.of(np.where(self.directions, self.directions * self.sizes[:, None], np.nan), rows)
+    @property
+    def log_sizes(self) -> Floats:
+        """NaN for a series that does not move."""
+        return np.asarray(np.log(np.where(self.sizes, self.sizes, np.nan)))
 
     @cached_property
     def correlations(self) -> Floats:
@@ -55,14 +57,10 @@ class Fluctuations:
         seen = np.count_nonzero(self.directions, axis=1)
         return np.asarray(np.minimum(2 / (power @ power.T + 1e-9), np.minimum.outer(seen, seen)))
 
-    @cached_property
-    def information(self) -> Floats:
-        """Mutual information in each row, of series that rise together."""
-        return np.asarray(-0.5 * np.log1p(-(np.maximum(self.correlations, 0) ** 2) * (1 - _RIDGE)))
-
     @property
-    def chi_squares(self) -> Floats:
-        return 2 * self.effective_rows * self.information
+    def least_partial_correlations(self) -> Floats:
+        """Given whichever one other series explains most of each correlation, as a common caller does."""
+        return _least_partial(self.correlations * (1 - _RIDGE))
 
     @property
     def partial_correlations(self) -> Floats:
@@ -101,6 +99,22 @@ def _band_pass(values: Floats, short: int, long: int) -> tuple[Floats, Floats]:
 def _average(sums: Floats, seen: Floats, centre: int, rows: int) -> float:
     start, end = np.uint64(max(centre - rows // 2, 0)), np.uint64(min(centre + rows // 2 + 1, len(sums) - 1))
     return float((sums[end] - sums[start]) / (seen[end] - seen[start]))
+
+
+@kernel
+def _least_partial(correlations: Floats) -> Floats:
+    least = correlations.copy()
+    scales = np.zeros(len(least))
+    for given in range(len(least)):
+        with_given = correlations[given]
+        for i in range(len(least)):
+            scales[i] = 1 / np.sqrt(1 - with_given[i] ** 2)
+        for i in range(len(least)):
+            for j in range(len(least)):
+                partial = (correlations[i, j] - with_given[i] * with_given[j]) * scales[i] * scales[j]
+                if given not in (i, j) and partial < least[i, j]:
+                    least[i, j] = partial
+    return least
 
 
 @kernel

@@ -1,7 +1,7 @@
 """A fault is an experiment: whoever suffered from it depends on its cause."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import replace
 
 from connectors.context import Intervention
@@ -11,17 +11,28 @@ _CONFIRMED, _UNCONFIRMED = 0.9, 0.25  # how probable one incident makes a depend
 _MOST_UNCONFIRMED = 0.6  # such answers rest on the map, so repeating them must not make it sure
 _KEPT_AFTER_CHANGE = 0.6
 
+_Search = Callable[[str, Callable[[Dependency], bool]], set[str]]
+"""The entities that one reaches, itself included, over the calls that pass a test."""
+
 
 def with_interventions(
     calls: Mapping[Pair, Dependency], interventions: Iterable[Intervention], changed_at: Mapping[str, float]
 ) -> dict[Pair, Dependency]:
+    if not (interventions := list(interventions)):
+        return dict(calls)
+    import networkx as nx  # slow to import, and most analyses have no past incidents
+
     likely = {pair: one for pair, one in calls.items() if one.confidence >= LIKELY}
-    callees = defaultdict(list)
-    for one in likely.values():
-        callees[one.caller].append(one)
+    graph = nx.DiGraph(list(likely))
+
+    def reached(start: str, passable: Callable[[Dependency], bool]) -> set[str]:
+        graph.add_node(start)
+        view = nx.subgraph_view(graph, filter_edge=lambda *pair: passable(likely[pair]))
+        return {start, *nx.descendants(view, start)}
+
     shown: dict[Pair, dict[float, Intervention]] = defaultdict(dict)  # the alerts of an incident count once
     for incident in interventions:
-        if caller := _dependent(incident, callees):
+        if caller := _dependent(incident, likely, reached):
             shown[caller, incident.cause][incident.time] = incident
 
     result = dict(calls)
@@ -52,32 +63,20 @@ def _in_words(count: int, confirmed: int) -> str:
     return f"the callee caused the caller's trouble in {incidents} ({confirmed or 'none'} confirmed)"
 
 
-def _dependent(incident: Intervention, callees: Mapping[str, list[Dependency]]) -> str | None:
+def _dependent(incident: Intervention, calls: Container[Pair], reached: _Search) -> str | None:
     """Who depends on the cause directly. None if the map explains the incident through others."""
     victim, cause = incident.victim, incident.cause
     suffering = {victim, *incident.suffering} - {cause}
     # A learned call that the trouble did not take explains nothing.
-    below = _reached(victim, callees, lambda one: one.basis != "learned" or one.callee in suffering)
-    if callers := [entity for entity in below if any(one.callee == cause for one in callees.get(entity, ()))]:
+    below = reached(victim, lambda one: one.basis != "learned" or one.callee in suffering)
+    if callers := [entity for entity in below if (entity, cause) in calls]:
         return callers[0] if len(callers) == 1 else None
     # A caller may also bring down its callee.
-    if victim in _reached(cause, callees, lambda one: one.basis != "learned" or incident.overload):
+    if victim in reached(cause, lambda one: one.basis != "learned" or incident.overload):
         return None
     last = [
         entity
         for entity in below & suffering
-        if _reached(entity, callees, lambda one: one.callee in below) & suffering == {entity}
+        if reached(entity, lambda one: one.callee in below) & suffering == {entity}
     ]
     return last[0] if len(last) == 1 else victim
-
-
-def _reached(
-    start: str, callees: Mapping[str, list[Dependency]], passable: Callable[[Dependency], bool]
-) -> set[str]:
-    found, newest = {start}, {start}
-    while (
-        newest := {one.callee for caller in newest for one in callees.get(caller, ()) if passable(one)}
-        - found
-    ):
-        found |= newest
-    return found

@@ -1,42 +1,71 @@
-"""From evidence to the probability of each call, in two steps.
+"""From features to the probability of each call, by iterative classification (Neville and Jensen, 2000).
 
-First the possible callers of an entity compete, with "nobody" among them (a conditional logit). Then each
-call is judged by itself, in the light of the others (a logistic regression), so that there may be several.
-`python -m benchmarks.map_fit` fits the weights.
+A small neural network judges each call by itself. Further ones judge it again beside the latest guesses at
+all the others, so that callers compete for a callee. `python -m benchmarks.map_fit` fits them.
 """
 
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
 import msgspec
 import numpy as np
-from scipy.special import expit
 
-from rca_agent.dependencies.evidence import Features, structure_of
+from rca_agent.dependencies.features import Features, graph_features
 from rca_agent.dependencies.golden_signals import GoldenSignals
 from rca_agent.discovery.arrays import Floats
 
-Weights = dict[str, float]
-_SUREST = 1 - 1e-4
+WEIGHTS = files("rca_agent.dependencies") / "weights.json"
+
+
+class StoredNetwork(msgspec.Struct):
+    """One hidden layer of rectified linear units."""
+
+    inputs: dict[str, list[float]]  # by feature, its weight in each unit
+    biases: list[float]
+    outputs: list[float]
+    intercept: float
+
+
+@dataclass(frozen=True)
+class Network:
+    names: list[str]
+    inputs: Floats
+    biases: Floats
+    outputs: Floats
+    intercept: float
+
+    @classmethod
+    def of(cls, stored: StoredNetwork) -> "Network":
+        arrays = (list(stored.inputs.values()), stored.biases, stored.outputs)
+        inputs, biases, outputs = (np.array(values, np.float32) for values in arrays)
+        return cls(list(stored.inputs), inputs, biases, outputs, stored.intercept)
+
+    def chances(self, features: Features, count: int) -> Floats:
+        """Indexed [callee, caller], among `count` entities."""
+        hidden = design_matrix(features, self.names, count) @ self.inputs
+        hidden += self.biases
+        log_odds = np.maximum(hidden, 0, out=hidden) @ self.outputs + self.intercept
+        return np.asarray((1 + np.tanh(log_odds / 2)).reshape(count, count) / 2 * (1 - np.eye(count)))
+
+
+def design_matrix(features: Features, names: list[str], count: int) -> Floats:
+    """A row for each pair of entities, and a column for each name."""
+    columns = np.empty((len(names), count, count), np.float32)
+    for position, name in enumerate(names):
+        columns[position] = features[name]
+    return columns.reshape(len(names), -1).T
+
+
+def probabilities(features: Features, signals: GoldenSignals) -> Floats:
+    """Indexed [callee, caller]."""
+    first, *later = _networks()
+    chances = first.chances(features, len(signals.entities))
+    for network in later:
+        chances = network.chances(features | graph_features(chances, signals, features), len(chances))
+    return chances
 
 
 @cache
-def fitted_weights() -> tuple[Weights, Weights]:
-    content = files(__package__).joinpath("weights.json").read_bytes()
-    return msgspec.json.decode(content, type=tuple[Weights, Weights])
-
-
-def first_guess(features: Features, weights: Weights) -> Floats:
-    odds = np.exp(np.clip(_scores(features, weights), -40, 40))
-    np.fill_diagonal(odds, 0)
-    return np.asarray(np.clip(odds / (1 + odds.sum(axis=1, keepdims=True)), 1 - _SUREST, _SUREST))
-
-
-def probabilities(features: Features, signals: GoldenSignals, weights: tuple[Weights, Weights]) -> Floats:
-    """Indexed [callee, caller]."""
-    structure = structure_of(first_guess(features, weights[0]), signals)
-    return np.asarray(expit(_scores(features | structure, weights[1])) * (1 - np.eye(len(signals.entities))))
-
-
-def _scores(features: Features, weights: Weights) -> Floats:
-    return np.asarray(sum(weight * features[name] for name, weight in weights.items()))
+def _networks() -> list[Network]:
+    return list(map(Network.of, msgspec.json.decode(WEIGHTS.read_bytes(), type=list[StoredNetwork])))

@@ -78,7 +78,7 @@ def fit_ranked_lingam(sample: Sample, prior: Prior) -> Floats:
     reach = (~prior.forbidden).sum(axis=0)  # ordering by a number rules out cycles
     innovations = _innovations(sample)[1]
     order = causal_order(innovations, covariance(innovations), prior.one_way & (reach > reach[:, None]))
-    return Selection(sample, sample.width, prior.related).parents(order, prior.forbidden)
+    return Selection(sample, sample.width, prior.related).plain_parents(order, prior.forbidden)
 
 
 def _innovations(sample: Sample) -> tuple[Floats, Floats]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from rca_agent.discovery.arrays import Floats, Indices, Mask
 from rca_agent.discovery.jit import helper, kernel
+from rca_agent.discovery.outliers import winsorised
 from rca_agent.discovery.regression import correlation
 from rca_agent.discovery.sample import Sample
 
@@ -42,6 +43,10 @@ class Selection:
         """Lower is better."""
         return self._select(order, forbidden, 1.0)[1]
 
+    def plain_parents(self, order: Indices, forbidden: Mask) -> Floats:
+        """As `parents`, in half the time, without the higher price for a shared rhythm."""
+        return self.sample.by_lag(self._select(order, forbidden, 1.0)[0])
+
     def parents(self, order: Indices, forbidden: Mask) -> Floats:
         """Slopes of shape (lags + 1, effect, cause)."""
         columns = self.sample.design.T
@@ -52,9 +57,9 @@ class Selection:
 
     @cached_property
     def _clipped(self) -> Floats:
-        sample, cut = self.sample, math.ceil(_CLIPPED * len(self.sample.rows))
-        extremes = np.sort(sample.design[:, : sample.width], axis=0)[[cut, -1 - cut]]
-        return correlation(replace(sample, values=sample.values.clip(*extremes)).covariances)
+        values = self.sample.values
+        tail = (math.ceil(_CLIPPED * len(self.sample.rows)) + 0.5) / len(values)  # at least one row
+        return correlation(replace(self.sample, values=winsorised(values.T, tail).T).covariances)
 
     @cached_property
     def _rhythms(self) -> Floats:

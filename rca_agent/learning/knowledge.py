@@ -96,13 +96,12 @@ class Knowledge:
 
     def neighbourly_order(self) -> Indices:
         """All series, those of one cluster, namespace and group of calling entities close together."""
-        visited: dict[str, int] = {}
-        for start in sorted({one.entity for one in self.series}):
-            stack = [start]
-            while stack:
-                if (entity := stack.pop()) not in visited:
-                    visited[entity] = len(visited)
-                    stack += sorted(self.callers.get(entity, ())) + sorted(self.callees.get(entity, ()))
+        import networkx as nx  # slow to import, and only needed for thousands of series
+
+        calls: nx.Graph[str] = nx.Graph()
+        calls.add_nodes_from(sorted({one.entity for one in self.series}))
+        calls.add_edges_from(sorted((a, b) for a, callees in self.callees.items() for b in callees))
+        visited = {entity: place for place, entity in enumerate(nx.dfs_preorder_nodes(calls))}
         keys = [
             (s.labels.get("cluster", ""), s.labels.get("namespace", ""), visited[s.entity])
             for s in self.series

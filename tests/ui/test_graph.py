@@ -9,10 +9,11 @@ from tests.ui.shop import CALLS
 
 
 @pytest.fixture
-def daemon(daemon):
-    daemon.shop.calls = ()
-    daemon.work()
-    daemon.service.learn()
+def daemon(daemon, request):
+    if getattr(request, "param", "learned") == "learned":
+        daemon.shop.calls = ()
+        daemon.work()
+        daemon.service.learn()
     return daemon
 
 
@@ -81,8 +82,8 @@ def test_edits_hold_at_once_and_after_a_restart_and_reach_the_analysis(daemon):
     daemon.service.learn()
     assert mapped(daemon) == edited
     assert len(daemon.service.investigation.about_series(None, daemon.clock.now).batch.context.edits) == 4
-    for call in CALLS:
-        assert edit(daemon, *call, "reset").ok
+    for caller, callee in CALLS:
+        assert edit(daemon, f"shop/{caller}", callee, "reset").ok
     assert mapped(daemon) == dict.fromkeys(CALLS, "learned")
 
 
@@ -123,3 +124,13 @@ def test_the_page_leads_with_the_map_which_is_corrected_and_saved(page, daemon, 
         ("search", "catalog"),
         ("mailer", "search"),
     }
+
+
+@pytest.mark.parametrize("daemon", ["fresh"], indirect=True)
+def test_known_calls_are_shown_before_anything_is_learned(page, daemon):
+    daemon.work()
+    page.goto(f"{daemon.url}/graph")
+    expect(page.locator("main")).to_contain_text("only the known calls")
+    expect(page.locator("#dependencies tbody tr")).to_have_count(len(CALLS))
+    page.locator(".entities").get_by_role("link", name="payments").click()
+    expect(page.locator("#dependencies")).to_contain_text("checkout depends on payments")

@@ -1,6 +1,7 @@
 """The dependency map as it is now, and people's edits of it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -42,7 +43,10 @@ class Atlas:
             raise InputError(f"{action!r} is no action. Choose among: {', '.join(get_args(Action))}.")
         told = self.store.dependencies
         if action == "reset":
-            return told.reset(caller, callee)
+            told.reset(caller, callee)  # as the edit has them, for their series may be gone
+            with suppress(InputError):
+                told.reset(*self._spelled(caller.strip(), callee.strip()))
+            return None
         caller, callee = self._spelled(caller.strip(), callee.strip())
         reversal = [Edit(callee, caller, True)] if action == "reverse" else []
         return told.edit([Edit(caller, callee, action == "confirm"), *reversal])

@@ -11,7 +11,7 @@ from rca_agent.daemon.service import Service
 from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.daemon.ui.pages import Form, Pages, link
 from rca_agent.daemon.ui.recent import Recent
-from rca_agent.discovery.graph import Edge
+from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.report.html.entities import Entity, EntityGraph, group_by_entity
 from rca_agent.window.series import catalogue
 from rca_agent.window.topology import match_topology
@@ -23,19 +23,20 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
     last: tuple[object, EntityGraph, list[str]] | None = None
     checked = Recent[tuple[datetime, str], list[Edge]]()  # so that going back to one needs no POST
 
-    def grouped(scheduled: ScheduledGraph) -> tuple[EntityGraph, list[str]]:
+    def grouped(scheduled: ScheduledGraph | None) -> tuple[EntityGraph, list[str]]:
         """With notes on the topology. Kept from one click to the next, as large graphs group slowly."""
         nonlocal last
         context, names = service.atlas.context(), service.window.batch.frame.columns
         told = context.calls, context.traced_calls, context.edits, context.interventions
-        key = scheduled.learned_at, told, len(names)
+        key = scheduled and scheduled.learned_at, told, len(names)
         if last is None or last[0] != key:
-            series = catalogue(scheduled.graph.series if names.empty else names, context.series)
-            entities = group_by_entity(scheduled.graph.with_map(service.atlas.current()), context.series)
+            graph = scheduled.graph if scheduled else Graph("", (), ())
+            series = catalogue(graph.series if names.empty else names, context.series)
+            entities = group_by_entity(graph.with_map(service.atlas.current()), context.series)
             last = key, entities, list(match_topology(context, *series).notes())
         return last[1:]
 
-    def opened(scheduled: ScheduledGraph, name: str) -> Entity:
+    def opened(scheduled: ScheduledGraph | None, name: str) -> Entity:
         if entity := grouped(scheduled)[0].by_name.get(name):
             return entity
         raise NotFound(f"the graph has no entity {name!r}. Search the graph page for its present name.")
@@ -64,25 +65,26 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
     def edit(form: Form) -> Response:
         service.atlas.edit(form.get("caller", ""), form.get("callee", ""), form.get("action", ""))
         scheduled, entity = service.store.graphs.newest(), form.get("entity", "")
-        remains = scheduled and entity in grouped(scheduled)[0].by_name
+        remains = entity in grouped(scheduled)[0].by_name
         return RedirectResponse(link("/graph", entity=remains and entity) + "#dependencies", 303)
 
     @routes.get("/graph")
     def graph(entity: str = "") -> Response:
         scheduled = service.store.graphs.newest()
-        if scheduled is None:
+        entities, notes = grouped(scheduled)
+        edits = service.store.dependencies.edits()
+        if scheduled is None and not entities.dependencies and not edits:
             rows, series = service.window.batch.frame.shape
             return pages.render("no_graph.html", rows=rows, series=series)
-        entities, notes = grouped(scheduled)
         shown = opened(scheduled, entity) if entity else None
-        edges = checked.get((scheduled.learned_at, entity))
+        edges = checked.get((scheduled.learned_at, entity)) if scheduled else None
         return pages.render(
             "scheduled_graph.html",
             scheduled=scheduled,
             entities=entities,
             notes=notes,
             opened=replace(shown, edges=edges) if shown and edges else shown,
-            edits=service.store.dependencies.edits(),
+            edits=edits,
             checked=edges and _CHECKED,
             unread=service.window.end is None,
             version=version(scheduled),

@@ -46,15 +46,14 @@ class EntityGraph:
         """The map around its hub; or without a map, the strongest ties that join the entities."""
         if len(self.ties) <= _DRAWN_NEIGHBOURS:
             return lay_out(self.ties)
-        drawn = self._core()
-        group = {name: name for name in drawn}
-        backbone = []
+        from networkx.utils import UnionFind  # slow to import, and most reports draw no map
+
+        drawn, joined, backbone = self._core(), UnionFind(), []
         for tie in self.ties:
-            if tie.cause in drawn and tie.effect in drawn:
-                one, other = group[tie.cause], group[tie.effect]
-                if tie.dependencies or one != other:
-                    backbone.append(tie)
-                    group = {name: one if leader == other else leader for name, leader in group.items()}
+            ends = tie.cause, tie.effect
+            if drawn.issuperset(ends) and (tie.dependencies or joined[tie.cause] != joined[tie.effect]):
+                backbone.append(tie)
+                joined.union(*ends)
         return lay_out(backbone[:_DRAWN_TIES])
 
     def _core(self) -> set[str]:
