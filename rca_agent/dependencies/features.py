@@ -13,6 +13,8 @@ from rca_agent.discovery.arrays import Floats, Mask
 
 Features = dict[str, Floats]  # each broadcasts to (callees, callers)
 
+_FARTHEST = 8  # the logarithm of a ratio beyond which its size says no more
+_LINKED = 1.35  # a significance, as the features give it, of 3.6 standard errors
 _SMOOTHING = 7  # rows, over which it matters little that targets are scraped at different moments
 
 
@@ -23,14 +25,20 @@ def pair_features(signals: GoldenSignals, learner: Learner) -> Features:
     may_call = slower + busier / 2 > -0.1
     load, slow_load = Fluctuations.of(signals.load), Fluctuations.of(signals.load, _SMOOTHING)
     latency = Fluctuations.of(signals.latency).given(load)  # busy times slow everything down
-    return {
-        "entities": np.log([len(slower)]) - 2.5,
-        "rows": np.log1p([np.isfinite(signals.load).any(axis=0).sum()]) - 5,
-        **_of_levels(signals, slower, busier),
-        **_of_conservation(signals.log_rate, slower, busier),
+    moves = {
         **_named("load", _of_load(load, signals.log_rate, may_call)),
         **_named("slow load", _of_load(slow_load, signals.log_rate, may_call)),
         **_named("latency", _of_latency(latency, np.minimum(np.exp(-busier), 1), may_call)),
+    }
+    significance = np.max(
+        [moves[f"{name} significance"] for name in ("load", "slow load", "latency")], axis=(0, 1)
+    )
+    return {
+        "entities": np.log([len(slower)]) - 2.5,
+        "rows": np.log1p([np.isfinite(signals.load).any(axis=0).sum()]) - 5,
+        **_of_levels(signals, slower, busier, significance > _LINKED),
+        **_of_conservation(signals.log_rate, slower, busier),
+        **moves,
         "load edge": learner(load, may_call) * 1.0,
         "latency edge": learner(latency, may_call.T).T * 1.0,
     }
@@ -84,12 +92,14 @@ def _given_others(fisher_z: Floats, parents: Floats) -> Floats:
     return 2 * _fisher_z((correlations - with_child * with_parent / variance) / np.sqrt(left))
 
 
-def _of_levels(signals: GoldenSignals, slower: Floats, busier: Floats) -> Features:
+def _of_levels(signals: GoldenSignals, slower: Floats, busier: Floats, linked: Mask) -> Features:
     rate, latency = signals.log_rate, signals.log_latency
     of_entity = {
-        "below slowest": _below_largest(latency),
-        "below busiest": _below_largest(rate),
-        "below most concurrent": _below_largest(rate + latency),  # requests in flight, by Little's law
+        "below slowest": _below_largest(latency, linked),
+        "below busiest": _below_largest(rate, linked),
+        "below most concurrent": _below_largest(
+            rate + latency, linked
+        ),  # requests in flight, by Little's law
         "without latency": np.isnan(latency) * 1.0,
         "without requests": np.isnan(rate) * 1.0,
     }
@@ -128,7 +138,7 @@ def _of_load(load: Fluctuations, rate: Floats, may_call: Mask) -> Features:
     """Relative to its mean, a callee's load is a weighted mean of its callers' loads, plus chance."""
     variation = load.log_sizes - rate
     counted = ~np.isnan(variation + variation[:, None])
-    ratio = np.exp(np.clip(_log_ratios(variation), -20, 20))
+    ratio = np.exp(_log_ratios(variation))
     slopes, gains = load.regressions(may_call)
     return _of_association(load) | {
         "more variable": _compressed(np.log(ratio) / 0.1),
@@ -142,7 +152,7 @@ def _of_load(load: Fluctuations, rate: Floats, may_call: Mask) -> Features:
 def _of_latency(latency: Fluctuations, calls_per_request: Floats, may_call: Mask) -> Features:
     slopes, gains = (matrix.T for matrix in latency.regressions(may_call.T))
     # The correlation that the call would bring about. At least half of it should show.
-    expected = np.exp(np.minimum(-_log_ratios(latency.log_sizes), 20)) * calls_per_request
+    expected = np.exp(-_log_ratios(latency.log_sizes)) * calls_per_request
     shortfall = np.maximum(expected / 2 * (expected / 2 - 2 * latency.correlations), 0)
     return _of_association(latency) | {
         "passed on whole": np.exp(-(np.log(slopes / calls_per_request + 1e-9) ** 2) / 0.8),
@@ -177,11 +187,13 @@ def _of_both_ends(of_entity: Features) -> Features:
 def _log_ratios(logarithms: Floats) -> Floats:
     """Of the caller's to the callee's."""
     differences = logarithms - logarithms[:, None]
-    return np.where(np.isnan(differences), 0, differences)
+    return np.where(np.isnan(differences), 0, differences).clip(-_FARTHEST, _FARTHEST)
 
 
-def _below_largest(logarithms: Floats) -> Floats:
-    return _compressed(np.fmax(np.fmax.reduce(logarithms) - logarithms, 0) / 0.5)
+def _below_largest(logarithms: Floats, linked: Mask) -> Floats:
+    """Of those that are `linked` to any other: an unrelated batch job says nothing of who is at the front."""
+    among = logarithms[linked] if np.isfinite(logarithms[linked]).any() else logarithms
+    return _compressed(np.fmax(np.fmax.reduce(among) - logarithms, 0).clip(0, _FARTHEST) / 0.5)
 
 
 def _compressed(values: Floats) -> Floats:

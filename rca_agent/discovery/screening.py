@@ -9,7 +9,7 @@ _TILE = 1024  # series per side of the correlations held at once
 _CLIP = 4.0  # deviations; a single shared spike must not look like dependence
 
 
-def surprises(series: Floats) -> Floats:
+def innovations(series: Floats) -> Floats:
     """What each row of `series` adds to the one before, clipped, as float32 vectors of length 1."""
     result = np.empty((len(series), series.shape[1] - 1), np.float32)
     for start in range(0, len(series), _TILE):

@@ -3,7 +3,7 @@
 Monitoring data break the assumptions that the adaptive lasso's BIC rests on, and it then keeps several false
 edges for each true one. Here a new parent pays for having been picked among many, while a further lag of a
 parent pays the plain price. Among many series, some also spike together or share a period by chance. So a
-parent must hold up once the extremes are clipped, and pays more the more its rhythm is that of the residual.
+parent must hold up once the extremes are clipped, and pays more the more its spectrum is the residual's.
 """
 
 import math
@@ -44,7 +44,7 @@ class Selection:
         return self._select(order, forbidden, 1.0)[1]
 
     def plain_parents(self, order: Indices, forbidden: Mask) -> Floats:
-        """As `parents`, in half the time, without the higher price for a shared rhythm."""
+        """As `parents`, in half the time, without the higher price for a shared spectrum."""
         return self.sample.by_lag(self._select(order, forbidden, 1.0)[0])
 
     def parents(self, order: Indices, forbidden: Mask) -> Floats:
@@ -52,7 +52,7 @@ class Selection:
         columns = self.sample.design.T
         residuals = columns[: self.sample.width] - self._select(order, forbidden, 1.0)[0] @ columns
         # The variance of a chance correlation grows with the overlap of the two spectra (Bartlett, 1946).
-        inflation = _spectra(residuals) @ self._rhythms.T * self._rhythms.shape[1]
+        inflation = _spectra(residuals) @ self._innovation_spectra.T * self._innovation_spectra.shape[1]
         return self.sample.by_lag(self._select(order, forbidden, np.maximum(inflation, 1))[0])
 
     @cached_property
@@ -62,7 +62,7 @@ class Selection:
         return correlation(replace(self.sample, values=winsorised(values.T, tail).T).covariances)
 
     @cached_property
-    def _rhythms(self) -> Floats:
+    def _innovation_spectra(self) -> Floats:
         """Spectra of what each variable adds to its previous row."""
         width, columns = self.sample.width, self.sample.design.T
         if not self.sample.lags:

@@ -1,4 +1,4 @@
-"""From a frame of any size to a causal graph, and how far to trust it."""
+"""From a frame of any size to a causal graph, with checks of its edges."""
 
 from rca_agent.learning.checks import annotate
 from rca_agent.learning.pipeline import discover

@@ -4,7 +4,7 @@ import numpy as np
 
 from rca_agent.discovery.arrays import Floats, Indices
 from rca_agent.discovery.neighbourhoods import Part, grow_parts
-from rca_agent.discovery.screening import explainers, most_correlated, surprises, unit_length
+from rca_agent.discovery.screening import explainers, most_correlated, innovations, unit_length
 from rca_agent.executor import Executor
 from rca_agent.learning.knowledge import Knowledge
 
@@ -24,7 +24,7 @@ def partition(
     if len(series) <= width:
         return [Part(np.arange(len(series)), frozenset(wanted.tolist()))]
     width = min(width, _WIDEST_PART)
-    vectors = surprises(series)
+    vectors = innovations(series)
     candidates = np.hstack(
         [_screen(vectors, wanted, knowledge, lags, executor), knowledge.relatives(wanted, _RELATIVES)]
     )

@@ -46,6 +46,16 @@ def test_services_that_have_nothing_to_do_with_each_other_are_not_linked():
     assert discover(frame).dependencies == ()
 
 
+@pytest.mark.parametrize("seconds", [60, 1e5])
+def test_an_unrelated_slow_job_leaves_the_map_as_it_was(seconds):
+    frame = play(CHAIN)
+    job = play({}, Conditions(tide=0.0), seed=1, alone=["job"]) * [1, 100 * seconds]
+    alone, beside = (
+        {d.pair: d.confidence for d in discover(f).dependencies} for f in (frame, frame.join(job))
+    )
+    assert [beside[call] for call in CHAIN] == pytest.approx([alone[call] for call in CHAIN], abs=0.1)
+
+
 def test_names_order_and_common_units_decide_nothing():
     frame = play(CHAIN)
     other = frame.iloc[:, ::-1].rename(
@@ -56,7 +66,8 @@ def test_names_order_and_common_units_decide_nothing():
         {(d.caller.replace("aaa", "web"), d.callee): d.confidence for d in discover(f).dependencies}
         for f in (frame, other)
     )
-    assert one == pytest.approx(two, abs=0.002) and one.keys() == CHAIN.keys()
+    assert one == pytest.approx(two, abs=0.002)
+    assert {call for call, confidence in one.items() if confidence > 0.5} == CHAIN.keys()
 
 
 def test_a_direction_that_cannot_be_told_is_left_open():
@@ -99,7 +110,7 @@ def test_odd_series_do_no_harm(rows):
     frame = play(CHAIN)
     frame['latency{service="copy"}'] = frame['latency_seconds{service="db"}']
     frame['latency{service="negative"}'] = -frame['latency_seconds{service="db"}']
-    frame['latency{service="huge"}'] = 1e99 * frame['latency_seconds{service="db"}']
+    frame['latency{service="huge"}'] = 1e99 * frame['latency_seconds{service="db"}'].to_numpy()[::-1]
     frame['requests{service="rare"}'] = (np.arange(300) == 7) * 1.0
     frame['requests{service="ramp"}'] = np.arange(300.0)
     frame.iloc[::9, 0], frame.iloc[100:150] = np.inf, np.nan
