@@ -3,6 +3,7 @@
 import re
 import warnings
 from dataclasses import dataclass
+from itertools import chain, starmap
 
 import msgspec
 import numpy as np
@@ -10,14 +11,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
-from benchmarks.map_simulator import random_system
+from benchmarks.map_simulator import lookalike_system, random_system
 from rca_agent.dependencies import learners
 from rca_agent.dependencies.features import graph_features, pair_features
 from rca_agent.dependencies.golden_signals import GoldenSignals, golden_signals
 from rca_agent.dependencies.model import WEIGHTS, Network, StoredNetwork, design_matrix
 from rca_agent.window.series import describe
 
-SYSTEMS = 6000
+SYSTEMS, LOOKALIKES = 6000, 800
 _ROUNDS = 3
 _MEMBERS, _UNITS = 3, 32  # networks that are averaged in each round, and the hidden units of each
 _PENALTY, _EPOCHS = 0.03, 8
@@ -88,5 +89,6 @@ def save(networks):
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        examples = (Example.of(*random_system(seed)) for seed in range(SYSTEMS))
+        systems = chain(map(random_system, range(SYSTEMS)), map(lookalike_system, range(LOOKALIKES)))
+        examples = starmap(Example.of, systems)
         save(list(fit([one for one in examples if len(one.called) > 1])))

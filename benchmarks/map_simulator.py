@@ -235,3 +235,16 @@ def random_system(seed):
     shares = [(1, 1), (0.85, 0.85), (0.6, 0.6), (0, 1), (1, 0), (0, 0)]  # with requests, and with latency
     kept = np.tile(random.choice(shares, p=(0.62, 0.14, 0.05, 0.12, 0.03, 0.04)), frame.shape[1] // 2)
     return frame.loc[:, random.random(len(kept)) < kept].join(cpu), set(calls)
+
+
+def lookalike_system(seed):
+    """Many services that are unrelated, though they get as many requests, as from the same health checks."""
+    random = np.random.default_rng(seed)
+    calls = dict.fromkeys(random_calls(random, random.choice((1, 1, 3, 5, 7))), 1.0)
+    alone = [f"u{number}" for number in range(random.integers(1, random.choice((4, 4, 25))))]
+    rows = random.choice((60, 150, 300, 600)).item()
+    frame = play(calls, Conditions(rows, visits=10, smoothing=1, offsets=0, tide=0), seed, alone)
+    loads = list(frame.filter(like="requests"))
+    levels = random.lognormal(0, random.choice((0, 0, 1)), len(loads))
+    frame[loads] = levels * random.lognormal(0, random.choice((0.02, 0.06, 0.2)), (rows, len(loads)))
+    return frame, set(calls)

@@ -4,7 +4,7 @@ import numpy as np
 
 from rca_agent.discovery.arrays import Floats, Indices
 from rca_agent.discovery.neighbourhoods import Part, grow_parts
-from rca_agent.discovery.screening import explainers, most_correlated, innovations, unit_length
+from rca_agent.discovery.screening import explainers, innovations, most_correlated, unit_length
 from rca_agent.executor import Executor
 from rca_agent.learning.knowledge import Knowledge
 

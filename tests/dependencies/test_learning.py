@@ -46,6 +46,19 @@ def test_services_that_have_nothing_to_do_with_each_other_are_not_linked():
     assert discover(frame).dependencies == ()
 
 
+@pytest.mark.parametrize("services", [8, 30])
+def test_equal_request_rates_alone_are_no_link(services):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            f'{metric}{{service="s{number}"}}': level * random.uniform(0.9, 1.1, 300)
+            for number in range(services)
+            for metric, level in (("latency_seconds", 0.02 * random.lognormal()), ("requests_per_second", 50))
+        }
+    )
+    assert discover(frame).dependencies == ()
+
+
 @pytest.mark.parametrize("seconds", [60, 1e5])
 def test_an_unrelated_slow_job_leaves_the_map_as_it_was(seconds):
     frame = play(CHAIN)
