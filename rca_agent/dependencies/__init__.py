@@ -16,6 +16,8 @@ from rca_agent.window.window import Window
 
 __all__ = ["dependency_map", "join", "learn_calls"]
 
+_ONSET_MARGIN = 0.03  # of the quiet rows
+
 
 def learn_calls(
     series: Sequence[Series],
@@ -52,7 +54,13 @@ def dependency_map(
     if graph and graph.memory.rows:
         memory = graph.memory
     else:
-        values = window.values if quiet is None else quiet
+        values = window.values if quiet is None else _well_before_onset(quiet)
         times = window.times[: values.shape[1]]
         memory = learn_calls(window.series, values, times, method, around=around, skipped=window.worst)
     return join(memory, context, window.series, window.entities)
+
+
+def _well_before_onset(quiet: Floats) -> Floats:
+    """An onset may be set a few rows late, and two faults that begin together would look like a call."""
+    rows = np.flatnonzero(~np.isnan(np.fmax.reduce(quiet, axis=0, initial=np.nan)))
+    return quiet[:, : rows[-1 - int(_ONSET_MARGIN * len(rows))] + 1] if len(rows) else quiet
