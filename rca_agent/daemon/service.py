@@ -28,9 +28,9 @@ from rca_agent.daemon.health.jobs import Jobs
 from rca_agent.daemon.health.logs import log
 from rca_agent.daemon.health.metrics import Metrics
 from rca_agent.daemon.health.status import Status
-from rca_agent.daemon.history.atlas import Atlas
 from rca_agent.daemon.history.baseline import with_past
 from rca_agent.daemon.history.learner import Learner
+from rca_agent.daemon.history.live_map import LiveMap
 from rca_agent.daemon.history.refresher import Refresher
 from rca_agent.daemon.history.traced import TracedCalls
 from rca_agent.daemon.history.window import RollingWindow
@@ -67,7 +67,7 @@ class Service:
         self._traced = TracedCalls(self.jobs, clock)
         self.investigation = Investigation(config, sources, window, self.store, self._analyzer, self._traced)
         self.notifier = Notifier(config.notifications, self.store.database.path)
-        self.atlas = Atlas(self.store, lambda: Batch(self.window.batch.frame, self.context()))
+        self.live_map = LiveMap(self.store, lambda: Batch(self.window.batch.frame, self.context()))
         self.work_arrived = threading.Event()
         self.follow_up = FollowUp(clock, self.turn, self.work_arrived.set)
         self._health = HealthCheck(self.store, self.jobs, self.refresher, self.learner, clock)

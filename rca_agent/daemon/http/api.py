@@ -163,7 +163,7 @@ def incident_routes(service: Service, views: Views) -> APIRouter:
             raise NotFound(
                 "no graph has been learned yet. /api/v1/status says what the daemon is waiting for."
             )
-        graph = found.graph.with_map(service.atlas.current())
+        graph = found.graph.with_map(service.live_map.current())
         return json_response({**vars(graph), "learned_at": found.learned_at, "data_end": found.data_end})
 
     _add_map_routes(routes, service)
@@ -174,7 +174,7 @@ def incident_routes(service: Service, views: Views) -> APIRouter:
 def _add_map_routes(routes: APIRouter, service: Service) -> None:
     @routes.get("/dependencies")
     def dependencies(format: Literal["json", "topology"] = "json") -> Response:
-        found = service.atlas.current()
+        found = service.live_map.current()
         if format == "topology":
             headers = {"Content-Disposition": 'attachment; filename="topology.yaml"'}
             return Response(topology_yaml(found.dependencies), media_type="application/yaml", headers=headers)
@@ -183,7 +183,7 @@ def _add_map_routes(routes: APIRouter, service: Service) -> None:
     @routes.post("/dependencies")
     def edit(body: Body) -> Response:
         sent = _decode(body, EditRequest, '{"caller": "checkout", "callee": "payments", "action": "confirm"}')
-        service.atlas.edit(sent.caller, sent.callee, sent.action)
+        service.live_map.edit(sent.caller, sent.callee, sent.action)
         return dependencies()
 
 

@@ -71,7 +71,7 @@ class Views:
             return find(words, Batch(self.service.window.batch.frame, self.service.context()), limit)
 
     def dependencies(self) -> DependencyMap:
-        return self.service.atlas.current()
+        return self.service.live_map.current()
 
     def problems(self) -> list[str]:
         return self.service.status().problems

@@ -26,13 +26,13 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
     def grouped(scheduled: ScheduledGraph | None) -> tuple[EntityGraph, list[str]]:
         """With notes on the topology. Kept from one click to the next, as large graphs group slowly."""
         nonlocal last
-        context, names = service.atlas.context(), service.window.batch.frame.columns
+        context, names = service.live_map.context(), service.window.batch.frame.columns
         told = context.calls, context.traced_calls, context.edits, context.interventions
         key = scheduled and scheduled.learned_at, told, len(names)
         if last is None or last[0] != key:
             graph = scheduled.graph if scheduled else Graph("", (), ())
             series = catalogue(graph.series if names.empty else names, context.series)
-            entities = group_by_entity(graph.with_map(service.atlas.current()), context.series)
+            entities = group_by_entity(graph.with_map(service.live_map.current()), context.series)
             last = key, entities, list(match_topology(context, *series).notes())
         return last[1:]
 
@@ -63,7 +63,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
 
     @routes.post("/graph/edits")
     def edit(form: Form) -> Response:
-        service.atlas.edit(form.get("caller", ""), form.get("callee", ""), form.get("action", ""))
+        service.live_map.edit(form.get("caller", ""), form.get("callee", ""), form.get("action", ""))
         scheduled, entity = service.store.graphs.newest(), form.get("entity", "")
         remains = entity in grouped(scheduled)[0].by_name
         return RedirectResponse(link("/graph", entity=remains and entity) + "#dependencies", 303)

@@ -18,7 +18,7 @@ Action = Literal["confirm", "reverse", "remove", "reset"]
 
 
 @dataclass(frozen=True)
-class Atlas:
+class LiveMap:
     """`held` gives the window with the declared topology."""
 
     store: Store
@@ -34,7 +34,7 @@ class Atlas:
     def current(self) -> DependencyMap:
         scheduled, context = self.store.graphs.newest(), self.context()
         series, entities = catalogue(self._names(), context.series)
-        memory = scheduled.graph.memory if scheduled else Memory()
+        memory = scheduled.map_only.memory if scheduled else Memory()
         return join(memory, match_topology(context, series, entities).context, series, entities)
 
     def edit(self, caller: str, callee: str, action: str) -> None:
