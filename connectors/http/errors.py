@@ -7,6 +7,7 @@ import msgspec
 import requests
 
 from connectors.errors import SourceError
+from connectors.masking import mask
 
 _TIMED_OUT = re.compile(r"timed out|timeout|deadline", re.IGNORECASE)
 
@@ -99,6 +100,7 @@ def one_line(text: str) -> str:
 
 
 def _complaint(body: bytes, reason: str) -> str:
+    """Masked, since a store may quote a log line and a proxy the request's headers."""
     try:
         decoded = msgspec.json.decode(body)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -111,9 +113,10 @@ def _complaint(body: bytes, reason: str) -> str:
             | {"errors": [{"msg": said}, *_]}  # Jaeger
             | {"message": said}  # Amazon
         ):
-            return one_line(str(said))
-    text = body[:400].decode(errors="replace")
-    return one_line(reason if "<" in text else text)
+            text = str(said)
+        case _:
+            text = reason if b"<" in body[:400] else body[:2000].decode(errors="replace")
+    return one_line(mask(text[:2000]))
 
 
 def _root_cause(error: BaseException) -> str:

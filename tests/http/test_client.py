@@ -106,3 +106,12 @@ def test_a_server_that_is_down_is_named_without_its_password():
 def test_links_are_http_and_hold_no_credentials(url):
     with pytest.raises(ValidationError):
         TenantSettings(url="http://store", ui_url=url)
+
+
+@pytest.mark.parametrize("form", [str.encode, lambda text: {"error": text}])
+def test_a_complaint_that_quotes_the_token_is_masked(client, form):
+    store = client(
+        lambda sent: Reply(500, form(f"bad {sent.headers['Authorization']}")), bearer_token="abc123xyz"
+    )
+    with pytest.raises(Unavailable, match=r"\(500 bad Bearer <secret>\)"):
+        store.get("/", dict)
