@@ -12,6 +12,7 @@ from rca_agent.report.model import Report
 from rca_agent.report.series_rows import signal
 
 _ONLY = 0.95  # of the change
+_UNTOUCHED = 0.1  # of the part's change for each request, below which the rest counts as well
 _DAYS = {1: "yesterday", 7: "a week ago"}
 _SOURCES: dict[Source, str] = {
     "look_back": "the same hour on earlier days",
@@ -48,7 +49,13 @@ def of_first_suspect(details: Details | None) -> tuple[Part | None, Logs | None,
 
 
 def part_title(part: Part) -> str:
-    return f"{'Only' if part.share >= _ONLY else 'Mostly'} {labels_in_words(part.labels)}"
+    return f"{'Only' if _is_alone(part) else 'Mostly'} {labels_in_words(part.labels)}"
+
+
+def _is_alone(part: Part) -> bool:
+    """A busy route can hold nearly all of the change while a quiet one fails too."""
+    traffic = part.traffic_share or 0
+    return part.share >= _ONLY and (1 - part.share) * traffic <= _UNTOUCHED * part.share * (1 - traffic)
 
 
 def part_figures(part: Part) -> str:
@@ -57,7 +64,7 @@ def part_figures(part: Part) -> str:
     text = f"{name} {current}" if part.usual is None else f"{name} {usual} → {current}"
     if part.traffic_share is not None:
         text += f", on {words.sureness(part.traffic_share)} of the requests"
-    return text if part.share >= _ONLY else f"{text}; {words.share(part.share)} of the change"
+    return text if _is_alone(part) else f"{text}; {words.share(part.share)} of the change"
 
 
 def part_sentence(part: Part) -> str:

@@ -50,6 +50,11 @@ def shop():
     service(
         "heavy", behave=lambda handler, **_: {"seconds": stepped(1, 3) * (1 if handler == "/pay" else 0.005)}
     )
+    service(
+        "both",
+        routes={("GET", "/"): 50, ("GET", "/b"): 10},
+        behave=lambda handler, **_: {"failing": stepped(0, 0.9 if handler == "/" else 0.17)},
+    )
     service("mix", behave=where({"rate": stepped(5, 50), "seconds": 1}, handler="/pay"))
     service("rare", behave=where({"failing": stepped(0, 0.0002)}, handler="/cart"))
     lives = [np.where((TODAY < END - 500) == is_old, 9, np.nan) for is_old in (True, False)]
@@ -101,6 +106,7 @@ def parts(source, *about):
         (("latency_seconds", "route"), "Only POST /pay"),
         (("error_ratio", "route"), "Only POST /pay"),
         (("error_ratio", "release"), "Only version 1.5.0"),
+        (("error_ratio", "both"), "Mostly GET /"),
         (("error_ratio", "codes"), "Only status 503"),
         (("latency_seconds", "replica"), "Only instance replica-2:80"),
         (("latency_seconds", "new"), "Only version 1.5.0"),
