@@ -62,7 +62,7 @@ def test_calls_outlast_an_outage_which_is_reported_and_expire_after_a_day(daemon
     down.set()
     assert (traced(daemon, after=1), problems()) == (CALLS, [])  # not yet asked again
     assert traced(daemon, after=10) == CALLS
-    assert "500 broken" in problems()[0]
+    assert "the traces cannot be read" in problems()[0] and "500 broken" in problems()[0]
     down.clear()
     assert (traced(daemon, after=7200), problems()) == (CALLS, [])
     assert traced(daemon, after=86_400) == set()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from heapq import nlargest
 
 from connectors.context import Context
+from connectors.errors import SourceError
 from connectors.protocol import Batch
 from connectors.traces.calls import LOOK_BACK_SECONDS, MAX_CALLS, Call, between_entities, read_calls
 from connectors.traces.settings import TraceSettings
@@ -36,7 +37,10 @@ class TracedCalls:
 
     def _refresh(self, settings: TraceSettings, batch: Batch) -> None:
         now = self._clock()
-        seen = self._last_seen | dict.fromkeys(read_calls(settings, now), now)
+        try:
+            seen = self._last_seen | dict.fromkeys(read_calls(settings, now), now)
+        except SourceError as error:  # every page shows it, and it must not look like Prometheus's
+            raise SourceError(f"the traces cannot be read: {error}") from error
         newest = nlargest(MAX_CALLS, seen.items(), key=lambda item: item[1])
         self._last_seen = {call: time for call, time in newest if now - time < LOOK_BACK_SECONDS}
         series, _ = catalogue(batch.frame.columns.tolist(), batch.context.series)
