@@ -33,11 +33,13 @@ ABLATIONS = {
     "learned calls": Ablation(change=_known_calls_only),
     "volume": Ablation(change=lambda observed: replace(observed, volumes={})),
     "ties that the map lacks": Ablation(parameters={"unmapped": 0.03}),
-    "size": Ablation(parameters={"amplification": 0, "direction": 0}),
+    "size": Ablation(parameters={"amplification": 0}),
+    "moving at once as a sign of a tie": Ablation(parameters={"coincidence": 1}),
+    "which one leads": Ablation(parameters={"reverse": 1}),
     "lag": Ablation(parameters={"lag": 0}),
     "votes on a bad call": Ablation(parameters={"vote": 0}),
     **{
         f"the term {term}": Ablation(terms=(term,))
-        for term in ("own", "victims", "resource", "reach", "alert", "change", "recency")
+        for term in ("own", "victims", "resource", "reach", "alert", "change")
     },
 }

@@ -16,7 +16,7 @@ _SUITE_WEIGHT, _HEALTHY_WEIGHT, _SMALL_SUITE = 33, 80, 20  # in cases
 _IS_ODDS = np.isin(TERMS, ("nothing_wrong", "unmeasured"))
 # A normal prior: each term counts about at face value until the cases say otherwise.
 _CENTRE, _PRECISION = np.where(_IS_ODDS, 0, 1.0), np.where(np.isin(TERMS, "nothing_wrong"), 0.1, 5)
-_FALSE_BLAME = 0.04  # allowed among the fitted windows, which leaves room for those not seen
+_FALSE_BLAME = 0.03  # allowed among the fitted windows, which leaves room for those not seen
 
 
 @dataclass(frozen=True)

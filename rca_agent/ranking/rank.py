@@ -4,16 +4,18 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from math import ceil
 
 import numpy as np
 
 from connectors.context import Change, Context
 from rca_agent.config.analysis import AnalysisSettings, EdgeRule
+from rca_agent.discovery.arrays import Floats, Mask
 from rca_agent.discovery.dependency import DependencyMap
 from rca_agent.ranking.evidence import kinds
+from rca_agent.ranking.evidence.changes import timeliest
 from rca_agent.ranking.evidence.moves import MIN_BASELINE, MIN_INCIDENT, Moves, measure
 from rca_agent.ranking.evidence.presence import Presence
-from rca_agent.ranking.evidence.samples import Flags, Numbers
 from rca_agent.ranking.evidence.scope import entities_in_scope
 from rca_agent.ranking.model.doubts import contradicted, without
 from rca_agent.ranking.model.hypotheses import Hypotheses, hypotheses
@@ -24,7 +26,7 @@ from rca_agent.ranking.model.structure import Structure, placed
 from rca_agent.ranking.model.volume import volumes
 from rca_agent.ranking.parameters import Parameters
 from rca_agent.window.series import Series
-from rca_agent.window.window import Floats, Window
+from rca_agent.window.window import Window
 
 _MAPPED = 8  # entities that the map of a large system is learned around
 Mapper = Callable[[Floats, set[str]], DependencyMap]  # from the window's quiet values, around these entities
@@ -39,8 +41,9 @@ class Observed:
     moves: Moves
     question: Question
     changes: dict[str, list[Change]]  # by entity
+    changed: dict[str, Floats]  # and how well the timeliest of them fits each onset
     structure: Structure | None  # None where no graph is to be used
-    volumes: dict[str, Numbers]
+    volumes: dict[str, Floats]
     quiet_samples: int
 
 
@@ -50,14 +53,14 @@ class Ranking:
     signals: Signals
     hypotheses: Hypotheses
     posterior: Posterior
-    required: Flags  # (cause, effect): the signals that the settings tie together
+    required: Mask  # (cause, effect): the signals that the settings tie together
 
 
 def observe(presence: Presence, context: Context, mapper: Mapper | None, p: Parameters) -> Observed:
     window = presence.window
     values = without_incidents(window, context.past_incidents)
     wanted = [row for row in (window.target, presence.stopped) if row is not None]
-    moves = measure(window, values, wanted, p)
+    moves = measure(window, values, wanted, p, context.usual)
     if wanted:
         # That the target has stopped stands for the alert, unless it had moved before.
         target, moved = window.series[wanted[0]], moves.surprise[:, moves.position(wanted[0])].max() > p.noise
@@ -70,13 +73,13 @@ def observe(presence: Presence, context: Context, mapper: Mapper | None, p: Para
     for change in sorted(context.changes):
         changes[window.entities.find(change.entity)].append(change)
     # The last sample before the incident may have been touched by it.
-    quiet = np.arange(len(window.times)) < moves.split(loudest_onset(moves, p)) - moves.hold
+    quiet = max(0, ceil(moves.split(loudest_onset(moves, p)) - moves.hold))
     structure = None
     if mapper:
         loudest = np.argsort(-moves.surprise.max(axis=0).round(4), kind="stable")
         entities = dict.fromkeys(window.series[row].entity for row in (*wanted, *moves.rows[loudest]))
         around = set(list(entities)[:_MAPPED])
-        history = np.where(quiet, values, np.nan)
+        history = values[:, :quiet]
         doubted = contradicted(found := mapper(history, around), window, history, around)
         structure = replace(placed(window, context, without(found, doubted)), contradicted=tuple(doubted))
     return Observed(
@@ -85,15 +88,24 @@ def observe(presence: Presence, context: Context, mapper: Mapper | None, p: Para
         moves,
         question,
         dict(changes),
+        timeliest(changes, window.times[-moves.lengths], window),
         structure,
         volumes(window, moves) if mapper else {},
-        round(quiet.sum() / moves.hold),
+        round(quiet / moves.hold),
     )
 
 
 def rank(observed: Observed, settings: AnalysisSettings, p: Parameters) -> Ranking:
     window, moves, question = observed.window, observed.moves, observed.question
-    signals = collapse(window, moves, question, observed.volumes, observed.structure is not None, p)
+    signals = collapse(
+        window, moves, question, observed.volumes, observed.changed, observed.structure is not None, p
+    )
+    return weigh(observed, signals, settings, p)
+
+
+def weigh(observed: Observed, signals: Signals, settings: AnalysisSettings, p: Parameters) -> Ranking:
+    """The stages that the map bears on."""
+    window, moves, question = observed.window, observed.moves, observed.question
     measured = {(one.entity, kinds.role(one)) for one in window.series}
     links = mechanisms(signals, observed.structure or Structure(), question, measured, p)
     # The edges that the settings require or forbid hold here, as they do for the learned graph.
@@ -101,7 +113,7 @@ def rank(observed: Observed, settings: AnalysisSettings, p: Parameters) -> Ranki
     required, forbidden = (_ruled(some, signals, observed) for some in rules)
     tied = required * signals.abnormal[:, :, None] * signals.timing
     links = replace(links, between=np.maximum(links.between * ~forbidden, tied))
-    found = hypotheses(window, moves, signals, links, question, observed.changes, p)
+    found = hypotheses(window, moves, signals, links, question, observed.changed, p)
     return Ranking(observed, signals, found, posterior(found, p), required)
 
 
@@ -130,7 +142,7 @@ def without_incidents(window: Window, incidents: Sequence[tuple[float, float]]) 
     return np.where(hidden, np.nan, window.values)
 
 
-def _ruled(rules: Sequence[EdgeRule], signals: Signals, observed: Observed) -> Flags:
+def _ruled(rules: Sequence[EdgeRule], signals: Signals, observed: Observed) -> Mask:
     pairs = np.zeros(signals.timing.shape[1:], dtype=bool)
     for rule in rules:
         pairs |= np.outer(_named(rule.cause, signals, observed), _named(rule.effect, signals, observed))

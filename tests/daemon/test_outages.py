@@ -61,9 +61,19 @@ def test_two_faults_at_once_are_two_incidents(night, mapped):
     assert night.until(300).causes() == ["payments", "db"]
 
 
-def test_a_later_fault_behind_the_same_alert_does_not_replace_its_answer(night):
+def test_a_fault_that_takes_over_from_the_first_is_set_aside(night):
     night.fault("payments", "cpu", 60, 200)
     night.fault("db", "memory", 210)
+    night.until(105).fire("HighLatency", "web")
+    report = night.until(1200).store.incident("1").report
+    assert night.told() == [("answered", "payments")]
+    reasons = {one.evidence.entity: one.reason for one in report.unrelated}
+    assert reasons["db"] == "it began after the series asked about had moved"
+
+
+def test_a_later_fault_behind_the_same_alert_does_not_replace_its_answer(night):
+    night.fault("payments", "cpu", 60, 160)
+    night.fault("db", "memory", 240)
     night.until(105).fire("HighLatency", "web")
     report = night.until(1200).store.incident("1").report
     assert night.told() == [("answered", "payments")]

@@ -168,3 +168,44 @@ def test_an_onset_leaves_enough_rows_before_it_to_tell_the_usual_level():
     moves = examine(frame, TARGET, None, Context(), AnalysisSettings()).observed.moves
     places = product(range(len(moves.lengths)), range(len(moves.rows)))
     assert min(moves.began(*place) for place in places) >= MIN_BASELINE
+
+
+def test_a_stranger_that_fails_later_is_not_the_cause():
+    random, columns = np.random.default_rng(0), {}
+    for service, failing in (("web", 0.05 * (AGE < 28)), ("cart", 0), ("etl", 0.4 * (AGE < 20))):
+        columns[column("error_ratio", service)] = (0.001 + failing) * random.normal(1, 0.05, ROWS)
+        columns[column("requests_per_second", service)] = random.normal(20, 1, ROWS)
+    report = ask(pd.DataFrame(columns, END - 15 * AGE), column("error_ratio", "web"))
+    assert culprit(report) in ("web", None)
+
+
+def test_a_latency_with_holes_keeps_time_with_its_cause():
+    frame = shop(fault_rows=30)
+    frame.loc[frame.index[-27:][np.arange(27) % 6 < 5], of(frame, "latency")] = np.nan
+    first = ask(frame, TARGET, topology=CALLS).causes[0]
+    assert first.entity == "db" and first.confidence >= 0.8
+
+
+def test_a_collapse_of_a_noisy_series_is_as_surprising_as_a_surge():
+    usual, surprise = np.random.default_rng(0).uniform(0.5, 1.5, 60), []
+    for factor in (20, 1 / 20):
+        frame = pd.DataFrame({"widgets": usual * np.where(AGE[-60:] < 13, factor, 1)}, END - 15 * AGE[-60:])
+        surprise.append(
+            examine(frame, None, None, Context(), AnalysisSettings()).observed.moves.surprise.max()
+        )
+    assert surprise[1] == pytest.approx(surprise[0], rel=0.2)
+
+
+def test_a_series_that_is_usual_at_this_hour_is_no_evidence():
+    frame, job = shop(faulty=()), column("cpu_cores", "db")
+    frame.loc[ONSET:, [job, TARGET]] *= 6
+    assert culprit(ask(frame, TARGET, topology=CALLS)) == "db"
+    report = ask(frame, TARGET, topology=CALLS, context=Context(usual=(job,)))
+    assert report.verdict != "no_anomaly" and culprit(report) != "db"
+
+
+def test_a_dead_service_is_headed_by_its_up_though_that_has_flapped_before():
+    frame, up = shop(faulty=()), column("up", "db")
+    frame.loc[ONSET:, of(frame, '"db"')] = np.nan
+    frame[up] = np.where((frame.index < ONSET) & (np.arange(len(frame)) % 70 != 50), 1.0, 0.0)
+    assert ask(frame).causes[0].series == up

@@ -1,17 +1,18 @@
 """What is abnormal beside the first cause: its victims, and the anomalies that are set aside."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 import numpy as np
 
+from rca_agent.discovery.arrays import Mask
 from rca_agent.ranking.answer.exhibits import Exhibits
 from rca_agent.ranking.answer.incident import Incident
-from rca_agent.ranking.evidence.samples import Flags
 from rca_agent.ranking.model.posterior import LIKELY, Suspect
-from rca_agent.report.model import Cause, Evidence, Unrelated
+from rca_agent.ranking.model.structure import Structure, likeliest_ways
+from rca_agent.report.model import MAX_AFFECTED, Cause, Evidence, Unrelated
 
-MAX_AFFECTED, MAX_UNRELATED = 12, 5
+MAX_UNRELATED = 5
 _RIVAL = 0.1  # a suspect this likely is not set aside
 _FELT = 0.25  # the chance of an effect, from which it is told as one
 
@@ -31,39 +32,57 @@ def bystanders(
 
     affected: list[Evidence] = []
     unrelated: list[Unrelated] = []
+    asked = incident.ranking.observed.question.entities
+    weaker = "it explains less of what is seen" if asked else "nothing ties it to the cause"
     apart = {cause.entity for cause in causes if cause is first or cause.independent}
-    for signal, evidence in _most_unusual(incident, exhibits, apart, effects > _FELT):
+
+    def has_room(signal: int) -> bool:
+        return len(affected) < MAX_AFFECTED if effects[signal] > _FELT else len(unrelated) < MAX_UNRELATED
+
+    for signal, evidence in _most_unusual(incident, exhibits, apart, effects > _FELT, has_room):
         victim = effects[signal] > _FELT or evidence.entity in passed
         if victim and evidence.onset >= first.evidence[0].onset:
             affected.append(evidence)
         elif evidence.entity not in spared and _lasted(evidence):
-            unrelated.append(Unrelated(evidence, _why(signal, victim, incident)))
-        if len(affected) >= MAX_AFFECTED and len(unrelated) >= MAX_UNRELATED:
-            break
+            reason = "it began before the cause did" if victim else _why(signal, incident, weaker)
+            unrelated.append(Unrelated(evidence, reason))
     return affected[:MAX_AFFECTED], unrelated[:MAX_UNRELATED]
 
 
-def most_unusual(incident: Incident, exhibits: Exhibits, reason: str, first: str | None) -> list[Unrelated]:
-    """Where no cause is named. The entity that is `first` leads the list."""
+def most_unusual(
+    incident: Incident, exhibits: Exhibits, reason: str | None, first: str | None
+) -> list[Unrelated]:
+    """Where no cause is named. The entity that is `first` leads the list.
+
+    Without a `reason` that holds for all, each gets its own.
+    """
     entities = np.array([*incident.ranking.signals.entities, ""])
     target = incident.ranking.observed.window.target
     asked = None if target is None else exhibits.name(target)
     found = _most_unusual(incident, exhibits, set(), entities == first)
     others = (
-        Unrelated(evidence, reason) for _, evidence in found if evidence.series != asked and _lasted(evidence)
+        Unrelated(evidence, reason or _why(signal, incident, "it is too slight to be named as a cause"))
+        for signal, evidence in found
+        if evidence.series != asked and _lasted(evidence)
     )
     return list(islice(others, MAX_UNRELATED))
 
 
 def _most_unusual(
-    incident: Incident, exhibits: Exhibits, skipped: set[str], preferred: Flags
+    incident: Incident,
+    exhibits: Exhibits,
+    skipped: set[str],
+    preferred: Mask,
+    wanted: Callable[[int], bool] = lambda _: True,
 ) -> Iterator[tuple[int, Evidence]]:
     """One signal of each entity that has a clear one: the preferred first, then the strongest."""
     signals, done = incident.ranking.signals, set(skipped)
     for signal in np.lexsort((-signals.surprise.max(axis=0).round(3), ~preferred)).tolist():
         if signals.abnormal[:, signal].max() > LIKELY and (entity := signals.entities[signal]) not in done:
             row = incident.row_of(signal, int(signals.surprise[:, signal].round(3).argmax()))
-            if evidence := exhibits.if_moved(row):
+            if not wanted(signal):
+                done.add(entity)
+            elif evidence := exhibits.if_moved(row):
                 done.add(entity)
                 yield signal, evidence
 
@@ -73,14 +92,19 @@ def _lasted(evidence: Evidence) -> bool:
     return evidence.measure != "peak"
 
 
-def _why(signal: int, victim: bool, incident: Incident) -> str:
-    ranking, onset = incident.ranking, incident.onset
-    if victim:
-        return "it began before the cause did"
-    if not ranking.observed.question.entities:
-        return "nothing ties it to the cause"
-    if ranking.signals.timing[onset, signal, -1] < _FELT:
+def _why(signal: int, incident: Incident, otherwise: str) -> str:
+    """Why it is not the cause of the alert, judged at its own onset."""
+    signals, observed = incident.ranking.signals, incident.ranking.observed
+    entity, asked = signals.entities[signal], observed.question.entities
+    if not asked:
+        return otherwise
+    onset = int(signals.surprise[:, signal].round(3).argmax())
+    if signals.order[incident.onset, signal, -1] < LIKELY:
+        return "it began after the series asked about had moved"
+    if signals.timing[onset, signal, -1] < _FELT:
         return "it does not keep time with the alert"
-    if ranking.hypotheses.reach[onset, signal] < _FELT:
+    structure = observed.structure or Structure()
+    hosted = [(entity, guest, 1.0) for guest in structure.guests.get(entity, ())]
+    if likeliest_ways([*structure.steps, *hosted], [entity], asked)[0, -1] < _FELT:
         return "no known or learned path leads from it to the alert"
-    return "it explains less of what is seen"
+    return otherwise

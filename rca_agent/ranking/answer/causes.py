@@ -8,7 +8,7 @@ from rca_agent.ranking.answer.exhibits import Exhibits
 from rca_agent.ranking.answer.incident import Incident
 from rca_agent.ranking.answer.paths import Stop, path_from
 from rca_agent.ranking.answer.shares import passed_on
-from rca_agent.ranking.model.hypotheses import timeliness
+from rca_agent.ranking.evidence.changes import timeliness
 from rca_agent.ranking.model.posterior import LIKELY, Suspect
 from rca_agent.report.model import Cause, Link
 

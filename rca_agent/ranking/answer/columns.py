@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rca_agent.discovery.arrays import Floats
 from rca_agent.ranking.answer.incident import Incident
 from rca_agent.ranking.evidence.kinds import APPEARED, FEWER, VANISHED
 from rca_agent.ranking.evidence.samples import quantiles
 from rca_agent.report.model import Joined
-from rca_agent.window.window import Floats
 
 _FINE_FLOOR = 1e-4
 _COARSE_KINDS = ("latency", "traffic", "cpu", "memory", "network")  # of which a percent or two is nothing
@@ -29,12 +29,10 @@ def column_of(row: int, incident: Incident) -> Column:
     window = incident.ranking.observed.window
     one = window.series[row]
     if one.kind == FEWER:
-        return next(
-            Column(one.name, joined, values, _floor(joined, incident), one.instance)
-            for joined, (members, each) in window.replicas.items()
-            for member, values in zip(members, each, strict=True)
-            if member.name == one.name
-        )
+        joined = window.rows[one.shared_name]
+        members, each = window.replicas[joined]
+        values = each[[member.name for member in members].index(one.name)]
+        return Column(one.name, joined, values, _floor(joined, incident), one.instance)
     measured = window.rows[one.name] if one.kind in (VANISHED, APPEARED) else row
     if measured not in window.replicas:
         return Column(

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
+from rca_agent.discovery.arrays import Floats, Mask
+from rca_agent.ranking.evidence.samples import quantile
 from rca_agent.report.model import Measure, Movement
-from rca_agent.window.window import Floats
 
 _ABNORMAL = 3.0  # sigmas
 _STRIKING = 6.0  # what it takes without the ranker's word that there was an incident
@@ -36,7 +36,7 @@ class Baseline:
         samples = samples[np.isfinite(samples)]
         if not samples.size:
             return cls(np.nan, np.nan, np.nan, np.nan)
-        low, first, level, third, high = np.quantile(samples, [0.05, 0.25, 0.5, 0.75, 0.95]).tolist()
+        low, first, level, third, high = (quantile(samples, one) for one in (0.05, 0.25, 0.5, 0.75, 0.95))
         return cls(level, float(np.hypot((third - first) / _QUARTILE_SIGMAS, floor * level)), low, high)
 
 
@@ -75,7 +75,7 @@ def course_of(
     if not (episode > 0).any():
         return None
     typical = first + int(np.argsort(episode, kind="stable")[len(episode) // 2])
-    recent = np.median(episode[-max(least, len(episode) // 4) :])
+    recent = quantile(episode[-max(least, len(episode) // 4) :], 0.5)
     measure: Measure
     if end is None and abnormal[-1] and min(recent, moves[-1]) > _GROWING * moves[typical] > 0:
         figure, measure = len(moves) - 1, "latest"
@@ -97,17 +97,17 @@ def course_of(
     )
 
 
-def _end(moves: Floats, abnormal: NDArray[np.bool_], least: int) -> int | None:
+def _end(moves: Floats, abnormal: Mask, least: int) -> int | None:
     """To call a fault over in error is the worse mistake, so the calm must outlast every lull before it."""
     if not abnormal.any():
         return None
-    abnormal = abnormal & (moves > _NEGLIGIBLE * np.quantile(moves[abnormal], 0.75))
-    size, first = np.median(moves[abnormal]), int(abnormal.argmax())
+    abnormal = abnormal & (moves > _NEGLIGIBLE * quantile(moves[abnormal], 0.75))
+    size, first = quantile(moves[abnormal], 0.5), int(abnormal.argmax())
     sustained = first + int(np.cumsum(abnormal[first:] - _SPARSEST).argmax())
     last = max(sustained, int(np.flatnonzero(abnormal & (moves >= size / 2))[-1]))
     calm = moves[last + 1 :]
     lull = np.diff(np.flatnonzero(abnormal[: last + 1])).max(initial=1) - 1
-    if len(calm) < max(least, 2 * lull) or abnormal[-1] or np.median(calm) > size / 4:
+    if len(calm) < max(least, 2 * lull) or abnormal[-1] or quantile(calm, 0.5) > size / 4:
         return None
     return last + 1
 
@@ -128,8 +128,8 @@ def is_steady(before: Floats, since: Floats, floor: float) -> bool:
     if np.isnan(before).all() or np.isnan(since[-_LEAST_SAMPLES:]).all():
         return False
     baseline = Baseline.of(before, floor)
-    low = min(np.nanmin(before), baseline.level - (_ABNORMAL + 1) * baseline.sigma)
-    high = max(np.nanmax(before), baseline.level + (_ABNORMAL + 1) * baseline.sigma)
+    low = min(float(np.nanmin(before)), baseline.level - (_ABNORMAL + 1) * baseline.sigma)
+    high = max(float(np.nanmax(before)), baseline.level + (_ABNORMAL + 1) * baseline.sigma)
     shift = abs(np.nanmedian(since) - baseline.level)
     return bool(shift <= baseline.sigma and low <= np.nanmin(since) and np.nanmax(since) <= high)
 

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from connectors.context import Context
+from rca_agent.discovery.arrays import Floats
 from rca_agent.ranking.answer.columns import Column, column_of
 from rca_agent.ranking.answer.course import (
     Baseline,
@@ -22,10 +23,10 @@ from rca_agent.ranking.evidence.kinds import APPEARED, FEWER, VANISHED
 from rca_agent.ranking.evidence.moves import MIN_BASELINE
 from rca_agent.ranking.evidence.samples import RECENT_SAMPLES
 from rca_agent.report.model import Chart, Evidence, Movement
-from rca_agent.window.window import Floats
 
 CHART_POINTS = 180
 _LEAST_CHARTED = 40  # samples
+_PLAINLY = 1.5  # times the noise in surprise, from which a move within the usual range is told as one
 _SAME_MOMENT = 2  # samples: targets are scraped in turn, and a louder series shows its onset sooner
 
 
@@ -79,11 +80,12 @@ class Exhibits:
         if one.kind in (VANISHED, FEWER, APPEARED):
             return self.of_suspect(row)
         sign, scored = self._incident.sign(row), self._incident.is_surprising(row)
+        plain = self._incident.is_surprising(row, _PLAINLY)
         # The ranker fits a step that lasts to the end, which misplaces a weak one that is over.
         for began in (self._incident.began(row), self._began):
             if found := self._course(column, began, sign):
                 baseline, course = found
-                if course.clear or (scored and (course.far or course.measure != "peak")):
+                if course.clear or (scored and course.far) or (plain and course.measure != "peak"):
                     return self._of_course(column, baseline, course)
         return None
 

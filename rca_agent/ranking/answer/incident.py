@@ -28,16 +28,24 @@ class Incident:
     def sign(self, row: int) -> float:
         return float(self.ranking.observed.moves.sign[self._at(row)])
 
-    def is_surprising(self, row: int) -> bool:
-        return bool(self.ranking.observed.moves.surprise[self._at(row)] > self.p.noise)
+    def is_surprising(self, row: int, times: float = 1) -> bool:
+        return bool(self.ranking.observed.moves.surprise[self._at(row)] > times * self.p.noise)
 
     def floor(self, row: int) -> float:
         return kinds.least_move(self.ranking.observed.window.series[row], self.p.least_move)
 
     def row_of(self, signal: int, onset: int | None = None) -> int:
-        """The series that shows a signal best."""
-        position = self.ranking.signals.positions[self.onset if onset is None else onset, signal]
-        return int(self.ranking.observed.moves.rows[position])
+        """The series that shows a signal best. That `up` fell says more than that some metric stopped."""
+        moves, series = self.ranking.observed.moves, self.ranking.observed.window.series
+        onset = self.onset if onset is None else onset
+        best = int(moves.rows[self.ranking.signals.positions[onset, signal]])
+        if series[best].kind != kinds.VANISHED:
+            return best
+        moved = moves.rows[moves.surprise[onset] > self.p.noise].tolist()
+        alive = (
+            row for row in moved if (series[row].entity, series[row].kind) == (series[best].entity, "alive")
+        )
+        return next(alive, best)
 
     def signals_of(self, suspect: Suspect) -> list[int]:
         """Those that moved. The first is the most telling kind among its strongest news."""

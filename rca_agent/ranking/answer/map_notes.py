@@ -7,7 +7,7 @@ from rca_agent.discovery.dependency import Dependency
 from rca_agent.ranking.model.posterior import SURE
 from rca_agent.ranking.model.structure import Structure
 from rca_agent.ranking.parameters import Parameters
-from rca_agent.ranking.rank import Ranking, rank
+from rca_agent.ranking.rank import Ranking, weigh
 from rca_agent.report import words
 from rca_agent.report.model import Report
 from rca_agent.window.listing import listed
@@ -38,7 +38,9 @@ def _what_would_settle(ranking: Ranking, settings: AnalysisSettings, p: Paramete
         if _is_open(caller, callee, structure):
             declared = (*structure.map.dependencies, Dependency(caller, callee, basis="declared"))
             supposed = replace(structure, map=replace(structure.map, dependencies=declared))
-            best = rank(replace(observed, structure=supposed), settings, p).posterior.suspects[0]
+            best = weigh(
+                replace(observed, structure=supposed), ranking.signals, settings, p
+            ).posterior.suspects[0]
             if best.confidence >= SURE:
                 sentences.setdefault(
                     best.entity,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from rca_agent.discovery.arrays import Floats
 from rca_agent.ranking.answer.incident import Incident
 from rca_agent.ranking.evidence.kinds import LATENCY, NAMES, TRAFFIC, playing, role
-from rca_agent.ranking.evidence.samples import Numbers
 from rca_agent.ranking.model.posterior import Suspect
 
 _SIGNIFICANT = 4.0  # standard errors
@@ -54,7 +54,7 @@ def _by_arithmetic(rows: list[int], incident: Incident) -> float | None:
     return float(amounts[0] / amounts[1]) if amounts[1] else None
 
 
-def _by_history(quiet: Numbers) -> float | None:
+def _by_history(quiet: Floats) -> float | None:
     """The regression of the alert's changes on the cause's, if it is clearly above zero."""
     changes = np.diff(quiet.astype(np.float64))
     cause, effect = changes[:, ~np.isnan(changes).any(axis=0)]

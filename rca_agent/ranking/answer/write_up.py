@@ -20,7 +20,7 @@ _UNEXPLAINED = "Something is wrong that nothing measured explains."
 def write_up(blank: Report, ranking: Ranking, context: Context, p: Parameters) -> Report:
     if (verdict := ranking.posterior.verdict(p)) != "cause_found":
         incident = Incident(ranking, loudest_onset(ranking.observed.moves, p), p)
-        return _without_cause(blank, verdict, incident, context, "it is too slight to be named as a cause")
+        return _without_cause(blank, verdict, incident, context, None)
 
     suspect, target = ranking.posterior.suspects[0], ranking.observed.window.target
     incident = Incident(ranking, suspect.onset, p)
@@ -54,7 +54,7 @@ def write_up(blank: Report, ranking: Ranking, context: Context, p: Parameters) -
 
 
 def _without_cause(
-    blank: Report, verdict: Verdict, incident: Incident, context: Context, reason: str
+    blank: Report, verdict: Verdict, incident: Incident, context: Context, reason: str | None
 ) -> Report:
     """It still says what the target did, also some time ago, and what is most unusual elsewhere."""
     observed, suspects = incident.ranking.observed, incident.ranking.posterior.suspects

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from connectors.context import Gap
+from rca_agent.discovery.arrays import Floats, Mask
 from rca_agent.ranking.evidence.kinds import APPEARED, FEWER, VANISHED, playing, role
-from rca_agent.ranking.evidence.samples import Flags
 from rca_agent.window.series import Series
-from rca_agent.window.window import Floats, Window
+from rca_agent.window.window import Window
 
 _MISSED_ROWS = 2  # the newest sample is often just late
 _RARELY = 0.02  # share of rows in which an entity may be absent and still count as always there
@@ -26,6 +26,7 @@ class Presence:
 
 
 def with_presence(window: Window, gaps: Sequence[Gap]) -> Presence:
+    """It also mends the window's values, in place."""
     missing, unread = np.isnan(window.values), _unread(window, gaps)
     owned = defaultdict(list)
     for row in np.flatnonzero(~missing.all(axis=1)).tolist():
@@ -33,7 +34,8 @@ def with_presence(window: Window, gaps: Sequence[Gap]) -> Presence:
             owned[one.entity].append(row)
 
     events: dict[str, list[_Event]] = {VANISHED: [], APPEARED: [], FEWER: []}
-    for rows in owned.values():
+    telling = missing[:, 0] | missing[:, -1] | _short_of_replicas(window)
+    for rows in (rows for rows in owned.values() if telling[rows].any()):
         for kind, one, course in _of_entity(window, missing, unread, rows):
             events[kind].append((replace(one, kind=kind, harmful=-1 if kind == VANISHED else 1), course))
     most = max(1, len(owned) / 2)
@@ -43,10 +45,12 @@ def with_presence(window: Window, gaps: Sequence[Gap]) -> Presence:
         stopped = len(window.series) + len(extra)
         one = replace(window.series[target], kind=VANISHED, harmful=-1, probe=True)
         extra.append((one, _presence(missing[target], unread[target])))
-    values = np.vstack([window.values, *(course for _, course in extra)])
+    values = window.values
+    if extra:
+        values = np.vstack([values, *(course for _, course in extra)], dtype=values.dtype)
 
-    for row, one in enumerate(window.series):
-        if one.kind == "latency":  # no request takes no time: a zero stands for no requests
+    for row in np.flatnonzero(missing[:, 0] | (window.values == 0).any(axis=1)).tolist():
+        if (one := window.series[row]).kind == "latency":  # a zero stands for no requests, as each takes time
             values[row, values[row] == 0] = np.nan
         # An error counter is born with its first error, so until then it was zero.
         if one.kind == "errors" and missing[row, 0] and one.entity in owned:
@@ -56,17 +60,25 @@ def with_presence(window: Window, gaps: Sequence[Gap]) -> Presence:
     return Presence(replace(window, series=series, values=values), stopped, outage)
 
 
-def _unread(window: Window, gaps: Sequence[Gap]) -> Flags:
+def _unread(window: Window, gaps: Sequence[Gap]) -> Mask:
     """Where a series could not be read, so that its absence says nothing."""
-    unread = np.zeros(window.values.shape, dtype=bool)
+    unread = np.zeros(window.values.shape, dtype=bool)  # takes no memory until it is written to
     for gap in gaps:
         hit = np.array([not gap.metrics or one.metric in gap.metrics for one in window.series])
         unread[np.ix_(hit, (window.times >= gap.start) & (window.times <= gap.end))] = True
     return unread
 
 
+def _short_of_replicas(window: Window) -> Mask:
+    """The joined series that lack a replica in the last row."""
+    short, gone = np.zeros(len(window.series), bool), np.isnan(window.replicas.samples[:, -1]).tolist()
+    for row, positions in window.replicas.positions.items():
+        short[row] = any(map(gone.__getitem__, positions))
+    return short
+
+
 def _of_entity(
-    window: Window, missing: Flags, unread: Flags, rows: list[int]
+    window: Window, missing: Mask, unread: Mask, rows: list[int]
 ) -> Iterator[tuple[str, Series, Floats]]:
     # A process that runs always uses some resource and counts its requests, but a ratio needs requests.
     read = [row for row in rows if not unread[row, -1]]
@@ -98,11 +110,11 @@ def _of_entity(
             yield FEWER, lost, 1 / np.where(live, live, np.nan)  # the share of the load that each bears
 
 
-def _has_stopped(missing: Flags) -> bool:
+def _has_stopped(missing: Mask) -> bool:
     """For longer than twice any earlier hole."""
     seen = np.flatnonzero(~missing)
     return seen.size > 1 and bool(len(missing) - 1 - seen[-1] > max(2 * np.diff(seen).max(), _MISSED_ROWS))
 
 
-def _presence(absent: Flags, unread: Flags) -> Floats:
+def _presence(absent: Mask, unread: Mask) -> Floats:
     return np.where(np.maximum.accumulate(~absent) & ~unread, ~absent, np.nan)

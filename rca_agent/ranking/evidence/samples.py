@@ -1,21 +1,16 @@
 """Statistics of many series at once, each a row that may have holes."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-Numbers = NDArray[np.floating[Any]]
-Indices = NDArray[np.intp]
-Flags = NDArray[np.bool_]
+from rca_agent.discovery.arrays import Floats, Indices
 
 RECENT_SAMPLES = 5  # that make a level
-_PACE_ROWS = 200  # enough to see how often a series changes
+_PACE_SERIES, _PACE_ROWS = 2000, 200  # enough to see how often a series changes
 _LEAST_SAMPLES = 20  # however still the series, the window is taken to hold about this many
 _LIVELIEST = 0.9
 
 
-def quantiles(values: Numbers, *levels: float) -> Numbers:
+def quantiles(values: Floats, *levels: float) -> Floats:
     """(levels, series), ignoring NaN. Many times faster than `nanquantile`, which loops over the series."""
     if not values.shape[1]:
         return np.full((len(levels), len(values)), np.nan)
@@ -27,18 +22,33 @@ def quantiles(values: Numbers, *levels: float) -> Numbers:
     return np.asarray(lower + (upper - lower) * (position - below), values.dtype).T
 
 
-def means(values: Numbers) -> Numbers:
+def quantile(samples: Floats, level: float) -> float:
+    """Of a few samples without holes, in a tenth of NumPy's time."""
+    return float(np.interp(level * (len(samples) - 1), np.arange(len(samples)), np.sort(samples)))
+
+
+def means(values: Floats) -> Floats:
     """Of each series, ignoring NaN. Unlike `nanmean`, it does not warn of an empty one."""
+    totals = values.sum(axis=1)
+    if values.size and not np.isnan(totals).any():
+        return np.asarray(totals / values.shape[1])
     samples = count(values)
     return np.asarray(np.nansum(values, axis=1) / np.where(samples, samples, np.nan), values.dtype)
 
 
-def count(values: Numbers) -> Indices:
+def count(values: Floats) -> Indices:
     """The samples of each series. Only NaN differs from itself."""
     return np.asarray(np.count_nonzero(values == values, axis=1))
 
 
-def arcsinh(values: Numbers) -> Numbers:
+def carried_forward(values: Floats) -> Floats:
+    """Each hole filled with the sample before it."""
+    if (seen := values == values).all():
+        return values
+    return np.take_along_axis(values, np.maximum.accumulate(seen * np.arange(values.shape[1]), axis=1), 1)
+
+
+def arcsinh(values: Floats) -> Floats:
     """NumPy vectorises its own on few processors."""
     return np.asarray(np.copysign(np.log(np.abs(values) + np.sqrt(values * values + 1)), values))
 
@@ -46,13 +56,15 @@ def arcsinh(values: Numbers) -> Numbers:
 class Stretches:
     """The mean of any stretch of rows, in constant time."""
 
-    def __init__(self, values: Numbers) -> None:
+    def __init__(self, values: Floats) -> None:
         seen, shape = values == values, (len(values), values.shape[1] + 1)
-        self._totals, self.counts = np.zeros(shape, values.dtype), np.zeros(shape, np.float32)
-        np.cumsum(np.where(seen, values, 0), axis=1, out=self._totals[:, 1:])
-        np.cumsum(seen, axis=1, dtype=np.float32, out=self.counts[:, 1:])
+        self._totals = np.zeros(shape, values.dtype)
+        np.cumsum(values if seen.all() else np.where(seen, values, 0), axis=1, out=self._totals[:, 1:])
+        self.counts = np.tile(np.arange(shape[1], dtype=np.float32), (shape[0], 1))
+        holed = np.flatnonzero(~seen.all(axis=1))
+        self.counts[holed, 1:] = np.cumsum(seen[holed], axis=1, dtype=np.float32)
 
-    def mean(self, first: int | Indices, end: int | Indices) -> Numbers:
+    def mean(self, first: int | Indices, end: int | Indices) -> Floats:
         """NaN where a stretch has no samples."""
         samples = self.counts[:, end] - self.counts[:, first]
         return np.asarray(
@@ -60,9 +72,9 @@ class Stretches:
         )
 
 
-def rows_per_sample(values: Numbers) -> float:
+def rows_per_sample(values: Floats) -> float:
     """Above 1 where the grid is finer than the scrape. Gauges often stand still, so the liveliest tell."""
-    steps = np.diff(values[:, :_PACE_ROWS], axis=1)
+    steps = np.diff(values[:: 1 + len(values) // _PACE_SERIES, :_PACE_ROWS], axis=1)
     changing = np.count_nonzero(np.abs(steps) > 0, axis=1) / np.maximum(count(steps), 1)
     if not changing.any():
         return 1.0

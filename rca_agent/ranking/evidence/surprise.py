@@ -4,20 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rca_agent.ranking.evidence.samples import (
-    RECENT_SAMPLES,
-    Flags,
-    Numbers,
-    Stretches,
-    arcsinh,
-    count,
-    means,
-    quantiles,
-)
+from rca_agent.discovery.arrays import Floats, Mask
+from rca_agent.ranking.evidence.samples import RECENT_SAMPLES, Stretches, arcsinh, count, means, quantiles
 from rca_agent.ranking.parameters import Parameters
 
 # These bound the work and keep the arithmetic finite.
-_INCIDENT_POINTS, _LEVEL_POINTS, _MOST_STRETCHES = 8, 48, 200
+_INCIDENT_POINTS, _LEVEL_POINTS, _MOST_STRETCHES = 16, 48, 200
 _LARGEST_MOVE, _NEGLIGIBLE, _TINY = 1000, 1e-6, 1e-15
 _RECURRENCES = 4
 
@@ -25,14 +17,14 @@ _RECURRENCES = 4
 class Move(NamedTuple):
     """One entry per series."""
 
-    surprise: Numbers  # -log of the chance of so large a move
-    sign: Numbers
-    size: Numbers
-    reference: Numbers  # the level that it moved from
-    spread: Numbers  # of its past
+    surprise: Floats  # -log of the chance of so large a move
+    sign: Floats
+    size: Floats
+    reference: Floats  # the level that it moved from
+    spread: Floats  # of its past
 
 
-def move(values: Numbers, length: int, hold: int, floor: Numbers, scheduled: bool, p: Parameters) -> Move:
+def move(values: Floats, length: int, hold: int, floor: Floats, scheduled: bool, p: Parameters) -> Move:
     """Over the last `length` rows. With `scheduled`, a move that recurs at even intervals is none."""
     split, stride = values.shape[1] - length, max(1, length // _INCIDENT_POINTS)
     low, usual, high = quantiles(values[:, : split : max(1, split // _LEVEL_POINTS)], 0.25, 0.5, 0.75)
@@ -63,8 +55,10 @@ def move(values: Numbers, length: int, hold: int, floor: Numbers, scheduled: boo
     past = np.sqrt(past**2 + least[:, None] ** 2)
 
     stretches = course.counts[:, split] / max(span, hold / stride)
-    seen = np.nan_to_num(means(past / (past + size[:, None])), nan=1)
-    unseen = p.unseen_move * least / (p.unseen_move * least + size)
+    falls_from = np.where((sign < 0) & (reference > 0) & (current >= 0), reference, np.inf)
+    now, past = _as_rise(size, falls_from, p), _as_rise(past, falls_from[:, None], p)
+    seen = np.nan_to_num(means((past / (past + now[:, None] / p.tail)) ** p.tail), nan=1)
+    unseen = p.unseen_move * least / (p.unseen_move * least + now)
     surprise = np.nan_to_num(-np.log((stretches * seen + unseen) / (stretches + 1)))
     if scheduled:
         rows = np.flatnonzero(surprise > p.noise)
@@ -72,13 +66,18 @@ def move(values: Numbers, length: int, hold: int, floor: Numbers, scheduled: boo
     return Move(surprise, sign, size, np.nan_to_num(reference), np.nan_to_num(spread, nan=1))
 
 
-def _wander(history: Numbers, past: Numbers, span: int, least: Numbers) -> Numbers:
+def _as_rise(size: Floats, level: Floats, p: Parameters) -> Floats:
+    """A fall to a tenth is as large as a rise to ten times, though it cannot be farther than zero."""
+    return np.asarray(size / np.maximum(1 - size / level, 1 / p.from_zero))
+
+
+def _wander(history: Floats, past: Floats, span: int, least: Floats) -> Floats:
     """The Hurst exponent, by which moves grow with the stretch: 0 for noise, 1 for a trend."""
     growth = (means(past) + least) / (means(np.abs(np.diff(history))) + least)
     return np.asarray(np.clip(np.nan_to_num(np.log(growth)) / float(np.log(max(span, 2))), 0, 1))
 
 
-def _recurs(rising: Numbers, split: int, lead: int) -> Flags:
+def _recurs(rising: Floats, split: int, lead: int) -> Mask:
     """Whether each series rose at least half as far at every multiple of some period, and at least twice."""
     length, course = rising.shape[1] - split, Stretches(rising)
     starts = np.arange(split, lead - 1, -1)

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
+from rca_agent.discovery.arrays import Floats
 from rca_agent.discovery.dependency import DependencyMap, Pair
 from rca_agent.ranking.evidence.kinds import LATENCY
 from rca_agent.ranking.evidence.samples import quantiles
-from rca_agent.window.window import Floats, Window
+from rca_agent.window.window import Window
 
 
 def contradicted(found: DependencyMap, window: Window, quiet: Floats, around: Collection[str]) -> list[Pair]:

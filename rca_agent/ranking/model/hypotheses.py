@@ -5,22 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from connectors.context import Change
+from rca_agent.discovery.arrays import Floats, Indices, Mask
 from rca_agent.ranking.evidence import kinds
 from rca_agent.ranking.evidence.moves import Moves
-from rca_agent.ranking.evidence.samples import Flags, Indices, Numbers
 from rca_agent.ranking.model.mechanisms import LOAD, RESOURCES, SYMPTOMS, Mechanisms
 from rca_agent.ranking.model.signals import Question, Signals
 from rca_agent.ranking.parameters import Parameters
 from rca_agent.window.window import Window
 
-TERMS = (
-    "own", "victims", "resource", "reach", "alert", "change", "recency",
-    "nothing_wrong", "unmeasured",
-)  # fmt: skip
+TERMS = ("own", "victims", "resource", "reach", "alert", "change", "nothing_wrong", "unmeasured")
 _LONGEST_WAY = 5  # mechanisms in a row; one spans any number of calls
 _HALF_HOUR = 1800.0
-_CHANGE_SECONDS, _CHANGE_ROWS = 120.0, 4  # that a change usually takes to show, whichever is longer
 _TINY = 1e-9
 
 
@@ -28,13 +23,13 @@ _TINY = 1e-9
 class Hypotheses:
     alerted: bool  # there is a series to account for
     entities: list[str]
-    terms: Numbers  # (onsets, entities, TERMS)
-    prior: Numbers  # (onsets, entities): log odds that are not fitted
-    others: Numbers  # (2, TERMS): "the cause is not measured" and "nothing is wrong"
+    terms: Floats  # (onsets, entities, TERMS)
+    prior: Floats  # (onsets, entities): log odds that are not fitted
+    others: Floats  # (2, TERMS): "the cause is not measured" and "nothing is wrong"
     owner: Indices  # of each signal but the alert, into `entities`
-    new: Numbers  # (onsets, signals): the share of each that nothing outside its entity explains
-    reach: Numbers  # (onsets, signals): the chance that it leads to the alert
-    influence: Numbers  # (onsets, cause, effect)
+    new: Floats  # (onsets, signals): the share of each that nothing outside its entity explains
+    reach: Floats  # (onsets, signals): the chance that it leads to the alert
+    influence: Floats  # (onsets, cause, effect)
 
 
 def hypotheses(
@@ -43,14 +38,14 @@ def hypotheses(
     signals: Signals,
     links: Mechanisms,
     question: Question,
-    changes: dict[str, list[Change]],
+    changed: dict[str, Floats],
     p: Parameters,
 ) -> Hypotheses:
     entities = list(dict.fromkeys(signals.entities))
     owner = np.array([*map(entities.index, signals.entities)], np.intp)
     owns = np.vstack([owner[:, None] == np.arange(len(entities)), np.zeros(len(entities), bool)])
 
-    def strongest(values: Numbers) -> Numbers:
+    def strongest(values: Floats) -> Floats:
         return np.asarray((values[:, :, None] * owns).max(axis=1))
 
     alerting = np.array([*(entity in question.entities for entity in signals.entities), False])
@@ -63,8 +58,8 @@ def hypotheses(
     # What does not lead to the alert, or keeps another time, is a coincidence and counts for no one.
     influence, reach = np.maximum(links.between, links.within), np.zeros_like(new)
     reach[:, -1] = 1
-    leads: Numbers = np.ones((len(new), len(entities)))
-    alert: Numbers = np.zeros(len(new))
+    leads: Floats = np.ones((len(new), len(entities)))
+    alert: Floats = np.zeros(len(new))
     arrives = leads
     if question.entities:
         for _ in range(_LONGEST_WAY):
@@ -85,7 +80,6 @@ def hypotheses(
 
     # Failures are a fault in themselves too, unless they may be what an alert is made of.
     grave = (*kinds.STRAINS, kinds.ERRORS) if question.row is None else kinds.STRAINS
-    onsets = window.times[-moves.lengths]
     terms = {
         "own": np.log1p((signals.evidence * counts) @ owns),
         "victims": np.log1p(
@@ -94,8 +88,7 @@ def hypotheses(
         "resource": strongest(signals.surprise * signals.abnormal * counts * signals.of_kind(*grave)),
         "reach": np.log(arrives),
         "alert": alert[:, None],
-        "change": np.array([_changed(changes.get(one, []), onsets, window) for one in entities]).T,
-        "recency": -np.log1p(moves.lengths * window.step / _HALF_HOUR)[:, None],
+        "change": np.array([changed.get(one, np.zeros(len(new))) for one in entities]).T,
     }
     table, others = np.zeros((*leads.shape, len(TERMS))), np.zeros((2, len(TERMS)))
     for name, values in terms.items() if entities else ():
@@ -103,10 +96,11 @@ def hypotheses(
     others[0, [TERMS.index("unmeasured"), TERMS.index("alert")]] = 1, alert.max()
     others[1, TERMS.index("nothing_wrong")] = 1
     prior = _prior(window, entities, question, p) + np.log(origin + _TINY)
+    prior -= np.log1p(moves.lengths * window.step / _HALF_HOUR)[:, None]  # people ask soon after a fault
     return Hypotheses(question.row is not None, entities, table, prior, others, owner, new, reach, influence)
 
 
-def _new(explained: Numbers, signals: Signals, links: Mechanisms, p: Parameters) -> Numbers:
+def _new(explained: Floats, signals: Signals, links: Mechanisms, p: Parameters) -> Floats:
     """Resources that follow load are no news. Other signals inherit what explains their entity's.
 
     Delays seldom become failures, but failures that come with a delay are its timeouts.
@@ -116,12 +110,12 @@ def _new(explained: Numbers, signals: Signals, links: Mechanisms, p: Parameters)
     within = links.within / np.where(timeouts, p.crossing, 1)
     for _ in range(2):  # from load to a delay, and from that to its timeouts
         explained = np.maximum(explained, (within * np.where(follows, 1, explained[:, :, None])).max(axis=1))
-    return np.asarray(1 - explained)
+    return np.asarray(np.maximum(1 - explained, 0))
 
 
 def _alert(
-    signals: Signals, moves: Moves, row: int | None, alerting: Flags, step: float, p: Parameters
-) -> Numbers:
+    signals: Signals, moves: Moves, row: int | None, alerting: Mask, step: float, p: Parameters
+) -> Floats:
     """By onset, or a little after. For an alert with only labels, the strongest signal that they fit."""
     if row is not None:
         later = (moves.lengths[:, None] - moves.lengths) * step
@@ -131,7 +125,7 @@ def _alert(
     return np.asarray(np.maximum(signals.surprise * alerting - p.noise, 0).max(axis=1))
 
 
-def _prior(window: Window, entities: list[str], question: Question, p: Parameters) -> Numbers:
+def _prior(window: Window, entities: list[str], question: Question, p: Parameters) -> Floats:
     """An entity that is known only through probes, or only by the symptom that alerts, is no suspect."""
     restated = window.target is not None and (
         question.kind in (*SYMPTOMS, kinds.UNKNOWN) or "alertname" in window.series[window.target].labels
@@ -142,15 +136,3 @@ def _prior(window: Window, entities: list[str], question: Question, p: Parameter
     # Among a handful of series a coincidence is rare, and among thousands of entities it is the rule.
     odds = np.log1p(np.sqrt(p.crowd) / len(window.series)) - np.log1p(searched / p.crowd)
     return np.array([odds if entity in own else -np.inf for entity in entities])
-
-
-def timeliness(change: Change, onsets: Numbers, window: Window) -> Numbers:
-    """From 0 to 1. A crash counts after the onset too, when scaling or a rollout is a response."""
-    lead = onsets - change.time
-    usual = max(_CHANGE_SECONDS, _CHANGE_ROWS * window.step)
-    in_time = (lead >= -2 * window.step) | (change.kind in ("restart", "oom_kill"))
-    return np.asarray(in_time * (change.time <= window.times[-1]) / (1 + (np.maximum(lead, 0) / usual) ** 2))
-
-
-def _changed(changes: list[Change], onsets: Numbers, window: Window) -> Numbers:
-    return np.asarray(np.max([0 * onsets, *(timeliness(one, onsets, window) for one in changes)], axis=0))

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from rca_agent.discovery.arrays import Floats
 from rca_agent.ranking.evidence.kinds import (
     DOWN,
     ERRORS,
@@ -17,17 +18,17 @@ from rca_agent.ranking.evidence.kinds import (
     UNKNOWN,
     playing,
 )
-from rca_agent.ranking.evidence.samples import Numbers
 from rca_agent.ranking.model.signals import Question, Signals
 from rca_agent.ranking.model.structure import Structure
-from rca_agent.ranking.model.ties import ties
+from rca_agent.ranking.model.ties import Ties, ties
 from rca_agent.ranking.parameters import Parameters
 
 SYMPTOMS, RESOURCES, LOAD = playing("symptom"), playing("resource"), playing("load")
 INSIDE = playing("resource", "other")
 _FELT = (*SYMPTOMS, UNKNOWN)  # a series of unknown kind may be a symptom
 _WAITING = (LATENCY, "saturation")  # a request that is stuck fills a gauge before it ends in a latency
-_FIRMER, _TINY = 4, 1e-9
+_ON_THE_WAY = 4  # odds that of two, the one known to lead to the alert is the caller
+_FARTHEST, _TINY = 1e3, 1e-9
 _Flow = tuple[Sequence[str], Sequence[str], float]  # from these kinds to those, with this chance
 
 
@@ -35,8 +36,8 @@ _Flow = tuple[Sequence[str], Sequence[str], float]  # from these kinds to those,
 class Mechanisms:
     """The arrays are (onsets, cause, effect)."""
 
-    between: Numbers  # signals of two entities
-    within: Numbers  # signals of one
+    between: Floats  # signals of two entities
+    within: Floats  # signals of one
     unseen: float  # the chance that the alerting entity depends on something that the map lacks
 
 
@@ -72,25 +73,24 @@ def mechanisms(
         ),
         flows(((*INSIDE, TRAFFIC), _FELT, 1)) * np.where(shown[:, signals.kinds], p.hidden, 1),
     )
-    along = [
-        related.serves * passed_up,
-        related.serves.T * flows(*_alike([TRAFFIC])),
+    # Series of unknown kind are alike only if they are one metric, and nothing says that they amplify.
+    unknown = signals.of_kind(UNKNOWN)[:, None]
+    unlike = unknown & unknown.T & (signals.metric[:, :, None] != signals.metric[:, None])
+    passed_up = passed_up * np.where(unknown, as_strong, 1)
+    passed_up[unlike] *= p.crossing
+    passed_down = np.maximum(
+        related.serves.T * flows(([TRAFFIC], (TRAFFIC, LATENCY, *RESOURCES), 1)),
         related.runs_on * flows(*_alike((*RESOURCES, UNKNOWN))),
-    ]
-    mapped = fit * np.maximum.reduce(along) * ~related.same
+    )
+    mapped = fit * np.maximum(related.serves * passed_up, passed_down) * ~related.same
     unexplained = 1 - np.maximum(mapped.max(axis=1), by_strain)
     starved = fit * related.hosts * flows(((*INSIDE, DOWN), (*_FELT, DOWN), 1)) * unexplained[:, None]
     starved *= _suffering(signals, 1 - by_strain, structure, measured)[:, :, None]
     mapped = np.maximum(mapped, starved * ~related.same)
 
-    # A tie that the map lacks or doubts is supposed only for what has no other explanation. Between like
-    # symptoms it runs from the one that moved more, and never from the alert, which is where users are.
+    # A tie that the map lacks or doubts is supposed only for what has no other explanation.
     unexplained = 1 - np.maximum(mapped.max(axis=1), by_strain)
-    either_way = np.where(signals.of_kind(*SYMPTOMS, *_WAITING), 0.5, 1)[:, None]
-    onward = np.where(flows(*_alike(_FELT)), 1 / (1 + ratio**-p.direction), either_way)
-    onward = onward * np.minimum(signals.volume[:, :, None] / (signals.volume[:, None] + _TINY), 1)
-    onward = np.where(related.same[-1], 1, onward) * ~related.same[:, -1:]
-    tie = np.maximum(related.unmapped * onward, related.believed) * ~related.same
+    tie = np.maximum(related.unmapped * _onward(signals, related, ratio), related.believed) * ~related.same
     unseen = max(
         (
             1 - structure.map.completeness.get(one, 0) * (one in structure.watched)
@@ -101,42 +101,56 @@ def mechanisms(
     return Mechanisms(mapped + fit * tie * passed_up * unexplained[:, None] * (1 - mapped), within, unseen)
 
 
-def _flows(signals: Signals, *rules: _Flow) -> Numbers:
+def _onward(signals: Signals, related: Ties, ratio: Floats) -> Floats:
+    """If two are tied in a way that the map lacks, the chance that trouble runs from the first to the second.
+
+    Between like symptoms it mostly runs from the one that moved more, to the one that is known to lead to the
+    alert. It never runs from the alert, which is where users are.
+    """
+    leads = _ON_THE_WAY ** np.maximum(related.serves[:, -1], related.same[:, -1])
+    odds = ratio * leads / leads[:, None]
+    either_way = np.where(signals.of_kind(*SYMPTOMS, *_WAITING), np.float32(0.5), 1)[:, None]
+    onward = np.where(_flows(signals, *_alike(_FELT)), odds / (1 + odds), either_way)
+    onward *= np.minimum(signals.volume[:, :, None] / (signals.volume[:, None] + _TINY), 1)
+    return np.asarray(np.where(related.same[-1], 1, onward) * ~related.same[:, -1:])
+
+
+def _flows(signals: Signals, *rules: _Flow) -> Floats:
     """(cause, effect). A later rule overrides an earlier one."""
     table = np.zeros((len(NAMES),) * 2, np.float32)
     for causes, effects, chance in rules:
-        table[np.outer(np.isin(NAMES, causes), np.isin(NAMES, effects))] = chance
-    return table[np.ix_(signals.kinds, signals.kinds)]
+        table[np.array([*map(NAMES.index, causes)])[:, None], [*map(NAMES.index, effects)]] = chance
+    return np.asarray(table[np.ix_(signals.kinds, signals.kinds)])
 
 
 def _alike(names: Sequence[str]) -> list[_Flow]:
     return [([name], [name], 1) for name in names]
 
 
-def _ratios(signals: Signals) -> Numbers:
+def _ratios(signals: Signals) -> Floats:
     """How much more a cause moved than an effect. Failures count only as shares, which no queue amplifies."""
-    ratio = signals.relative[:, :, None].astype(float) / signals.relative[:, None, :]
-    shares = signals.of_all[:, :, None] & signals.of_all[:, None, :]
-    return np.where(signals.of_kind(ERRORS), np.where(shares, ratio**_FIRMER, 1), ratio)
+    ratio = np.clip(signals.relative[:, :, None] / signals.relative[:, None], 1 / _FARTHEST, _FARTHEST)
+    shares = signals.of_all[:, :, None] & signals.of_all[:, None]
+    return np.where(signals.of_kind(ERRORS), np.where(shares, np.square(ratio * ratio), 1), ratio)
 
 
-def _fit(signals: Signals, ratio: Numbers, question: Question, p: Parameters) -> Numbers:
+def _fit(signals: Signals, ratio: Floats, question: Question, p: Parameters) -> Floats:
     """How well a cause's move suits an effect's, whatever ties them.
 
     A part moves by a larger share than the whole that it moves, unless a queue amplifies it into symptoms.
     """
-    sized = _flows(signals, *_alike((*SYMPTOMS, TRAFFIC, *INSIDE)), (LOAD, (LATENCY, *RESOURCES), 1)) > 0
+    sized = _flows(signals, *_alike((*SYMPTOMS, TRAFFIC, *RESOURCES)), (LOAD, RESOURCES, 1)) > 0
     sized[:, -1] &= question.row is not None
-    tail = np.where(signals.of_kind(*_FELT), p.amplification, 1)
+    tail = np.where(signals.of_kind(*SYMPTOMS), np.float32(p.amplification), 1)
     size = np.where(sized, np.minimum(ratio, 1) ** tail, 1)
     opposed = signals.of_kind(TRAFFIC)[:, None] & (signals.sign[:, :, None] != signals.sign[:, None, :])
     opposed &= ~signals.of_kind(ERRORS, UNKNOWN)
-    return np.asarray(signals.abnormal[:, :, None] * signals.timing * size * ~opposed)
+    return np.asarray(signals.abnormal[:, :, None] * signals.timing * signals.order * size * ~opposed)
 
 
 def _suffering(
-    signals: Signals, unexplained: Numbers, structure: Structure, measured: set[tuple[str, str]]
-) -> Numbers:
+    signals: Signals, unexplained: Floats, structure: Structure, measured: set[tuple[str, str]]
+) -> Floats:
     """(onsets, signals): how far the guests of each signal's entity bear out that it starves them.
 
     Half of those that could show it are enough, and one more of which nothing is known is counted in.

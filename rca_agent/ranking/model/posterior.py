@@ -10,7 +10,7 @@ from rca_agent.ranking.parameters import Parameters
 
 LIKELY = 0.5
 SURE = 0.8
-_ALONE = [TERMS.index(term) for term in ("own", "resource", "change", "recency")]
+_ALONE = [TERMS.index(term) for term in ("own", "resource", "change")]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Posterior:
         if self.odds <= (1 if self.alerted else p.least_odds):
             return "no_anomaly"
         best = self.suspects[0].confidence if self.suspects else 0.0
-        return "cause_found" if best > self.unmeasured / p.least_odds else "cause_unknown"
+        return "cause_found" if best > self.unmeasured else "cause_unknown"
 
 
 def posterior(found: Hypotheses, p: Parameters) -> Posterior:

@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 from connectors.context import Context
+from rca_agent.discovery.arrays import Floats
 from rca_agent.discovery.dependency import Dependency, DependencyMap, Pair
-from rca_agent.ranking.evidence.samples import Numbers
 from rca_agent.window.window import Window
 
 _HOP = 1e-6  # a step that costs nothing would be read as no step
@@ -61,7 +61,7 @@ class Structure:
 def placed(window: Window, context: Context, dependencies: DependencyMap) -> Structure:
     find = window.entities.find
     pairs = {(find(node), find(entity)) for node, entity in {(p.node, p.entity) for p in context.placement}}
-    columns = [*window.series, *(one for members, _ in window.replicas.values() for one in members)]
+    columns = [*window.series, *(one for members in window.members.values() for one in members)]
     # A call or a probe is measured where its caller or its prober runs.
     own = (one for one in columns if "node" in one.labels and not one.client and not one.probe)
     pairs |= {(find(node), entity) for node, entity in {(one.labels["node"], one.entity) for one in own}}
@@ -72,7 +72,7 @@ def placed(window: Window, context: Context, dependencies: DependencyMap) -> Str
     )
 
 
-def likeliest_ways(steps: Iterable[Step], starts: list[str], goals: Collection[str]) -> Numbers:
+def likeliest_ways(steps: Iterable[Step], starts: list[str], goals: Collection[str]) -> Floats:
     """The chance of the likeliest way from each start to each start, and lastly to any of the goals."""
     index = {name: number for number, name in enumerate(starts)}
     index[""] = len(index)

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rca_agent.discovery.dependency import LIKELY
+from rca_agent.discovery.arrays import Floats, Mask
 from rca_agent.ranking.evidence.kinds import TRAFFIC
-from rca_agent.ranking.evidence.samples import Flags, Numbers
 from rca_agent.ranking.model.signals import Question, Signals
 from rca_agent.ranking.model.structure import Structure, likeliest_ways
 from rca_agent.ranking.parameters import Parameters
@@ -18,12 +17,12 @@ _CERTAIN = 0.99
 class Ties:
     """The chance that the entity of one signal is so related to that of another."""
 
-    same: Flags
-    serves: Numbers  # at any remove
-    unmapped: Numbers  # either serves the other, though the map does not show it
-    believed: Flags  # it is on the learned map, and no declared call speaks against it
-    hosts: Numbers  # it, or something that serves it
-    runs_on: Numbers
+    same: Mask
+    serves: Floats  # at any remove
+    unmapped: Floats  # either serves the other, though the map does not show it
+    believed: Floats  # `serves`, given that both moved at once, unless a declared call speaks against it
+    hosts: Floats  # it, or something that serves it
+    runs_on: Floats
 
 
 def ties(
@@ -33,7 +32,7 @@ def ties(
     members = [*({name} for name in names), set(question.entities)]
     same = np.array([[not one.isdisjoint(other) for other in members] for one in members])
 
-    def square(ways: Numbers) -> Numbers:
+    def square(ways: Floats) -> Floats:
         """The alert leads to nothing."""
         return np.vstack([ways, np.zeros(len(members))])
 
@@ -53,7 +52,7 @@ def ties(
     serves = square(likeliest_ways(structure.steps, names, question.entities))
     serves[same[-1]] *= serves[same[-1]] > _CERTAIN  # alerts are set where users are
 
-    hosts: Numbers = np.outer(machine, ~machine) * np.float64(p.unmapped)
+    hosts: Floats = np.outer(machine, ~machine) * np.float64(p.unmapped)
     below = hosts
     if structure.placement:
         guests = [structure.guests.get(name, set()) for name in (*names, "")]
@@ -63,9 +62,8 @@ def ties(
         below = square(likeliest_ways([*structure.steps, *steps], names, question.entities))
         below = np.maximum(below, unmapped / 2) * np.array([bool(own) for own in guests])[:, None]
     unmapped *= np.outer(~machine, ~machine) * (1 - serves.T)
-    believed = (serves > LIKELY) & (piece < 0)
+    believed = serves / (serves + p.coincidence * (1 - serves)) * (piece < 0)
     owners = np.array([*map(names.index, signals.entities), len(names)])
     at = np.ix_(owners, owners)
-    return Ties(
-        same[at], serves[at], unmapped[at], believed[at], np.maximum(hosts, p.hidden * below)[at], hosts.T[at]
-    )
+    chances = serves, unmapped, believed, np.maximum(hosts, p.hidden * below), hosts.T
+    return Ties(same[at], *(one.astype(np.float32)[at] for one in chances))

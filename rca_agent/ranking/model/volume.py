@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from rca_agent.discovery.arrays import Floats
 from rca_agent.ranking.evidence.kinds import LATENCY, TRAFFIC, playing, role
 from rca_agent.ranking.evidence.moves import Moves
-from rca_agent.ranking.evidence.samples import Numbers, Stretches
+from rca_agent.ranking.evidence.samples import Stretches
 from rca_agent.window.window import Window
 
 
-def volumes(window: Window, moves: Moves) -> dict[str, Numbers]:
+def volumes(window: Window, moves: Moves) -> dict[str, Floats]:
     """By entity and onset, the share of the alert's move that its own move, times its calls, can make up.
 
     Only means and shares add up like that, and only series of one metric are in one unit.

@@ -1,0 +1,25 @@
+"""How well a rollout or other change fits each onset."""
+
+import numpy as np
+
+from connectors.context import Change
+from rca_agent.discovery.arrays import Floats
+from rca_agent.window.window import Window
+
+_CHANGE_SECONDS, _CHANGE_ROWS = 120.0, 4  # that a change usually takes to show, whichever is longer
+
+
+def timeliness(change: Change, onsets: Floats, window: Window) -> Floats:
+    """From 0 to 1. A crash counts after the onset too, when scaling or a rollout is a response."""
+    lead = onsets - change.time
+    usual = max(_CHANGE_SECONDS, _CHANGE_ROWS * window.step)
+    in_time = (lead >= -2 * window.step) | (change.kind in ("restart", "oom_kill"))
+    return np.asarray(in_time * (change.time <= window.times[-1]) / (1 + (np.maximum(lead, 0) / usual) ** 2))
+
+
+def timeliest(changes: dict[str, list[Change]], onsets: Floats, window: Window) -> dict[str, Floats]:
+    """By entity."""
+    return {
+        entity: np.max([timeliness(one, onsets, window) for one in own], axis=0)
+        for entity, own in changes.items()
+    }

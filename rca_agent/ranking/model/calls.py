@@ -1,0 +1,46 @@
+"""Which end of a bad call is at fault."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from rca_agent.discovery.arrays import Floats
+from rca_agent.ranking.evidence import kinds
+from rca_agent.ranking.parameters import Parameters
+from rca_agent.window.series import Series
+
+_TINY = 1e-9
+
+
+def servers_share(
+    series: list[Series], measured: list[Series], surprise: Floats, changed: dict[str, Floats], p: Parameters
+) -> Floats:
+    """The chance that a call's trouble is its server's. Each other view of either end is a vote,
+    and a change to one end is two.
+    """
+    share, symptoms = np.ones_like(surprise), kinds.playing("symptom")
+    views = defaultdict(list)
+    for position, one in enumerate(measured):
+        if (kind := kinds.role(one)) in symptoms:
+            views[kind, one.client or one.entity, one.entity].append(position)
+    if all(client == server for _, client, server in views):
+        return share
+    every = {
+        (kinds.role(one), one.client, one.entity) for one in series if one.client not in (None, one.entity)
+    }
+    served = Counter((kind, server) for kind, _, server in every)
+    made = Counter((kind, client) for kind, client, _ in every)
+
+    kind, client, server = (np.unique(labels, return_inverse=True)[1] for labels in zip(*views, strict=True))
+    is_call = np.array([one != other for _, one, other in views])
+    worst = np.stack([surprise[:, own].max(axis=1) for own in views.values()], axis=1)
+    for call, ((name, caller, callee), own) in enumerate(views.items()):
+        if is_call[call]:
+            as_bad = np.minimum(worst / (worst[:, call, None] + _TINY), 1) ** 2 * (kind == kind[call])
+            as_bad[:, call] = 0
+            for_server = 2 * as_bad @ (server == server[call]) - (served[name, callee] - 1)
+            for_client = 2 * as_bad @ ((client == client[call]) & is_call) - (made[name, caller] - 1)
+            votes = 1 + for_server - np.maximum(for_client, 0)
+            votes += 2 * (changed.get(callee, 0) - changed.get(caller, 0))
+            share[:, own] = (1 + np.tanh(p.vote * votes / 2))[:, None] / 2
+    return share
