@@ -190,4 +190,6 @@ def test_the_target_may_be_a_service_with_several_replicas(target):
     report = analyze(
         frame_of(pods | {'latency{service="db"}': noisy(0.05, 9)}), target, topology=[("web", "db")]
     )
-    assert (report.target, report.causes[0].entity) == ('latency{job="j",service="web"}', "db")
+    assert (report.causes[0].entity, report.causes[0].path[-1]) == ("db", report.target)
+    assert report.charts[report.target].entity == "web"
+    assert report.target in [one.series for one in report.evidence]

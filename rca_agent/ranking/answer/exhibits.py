@@ -47,8 +47,7 @@ class Exhibits:
         self._columns: dict[str, Column] = {}
         self._baselines: dict[str, Baseline] = {}
         self._quoted: set[int] = set()  # rows that no chart may skip
-        if window.target is not None:
-            self.name(window.target)
+        self.target = None if window.target is None else self.name(window.target)
 
     def name(self, row: int) -> str:
         """The column of the frame that shows this series best."""

@@ -87,7 +87,8 @@ def _harmless(incident: Incident, row: int) -> set[str]:
 
 
 def _charted(report: Report, exhibits: Exhibits) -> Report:
-    times, charts = exhibits.charts()
+    """A target with replicas takes the name of the one that its chart and its evidence have."""
+    report, (times, charts) = replace(report, target=exhibits.target), exhibits.charts()
     shown = {report.target, *(one.series for one in report.evidence)}
     shown.update(series for cause in report.causes for series in cause.path)
     return replace(
