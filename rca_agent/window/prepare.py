@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rca_agent.discovery.arrays import Floats, Indices, Mask
+from rca_agent.discovery.outliers import winsorised
 from rca_agent.window.compaction import compacted
 
 MIN_ROWS = 16
@@ -116,9 +117,8 @@ def _level_shifts(witnesses: Floats, rounding: float) -> Indices:
     span = _SHIFT_ROWS
     if witnesses.shape[1] < 8 * span:
         return np.zeros(0, np.intp)
-    ordered = np.sort(witnesses, axis=1)
-    low, high = ordered[:, [span // 2]], ordered[:, [-1 - span // 2]]  # a spike is no shift
-    sums = np.cumsum(witnesses.clip(low, high) - low, axis=1)
+    clipped = winsorised(witnesses, (span + 1) / 2 / witnesses.shape[1])  # a spike is no shift
+    sums = np.cumsum(clipped - clipped[:, :1], axis=1)
     jumps = sums[:, 2 * span :] - 2 * sums[:, span:-span] + sums[:, : -2 * span]
     usual = np.sort(jumps, axis=1).T[(np.array([0.16, 0.5, 0.84]) * jumps.shape[1]).astype(int), :, None]
     sigma = (usual[2] - usual[0]) / 2
