@@ -12,6 +12,7 @@ from benchmarks.daemon_rig import alert
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.sources import connect
 from lab import servers, standin
+from rca_agent import analyze
 from rca_agent.config import Config
 from rca_agent.daemon.alerts.webhook import parse_webhook
 from rca_agent.daemon.service import Service
@@ -19,6 +20,7 @@ from rca_agent.details.complete import analyze_live
 from rca_agent.details.focus import focus_on
 from rca_agent.details.look_back import look_back
 from rca_agent.details.metrics import Metrics
+from rca_agent.evaluation.ruling import blamed
 from rca_agent.report.detail_words import recurrences
 from tests.details.histories import DAY, END, ONSET, STEP, History, report_on
 
@@ -106,19 +108,39 @@ def daemon_on(start, folder, slow_when):
     return Service(config, clock=lambda: END + 20)
 
 
-def answers(service):
+def answers(service, names=("Slow",)):
     """To an alert: the first, and the one after the look-back."""
     rule = " / ".join(f"rate(http_request_duration_seconds_{part}[45s])" for part in ("sum", "count"))
-    fired = alert(ONSET + 60, None, "Slow", job="web", namespace="shop")
-    body = json.dumps(
-        {"alerts": [fired | {"generatorURL": f"/graph?{urlencode({'g0.expr': f'{rule} > 0.5'})}"}]}
-    )
-    [id] = service.receive(parse_webhook(body.encode(), service.clock())).incidents
+    source = {"generatorURL": f"/graph?{urlencode({'g0.expr': f'{rule} > 0.5'})}"}
+    fired = [alert(ONSET + 60, None, name, job="web", namespace="shop") | source for name in names]
+    id, *_ = service.receive(parse_webhook(json.dumps({"alerts": fired}).encode(), service.clock())).incidents
     for _ in range(2):
         while service.respond():
             pass
         yield service.store.incident(id).report
         service.add_details()
+
+
+def test_a_coincidence_does_not_stay_the_answer(start, tmp_path):
+    service = daemon_on(start, tmp_path, during(0))
+    first, second = answers(service, ("Slow", "BudgetBurns"))
+    asked = service.ask('latency_seconds{service="web"}')
+    assert first.top_cause.entity == service.store.analyses.get(asked).top_cause.entity == "batch"
+    service.add_details()
+    batch = service.history()
+    at_once = analyze_live(
+        lambda context: analyze(batch.frame, service.store.analyses.get(asked).target, context=context),
+        batch,
+        service.config,
+        wait=True,
+    )
+    for report in (second, service.store.analyses.get(asked), at_once):
+        assert (report.verdict, blamed(report)) in (("cause_unknown", None), ("cause_found", "web"))
+        assert recurrences(report)[0].startswith("Taken for a coincidence: the CPU of batch moved like this")
+    assert not service.respond()
+    [incident] = service.store.incidents()
+    assert [one.cause for one in incident.alerts] == [blamed(second)] * 2
+    service.close()
 
 
 def test_a_fault_of_every_night_stays_the_answer_and_is_called_so(start, tmp_path):
