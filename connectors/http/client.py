@@ -12,15 +12,15 @@ import msgspec
 import requests
 from requests.adapters import HTTPAdapter
 
-from connectors.http.errors import Failures, TooLarge, Transient, Unavailable
+from connectors.http.errors import Failures, TooLarge, Unavailable
 from connectors.http.session import AuthenticatedSession
 from connectors.http.settings import HttpSettings
+from connectors.retry import with_retries
 
 T = TypeVar("T")
 
 MAX_REPLY_BYTES = 8 << 20
 _CHUNK_BYTES = 64 << 10
-_RETRY_PAUSES = (0.2, 0.6)
 _ESCAPES = re.compile(
     r"\\(?:\\(?:\\\\)*|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE
 )  # 1: a lone surrogate
@@ -86,15 +86,9 @@ class JsonClient:
             raise self.foreign() from error
 
     def _fetch(self, method: str, path: str, max_bytes: int, **options: Any) -> bytes:
-        for pause in _RETRY_PAUSES:
-            try:
-                return self._attempt(method, path, max_bytes, options)
-            except Transient as error:
-                wait = max(pause, error.retry_after)
-                if wait >= self.budget.seconds_left:
-                    raise
-                time.sleep(wait)
-        return self._attempt(method, path, max_bytes, options)
+        return with_retries(
+            lambda: self._attempt(method, path, max_bytes, options), lambda: self.budget.seconds_left
+        )
 
     def _attempt(self, method: str, path: str, max_bytes: int, options: dict[str, Any]) -> bytes:
         too_slow = self._failures.too_slow(self.budget.seconds)
