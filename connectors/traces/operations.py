@@ -25,6 +25,8 @@ _LIST = re.compile(r"\?(?:[\s,()]*\?)+")
 _QUOTES_NAMES = ("postgresql", "cockroachdb", "redshift")  # elsewhere "text" may be a value
 _COMMAND = re.compile(r"[A-Za-z_.]{1,30}(?=[\s(]|\Z)")
 _ID = re.compile(r"(?<![^\s/:=])(?:\d+|(?=[\w-]*\d)[\w-]{16,}|[\w.+-]+(?:@|%40)[\w.-]+)(?![^\s/:])")
+_HTTP_METHOD = re.compile(r"(?:HTTP )?(?:GET|HEAD|POST|PUT|PATCH|DELETE)")
+_NUMERIC_ADDRESS = re.compile(r"[\d.:]+|.*:.*:.*")  # each replica has its own
 _QUERY_STRING = re.compile(r"(?<=\S)\?\S+")
 
 
@@ -43,8 +45,11 @@ def operation_of(span: Span) -> Operation:
     if _SQL.match(statement):
         statement = _without_literals(statement, span.database)
     else:  # as of Redis, whose values have no quotes to tell them by
-        command = _COMMAND.match(statement)
-        statement = command[0] if command else ""
+        command = found[0] if (found := _COMMAND.match(statement)) else ""
+        name, statement = command if name == statement else name, command
+    # OpenTelemetry names an HTTP client's span by its method alone.
+    if span.peer and _HTTP_METHOD.fullmatch(name) and not _NUMERIC_ADDRESS.fullmatch(span.peer):
+        name += f" to {span.peer[:_READ]}"
     return Operation(span.service, _ID.sub("{id}", _QUERY_STRING.sub("", name)), statement)
 
 

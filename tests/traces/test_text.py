@@ -111,3 +111,16 @@ def test_a_link_opens_the_trace_in_grafana(serve):
 )
 def test_names_are_matched_in_spite_of_spelling_but_not_guessed(wanted, names, closest):
     assert NameIndex(names).closest(wanted) == closest
+
+
+@pytest.mark.parametrize(
+    ("name", "about", "shown"),
+    [
+        ("GET", {"peer": "stock"}, "GET to stock"),
+        ("GET", {"peer": "10.0.0.7"}, "GET"),
+        ("GET /carts", {"peer": "stock"}, "GET /carts"),
+        ("HSET ann code hunter", {"statement": "HSET ann code hunter"}, "HSET"),
+    ],
+)
+def test_a_name_says_whom_it_calls_and_repeats_no_statement(name, about, shown):
+    assert operation_of(ReadSpan("1", "", "cart", name, 0, 1, "client", **about)).name == shown
