@@ -8,6 +8,7 @@ import pytest
 from benchmarks.daemon_rig import alert
 from lab.process import wait_for
 from rca_agent.daemon.answers.provisional import NOTE
+from rca_agent.daemon.history.filling import Filling
 from rca_agent.report.story import certainty
 
 
@@ -76,3 +77,12 @@ def test_a_cause_that_the_full_window_does_not_bear_out_is_withdrawn(rig, monkey
         assert rig.store.incident(id).report.top_cause
     rig.work(after=3)
     assert rig.store.incident(id).report.verdict == "cause_unknown"
+
+
+def test_a_fill_that_turns_out_slow_shows_its_newest_rows_however_many_it_has(rig, monkeypatch):
+    monkeypatch.setattr("rca_agent.daemon.history.filling._LONG_SECONDS", -1)
+    filling, long = Filling(), rig.source.fetch(0, 6000, 15)
+    with filling.under_way():
+        filling.show(long, rows_left=1)
+        with filling.newest_rows() as newest:
+            assert newest.frame.equals(long.frame.iloc[-180:])

@@ -46,7 +46,8 @@ class Filling:
             or self._since + _LONG_SECONDS < time.monotonic()
         ):
             with self._changed:
-                self._so_far = so_far if len(so_far.frame) <= _MOST_ROWS else self._so_far
+                if self._so_far is None or len(self._so_far.frame) < _MOST_ROWS:
+                    self._so_far = Batch(so_far.frame.iloc[-_MOST_ROWS:].copy(), so_far.context)
                 self._changed.notify_all()
             if self._in_use.acquire(timeout=WAIT_SECONDS):
                 self._in_use.release()
