@@ -2,36 +2,21 @@
 
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-import requests
-
-from benchmarks.daemon_rig import alert, get, post
-from benchmarks.measure import Row, main, rca_agent, seconds
+from benchmarks.breadth_live import PATIENCE, Tasks, command, live_tasks
+from benchmarks.measure import Row, main, seconds
 from benchmarks.simulator import Simulation, simulate
 from connectors.files import read_files
-from connectors.prometheus.settings import PrometheusSettings
 from connectors.protocol import Batch
 from connectors.replay import Replay
-from connectors.sources import connect
-from lab import servers
-from lab.cluster import STEP, Shop
-from lab.daemon import daemon
-from lab.process import Server, wait_for
 from lab.programs import MissingProgram
 from rca_agent import analyze, discover
 from rca_agent.config.analysis import METHOD_NAMES
 from rca_agent.evaluation.cases import write_case
 from rca_agent.report.render import FORMATS, GRAPH_FORMATS, render, render_graph
-
-SERIES_PER_SHOP = 200
-SHOP_ROWS = 240
-PATIENCE = 60  # seconds that one command may take
-
-Tasks = Iterator[tuple[str, Callable[[], object]]]
 
 
 def run(quick: bool) -> Iterator[Row]:
@@ -55,12 +40,12 @@ def _time_all(series: int, quick: bool) -> dict[str, float | str]:
         for task, work in _in_python(case, table):
             times[f"Python: {task}"] = seconds(work, repeats=1 if quick else 3)
         for task, arguments in _commands(case, table, METHOD_NAMES[:1] if quick else METHOD_NAMES):
-            times[f"Command: {task}"] = _once(partial(rca_agent, *arguments, timeout=PATIENCE))
+            times[f"Command: {task}"] = _once(command(*arguments))
         try:
-            for task, work in _live(folder, shops=max(1, series // SERIES_PER_SHOP)):
+            for task, work in live_tasks(folder, series):
                 times[task] = _once(work)
         except MissingProgram as missing:
-            times["Prometheus, HTTP and UI"] = str(missing)
+            times["Prometheus and the daemon"] = str(missing)
     return times
 
 
@@ -87,7 +72,8 @@ def _in_python(case: Simulation, table: Path) -> Tasks:
     yield "analyze with topology", partial(ask, topology=case.topology)
     yield "analyze with a graph learned before", partial(ask, graph=graph)
     yield "analyze with no graph", partial(ask, use_graph=False)
-    yield "discover", learn
+    yield "discover, with the map", learn
+    yield "discover, updating a graph", partial(learn, previous=graph)
     for format in FORMATS:
         yield f"a report as {format}", partial(render, report, format)
     for format in GRAPH_FORMATS:
@@ -102,51 +88,11 @@ def _commands(case: Simulation, table: Path, methods: tuple[str, ...]) -> Iterat
         yield f"analyze --format {format}", ["analyze", table, "--target", case.target, "--format", format]
     for method in methods:
         yield f"graph --method {method}", ["graph", table, "--method", method]
-    yield "graph --format html", ["graph", table, "--format", "html"]
+    for format in ("html", "topology"):
+        yield f"graph --format {format}", ["graph", table, "--format", format]
     yield "graph --bootstrap 10", ["graph", table, "--bootstrap", 10]
     yield "graph --diagnose", ["graph", table, "--diagnose"]
     yield "evaluate one case", ["evaluate", cases]
-
-
-def _live(folder: Path, shops: int) -> Tasks:
-    """Against a real Prometheus that holds the raw series of a Kubernetes cluster, and a daemon on it."""
-    end, history = int(time.time()) // STEP * STEP, {}
-    for number in range(shops):
-        fault = None if number else "slow database"
-        history |= Shop(end, fault, rows=SHOP_ROWS, seed=number, namespace=f"shop-{number}").history
-    with servers.prometheus(folder / "prometheus", history=history) as prometheus:
-        source, start = connect([PrometheusSettings(url=prometheus.url)]), end - STEP * (SHOP_ROWS - 1)
-        yield "Python: fetch from Prometheus", partial(source.fetch, start, end, STEP)
-        live = ("--prometheus", prometheus.url)
-        yield "Command: check", partial(rca_agent, "check", *live)
-        yield "Command: analyze --prometheus", partial(rca_agent, "analyze", *live, "--at", end)
-        yield "Command: export", partial(rca_agent, "export", folder / "export", *live, "--at", end)
-        with daemon(folder / "daemon", prometheus=prometheus.url) as server:
-            yield from _served(server, end)
-
-
-def _served(server: Server, end: float) -> Tasks:
-    def ask(method: str, path: str, body: object = None) -> None:
-        sent = {"data": body} if path == "/why" else {"json": body}
-        requests.request(method, server.url + path, timeout=PATIENCE, **sent).raise_for_status()
-
-    wait_for(lambda: get(server, "status")["graph_age"], "the graph", 600)
-    [id] = post(server, alert(end, namespace="shop-0", service="frontend")).json()["incidents"]
-    wait_for(lambda: get(server, f"incidents/{id}")["report"], "the answer")
-    for path in (
-        "/api/v1/incidents",
-        "/api/v1/incidents/{id}",
-        "/api/v1/graph",
-        "/api/v1/status",
-        "/metrics",
-    ):
-        yield f"HTTP: GET {path}", partial(ask, "GET", path.format(id=id))
-    yield "HTTP: POST /api/v1/analyze", partial(ask, "POST", "/api/v1/analyze", {"at": end})
-    for path in ("/", "/incidents/{id}", "/graph", "/status", "/why"):
-        yield f"UI: GET {path}", partial(ask, "GET", path.format(id=id))
-    yield "UI: POST /why", partial(ask, "POST", "/why", {"series": ""})
-    yield "Command: incidents", partial(rca_agent, "incidents", "--url", server.url)
-    yield "Command: incidents ID", partial(rca_agent, "incidents", id, "--url", server.url)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,156 @@
+"""The tasks of the breadth benchmark that need a real Prometheus, and a daemon on it."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import anyio.from_thread
+import requests
+from mcp import Client, StdioServerParameters
+
+from benchmarks.breadth_stores import stores
+from benchmarks.daemon_rig import alert, get, post
+from benchmarks.measure import rca_agent
+from connectors.sources import connect
+from connectors.traces.calls import read_calls
+from lab import servers
+from lab.cluster import CAUSES, STEP, Shop
+from lab.daemon import daemon
+from lab.process import Server, wait_for
+from rca_agent import analyze
+from rca_agent.config import Config, load_config
+from rca_agent.details import finders
+from rca_agent.details.focus import focus_on
+from rca_agent.details.metrics import Metrics
+from rca_agent.report.details import Missing
+
+PATIENCE = 60  # seconds that one command or request may take
+_SERIES_PER_SHOP, _ROWS, _DAY = 200, 240, 86_400
+_FAULT = "bad replica"  # which has an affected part
+
+Tasks = Iterator[tuple[str, Callable[[], object]]]
+
+
+def command(*arguments: object) -> Callable[[], object]:
+    return partial(rca_agent, *arguments, timeout=PATIENCE)
+
+
+def live_tasks(folder: Path, series: int) -> Tasks:
+    """A Kubernetes cluster of about so many series. Its logs and traces grow with it."""
+    end = int(time.time()) // STEP * STEP
+    faulty, history = _cluster(end, shops=max(1, series // _SERIES_PER_SHOP))
+    with (
+        servers.prometheus(folder / "prometheus", history=history) as prometheus,
+        stores(faulty, CAUSES[_FAULT], lines=50 * series, spans=series // 20) as sections,
+    ):
+        path = servers.write_yaml(folder / "config.yaml", {"sources": [{"url": prometheus.url}], **sections})
+        yield from _in_python(load_config(path), end)
+        live = ("--config", path, "--at", end)
+        yield "Command: check", command("check", "--config", path)
+        yield "Command: analyze, live", command("analyze", *live)
+        yield "Command: analyze --details", command("analyze", *live, "--details")
+        yield "Command: graph, live", command("graph", *live)
+        yield "Command: export", command("export", folder / "export", *live)
+        with daemon(folder / "daemon", prometheus=prometheus.url, config=sections) as server:
+            yield from _served(server, end)
+
+
+def _cluster(end: int, shops: int) -> tuple[Shop, servers.History]:
+    """The first shop has the fault, and had it yesterday too, which the look-back is to find."""
+    yesterday, faulty = (Shop(at, _FAULT, rows=_ROWS, namespace="shop-0") for at in (end - _DAY, end))
+    history = {name: yesterday.history[name] + samples for name, samples in faulty.history.items()}
+    for number in range(1, shops):
+        history |= Shop(end, rows=_ROWS, seed=number, namespace=f"shop-{number}").history
+    return faulty, history
+
+
+def _in_python(config: Config, end: int) -> Tasks:
+    fetch = partial(connect(config.sources).fetch, end - STEP * (_ROWS - 1), end, STEP)
+    yield "Python: fetch from Prometheus", fetch
+    batch = fetch()
+    focus = focus_on(analyze(batch.frame, context=batch.context), config.details.suspects)
+
+    def find(finder: Callable) -> None:
+        found = list(finder(focus))
+        assert found and not any(isinstance(one, Missing) for one in found), found
+
+    for source, finder in finders.configured(config, Metrics(config.sources, batch.frame, STEP)).items():
+        yield f"Python: details, {source}", partial(find, finder)
+    yield "Python: calls from traces", partial(read_calls, config.traces, end)
+
+
+def _served(server: Server, end: int) -> Tasks:
+    wait_for(lambda: get(server, "status")["graph_age"], "the graph", 600)
+    [id] = post(server, alert(end, namespace="shop-0", service="frontend")).json()["incidents"]
+
+    def report() -> dict:
+        return get(server, f"incidents/{id}")["report"]
+
+    def has_details() -> bool:
+        return bool((details := report()["details"]) and not details["pending"])
+
+    yield "Daemon: from an alert to its answer", partial(wait_for, report, "the answer", PATIENCE)
+    yield "Daemon: from the answer to its details", partial(wait_for, has_details, "the details", 120)
+    details, cause = report()["details"], report()["causes"][0]["entity"]
+    assert details["logs"][0]["comparison"]["patterns"] and details["traces"][0]["changes"], details
+    call = get(server, "dependencies")["dependencies"][0]
+    edit = {"caller": call["caller"], "callee": call["callee"], "action": "confirm"}
+    send = partial(_send, server.url)
+    yield from _api(send, id, end, edit)
+    yield from _pages(send, id, cause, edit)
+    yield from _mcp("HTTP", f"{server.url}/mcp", id, cause)
+    stdio = StdioServerParameters(
+        command=sys.executable, args=["-m", "rca_agent", "mcp", "--url", server.url]
+    )
+    yield from _mcp("stdio", stdio, id, cause)
+    yield "Command: incidents", command("incidents", "--url", server.url)
+    yield "Command: incidents ID", command("incidents", id, "--url", server.url)
+    yield "Command: change", command("change", cause, "deploy", "v3", "--url", server.url)
+
+
+def _send(url: str, method: str, path: str, **request: object) -> None:
+    requests.request(method, url + path, timeout=PATIENCE, **request).raise_for_status()
+
+
+def _api(send: Callable, id: str, end: int, edit: dict[str, str]) -> Tasks:
+    for path in (
+        *("incidents", "incidents/{id}", "graph", "dependencies", "dependencies?format=topology"),
+        *("targets?q=catalog+latency", "series?q=catalog", "changes", "status"),
+    ):
+        yield f"HTTP: GET /api/v1/{path}", partial(send, "GET", f"/api/v1/{path.format(id=id)}")
+    yield "HTTP: GET /metrics", partial(send, "GET", "/metrics")
+    for details in ("none", "metrics", "all"):
+        ask = partial(send, "POST", "/api/v1/analyze", json={"at": end, "details": details})
+        yield f"HTTP: POST /api/v1/analyze, details {details}", ask
+    for path, body in (("dependencies", edit), ("changes", {"entity": edit["caller"], "kind": "flag"})):
+        yield f"HTTP: POST /api/v1/{path}", partial(send, "POST", f"/api/v1/{path}", json=body)
+
+
+def _pages(send: Callable, id: str, entity: str, edit: dict[str, str]) -> Tasks:
+    for path in ("/", "/incidents/{id}", "/graph", "/graph?entity={entity}", "/status", "/why"):
+        yield f"UI: GET {path}", partial(send, "GET", path.format(id=id, entity=entity))
+    yield "UI: POST /why", partial(send, "POST", "/why", data={"series": ""})
+    yield "UI: POST /graph/edits", partial(send, "POST", "/graph/edits", data=edit)
+
+
+def _mcp(transport: str, server: str | StdioServerParameters, id: str, entity: str) -> Tasks:
+    calls = {
+        "list_incidents": {},
+        "get_incident": {"id": id},
+        "why": {},
+        "find_series": {"query": "catalog latency"},
+        "dependencies": {"entity": entity},
+    }
+    with (
+        anyio.from_thread.start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(Client(server)) as client,
+    ):
+
+        def call(tool: str) -> None:
+            result = portal.call(client.call_tool, tool, calls[tool])
+            assert not result.is_error, result
+
+        for tool in calls:
+            yield f"MCP over {transport}: {tool}", partial(call, tool)
