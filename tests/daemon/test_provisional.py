@@ -85,4 +85,4 @@ def test_a_fill_that_turns_out_slow_shows_its_newest_rows_however_many_it_has(ri
     with filling.under_way():
         filling.show(long, rows_left=1)
         with filling.newest_rows() as newest:
-            assert newest.frame.equals(long.frame.iloc[-180:])
+            assert newest.frame.equals(long.frame.iloc[-96:])

@@ -20,6 +20,7 @@ from rca_agent.scheduled import Learned
 
 _UNSETTLED_ROWS = 3  # a scrape that was under way changes them
 _ROWS_PER_FETCH = 120  # the source may have many more series than the memory budget admits
+_SERIES_AT_ONCE = 1024  # a multiple of 8, so that the bits of each piece fill whole bytes
 _MOST_LOST = 0.1  # share of the samples, beyond which the rest would be another question
 
 
@@ -66,12 +67,19 @@ def remember(
             scheduled=scheduled,
             times=frame.index.to_numpy(float).tolist(),
             names=frame.columns.tolist(),
-            empty=np.packbits(frame.isna().to_numpy().T).tobytes(),
+            empty=_empty_cells(frame),
             last_rows=frame.iloc[-_UNSETTLED_ROWS:].to_numpy(float).T.tobytes(),
             target_values=frame[target].tolist() if target in frame.columns else [],
             ruling=ruling,
         )
     )
+
+
+def _empty_cells(frame: pd.DataFrame) -> bytes:
+    pieces = (
+        frame.iloc[:, first : first + _SERIES_AT_ONCE] for first in range(0, frame.shape[1], _SERIES_AT_ONCE)
+    )
+    return b"".join(np.packbits(np.isnan(piece.to_numpy()).T).tobytes() for piece in pieces)
 
 
 @np.errstate(over="ignore")  # as in the window

@@ -12,7 +12,7 @@ WAIT_SECONDS = 10  # for another thread's fetch
 STILL_READING = "the metrics are still being read; the source is slow or hangs."
 # A smaller or quicker rest is waited for, which spares people a second message.
 _MANY_SAMPLES, _LONG_SECONDS = 2_000_000, 3.0
-_MOST_ROWS = 180  # what is shown is one more copy in memory
+_MOST_ROWS = 96  # what is shown is one more copy in memory
 
 
 class Filling:

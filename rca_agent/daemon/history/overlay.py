@@ -10,12 +10,14 @@ import pandas as pd
 
 from connectors.context import Context, Gap, united
 from connectors.protocol import Batch
+from rca_agent.daemon.memory import release_memory
 from rca_agent.discovery.arrays import Floats
 from rca_agent.window.compaction import compacted
 
 T = TypeVar("T")
 
 _SAMPLES_AT_ONCE = 1 << 17
+_MANY_SAMPLES = 1 << 22
 
 
 def no_samples() -> Batch:
@@ -27,6 +29,8 @@ def overlay(under: Batch, over: Batch, first: float = -math.inf) -> Batch:
     lower, upper = (one.frame.iloc[one.frame.index.searchsorted(first, "right") :] for one in (under, over))
     times = np.union1d(lower.index.to_numpy(float), upper.index.to_numpy(float))
     names = lower.columns.union(upper.columns, sort=False)
+    if len(names) * len(times) > _MANY_SAMPLES:
+        release_memory()  # of the replies, since this is the moment at which the process is largest
     values: Floats = np.full((len(names), len(times)), np.nan, np.float32)  # as pandas keeps them
     with np.errstate(over="ignore"):  # beyond 1e38 a value stands for "no limit", as infinity does
         for frame in (lower, upper):

@@ -29,6 +29,7 @@ def serve(foreground: int, background: int) -> None:
             with busy:
                 signal.pthread_kill(main, signal.SIGUSR1)
                 _serve_one(channel)
+            release_memory()
 
     os.nice(_NICENESS)
     signal.signal(signal.SIGUSR1, pause)
