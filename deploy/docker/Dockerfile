@@ -2,7 +2,7 @@
 FROM python:3.13-slim
 
 RUN --mount=target=/source \
-    pip install --no-cache-dir --constraint /source/constraints.txt '/source[cluster]' \
+    pip install --no-cache-dir --constraint /source/constraints.txt '/source[cluster,mcp,apprise]' \
     && NUMBA_CACHE_DIR=/opt/kernels python /source/deploy/docker/precompile.py \
     && chmod -R a+rX /opt/kernels \
     && install -m 755 /source/deploy/docker/entrypoint /usr/local/bin/entrypoint \

@@ -12,7 +12,7 @@ config:
   daemon:
     budget:
       cpus: 1
-      memory: 2GiB # keep it at or below resources.limits.memory
+      memory: 2GiB # at most resources.limits.memory; docs/scaling.md says how many series it holds
 
 resources:
   requests: {cpu: 250m, memory: 1Gi}
