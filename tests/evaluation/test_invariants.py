@@ -11,12 +11,12 @@ import pytest
 
 from benchmarks.simulator import SCENARIOS, simulate
 from rca_agent import analyze, demo
-from rca_agent.evaluation.cases import INDEX, load_case, read_cases
+from rca_agent.evaluation.cases import load_case, read_cases
 from rca_agent.evaluation.invariants import violations
 from rca_agent.report.model import Unrelated
 from tests.ranking.shop import CALLS, TARGET, shop
 
-RECORDED = Path(os.environ.get("RCA_AGENT_CASES") or Path(__file__).parents[3] / "shared" / "incidents")
+RECORDED = os.environ.get("RCA_AGENT_CASES")
 EVERY = int(os.environ.get("RCA_AGENT_CASES_EVERY", 25))
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -51,9 +51,9 @@ def test_the_simulator(scenario):
     check(case.frame, case.target, context=case.context, topology=case.topology)
 
 
-@pytest.mark.skipif(not (RECORDED / INDEX).exists(), reason="no recorded incidents: set RCA_AGENT_CASES")
+@pytest.mark.skipif(not RECORDED, reason="no recorded incidents: set RCA_AGENT_CASES")
 def test_recorded_incidents():
-    for case in read_cases(RECORDED)[::EVERY]:
+    for case in read_cases(Path(RECORDED))[::EVERY]:
         check_case(case)
 
 

@@ -29,8 +29,9 @@ def test_each_method_finds_what_it_can_see_and_prints_nothing(chain, method, cap
     graph = discover(chain, method, bootstrap=1)
     found = links(graph.edges)
     assert graph.method == method
-    assert method == "granger" or ("a", "b") in found
-    assert not methods.METHODS[method].lagged or {("b", "c"), ("c", "b")} & found == {("b", "c")}
+    assert (("a", "b") in found) == (method != "granger")  # which sees only lagged links
+    if methods.METHODS[method].lagged:
+        assert ("b", "c") in found and ("c", "b") not in found
     assert not any("d" in link for link in found)
     assert capsys.readouterr() == ("", "")
 
