@@ -13,7 +13,7 @@ from rca_agent.analysis import Examined, conclude, examine
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.evaluation.cases import Case, load_case, read_cases
 from rca_agent.evaluation.rankers import answer_of
-from rca_agent.evaluation.scores import CONFIDENT, Outcome, standing
+from rca_agent.evaluation.scores import CONFIDENT, Outcome, best_ranked, standing
 from rca_agent.ranking import parameters
 from rca_agent.ranking.model.hypotheses import TERMS
 from rca_agent.ranking.parameters import DEFAULTS, Parameters
@@ -39,7 +39,8 @@ def trials_of(folder: str, same: dict[str, str]) -> Iterator[Trial]:
         for case in cases:
             batch, source = load_case(case), case.id.partition("/")[0] if "/" in case.id else case.suite
             examined = examine(batch.frame, case.target, case.at, batch.context, SETTINGS)
-            yield Trial(folder, case, Label(case.suite, same.get(source, source), case.cause), examined)
+            causes = tuple(filter(None, (case.cause, case.second_cause)))
+            yield Trial(folder, case, Label(case.suite, same.get(source, source), causes), examined)
             advance()
 
 
@@ -64,7 +65,9 @@ def left_out(trials: Sequence[Trial], ablation: Ablation) -> tuple[Parameters, l
 
 def outcome(trial: Trial, p: Parameters) -> Outcome:
     case, answer = trial.case, answer_of(conclude(trial.examined, SETTINGS, p))
-    return Outcome(case.id, case.suite, case.cause, case.onset, case.fault, answer)
+    return Outcome(
+        case.id, case.suite, best_ranked(trial.label.causes, answer), case.onset, case.fault, answer
+    )
 
 
 def figures(outcomes: Sequence[Outcome]) -> list[str]:

@@ -23,7 +23,7 @@ _FALSE_BLAME = 0.03  # allowed among the fitted windows, which leaves room for t
 class Label:
     suite: str
     source: str
-    cause: str | None
+    causes: tuple[str, ...]  # none in a healthy window; of two, either is right
 
 
 @dataclass(frozen=True)
@@ -65,13 +65,13 @@ def _rows(example: Example) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
     A fault that the series do not show may be anyone's.
     """
-    found, cause = example.hypotheses, example.label.cause
+    found, causes = example.hypotheses, example.label.causes
     onsets = len(found.terms)
-    others = [0, 1] if cause is None else [1 / (len(found.entities) + 1), 0]
+    others = [1 / (len(found.entities) + 1), 0] if causes else [0, 1]
     return (
         np.vstack([found.terms.reshape(-1, len(TERMS)), found.others]),
         np.append(found.prior, [0, 0]),
-        np.append(np.tile([entity == cause for entity in found.entities], onsets), others),
+        np.append(np.tile([entity in causes for entity in found.entities], onsets), others),
     )
 
 

@@ -39,9 +39,9 @@ def title(report: Report, confirmed: str | None = None) -> str:
         return "This series did not change"
     if symptom := evidence_on(report, report.target):
         return "This series is back to usual" if symptom.ended else "No cause was found"
-    return (
-        "This series did not clearly change" if report.target and report.unrelated else "Nothing is abnormal"
-    )
+    if not report.unrelated:
+        return "Nothing is abnormal"
+    return "This series did not clearly change" if report.target else "No fault stands out"
 
 
 def overruled(report: Report, confirmed: str | None) -> bool:
@@ -140,7 +140,8 @@ def advice(report: Report, confirmed: str | None = None) -> str:
     if report.verdict == "insufficient_data":
         return "Ask again with more history before the incident, and check that the series have samples."
     if report.verdict == "cause_unknown":
-        return " ".join([*report.notes[:1], "Look at the alert's own series first."])
+        first = "the alert's own series" if report.target or not report.unrelated else "the series below"
+        return " ".join([*report.notes[:1], f"Look at {first} first."])
     if report.top_cause is None:
         return _advice_without_cause(report)
     return " ".join(filter(None, (_doubt(report), _target_remark(report))))

@@ -179,4 +179,4 @@ def test_a_rate_that_only_rises_is_not_turned_into_a_rate_again():
         analyze(frame, context=Context(origins={name: Origin("rate(http_errors_total[1m])")})),
         analyze(pickle.loads(pickle.dumps(Batch(frame))).frame.iloc[1:]),
     ):
-        assert report.causes[0].evidence[0].current == 5
+        assert report.evidence[0].current == 5

@@ -102,7 +102,9 @@ def test_a_target_without_samples_cannot_be_called_well():
 
 @pytest.mark.parametrize("level", [0, 1, -1])
 def test_constant_series(level):
-    assert ask(shop() * 0 + level, TARGET).verdict in ("no_anomaly", "insufficient_data")
+    assert ask(shop() * 0 + level, TARGET).verdict == (
+        "no_anomaly" if level else "insufficient_data"
+    )  # a latency of zero is none
 
 
 def test_the_alert_alone_is_not_its_own_cause():

@@ -135,7 +135,9 @@ def test_the_target_may_be_one_pod(metric, service):
     target = column(metric, service, pod=f"{service}-b")
     report = ask(with_pods(shop()), target, topology=CALLS)
     assert report.target == target
-    assert culprit(report) == "db" or (metric, service) == ("cpu_cores", "web")  # which nothing moved
+    assert culprit(report) == (
+        None if (metric, service) == ("cpu_cores", "web") else "db"
+    )  # that one is flat
 
 
 @pytest.mark.parametrize("target", [None, TARGET, DB_LATENCY, DB_CPU])

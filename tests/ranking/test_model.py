@@ -148,7 +148,8 @@ def test_the_fit_mends_weights_that_blame_nobody():
         frame, settings = shop((cause,) if cause else (), seed=seed), AnalysisSettings()
         observed = examine(frame, None, None, Context(calls=tuple(CALLS)), settings).observed
         return Example(
-            Label("shop" if cause else HEALTHY, "shop", cause), rank(observed, settings, DEFAULTS).hypotheses
+            Label("shop" if cause else HEALTHY, "shop", (cause,) if cause else ()),
+            rank(observed, settings, DEFAULTS).hypotheses,
         )
 
     def named(one, p):
@@ -159,7 +160,9 @@ def test_the_fit_mends_weights_that_blame_nobody():
     deaf = replace(DEFAULTS, own=0, victims=0, resource=0)
     assert {named(one, deaf) for one in examples} == {None}
     fitted = fit(examples, deaf)
-    assert [named(one, fitted) for one in examples] == [one.label.cause for one in examples]
+    assert [named(one, fitted) for one in examples] == [
+        next(iter(one.label.causes), None) for one in examples
+    ]
 
 
 def test_an_onset_leaves_enough_rows_before_it_to_tell_the_usual_level():
@@ -209,3 +212,32 @@ def test_a_dead_service_is_headed_by_its_up_though_that_has_flapped_before():
     frame.loc[ONSET:, of(frame, '"db"')] = np.nan
     frame[up] = np.where((frame.index < ONSET) & (np.arange(len(frame)) % 70 != 50), 1.0, 0.0)
     assert ask(frame).causes[0].series == up
+
+
+@pytest.mark.parametrize("rows", [8, 20, 50])
+@pytest.mark.parametrize("metric", ["latency_seconds", "widgets"])
+def test_one_series_that_plainly_moved_is_shown_first(metric, rows):
+    frame = shop(faulty=(), rows=160 + rows)
+    frame[column(metric, "mail")] = frame[column("cpu_cores", "db")] * np.where(
+        AGE[-len(frame) :] < rows, 5, 1
+    )
+    report = ask(frame)
+    assert story.title(report) != "Nothing is abnormal"
+    assert report.evidence[0].series == column(metric, "mail")
+
+
+@pytest.mark.parametrize("rows", [90, 150, 300])
+def test_a_delay_that_has_lasted_is_no_all_clear(rows):
+    frame, slow = shop(faulty=(), rows=160 + rows), column("latency_seconds", "mail")
+    frame.loc[AGE[-len(frame) :] < rows, slow] *= 3.5
+    report = ask(frame)
+    assert report.verdict != "no_anomaly" and report.evidence[0].series == slow
+
+
+def test_a_fault_that_is_long_over_is_listed_with_its_start_and_end():
+    frame = shop(faulty=(), rows=ROWS)
+    frame.loc[(AGE >= 80) & (AGE < 100), of(frame, "latency", '"db"')] *= 5
+    report = ask(frame)
+    (episode,) = (one.evidence for one in report.unrelated if one.evidence.entity == "db")
+    assert (episode.onset.timestamp(), episode.ended.timestamp()) == (END - 15 * 99, END - 15 * 79)
+    assert report.verdict == "no_anomaly" and story.title(report) == "No fault stands out"

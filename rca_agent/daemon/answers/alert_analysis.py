@@ -20,6 +20,7 @@ from rca_agent.report import words
 from rca_agent.report.model import MAX_AFFECTED, Report
 from rca_agent.window.series import Series, describe
 
+_SETTLED = 0.5  # confidence, from which no other answer can be likelier
 _SLACK_ROWS, _LEAST_SLACK = 2, 20.0  # two estimates of one onset differ by so many rows, or seconds
 _NOT_FOUND = "The series behind this alert was not found"
 
@@ -74,14 +75,13 @@ class AlertAnalysis:
         report, cause = answer.report, answer.report.top_cause
         # By now the fault may be over, or outdone by a later one.
         looked_before = self.inquiry.report is not None and self.inquiry.report.verdict != "insufficient_data"
-        if (
-            not looked_before
-            and self.at > start + 2 * self.slack
-            and (not cause or episode.began(cause) > start)
-        ):
-            early = self._ask(start + self.slack)
-            if early.report.top_cause and blamed(early.report) != blamed(report):
-                return early
+        if not looked_before and self.at > start + 2 * self.slack:
+            to_beat = cause.confidence if cause and episode.began(cause) <= start else 0.0
+            if to_beat < _SETTLED:
+                early = self._ask(start + self.slack)
+                rival = early.report.top_cause
+                if rival and rival.entity != blamed(report) and rival.confidence > to_beat:
+                    return early
         if cause and not episode.is_too_late(report, self.inquiry, self.slack):
             return answer
         outage = self._outage_on_arrival()

@@ -13,6 +13,7 @@ from rca_agent.ranking.model.structure import Structure, likeliest_ways
 from rca_agent.report.model import MAX_AFFECTED, Cause, Evidence, Unrelated
 
 MAX_UNRELATED = 5
+TOO_LITTLE = "too little else bears it out as a cause"
 _RIVAL = 0.1  # a suspect this likely is not set aside
 _FELT = 0.25  # the chance of an effect, from which it is told as one
 
@@ -61,7 +62,7 @@ def most_unusual(
     asked = None if target is None else exhibits.name(target)
     found = _most_unusual(incident, exhibits, set(), entities == first)
     others = (
-        Unrelated(evidence, reason or _why(signal, incident, "it is too slight to be named as a cause"))
+        Unrelated(evidence, reason or _why(signal, incident, TOO_LITTLE))
         for signal, evidence in found
         if evidence.series != asked and _lasted(evidence)
     )

@@ -3,18 +3,21 @@
 from dataclasses import replace
 
 from connectors.context import Context
-from rca_agent.ranking.answer.bystanders import bystanders, most_unusual
+from rca_agent.ranking.answer.bystanders import TOO_LITTLE, bystanders, most_unusual
 from rca_agent.ranking.answer.causes import causes_of
 from rca_agent.ranking.answer.columns import column_of
 from rca_agent.ranking.answer.course import last_departure
+from rca_agent.ranking.answer.episodes import earlier_episodes
 from rca_agent.ranking.answer.exhibits import Exhibits
 from rca_agent.ranking.answer.incident import Incident
 from rca_agent.ranking.parameters import Parameters
 from rca_agent.ranking.rank import Ranking, loudest_onset
-from rca_agent.report.model import Report, Verdict
+from rca_agent.report.model import Evidence, Report, Unrelated, Verdict
 
 _BESIDE = "the series asked about did not move with it"
 _UNEXPLAINED = "Something is wrong that nothing measured explains."
+_DOUBTFUL = "Something may be wrong, but there is too little evidence to name a cause."
+_FELT, _PLAIN_SIGMAS = ("latency", "errors", "success", "alive"), 20
 
 
 def write_up(blank: Report, ranking: Ranking, context: Context, p: Parameters) -> Report:
@@ -62,7 +65,9 @@ def _without_cause(
     if target is not None:
         column = column_of(target, incident)
         past = last_departure(column.values, column.floor, observed.moves.hold)
-    exhibits = Exhibits(incident, context, past[0] if past else incident.split)
+    episodes = earlier_episodes(incident) if target is None else []
+    began = min((start for _, start, _ in episodes), default=past[0] if past else incident.split)
+    exhibits = Exhibits(incident, context, began)
     if target is not None:
         departure = exhibits.if_came_or_went(target) or (exhibits.departure(target, *past) if past else None)
         if flat := not departure and exhibits.is_flat(target):
@@ -75,10 +80,25 @@ def _without_cause(
             observed=[departure] if departure else [],
             target_change="clear" if departure else "none" if flat else "faint",
         )
+    unusual = most_unusual(incident, exhibits, reason, suspects[0].entity if suspects else None)
+    listed = {one.evidence.entity: one for one in unusual}
+    for evidence in (exhibits.departure(*episode) for episode in episodes):
+        if evidence:
+            why = "it was over by the time asked about" if evidence.ended else TOO_LITTLE
+            listed.setdefault(evidence.entity, Unrelated(evidence, why))
+    if target is None and any(_is_plain_trouble(one.evidence) for one in listed.values()):
+        report = replace(report, verdict="cause_unknown")
     if report.verdict == "cause_unknown":
-        report = replace(report, notes=[_UNEXPLAINED, *report.notes])
-    unrelated = most_unusual(incident, exhibits, reason, suspects[0].entity if suspects else None)
-    return _charted(replace(report, unrelated=unrelated), exhibits)
+        report = replace(
+            report, notes=[_UNEXPLAINED if observed.question.entities else _DOUBTFUL, *report.notes]
+        )
+    return _charted(replace(report, unrelated=list(listed.values())), exhibits)
+
+
+def _is_plain_trouble(evidence: Evidence) -> bool:
+    """The longer a fault lasts, the less history speaks against it. That must not end in an all-clear."""
+    going_on = not evidence.ended and evidence.measure != "peak"
+    return going_on and evidence.kind in _FELT and evidence.sigmas >= _PLAIN_SIGMAS
 
 
 def _harmless(incident: Incident, row: int) -> set[str]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from rca_agent.discovery.arrays import Floats, Indices, Mask
 from rca_agent.ranking.evidence import kinds
-from rca_agent.ranking.evidence.moves import Moves
+from rca_agent.ranking.evidence.moves import MIN_INCIDENT, Moves
+from rca_agent.ranking.evidence.samples import RECENT_SAMPLES
 from rca_agent.ranking.model.mechanisms import LOAD, RESOURCES, SYMPTOMS, Mechanisms
 from rca_agent.ranking.model.signals import Question, Signals
 from rca_agent.ranking.parameters import Parameters
@@ -15,7 +16,7 @@ from rca_agent.window.window import Window
 
 TERMS = ("own", "victims", "resource", "reach", "alert", "change", "nothing_wrong", "unmeasured")
 _LONGEST_WAY = 5  # mechanisms in a row; one spans any number of calls
-_HALF_HOUR = 1800.0
+_HALF_HOUR, _SPIKE = 1800.0, 0.25
 _TINY = 1e-9
 
 
@@ -78,14 +79,14 @@ def hypotheses(
         np.maximum(explains, np.minimum(further, explains.max(axis=2, keepdims=True))) * ~owns.T[:, None]
     )
 
-    # Failures are a fault in themselves too, unless they may be what an alert is made of.
-    grave = (*kinds.STRAINS, kinds.ERRORS) if question.row is None else kinds.STRAINS
     terms = {
         "own": np.log1p((signals.evidence * counts) @ owns),
         "victims": np.log1p(
             (explains * signals.surprise * signals.abnormal * relevant).sum(axis=2).T * leads
         ),
-        "resource": strongest(signals.surprise * signals.abnormal * counts * signals.of_kind(*grave)),
+        "resource": strongest(
+            signals.surprise * signals.abnormal * counts * _grave(signals, moves, question)
+        ),
         "reach": np.log(arrives),
         "alert": alert[:, None],
         "change": np.array([changed.get(one, np.zeros(len(new))) for one in entities]).T,
@@ -96,7 +97,7 @@ def hypotheses(
     others[0, [TERMS.index("unmeasured"), TERMS.index("alert")]] = 1, alert.max()
     others[1, TERMS.index("nothing_wrong")] = 1
     prior = _prior(window, entities, question, p) + np.log(origin + _TINY)
-    prior -= np.log1p(moves.lengths * window.step / _HALF_HOUR)[:, None]  # people ask soon after a fault
+    prior += _onset_prior(moves, window.step, question)[:, None]
     return Hypotheses(question.row is not None, entities, table, prior, others, owner, new, reach, influence)
 
 
@@ -136,3 +137,18 @@ def _prior(window: Window, entities: list[str], question: Question, p: Parameter
     # Among a handful of series a coincidence is rare, and among thousands of entities it is the rule.
     odds = np.log1p(np.sqrt(p.crowd) / len(window.series)) - np.log1p(searched / p.crowd)
     return np.array([odds if entity in own else -np.inf for entity in entities])
+
+
+def _onset_prior(moves: Moves, step: float, question: Question) -> Floats:
+    """People ask soon after a fault. With no alert, two rows may be one spike that a rate has smeared."""
+    spike = (moves.lengths == MIN_INCIDENT) & (question.row is None)
+    return np.asarray(np.log(np.where(spike, _SPIKE, 1)) - np.log1p(moves.lengths * step / _HALF_HOUR))
+
+
+def _grave(signals: Signals, moves: Moves, question: Question) -> Mask:
+    """What is a fault in itself: strain, and symptoms unless an alert is made of them. A delay must last."""
+    strain = signals.of_kind(*kinds.STRAINS)
+    if question.row is not None:
+        return strain
+    lasted = (moves.lengths >= RECENT_SAMPLES * moves.hold)[:, None]
+    return np.asarray(strain | signals.of_kind(kinds.ERRORS) | (signals.of_kind(kinds.LATENCY) & lasted))

@@ -60,7 +60,8 @@ def mechanisms(
     np.fill_diagonal(within, 0)
     within = fit * within * related.same
     as_strong = np.minimum(signals.surprise[:, :, None] / np.maximum(signals.surprise, p.noise)[:, None], 1)
-    by_strain = (within * as_strong * signals.of_kind(DOWN, *STRAINS)[:, None]).max(axis=1)
+    own_doing = within * as_strong
+    by_strain = (own_doing * signals.of_kind(DOWN, *STRAINS)[:, None]).max(axis=1)
 
     shown = np.array([[(entity, kind) in measured for kind in NAMES] for entity in (*signals.entities, "")])
     shown[:, NAMES.index(UNKNOWN)] = shown[:, [*map(NAMES.index, SYMPTOMS)]].any(axis=1)
@@ -83,6 +84,9 @@ def mechanisms(
         related.runs_on * flows(*_alike((*RESOURCES, UNKNOWN))),
     )
     mapped = fit * np.maximum(related.serves * passed_up, passed_down) * ~related.same
+    # A symptom that its entity's own CPU accounts for as well is only half another's doing.
+    by_cpu = (own_doing * signals.of_kind("cpu")[:, None]).max(axis=1)
+    mapped *= 1 - (by_cpu * signals.of_kind(*SYMPTOMS))[:, None] / 2
     unexplained = 1 - np.maximum(mapped.max(axis=1), by_strain)
     starved = fit * related.hosts * flows(((*INSIDE, DOWN), (*_FELT, DOWN), 1)) * unexplained[:, None]
     starved *= _suffering(signals, 1 - by_strain, structure, measured)[:, :, None]

@@ -31,10 +31,12 @@ class Posterior:
     odds: float  # against that: of any cause if there is an alert's series, else of the best suspect
 
     def verdict(self, p: Parameters) -> Literal["cause_found", "cause_unknown", "no_anomaly"]:
-        if self.odds <= (1 if self.alerted else p.least_odds):
+        """Between naming a cause and saying that all is well lies a doubt, which is told as one."""
+        if self.odds <= 1:
             return "no_anomaly"
         best = self.suspects[0].confidence if self.suspects else 0.0
-        return "cause_found" if best > self.unmeasured else "cause_unknown"
+        needed = 1 / p.least_odds if self.alerted else p.least_odds
+        return "cause_found" if best > needed * (self.unmeasured + self.nothing_wrong) else "cause_unknown"
 
 
 def posterior(found: Hypotheses, p: Parameters) -> Posterior:

@@ -8,7 +8,8 @@ from rca_agent.ranking.evidence.samples import arcsinh, carried_forward
 from rca_agent.ranking.parameters import Parameters
 
 _COURSE_POINTS, _LEAST_COURSE, _MOST_LAG = 8, 10, 2
-# A cause has begun once it stirs, and an effect only when it is plain. On the scale where a move is 0.88.
+# A cause has begun once it stirs, and an effect only when it is plain: at these shares of its move, or at
+# two and four times its usual spread if that comes sooner.
 _STIRS, _PLAIN = 0.25, 0.45
 _TINY = 1e-9
 
@@ -28,11 +29,14 @@ def timing(
         rows = carried_forward(moves.values[own, -max(2 * length, _LEAST_COURSE) :])[:, ::stride]
         away = np.fmax((rows - moves.reference[onset, own, None]) * sign[onset, :, None], 0)
         course = arcsinh(np.minimum(away / (moves.size[onset, own, None] + _TINY), 1 / _TINY))
+        spread = moves.spread[onset, own, None] / (moves.size[onset, own, None] + _TINY)
         leading = _correlations(course, min(int(lag_rows // stride), _MOST_LAG))
         correlations.append(np.maximum(leading, p.reverse * leading.T) ** 2)
-        late = (_age(course, _PLAIN) - _age(course, _STIRS)[:, None] - 1) * np.float32(
-            stride / max(lag_rows, 1)
-        )
+        late = (
+            _age(course, np.minimum(_PLAIN, 4 * spread))
+            - _age(course, np.minimum(_STIRS, 2 * spread))[:, None]
+            - 1
+        ) * np.float32(stride / max(lag_rows, 1))
         orders.append(1 / (1 + np.maximum(late, 0) ** 2))
     return np.array(correlations), np.array(orders)
 
@@ -50,7 +54,7 @@ def _standard(course: Floats) -> Floats:
     return np.asarray(centred / (np.linalg.norm(centred, axis=1, keepdims=True) + _TINY))
 
 
-def _age(course: Floats, threshold: float) -> Floats:
+def _age(course: Floats, threshold: Floats) -> Floats:
     """For how many points each has mostly been above the threshold."""
     above = np.cumsum(np.minimum(course[:, ::-1], 1) - threshold, axis=1)
     return np.asarray(above.argmax(axis=1), np.float32)

@@ -1,0 +1,31 @@
+"""Trouble that began long ago or is over, which the ranker makes little of."""
+
+import numpy as np
+
+from rca_agent.ranking.answer.columns import column_of
+from rca_agent.ranking.answer.course import last_departure
+from rca_agent.ranking.answer.incident import Incident
+from rca_agent.ranking.evidence.kinds import playing, role
+from rca_agent.ranking.evidence.samples import quantiles
+
+_LOOKED_AT = 5  # series
+
+
+def earlier_episodes(incident: Incident) -> list[tuple[int, int, float]]:
+    """Of the symptoms that strayed farthest in the harmful direction: row, start and sign."""
+    moves, series = incident.ranking.observed.moves, incident.ranking.observed.window.series
+    felt = playing("symptom", "outage")
+    rows = [row for row in moves.rows.tolist() if role(series[row]) in felt and series[row].harmful]
+    harmful = np.array([series[row].harmful for row in rows], np.float32)[:, None]
+    low, usual, high, peak = quantiles(
+        moves.values[[*map(moves.position, rows)]] * harmful, 0.25, 0.5, 0.75, 0.99
+    )
+    strayed = np.nan_to_num((peak - usual) / (high - low + incident.p.least_move))
+    found = []
+    for row in np.array(rows, np.intp)[np.argsort(-strayed.round(3), kind="stable")[:_LOOKED_AT]].tolist():
+        column = column_of(row, incident)
+        if (past := last_departure(column.values, column.floor, moves.hold)) and past[1] == series[
+            row
+        ].harmful:
+            found.append((row, *past))
+    return found
