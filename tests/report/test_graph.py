@@ -86,6 +86,12 @@ def test_any_graph_is_drawn_small_and_without_overlap(learned, calls):
             assert abs(one.y - other.y) > one.height or abs(one.x - other.x) > (one.width + other.width) / 2
 
 
+def test_unconnected_parts_of_a_map_are_each_drawn_with_their_own_calls():
+    calls = [("g", "c"), ("a", "d"), ("b", "e"), ("c", "e"), ("f", "g"), ("g", "e")]
+    entities = group_by_entity(with_calls(samples.graph(), *calls))
+    assert sorted((tie.effect, tie.cause) for tie, _ in entities.overview().lines) == sorted(calls)
+
+
 def test_two_services_that_call_each_other_show_both_calls():
     calls = [("front", "orders"), ("orders", "front"), ("orders", "db")]
     graph = with_calls(samples.graph(), *calls)

@@ -56,20 +56,19 @@ class Diagram:
 
 
 def lay_out(ties: Sequence[Tie]) -> Diagram:
-    names = sorted({name for tie in ties for name in (tie.cause, tie.effect)})
-    labels = [words.shorten(words.printable(name), _LABEL_LENGTH) for name in names]
-    widths = {index: round(len(label) * _LETTER + _PADDING) for index, label in enumerate(labels)}
-    tie_of = {(names.index(tie.cause), names.index(tie.effect)): tie for tie in ties}
-    # The library's default, network simplex with transposition, does not always come to an end.
-    parts = (
-        from_edges(sorted(tie_of), dummy_vertices=True, ranking_type="original", transpose=False)
-        if ties
-        else []
-    )
     boxes, lines = [], []
     left = top = float(_MARGIN)
     right = bottom = 0.0
-    for positions, _, _, segments in sorted(parts, key=lambda part: -len(part[0])):
+    for names in _components(ties):
+        labels = [words.shorten(words.printable(name), _LABEL_LENGTH) for name in names]
+        widths = {index: round(len(label) * _LETTER + _PADDING) for index, label in enumerate(labels)}
+        tie_of = {
+            (names.index(tie.cause), names.index(tie.effect)): tie for tie in ties if tie.cause in names
+        }
+        # The library's default, network simplex with transposition, does not always come to an end.
+        [(positions, _, _, segments)] = from_edges(
+            sorted(tie_of), dummy_vertices=True, ranking_type="original", transpose=False
+        )
         places, width, height = _spread({int(node): point for node, point in positions}, widths)
         if left > _MARGIN and left + width > _ROW_WIDTH:
             left, top = _MARGIN, bottom + 2 * _GAP
@@ -80,6 +79,14 @@ def lay_out(ties: Sequence[Tie]) -> Diagram:
         right, bottom = max(right, left + width), max(bottom, top + height)
         left += width + 2 * _GAP
     return Diagram(boxes, lines, right + _MARGIN, bottom + _MARGIN)
+
+
+def _components(ties: Sequence[Tie]) -> list[list[str]]:
+    """Largest first. Given several at once, the library numbers its dummy nodes like entities of another."""
+    import networkx as nx  # slow to import, and most reports draw no map
+
+    components = nx.connected_components(nx.Graph((tie.cause, tie.effect) for tie in ties))
+    return sorted(map(sorted, components), key=lambda names: (-len(names), names))
 
 
 def _spread(points: dict[int, Point], widths: dict[int, int]) -> tuple[dict[int, Point], float, float]:
