@@ -8,7 +8,7 @@ class Parameters:
     # Fitted by `python -m benchmarks.fit`: the weight of each term in the log odds of a hypothesis.
     own: float = 2.43  # the suspect's evidence that nothing else explains
     victims: float = 1.5  # the evidence of others that it explains
-    resource: float = 0.31  # its strongest unexplained move of CPU or memory; without a target, of errors too
+    resource: float = 0.31  # its strongest unexplained move of CPU or memory, or with no target of a symptom
     reach: float = 1.03  # how surely its trouble leads to the alert
     alert: float = 2.01  # how far the alert's own series moved at that onset
     change: float = 1.48  # a rollout or other change just before
@@ -19,10 +19,10 @@ class Parameters:
     # Set by hand, by the score with each source left out. First, what counts as evidence.
     least_move: float = 0.03  # share of its level by which even a constant series may move
     from_zero: float = 50.0  # leaving zero counts as this many least moves
-    unseen_move: float = 10.0  # least moves in the one stretch that is added to every history
+    unseen_move: float = 10.0  # in least moves: the one move that every history is taken to have held
     tail: float = 2.0  # index of the Pareto tail by which a move may exceed a past one
     noise: float = 1.4  # the surprise at which a series is as likely to have moved as not
-    load: float = 0.4  # what more load counts as a fault of its own
+    load: float = 0.4  # weight of a rise in load as evidence, where other signals have 1
 
     # How trouble travels.
     amplification: float = 0.1  # tail index of how much more a symptom may move than its cause
@@ -30,11 +30,11 @@ class Parameters:
     reverse: float = 0.8  # what a correlation counts if the cause lags
     crossing: float = 0.25  # chance that a symptom turns into one of another kind
     hidden: float = 0.35  # chance of a fault that its entity's symptoms do not show, or show as explained
-    unmapped: float = 0.8  # chance of a tie between two that move together, where the map knows nothing
+    unmapped: float = 0.8  # chance of a call between two that move together, where the map knows nothing
     stray: float = 0.03  # the same where the map is complete and shows no way
-    coincidence: float = 0.05  # chance that two with no tie move at once
+    coincidence: float = 0.05  # chance that two with no call between them move at once
     vote: float = 1.75  # log odds from each further call, on which end of a bad call is at fault
-    crowd: float = 100.0  # entities that one fault's prior is shared among before it thins
+    fleet: float = 100.0  # the number of entities at which each one's prior odds are halved
 
 
 DEFAULTS = Parameters()

@@ -17,10 +17,10 @@ from rca_agent.ranking.evidence.changes import timeliest
 from rca_agent.ranking.evidence.moves import MIN_BASELINE, MIN_INCIDENT, Moves, measure
 from rca_agent.ranking.evidence.presence import Presence
 from rca_agent.ranking.evidence.scope import entities_in_scope
-from rca_agent.ranking.model.doubts import contradicted, without
 from rca_agent.ranking.model.hypotheses import Hypotheses, hypotheses
 from rca_agent.ranking.model.mechanisms import mechanisms
 from rca_agent.ranking.model.posterior import Posterior, posterior
+from rca_agent.ranking.model.reversed_calls import contradicted, without
 from rca_agent.ranking.model.signals import Question, Signals, collapse
 from rca_agent.ranking.model.structure import Structure, placed
 from rca_agent.ranking.model.volume import volumes

@@ -204,7 +204,8 @@ def test_a_series_that_is_usual_at_this_hour_is_no_evidence():
     frame.loc[ONSET:, [job, TARGET]] *= 6
     assert culprit(ask(frame, TARGET, topology=CALLS)) == "db"
     report = ask(frame, TARGET, topology=CALLS, context=Context(usual=(job,)))
-    assert report.verdict != "no_anomaly" and culprit(report) != "db"
+    assert culprit(report) in ("web", None) and job not in {one.series for one in report.evidence}
+    assert report.target_change == "clear" and report.verdict != "no_anomaly"
 
 
 def test_a_dead_service_is_headed_by_its_up_though_that_has_flapped_before():

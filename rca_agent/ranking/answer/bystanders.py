@@ -8,8 +8,9 @@ import numpy as np
 from rca_agent.discovery.arrays import Mask
 from rca_agent.ranking.answer.exhibits import Exhibits
 from rca_agent.ranking.answer.incident import Incident
-from rca_agent.ranking.model.posterior import LIKELY, Suspect
-from rca_agent.ranking.model.structure import Structure, likeliest_ways
+from rca_agent.ranking.model.posterior import EVEN_ODDS, Suspect
+from rca_agent.ranking.model.signals import ALERT
+from rca_agent.ranking.model.structure import Structure, likeliest_chances
 from rca_agent.report.model import MAX_AFFECTED, Cause, Evidence, Unrelated
 
 MAX_UNRELATED = 5
@@ -79,7 +80,7 @@ def _most_unusual(
     """One signal of each entity that has a clear one: the preferred first, then the strongest."""
     signals, done = incident.ranking.signals, set(skipped)
     for signal in np.lexsort((-signals.surprise.max(axis=0).round(3), ~preferred)).tolist():
-        if signals.abnormal[:, signal].max() > LIKELY and (entity := signals.entities[signal]) not in done:
+        if signals.abnormal[:, signal].max() > EVEN_ODDS and (entity := signals.entities[signal]) not in done:
             row = incident.row_of(signal, int(signals.surprise[:, signal].round(3).argmax()))
             if not wanted(signal):
                 done.add(entity)
@@ -100,12 +101,12 @@ def _why(signal: int, incident: Incident, otherwise: str) -> str:
     if not asked:
         return otherwise
     onset = int(signals.surprise[:, signal].round(3).argmax())
-    if signals.order[incident.onset, signal, -1] < LIKELY:
+    if signals.order[incident.onset, signal, ALERT] < EVEN_ODDS:
         return "it began after the series asked about had moved"
-    if signals.timing[onset, signal, -1] < _FELT:
+    if signals.timing[onset, signal, ALERT] < _FELT:
         return "it does not keep time with the alert"
     structure = observed.structure or Structure()
-    hosted = [(entity, guest, 1.0) for guest in structure.guests.get(entity, ())]
-    if likeliest_ways([*structure.steps, *hosted], [entity], asked)[0, -1] < _FELT:
+    hosted = [(entity, workload, 1.0) for workload in structure.hosted.get(entity, ())]
+    if likeliest_chances([*structure.steps, *hosted], [entity], asked)[0, -1] < _FELT:
         return "no known or learned path leads from it to the alert"
     return otherwise

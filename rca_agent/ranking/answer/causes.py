@@ -9,7 +9,8 @@ from rca_agent.ranking.answer.incident import Incident
 from rca_agent.ranking.answer.paths import Stop, path_from
 from rca_agent.ranking.answer.shares import passed_on
 from rca_agent.ranking.evidence.changes import timeliness
-from rca_agent.ranking.model.posterior import LIKELY, Suspect
+from rca_agent.ranking.model.posterior import EVEN_ODDS, Suspect
+from rca_agent.ranking.model.signals import ALERT
 from rca_agent.report.model import Cause, Link
 
 MAX_CAUSES, MAX_EVIDENCE = 5, 4
@@ -20,7 +21,7 @@ _A_PART = 0.25  # of the alert, that makes a second cause
 def causes_of(incident: Incident, exhibits: Exhibits) -> tuple[list[Cause], list[int]]:
     """The causes, and the rows that their paths pass."""
     ranking = incident.ranking
-    abnormal = ranking.signals.abnormal[:, :-1].max(axis=0) > LIKELY
+    abnormal = ranking.signals.abnormal[:, :ALERT].max(axis=0) > EVEN_ODDS
     first, *others = ranking.posterior.suspects
     others = [one for one in others if abnormal[ranking.hypotheses.owner == one.number].any()]
     causes, steps, suspects = [], [], [first, *others[: MAX_CAUSES - 1]]
@@ -54,7 +55,7 @@ def _changes(suspect: Suspect, incident: Incident) -> list[Change]:
     observed = incident.ranking.observed
     onset = observed.window.times[[observed.moves.split(suspect.onset)]]
     changes = observed.changes.get(suspect.entity, [])
-    return [one for one in changes if timeliness(one, onset, observed.window)[0] >= LIKELY]
+    return [one for one in changes if timeliness(one, onset, observed.window)[0] >= EVEN_ODDS]
 
 
 def _links(start: str, stops: list[Stop], exhibits: Exhibits) -> list[Link]:

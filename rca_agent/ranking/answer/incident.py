@@ -6,6 +6,7 @@ import numpy as np
 
 from rca_agent.ranking.evidence import kinds
 from rca_agent.ranking.model.posterior import Suspect
+from rca_agent.ranking.model.signals import ALERT
 from rca_agent.ranking.parameters import Parameters
 from rca_agent.ranking.rank import Ranking
 
@@ -52,7 +53,7 @@ class Incident:
         signals, found, onset = self.ranking.signals, self.ranking.hypotheses, suspect.onset
         own = np.flatnonzero(found.owner == suspect.number)
         strength = signals.surprise[onset, own].round(3)
-        news = strength * found.new[onset, own] * np.sqrt(signals.timing[onset, -1, own])
+        news = strength * found.unexplained[onset, own] * np.sqrt(signals.timing[onset, ALERT, own])
         news *= ~signals.of_kind(kinds.TRAFFIC)[own] | (signals.sign[onset, own] > 0)
         moved = strength >= min(self.p.noise, strength.max())
         telling = own[moved & (news >= news[moved].max() / 2)]

@@ -1,22 +1,19 @@
 """The path from a cause to the alert, as a person would retell it."""
 
-import heapq
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from math import log
 
 import numpy as np
 
 from rca_agent.discovery.dependency import Dependency
 from rca_agent.ranking.answer.incident import Incident
 from rca_agent.ranking.evidence.kinds import NAMES, TRAFFIC, playing
-from rca_agent.ranking.model.posterior import LIKELY
-from rca_agent.ranking.model.structure import Structure
+from rca_agent.ranking.model.posterior import EVEN_ODDS
+from rca_agent.ranking.model.structure import Structure, likeliest_path
 from rca_agent.report.model import Basis
 
-_PAST_A_VICTIM, _PAST_ANOTHER = 0.01, 0.1  # of two equally sure ways, the one that shows the trouble is told
+_PAST_A_VICTIM, _PAST_ANOTHER = 0.99, 0.9  # of two equally sure paths, the one that shows the trouble is told
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ def path_from(signal: int, onset: int, incident: Incident) -> list[Stop]:
     felt = signals.abnormal[onset] * signals.of_kind(*playing("symptom"), NAMES[signals.kinds[alert]])
     # Each entity's most abnormal symptom, of the alert's kind if it has one.
     order = np.lexsort((felt.round(3), signals.kinds == signals.kinds[alert])).tolist()
-    victims = {entities[one]: one for one in order if felt[one] > LIKELY}
+    victims = {entities[one]: one for one in order if felt[one] > EVEN_ODDS}
 
     stops = []
     for cause, effect in pairwise(_mechanisms(signal, onset, incident)):
@@ -52,7 +49,7 @@ def path_from(signal: int, onset: int, incident: Incident) -> list[Stop]:
             if start in victims and not felt[cause] and NAMES[signals.kinds[effect]] != TRAFFIC:
                 stops.append(Stop(incident.row_of(victims[start], onset), "same_entity"))
             passed: list[Dependency] = []
-            way = _way(start, end, structure, set(victims), NAMES[signals.kinds[effect]] == TRAFFIC)
+            way = _along_calls(start, end, structure, set(victims), NAMES[signals.kinds[effect]] == TRAFFIC)
             for entity, dependency in way[:-1]:
                 passed.append(dependency)
                 if entity in victims:
@@ -63,7 +60,7 @@ def path_from(signal: int, onset: int, incident: Incident) -> list[Stop]:
 
 
 def _mechanisms(signal: int, onset: int, incident: Incident) -> Iterator[int]:
-    """The signals on the likeliest way to the alert."""
+    """The signals on the likeliest path to the alert."""
     found, passed = incident.ranking.hypotheses, [signal]
     alert = len(found.owner)
     while (signal := passed[-1]) != alert:
@@ -79,23 +76,15 @@ def _stop(row: int, passed: list[Dependency]) -> Stop:
     return Stop(row, "learned", min(learned)) if learned else Stop(row, "known")
 
 
-def _way(
+def _along_calls(
     start: str, end: str, structure: Structure, victims: set[str], downward: bool
 ) -> list[tuple[str, Dependency]]:
     """Each entity after the start, with the call that leads to it. Empty if the map has no way."""
-    onward = defaultdict(list)
-    for (callee, caller), one in sorted(structure.calls.items()):
-        onward[caller if downward else callee].append((callee if downward else caller, one))
-    onward[start] += [
-        (guest, Dependency(guest, start, basis="found")) for guest in structure.guests.get(start, ())
+    calls = {(ends[::-1] if downward else ends): one for ends, one in sorted(structure.calls.items())}
+    for other in sorted(structure.hosted.get(start, ())):
+        calls[start, other] = Dependency(other, start, basis="found")
+    steps = [
+        (*ends, one.confidence * (_PAST_A_VICTIM if ends[1] in victims else _PAST_ANOTHER))
+        for ends, one in calls.items()
     ]
-    ways: dict[str, list[tuple[str, Dependency]]] = {}
-    queue: list[tuple[float, str, str, int]] = [(0.0, start, "", 0)]
-    while queue and end not in ways:
-        cost, entity, before, step = heapq.heappop(queue)
-        if entity not in ways:
-            ways[entity] = [*ways[before], onward[before][step]] if before else []
-            for number, (other, one) in enumerate(onward[entity]):
-                toll = _PAST_A_VICTIM if other in victims else _PAST_ANOTHER
-                heapq.heappush(queue, (cost + toll - log(one.confidence), other, entity, number))
-    return ways.get(end, [])
+    return [(ends[1], calls[ends]) for ends in pairwise(likeliest_path(steps, start, end))]

@@ -6,6 +6,7 @@ from rca_agent.discovery.arrays import Floats
 from rca_agent.ranking.answer.incident import Incident
 from rca_agent.ranking.evidence.kinds import LATENCY, NAMES, TRAFFIC, playing, role
 from rca_agent.ranking.model.posterior import Suspect
+from rca_agent.ranking.model.signals import ALERT
 
 _SIGNIFICANT = 4.0  # standard errors
 _SECONDS = {"seconds": 1.0, "milliseconds": 1e-3}
@@ -16,8 +17,8 @@ def passed_on(suspect: Suspect, incident: Incident) -> float | None:
     observed, signals = incident.ranking.observed, incident.ranking.signals
     target, moves = observed.window.target, observed.moves
     own = np.flatnonzero(incident.ranking.hypotheses.owner == suspect.number)
-    alike = own[signals.kinds[own] == signals.kinds[-1]]
-    if target is None or not alike.size or NAMES[signals.kinds[-1]] not in playing("symptom"):
+    alike = own[signals.kinds[own] == signals.kinds[ALERT]]
+    if target is None or not alike.size or NAMES[signals.kinds[ALERT]] not in playing("symptom"):
         return None
     rows = [incident.row_of(int(alike[0])), target]
     cause, effect = map(moves.position, rows)

@@ -87,7 +87,9 @@ def _with_replicas_alike(window: Window, values: Floats, rows: Indices) -> Float
             levels = each[:, early].sum(axis=1)  # NaN for one that came later
             if (known := levels > 0).any():
                 factors = np.where(known, levels[known].mean() / np.where(known, levels, 1), 1)
-                values[position] = np.fmax.reduce(each * factors[:, None]) + 0 * values[position]
+                values[position] = (
+                    np.fmax.reduce(each * factors[:, None]) + 0 * values[position]
+                )  # keeps holes
     return values
 
 

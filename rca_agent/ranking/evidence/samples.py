@@ -4,6 +4,7 @@ import numpy as np
 
 from rca_agent.discovery.arrays import Floats, Indices
 
+TINY = 1e-9  # keeps a division finite
 RECENT_SAMPLES = 5  # that make a level
 _PACE_SERIES, _PACE_ROWS = 2000, 200  # enough to see how often a series changes
 _LEAST_SAMPLES = 20  # however still the series, the window is taken to hold about this many

@@ -1,4 +1,7 @@
-"""How often a series, in its own past, moved as far as it has over its last rows."""
+"""How often a series, in its own past, moved as far as it has over its last rows.
+
+Step 1 of docs/ranking.md has the formula.
+"""
 
 from typing import NamedTuple
 
@@ -51,7 +54,7 @@ def move(values: Floats, length: int, hold: int, floor: Floats, scheduled: bool,
     past = np.abs(np.sinh(course.mean(starts, starts + span) - course.mean(starts - back, starts)))
     past *= spread[:, None]
     if span < end - split:
-        past *= (((end - split) / span) ** _wander(values[:, :split], past, span, least))[:, None]
+        past *= (((end - split) / span) ** _hurst_exponent(values[:, :split], past, span, least))[:, None]
     past = np.sqrt(past**2 + least[:, None] ** 2)
 
     stretches = course.counts[:, split] / max(span, hold / stride)
@@ -71,7 +74,7 @@ def _as_rise(size: Floats, level: Floats, p: Parameters) -> Floats:
     return np.asarray(size / np.maximum(1 - size / level, 1 / p.from_zero))
 
 
-def _wander(history: Floats, past: Floats, span: int, least: Floats) -> Floats:
+def _hurst_exponent(history: Floats, past: Floats, span: int, least: Floats) -> Floats:
     """The Hurst exponent, by which moves grow with the stretch: 0 for noise, 1 for a trend."""
     growth = (means(past) + least) / (means(np.abs(np.diff(history))) + least)
     return np.asarray(np.clip(np.nan_to_num(np.log(growth)) / float(np.log(max(span, 2))), 0, 1))

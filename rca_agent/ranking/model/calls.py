@@ -6,10 +6,9 @@ import numpy as np
 
 from rca_agent.discovery.arrays import Floats
 from rca_agent.ranking.evidence import kinds
+from rca_agent.ranking.evidence.samples import TINY
 from rca_agent.ranking.parameters import Parameters
 from rca_agent.window.series import Series
-
-_TINY = 1e-9
 
 
 def servers_share(
@@ -36,7 +35,7 @@ def servers_share(
     worst = np.stack([surprise[:, own].max(axis=1) for own in views.values()], axis=1)
     for call, ((name, caller, callee), own) in enumerate(views.items()):
         if is_call[call]:
-            as_bad = np.minimum(worst / (worst[:, call, None] + _TINY), 1) ** 2 * (kind == kind[call])
+            as_bad = np.minimum(worst / (worst[:, call, None] + TINY), 1) ** 2 * (kind == kind[call])
             as_bad[:, call] = 0
             for_server = 2 * as_bad @ (server == server[call]) - (served[name, callee] - 1)
             for_client = 2 * as_bad @ ((client == client[call]) & is_call) - (made[name, caller] - 1)

@@ -1,23 +1,25 @@
-"""The terms of each hypothesis "this entity has been at fault since that onset"."""
+"""The terms of each hypothesis "this entity has been at fault since that onset".
 
-from collections import Counter
+Step 4 of docs/ranking.md has the formulas.
+"""
+
 from dataclasses import dataclass
 
 import numpy as np
 
 from rca_agent.discovery.arrays import Floats, Indices, Mask
 from rca_agent.ranking.evidence import kinds
-from rca_agent.ranking.evidence.moves import MIN_INCIDENT, Moves
-from rca_agent.ranking.evidence.samples import RECENT_SAMPLES
-from rca_agent.ranking.model.mechanisms import LOAD, RESOURCES, SYMPTOMS, Mechanisms
-from rca_agent.ranking.model.signals import Question, Signals
+from rca_agent.ranking.evidence.moves import Moves
+from rca_agent.ranking.evidence.samples import RECENT_SAMPLES, TINY
+from rca_agent.ranking.model import priors
+from rca_agent.ranking.model.mechanisms import Mechanisms
+from rca_agent.ranking.model.propagation import LOAD, RESOURCES, SYMPTOMS
+from rca_agent.ranking.model.signals import ALERT, Question, Signals
 from rca_agent.ranking.parameters import Parameters
 from rca_agent.window.window import Window
 
 TERMS = ("own", "victims", "resource", "reach", "alert", "change", "nothing_wrong", "unmeasured")
-_LONGEST_WAY = 5  # mechanisms in a row; one spans any number of calls
-_HALF_HOUR, _SPIKE = 1800.0, 0.25
-_TINY = 1e-9
+_LONGEST_PATH = 5  # mechanisms in a row; one spans any number of calls
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Hypotheses:
     prior: Floats  # (onsets, entities): log odds that are not fitted
     others: Floats  # (2, TERMS): "the cause is not measured" and "nothing is wrong"
     owner: Indices  # of each signal but the alert, into `entities`
-    new: Floats  # (onsets, signals): the share of each that nothing outside its entity explains
+    unexplained: Floats  # (onsets, signals): the share of each that nothing outside its entity explains
     reach: Floats  # (onsets, signals): the chance that it leads to the alert
     influence: Floats  # (onsets, cause, effect)
 
@@ -47,71 +49,85 @@ def hypotheses(
     owns = np.vstack([owner[:, None] == np.arange(len(entities)), np.zeros(len(entities), bool)])
 
     def strongest(values: Floats) -> Floats:
+        """From (onsets, signals) to (onsets, entities)."""
         return np.asarray((values[:, :, None] * owns).max(axis=1))
 
     alerting = np.array([*(entity in question.entities for entity in signals.entities), False])
-    explained = links.between.max(axis=1)
-    if question.row is not None:  # any cause of the alert would show in its entity's symptoms
-        explained = np.maximum(explained, links.unseen * (alerting & signals.of_kind(*SYMPTOMS)))
-    new = _new(explained, signals, links, p)
-    origin = strongest(signals.abnormal * (p.hidden + (1 - p.hidden) * new))
-
+    unexplained = _unexplained(signals, links, alerting & (question.row is not None), p)
+    influence = np.maximum(links.between, links.within)
+    reach = _reach(signals, influence, question)
     # What does not lead to the alert, or keeps another time, is a coincidence and counts for no one.
-    influence, reach = np.maximum(links.between, links.within), np.zeros_like(new)
-    reach[:, -1] = 1
-    leads: Floats = np.ones((len(new), len(entities)))
-    alert: Floats = np.zeros(len(new))
-    arrives = leads
+    arrives: Floats = np.ones((len(reach), len(entities)))
+    connected = arrives
     if question.entities:
-        for _ in range(_LONGEST_WAY):
-            reach = np.maximum(reach, (influence * reach[:, None, :]).max(axis=2))
-        reach *= signals.volume ** np.where(signals.of_kind(kinds.LATENCY), 0.5, 1)
         arrives = p.stray + (1 - p.stray) * strongest(reach)
-        leads = np.maximum(strongest(reach) / (strongest(signals.abnormal) + _TINY), p.stray)
-        alert = _alert(signals, moves, question.row, alerting, window.step, p)
-    relevant = np.sqrt(signals.timing[:, :, -1]) * (leads @ owns.T)
-    relevant *= np.where(signals.of_kind(*LOAD), p.load, 1)
-    counts = new * relevant * (~signals.of_kind(*LOAD) | (signals.sign > 0))
-    explains = np.zeros((len(entities), *new.shape))
-    np.maximum.at(explains, owner, links.between[:, :-1].transpose(1, 0, 2))
-    further = (explains.transpose(1, 0, 2) @ (influence * signals.of_kind(*SYMPTOMS))).transpose(1, 0, 2)
-    explains = (
-        np.maximum(explains, np.minimum(further, explains.max(axis=2, keepdims=True))) * ~owns.T[:, None]
-    )
+        connected = np.maximum(strongest(reach) / (strongest(signals.abnormal) + TINY), p.stray)
+    is_load, strength = signals.of_kind(*LOAD), signals.surprise * signals.abnormal
+    relevant = np.sqrt(signals.timing[:, :, ALERT]) * (connected @ owns.T) * np.where(is_load, p.load, 1)
+    incriminating = unexplained * relevant * (~is_load | (signals.sign > 0))
+    victims = (_victims(signals, links.between, influence, owns) * (strength * relevant)[:, None]).sum(axis=2)
+    alert = _alert(signals, moves, question.row, alerting, window.step, p)
 
     terms = {
-        "own": np.log1p((signals.evidence * counts) @ owns),
-        "victims": np.log1p(
-            (explains * signals.surprise * signals.abnormal * relevant).sum(axis=2).T * leads
-        ),
-        "resource": strongest(
-            signals.surprise * signals.abnormal * counts * _grave(signals, moves, question)
-        ),
+        "own": np.log1p((signals.evidence * incriminating) @ owns),
+        "victims": np.log1p(victims * connected),
+        "resource": strongest(strength * incriminating * _is_fault_in_itself(signals, moves, question)),
         "reach": np.log(arrives),
         "alert": alert[:, None],
-        "change": np.array([changed.get(one, np.zeros(len(new))) for one in entities]).T,
+        "change": np.array([changed.get(one, np.zeros(len(reach))) for one in entities]).T,
     }
-    table, others = np.zeros((*leads.shape, len(TERMS))), np.zeros((2, len(TERMS)))
+    table, others = np.zeros((*arrives.shape, len(TERMS))), np.zeros((2, len(TERMS)))
     for name, values in terms.items() if entities else ():
         table[:, :, TERMS.index(name)] = values
     others[0, [TERMS.index("unmeasured"), TERMS.index("alert")]] = 1, alert.max()
     others[1, TERMS.index("nothing_wrong")] = 1
-    prior = _prior(window, entities, question, p) + np.log(origin + _TINY)
-    prior += _onset_prior(moves, window.step, question)[:, None]
-    return Hypotheses(question.row is not None, entities, table, prior, others, owner, new, reach, influence)
+    prior = (
+        priors.of_entities(window, entities, question, p)
+        + priors.of_onsets(moves, window.step, question)[:, None]
+        + np.log(strongest(signals.abnormal * (p.hidden + (1 - p.hidden) * unexplained)) + TINY)
+    )
+    alerted = question.row is not None
+    return Hypotheses(alerted, entities, table, prior, others, owner, unexplained, reach, influence)
 
 
-def _new(explained: Floats, signals: Signals, links: Mechanisms, p: Parameters) -> Floats:
-    """Resources that follow load are no news. Other signals inherit what explains their entity's.
+def _unexplained(signals: Signals, links: Mechanisms, alerting: Mask, p: Parameters) -> Floats:
+    """Load explains the resources that follow it. Other signals inherit what explains their entity's.
 
     Delays seldom become failures, but failures that come with a delay are its timeouts.
     """
+    # Any cause of the alert, measured or not, would show in the symptoms of the alerting entity.
+    explained = np.maximum(links.between.max(axis=1), links.unseen * (alerting & signals.of_kind(*SYMPTOMS)))
     follows = np.outer(signals.of_kind(*LOAD), signals.of_kind(*RESOURCES))
     timeouts = np.outer(signals.of_kind(kinds.LATENCY), signals.of_kind(kinds.ERRORS))
-    within = links.within / np.where(timeouts, p.crossing, 1)
+    within = links.within / np.where(timeouts, np.float32(p.crossing), 1)
     for _ in range(2):  # from load to a delay, and from that to its timeouts
         explained = np.maximum(explained, (within * np.where(follows, 1, explained[:, :, None])).max(axis=1))
     return np.asarray(np.maximum(1 - explained, 0))
+
+
+def _reach(signals: Signals, influence: Floats, question: Question) -> Floats:
+    """The largest product of chances on a path to the alert, times the share of it that the volume allows."""
+    reach = np.zeros_like(signals.surprise)
+    reach[:, ALERT] = 1
+    if not question.entities:
+        return reach
+    for _ in range(_LONGEST_PATH):
+        reach = np.maximum(reach, (influence * reach[:, None, :]).max(axis=2))
+    return np.asarray(reach * signals.volume ** np.where(signals.of_kind(kinds.LATENCY), 0.5, 1))
+
+
+def _victims(signals: Signals, between: Floats, influence: Floats, owns: Mask) -> Floats:
+    """(onsets, entities, signals): the chance that an entity accounts for a signal of another.
+
+    It may do so directly, or for a symptom through one other victim, though no more surely than for any.
+    """
+    direct = np.zeros((len(between), *owns.T.shape), np.float32)
+    for entity, own in enumerate(owns.T):
+        direct[:, entity] = between[:, own].max(axis=1)
+    indirect = np.minimum(
+        direct @ (influence * signals.of_kind(*SYMPTOMS)), direct.max(axis=2, keepdims=True)
+    )
+    return np.asarray(np.maximum(direct, indirect) * ~owns.T)
 
 
 def _alert(
@@ -126,27 +142,8 @@ def _alert(
     return np.asarray(np.maximum(signals.surprise * alerting - p.noise, 0).max(axis=1))
 
 
-def _prior(window: Window, entities: list[str], question: Question, p: Parameters) -> Floats:
-    """An entity that is known only through probes, or only by the symptom that alerts, is no suspect."""
-    restated = window.target is not None and (
-        question.kind in (*SYMPTOMS, kinds.UNKNOWN) or "alertname" in window.series[window.target].labels
-    )
-    asked = window.series[window.target or 0].name if restated else None
-    own = Counter(one.entity for one in window.series if not one.probe and one.name != asked)
-    searched = len(question.entities or own)
-    # Among a handful of series a coincidence is rare, and among thousands of entities it is the rule.
-    odds = np.log1p(np.sqrt(p.crowd) / len(window.series)) - np.log1p(searched / p.crowd)
-    return np.array([odds if entity in own else -np.inf for entity in entities])
-
-
-def _onset_prior(moves: Moves, step: float, question: Question) -> Floats:
-    """People ask soon after a fault. With no alert, two rows may be one spike that a rate has smeared."""
-    spike = (moves.lengths == MIN_INCIDENT) & (question.row is None)
-    return np.asarray(np.log(np.where(spike, _SPIKE, 1)) - np.log1p(moves.lengths * step / _HALF_HOUR))
-
-
-def _grave(signals: Signals, moves: Moves, question: Question) -> Mask:
-    """What is a fault in itself: strain, and symptoms unless an alert is made of them. A delay must last."""
+def _is_fault_in_itself(signals: Signals, moves: Moves, question: Question) -> Mask:
+    """Strain is, and so are symptoms unless an alert is made of them. A delay must have lasted."""
     strain = signals.of_kind(*kinds.STRAINS)
     if question.row is not None:
         return strain

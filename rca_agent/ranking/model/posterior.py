@@ -8,8 +8,9 @@ import numpy as np
 from rca_agent.ranking.model.hypotheses import TERMS, Hypotheses
 from rca_agent.ranking.parameters import Parameters
 
-LIKELY = 0.5
+EVEN_ODDS = 0.5
 SURE = 0.8
+_WORTH_NAMING = 1 / 3  # odds against there being no measured cause, where a series alerts
 _ALONE = [TERMS.index(term) for term in ("own", "resource", "change")]
 
 
@@ -28,14 +29,14 @@ class Posterior:
     unmeasured: float
     nothing_wrong: float
     alerted: bool
-    odds: float  # against that: of any cause if there is an alert's series, else of the best suspect
+    odds: float  # against `nothing_wrong`: of any cause if a series alerts, else of the best suspect
 
     def verdict(self, p: Parameters) -> Literal["cause_found", "cause_unknown", "no_anomaly"]:
         """Between naming a cause and saying that all is well lies a doubt, which is told as one."""
         if self.odds <= 1:
             return "no_anomaly"
         best = self.suspects[0].confidence if self.suspects else 0.0
-        needed = 1 / p.least_odds if self.alerted else p.least_odds
+        needed = _WORTH_NAMING if self.alerted else p.least_odds
         return "cause_found" if best > needed * (self.unmeasured + self.nothing_wrong) else "cause_unknown"
 
 
@@ -54,7 +55,7 @@ def posterior(found: Hypotheses, p: Parameters) -> Posterior:
     # Faults with ways of their own to the alert do not compete with each other.
     alone = found.terms[:, :, _ALONE] @ weights[_ALONE] - p.nothing_wrong
     faulty = (1 + np.tanh(alone / 2)) / 2
-    further = [one for one in suspects[1:] if faulty[one.onset, one.number] > LIKELY]
+    further = [one for one in suspects[1:] if faulty[one.onset, one.number] > EVEN_ODDS]
     further = [one for one in further if _is_apart(one, suspects[0], found)]
     rivals = 1 - sum(one.confidence for one in further)
     suspects = [replace(one, confidence=one.confidence / rivals) for one in suspects if one not in further]
@@ -72,4 +73,4 @@ def _is_apart(one: Suspect, first: Suspect, found: Hypotheses) -> bool:
     own, firsts = (np.flatnonzero(found.owner == suspect.number) for suspect in (one, first))
     reach, influence = found.reach[first.onset], found.influence[first.onset]
     tie = max(influence[np.ix_(own, firsts)].max(), influence[np.ix_(firsts, own)].max())
-    return bool(min(reach[own].max(), reach[firsts].max()) > SURE and tie < LIKELY)
+    return bool(min(reach[own].max(), reach[firsts].max()) > SURE and tie < EVEN_ODDS)

@@ -8,13 +8,15 @@ import numpy as np
 from rca_agent.discovery.arrays import Floats, Indices, Mask
 from rca_agent.ranking.evidence import kinds
 from rca_agent.ranking.evidence.moves import Moves
+from rca_agent.ranking.evidence.samples import TINY
 from rca_agent.ranking.model.calls import servers_share
 from rca_agent.ranking.model.timing import timing
 from rca_agent.ranking.parameters import Parameters
 from rca_agent.window.window import Window
 
 MOST_SIGNALS = 64  # signals that are reasoned about, since each is compared with each
-_TINY = 1e-9
+ALERT = -1  # the place of the alert among the signals
+_STEEPNESS = 4  # log odds that a series has moved, per `noise` of surprise
 _WHOLE = {"ratio": 1, "percent": 100}
 
 
@@ -38,7 +40,7 @@ class Signals:
     abnormal: Floats  # the chance that it has really moved
     evidence: Floats  # of all its series together
     relative: Floats  # the move as a share of the level
-    of_all: Mask  # or of all requests, if it is one of failures that are stated as a share
+    is_share: Mask  # failures stated as a share, whose `relative` is therefore a share of all requests
     volume: Floats  # of a symptom, the share of the alert that its entity's requests can make up
     sign: Floats
     metric: Indices  # equal for signals that one metric shows
@@ -65,6 +67,7 @@ def collapse(
         servers_share(series, measured, moves.surprise, changed, p) if calls else np.ones_like(moves.surprise)
     )
     surprise, excess = moves.surprise * share, np.maximum(moves.surprise - p.noise, 0) * share
+    # Figures are rounded before sorting, so that rounding errors break no ties.
     groups, strongest = defaultdict(list), surprise.max(axis=0).round(4)
     for position in np.argsort(-strongest, kind="stable").tolist():
         one = measured[position]
@@ -83,15 +86,15 @@ def collapse(
     )
     sign, size = moves.sign[at], moves.size[at]
     if question.row is not None and series[question.row].harmful:
-        sign[:, -1] = series[question.row].harmful
+        sign[:, ALERT] = series[question.row].harmful
     together, order = timing(moves, positions, sign, window.step, p)
     if question.row is None:
-        together[:, -1] = together[:, :, -1] = order[:, :, -1] = 1
+        together[:, ALERT] = together[:, :, ALERT] = order[:, :, ALERT] = 1
     # Failures that are stated as a share are measured against all requests, like a fall in successes.
     whole = np.array([_WHOLE.get(one.unit, 0) if one.kind == kinds.ERRORS else 0 for one in measured])
     whole = (whole / np.where(moves.level > 0, moves.level, 1)).astype(np.float32)[positions]
-    level = np.where(whole, whole, np.abs(moves.reference[at]) + size / p.from_zero + _TINY)
-    odds = np.exp(4 / p.noise * (moves.surprise[at] - p.noise))
+    level = np.where(whole, whole, np.abs(moves.reference[at]) + size / p.from_zero + TINY)
+    odds = np.exp(_STEEPNESS / p.noise * (moves.surprise[at] - p.noise))
     full, symptoms = np.ones(len(surprise), np.float32), kinds.playing("symptom")
     volume = [volumes.get(entity, full) if kind in symptoms else full for entity, kind in keys]
     return Signals(
@@ -101,7 +104,7 @@ def collapse(
         surprise[at],
         odds / (1 + odds) * share[at] * (np.arange(len(keys) + 1) < len(keys)),
         np.sqrt(total * excess[at]),  # n series that move alike are worth the square root of n
-        (size + _TINY) / level,
+        (size + TINY) / level,
         (whole > 0) | np.array([one.kind == "success" for one in measured])[positions],
         np.stack([*volume, full], axis=1),
         sign,

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components, dijkstra
+from scipy.sparse.csgraph import breadth_first_order, connected_components, dijkstra
 
 from connectors.context import Context
 from rca_agent.discovery.arrays import Floats
@@ -37,8 +37,8 @@ class Structure:
         return [(*ends, one.confidence / (1 if one.directed else 2)) for ends, one in self.calls.items()]
 
     @cached_property
-    def pieces(self) -> dict[str, int]:
-        """A number for each connected piece of the map, by the entities that have declared calls."""
+    def components(self) -> dict[str, int]:
+        """A number for each connected component of the map, by the entities that have declared calls."""
         index = {"": 0}
         graph = _graph([(*one.pair, 1.0) for one in self.map.dependencies if one.confidence == 1], index)
         numbers = connected_components(graph, directed=False)[1]
@@ -46,16 +46,16 @@ class Structure:
         return {entity: int(numbers[index[entity]]) for one in declared for entity in one.pair}
 
     @cached_property
-    def watched(self) -> set[str]:
+    def traced(self) -> set[str]:
         """Those whose calls were found in series, which show most of them."""
         return {one.caller for one in self.map.dependencies if one.basis == "found"}
 
     @cached_property
-    def guests(self) -> dict[str, set[str]]:
-        guests = defaultdict(set)
+    def hosted(self) -> dict[str, set[str]]:
+        hosted = defaultdict(set)
         for node, entity in self.placement:
-            guests[node].add(entity)
-        return dict(guests)
+            hosted[node].add(entity)
+        return dict(hosted)
 
 
 def placed(window: Window, context: Context, dependencies: DependencyMap) -> Structure:
@@ -72,12 +72,28 @@ def placed(window: Window, context: Context, dependencies: DependencyMap) -> Str
     )
 
 
-def likeliest_ways(steps: Iterable[Step], starts: list[str], goals: Collection[str]) -> Floats:
-    """The chance of the likeliest way from each start to each start, and lastly to any of the goals."""
+def likeliest_chances(steps: Iterable[Step], starts: list[str], goals: Collection[str]) -> Floats:
+    """The chance of the likeliest path from each start to each start, and lastly to any of the goals."""
     index = {name: number for number, name in enumerate(starts)}
     index[""] = len(index)
     graph = _graph([*steps, *((goal, "", 1.0) for goal in goals)], index)
     return np.asarray(np.exp(-dijkstra(graph, indices=np.arange(len(starts)))[:, : len(starts) + 1]))
+
+
+def likeliest_path(steps: list[Step], start: str, end: str) -> list[str]:
+    """The entities from the one to the other. Empty if no path joins them."""
+    index = {start: 0, end: 1}
+    before = dijkstra(_graph(steps, index), indices=0, return_predecessors=True)[1]
+    path, names = [1], list(index)
+    while before[path[-1]] >= 0:
+        path.append(before[path[-1]])
+    return [names[one] for one in reversed(path)] if path[-1] == 0 else []
+
+
+def reachable(calls: Iterable[Pair], start: str) -> set[str]:
+    index = {start: 0}
+    found = breadth_first_order(_graph([(*call, 1.0) for call in calls], index), 0)[0]
+    return set(np.array(list(index), object)[found])
 
 
 def _graph(steps: list[Step], index: dict[str, int]) -> csr_array:

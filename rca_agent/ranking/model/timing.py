@@ -4,14 +4,13 @@ import numpy as np
 
 from rca_agent.discovery.arrays import Floats, Indices
 from rca_agent.ranking.evidence.moves import Moves
-from rca_agent.ranking.evidence.samples import arcsinh, carried_forward
+from rca_agent.ranking.evidence.samples import TINY, arcsinh, carried_forward
 from rca_agent.ranking.parameters import Parameters
 
 _COURSE_POINTS, _LEAST_COURSE, _MOST_LAG = 8, 10, 2
 # A cause has begun once it stirs, and an effect only when it is plain: at these shares of its move, or at
 # two and four times its usual spread if that comes sooner.
-_STIRS, _PLAIN = 0.25, 0.45
-_TINY = 1e-9
+_BEGUN, _UNMISTAKABLE = 0.25, 0.45
 
 
 def timing(
@@ -28,13 +27,13 @@ def timing(
         # A latency has no samples while no request ends, which is no return to usual.
         rows = carried_forward(moves.values[own, -max(2 * length, _LEAST_COURSE) :])[:, ::stride]
         away = np.fmax((rows - moves.reference[onset, own, None]) * sign[onset, :, None], 0)
-        course = arcsinh(np.minimum(away / (moves.size[onset, own, None] + _TINY), 1 / _TINY))
-        spread = moves.spread[onset, own, None] / (moves.size[onset, own, None] + _TINY)
+        course = arcsinh(np.minimum(away / (moves.size[onset, own, None] + TINY), 1 / TINY))
+        spread = moves.spread[onset, own, None] / (moves.size[onset, own, None] + TINY)
         leading = _correlations(course, min(int(lag_rows // stride), _MOST_LAG))
         correlations.append(np.maximum(leading, p.reverse * leading.T) ** 2)
         late = (
-            _age(course, np.minimum(_PLAIN, 4 * spread))
-            - _age(course, np.minimum(_STIRS, 2 * spread))[:, None]
+            _age(course, np.minimum(_UNMISTAKABLE, 4 * spread))
+            - _age(course, np.minimum(_BEGUN, 2 * spread))[:, None]
             - 1
         ) * np.float32(stride / max(lag_rows, 1))
         orders.append(1 / (1 + np.maximum(late, 0) ** 2))
@@ -51,7 +50,7 @@ def _correlations(course: Floats, most_lag: int) -> Floats:
 
 def _standard(course: Floats) -> Floats:
     centred = course - course.mean(axis=1, keepdims=True)
-    return np.asarray(centred / (np.linalg.norm(centred, axis=1, keepdims=True) + _TINY))
+    return np.asarray(centred / (np.linalg.norm(centred, axis=1, keepdims=True) + TINY))
 
 
 def _age(course: Floats, threshold: Floats) -> Floats:

@@ -17,7 +17,8 @@ def volumes(window: Window, moves: Moves) -> dict[str, Floats]:
     if window.target is None:
         return {}
     target = window.series[window.target]
-    if role(target) not in playing("symptom") or any(map(str.isdigit, target.metric)):
+    is_quantile = any(map(str.isdigit, target.metric))  # as in `latency_p95`
+    if role(target) not in playing("symptom") or is_quantile:
         return {}
     own = [(row, one) for row, one in enumerate(window.series) if not one.client and row not in window.worst]
     metric = next((one.metric for _, one in own if (one.entity, one.kind) == (target.entity, TRAFFIC)), None)

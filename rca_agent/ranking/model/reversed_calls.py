@@ -8,6 +8,7 @@ from rca_agent.discovery.arrays import Floats
 from rca_agent.discovery.dependency import DependencyMap, Pair
 from rca_agent.ranking.evidence.kinds import LATENCY
 from rca_agent.ranking.evidence.samples import quantiles
+from rca_agent.ranking.model.structure import reachable
 from rca_agent.window.window import Window
 
 
@@ -19,17 +20,13 @@ def contradicted(found: DependencyMap, window: Window, quiet: Floats, around: Co
     """
     if window.target is None:
         return []
-    callees, below = defaultdict(list), [window.series[window.target].entity]
-    for one in found.dependencies:
-        if one.confidence == 1:
-            callees[one.caller].append(one.callee)
-    for entity in below:
-        below += callees.pop(entity, ())
+    certain = (one.pair for one in found.dependencies if one.confidence == 1)
+    below = reachable(certain, window.series[window.target].entity)
     calls = [
         one.pair
         for one in found.dependencies
         if one.basis == "declared"
-        and one.caller in callees
+        and one.caller not in below
         and (one.caller in around or one.callee in around)
     ]
     ends = {entity for call in calls for entity in call}
