@@ -13,7 +13,7 @@ from rca_agent.analysis import Examined, conclude, examine
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.evaluation.cases import Case, load_case, read_cases
 from rca_agent.evaluation.rankers import answer_of
-from rca_agent.evaluation.scores import CONFIDENT, Outcome, best_ranked, standing
+from rca_agent.evaluation.scores import CONFIDENT, Outcome, best_ranked, summarise
 from rca_agent.ranking import parameters
 from rca_agent.ranking.model.hypotheses import TERMS
 from rca_agent.ranking.parameters import DEFAULTS, Parameters
@@ -72,7 +72,7 @@ def outcome(trial: Trial, p: Parameters) -> Outcome:
 
 def figures(outcomes: Sequence[Outcome]) -> list[str]:
     """Top-1 with each suite counting once, false blame, and how many sure answers are right."""
-    scores = standing(outcomes).overall
+    scores = summarise(outcomes).overall
     sure = [one for one in outcomes if (one.answer.confidence or 0) >= CONFIDENT]
     faults = sum(one.cause is not None for one in outcomes)
     covered = sum(one.cause is not None for one in sure) / faults if faults else None
@@ -125,7 +125,9 @@ def main() -> None:
         outcomes = left_out(trials, ablation)[1]
         print(f"\nWithout {name}")
         for folder in arguments.folders:
-            suites = standing([o for t, o in zip(trials, outcomes, strict=True) if t.folder == folder]).suites
+            suites = summarise(
+                [o for t, o in zip(trials, outcomes, strict=True) if t.folder == folder]
+            ).suites
             each = (f"{suite} {its.top_1:.2f}" for suite, its in suites.items() if its.top_1 is not None)
             print(f"  {folder}:", ", ".join(among(outcomes, folder)), f"({', '.join(each)})", flush=True)
 

@@ -33,7 +33,7 @@ def review(
                 if export:
                     _save(export, asked)
     if as_json:
-        whole = {"rankers": scores.standings(), "coverage": list(map(str, coverages)), "violations": untrue}
+        whole = {"rankers": scores.summaries(), "coverage": list(map(str, coverages)), "violations": untrue}
         return msgspec.json.format(msgspec.json.encode(whole)).decode()
     return "\n".join(map(str, [scores, "", *coverages, *untrue]))
 

@@ -7,7 +7,7 @@ from connectors.protocol import Batch
 from lab.experiment.questions import Asked
 from lab.experiment.recording import LabCase
 from rca_agent.evaluation.rankers import Answer, answer_of, n_sigma
-from rca_agent.evaluation.scores import Outcome, Standing, best_ranked, standing
+from rca_agent.evaluation.scores import Outcome, Summary, best_ranked, summarise
 from rca_agent.evaluation.text import tables
 
 _RECOVERY_SECONDS = 20
@@ -29,14 +29,14 @@ class Scoreboard:
             history = self._without_earlier_faults(asked.question.batch, case)
             self.n_sigma.append(_outcome(case, n_sigma(history, case.onset)))
 
-    def standings(self) -> dict[str, Standing]:
+    def summaries(self) -> dict[str, Summary]:
         rankers = {"first alert": self.first_alert, "every alert": self.every_alert, "n-sigma": self.n_sigma}
-        return {name: standing(outcomes) for name, outcomes in rankers.items()}
+        return {name: summarise(outcomes) for name, outcomes in rankers.items()}
 
     def __str__(self) -> str:
         faults = [case for case in self.cases if case.cause]
         silent = f"No alert fired for {sum(not case.alerts for case in faults)} of {len(faults)} faults."
-        return f"{tables(self.standings())}\n{silent}"
+        return f"{tables(self.summaries())}\n{silent}"
 
     def _without_earlier_faults(self, batch: Batch, case: LabCase) -> Batch:
         """N-sigma is told when they were, as they would widen its baseline."""

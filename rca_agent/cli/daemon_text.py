@@ -8,7 +8,7 @@ from rca_agent.daemon.cases.entry import Entry
 from rca_agent.daemon.cases.saved import record_of, saved_text
 from rca_agent.daemon.client import IncidentPage
 from rca_agent.daemon.incident import Incident
-from rca_agent.report import story
+from rca_agent.report import sentences
 from rca_agent.report.record import alert_lines, status_words
 from rca_agent.report.words import printable, quantity, sureness
 
@@ -65,4 +65,4 @@ def _cause(incident: Incident) -> str:
         return f"not known yet: {incident.error}" if incident.error else "being analysed"
     if cause := report.top_cause:
         return f"{cause.entity} ({sureness(cause.confidence)})"
-    return story.title(report).lower()
+    return sentences.title(report).lower()

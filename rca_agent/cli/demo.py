@@ -10,7 +10,7 @@ import typer
 from connectors.errors import InputError
 from rca_agent.cli.options import ConfigFile, Output, check_output, choice, write
 
-STORY = (
+INTRODUCTION = (
     "Replaying a real incident: the frontend of a shop with six services turned slow.\n"
     "rca-agent ranks by their metrics alone, and is not told who calls whom. Then it reads the logs.\n"
 )
@@ -34,7 +34,7 @@ def demo(
     format = choice("--format", format, FORMATS)
     check_output(output, [config])
     settings = load_config(config).analysis
-    print(STORY, file=sys.stderr)
+    print(INTRODUCTION, file=sys.stderr)
     with progress("Analysing (the first run also compiles)"):
         report = answer(settings)
     write(render(report, format, color=output is None and wants_color(sys.stdout)), output)

@@ -11,7 +11,7 @@ from connectors.names import format_series
 from rca_agent.report.model import Report, Verdict
 
 IncidentStatus = Literal["open", "resolved", "expired"]
-Standing = IncidentStatus | Literal["merged", "ending"]  # ending: resolved, but it may only be flapping
+NotifiedStatus = IncidentStatus | Literal["merged", "ending"]  # ending: resolved, but it may only be flapping
 
 
 @dataclass(frozen=True)

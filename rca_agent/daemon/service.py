@@ -37,7 +37,7 @@ from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.incident import Delivery, checked_cause, spelled_as, utc
 from rca_agent.daemon.notifications import Notifier
 from rca_agent.daemon.secret import required_token
-from rca_agent.daemon.store import Store, news, queue, retention, search
+from rca_agent.daemon.store import Store, due_notifications, queue, retention, search
 from rca_agent.daemon.store.intake import Intake, Receipt
 from rca_agent.discovery.graph import Edge
 from rca_agent.report.model import Report
@@ -207,10 +207,10 @@ class Service:
 
     def respond(self) -> bool:
         """Queues the messages that are due, and runs the next analysis. False if nothing more can be done."""
-        more_news = self.tell()
+        more_due = self.tell()
         id, started = queue.next_due(self.store.database, self.clock()), time.perf_counter()
         if id is None:
-            return more_news
+            return more_due
         with suppress(Exception), self.jobs.recorded("analyze"):
             Responder(self.investigation, self.refresh, self.tell, self.clock).respond(self.store.inquiry(id))
             self.metrics.analysis.observe(time.perf_counter() - started)
@@ -219,7 +219,7 @@ class Service:
     def tell(self) -> bool:
         """True if more messages may be due."""
         with suppress(Exception), self.jobs.recorded("notify"):
-            return news.tell_due(
+            return due_notifications.notify_due(
                 self.store.database, self.notifier.notify, self.config.daemon.incidents, self.clock()
             )
         return False

@@ -129,7 +129,7 @@ def _prune_in_order(sample: Sample, order: Indices, forbidden: Mask) -> Floats:
 
 
 def _constrain(before: Mask, matrices: Floats, one_way: Mask, required: Mask) -> bool:
-    """Pin the direction of same-time edges, if any runs against the prior. Returns whether that is news."""
+    """Pin the direction of same-time edges, if any runs against the prior. Returns whether any was turned."""
     linked = np.abs(matrices[0] + matrices[0].T) * one_way
     turned = False
     if (matrices[0].T * one_way).any():

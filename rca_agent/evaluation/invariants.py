@@ -10,7 +10,7 @@ from statistics import median
 
 import pandas as pd
 
-from rca_agent.report import series_rows, story
+from rca_agent.report import sentences, series_rows
 from rca_agent.report.model import Chart, Evidence, Report
 
 _ROUNDING = 1e-3  # seconds, between an onset and the time of its sample
@@ -43,14 +43,14 @@ def _of_lists(report: Report) -> Iterator[str]:
     yield from (
         f"{one.series} is affected before its cause" for one in report.affected if one.onset < report.onset
     )
-    for entity in story.victims(report):
+    for entity in sentences.victims(report):
         if not any(one.entity == entity and one.onset >= report.onset for one in report.evidence):
             yield f"{entity} is affected without having moved since the cause"
     if report.onset != cause.evidence[0].onset:
         yield "the onset is not that of the first cause"
     if report.ended and not cause.evidence[0].ended:
         yield "the fault is over, but its cause is not"
-    if cause.evidence[0].ended and "ended at" not in story.headline(report):
+    if cause.evidence[0].ended and "ended at" not in sentences.headline(report):
         yield "the headline does not say that the fault is over"
 
 

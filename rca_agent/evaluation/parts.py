@@ -13,7 +13,7 @@ import pandas as pd
 from connectors.errors import InputError
 from connectors.files.content import about, read_bytes
 from rca_agent.config.analysis import AnalysisSettings, analysis_settings
-from rca_agent.evaluation.ruling import Ruling
+from rca_agent.evaluation.adjustment import Adjustment
 from rca_agent.scheduled import Learned
 
 _FORMULA = ("=", "+", "-", "@")
@@ -25,18 +25,18 @@ class Setup:
 
     settings: AnalysisSettings
     learned: Learned | None  # None if no scheduled graph was fit for use
-    ruling: Ruling | None = None
+    adjustment: Adjustment | None = None
 
 
 class _SetupFile(msgspec.Struct):
     settings: dict[str, Any]
     learned: Learned | None
-    ruling: Ruling | None = None
+    ruling: Adjustment | None = None  # under its stored name
 
 
 def write_setup(path: Path, setup: Setup) -> None:
     settings = setup.settings.model_dump(mode="json", exclude_defaults=True)
-    content = _SetupFile(settings, setup.learned, setup.ruling)
+    content = _SetupFile(settings, setup.learned, setup.adjustment)
     path.write_bytes(gzip.compress(msgspec.json.encode(content), compresslevel=1))
 
 

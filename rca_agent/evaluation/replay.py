@@ -48,7 +48,7 @@ def replay(
     times = batch.frame.index
     step = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
     report = with_unspoilt_graph(ask, graph_before, at, step)[0]
-    return setup.ruling.applied(report) if setup and setup.ruling else report
+    return setup.adjustment.applied(report) if setup and setup.adjustment else report
 
 
 def _on_schedule(

@@ -12,7 +12,7 @@ from rca_agent.evaluation.cases import Case, load_case, load_setup
 from rca_agent.evaluation.parts import Setup
 from rca_agent.evaluation.rankers import answers
 from rca_agent.evaluation.replay import RELEARN_INTERVAL, settings_for
-from rca_agent.evaluation.scores import Outcome, Standing, best_ranked, standing
+from rca_agent.evaluation.scores import Outcome, Summary, best_ranked, summarise
 from rca_agent.executor import Executor
 from rca_agent.window.series import catalogue
 
@@ -20,7 +20,7 @@ from rca_agent.window.series import catalogue
 @dataclass(frozen=True)
 class Evaluation:
     method: str
-    rankers: dict[str, Standing]
+    rankers: dict[str, Summary]
     unlabelled: list[str]  # ids of the cases that were skipped
     unseen_causes: list[str]  # ids of the cases whose cause has no series, perhaps through a typo
 
@@ -52,7 +52,7 @@ def evaluate(
         if not seen:
             unseen.append(by_ranker["full"].case)
         advance()
-    rankers = {ranker: standing(its) for ranker, its in outcomes.items()}
+    rankers = {ranker: summarise(its) for ranker, its in outcomes.items()}
     unlabelled = [case.id for case in cases if not case.labelled]
     return Evaluation(", ".join(sorted(methods)), rankers, unlabelled, unseen)
 

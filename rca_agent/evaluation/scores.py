@@ -70,7 +70,7 @@ class Band:
 
 
 @dataclass(frozen=True)
-class Standing:
+class Summary:
     """How one ranker did."""
 
     overall: Scores
@@ -80,8 +80,8 @@ class Standing:
     misses: list[Outcome]
 
 
-def standing(outcomes: Sequence[Outcome]) -> Standing:
-    return Standing(
+def summarise(outcomes: Sequence[Outcome]) -> Summary:
+    return Summary(
         overall=score(outcomes, suites_alike=True),
         suites=_scores_by(lambda outcome: outcome.suite, outcomes),
         faults=_scores_by(lambda outcome: outcome.cause and outcome.fault, outcomes),

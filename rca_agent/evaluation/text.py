@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from rca_agent.evaluation.run import Evaluation
-from rca_agent.evaluation.scores import CONFIDENT, LEVEL, Interval, Outcome, Scores, Standing
+from rca_agent.evaluation.scores import CONFIDENT, LEVEL, Interval, Outcome, Scores, Summary
 from rca_agent.report.words import count, duration, listing, printable
 
 MISSES_SHOWN = 30
@@ -37,7 +37,7 @@ def as_text(evaluation: Evaluation) -> str:
     return text
 
 
-def tables(rankers: Mapping[str, Standing]) -> str:
+def tables(rankers: Mapping[str, Summary]) -> str:
     """Every ranker by suite and by kind of fault; then the calibration and the misses of the first."""
     name, first = next(iter(rankers.items()))
     parts = [
@@ -49,17 +49,17 @@ def tables(rankers: Mapping[str, Standing]) -> str:
     return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"
 
 
-def _by_suite(rankers: Mapping[str, Standing]) -> Iterator[Sequence[str]]:
-    for ranker, standing in rankers.items():
+def _by_suite(rankers: Mapping[str, Summary]) -> Iterator[Sequence[str]]:
+    for ranker, summary in rankers.items():
         yield ranker, "cases", *_MEANS.values(), "onset error"
-        for suite, scores in [*standing.suites.items(), ("overall", standing.overall)]:
+        for suite, scores in [*summary.suites.items(), ("overall", summary.overall)]:
             error = "-" if scores.onset_error is None else duration(scores.onset_error)
             yield f"  {suite}", str(scores.cases), *(_share(getattr(scores, mean)) for mean in _MEANS), error
-        yield "    range", "", *(_range(standing.overall.intervals.get(mean)) for mean in _MEANS), ""
+        yield "    range", "", *(_range(summary.overall.intervals.get(mean)) for mean in _MEANS), ""
         yield ()
 
 
-def _by_fault(rankers: Mapping[str, Standing]) -> list[str]:
+def _by_fault(rankers: Mapping[str, Summary]) -> list[str]:
     def top_1(scores: Scores) -> str:
         return f"{_share(scores.top_1)} ({_range(scores.intervals['top_1'])})"
 
@@ -70,7 +70,7 @@ def _by_fault(rankers: Mapping[str, Standing]) -> list[str]:
     return _aligned([("top-1 by fault", "cases", *rankers), *rows], left=1) if rows else []
 
 
-def _calibration(ranker: str, standing: Standing) -> list[str]:
+def _calibration(ranker: str, summary: Summary) -> list[str]:
     rows = [
         (
             f"  {band.low:.1f} to {band.high:.1f}",
@@ -79,7 +79,7 @@ def _calibration(ranker: str, standing: Standing) -> list[str]:
             _share(band.right),
             _range(band.interval),
         )
-        for band in standing.calibration
+        for band in summary.calibration
     ]
     headings = f"confidence of {ranker}", "answers", "mean", "right", "range"
     return _aligned([headings, *rows], left=1) if rows else []

@@ -24,16 +24,16 @@ _SOURCES: dict[Source, str] = {
 
 def summary(report: Report) -> list[str]:
     """One short sentence for each finding about the first suspect. None holds text from a log."""
-    sentences = recurrences(report)
+    lines = recurrences(report)
     part, logs, traces = of_first_suspect(report.details)
     if part:
-        sentences.append(part_sentence(part))
+        lines.append(part_sentence(part))
     if logs:
         found = words.count(len(logs.comparison.patterns), "new or far more frequent pattern")
-        sentences.append(f"The logs of {words.name(logs.entity)} have {found}.")
+        lines.append(f"The logs of {words.name(logs.entity)} have {found}.")
     if traces:
-        sentences.append(words.sentence(f"in traces, {traces.changes[0].summary}"))
-    return list(map(words.printable, sentences))
+        lines.append(words.sentence(f"in traces, {traces.changes[0].summary}"))
+    return list(map(words.printable, lines))
 
 
 def of_first_suspect(details: Details | None) -> tuple[Part | None, Logs | None, OperationComparison | None]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from connectors.names import quote
 from rca_agent.discovery.dependency import Dependency
 from rca_agent.discovery.graph import Edge, Graph, PairCheck, SeriesCheck
-from rca_agent.report import story, words
+from rca_agent.report import sentences, words
 
 Columns = dict[str, list[str]]  # cells by heading
 
@@ -32,7 +32,7 @@ def map_summary(dependencies: Sequence[Dependency]) -> str:
     return f"{size} among {len(entities):,} entities: {kinds}."
 
 
-def standing(one: Dependency) -> str:
+def basis_words(one: Dependency) -> str:
     """Its basis, and how sure that is unless it is certain."""
     confidence = [words.share(one.confidence)] * (one.confidence < 1)
     return ", ".join([_BASES[one.basis], *confidence, *["direction unknown"] * (not one.directed)])
@@ -100,7 +100,7 @@ def graph_dot(graph: Graph) -> str:
     lines = ["rankdir=LR;", "node [shape=box, style=rounded];"]
     lines += [f"n{index} [label={_label([name])}];" for name, index in number.items()]
     for edge in between_series(graph):
-        facts = [", ".join(story.edge_facts(edge.lag, edge.weight, edge.support)), *edge.marks]
+        facts = [", ".join(sentences.edge_facts(edge.lag, edge.weight, edge.support)), *edge.marks]
         style = ", dir=none" * (not edge.directed) + ", style=dashed" * bool(edge.marks)
         lines.append(f"n{number[edge.cause]} -> n{number[edge.effect]} [label={_label(facts)}{style}];")
     lines += _dependency_cluster(graph.dependencies)
@@ -116,7 +116,7 @@ def _dependency_cluster(dependencies: Sequence[Dependency]) -> list[str]:
     for one in dependencies:
         style = ", dir=none" * (not one.directed) + ", style=dashed" * (one.confidence < 1)
         lines.append(
-            f"e{number[one.callee]} -> e{number[one.caller]} [label={_label([standing(one)])}{style}];"
+            f"e{number[one.callee]} -> e{number[one.caller]} [label={_label([basis_words(one)])}{style}];"
         )
     heading = 'label="Dependencies, from callee to caller";'
     return ["subgraph cluster_map {", *(f"  {line}" for line in (heading, *lines)), "}"] if lines else []
@@ -132,7 +132,7 @@ def _dependency_table(dependencies: Sequence[Dependency]) -> list[str]:
         "caller": [one.caller for one in dependencies],
         "": ["depends on" if one.directed else "is tied to" for one in dependencies],
         "callee": [one.callee for one in dependencies],
-        "basis": [standing(one) for one in dependencies],
+        "basis": [basis_words(one) for one in dependencies],
         "why": ["; ".join(one.reasons) for one in dependencies],
     }
     return _aligned(columns)

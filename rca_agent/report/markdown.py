@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
-from rca_agent.report import detail_words, series_rows, story, words
+from rca_agent.report import detail_words, sentences, series_rows, words
 from rca_agent.report.details import Details
 from rca_agent.report.model import Report
 from rca_agent.report.record import Record, alert_lines, status_words
@@ -16,8 +16,8 @@ _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~#$]|:(?=//)|(?<=www)\.|^[-+]|(?<=\d)[.)](
 
 def report_markdown(report: Report, record: Record | None = None) -> str:
     confirmed = record.confirmed_cause if record else None
-    blocks = [f"# {_text(story.title(report, confirmed))}", _text(status_words(record)) if record else ""]
-    blocks += [_text(story.headline(report, confirmed)), _text(story.advice(report, confirmed))]
+    blocks = [f"# {_text(sentences.title(report, confirmed))}", _text(status_words(record)) if record else ""]
+    blocks += [_text(sentences.headline(report, confirmed)), _text(sentences.advice(report, confirmed))]
     blocks += map(_text, detail_words.recurrences(report))
     if report.causes:
         blocks += _causes(report, confirmed)
@@ -26,22 +26,22 @@ def report_markdown(report: Report, record: Record | None = None) -> str:
     blocks += _details(report.details) if report.details else []
     if rows := series_rows.set_aside(report):
         blocks += ["## Set aside", _table(rows, "Why", [row.remark for row in rows])]
-    if limits := story.limits(report) + detail_words.missing(report):
+    if limits := sentences.limits(report) + detail_words.missing(report):
         blocks += ["## Limits of this answer", _bullets(limits)]
     if record:
         blocks += ["## Alerts", _bullets(alert_lines(record))]
-    blocks.append(_text(story.provenance(report)))
+    blocks.append(_text(sentences.provenance(report)))
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def _causes(report: Report, confirmed: str | None) -> list[str]:
     first, *others = report.causes
     chain = series_rows.chain(report, first)
-    links = [story.link_words(row.link) if row.link else "" for row in chain]
-    blocks = [f"## {story.chain_heading(report, confirmed)}", _table(chain, "Link to the next", links)]
+    links = [sentences.link_words(row.link) if row.link else "" for row in chain]
+    blocks = [f"## {sentences.chain_heading(report, confirmed)}", _table(chain, "Link to the next", links)]
     blocks.append(_queries(chain))
     if first.changes:
-        blocks += ["## Changes", _bullets(map(story.change_words, first.changes))]
+        blocks += ["## Changes", _bullets(map(sentences.change_words, first.changes))]
     if further := series_rows.further_evidence(report, first):
         metrics = [row.series for row in further]
         blocks += [f"## More evidence on {_text(first.entity)}", _table(further, "Series", metrics)]

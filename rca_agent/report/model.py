@@ -122,3 +122,7 @@ class Report:
     def top_cause(self) -> Cause | None:
         """The one that the verdict names."""
         return self.causes[0] if self.verdict == "cause_found" and self.causes else None
+
+
+def blamed(report: Report | None) -> str | None:
+    return report.top_cause.entity if report and report.top_cause else None

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
-from rca_agent.report import detail_words, series_rows, story, words
+from rca_agent.report import detail_words, sentences, series_rows, words
 from rca_agent.report.details import Details
 from rca_agent.report.model import Report
 from rca_agent.report.record import Record, alert_lines, status_words
@@ -20,7 +20,7 @@ def report_text(report: Report, color: bool = False, record: Record | None = Non
     confirmed = record.confirmed_cause if record else None
     blocks = [_wrapped(status_words(record))] if record else []
     blocks.append(
-        _wrapped(story.headline(report, confirmed), _BOLD) + _wrapped(story.advice(report, confirmed))
+        _wrapped(sentences.headline(report, confirmed), _BOLD) + _wrapped(sentences.advice(report, confirmed))
     )
     if recurrences := detail_words.recurrences(report):
         blocks.append([line for sentence in recurrences for line in _wrapped(sentence)])
@@ -32,11 +32,11 @@ def report_text(report: Report, color: bool = False, record: Record | None = Non
         blocks += [_table([series_rows.row(report, report.target)]), *details]
     if rows := series_rows.set_aside(report):
         blocks.append([[("Set aside", _BOLD)], *_table(rows[:_LISTED]), *_more(len(rows) - _LISTED)])
-    if limits := story.limits(report) + detail_words.missing(report):
+    if limits := sentences.limits(report) + detail_words.missing(report):
         blocks.append(_bullets("Limits of this answer", limits))
     if record:
         blocks.append(_bullets("Alerts", alert_lines(record)))
-    blocks.append(_wrapped(story.provenance(report), _DIM))
+    blocks.append(_wrapped(sentences.provenance(report), _DIM))
     return "\n".join("".join(_paint(line, color) for line in block) for block in blocks)
 
 
@@ -46,11 +46,11 @@ def _bullets(heading: str, items: Sequence[str]) -> list[Line]:
 
 def _causes(report: Report, confirmed: str | None) -> list[list[Line]]:
     first, *others = report.causes
-    heading = story.chain_heading(report, confirmed)
+    heading = sentences.chain_heading(report, confirmed)
     span = f"  {words.clock(report.times[0])} to {words.clock(report.times[-1])} UTC" if report.times else ""
     blocks = [[[(heading, _BOLD), (span, _DIM)], *_table(series_rows.chain(report, first), _RED)]]
     evidence: list[Line] = [[("  " + first.series, _PLAIN)]]
-    evidence += [[("  " + story.change_words(change), _PLAIN)] for change in first.changes]
+    evidence += [[("  " + sentences.change_words(change), _PLAIN)] for change in first.changes]
     further = series_rows.further_evidence(report, first)
     evidence += [*_table(further[:_LISTED]), *_more(len(further) - _LISTED)]
     blocks.append([[(f"Evidence on {first.entity}", _BOLD)], *evidence])
@@ -110,7 +110,7 @@ def _table(rows: Sequence[series_rows.Row], accent: str = _PLAIN, ends: Sequence
         line = [("  " + text.ljust(width), style) for text, width, style in columns if width]
         lines.append([*line, (f"  {next(tags)}", _BOLD)] if ends else line)
         if row.link:
-            lines += _wrapped(story.link_words(row.link), _DIM, "    ↓ ")
+            lines += _wrapped(sentences.link_words(row.link), _DIM, "    ↓ ")
         lines += _wrapped(row.remark, _DIM, "    ")
     return lines
 

@@ -9,7 +9,7 @@ from benchmarks.daemon_rig import alert
 from lab.process import wait_for
 from rca_agent.daemon.answers.provisional import NOTE
 from rca_agent.daemon.history.filling import Filling
-from rca_agent.report.story import certainty
+from rca_agent.report.sentences import certainty
 
 
 @contextmanager

@@ -20,8 +20,8 @@ from rca_agent.details.complete import analyze_live
 from rca_agent.details.focus import focus_on
 from rca_agent.details.look_back import look_back
 from rca_agent.details.metrics import Metrics
-from rca_agent.evaluation.ruling import blamed
 from rca_agent.report.detail_words import recurrences
+from rca_agent.report.model import blamed
 from tests.details.histories import DAY, END, ONSET, STEP, History, report_on
 
 TIMES = np.concatenate([np.arange(END - 1800, END + 601, STEP) - days * DAY for days in (7, 1, 0)])

@@ -4,7 +4,7 @@ from scipy.stats import binomtest
 
 from connectors.protocol import Batch
 from rca_agent.evaluation.rankers import Answer, n_sigma
-from rca_agent.evaluation.scores import Outcome, Scores, score, standing
+from rca_agent.evaluation.scores import Outcome, Scores, score, summarise
 from rca_agent.evaluation.text import tables
 
 
@@ -40,7 +40,7 @@ def test_figures_of_a_worked_example():
 
 def test_each_suite_counts_once_and_a_healthy_suite_not_at_all():
     large = [outcome("a", "a", suite="large")] * 9
-    result = standing([*large, outcome("a", "b", suite="small"), outcome(None, suite="healthy")])
+    result = summarise([*large, outcome("a", "b", suite="small"), outcome(None, suite="healthy")])
     assert (result.overall.top_1, result.overall.false_blame, result.overall.cases) == (0.5, 0, 11)
     assert result.suites["healthy"].top_1 is None
     assert [miss.suite for miss in result.misses] == ["small"]
@@ -55,13 +55,13 @@ def test_the_interval_of_a_share_is_wilsons(hits, cases):
 def test_a_small_suite_widens_the_overall_interval():
     large = [outcome("a", "a", suite="large"), outcome("a", "b", suite="large")] * 100
     small = [outcome("a", "a", suite="small"), outcome("a", "b", suite="small")]
-    low, high = standing(large + small).overall.intervals["top_1"]
+    low, high = summarise(large + small).overall.intervals["top_1"]
     assert low < 0.25 and high > 0.75
     assert score(large + small).intervals["top_1"][0] > 0.4
 
 
 def test_tables_show_any_rankers_by_kind_of_fault_and_confidence_against_hits():
-    ours = standing(
+    ours = summarise(
         [
             outcome("a", "a", 1.0, fault="lock"),
             outcome("a", "b", 0.9, fault="lock"),
@@ -74,7 +74,7 @@ def test_tables_show_any_rankers_by_kind_of_fault_and_confidence_against_hits():
         (0.4, 1, 1),
         (0.9, 3, 1 / 3),
     ]
-    plain = standing([outcome("a", "b", fault="lock")] * 2 + [outcome("a", fault="leak")])
+    plain = summarise([outcome("a", "b", fault="lock")] * 2 + [outcome("a", fault="leak")])
     rows = [line.split() for line in tables({"ours": ours, "plain": plain}).splitlines()]
     assert ["lock", "2", "0.50", "(0.09-0.91)", "0.00", "(0.00-0.66)"] in rows
     assert ["0.9", "to", "1.0", "3", "0.95", "0.33", "0.06-0.79"] in rows

@@ -15,16 +15,18 @@ LINK = "https://rca.example/incidents/7"
 NOWHERE = "http://127.0.0.1:9"
 
 
-def news(incident, previous=None, link=None):
-    return messages.News(incident, incident.report, link, "revised" if previous else "answered", previous)
+def notice(incident, previous=None, link=None):
+    return messages.Notice(incident, incident.report, link, "revised" if previous else "answered", previous)
 
 
-def grafana(news, **settings):
-    return Grafana("grafana", GrafanaSettings(url=NOWHERE, **settings), 1).message(news)
+def grafana(notice, **settings):
+    return Grafana("grafana", GrafanaSettings(url=NOWHERE, **settings), 1).message(notice)
 
 
-def webhook(news):
-    return json.loads(msgspec.json.encode(Webhook("webhook", WebhookSettings(url=NOWHERE), 1).message(news)))
+def webhook(notice):
+    return json.loads(
+        msgspec.json.encode(Webhook("webhook", WebhookSettings(url=NOWHERE), 1).message(notice))
+    )
 
 
 def slack_texts(body):
@@ -32,7 +34,7 @@ def slack_texts(body):
 
 
 def test_slack_tells_the_story(incident):
-    texts = [text["text"] for text in slack_texts(slack.compose(news(incident(), link=LINK)))]
+    texts = [text["text"] for text in slack_texts(slack.compose(notice(incident(), link=LINK)))]
     assert texts[0] == "SlowCheckout"
     assert texts[1].startswith("db is the likely cause")
     assert re.fullmatch(r"1\. db CPU: 0\.1 .*0\.9 cores", texts[2])
@@ -44,7 +46,7 @@ def test_slack_tells_the_story(incident):
 
 @pytest.mark.parametrize("label", ["<!channel>", "<@U123> & <https://x.example|*click*>", "@here"])
 def test_labels_ping_nobody(incident, label):
-    body = slack.compose(news(incident(label, alert=label), previous=label))
+    body = slack.compose(notice(incident(label, alert=label), previous=label))
     assert not re.search(r"[<>]|&(?!amp;|lt;|gt;)", json.dumps(body))
     assert {text["type"] for text in slack_texts(body)} == {"plain_text"}
     assert not body["mrkdwn"] and "link_names" not in body
@@ -56,24 +58,24 @@ def test_slack_limits_hold_after_escaping(incident, character, cause):
     long = character * 9000
     subject = incident(long if cause else None, alert=long)
     subject = replace(subject, report=replace(subject.report, notes=["a" + long] * 9))
-    header, *others = slack_texts(slack.compose(news(subject)))
+    header, *others = slack_texts(slack.compose(notice(subject)))
     for text, limit in [(header["text"], 150), *((other["text"], 3000) for other in others)]:
         assert text.strip() and len(text.encode("utf-16-le")) <= 2 * limit
         assert not re.search(r"&(?!amp;|lt;|gt;)", text)
 
 
 def test_grafana_shows_markup_as_text(incident):
-    body = grafana(news(incident("<img src=x>", alert="<b>")))
+    body = grafana(notice(incident("<img src=x>", alert="<b>")))
     assert "<" not in body["text"] and "&lt;img src=x&gt;" in body["text"]
 
 
 def test_grafana_tags_stay_within_its_limits(incident):
-    subject = news(incident("a::b" + "c" * 500))
+    subject = notice(incident("a::b" + "c" * 500))
     assert grafana(subject)["tags"][1] == "cause:a_b" + "c" * 97
     assert grafana(subject, tags=["t" * 90] * 5)["tags"] == ["t" * 90] * 5
 
 
 def test_the_webhook_carries_the_report_without_its_charts(incident):
-    body = webhook(news(incident(), link=LINK))
+    body = webhook(notice(incident(), link=LINK))
     assert (body["url"], body["incident"]["report"]["charts"]) == (LINK, {})
     assert body["incident"]["report"]["causes"][0]["evidence"][0]["current"] == 0.9

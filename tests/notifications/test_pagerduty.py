@@ -53,9 +53,9 @@ def outage(incident):
 def tell(notifier, pagerduty):
     """Each call is a start of the daemon."""
 
-    def tell(*news, **settings):
+    def tell(*notice, **settings):
         sender = notifier(pagerduty=pagerduty.settings(), **settings)
-        sender.notify(*news)
+        sender.notify(*notice)
         status = settled(sender)
         sender.stop()
         return status

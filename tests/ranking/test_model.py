@@ -17,7 +17,7 @@ from rca_agent.ranking.evidence.moves import MIN_BASELINE
 from rca_agent.ranking.model.posterior import posterior
 from rca_agent.ranking.parameters import DEFAULTS, Parameters
 from rca_agent.ranking.rank import rank
-from rca_agent.report import story
+from rca_agent.report import sentences
 from tests.ranking.shop import CALLS, END, FAULT_ROWS, TARGET, ask, column, culprit, shop, with_pods
 
 ROWS = 720
@@ -113,7 +113,7 @@ def test_two_faults_on_one_path_each_get_their_share():
     assert {one.entity: one.share for one in report.causes[:2]} == pytest.approx(
         {"db": 0.5, "cart": 0.5}, abs=0.05
     )
-    assert re.search(r"it accounts for (3[89]|4[01])\d ms of the \d+ ms added", story.headline(report))
+    assert re.search(r"it accounts for (3[89]|4[01])\d ms of the \d+ ms added", sentences.headline(report))
 
 
 def test_a_few_requests_cannot_fail_thousands():
@@ -223,7 +223,7 @@ def test_one_series_that_plainly_moved_is_shown_first(metric, rows):
         AGE[-len(frame) :] < rows, 5, 1
     )
     report = ask(frame)
-    assert story.title(report) != "Nothing is abnormal"
+    assert sentences.title(report) != "Nothing is abnormal"
     assert report.evidence[0].series == column(metric, "mail")
 
 
@@ -241,4 +241,4 @@ def test_a_fault_that_is_long_over_is_listed_with_its_start_and_end():
     report = ask(frame)
     (episode,) = (one.evidence for one in report.unrelated if one.evidence.entity == "db")
     assert (episode.onset.timestamp(), episode.ended.timestamp()) == (END - 15 * 99, END - 15 * 79)
-    assert report.verdict == "no_anomaly" and story.title(report) == "No fault stands out"
+    assert report.verdict == "no_anomaly" and sentences.title(report) == "No fault stands out"

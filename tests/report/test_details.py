@@ -4,7 +4,7 @@ import msgspec
 import pytest
 from markdown_it import MarkdownIt
 
-from rca_agent.report import detail_words, story
+from rca_agent.report import detail_words, sentences
 from rca_agent.report.label_roles import labels_in_words
 from rca_agent.report.model import Report
 from rca_agent.report.render import render
@@ -50,7 +50,7 @@ def test_a_link_in_markdown_ends_where_its_address_does():
 
 def test_what_notifications_say_holds_no_text_from_logs():
     report = samples.detailed()
-    told = " ".join([story.headline(report), *story.limits(report), *detail_words.summary(report)])
+    told = " ".join([sentences.headline(report), *sentences.limits(report), *detail_words.summary(report)])
     assert "2 new or far more frequent patterns" in told and "exhausted" not in told
 
 

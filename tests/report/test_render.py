@@ -15,8 +15,8 @@ from rca_agent.discovery.dependency import Dependency, DependencyMap
 from rca_agent.discovery.graph import Graph
 from rca_agent.report.model import Chart, Report
 from rca_agent.report.render import FORMATS, render, render_graph
+from rca_agent.report.sentences import headline
 from rca_agent.report.sparkline import sparkline
-from rca_agent.report.story import headline
 from tests.report import samples
 
 PROSE = ("text", "markdown", "html")

@@ -7,7 +7,7 @@ import pytest
 
 from rca_agent import analyze
 from rca_agent.evaluation.invariants import violations
-from rca_agent.report import series_rows, story, words
+from rca_agent.report import sentences, series_rows, words
 from rca_agent.report.render import render
 from tests.ranking.shop import CALLS, END, TARGET, column, shop, with_pods
 
@@ -38,19 +38,19 @@ def test_a_fault_that_is_over_has_its_start_its_end_and_its_real_level(minutes_a
     for format in ("text", "markdown", "html"):
         text = render(report, format)
         assert f"{words.clock(start)} to {words.clock(end)}" in text
-        assert words.clock(end) in story.headline(report) and "since " + words.clock(start) not in text
+        assert words.clock(end) in sentences.headline(report) and "since " + words.clock(start) not in text
     if report.top_cause:
         assert report.ended == symptom.ended
     else:
-        assert story.title(report) == "This series is back to usual"
-        assert words.stamp(end) in story.advice(report)
+        assert sentences.title(report) == "This series is back to usual"
+        assert words.stamp(end) in sentences.advice(report)
         assert ask(frame, at=end).top_cause.entity == "db"
 
 
 def test_a_regular_burst_is_neither_a_fault_nor_no_change():
     frame = shop(faulty=())
     frame[DB_CPU] = np.where(np.arange(160) % 20 < 4, 2.0, 0.2)
-    assert story.title(ask(frame, DB_CPU)) == "Nothing is abnormal"
+    assert sentences.title(ask(frame, DB_CPU)) == "Nothing is abnormal"
 
 
 def test_a_lull_between_bursts_is_no_end():
@@ -72,7 +72,7 @@ def test_a_lull_between_bursts_is_no_end():
 def test_a_figure_says_which_value_it_is(factors, says):
     frame = shop(faulty=())
     frame.loc[frame.index[-12:], DB_MEMORY] *= factors
-    assert says in story.headline(ask(frame, DB_MEMORY))
+    assert says in sentences.headline(ask(frame, DB_MEMORY))
 
 
 def test_the_usual_level_is_the_one_that_the_chart_shows():
@@ -93,8 +93,8 @@ def test_a_flat_series_did_not_change_though_a_fault_is_pointed_out(flat):
     frame[constant] = 0.0
     report = ask(frame, constant if flat == "constant" else flat)
     assert (report.verdict, report.causes, report.affected) == ("no_anomaly", [], [])
-    assert story.headline(report).startswith("This series did not change: ")
-    assert "db" in story.advice(report)
+    assert sentences.headline(report).startswith("This series did not change: ")
+    assert "db" in sentences.advice(report)
 
 
 @pytest.mark.parametrize(("usual", "during"), [(0.9995, 0.992), (8e10, 7.9e10)])
@@ -103,13 +103,13 @@ def test_a_small_but_plain_move_of_the_target_is_a_change(usual, during):
     frame[target] = np.where(np.arange(160) >= 148, during, usual)
     report = ask(frame, target)
     assert (report.target_change, series_rows.evidence_on(report, target).current) == ("clear", during)
-    assert story.title(report) not in ("This series did not change", "Nothing is abnormal")
+    assert sentences.title(report) not in ("This series did not change", "Nothing is abnormal")
 
 
 def test_a_series_that_stops_or_starts_is_not_called_unchanged():
     frame = shop(faulty=())
     frame.loc[END - 200 :, TARGET] = np.nan
-    assert "stopped reporting at" in story.headline(ask(frame))
+    assert "stopped reporting at" in sentences.headline(ask(frame))
     frame = shop()
     frame.loc[: END - 150, TARGET] = np.nan
     assert ask(frame).target_change == "clear"
@@ -120,13 +120,13 @@ def test_what_was_odd_before_the_cause_is_not_its_victim():
     frame[node] = shop(seed=3)[column("cpu_cores", "mail")] * np.where(np.arange(160) >= 140, 3, 1)
     report = ask(frame, context={"placement": [{"entity": "db", "pod": "db-0", "node": "n1"}]})
     assert report.top_cause.entity != "n1" and "n1" in {one.entity for one in report.evidence}
-    assert "n1" not in story.victims(report)
+    assert "n1" not in sentences.victims(report)
 
 
 def test_a_step_of_the_path_that_did_not_move_is_not_affected():
     report = ask(shop())
     unmoved = replace(report, affected=[], observed=[], causes=report.causes[:1])
-    assert story.victims(report) == ["web", "cart"] and story.victims(unmoved) == []
+    assert sentences.victims(report) == ["web", "cart"] and sentences.victims(unmoved) == []
 
 
 def test_what_is_set_aside_is_no_suspect():

@@ -138,9 +138,9 @@ def test_an_open_page_shows_a_revised_answer_but_keeps_what_is_being_typed(page,
         requests.post(f"{server.url}/api/v1/alerts", json={"alerts": alerts}).raise_for_status()
         page.goto(f"{server.url}/incidents/1")
         expect(page.get_by_label("The true cause")).to_be_visible(timeout=PATIENCE * 1000)
-        pulse, notice = page.locator("#pulse"), page.get_by_text("This page has changed")
-        expect(pulse).not_to_have_attribute(
-            "data-version", pulse.get_attribute("data-version"), timeout=30_000
+        banner, notice = page.locator("#banner"), page.get_by_text("This page has changed")
+        expect(banner).not_to_have_attribute(
+            "data-version", banner.get_attribute("data-version"), timeout=30_000
         )
 
         page.get_by_label("The true cause").fill("half a na")

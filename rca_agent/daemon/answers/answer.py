@@ -5,44 +5,44 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
-from rca_agent.evaluation.ruling import Ruling, blamed
-from rca_agent.report import story, words
-from rca_agent.report.model import Report
+from rca_agent.evaluation.adjustment import Adjustment
+from rca_agent.report import sentences, words
+from rca_agent.report.model import Report, blamed
 
 
 @dataclass(frozen=True)
 class Answer:
     analysis: Report
     complete: bool  # False if data may still arrive
-    inputs: Callable[[Ruling], bytes] | None = None  # to make a case of it
+    inputs: Callable[[Adjustment], bytes] | None = None  # to make a case of it
     tied: bool = True  # False if the alert names something that is not in the data
     arrived_in: Report | None = None  # the outage that it would belong to, if its sender's clock is behind
-    ruling: Ruling = field(default_factory=Ruling)
+    adjustment: Adjustment = field(default_factory=Adjustment)
 
     @cached_property
     def report(self) -> Report:
-        return self._ruling.applied(self.analysis)
+        return self._adjustment.applied(self.analysis)
 
     def packed_inputs(self) -> bytes | None:
-        return self.inputs(self._ruling) if self.inputs else None
+        return self.inputs(self._adjustment) if self.inputs else None
 
     def noting(self, note: str) -> Self:
-        return replace(self, ruling=replace(self.ruling, notes=(note, *self.ruling.notes)))
+        return replace(self, adjustment=replace(self.adjustment, notes=(note, *self.adjustment.notes)))
 
     def without_victims(self, apart: dict[str, int]) -> Self:
         """What is the cause of another incident, by its id, is no victim of this one."""
-        return replace(self, ruling=replace(self.ruling, apart=apart))
+        return replace(self, adjustment=replace(self.adjustment, apart=apart))
 
     def at_least(self, confidence: float) -> Self:
-        return replace(self, ruling=replace(self.ruling, confidence=confidence))
+        return replace(self, adjustment=replace(self.adjustment, confidence=confidence))
 
     def unknown(self, reason: str, fault: Report | None = None) -> Self:
         """Without a cause, but with the `reason`, and with word of the fault that is not this alert's."""
         if fault and fault.top_cause:
             name = words.name(fault.top_cause.entity)
-            reason += f" Apart from this alert, {name} is abnormal: {story.account(fault)}."
-        return replace(self, ruling=replace(self.ruling, unknown=True)).noting(reason)
+            reason += f" Apart from this alert, {name} is abnormal: {sentences.account(fault)}."
+        return replace(self, adjustment=replace(self.adjustment, unknown=True)).noting(reason)
 
     @property
-    def _ruling(self) -> Ruling:
-        return replace(self.ruling, cause=blamed(self.analysis))
+    def _adjustment(self) -> Adjustment:
+        return replace(self.adjustment, cause=blamed(self.analysis))

@@ -6,7 +6,7 @@ from datetime import timedelta
 from rca_agent.config.daemon import IncidentSettings
 from rca_agent.daemon.incident import Alert, Inquiry
 from rca_agent.daemon.outages import RATE_LAG, RIVAL, Condition
-from rca_agent.report import series_rows, story, words
+from rca_agent.report import sentences, series_rows, words
 from rca_agent.report.model import Cause, Report
 
 _CLOCK_BEHIND = 120  # seconds by which a sender's clock may make an alert look older than its cause
@@ -52,7 +52,7 @@ def is_too_late(report: Report, inquiry: Inquiry, slack: float) -> bool:
 def is_coincidence(report: Report, slack: float) -> bool:
     """A doubtful cause elsewhere, which the alert's series did not follow, as when a disk fills for days."""
     cause = report.top_cause
-    if cause is None or report.target is None or story.certainty(cause.confidence) == "likely":
+    if cause is None or report.target is None or sentences.certainty(cause.confidence) == "likely":
         return False
     symptom = series_rows.row(report, report.target)
     if symptom.entity == cause.entity:

@@ -14,7 +14,7 @@ from rca_agent.daemon.answers.answer import Answer
 from rca_agent.daemon.answers.investigation import Investigation
 from rca_agent.daemon.incident import Inquiry
 from rca_agent.report.model import Report
-from rca_agent.report.story import LIKELY, POSSIBLE
+from rca_agent.report.sentences import LIKELY, POSSIBLE
 
 NOTE = "The daemon has just started, and has read only the newest samples. This answer will be revised."
 _MOST_CONFIDENCE = round((POSSIBLE + LIKELY) / 2, 2)

@@ -19,8 +19,7 @@ from rca_agent.daemon.store import queue
 from rca_agent.daemon.store.database import Database
 from rca_agent.daemon.store.regroup import regroup
 from rca_agent.daemon.store.rows import read_inquiry
-from rca_agent.evaluation.ruling import blamed
-from rca_agent.report.model import Report
+from rca_agent.report.model import Report, blamed
 
 _RETRY_SECONDS, _FILLING_SECONDS = 10, 2
 _MOST_CRASHES = 3  # by then the alert itself is the likely reason

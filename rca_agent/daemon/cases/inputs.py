@@ -14,8 +14,8 @@ from connectors.protocol import Batch, Connector
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.daemon.store.codec import pack, unpack
 from rca_agent.daemon.store.graphs import ScheduledGraph
+from rca_agent.evaluation.adjustment import Adjustment
 from rca_agent.evaluation.parts import Setup
-from rca_agent.evaluation.ruling import Ruling
 from rca_agent.scheduled import Learned
 
 _UNSETTLED_ROWS = 3  # a scrape that was under way changes them
@@ -44,7 +44,7 @@ class _Remembered:
     empty: bytes  # a bit for each cell, series by series: samples may arrive late
     last_rows: bytes
     target_values: list[float]  # an alert's rule may be gone or changed
-    ruling: Ruling | None = None
+    ruling: Adjustment | None = None  # under its stored name
 
 
 def remember(
@@ -53,7 +53,7 @@ def remember(
     at: float,
     scheduled: ScheduledGraph | None,
     settings: AnalysisSettings,
-    ruling: Ruling | None = None,
+    adjustment: Adjustment | None = None,
 ) -> bytes:
     frame = batch.frame
     # The other series' queries are large, and come back with the samples.
@@ -70,7 +70,7 @@ def remember(
             empty=_empty_cells(frame),
             last_rows=frame.iloc[-_UNSETTLED_ROWS:].to_numpy(float).T.tobytes(),
             target_values=frame[target].tolist() if target in frame.columns else [],
-            ruling=ruling,
+            ruling=adjustment,
         )
     )
 

@@ -6,7 +6,7 @@ from connectors.names import format_series
 from rca_agent.daemon.incident import Alert, Incident
 from rca_agent.daemon.mcp.details import of_details
 from rca_agent.daemon.mcp.results import Fields, Result, Verbatim, ranked
-from rca_agent.report import story, words
+from rca_agent.report import sentences, words
 from rca_agent.report.model import Cause, Evidence, Link, Report, Unrelated
 from rca_agent.report.series_rows import evidence_on
 
@@ -35,16 +35,16 @@ def of_report(report: Report) -> Result:
     cause, times = report.top_cause, report.times
     facts = {
         **_verdict(report),
-        "meaning": _MEANINGS[story.certainty(cause.confidence) if cause else report.verdict],
+        "meaning": _MEANINGS[sentences.certainty(cause.confidence) if cause else report.verdict],
         "as_of": report.at,
         "onset": report.onset,
         "ended": report.ended,
         "promql_range": {"start": words.utc(times[0]), "end": words.utc(times[-1])} if times else None,
     }
     data = {
-        "summary": story.headline(report),
-        "advice": story.advice(report),
-        "limits": ranked(story.limits(report), str, most=6, least=2),
+        "summary": sentences.headline(report),
+        "advice": sentences.advice(report),
+        "limits": ranked(sentences.limits(report), str, most=6, least=2),
         "target": _series(report, report.target) if report.target else None,
         "causes" if cause else "unproven_suspects": ranked(
             report.causes, partial(_cause, report), most=4, least=2
@@ -67,7 +67,7 @@ def of_incident(incident: Incident) -> Result:
     if incident.confirmed_cause:
         facts["meaning"] = _CONFIRMED
         if incident.report:
-            data |= {"summary": story.headline(incident.report, incident.confirmed_cause), "advice": None}
+            data |= {"summary": sentences.headline(incident.report, incident.confirmed_cause), "advice": None}
     return Result(facts, data)
 
 
@@ -80,7 +80,7 @@ def list_entry(incident: Incident) -> Fields:
         **(_verdict(report) if report else {}),
         "cause": report.top_cause.entity if report and report.top_cause else None,
         **_remarks(incident),
-        "summary": story.headline(report, incident.confirmed_cause) if report else None,
+        "summary": sentences.headline(report, incident.confirmed_cause) if report else None,
     }
 
 
@@ -126,7 +126,7 @@ def _cause(report: Report, cause: Cause) -> Fields:
         "independent_fault": cause.independent or None,
         "evidence": ranked(series, partial(_series, report), most=4 if first else 1),
         "path": ranked(steps, partial(_step, report), most=8, least=4 if first else 0),
-        "changes": ranked(sorted(cause.changes, reverse=True), story.change_words, most=3),
+        "changes": ranked(sorted(cause.changes, reverse=True), sentences.change_words, most=3),
     }
 
 

@@ -1,25 +1,27 @@
-"""What counts as news of an incident, given what a receiver was told last."""
+"""Which event an incident has had, given what a receiver was told last."""
 
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from rca_agent.daemon.incident import Standing
+from rca_agent.daemon.incident import NotifiedStatus
 from rca_agent.daemon.outages import Condition
 from rca_agent.report.model import Report
-from rca_agent.report.story import certainty
+from rca_agent.report.sentences import certainty
 
 Event = Literal["answered", "revised", "worsened", "doubted", "merged", "reopened", "resolved", "expired"]
 
 
 @dataclass(frozen=True)
 class Stance:
+    """What a message said of an incident. It is stored, to tell later what has changed."""
+
     cause: str | None
     likely: bool
-    standing: Standing
+    standing: NotifiedStatus
     condition: Condition | None = None  # of the cause
 
     @classmethod
-    def of(cls, report: Report, standing: Standing) -> Self:
+    def of(cls, report: Report, standing: NotifiedStatus) -> Self:
         if (cause := report.top_cause) is None:
             return cls(None, False, standing)
         return cls(cause.entity, certainty(cause.confidence) == "likely", standing, Condition.of(cause))

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 from rca_agent.daemon.incident import Alert, Incident
 from rca_agent.daemon.notifications.events import Event
-from rca_agent.evaluation.ruling import blamed
-from rca_agent.report import detail_words, series_rows, story, words
-from rca_agent.report.model import Report
+from rca_agent.report import detail_words, sentences, series_rows, words
+from rca_agent.report.model import Report, blamed
 
 _MOST_STEPS = 8
 _MOST_PATTERNS, _LONGEST_PATTERN = 3, 200
@@ -16,7 +15,7 @@ _LOOK_ALIKES = str.maketrans("@#<>[]*`~|", "\uff20\uff03\u2039\u203a\uff3b\uff3d
 
 
 @dataclass(frozen=True)
-class News:
+class Notice:
     incident: Incident
     report: Report
     link: str | None = None
@@ -27,32 +26,34 @@ class News:
     routed_alerts: list[Alert] = field(default_factory=list)  # those that lead to this channel
 
 
-def title(news: News) -> str:
-    alerts = news.routed_alerts or news.incident.alerts
+def title(notice: Notice) -> str:
+    alerts = notice.routed_alerts or notice.incident.alerts
     names = dict.fromkeys(words.name(alert.labels.get("alertname", "")) for alert in alerts)
     listed = words.listing([name for name in names if name.strip()])
-    return words.printable(listed) or f"Incident {news.incident.id}"
+    return words.printable(listed) or f"Incident {notice.incident.id}"
 
 
-def paragraphs(news: News) -> list[list[str]]:
+def paragraphs(notice: Notice) -> list[list[str]]:
     """The summary first. Only an answer has more."""
-    report = news.report
-    if news.event not in _ANSWERS:
-        return [[summary(news)]]
+    report = notice.report
+    if notice.event not in _ANSWERS:
+        return [[summary(notice)]]
     # Without a cause, the summary has the reason.
-    advice = "" if report.verdict == "cause_unknown" else story.advice(report, news.incident.confirmed_cause)
-    parts = [[summary(news), advice], _findings(report), _path(report), _other_suspects(report)]
+    advice = (
+        "" if report.verdict == "cause_unknown" else sentences.advice(report, notice.incident.confirmed_cause)
+    )
+    parts = [[summary(notice), advice], _findings(report), _path(report), _other_suspects(report)]
     return [[words.printable(line) for line in lines if line] for lines in parts if any(lines)]
 
 
-def caveats(news: News) -> list[str]:
-    return list(map(words.printable, story.limits(news.report)[:3])) if news.event in _ANSWERS else []
+def caveats(notice: Notice) -> list[str]:
+    return list(map(words.printable, sentences.limits(notice.report)[:3])) if notice.event in _ANSWERS else []
 
 
-def plain_text(news: News) -> str:
+def plain_text(notice: Notice) -> str:
     """The most needed comes first, since some services cut a message short."""
-    first, *others = (inert("\n".join(lines)) for lines in (*paragraphs(news), caveats(news)))
-    return "\n\n".join(filter(None, [first, news.link, *others]))
+    first, *others = (inert("\n".join(lines)) for lines in (*paragraphs(notice), caveats(notice)))
+    return "\n\n".join(filter(None, [first, notice.link, *others]))
 
 
 def inert(text: str) -> str:
@@ -61,15 +62,15 @@ def inert(text: str) -> str:
     return re.sub(r"(?i)(\bwww)\.", "\\1\u2024", text).replace("://", "\u2236//")
 
 
-def summary(news: News) -> str:
-    """The news in a sentence or two."""
-    incident, report = news.incident, news.report
+def summary(notice: Notice) -> str:
+    """The event in a sentence or two."""
+    incident, report = notice.incident, notice.report
     was = (
-        f", was {words.name(news.previous_cause)}"
-        if news.previous_cause not in (None, blamed(report))
+        f", was {words.name(notice.previous_cause)}"
+        if notice.previous_cause not in (None, blamed(report))
         else ""
     )
-    headline = story.headline(report, incident.confirmed_cause)
+    headline = sentences.headline(report, incident.confirmed_cause)
     if report.verdict == "cause_unknown":
         headline = " ".join([headline, *report.notes[:1]])
     end = f" at {words.stamp(incident.ended_at)}" if incident.ended_at else ""
@@ -78,20 +79,20 @@ def summary(news: News) -> str:
         "revised": f"Revised{was}: {headline}" if was else headline,
         "worsened": f"Worse now: {headline}",
         "doubted": f"Revised, less sure than before: {headline}",
-        "merged": f"Incident {news.merged} is part of incident {incident.id}{was}: {headline}",
-        "reopened": f"Firing again. {_recap(news)}",
-        "resolved": f"Resolved{end}. {_recap(news)}",
-        "expired": f"Closed for want of news, though its alerts never resolved. {_recap(news)}",
-    }[news.event]
-    if end and news.event not in ("resolved", "expired"):
+        "merged": f"Incident {notice.merged} is part of incident {incident.id}{was}: {headline}",
+        "reopened": f"Firing again. {_recap(notice)}",
+        "resolved": f"Resolved{end}. {_recap(notice)}",
+        "expired": f"Closed for want of notice, though its alerts never resolved. {_recap(notice)}",
+    }[notice.event]
+    if end and notice.event not in ("resolved", "expired"):
         text += f" Its alerts resolved{end}."
     return words.printable(text)
 
 
-def _recap(news: News) -> str:
-    if confirmed := news.incident.confirmed_cause:
+def _recap(notice: Notice) -> str:
+    if confirmed := notice.incident.confirmed_cause:
         return f"The cause was {words.name(confirmed)} (confirmed)."
-    if cause := news.report.top_cause:
+    if cause := notice.report.top_cause:
         return f"The answer was {words.name(cause.entity)} ({words.sureness(cause.confidence)} sure)."
     return "No cause was found."
 

@@ -1,4 +1,4 @@
-"""Queues news at once for the channels that an incident's alerts are routed to."""
+"""Queues messages at once for the channels that an incident's alerts are routed to."""
 
 import time
 from collections import defaultdict
@@ -10,11 +10,11 @@ from urllib.parse import quote
 
 from rca_agent.config.notifications import NotificationSettings
 from rca_agent.config.routing import receivers_of
-from rca_agent.daemon.incident import Alert, Incident, Standing
+from rca_agent.daemon.incident import Alert, Incident, NotifiedStatus
 from rca_agent.daemon.notifications.channels import channels_by_receiver
 from rca_agent.daemon.notifications.channels.base import Channel
 from rca_agent.daemon.notifications.events import Event, Stance
-from rca_agent.daemon.notifications.messages import News
+from rca_agent.daemon.notifications.messages import Notice
 from rca_agent.daemon.notifications.outbox import ChannelStatus, Outbox
 from rca_agent.daemon.notifications.redaction import without_log_text
 from rca_agent.daemon.notifications.sender import Sender
@@ -47,11 +47,11 @@ class Notifier:
     def notify(
         self,
         incident: Incident,
-        standing: Standing | None = None,
+        standing: NotifiedStatus | None = None,
         id: str | None = None,
         read_alerts: Callable[[], list[Alert]] | None = None,
     ) -> None:
-        """Queues whatever is news. Safe to repeat.
+        """Queues whatever has not been sent yet. Safe to repeat.
 
         `id` is one that was merged into the incident. `read_alerts` gives those to route by, if not its own.
         """
@@ -59,15 +59,15 @@ class Notifier:
             return
         id, stance = id or incident.id, Stance.of(incident.report, standing or incident.status)
         report = incident.report if self._settings.include_logs else without_log_text(incident.report)
-        news = News(replace(incident, report=report), report, self._link(incident))
+        notice = Notice(replace(incident, report=report), report, self._link(incident))
         if stance.standing == "merged":
-            news = replace(news, event="merged", merged=id)
+            notice = replace(notice, event="merged", merged=id)
         routed = self._route(read_alerts() if read_alerts else incident.alerts)
         for receiver, sender in self._senders:
             channel = sender.channel
             # Whoever has heard of an incident hears its end, wherever its alerts have gone since.
-            if (routed[receiver] and not news.merged) or self._outbox.knows(channel.name, id):
-                own = replace(news, routed_alerts=routed[receiver])
+            if (routed[receiver] and not notice.merged) or self._outbox.knows(channel.name, id):
+                own = replace(notice, routed_alerts=routed[receiver])
                 compose = partial(_compose, channel, own)
                 self._outbox.add(channel.name, id, stance, compose, channel.update(own), time.time())
                 sender.wake()
@@ -87,9 +87,9 @@ class Notifier:
         return routed
 
 
-def _compose(channel: Channel, news: News, event: Event, previous_cause: str | None, last: int) -> object:
-    id = f"{news.merged or news.incident.id}-{news.incident.revision}"
+def _compose(channel: Channel, notice: Notice, event: Event, previous_cause: str | None, last: int) -> object:
+    id = f"{notice.merged or notice.incident.id}-{notice.incident.revision}"
     # An answer is told once in a revision, but an incident may end and open again any number of times.
     if event not in ("answered", "revised"):
         id += f"-{event}-{last}"
-    return channel.message(replace(news, event=event, previous_cause=previous_cause, id=id))
+    return channel.message(replace(notice, event=event, previous_cause=previous_cause, id=id))

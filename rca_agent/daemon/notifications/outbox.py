@@ -100,7 +100,7 @@ class Outbox:
         update: object,
         now: float,
     ) -> None:
-        """Queues `compose(event, previous cause, previous message)` if the stance is news, and the update
+        """Queues `compose(event, previous cause, previous message)` if there is an event, and the update
         if it differs from the last. Either may be None.
         """
         with self._connection() as db:

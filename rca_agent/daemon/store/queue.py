@@ -15,8 +15,7 @@ from rca_agent.daemon.store.database import Database
 from rca_agent.daemon.store.lifecycle import settle_inquiry
 from rca_agent.daemon.store.rows import read_inquiry
 from rca_agent.daemon.store.search import words_of
-from rca_agent.evaluation.ruling import blamed
-from rca_agent.report.model import Report
+from rca_agent.report.model import Report, blamed
 
 
 def waiting(db: Connection) -> int:

@@ -5,7 +5,7 @@ from calendar import month_abbr
 
 from rca_agent.daemon.store.database import Database
 from rca_agent.daemon.store.rows import incident_number, read_report
-from rca_agent.report import series_rows, story
+from rca_agent.report import sentences, series_rows
 from rca_agent.report.model import Report
 
 _MOST_TERMS = 20
@@ -29,7 +29,7 @@ _IN_ALERTS = """EXISTS (SELECT 1 FROM inquiries JOIN alerts ON inquiry = inquiri
 
 
 def words_of(report: Report) -> str:
-    shown = [story.headline(report)]
+    shown = [sentences.headline(report)]
     if report.top_cause:
         row = series_rows.row(report, report.top_cause.series)
         shown += [row.signal, row.movement]

@@ -44,9 +44,9 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
     def version(scheduled: ScheduledGraph | None) -> str:
         return f"{scheduled and scheduled.learned_at} {service.window.end is None}"
 
-    @routes.get("/graph/pulse")
-    def pulse() -> Response:
-        return pages.pulse(version(service.store.graphs.newest()))
+    @routes.get("/graph/banner")
+    def banner() -> Response:
+        return pages.banner(version(service.store.graphs.newest()))
 
     # A POST, so that a link on another site cannot set the daemon to work.
     @routes.post("/graph")

@@ -63,9 +63,9 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
             version=None if revision else _version(newest),
         )
 
-    @routes.get("/incidents/{id}/pulse")
-    def pulse(id: str) -> Response:
-        return pages.pulse(_version(store.incident(id, whole=False)))
+    @routes.get("/incidents/{id}/banner")
+    def banner(id: str) -> Response:
+        return pages.banner(_version(store.incident(id, whole=False)))
 
     @routes.post("/incidents/{id}/feedback")
     def feedback(id: str, form: Form) -> Response:

@@ -37,9 +37,9 @@ class Pages:
         shared = {"problems": self.service.problems(), "sign_out": self.service.token is not None}
         return render(template, code, headers, **shared | values)
 
-    def pulse(self, version: str | None = None) -> HTMLResponse:
+    def banner(self, version: str | None = None) -> HTMLResponse:
         """What an open page asks for, to renew its banner and to learn whether it is out of date."""
-        return self.render("pulse.html", version=version)
+        return self.render("banner.html", version=version)
 
     def error(self, error: HTTPException, again: bool) -> HTMLResponse:
         """With `again`, a page that failed for the daemon's own trouble is asked for again when that ends."""

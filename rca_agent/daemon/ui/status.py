@@ -32,6 +32,6 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
             route=alertmanager_route(service.config.daemon),
         )
 
-    @routes.get("/pulse")
-    def pulse() -> Response:
-        return pages.pulse(version=next(iter(service.problems()), ""))
+    @routes.get("/banner")
+    def banner() -> Response:
+        return pages.banner(version=next(iter(service.problems()), ""))

@@ -12,7 +12,7 @@ from rca_agent.daemon.service import Service
 from rca_agent.daemon.ui.pages import Form, Pages, download, link, progress
 from rca_agent.daemon.ui.recent import Recent
 from rca_agent.daemon.ui.times import read_time
-from rca_agent.report import story
+from rca_agent.report import sentences
 from rca_agent.report.model import Report
 from rca_agent.report.render import render
 from rca_agent.targets import Ambiguous, search
@@ -53,17 +53,17 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
         if format:
             return download(render(report, format), "analysis", format)
         here = f"/why/{id}"
-        following = {"follow": f"{here}/pulse", "version": _version(report)}
+        following = {"follow": f"{here}/banner", "version": _version(report)}
         return page(series or report.target or "", at, 200, report=report, here=here, **following)
 
-    @routes.get("/why/{id}/pulse")
-    def pulse(id: str) -> Response:
-        return pages.pulse(_version(service.store.analyses.get(id)))
+    @routes.get("/why/{id}/banner")
+    def banner(id: str) -> Response:
+        return pages.banner(_version(service.store.analyses.get(id)))
 
 
 def _version(report: Report) -> str:
     """The look-back may also change the answer itself."""
-    return str(crc32(ascii((story.headline(report), progress(report))).encode()))
+    return str(crc32(ascii((sentences.headline(report), progress(report))).encode()))
 
 
 def _redirect(path: str, series: str, at: str, **query: str) -> Response:

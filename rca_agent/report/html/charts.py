@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 from urllib.parse import quote, urlencode
 
 from connectors.context import Origin
-from rca_agent.report import story, words
+from rca_agent.report import sentences, words
 from rca_agent.report.model import Chart, Report
 
 _POINTS = 300  # about one for every two pixels
@@ -119,7 +119,7 @@ def _events(report: Report, alerted_at: datetime | None) -> list[tuple[str, str,
     events = [(kind, f"{kind} {words.clock(at)}", at.timestamp()) for kind, at in moments if at]
     blamed = [cause for rank, cause in enumerate(report.causes) if rank == 0 or cause.independent]
     changes = [change for cause in blamed for change in cause.changes][:_CHANGES]
-    return events + [("change", story.change_words(change), change.time) for change in changes]
+    return events + [("change", sentences.change_words(change), change.time) for change in changes]
 
 
 def _ticks(start: float, end: float) -> list[tuple[float, str]]:

@@ -8,7 +8,7 @@ from importlib.resources import files
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from rca_agent.report import detail_words, graph_text, record, series_rows, story, words
+from rca_agent.report import detail_words, graph_text, record, sentences, series_rows, words
 from rca_agent.report.html import charts
 
 _STATIC = files(__package__) / "static"
@@ -40,7 +40,7 @@ def environment(*packages: str) -> Environment:
         auto_reload=False,
     )
     jinja.globals.update(
-        story=story,
+        sentences=sentences,
         detail_words=detail_words,
         series_rows=series_rows,
         words=words,

@@ -10,7 +10,7 @@ from rca_agent.config.notifications import SlackSettings
 from rca_agent.daemon.notifications import messages
 from rca_agent.daemon.notifications.channels.base import Channel, DeliveryError, NothingToSend
 from rca_agent.daemon.notifications.channels.http import Client, PostChannel
-from rca_agent.daemon.notifications.messages import News
+from rca_agent.daemon.notifications.messages import Notice
 from rca_agent.daemon.notifications.outbox import Message, Outbox, digest
 
 Body = dict[str, Any]
@@ -28,8 +28,8 @@ _PASSING = (
 class SlackWebhook(PostChannel):
     spacing = 1.0  # Slack takes one message a second
 
-    def message(self, news: News) -> object:
-        return compose(news)
+    def message(self, notice: Notice) -> object:
+        return compose(notice)
 
 
 class _Reply(msgspec.Struct):
@@ -54,13 +54,13 @@ class SlackBot(Channel):
             name, settings, timeout, headers={"Content-Type": "application/json; charset=utf-8"}
         )
 
-    def message(self, news: News) -> object:
+    def message(self, notice: Notice) -> object:
         # Those who have read the first message do not follow its thread, and must not miss these.
-        urgent = news.event in ("revised", "worsened", "doubted", "reopened")
-        return compose(news) | {"reply_broadcast": urgent}
+        urgent = notice.event in ("revised", "worsened", "doubted", "reopened")
+        return compose(notice) | {"reply_broadcast": urgent}
 
-    def update(self, news: News) -> object:
-        return compose(news)
+    def update(self, notice: Notice) -> object:
+        return compose(notice)
 
     def send(self, message: Message, outbox: Outbox) -> None:
         body: Body = msgspec.json.decode(message.body)
@@ -102,19 +102,19 @@ def _digest(body: Body) -> str:
     return digest(msgspec.json.encode(body["blocks"]))
 
 
-def compose(news: News) -> Body:
-    title = messages.title(news)
-    if news.incident.status != "open":
-        title = f"{news.incident.status.capitalize()}: {title}"
+def compose(notice: Notice) -> Body:
+    title = messages.title(notice)
+    if notice.incident.status != "open":
+        title = f"{notice.incident.status.capitalize()}: {title}"
     blocks: list[Body] = [{"type": "header", "text": _text([title], _LONGEST_HEADER)}]
-    blocks += ({"type": "section", "text": _text(lines)} for lines in messages.paragraphs(news))
-    if caveats := messages.caveats(news):
+    blocks += ({"type": "section", "text": _text(lines)} for lines in messages.paragraphs(notice))
+    if caveats := messages.caveats(notice):
         blocks.append({"type": "context", "elements": [_text(caveats)]})
-    if news.link:
-        link = f"<{html.escape(news.link, quote=False)}|Open the incident>"
+    if notice.link:
+        link = f"<{html.escape(notice.link, quote=False)}|Open the incident>"
         blocks.append({"type": "section", "text": {"type": "mrkdwn", "text": link, "verbatim": True}})
     return {
-        "text": _text([messages.summary(news)])["text"],  # shown in push notifications
+        "text": _text([messages.summary(notice)])["text"],  # shown in push notifications
         "blocks": blocks,
         "mrkdwn": False,
         "parse": "none",  # an update would otherwise look for links and names

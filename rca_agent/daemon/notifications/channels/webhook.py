@@ -4,22 +4,22 @@ from dataclasses import replace
 
 from rca_agent.daemon.notifications import messages
 from rca_agent.daemon.notifications.channels.http import PostChannel
-from rca_agent.daemon.notifications.messages import News
-from rca_agent.evaluation.ruling import blamed
+from rca_agent.daemon.notifications.messages import Notice
+from rca_agent.report.model import blamed
 
 _MOST_ALERTS = 20
 
 
 class Webhook(PostChannel):
-    def message(self, news: News) -> object:
-        report = replace(news.report, times=[], charts={})
+    def message(self, notice: Notice) -> object:
+        report = replace(notice.report, times=[], charts={})
         return {
-            "id": news.id,
-            "event": news.event,
-            "text": messages.summary(news),
-            "url": news.link,
+            "id": notice.id,
+            "event": notice.event,
+            "text": messages.summary(notice),
+            "url": notice.link,
             "cause": blamed(report),
-            "previous_cause": news.previous_cause,
-            "merged": news.merged,
-            "incident": replace(news.incident, alerts=news.incident.alerts[:_MOST_ALERTS], report=report),
+            "previous_cause": notice.previous_cause,
+            "merged": notice.merged,
+            "incident": replace(notice.incident, alerts=notice.incident.alerts[:_MOST_ALERTS], report=report),
         }

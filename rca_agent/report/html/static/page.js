@@ -1,5 +1,5 @@
 "use strict";
-// Pages are complete without this script, but for a large graph's file. It adds readings, copying, filters and news.
+// Pages are complete without this script, but for a large graph's file. It adds readings, copying, filters and live updates.
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
@@ -98,9 +98,9 @@ for (const type of ["pageshow", "hashchange"]) addEventListener(type, unpack);
 
 // A page of the daemon follows along. Its live parts are replaced in place. A new version replaces the whole page,
 // unless that would take something from under the reader's hands.
-for (const pulse of all("[data-follow]")) {
+for (const banner of all("[data-follow]")) {
   const served = new Map(all("[data-live]").map((part) => [part, part.innerHTML]));
-  const tell = (state) => all("[data-when]", pulse).forEach((line) => (line.hidden = line.dataset.when !== state));
+  const tell = (state) => all("[data-when]", banner).forEach((line) => (line.hidden = line.dataset.when !== state));
   const isBusy = () =>
     scrollY > 0 || String(getSelection()) || document.querySelector("main :focus, details[open]") ||
     all("main input:not([type=hidden])").some((input) => input.value !== input.defaultValue);
@@ -113,12 +113,12 @@ for (const pulse of all("[data-follow]")) {
   };
 
   const look = async () => {
-    const answer = await fetch(pulse.dataset.follow, { signal: AbortSignal.timeout(10000) });
+    const answer = await fetch(banner.dataset.follow, { signal: AbortSignal.timeout(10000) });
     if (answer.redirected) return new URL(answer.url).pathname === "/login" ? tell("signed-out") : location.replace(answer.url);
     const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
-    const news = fresh.getElementById("pulse");
-    if (!news) return tell("unreachable"); // a proxy answered in its place
-    let changed = "version" in pulse.dataset && news.dataset.version !== pulse.dataset.version;
+    const freshBanner = fresh.getElementById("banner");
+    if (!freshBanner) return tell("unreachable"); // a proxy answered in its place
+    let changed = "version" in banner.dataset && freshBanner.dataset.version !== banner.dataset.version;
     for (const part of served.keys()) {
       const html = fresh.getElementById(part.id)?.innerHTML;
       if (html === undefined) changed = true;
@@ -140,7 +140,7 @@ for (const pulse of all("[data-follow]")) {
   };
   timer = setTimeout(follow, 1000);
   document.addEventListener("visibilitychange", () => timer !== null && (clearTimeout(timer), follow()));
-  for (const link of all("[data-when] a", pulse)) {
+  for (const link of all("[data-when] a", banner)) {
     link.addEventListener("click", (event) => (event.preventDefault(), location.reload()));
   }
 }

@@ -13,7 +13,7 @@ from rca_agent.daemon.notifications.channels.base import Channel, DeliveryError,
 from rca_agent.daemon.notifications.channels.pagerduty.api import Api
 from rca_agent.daemon.notifications.channels.pagerduty.triggers import Trigger, alert_key
 from rca_agent.daemon.notifications.events import Stance, event_between
-from rca_agent.daemon.notifications.messages import News
+from rca_agent.daemon.notifications.messages import Notice
 from rca_agent.daemon.notifications.outbox import Message, Outbox
 from rca_agent.report import words
 
@@ -57,13 +57,13 @@ class PagerDuty(Channel):
     def __init__(self, name: str, settings: PagerDutySettings, timeout: float) -> None:
         self.name, self._wait, self._api = name, settings.wait, Api(name, settings, timeout)
 
-    def update(self, news: News) -> object:
+    def update(self, notice: Notice) -> object:
         # The incident that it has become part of speaks for the alerts of a merged one.
-        alerts = [] if news.merged else news.routed_alerts[:_MOST_ALERTS]
-        heading = f"rca-agent, on {messages.inert(messages.title(news))}:"
-        note = f"{heading}\n{messages.plain_text(replace(news, event='answered'))}"[:_LONGEST_NOTE]
-        firings = [self._firing(alert, news.incident.opened_at.timestamp()) for alert in alerts]
-        return _Update(Stance.of(news.report, "open"), note, firings)
+        alerts = [] if notice.merged else notice.routed_alerts[:_MOST_ALERTS]
+        heading = f"rca-agent, on {messages.inert(messages.title(notice))}:"
+        note = f"{heading}\n{messages.plain_text(replace(notice, event='answered'))}"[:_LONGEST_NOTE]
+        firings = [self._firing(alert, notice.incident.opened_at.timestamp()) for alert in alerts]
+        return _Update(Stance.of(notice.report, "open"), note, firings)
 
     def _firing(self, alert: Alert, opened_at: float) -> _Firing:
         start = int(alert.starts_at.timestamp())  # PagerDuty's times are whole seconds

@@ -2,17 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 
-from rca_agent.report.model import Report, Unrelated
+from rca_agent.report.model import Report, Unrelated, blamed
 from rca_agent.report.series_rows import evidence_on
 
 
-def blamed(report: Report | None) -> str | None:
-    return report.top_cause.entity if report and report.top_cause else None
-
-
 @dataclass(frozen=True)
-class Ruling:
-    cause: str | None = None  # that the analysis named. On any other, this ruling has nothing to say
+class Adjustment:
+    cause: str | None = None  # that the analysis named; a report that names another is left as it is
     notes: tuple[str, ...] = ()
     unknown: bool = False  # the alert's cause is not known, and the first note says why
     apart: dict[str, int] = field(default_factory=dict)  # the causes of other incidents, with their ids

@@ -5,18 +5,18 @@ from functools import partial
 from sqlite3 import Connection, Row
 
 from rca_agent.config.daemon import IncidentSettings
-from rca_agent.daemon.incident import Alert, Incident, Standing
+from rca_agent.daemon.incident import Alert, Incident, NotifiedStatus
 from rca_agent.daemon.store.database import Database
 from rca_agent.daemon.store.rows import incident_row, read_incident
-from rca_agent.evaluation.ruling import blamed
+from rca_agent.report.model import blamed
 
 _BATCH = 20  # then waiting alerts have their turn
 
 # Also given the id as it was told, before any merge, and a way to read all its answered alerts.
-Teller = Callable[[Incident, Standing, str, Callable[[], list[Alert]]], None]
+Notify = Callable[[Incident, NotifiedStatus, str, Callable[[], list[Alert]]], None]
 
 
-def tell_due(database: Database, tell: Teller, settings: IncidentSettings, now: float) -> bool:
+def notify_due(database: Database, notify: Notify, settings: IncidentSettings, now: float) -> bool:
     """True if more may be due. Raises the first failure once all have been tried: none holds up another."""
     with database.read() as db:
         query = "SELECT * FROM incidents WHERE news_at <= ? ORDER BY news_at LIMIT ?"
@@ -25,8 +25,8 @@ def tell_due(database: Database, tell: Teller, settings: IncidentSettings, now: 
     for row in rows:
         try:
             with database.read() as db:
-                incident = _tellable(db, row)
-            looks.append((_tell(database, tell, row, incident, settings, now) if incident else None, row))
+                incident = _answered_incident(db, row)
+            looks.append((_notify(database, notify, row, incident, settings, now) if incident else None, row))
         except Exception as error:
             failures.append(error)
             looks.append((now, row))  # behind the others
@@ -41,8 +41,8 @@ def tell_due(database: Database, tell: Teller, settings: IncidentSettings, now: 
     return len(rows) == _BATCH
 
 
-def _tell(
-    database: Database, tell: Teller, row: Row, incident: Incident, settings: IncidentSettings, now: float
+def _notify(
+    database: Database, notify: Notify, row: Row, incident: Incident, settings: IncidentSettings, now: float
 ) -> float | None:
     """As much as is sure by now. Returns when to look again."""
     # A fault takes a few samples to show, and a false "nothing is abnormal" is worse than a short wait.
@@ -57,9 +57,9 @@ def _tell(
     if row["status"] == "resolved":
         quiet = max(settings.revise_interval, min(2 * row["longest_pause"], settings.group_within))
         if now < (over_by := float(row["closed_at"] + quiet)):
-            tell(incident, "ending", incident.id, alerts)
+            notify(incident, "ending", incident.id, alerts)
             return over_by
-    tell(incident, row["status"], str(row["id"]), alerts)
+    notify(incident, row["status"], str(row["id"]), alerts)
     return None
 
 
@@ -89,7 +89,7 @@ def _answered_alerts(database: Database, incident: Incident) -> list[Alert]:
     return [alert for alert in incident.alerts if alert.verdict]
 
 
-def _tellable(db: Connection, row: Row) -> Incident | None:
+def _answered_incident(db: Connection, row: Row) -> Incident | None:
     """None while an answer is awaited, which will set the mark again."""
     current = incident_row(db, str(row["id"]))
     if not current["revision"] or _only_unanswered_fire(db, current):
