@@ -1,19 +1,18 @@
 """Which samples share a row, where series have times of their own or no steady pace."""
 
 import numpy as np
-from numpy.typing import NDArray
+
+from connectors.arrays import Floats, Indices
 
 
-def row_offsets(
-    times: NDArray[np.float64], step: float, moments: NDArray[np.intp], series: NDArray[np.intp]
-) -> NDArray[np.float64]:
+def row_offsets(times: Floats, step: float, moments: Indices, series: Indices) -> Floats:
     """For each of the ascending, distinct `times`, where its row lies, in steps from the last time.
 
     Each sample has an entry in `moments`, its position in `times`, and in `series`; they are sorted by
     series, then by time. Two samples of a series never share a row, so none is lost: rows lie on whole
     steps where that keeps them apart, and else at the time of their last sample.
     """
-    offsets: NDArray[np.float64] = (times - times[-1]) / step
+    offsets: Floats = (times - times[-1]) / step
     successive = (np.diff(series) == 0) & (np.diff(moments) > 0)
     earlier, later = moments[:-1][successive], moments[1:][successive]
     nearest = np.rint(offsets)

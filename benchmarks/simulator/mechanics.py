@@ -11,8 +11,9 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from benchmarks.simulator.system import Floats, Indices, System
+from benchmarks.simulator.system import System
 from benchmarks.simulator.weather import Weather
+from connectors.arrays import Floats, Indices
 
 Knob = Literal[
     "surge",  # of an entry: further traffic, as a share of the usual

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.simulator.mechanics import State
-from benchmarks.simulator.system import Floats, Indices, System
+from benchmarks.simulator.system import System
+from connectors.arrays import Floats, Indices
 from connectors.names import format_series
 from rca_agent.discovery.graph import Edge
 

@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 
 from benchmarks.simulator.mechanics import Fault, Knob, State, respond
-from benchmarks.simulator.system import Floats, Indices, System
+from benchmarks.simulator.system import System
 from benchmarks.simulator.weather import calm_weather
+from connectors.arrays import Floats, Indices
 
 Signal = Literal["latency", "errors"]
 

@@ -9,8 +9,9 @@ import pandas as pd
 from benchmarks.simulator.mechanics import State, respond
 from benchmarks.simulator.monitoring import Names, draw_names, scrape, true_edges
 from benchmarks.simulator.scenarios import SCENARIOS, Incident, OutOfReach, Stage, alert_fires
-from benchmarks.simulator.system import Floats, build_system, pods_and_nodes
+from benchmarks.simulator.system import build_system, pods_and_nodes
 from benchmarks.simulator.weather import draw_weather
+from connectors.arrays import Floats
 from connectors.context import Change, Context, Placement
 from rca_agent.discovery.graph import Edge
 

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-Floats = NDArray[np.floating]
-Indices = NDArray[np.intp]
+from connectors.arrays import Floats, Indices
 
 MAX_DEPTH = 5
 SERVICES_PER_APPLICATION = 60

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks.simulator.system import Floats, System
+from benchmarks.simulator.system import System
+from connectors.arrays import Floats
 
 DAY = 86_400
 

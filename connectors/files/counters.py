@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from connectors.files.numbers import Floats
+from connectors.arrays import Floats
 from connectors.files.vocabulary import COUNTERS, words
 
 _RARELY = 0.1  # falls for each rise

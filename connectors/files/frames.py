@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from connectors.arrays import Floats
 from connectors.errors import InputError
 from connectors.files import limits
-from connectors.files.numbers import Floats
 from connectors.rows import row_offsets
 
 Codes = NDArray[np.intp]

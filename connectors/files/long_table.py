@@ -11,10 +11,11 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from connectors.arrays import Floats
 from connectors.errors import InputError
 from connectors.files import limits
 from connectors.files.frames import Codes, Sampled, from_samples, pivoted
-from connectors.files.numbers import Floats, to_numbers
+from connectors.files.numbers import to_numbers
 from connectors.files.spelling import Spelling
 from connectors.files.vocabulary import COLUMNS, names_time, plain
 from connectors.names import format_series, parse_series

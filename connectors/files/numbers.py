@@ -6,12 +6,10 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from connectors.arrays import Floats
 from connectors.errors import InputError
 from connectors.files.spelling import DecimalMark
-
-Floats = NDArray[np.float64]
 
 _MARKS: dict[DecimalMark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}  # decimal, thousands
 _PATTERNS = {

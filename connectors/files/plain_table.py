@@ -6,10 +6,10 @@ import io
 import numpy as np
 import pandas as pd
 
+from connectors.arrays import Floats
 from connectors.files.delimited import Layout, body
 from connectors.files.frames import in_order
 from connectors.files.long_table import is_label
-from connectors.files.numbers import Floats
 from connectors.files.spelling import Spelling
 from connectors.files.table import in_named_zone
 from connectors.files.times import to_seconds

@@ -5,9 +5,9 @@ import logging
 import msgspec
 import numpy as np
 
+from connectors.arrays import Floats
 from connectors.errors import InputError
 from connectors.files.frames import Sampled, from_samples
-from connectors.files.numbers import Floats
 from connectors.names import format_series
 from connectors.prometheus.matrix import numbers_in
 

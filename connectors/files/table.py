@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from connectors.arrays import Floats
 from connectors.errors import InputError
 from connectors.files.abbreviations import is_abbreviation
 from connectors.files.delimited import NoSeries
 from connectors.files.frames import Sampled, in_order, join_sampled
 from connectors.files.long_table import is_label, long_frame, warn_left_out
-from connectors.files.numbers import Floats, to_numbers
+from connectors.files.numbers import to_numbers
 from connectors.files.sheet import Sheet
 from connectors.files.spelling import Spelling
 from connectors.files.times import CLOCK, as_written, is_calendar_time, to_seconds

@@ -6,11 +6,12 @@ import warnings
 import numpy as np
 import pandas as pd
 
+from connectors.arrays import Floats, Mask
 from connectors.errors import InputError
 from connectors.files.abbreviations import AFTER_CLOCK, with_offset
-from connectors.files.numbers import Floats, shown_mark, to_number
+from connectors.files.numbers import shown_mark, to_number
 from connectors.files.spelling import AS_SHOWN, DateOrder, Spelling
-from connectors.files.zones import OFFSET, Mask, epoch_seconds, from_local, unfolded
+from connectors.files.zones import OFFSET, epoch_seconds, from_local, unfolded
 
 DAY = 86_400.0
 CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?", re.IGNORECASE)

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from connectors.arrays import Mask
 from connectors.errors import InputError
 
 Seconds = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 log = logging.getLogger(__name__)
 

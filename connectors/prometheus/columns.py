@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from connectors.arrays import Floats
 from connectors.context import Context, Gap, SeriesInfo
 from connectors.prometheus import naming
 from connectors.prometheus.catalog import Offer
 from connectors.prometheus.changes import read_changes
 from connectors.prometheus.directory import Directory
-from connectors.prometheus.matrix import Floats, Grid, Matrix, labels_of
+from connectors.prometheus.matrix import Grid, Matrix, labels_of
 from connectors.prometheus.naming import Column, Owner
 from connectors.prometheus.signals import Signal, selectors_of
 from connectors.prometheus.spelling import undotted

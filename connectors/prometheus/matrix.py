@@ -6,9 +6,8 @@ from itertools import compress
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from connectors.arrays import Floats
 
 _BYTES_AT_ONCE = 1 << 18  # small enough to stay in the processor's cache
 _NUMBERS = msgspec.json.Decoder(list[float | None])

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
+from connectors.arrays import Floats
 from connectors.context import Change, Context
 from rca_agent.dependencies.golden_signals import golden_signals
 from rca_agent.dependencies.join import join
 from rca_agent.dependencies.memory import remembered
-from rca_agent.discovery.arrays import Floats
 from rca_agent.discovery.dependency import DependencyMap, Memory
 from rca_agent.discovery.graph import Graph
 from rca_agent.window.series import Series

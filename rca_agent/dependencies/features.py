@@ -6,10 +6,10 @@ is scaled to about the size of 1, and is 0 where a signal that it needs is not m
 
 import numpy as np
 
+from connectors.arrays import Floats, Mask
 from rca_agent.dependencies.fluctuations import Fluctuations
 from rca_agent.dependencies.golden_signals import GoldenSignals
 from rca_agent.dependencies.learners import Learner
-from rca_agent.discovery.arrays import Floats, Mask
 
 Features = dict[str, Floats]  # each broadcasts to (callees, callers)
 

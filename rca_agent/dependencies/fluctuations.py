@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Mask
+from connectors.arrays import Floats, Mask
 from rca_agent.discovery.jit import helper, kernel
 
 _TREND_ROWS = 61

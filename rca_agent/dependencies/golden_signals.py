@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rca_agent.discovery.arrays import Floats, Indices, Mask
+from connectors.arrays import Floats, Indices, Mask
 from rca_agent.discovery.outliers import winsorised
 from rca_agent.window.replicas import join_replicas
 from rca_agent.window.series import Series

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from connectors.arrays import Floats, Mask
 from rca_agent.dependencies.fluctuations import Fluctuations
-from rca_agent.discovery.arrays import Floats, Mask
 from rca_agent.discovery.lingam_fit import fit_ranked_lingam
 from rca_agent.discovery.pc import fit_pc
 from rca_agent.discovery.priors import Prior

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
+from connectors.arrays import Floats
 from connectors.context import Change
-from rca_agent.discovery.arrays import Floats
 from rca_agent.discovery.dependency import Dependency, Memory
 
 _HALF_LIFE = 2 * 86_400

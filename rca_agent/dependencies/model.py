@@ -11,9 +11,9 @@ from importlib.resources import files
 import msgspec
 import numpy as np
 
+from connectors.arrays import Floats
 from rca_agent.dependencies.features import Features, graph_features
 from rca_agent.dependencies.golden_signals import GoldenSignals
-from rca_agent.discovery.arrays import Floats
 
 WEIGHTS = files("rca_agent.dependencies") / "weights.json"
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from connectors.prometheus.matrix import Floats
+from connectors.arrays import Floats
 from rca_agent.details.focus import LEAD_SECONDS, QUIET_SECONDS, Focus
 from rca_agent.report.details import Move, Recurrence, Span
 from rca_agent.report.series_rows import evidence_on

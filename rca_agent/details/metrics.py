@@ -8,12 +8,13 @@ from functools import cached_property, partial
 
 import promql_parser as ast
 
+from connectors.arrays import Floats
 from connectors.errors import InputError
 from connectors.names import format_series, parse_series, quote
 from connectors.pods import workload_of
 from connectors.prometheus import promql
 from connectors.prometheus.client import Client
-from connectors.prometheus.matrix import Floats, Grid
+from connectors.prometheus.matrix import Grid
 from connectors.prometheus.settings import PrometheusSettings
 from rca_agent.details.parts import Breakdown, Values
 from rca_agent.details.terms import terms_of

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from connectors.arrays import Floats
 from connectors.names import parse_series
 from connectors.prometheus import promql
-from connectors.prometheus.matrix import Floats
 from rca_agent.details.focus import Focus, Suspect
 from rca_agent.details.terms import Terms
 from rca_agent.report.details import Move, Part, Span

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from connectors.arrays import Floats, Indices, Mask
 from connectors.errors import InputError
-from rca_agent.discovery.arrays import Floats, Indices, Mask
 from rca_agent.discovery.effects import total_effects
 from rca_agent.discovery.sample import Sample
 

@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from connectors.arrays import Floats
 from connectors.errors import InputError
-from rca_agent.discovery.arrays import Floats
 from rca_agent.discovery.regression import correlation
 
 STATIONARY_BELOW = -2.86  # Dickey-Fuller's 5% point, with a constant (MacKinnon, 2010)

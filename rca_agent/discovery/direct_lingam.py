@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rca_agent.discovery.arrays import Floats
+from connectors.arrays import Floats
 from rca_agent.discovery.var_lingam import VARLiNGAM
 
 

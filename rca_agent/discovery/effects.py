@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from connectors.arrays import Floats
 from connectors.errors import InputError
-from rca_agent.discovery.arrays import Floats
 from rca_agent.discovery.regression import slopes
 from rca_agent.discovery.sample import Sample
 

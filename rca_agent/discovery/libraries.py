@@ -10,7 +10,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Mask
+from connectors.arrays import Floats, Mask
 from rca_agent.discovery.regression import correlation, slopes
 from rca_agent.discovery.sample import Sample
 

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Indices, Mask
+from connectors.arrays import Floats, Indices, Mask
 from rca_agent.discovery.ordering import causal_order
 from rca_agent.discovery.priors import Prior, add_required, reaches
 from rca_agent.discovery.pruning import prune

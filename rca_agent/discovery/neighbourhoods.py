@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Indices
+from connectors.arrays import Indices
 
 
 @dataclass(frozen=True)

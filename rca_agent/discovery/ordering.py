@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Indices, Mask
+from connectors.arrays import Floats, Indices, Mask
 from rca_agent.discovery.jit import helper, kernel
 from rca_agent.discovery.regression import correlation
 

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Mask
+from connectors.arrays import Mask
 
 
 class Pattern:

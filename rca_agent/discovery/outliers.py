@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats
+from connectors.arrays import Floats
 
 
 def winsorised(values: Floats, tail: float, margin: float = 0.0) -> Floats:

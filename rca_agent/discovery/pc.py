@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from connectors.arrays import Floats, Indices, Mask
 from connectors.errors import InputError
-from rca_agent.discovery.arrays import Floats, Indices, Mask
 from rca_agent.discovery.orientation import Pattern, extend_to_dag
 from rca_agent.discovery.priors import Prior
 from rca_agent.discovery.regression import correlation

@@ -7,8 +7,8 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 from numpy.typing import ArrayLike
 
+from connectors.arrays import Floats, Indices, Mask
 from connectors.errors import InputError
-from rca_agent.discovery.arrays import Floats, Indices, Mask
 from rca_agent.discovery.regression import slopes
 from rca_agent.discovery.sample import Sample
 

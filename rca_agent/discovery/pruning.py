@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Indices, Mask
+from connectors.arrays import Floats, Indices, Mask
 from rca_agent.discovery.jit import helper, kernel
 from rca_agent.discovery.regression import EXACT, cholesky, correlation, slopes, slopes_on_predecessors
 

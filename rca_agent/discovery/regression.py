@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Indices, Mask
+from connectors.arrays import Floats, Indices, Mask
 from rca_agent.discovery.jit import kernel
 
 EXACT = 1e-12  # a share of variance that is rounding error

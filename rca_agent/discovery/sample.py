@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from connectors.arrays import Floats, Indices, Mask
 from connectors.errors import InputError
-from rca_agent.discovery.arrays import Floats, Indices, Mask
 from rca_agent.discovery.regression import EXACT, correlation, dependent_columns, select
 
 _FEWEST_ROWS = 8

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Indices
+from connectors.arrays import Floats, Indices
 from rca_agent.discovery.jit import helper, kernel
 
 _TILE = 1024  # series per side of the correlations held at once

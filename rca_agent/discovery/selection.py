@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Indices, Mask
+from connectors.arrays import Floats, Indices, Mask
 from rca_agent.discovery.jit import helper, kernel
 from rca_agent.discovery.outliers import winsorised
 from rca_agent.discovery.regression import correlation

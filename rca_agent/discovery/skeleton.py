@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Indices, Mask
+from connectors.arrays import Floats, Indices, Mask
 from rca_agent.discovery.jit import kernel
 from rca_agent.discovery.regression import EXACT
 

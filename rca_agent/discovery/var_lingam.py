@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from connectors.arrays import Floats, Indices
 from connectors.errors import InputError
-from rca_agent.discovery.arrays import Floats, Indices
 from rca_agent.discovery.bootstrap import BootstrapResult, VARBootstrapResult, draw
 from rca_agent.discovery.diagnostics import hsic
 from rca_agent.discovery.effects import adjusted_effect, total_effects

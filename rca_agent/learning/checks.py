@@ -8,10 +8,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from connectors.arrays import Floats
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.config.methods import METHODS
 from rca_agent.discovery import diagnostics
-from rca_agent.discovery.arrays import Floats
 from rca_agent.discovery.graph import Edge, Graph, PairCheck, SeriesCheck
 from rca_agent.discovery.regression import covariance
 from rca_agent.executor import LocalExecutor

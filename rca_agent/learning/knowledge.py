@@ -8,9 +8,9 @@ from itertools import islice
 
 import numpy as np
 
+from connectors.arrays import Indices, Mask
 from connectors.errors import InputError
 from rca_agent.config.analysis import AnalysisSettings, EdgeRule
-from rca_agent.discovery.arrays import Indices, Mask
 from rca_agent.discovery.priors import Prior, refuse_cycle
 from rca_agent.window.series import Series, Stated, catalogue
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Indices
+from connectors.arrays import Floats, Indices
 from rca_agent.discovery.neighbourhoods import Part, grow_parts
 from rca_agent.discovery.screening import explainers, innovations, most_correlated, unit_length
 from rca_agent.executor import Executor

@@ -7,9 +7,9 @@ from itertools import islice
 
 import numpy as np
 
+from connectors.arrays import Floats, Indices, Mask
 from connectors.errors import InputError
 from rca_agent.config.methods import METHODS
-from rca_agent.discovery.arrays import Floats, Indices, Mask
 from rca_agent.discovery.bootstrap import draw
 from rca_agent.discovery.graph import Edge
 from rca_agent.discovery.libraries import Found

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from connectors.arrays import Indices
 from connectors.calls import as_calls
 from connectors.context import Context, SeriesInfo, as_context
 from connectors.errors import InputError
 from rca_agent.config.analysis import AnalysisSettings, analysis_settings
 from rca_agent.config.methods import find_method
 from rca_agent.dependencies import join, learn_calls
-from rca_agent.discovery.arrays import Indices
 from rca_agent.discovery.dependency import DependencyMap, Memory
 from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.executor import Executor, LocalExecutor

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from connectors.arrays import Indices
 from connectors.errors import InputError
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.config.methods import METHODS
-from rca_agent.discovery.arrays import Indices
 from rca_agent.discovery.priors import Prior
 from rca_agent.discovery.sample import Sample
 from rca_agent.learning.parts import Job

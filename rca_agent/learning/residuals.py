@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Indices
+from connectors.arrays import Floats, Indices
 from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.window.prepare import Prepared
 

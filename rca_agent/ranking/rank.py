@@ -8,9 +8,9 @@ from math import ceil
 
 import numpy as np
 
+from connectors.arrays import Floats, Mask
 from connectors.context import Change, Context
 from rca_agent.config.analysis import AnalysisSettings, EdgeRule
-from rca_agent.discovery.arrays import Floats, Mask
 from rca_agent.discovery.dependency import DependencyMap
 from rca_agent.ranking.evidence import kinds
 from rca_agent.ranking.evidence.changes import timeliest

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from rca_agent.discovery.arrays import Floats
+from connectors.arrays import Floats
 
 Array = TypeVar("Array", bound=Floats)
 

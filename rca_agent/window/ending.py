@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats
+from connectors.arrays import Floats
 from rca_agent.window.series import Series
 
 _USUAL_COUNT = 0.75  # quantile of the number of series in a row

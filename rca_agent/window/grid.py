@@ -6,9 +6,9 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from connectors.arrays import Floats, Mask
 from connectors.errors import InputError
 from connectors.rows import row_offsets
-from rca_agent.discovery.arrays import Floats, Mask
 from rca_agent.window.pace import at_usual_pace
 
 Moment = datetime | np.datetime64 | str | float

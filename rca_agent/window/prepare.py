@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rca_agent.discovery.arrays import Floats, Indices, Mask
+from connectors.arrays import Floats, Indices, Mask
 from rca_agent.discovery.outliers import winsorised
 from rca_agent.window.compaction import compacted
 

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from connectors.arrays import Floats
 from connectors.errors import InputError
 from connectors.names import format_series, parse_series
-from rca_agent.discovery.arrays import Floats
 from rca_agent.window.ending import rows_with_data
 from rca_agent.window.grid import by_series
 from rca_agent.window.replicas import Replicas, Source, aggregation_of, gather, replica_groups

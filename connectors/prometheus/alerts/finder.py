@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from connectors.arrays import Floats
 from connectors.errors import InputError
 from connectors.http.errors import Refused
 from connectors.prometheus import promql
 from connectors.prometheus.alerts.conditions import Condition, Watched, conditions_of
 from connectors.prometheus.client import Client
-from connectors.prometheus.matrix import Floats, Grid, labels_of
+from connectors.prometheus.matrix import Grid, labels_of
 from connectors.prometheus.rules import RuleBook
 
 _RECENT_SECONDS = 600

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import promql_parser as ast
 
+from connectors.arrays import Floats
 from connectors.context import Context, Origin, SeriesInfo
 from connectors.errors import SourceError
 from connectors.names import format_series
@@ -17,7 +18,6 @@ from connectors.prometheus.alerts.meaning import meaning
 from connectors.prometheus.alerts.quantity import Quantity
 from connectors.prometheus.alerts.scope import OWNER_LABELS, Owner
 from connectors.prometheus.columns import to_frame
-from connectors.prometheus.matrix import Floats
 from connectors.protocol import Batch
 
 Whose = Callable[[str, Mapping[str, str]], Owner]  # by a metric and its labels

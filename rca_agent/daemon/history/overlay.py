@@ -8,10 +8,10 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from connectors.arrays import Floats
 from connectors.context import Context, Gap, united
 from connectors.protocol import Batch
 from rca_agent.daemon.memory import release_memory
-from rca_agent.discovery.arrays import Floats
 from rca_agent.window.compaction import compacted
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Mask
+from connectors.arrays import Mask
 from rca_agent.ranking.answer.exhibits import Exhibits
 from rca_agent.ranking.answer.incident import Incident
 from rca_agent.ranking.model.posterior import EVEN_ODDS, Suspect

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats
+from connectors.arrays import Floats
 from rca_agent.ranking.answer.incident import Incident
 from rca_agent.ranking.evidence.kinds import APPEARED, FEWER, VANISHED
 from rca_agent.ranking.evidence.samples import quantiles

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rca_agent.discovery.arrays import Floats, Mask
+from connectors.arrays import Floats, Mask
 from rca_agent.ranking.evidence.samples import quantile
 from rca_agent.report.model import Measure, Movement
 

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from connectors.arrays import Floats
 from connectors.context import Context
-from rca_agent.discovery.arrays import Floats
 from rca_agent.ranking.answer.columns import Column, column_of
 from rca_agent.ranking.answer.course import (
     Baseline,

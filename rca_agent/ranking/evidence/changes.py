@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from connectors.arrays import Floats
 from connectors.context import Change
-from rca_agent.discovery.arrays import Floats
 from rca_agent.window.window import Window
 
 _CHANGE_SECONDS, _CHANGE_ROWS = 120.0, 4  # that a change usually takes to show, whichever is longer

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Indices
+from connectors.arrays import Floats, Indices
 from rca_agent.ranking.evidence import kinds
 from rca_agent.ranking.evidence.samples import means, rows_per_sample
 from rca_agent.ranking.evidence.screening import screen

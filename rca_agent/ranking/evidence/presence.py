@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from connectors.arrays import Floats, Mask
 from connectors.context import Gap
-from rca_agent.discovery.arrays import Floats, Mask
 from rca_agent.ranking.evidence.kinds import APPEARED, FEWER, VANISHED, playing, role
 from rca_agent.window.series import Series
 from rca_agent.window.window import Window

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Indices
+from connectors.arrays import Floats, Indices
 
 TINY = 1e-9  # keeps a division finite
 RECENT_SAMPLES = 5  # that make a level

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Indices
+from connectors.arrays import Floats, Indices
 from rca_agent.ranking.evidence.samples import RECENT_SAMPLES, means
 from rca_agent.window.window import Window
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Mask
+from connectors.arrays import Floats, Mask
 from rca_agent.ranking.evidence.samples import RECENT_SAMPLES, Stretches, arcsinh, count, means, quantiles
 from rca_agent.ranking.parameters import Parameters
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats
+from connectors.arrays import Floats
 from rca_agent.ranking.evidence import kinds
 from rca_agent.ranking.evidence.samples import TINY
 from rca_agent.ranking.parameters import Parameters

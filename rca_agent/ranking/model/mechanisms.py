@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats
+from connectors.arrays import Floats
 from rca_agent.ranking.evidence.kinds import DOWN, ERRORS, STRAINS, TRAFFIC, UNKNOWN
 from rca_agent.ranking.evidence.samples import TINY
 from rca_agent.ranking.model import propagation

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats
+from connectors.arrays import Floats
 from rca_agent.ranking.evidence.moves import MIN_INCIDENT, Moves
 from rca_agent.ranking.model.propagation import MAYBE_SYMPTOMS
 from rca_agent.ranking.model.signals import Question

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Mask
+from connectors.arrays import Floats, Mask
 from rca_agent.ranking.evidence.kinds import DOWN, ERRORS, FEWER, LATENCY, NAMES, TRAFFIC, UNKNOWN, playing
 from rca_agent.ranking.model.signals import ALERT, Signals
 from rca_agent.ranking.parameters import Parameters

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Mask
+from connectors.arrays import Floats, Mask
 from rca_agent.ranking.evidence.kinds import TRAFFIC
 from rca_agent.ranking.model.signals import ALERT, Question, Signals
 from rca_agent.ranking.model.structure import Structure, likeliest_chances

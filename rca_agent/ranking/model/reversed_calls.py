@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
-from rca_agent.discovery.arrays import Floats
+from connectors.arrays import Floats
 from rca_agent.discovery.dependency import DependencyMap, Pair
 from rca_agent.ranking.evidence.kinds import LATENCY
 from rca_agent.ranking.evidence.samples import quantiles

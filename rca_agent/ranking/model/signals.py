@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Indices, Mask
+from connectors.arrays import Floats, Indices, Mask
 from rca_agent.ranking.evidence import kinds
 from rca_agent.ranking.evidence.moves import Moves
 from rca_agent.ranking.evidence.samples import TINY

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components, dijkstra
 
+from connectors.arrays import Floats
 from connectors.context import Context
-from rca_agent.discovery.arrays import Floats
 from rca_agent.discovery.dependency import Dependency, DependencyMap, Pair
 from rca_agent.window.window import Window
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats, Indices
+from connectors.arrays import Floats, Indices
 from rca_agent.ranking.evidence.moves import Moves
 from rca_agent.ranking.evidence.samples import TINY, arcsinh, carried_forward
 from rca_agent.ranking.parameters import Parameters

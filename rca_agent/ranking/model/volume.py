@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rca_agent.discovery.arrays import Floats
+from connectors.arrays import Floats
 from rca_agent.ranking.evidence.kinds import LATENCY, TRAFFIC, playing, role
 from rca_agent.ranking.evidence.moves import Moves
 from rca_agent.ranking.evidence.samples import Stretches

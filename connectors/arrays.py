@@ -1,4 +1,4 @@
-"""Names for the array types of this package."""
+"""Names for the types of arrays."""
 
 from typing import Any
 
