@@ -120,7 +120,7 @@ def test_from_the_list_to_feedback(page, url, shop, prometheus):
     page.get_by_role("link", name="Ask why latency").first.click()
     page.get_by_role("button", name="Analyse").click()
     shows(".chain .row:last-child h3", CULPRIT)
-    page.get_by_label("Series").fill("latency frontend")
+    page.get_by_label("Series").fill("latency shop")  # which fits several series
     page.get_by_label("Time").fill(f"{datetime.fromtimestamp(shop.times[-1] // 60 * 60, UTC):%Y-%m-%dT%H:%M}")
     page.get_by_role("button", name="Analyse").click()
     page.locator(".series button", has_text='service="frontend"').first.click()
