@@ -1,10 +1,11 @@
-"""`python -m benchmarks.logs`: the CPU time of parsing, masking and mining log lines."""
+"""The CPU time of parsing, masking and mining log lines."""
 
 import random
 import string
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+from benchmarks.measure import Row, main
 from connectors.logs.model import LogEntry, Period
 from connectors.logs.search import compare_entries
 
@@ -27,13 +28,15 @@ _KINDS: dict[str, tuple[int, Callable[[int], str]]] = {
 }
 
 
-def main() -> None:
-    for kind, (count, line) in _KINDS.items():
+def run(quick: bool) -> Iterator[Row]:
+    """Compares lines that are already in memory."""
+    for kind, (most, line) in _KINDS.items():
+        count = most // 100 if quick else most
         entries = [LogEntry(1200 * number / count, line(number)) for number in range(count)]
         started = time.process_time()
         compare_entries(entries, Period(0, 900), Period(900, 1200))
-        print(f"{kind}: {count:,} lines in {time.process_time() - started:.1f} s")
+        yield Row(f"Log patterns: {kind}, {count:,} lines", time.process_time() - started, note="CPU time")
 
 
 if __name__ == "__main__":
-    main()
+    main(run)
