@@ -54,6 +54,7 @@ class Pattern:
         return result
 
     def _leads(self, start: int, goal: int) -> bool:
+        """networkx would make PC a tenth slower, and takes longer to import than most fits take."""
         seen, frontier = set(), {goal}
         while frontier and start not in frontier:
             seen |= frontier

@@ -9,7 +9,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.ui.shop import serving
+from tests.ui.conftest import daemon  # noqa: F401
 
 
 class Agent:
@@ -64,13 +64,6 @@ def connect():
 
 
 @pytest.fixture
-def daemon(tmp_path, monkeypatch):
-    monkeypatch.delenv("RCA_AGENT_TOKEN", raising=False)
-    with serving(tmp_path / "data") as daemon:
-        yield daemon
-
-
-@pytest.fixture
-def agent(connect, daemon):
+def agent(connect, daemon):  # noqa: F811
     with connect(daemon.url) as agent:
         yield agent
