@@ -88,7 +88,7 @@ def _add_incidents(service: Service, report: Report, numbers: range) -> None:
         alert = Alert(fingerprint_of(labels), "resolved", labels, utc(start), utc(start + 30))
         service.receive(Delivery([alert]))
         with service.store.database.write() as db:
-            queue.add_report(db, number + 1, report, finding_of(report, (), 0, tied=True), service.clock())
+            queue.add_report(db, number + 1, report, finding_of(report, (), slack=0), service.clock())
             regroup(db, [number + 1], 0, service.clock())
 
 
