@@ -95,7 +95,9 @@ def finding_of(report: Report, about: Collection[str], slack: float) -> Finding:
         replicas=frozenset(one.instance for one in cause.evidence if one.instance),
         recovered=max(ends) if ends and len(ends) == len(cause.evidence) else None,
         victims=frozenset(timely - apart - {cause.entity}),
-        rivals=frozenset({one.entity for one in report.causes[1:] if one.confidence >= RIVAL} - apart),
+        rivals=frozenset(
+            {one.entity for one in report.causes[1:] if one.confidence > cause.confidence / 2} - apart
+        ),
         about=frozenset(about),
     )
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from connectors.context import Change, Gap
 from rca_agent.report import words
 from rca_agent.report.model import Cause, Evidence, Link, Report
-from rca_agent.report.series_rows import Row, chain, evidence_on, measure_words, signal
+from rca_agent.report.series_rows import Row, chain, evidence_on, measure_words, row, signal
 
 LIKELY, POSSIBLE = 0.8, 0.5  # confidence from which a cause is called so
 _STALE_SECONDS = 60
@@ -74,6 +74,8 @@ def finding(report: Report) -> str:
     if report.top_cause:
         return f" ({words.sureness(report.top_cause.confidence)} sure): {account(report)}."
     target = words.shorten(report.target or "", 2 * words.NAME_LENGTH)
+    if (chart := report.charts.get(report.target or "")) and chart.joined:  # its name is one replica's
+        target = f"{words.name(chart.entity)}'s {row(report, report.target or '').signal}"
     if report.verdict in ("no_anomaly", "cause_unknown"):
         if symptom := evidence_on(report, report.target):
             end = f" and ending at {_when(symptom.ended, report)}" if symptom.ended else ""

@@ -242,3 +242,9 @@ def test_a_fault_that_is_long_over_is_listed_with_its_start_and_end():
     (episode,) = (one.evidence for one in report.unrelated if one.evidence.entity == "db")
     assert (episode.onset.timestamp(), episode.ended.timestamp()) == (END - 15 * 99, END - 15 * 79)
     assert report.verdict == "no_anomaly" and sentences.title(report) == "No fault stands out"
+
+
+def test_an_answer_about_all_replicas_names_none_of_them():
+    report = ask(with_pods(shop(faulty=())), TARGET)
+    assert sentences.headline(report).startswith("This series did not change: web's latency")
+    assert "pod=" not in sentences.headline(report)

@@ -113,7 +113,9 @@ class AlertAnalysis:
         earlier = blamed(new) in self._other_causes and episode.is_further_fault(
             old.causes[0], new.causes[0], self.slack
         )
-        if new.top_cause and not later and not earlier:
+        guess = blamed(new) != blamed(old) and new.top_cause and new.top_cause.confidence < _SETTLED
+        outweighed = guess and old.causes[0].confidence >= _SETTLED
+        if new.top_cause and not later and not earlier and not outweighed:
             # The recovery, or a later fault, thins the evidence for a cause without speaking against it.
             thinned = blamed(new) == blamed(old) and (
                 new.top_cause.evidence[0].ended or self._later_causes(old)

@@ -53,7 +53,10 @@ def hypotheses(
         return np.asarray((values[:, :, None] * owns).max(axis=1))
 
     alerting = np.array([*(entity in question.entities for entity in signals.entities), False])
-    unexplained = _unexplained(signals, links, alerting & (question.row is not None), p)
+    # Any cause of the alert, measured or not, would show in the symptoms of the alerting entity.
+    restating = alerting & signals.of_kind(*SYMPTOMS) & (question.row is not None)
+    evidence = np.where(restating, np.minimum(signals.evidence, p.noise), signals.evidence)
+    unexplained = _unexplained(signals, links, restating, p)
     influence = np.maximum(links.between, links.within)
     reach = _reach(signals, influence, question)
     # What does not lead to the alert, or keeps another time, is a coincidence and counts for no one.
@@ -69,7 +72,7 @@ def hypotheses(
     alert = _alert(signals, moves, question.row, alerting, window.step, p)
 
     terms = {
-        "own": np.log1p((signals.evidence * incriminating) @ owns),
+        "own": np.log1p((evidence * incriminating) @ owns),
         "victims": np.log1p(victims * connected),
         "resource": strongest(strength * incriminating * _is_fault_in_itself(signals, moves, question)),
         "reach": np.log(arrives),
@@ -90,13 +93,12 @@ def hypotheses(
     return Hypotheses(alerted, entities, table, prior, others, owner, unexplained, reach, influence)
 
 
-def _unexplained(signals: Signals, links: Mechanisms, alerting: Mask, p: Parameters) -> Floats:
+def _unexplained(signals: Signals, links: Mechanisms, restating: Mask, p: Parameters) -> Floats:
     """Load explains the resources that follow it. Other signals inherit what explains their entity's.
 
     Delays seldom become failures, but failures that come with a delay are its timeouts.
     """
-    # Any cause of the alert, measured or not, would show in the symptoms of the alerting entity.
-    explained = np.maximum(links.between.max(axis=1), links.unseen * (alerting & signals.of_kind(*SYMPTOMS)))
+    explained = np.maximum(links.between.max(axis=1), links.unseen * restating)
     follows = np.outer(signals.of_kind(*LOAD), signals.of_kind(*RESOURCES))
     timeouts = np.outer(signals.of_kind(kinds.LATENCY), signals.of_kind(kinds.ERRORS))
     within = links.within / np.where(timeouts, np.float32(p.crossing), 1)

@@ -31,7 +31,7 @@ class Mechanisms:
 def mechanisms(
     signals: Signals, structure: Structure, question: Question, measured: Measured, p: Parameters
 ) -> Mechanisms:
-    """Known calls explain first. A node, and then a call that the map lacks, explain only what is left."""
+    """Calls on the map explain first. A node, and then a call that the map lacks, explain what is left."""
     related, ratio = relations(signals, structure, question, measured, p), _size_ratios(signals)
     match = _match(signals, ratio, question, p)
     within = match * propagation.within_entity(signals, p) * related.same
@@ -50,7 +50,11 @@ def mechanisms(
     downward = np.maximum(
         related.serves.T * propagation.to_callees(signals), related.runs_on * propagation.to_node(signals)
     )
-    by_calls = match * np.maximum(related.serves * upward, downward)
+    # Moving at once bears a call out less where a far likelier one explains the same move.
+    likeliest = (match * related.serves * upward).max(axis=1, keepdims=True)
+    outdone = np.maximum(likeliest - 2 * related.serves, 0)
+    serves = np.maximum(related.serves, related.borne_out * (1 - outdone))
+    by_calls = match * np.maximum(serves * upward, downward)
     # A symptom that its entity's own CPU accounts for as well is only half another's doing.
     by_calls *= 1 - (explained_by_own("cpu") * signals.of_kind(*SYMPTOMS))[:, None] / 2
 

@@ -63,7 +63,7 @@ def relations(
         below = square(likeliest_chances([*structure.steps, *steps], names, question.entities))
         below = np.maximum(below, unmapped / 2) * np.array([bool(own) for own in hosted])[:, None]
     unmapped *= np.outer(~machine, ~machine) * (1 - serves.T)
-    borne_out = serves / (serves + p.coincidence * (1 - serves)) * (component < 0)
+    borne_out = serves / (serves + serves.T + p.coincidence * (1 - serves)) * (component < 0)
     owners = np.array([*map(names.index, signals.entities), len(names)])
     at = np.ix_(owners, owners)
     chances = serves, unmapped, borne_out, np.maximum(hosts, p.hidden * below), hosts.T
