@@ -59,16 +59,19 @@ class Shop:
 
 
 @contextmanager
-def open_shop(folder: Path, webhook: str | None = None, slow_seconds: float = 0.12) -> Iterator[Shop]:
+def open_shop(
+    folder: Path, webhook: str | None = None, slow_seconds: float = 0.12, with_node: bool = True
+) -> Iterator[Shop]:
     """Runs everything on free loopback ports, with logs and data in `folder`. Alerts go to `webhook`."""
     with ExitStack() as running:
         services: dict[str, Server] = {}
         for name in reversed(CALLS):
             services[name] = running.enter_context(_service(name, services, folder))
         running.enter_context(_in_background(partial(load.visit, FRONT, services[FRONT].address)))
-        node = running.enter_context(servers.node_exporter(folder))
         alertmanager = running.enter_context(servers.alertmanager(folder / "alertmanager", webhook=webhook))
-        jobs = {name: server.address for name, server in services.items()} | {"node": node.address}
+        jobs = {name: server.address for name, server in services.items()}
+        if with_node:
+            jobs["node"] = running.enter_context(servers.node_exporter(folder)).address
         prometheus = servers.prometheus(
             folder / "prometheus", scrape=jobs, rules=rules(slow_seconds), alertmanager=alertmanager.address
         )

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Parameters:
     # Fitted by `python -m benchmarks.fit`: the weight of each term in the log odds of a hypothesis.
-    own: float = 2.38  # the suspect's evidence that nothing else explains
-    victims: float = 1.21  # the evidence of others that it explains
-    resource: float = 0.32  # its strongest unexplained move of CPU or memory, or with no target of a symptom
-    reach: float = 1.16  # how surely its trouble leads to the alert
-    alert: float = 2.01  # how far the alert's own series moved at that onset
-    change: float = 1.44  # a rollout or other change just before
-    nothing_wrong: float = 3.73  # the log odds of that hypothesis
-    unmeasured: float = -0.48  # and of a cause that no series measures
-    least_odds: float = 2.37  # against "nothing is wrong", that a suspect needs where no series alerts
+    own: float = 2.35  # the suspect's evidence that nothing else explains
+    victims: float = 1.23  # the evidence of others that it explains
+    resource: float = 0.33  # its strongest unexplained move of CPU or memory, or with no target of a symptom
+    reach: float = 1.2  # how surely its trouble leads to the alert
+    alert: float = 1.98  # how far the alert's own series moved at that onset
+    change: float = 1.4  # a rollout or other change just before
+    nothing_wrong: float = 3.57  # the log odds of that hypothesis
+    unmeasured: float = -0.36  # and of a cause that no series measures
+    least_odds: float = 2.6  # against "nothing is wrong", that a suspect needs where no series alerts
 
     # Set by hand, by the score with each source left out. First, what counts as evidence.
     least_move: float = 0.03  # share of its level by which even a constant series may move

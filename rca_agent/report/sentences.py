@@ -5,7 +5,7 @@ from datetime import datetime
 from connectors.context import Change, Gap
 from rca_agent.report import words
 from rca_agent.report.model import Cause, Evidence, Link, Report
-from rca_agent.report.series_rows import Row, chain, evidence_on, measure_words, row, signal
+from rca_agent.report.series_rows import Row, chain, evidence_on, measure_words, signal
 
 LIKELY, POSSIBLE = 0.8, 0.5  # confidence from which a cause is called so
 _STALE_SECONDS = 60
@@ -69,13 +69,21 @@ def accusation(cause: Cause) -> tuple[str, str]:
     return words.name(cause.entity), f" is {rank[certainty(cause.confidence)]}"
 
 
+def target_name(report: Report) -> str:
+    """A chart of all replicas has the name of one of them, which would mislead."""
+    chart = report.charts.get(report.target or "")
+    if not (chart and chart.joined):
+        return report.target or ""
+    from rca_agent.window.series import describe  # slow to import, and seldom needed
+
+    return describe([report.target])[0].shared_name
+
+
 def finding(report: Report) -> str:
     """The rest of the headline, from the punctuation after the title on."""
     if report.top_cause:
         return f" ({words.sureness(report.top_cause.confidence)} sure): {account(report)}."
-    target = words.shorten(report.target or "", 2 * words.NAME_LENGTH)
-    if (chart := report.charts.get(report.target or "")) and chart.joined:  # its name is one replica's
-        target = f"{words.name(chart.entity)}'s {row(report, report.target or '').signal}"
+    target = words.shorten(target_name(report), 2 * words.NAME_LENGTH)
     if report.verdict in ("no_anomaly", "cause_unknown"):
         if symptom := evidence_on(report, report.target):
             end = f" and ending at {_when(symptom.ended, report)}" if symptom.ended else ""
@@ -165,6 +173,11 @@ def _advice_without_cause(report: Report) -> str:
 
 def _doubt(report: Report) -> str:
     first, *others = report.causes
+    if adding := [c for c in others if not c.independent and share_words(report, c)]:
+        return (
+            f"{words.name(adding[0].entity)} adds {share_words(report, adding[0])} itself, "
+            "by a fault of its own or because requests queue there: look at it too."
+        )
     if rivals := [c.entity for c in others if not c.independent and c.confidence > first.confidence / 2]:
         return (
             f"It is a close call: look at {words.listing(list(map(words.name, rivals)))} too before you act."

@@ -9,6 +9,7 @@ from rca_agent.cli.inputs import load
 from rca_agent.cli.options import Request
 from rca_agent.config import load_config
 from rca_agent.targets import Ambiguous
+from rca_agent.window.series import describe
 from tests.prometheus.tools import END, counter, gauge
 
 ROWS, EARLIER, FAULT = 160, range(60, 80), 140
@@ -97,8 +98,11 @@ def test_analyze_answers_and_its_export_answers_alike(server, run, answer, targe
     run("export", "cases", *live)
     again = answer("analyze", "cases")
 
-    assert (report["target"], report["causes"][0]["entity"]) == (name, "app")
-    assert (again["target"], again["onset"], again["causes"][0]["entity"]) == (name, report["onset"], "app")
+    for one in (report, again):
+        # A target with replicas has the name of one of them, and its chart says that it shows all.
+        joined = one["target"] and one["charts"][one["target"]]["joined"]
+        asked = describe([one["target"]])[0].shared_name if joined else one["target"]
+        assert (asked, one["onset"], one["causes"][0]["entity"]) == (name, report["onset"], "app")
 
 
 @pytest.mark.parametrize(("target", "count"), [("Each", 2), (MEAN.format(""), 3)])

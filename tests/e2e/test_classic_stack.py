@@ -49,4 +49,4 @@ def test_the_replay_gives_the_live_answer(folder):
         [report] = replay.service.store.answers(first.alert.fingerprint)
         text = render(report, "json").replace(replay.service.config.sources[0].url, "http://prometheus:9090")
 
-    assert json.loads(text) == live["report"]
+    assert json.loads(text) == live["report"] | {"details": None}  # those follow the answer

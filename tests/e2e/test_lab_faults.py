@@ -31,9 +31,9 @@ def labs(tmp_path_factory):
         labs = {}
         for method, _, _ in TRIALS:
             folder, address = tmp_path_factory.mktemp(method), free_address()
-            # A limit that a busy machine alone does not reach.
+            # A limit that a busy machine alone does not reach. Its load from other tests is left unseen.
             shop = running.enter_context(
-                open_shop(folder, f"http://{address}/api/v1/alerts", slow_seconds=0.25)
+                open_shop(folder, f"http://{address}/api/v1/alerts", slow_seconds=0.25, with_node=False)
             )
             config = {
                 "analysis": {"method": method},

@@ -246,5 +246,56 @@ def test_a_fault_that_is_long_over_is_listed_with_its_start_and_end():
 
 def test_an_answer_about_all_replicas_names_none_of_them():
     report = ask(with_pods(shop(faulty=())), TARGET)
-    assert sentences.headline(report).startswith("This series did not change: web's latency")
+    assert sentences.headline(report).startswith(f"This series did not change: {TARGET}")
     assert "pod=" not in sentences.headline(report)
+
+
+def slowed(frame, by, rows, *services):
+    frame.loc[AGE[-len(frame) :] < rows, [column("latency_seconds", one) for one in services]] += by
+    return frame
+
+
+def test_a_burst_among_many_strangers_is_not_the_cause_of_the_alerting_service_own_fault():
+    frame, random = slowed(shop(faulty=()), 0.4, FAULT_ROWS, "web"), np.random.default_rng(0)
+    jobs = {column("cpu_cores", f"job{n}"): random.uniform(0.09, 0.11, len(frame)) for n in range(40)}
+    jobs[column("cpu_cores", "job0")][-FAULT_ROWS:] += 0.8
+    assert culprit(ask(frame.assign(**jobs), TARGET, topology=CALLS)) == "web"
+
+
+def test_a_cause_of_a_small_part_is_not_sure_and_who_adds_the_rest_is_named():
+    frame = slowed(shop(faulty=()), 0.07, FAULT_ROWS, "db", "cart", "web")
+    report = ask(slowed(frame, 0.31, FAULT_ROWS, "cart", "web"), TARGET, topology=CALLS)
+    assert (culprit(report), report.causes[0].confidence) == ("db", 0.7)
+    assert re.match(r"cart adds 3[01]\d ms of the 3[78]\d ms added itself", sentences.advice(report))
+
+
+def test_an_outage_that_fills_most_of_the_window_is_no_all_clear():
+    frame = shop(fault_rows=144)
+    assert culprit(ask(frame, TARGET, topology=CALLS)) == "db"
+    assert ask(frame, topology=CALLS).verdict in ("cause_found", "cause_unknown")
+
+
+def test_a_fault_that_has_eased_is_not_over():
+    frame = slowed(shop(faulty=()), 30, 40, "db", "cart", "web")
+    report = ask(slowed(frame, -29.8, 20, "db", "cart", "web"), TARGET, topology=CALLS)
+    assert (culprit(report), report.ended) == ("db", None)
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(0, "cause_unknown"), (2, "no_anomaly")])
+def test_with_no_target_lost_traffic_is_trouble_and_more_is_not(factor, verdict):
+    frame = shop(faulty=())
+    frame.loc[ONSET:, of(frame, "requests") + of(frame, "cpu")] *= factor
+    assert ask(frame, topology=CALLS).verdict == verdict
+
+
+def test_a_job_that_starts_a_little_early_or_late_is_still_on_schedule():
+    frame = shop((), ROWS)
+    for start, off in zip(range(0, ROWS - 10, 60), [0, 3, -2, 4, -3, 1, 2, -4, 0, 3, -1, 2], strict=True):
+        frame.loc[(start + off <= AGE) & (start + off + 8 > AGE), column("cpu_cores", "mail")] *= 30
+    assert ask(frame).verdict == "no_anomaly"
+
+
+def test_one_absurd_sample_hides_no_later_fault():
+    frame = slowed(shop(faulty=()), 0.4, FAULT_ROWS, "db", "cart", "web")
+    frame.loc[frame.index[50], column("latency_seconds", "db")] = 1.8e19
+    assert culprit(ask(frame, TARGET, topology=CALLS)) == "db"

@@ -54,7 +54,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
             return download(render(report, format), "analysis", format)
         here = f"/why/{id}"
         following = {"follow": f"{here}/banner", "version": _version(report)}
-        return page(series or report.target or "", at, 200, report=report, here=here, **following)
+        return page(series or sentences.target_name(report), at, 200, report=report, here=here, **following)
 
     @routes.get("/why/{id}/banner")
     def banner(id: str) -> Response:

@@ -46,7 +46,11 @@ def bystanders(
         if victim and evidence.onset >= first.evidence[0].onset:
             affected.append(evidence)
         elif evidence.entity not in spared and _lasted(evidence):
-            reason = "it began before the cause did" if victim else _why(signal, incident, weaker)
+            reason = (
+                "it began before the cause did"
+                if victim
+                else _why(signal, evidence, incident, exhibits, weaker)
+            )
             unrelated.append(Unrelated(evidence, reason))
     return affected[:MAX_AFFECTED], unrelated[:MAX_UNRELATED]
 
@@ -63,7 +67,7 @@ def most_unusual(
     asked = None if target is None else exhibits.name(target)
     found = _most_unusual(incident, exhibits, set(), entities == first)
     others = (
-        Unrelated(evidence, reason or _why(signal, incident, TOO_LITTLE))
+        Unrelated(evidence, reason or _why(signal, evidence, incident, exhibits, TOO_LITTLE))
         for signal, evidence in found
         if evidence.series != asked and _lasted(evidence)
     )
@@ -94,14 +98,17 @@ def _lasted(evidence: Evidence) -> bool:
     return evidence.measure != "peak"
 
 
-def _why(signal: int, incident: Incident, otherwise: str) -> str:
+def _why(signal: int, evidence: Evidence, incident: Incident, exhibits: Exhibits, otherwise: str) -> str:
     """Why it is not the cause of the alert, judged at its own onset."""
     signals, observed = incident.ranking.signals, incident.ranking.observed
     entity, asked = signals.entities[signal], observed.question.entities
     if not asked:
         return otherwise
     onset = int(signals.surprise[:, signal].round(3).argmax())
-    if signals.order[incident.onset, signal, ALERT] < EVEN_ODDS:
+    symptom = None if (target := observed.window.target) is None else exhibits.if_moved(target)
+    if symptom and (evidence.onset - symptom.onset).total_seconds() > max(
+        incident.p.lag, observed.window.step
+    ):
         return "it began after the series asked about had moved"
     if signals.timing[onset, signal, ALERT] < _FELT:
         return "it does not keep time with the alert"

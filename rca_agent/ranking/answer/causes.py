@@ -9,12 +9,13 @@ from rca_agent.ranking.answer.incident import Incident
 from rca_agent.ranking.answer.paths import Stop, path_from
 from rca_agent.ranking.answer.shares import passed_on
 from rca_agent.ranking.evidence.changes import timeliness
+from rca_agent.ranking.evidence.kinds import LATENCY
 from rca_agent.ranking.model.posterior import EVEN_ODDS, Suspect
 from rca_agent.ranking.model.signals import ALERT
 from rca_agent.report.model import Cause, Link
 
 MAX_CAUSES, MAX_EVIDENCE = 5, 4
-_SUREST = 0.99
+_SUREST, _UNSURE = 0.99, 0.7  # the second for a cause of only a small part of the alert
 _A_PART = 0.25  # of the alert, that makes a second cause
 
 
@@ -91,4 +92,8 @@ def _with_shares(
             others[number] = replace(cause, confidence=confidence, share=round(added[cause.entity], 2))
         elif cause.independent and (share := shares[cause.entity]):
             others[number] = replace(cause, share=round(share, 2))
+    # Only delays add up well enough to doubt a cause by its share.
+    if first.share is not None and first.share < _A_PART and incident.ranking.signals.of_kind(LATENCY)[ALERT]:
+        first = replace(first, confidence=min(first.confidence, _UNSURE))
+        others = [replace(one, confidence=min(one.confidence, first.confidence)) for one in others]
     return [first, *sorted(others, key=lambda cause: -cause.confidence)]

@@ -16,7 +16,7 @@ _LEAST_SAMPLES = 3  # that make a level
 _QUARTILE_SIGMAS = 1.349  # between the quartiles of a normal distribution
 _BURSTY = 0.25  # a median that moved by less than this share of the mean's move
 _GROWING = 1.25  # times the typical move, from which the latest is the news
-_NEGLIGIBLE = 0.01  # share of a fault's size: what is left of it then is no fault
+_NEGLIGIBLE = 0.01  # share of a fault's size that is no fault, if it is also under half of the usual level
 _ROUNDING = 1e-5  # share of a level that its figure does not show
 _SPARSEST = 0.2  # share of abnormal samples that keeps an episode going
 
@@ -67,7 +67,7 @@ def course_of(
     if not (moves[rows >= shown] > 0).any():
         return None
     abnormal, least = moves > _ABNORMAL * baseline.sigma, round(_LEAST_SAMPLES * hold)
-    start, end = int(abnormal.argmax()), _end(moves, abnormal, least)
+    start, end = int(abnormal.argmax()), _end(moves, abnormal, least, baseline.level)
     while start and moves[start - 1] > baseline.sigma:
         start -= 1
     first = max(start, int(np.searchsorted(rows, shown)))
@@ -97,11 +97,12 @@ def course_of(
     )
 
 
-def _end(moves: Floats, abnormal: Mask, least: int) -> int | None:
+def _end(moves: Floats, abnormal: Mask, least: int, level: float) -> int | None:
     """To call a fault over in error is the worse mistake, so the calm must outlast every lull before it."""
     if not abnormal.any():
         return None
-    abnormal = abnormal & (moves > _NEGLIGIBLE * quantile(moves[abnormal], 0.75))
+    negligible = min(_NEGLIGIBLE * quantile(moves[abnormal], 0.75), abs(level) / 2 or np.inf)
+    abnormal = abnormal & (moves > negligible)
     size, first = quantile(moves[abnormal], 0.5), int(abnormal.argmax())
     sustained = first + int(np.cumsum(abnormal[first:] - _SPARSEST).argmax())
     last = max(sustained, int(np.flatnonzero(abnormal & (moves >= size / 2))[-1]))
@@ -112,12 +113,17 @@ def _end(moves: Floats, abnormal: Mask, least: int) -> int | None:
     return last + 1
 
 
-def last_departure(values: Floats, floor: float, hold: float) -> tuple[int, float] | None:
-    """The first row and the direction of the newest stretch that lies far from the series' median."""
-    whole, least = Baseline.of(values, floor), round(_LEAST_SAMPLES * hold)
-    rows = np.flatnonzero(np.isfinite(values))
-    moves = values[rows] - whole.level
-    sides = np.sign(moves) * (np.abs(moves) > _STRIKING * whole.sigma)
+def last_departure(values: Floats, floor: float, hold: float, harmful: int) -> tuple[int, float] | None:
+    """The first row and the direction of the newest stretch that lies far from the usual level.
+
+    That is the median, unless trouble fills most of the window: then it is the level at its start.
+    """
+    least, rows = round(_LEAST_SAMPLES * hold), np.flatnonzero(np.isfinite(values))
+    usual, first = (Baseline.of(values[some], floor) for some in (rows, rows[: 3 * least]))
+    if harmful * (usual.level - first.level) > _STRIKING * max(first.sigma, usual.sigma):
+        usual = first
+    moves = values[rows] - usual.level
+    sides = np.sign(moves) * (np.abs(moves) > _STRIKING * usual.sigma)
     starts = np.flatnonzero(np.diff(sides, prepend=np.nan))
     lasting = starts[(np.diff(starts, append=len(sides)) >= least) & (sides[starts] != 0) & (starts >= least)]
     return (int(rows[lasting[-1]]), float(sides[lasting[-1]])) if lasting.size else None

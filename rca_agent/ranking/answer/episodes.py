@@ -6,6 +6,7 @@ from rca_agent.ranking.answer.columns import column_of
 from rca_agent.ranking.answer.course import last_departure
 from rca_agent.ranking.answer.incident import Incident
 from rca_agent.ranking.evidence.kinds import playing, role
+from rca_agent.ranking.evidence.moves import MIN_BASELINE
 from rca_agent.ranking.evidence.samples import quantiles
 
 _LOOKED_AT = 5  # series
@@ -17,15 +18,15 @@ def earlier_episodes(incident: Incident) -> list[tuple[int, int, float]]:
     felt = playing("symptom", "outage")
     rows = [row for row in moves.rows.tolist() if role(series[row]) in felt and series[row].harmful]
     harmful = np.array([series[row].harmful for row in rows], np.float32)[:, None]
-    low, usual, high, peak = quantiles(
-        moves.values[[*map(moves.position, rows)]] * harmful, 0.25, 0.5, 0.75, 0.99
-    )
+    values = moves.values[[*map(moves.position, rows)]] * harmful
+    low, usual, high, peak = quantiles(values, 0.25, 0.5, 0.75, 0.99)
+    usual = np.fmin(usual, quantiles(values[:, :MIN_BASELINE], 0.5)[0])
     strayed = np.nan_to_num((peak - usual) / (high - low + incident.p.least_move))
     found = []
     for row in np.array(rows, np.intp)[np.argsort(-strayed.round(3), kind="stable")[:_LOOKED_AT]].tolist():
         column = column_of(row, incident)
-        if (past := last_departure(column.values, column.floor, moves.hold)) and past[1] == series[
-            row
-        ].harmful:
+        if (past := last_departure(column.values, column.floor, moves.hold, series[row].harmful)) and past[
+            1
+        ] == series[row].harmful:
             found.append((row, *past))
     return found

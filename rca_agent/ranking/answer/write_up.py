@@ -18,6 +18,7 @@ _BESIDE = "the series asked about did not move with it"
 _UNEXPLAINED = "Something is wrong that nothing measured explains."
 _DOUBTFUL = "Something may be wrong, but there is too little evidence to name a cause."
 _FELT, _PLAIN_SIGMAS = ("latency", "errors", "success", "alive"), 20
+_PLAIN_FACTOR = 4  # by which traffic falls or memory grows
 
 
 def write_up(blank: Report, ranking: Ranking, context: Context, p: Parameters) -> Report:
@@ -64,7 +65,9 @@ def _without_cause(
     report, target, past = replace(blank, verdict=verdict), observed.window.target, None
     if target is not None:
         column = column_of(target, incident)
-        past = last_departure(column.values, column.floor, observed.moves.hold)
+        past = last_departure(
+            column.values, column.floor, observed.moves.hold, observed.window.series[target].harmful
+        )
     episodes = earlier_episodes(incident) if target is None else []
     began = min((start for _, start, _ in episodes), default=past[0] if past else incident.split)
     exhibits = Exhibits(incident, context, began)
@@ -97,8 +100,14 @@ def _without_cause(
 
 def _is_plain_trouble(evidence: Evidence) -> bool:
     """The longer a fault lasts, the less history speaks against it. That must not end in an all-clear."""
-    going_on = not evidence.ended and evidence.measure != "peak"
-    return going_on and evidence.kind in _FELT and evidence.sigmas >= _PLAIN_SIGMAS
+    if evidence.ended or evidence.measure == "peak":
+        return False
+    if evidence.kind in _FELT:
+        return evidence.sigmas >= _PLAIN_SIGMAS
+    factor = (evidence.current or 0) / evidence.usual if evidence.usual else 1
+    return (evidence.kind == "traffic" and factor < 1 / _PLAIN_FACTOR) or (
+        evidence.kind == "memory" and factor > _PLAIN_FACTOR
+    )
 
 
 def _harmless(incident: Incident, row: int) -> set[str]:

@@ -7,14 +7,15 @@ import numpy as np
 
 from connectors.arrays import Floats, Indices
 from rca_agent.ranking.evidence import kinds
-from rca_agent.ranking.evidence.samples import means, rows_per_sample
+from rca_agent.ranking.evidence.samples import means, quantiles, rows_per_sample
 from rca_agent.ranking.evidence.screening import screen
 from rca_agent.ranking.evidence.surprise import move
 from rca_agent.ranking.parameters import Parameters
 from rca_agent.window.window import Window
 
 MIN_BASELINE, MIN_INCIDENT = 10, 2
-_LONGEST = 0.75  # share of the window that an incident may fill
+_LONGEST, _LONGEST_ASKED = 0.75, 0.93  # share of the window that an incident may fill; with a target
+_LEVEL_POINTS, _LARGEST = 64, 1e6  # a series is scaled by its upper quartile, which no glitch moves
 _GROWTH = 1.5  # of each length that is tried over the one before
 
 
@@ -56,13 +57,20 @@ def measure(
 
     The `wanted` rows are measured in any case. Other series that are named as `usual` are no surprise.
     """
-    lengths, hold = _lengths(values.shape[1]), rows_per_sample(values)
+    lengths, hold = (
+        _lengths(values.shape[1], _LONGEST if window.target is None else _LONGEST_ASKED),
+        rows_per_sample(values),
+    )
     floor = np.array([kinds.least_move(one, p.least_move) for one in window.series], np.float32)
     harmful = np.array([one.harmful for one in window.series], np.float32)
     rows = screen(window, values, lengths, floor, harmful, wanted)
     chosen = _with_replicas_alike(window, values[rows], rows)
-    level = np.nan_to_num(means(np.abs(chosen)))
-    scaled = (chosen / np.where(level > 0, level, 1)[:, None]).astype(np.float32)
+    (typical,) = quantiles(np.abs(chosen[:, :: 1 + values.shape[1] // _LEVEL_POINTS]), 0.75)
+    level = np.nan_to_num(np.where(typical > 0, typical, means(np.abs(chosen))))
+    with np.errstate(over="ignore"):
+        scaled = np.clip(chosen / np.where(level > 0, level, 1)[:, None], -_LARGEST, _LARGEST).astype(
+            np.float32
+        )
     # A job on a schedule is no news in itself, though it may be what sets off an alert.
     found = [move(scaled, n, round(hold), floor[rows], window.target is None, p) for n in lengths.tolist()]
     surprise, sign, *others = np.array(found, np.float32).transpose(1, 0, 2)
@@ -93,8 +101,8 @@ def _with_replicas_alike(window: Window, values: Floats, rows: Indices) -> Float
     return values
 
 
-def _lengths(total: int) -> Indices:
-    lengths, longest = [MIN_INCIDENT], min(total - MIN_BASELINE, int(total * _LONGEST))
+def _lengths(total: int, share: float) -> Indices:
+    lengths, longest = [MIN_INCIDENT], min(total - MIN_BASELINE, int(total * share))
     while lengths[-1] < longest:
         lengths.append(min(int(lengths[-1] * _GROWTH), longest))
     return np.array(lengths)

@@ -20,7 +20,7 @@ def screen(
     times, splits = np.arange(values.shape[1])[:, None], values.shape[1] - lengths
     before = (times >= splits - lengths - RECENT_SAMPLES) & (times < splits)
     stretches = np.hstack([before, times >= splits]).astype(values.dtype)
-    history = slice(0, splits.min() * 3, max(1, values.shape[1] // _NOISE_POINTS))
+    history = slice(0, values.shape[1] * 3 // 4, max(1, values.shape[1] // _NOISE_POINTS))
     blocks = (slice(first, first + _BLOCK) for first in range(0, len(values), _BLOCK))
     scores = np.concatenate(
         [_contrast(values[one], stretches, history, floor[one, None], harmful[one, None]) for one in blocks]

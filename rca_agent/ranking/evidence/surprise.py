@@ -6,6 +6,7 @@ Step 1 of docs/ranking.md has the formula.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from connectors.arrays import Floats, Mask
 from rca_agent.ranking.evidence.samples import RECENT_SAMPLES, Stretches, arcsinh, count, means, quantiles
@@ -14,7 +15,7 @@ from rca_agent.ranking.parameters import Parameters
 # These bound the work and keep the arithmetic finite.
 _INCIDENT_POINTS, _LEVEL_POINTS, _MOST_STRETCHES = 16, 48, 200
 _LARGEST_MOVE, _NEGLIGIBLE, _TINY = 1000, 1e-6, 1e-15
-_RECURRENCES = 4
+_RECURRENCES, _JITTER = 4, 4  # runs of a job that are looked for, and points by which each may be off
 
 
 class Move(NamedTuple):
@@ -85,7 +86,9 @@ def _recurs(rising: Floats, split: int, lead: int) -> Mask:
     length, course = rising.shape[1] - split, Stretches(rising)
     starts = np.arange(split, lead - 1, -1)
     rises = course.mean(starts, starts + length) - course.mean(starts - lead, starts)
-    periods = np.arange(2 * length, (len(starts) + 1) // 2)
-    alike = np.pad(rises > rises[:, :1] / 2, ((0, 0), (0, len(starts))), constant_values=True)
+    periods = np.arange(2 * length + 4 * _JITTER, (len(starts) + 1) // 2)
+    rose = np.pad(rises > rises[:, :1] / 2, ((0, 0), (_JITTER, _JITTER)))
+    alike = sliding_window_view(rose, 1 + 2 * _JITTER, axis=1).any(axis=2)
+    alike = np.pad(alike, ((0, 0), (0, len(starts))), constant_values=True)
     every = np.asarray(alike[:, periods[:, None] * np.arange(1, _RECURRENCES + 1)].all(axis=2))
     return np.asarray(every.any(axis=1) & (count(rises[:, :1]) > 0))

@@ -55,7 +55,7 @@ def hypotheses(
     alerting = np.array([*(entity in question.entities for entity in signals.entities), False])
     # Any cause of the alert, measured or not, would show in the symptoms of the alerting entity.
     restating = alerting & signals.of_kind(*SYMPTOMS) & (question.row is not None)
-    evidence = np.where(restating, np.minimum(signals.evidence, p.noise), signals.evidence)
+    evidence = np.where(restating, np.clip(signals.evidence - p.noise, 0, p.noise), signals.evidence)
     unexplained = _unexplained(signals, links, restating, p)
     influence = np.maximum(links.between, links.within)
     reach = _reach(signals, influence, question)
@@ -67,6 +67,8 @@ def hypotheses(
         connected = np.maximum(strongest(reach) / (strongest(signals.abnormal) + TINY), p.stray)
     is_load, strength = signals.of_kind(*LOAD), signals.surprise * signals.abnormal
     relevant = np.sqrt(signals.timing[:, :, ALERT]) * (connected @ owns.T) * np.where(is_load, p.load, 1)
+    if not question.entities and any(kinds.role(one) in SYMPTOMS for one in window.series):
+        relevant *= _unless_harmless_load(signals, influence)
     incriminating = unexplained * relevant * (~is_load | (signals.sign > 0))
     victims = (_victims(signals, links.between, influence, owns) * (strength * relevant)[:, None]).sum(axis=2)
     alert = _alert(signals, moves, question.row, alerting, window.step, p)
@@ -98,7 +100,7 @@ def _unexplained(signals: Signals, links: Mechanisms, restating: Mask, p: Parame
 
     Delays seldom become failures, but failures that come with a delay are its timeouts.
     """
-    explained = np.maximum(links.between.max(axis=1), links.unseen * restating)
+    explained = np.maximum(links.between.max(axis=1), links.elsewhere * restating)
     follows = np.outer(signals.of_kind(*LOAD), signals.of_kind(*RESOURCES))
     timeouts = np.outer(signals.of_kind(kinds.LATENCY), signals.of_kind(kinds.ERRORS))
     within = links.within / np.where(timeouts, np.float32(p.crossing), 1)
@@ -116,6 +118,14 @@ def _reach(signals: Signals, influence: Floats, question: Question) -> Floats:
     for _ in range(_LONGEST_PATH):
         reach = np.maximum(reach, (influence * reach[:, None, :]).max(axis=2))
     return np.asarray(reach * signals.volume ** np.where(signals.of_kind(kinds.LATENCY), 0.5, 1))
+
+
+def _unless_harmless_load(signals: Signals, influence: Floats) -> Floats:
+    """With no alert, more load and the resources that follow it count only as far as anything suffers."""
+    harm = (signals.abnormal * signals.of_kind(*SYMPTOMS, kinds.DOWN)).max(axis=1, keepdims=True)
+    is_load = signals.of_kind(*LOAD)
+    follows_load = (influence * is_load[:, None]).max(axis=1) * signals.of_kind(*RESOURCES)
+    return np.asarray(1 - (1 - harm) * np.maximum(is_load, follows_load))
 
 
 def _victims(signals: Signals, between: Floats, influence: Floats, owns: Mask) -> Floats:

@@ -18,6 +18,8 @@ from rca_agent.ranking.model.structure import Structure
 from rca_agent.ranking.parameters import Parameters
 
 _ON_THE_PATH = 4  # odds that of two, the one known to lead to the alert is the caller
+_PLAINLY = 16  # a power that leaves only the chances which are near 1
+_CALLEES = 4  # that an entity usually has
 _LARGEST_RATIO = 1e3
 
 
@@ -25,7 +27,7 @@ _LARGEST_RATIO = 1e3
 class Mechanisms:
     between: Floats  # signals of two entities
     within: Floats  # signals of one
-    unseen: float  # the chance that the alerting entity depends on something that the map lacks
+    elsewhere: Floats  # (onsets, 1): the chance that the alerting entity's symptoms are not its own doing
 
 
 def mechanisms(
@@ -62,12 +64,20 @@ def mechanisms(
     by_nodes = match * related.hosts * propagation.from_node(signals) * starving * left_by(by_calls)
     mapped = np.maximum(by_calls, by_nodes)
 
-    supposed = np.maximum(related.unmapped * _direction(signals, related, ratio), related.borne_out)
-    unmapped = match * supposed * upward * left_by(mapped)
-    complete = (
-        structure.map.completeness.get(one, 0) * (one in structure.traced) for one in question.entities
-    )
-    return Mechanisms(mapped + (1 - mapped) * unmapped, within, 1 - min(complete, default=0))
+    unmapped = related.unmapped * _direction(signals, related, ratio) * _rarity(signals, structure, measured)
+    supposed = np.maximum(unmapped, related.borne_out)
+    by_others = match * supposed * upward * left_by(mapped)
+    elsewhere = _elsewhere(signals, related, structure, question)
+    return Mechanisms(mapped + (1 - mapped) * by_others, within, elsewhere)
+
+
+def _elsewhere(signals: Signals, related: Relations, structure: Structure, question: Question) -> Floats:
+    """The alerting entity is at fault itself only as far as its callees are known and have stayed well."""
+    known = structure.traced | structure.components.keys()
+    complete = (structure.map.completeness.get(one, 0) * (one in known) for one in question.entities)
+    callees = related.serves[:, ALERT] * ~related.same[:, ALERT] * signals.of_kind(*SYMPTOMS, DOWN)
+    suffered = np.maximum.accumulate((signals.abnormal**_PLAINLY * callees).max(axis=1))
+    return np.asarray(np.maximum(1 - min(complete, default=0), suffered))[:, None]
 
 
 def _size_ratios(signals: Signals) -> Floats:
@@ -75,9 +85,10 @@ def _size_ratios(signals: Signals) -> Floats:
 
     Failures compare only as shares of all requests. No queue amplifies those, so their ratio counts fourfold.
     """
-    ratio = np.clip(
-        signals.relative[:, :, None] / signals.relative[:, None], 1 / _LARGEST_RATIO, _LARGEST_RATIO
-    )
+    with np.errstate(over="ignore"):
+        ratio = np.clip(
+            signals.relative[:, :, None] / signals.relative[:, None], 1 / _LARGEST_RATIO, _LARGEST_RATIO
+        )
     shares = signals.is_share[:, :, None] & signals.is_share[:, None]
     return np.where(signals.of_kind(ERRORS), np.where(shares, np.square(ratio * ratio), 1), ratio)
 
@@ -116,6 +127,14 @@ def _direction(signals: Signals, related: Relations, ratio: Floats) -> Floats:
     chances = np.where(propagation.same_symptom(signals), odds / (1 + odds), either_way)
     chances *= np.minimum(signals.volume[:, :, None] / (signals.volume[:, None] + TINY), 1)
     return np.asarray(np.where(related.same[ALERT], 1, chances) * ~related.same[:, [ALERT]])
+
+
+def _rarity(signals: Signals, structure: Structure, measured: Measured) -> Floats:
+    """By cause. An entity calls only a few of many strangers, whose resources often move by chance."""
+    everyone = {entity for entity, _ in measured} - structure.machines
+    strangers = sum(1 - structure.map.completeness.get(name, 0.0) for name in everyone)
+    share = np.float32(min(1, _CALLEES / max(strangers, 1)))
+    return np.where(signals.of_kind(*SYMPTOMS, DOWN), 1, share)[:, None]
 
 
 def _starvation(signals: Signals, unexplained: Floats, structure: Structure, measured: Measured) -> Floats:
