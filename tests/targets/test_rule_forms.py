@@ -43,6 +43,7 @@ SLOTH = 'sloth_id="store-ok",sloth_service="store",sloth_slo="ok"'
 PROBE = 'job="blackbox",instance="http://web:80/health"'
 CLAIM = 'job="kubelet",instance="10.0.0.1:10250",node="n1",namespace="shop",persistentvolumeclaim="baskets"'
 HISTORY = {
+    'rabbitmq_queue_messages_ready{job="rabbitmq",instance="rabbitmq:15692",queue="orders"}': level(1, 80),
     f"up{{{PROBE}}}": level(1),
     f"probe_success{{{PROBE}}}": level(1, 0),
     f"probe_duration_seconds{{{PROBE}}}": level(0.1, 5),
@@ -198,6 +199,7 @@ FORMS = {
     "rate(node_network_receive_bytes_total[1m]) / 1024 > 4": ("n1 node_network_receive network - +", 1, 8),
     "(node_timex_offset_seconds > 1 and deriv(node_timex_offset_seconds[1m]) >= 0) or (node_timex_offset_seconds < -1 and deriv(node_timex_offset_seconds[1m]) <= 0)": ("n1 node_timex_offset_seconds * seconds -", 0, -2),
     'kube_node_status_condition{condition="Ready",status="true"} == 0': ("n1 kube_node_status_condition_ready alive - -", 1, 0),
+    "sum by (queue) (rabbitmq_queue_messages_ready) > 30": ("rabbitmq rabbitmq_queue_messages_ready saturation - +", 1, 80),
     "sum by(namespace, pod)(rate(container_cpu_usage_seconds_total[1m])) > 1": ("carts container_cpu_usage_cores cpu cores +", 0.2, 1.9),
     "sum by(namespace, pod)(increase(container_cpu_cfs_throttled_periods_total[1m])) / sum by(namespace, pod)(increase(container_cpu_cfs_periods_total[1m])) > (25 / 100)": ("carts container_cpu_cfs_throttled_periods_ratio cpu ratio +", 0, 0.6),
     'container_memory_working_set_bytes / on(namespace, pod) (kube_pod_container_resource_limits{resource="memory"} > 0) > 0.9': ("carts container_memory_working_set_ratio memory ratio +", 0.2, 0.98),

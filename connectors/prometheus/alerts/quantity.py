@@ -42,7 +42,8 @@ _FAILED, _SUCCEEDED = (
 )
 _STATES = ("mode", "state", "phase", "reason", "condition")
 _KINDS: dict[Kind, re.Pattern[str]] = {
-    "alive": re.compile(r"(^|_)up$|(?<!_not)_ready$"),
+    # Work that is ready waits in a queue, and is no sign of life.
+    "alive": re.compile(r"(^|_)up$|^(?!.*(queue|messages|jobs|tasks)).*(?<!_not)_ready$"),
     "restarts": re.compile(
         r"_not_ready$|_restarts$|_(waiting|terminated)_reason|^kube_pod_status_phase(?!_running)"
     ),
