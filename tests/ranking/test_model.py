@@ -299,3 +299,11 @@ def test_one_absurd_sample_hides_no_later_fault():
     frame = slowed(shop(faulty=()), 0.4, FAULT_ROWS, "db", "cart", "web")
     frame.loc[frame.index[50], column("latency_seconds", "db")] = 1.8e19
     assert culprit(ask(frame, TARGET, topology=CALLS)) == "db"
+
+
+def test_a_huge_burst_in_the_past_of_a_series_that_is_zero_overflows_nothing():
+    frame, errors = shop(), column("errors_per_second", "db")
+    frame[errors] = np.where(np.arange(len(frame)) % 3, 0, 1e-9)
+    frame.loc[frame.index[30:34], errors] = 1e3
+    frame.loc[frame.index[60] :, errors] = 0
+    assert culprit(ask(frame, TARGET, topology=CALLS)) == "db"

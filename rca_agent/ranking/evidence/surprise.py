@@ -14,7 +14,7 @@ from rca_agent.ranking.parameters import Parameters
 
 # These bound the work and keep the arithmetic finite.
 _INCIDENT_POINTS, _LEVEL_POINTS, _MOST_STRETCHES = 16, 48, 200
-_LARGEST_MOVE, _NEGLIGIBLE, _TINY = 1000, 1e-6, 1e-15
+_LARGEST_MOVE, _NEGLIGIBLE, _TINY = 1000, 1e-6, 1e-12
 _RECURRENCES, _JITTER = 4, 4  # runs of a job that are looked for, and points by which each may be off
 
 
