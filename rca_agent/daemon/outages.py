@@ -9,7 +9,6 @@ from connectors.names import parse_series
 from rca_agent.report.model import Cause, Evidence, Report
 from rca_agent.report.sentences import certainty
 
-RIVAL = 0.1  # a suspect this likely has not been set aside
 RATE_LAG = 40  # seconds by which a rate over a minute may show a step late
 
 _FAILURES = ("", "errors", "down")  # the mildest first: only slow or strained

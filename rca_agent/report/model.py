@@ -14,6 +14,7 @@ Measure = Literal["typical", "peak", "latest"]
 Joined = Literal["all", "worst"]
 Basis = Literal["known", "learned", "same_entity", "assumed"]
 
+RIVAL = 0.1  # a suspect this likely is not set aside
 MAX_AFFECTED = 12  # that a report lists
 
 

@@ -13,10 +13,10 @@ from rca_agent.daemon.answers.answer import Answer
 from rca_agent.daemon.answers.investigation import Investigation, with_usual
 from rca_agent.daemon.cases.inputs import remember
 from rca_agent.daemon.incident import Inquiry, utc
-from rca_agent.daemon.outages import RIVAL, Answered, Finding, finding_of
+from rca_agent.daemon.outages import Answered, Finding, finding_of
 from rca_agent.daemon.store.regroup import other_causes
 from rca_agent.report import words
-from rca_agent.report.model import MAX_AFFECTED, Report, blamed
+from rca_agent.report.model import MAX_AFFECTED, RIVAL, Report, blamed
 from rca_agent.window.series import Series, describe
 
 _SETTLED = 0.5  # confidence, from which no other answer can be likelier

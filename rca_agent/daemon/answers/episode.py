@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from rca_agent.config.daemon import IncidentSettings
 from rca_agent.daemon.incident import Alert, Inquiry
-from rca_agent.daemon.outages import RATE_LAG, RIVAL, Condition
+from rca_agent.daemon.outages import RATE_LAG, Condition
 from rca_agent.report import sentences, series_rows, words
-from rca_agent.report.model import Cause, Report
+from rca_agent.report.model import RIVAL, Cause, Report
 
 _CLOCK_BEHIND = 120  # seconds by which a sender's clock may make an alert look older than its cause
 _CLOCK_FAR_BEHIND = 3900  # an hour, as with summer time, and Alertmanager's `group_interval`

@@ -11,11 +11,10 @@ from rca_agent.ranking.answer.incident import Incident
 from rca_agent.ranking.model.posterior import EVEN_ODDS, Suspect
 from rca_agent.ranking.model.signals import ALERT
 from rca_agent.ranking.model.structure import Structure, likeliest_chances
-from rca_agent.report.model import MAX_AFFECTED, Cause, Evidence, Unrelated
+from rca_agent.report.model import MAX_AFFECTED, RIVAL, Cause, Evidence, Unrelated
 
 MAX_UNRELATED = 5
 TOO_LITTLE = "too little else bears it out as a cause"
-_RIVAL = 0.1  # a suspect this likely is not set aside
 _FELT = 0.25  # the chance of an effect, from which it is told as one
 
 
@@ -23,7 +22,7 @@ def bystanders(
     suspect: Suspect, causes: list[Cause], incident: Incident, exhibits: Exhibits
 ) -> tuple[list[Evidence], list[Unrelated]]:
     first, found, onset = causes[0], incident.ranking.hypotheses, incident.onset
-    rivals = [cause for cause in causes if cause is first or cause.confidence >= _RIVAL]
+    rivals = [cause for cause in causes if cause is first or cause.confidence >= RIVAL]
     passed = {exhibits.entity_of(series) for series in first.path}
     spared = {cause.entity for cause in rivals} | {
         exhibits.entity_of(s) for cause in rivals for s in cause.path

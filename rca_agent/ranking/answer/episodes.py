@@ -24,9 +24,13 @@ def earlier_episodes(incident: Incident) -> list[tuple[int, int, float]]:
     strayed = np.nan_to_num((peak - usual) / (high - low + incident.p.least_move))
     found = []
     for row in np.array(rows, np.intp)[np.argsort(-strayed.round(3), kind="stable")[:_LOOKED_AT]].tolist():
-        column = column_of(row, incident)
-        if (past := last_departure(column.values, column.floor, moves.hold, series[row].harmful)) and past[
-            1
-        ] == series[row].harmful:
+        if (past := departure_of(row, incident)) and past[1] == series[row].harmful:
             found.append((row, *past))
     return found
+
+
+def departure_of(row: int, incident: Incident) -> tuple[int, float] | None:
+    """The start and sign of the newest stretch in which a series was far from its usual level."""
+    column, observed = column_of(row, incident), incident.ranking.observed
+    harmful = observed.window.series[row].harmful
+    return last_departure(column.values, column.floor, observed.moves.hold, harmful)

@@ -5,9 +5,7 @@ from dataclasses import replace
 from connectors.context import Context
 from rca_agent.ranking.answer.bystanders import TOO_LITTLE, bystanders, most_unusual
 from rca_agent.ranking.answer.causes import causes_of
-from rca_agent.ranking.answer.columns import column_of
-from rca_agent.ranking.answer.course import last_departure
-from rca_agent.ranking.answer.episodes import earlier_episodes
+from rca_agent.ranking.answer.episodes import departure_of, earlier_episodes
 from rca_agent.ranking.answer.exhibits import Exhibits
 from rca_agent.ranking.answer.incident import Incident
 from rca_agent.ranking.parameters import Parameters
@@ -62,12 +60,8 @@ def _without_cause(
 ) -> Report:
     """It still says what the target did, also some time ago, and what is most unusual elsewhere."""
     observed, suspects = incident.ranking.observed, incident.ranking.posterior.suspects
-    report, target, past = replace(blank, verdict=verdict), observed.window.target, None
-    if target is not None:
-        column = column_of(target, incident)
-        past = last_departure(
-            column.values, column.floor, observed.moves.hold, observed.window.series[target].harmful
-        )
+    report, target = replace(blank, verdict=verdict), observed.window.target
+    past = None if target is None else departure_of(target, incident)
     episodes = earlier_episodes(incident) if target is None else []
     began = min((start for _, start, _ in episodes), default=past[0] if past else incident.split)
     exhibits = Exhibits(incident, context, began)
