@@ -160,6 +160,7 @@ class Context:
     symptoms: tuple[str, ...] = ()  # further series that alert in the same incident as the target
     alerting: tuple[Alerting, ...] = ()
     faults: tuple[Fault, ...] = ()
+    zones: dict[str, str] = field(default_factory=dict)  # by node
 
     def over(self, other: "Context") -> "Context":
         """All that both know. Where they disagree, as a user's file may with a connector, this one holds."""
@@ -185,6 +186,7 @@ class Context:
             united(other.symptoms, self.symptoms),
             tuple(sorted({*other.alerting, *self.alerting})),
             tuple(sorted({*other.faults, *self.faults})),
+            other.zones | self.zones,
         )
 
 

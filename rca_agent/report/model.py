@@ -13,6 +13,10 @@ Verdict = Literal["cause_found", "cause_unknown", "no_anomaly", "insufficient_da
 Measure = Literal["typical", "peak", "latest"]
 Joined = Literal["all", "worst"]
 Basis = Literal["known", "learned", "same_entity", "assumed"]
+FaultKind = Literal[
+    "cpu", "memory", "disk", "limit", "lock", "network", "down", "slow", "errors", "change", "load", "retries",
+    "backlog", "cache", "certificate", "unknown",
+]  # fmt: skip
 
 RIVAL = 0.1  # a suspect this likely is not set aside
 MAX_AFFECTED = 12  # that a report lists
@@ -51,6 +55,17 @@ class Link:
 
 
 @dataclass(frozen=True)
+class Diagnosis:
+    """What went wrong at a cause."""
+
+    kind: FaultKind
+    confidence: float  # that the kind is right, if the entity is
+    summary: str  # what happened, as words to follow the entity's name: "ran out of connections"
+    series: str | None = None  # the one measurement that shows it, from the report's evidence
+    checks: list[str] = field(default_factory=list)  # up to three sentences; a command stands in backticks
+
+
+@dataclass(frozen=True)
 class Cause:
     entity: str
     series: str
@@ -62,6 +77,7 @@ class Cause:
     independent: bool = False  # a further fault, rather than another guess at the first
     share: float | None = None  # of the target's move that it accounts for, where that can be told
     explains: list[str] = field(default_factory=list)  # of the target and the context's symptoms
+    diagnosis: Diagnosis | None = None  # older reports have none
 
 
 @dataclass(frozen=True)
