@@ -81,4 +81,6 @@ def _save(folder: Path, asked: Asked) -> None:
         suite=case.suite,
         onset=case.onset,
         fault=case.fault,
+        kind=case.kind,
+        second_kind=case.second_kind,
     )

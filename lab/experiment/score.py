@@ -90,5 +90,9 @@ def bare(entity: str) -> str:
 
 def outcome(case: LabCase, answer: Answer) -> Outcome:
     answer = replace(answer, entities=tuple(map(bare, answer.entities)))
-    cause = best_ranked([bare(cause) for cause in (case.cause, case.second_cause) if cause], answer)
-    return Outcome(case.id, case.suite, cause, case.onset, case.fault, answer)
+    faults = (case.cause, case.kind), (case.second_cause, case.second_kind)
+    true_kinds = {bare(cause): kind for cause, kind in faults if cause}
+    cause = best_ranked(list(true_kinds), answer)
+    return Outcome(
+        case.id, case.suite, cause, case.onset, case.fault, answer, kind=true_kinds.get(cause or "")
+    )

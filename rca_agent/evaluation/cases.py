@@ -24,6 +24,7 @@ from connectors.files.metrics import read_frame, version
 from connectors.protocol import Batch
 from connectors.replay import between
 from rca_agent.evaluation.parts import Setup, read_setup, write_metrics, write_setup
+from rca_agent.report.model import FaultKind
 
 INDEX = "cases.jsonl"
 _writing = threading.Lock()
@@ -47,6 +48,8 @@ class Case:
     second_cause: str | None = None  # of two faults at once; either is right
     onset: float | None = None
     fault: str | None = None
+    kind: FaultKind | None = None  # what went wrong at `cause`
+    second_kind: FaultKind | None = None
 
     @property
     def files(self) -> list[Path]:
@@ -67,6 +70,8 @@ class _Line(msgspec.Struct, kw_only=True):
     second_cause: str | msgspec.UnsetType | None = msgspec.UNSET
     onset: float | None = None
     fault: str | None = None
+    kind: FaultKind | msgspec.UnsetType | None = msgspec.UNSET
+    second_kind: FaultKind | msgspec.UnsetType | None = msgspec.UNSET
 
 
 def read_cases(directory: Path | str) -> list[Case]:
@@ -121,6 +126,8 @@ def _case(line: _Line, folder: Path) -> Case:
         second_cause=(line.cause and line.second_cause) or None,
         onset=line.onset,
         fault=line.fault,
+        kind=line.kind or None,
+        second_kind=line.second_kind or None,
     )
 
 
@@ -160,6 +167,8 @@ def write_case(
     suite: str = "cases",
     onset: float | None = None,
     fault: str | None = None,
+    kind: FaultKind | None = None,
+    second_kind: FaultKind | None = None,
     setup: Setup | None = None,
 ) -> Case:
     """Add a case, in place of any with the same id. Without `cause` or `healthy` it has no label."""
@@ -179,6 +188,8 @@ def write_case(
         second_cause=second_cause or msgspec.UNSET,
         onset=None if onset is None else float(onset),
         fault=fault,
+        kind=kind or msgspec.UNSET,
+        second_kind=second_kind or msgspec.UNSET,
     )
     try:
         with _writing:

@@ -11,7 +11,7 @@ from rca_agent.evaluation.baselines import BASELINES
 from rca_agent.evaluation.cases import Case
 from rca_agent.evaluation.parts import Setup
 from rca_agent.evaluation.replay import replay, settings_for
-from rca_agent.report.model import Report
+from rca_agent.report.model import FaultKind, Report
 
 DEPTH = 5  # no score looks further down a ranking
 
@@ -28,6 +28,7 @@ class Answer:
     entities: tuple[str, ...] = ()  # best first; none unless a cause was found
     confidence: float | None = None
     onset: float | None = None
+    kind: FaultKind | None = None  # of the first
 
 
 def answers(
@@ -43,10 +44,11 @@ def answers(
 
 
 def answer_of(report: Report) -> Answer:
-    if report.verdict != "cause_found":
+    if (first := report.top_cause) is None:
         return Answer()
     entities = tuple(cause.entity for cause in report.causes[:DEPTH])
-    return Answer(entities, report.causes[0].confidence, report.onset.timestamp() if report.onset else None)
+    onset = report.onset.timestamp() if report.onset else None
+    return Answer(entities, first.confidence, onset, first.diagnosis.kind if first.diagnosis else None)
 
 
 def baseline_answers(batch: Batch, onset: float | None) -> dict[str, Answer]:

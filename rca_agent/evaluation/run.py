@@ -10,7 +10,7 @@ from connectors.protocol import Batch
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.evaluation.cases import Case, load_case, load_setup
 from rca_agent.evaluation.parts import Setup
-from rca_agent.evaluation.rankers import answers
+from rca_agent.evaluation.rankers import Answer, answers
 from rca_agent.evaluation.replay import RELEARN_INTERVAL, settings_for
 from rca_agent.evaluation.scores import Outcome, Summary, best_ranked, summarise
 from rca_agent.executor import Executor
@@ -67,9 +67,14 @@ def _try_case(
     except InputError as error:
         raise InputError(f"case {case.id!r}: {error}") from error
     series, entities = catalogue(batch.frame.columns, batch.context.series)
-    causes = [entities.find(cause) for cause in (case.cause, case.second_cause) if cause]
-    outcomes = {
-        ranker: Outcome(case.id, case.suite, best_ranked(causes, answer), case.onset, case.fault, answer)
-        for ranker, answer in by_ranker.items()
-    }
-    return outcomes, {one.entity for one in series}.issuperset(causes)
+    faults = (case.cause, case.kind), (case.second_cause, case.second_kind)
+    kinds = {entities.find(cause): kind for cause, kind in faults if cause}
+
+    def outcome(answer: Answer) -> Outcome:
+        cause = best_ranked(list(kinds), answer)
+        return Outcome(
+            case.id, case.suite, cause, case.onset, case.fault, answer, kind=kinds.get(cause or "")
+        )
+
+    outcomes = {ranker: outcome(answer) for ranker, answer in by_ranker.items()}
+    return outcomes, {one.entity for one in series}.issuperset(kinds)

@@ -3,11 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import NormalDist, fmean, median
 
 from rca_agent.evaluation.rankers import DEPTH, Answer
+from rca_agent.report.model import FaultKind
 
 CONFIDENT = 0.8
 LEVEL = 0.95  # of the intervals
@@ -26,6 +27,7 @@ class Outcome:
     onset: float | None
     fault: str | None
     answer: Answer
+    kind: FaultKind | None = field(default=None, kw_only=True)  # what went wrong at `cause`
 
     def hit(self, depth: int) -> bool:
         return self.cause in self.answer.entities[:depth]
@@ -33,6 +35,12 @@ class Outcome:
     @property
     def right(self) -> bool:
         return not self.answer.entities if self.cause is None else self.hit(1)
+
+    @property
+    def kind_right(self) -> bool | None:
+        """None unless the entity is right, and both the case and the answer have a kind."""
+        is_judged = self.hit(1) and self.kind not in (None, "unknown") and self.answer.kind
+        return self.answer.kind == self.kind if is_judged else None
 
 
 def best_ranked(causes: Sequence[str], answer: Answer) -> str | None:
@@ -55,6 +63,7 @@ class Scores:
     confident_share: float | None = None  # of the answers that name a cause, those of confidence 0.8 or more
     confident_right: float | None = None  # of those, the right ones
     brier: float | None = None  # of the answers that name a cause, the mean of (confidence - right)²
+    kind_right: float | None = None  # of the faults whose entity is right, those whose kind is right too
 
 
 @dataclass(frozen=True)
@@ -105,6 +114,7 @@ def score(outcomes: Sequence[Outcome], suites_alike: bool = False) -> Scores:
         "confident_share": _estimate(confidence >= CONFIDENT for confidence, _ in rated),
         "confident_right": _estimate(right for confidence, right in rated if confidence >= CONFIDENT),
         "brier": _estimate((confidence - right) ** 2 for confidence, right in rated),
+        "kind_right": _estimate(outcome.kind_right for outcome in faulty if outcome.kind_right is not None),
     }
     onset_errors = [
         abs(outcome.answer.onset - outcome.onset)

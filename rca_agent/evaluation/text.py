@@ -16,9 +16,11 @@ _MEANS = {
     "confident_share": "sure",
     "confident_right": "sure, right",
     "brier": "Brier",
+    "kind_right": "kind",
 }
 _LEGEND = (
     f"sure: share of answers with a confidence of {CONFIDENT} or more. Baselines are told the true onset.",
+    "kind: of the faults whose cause is named first, the share whose kind is right too.",
     f"A range is a {LEVEL:.0%} interval. --format json has one for every mean.",
 )
 

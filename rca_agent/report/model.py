@@ -14,8 +14,8 @@ Measure = Literal["typical", "peak", "latest"]
 Joined = Literal["all", "worst"]
 Basis = Literal["known", "learned", "same_entity", "assumed"]
 FaultKind = Literal[
-    "cpu", "memory", "disk", "limit", "lock", "network", "down", "slow", "errors", "change", "load", "retries",
-    "backlog", "cache", "certificate", "unknown",
+    "cpu", "memory", "disk", "limit", "lock", "network", "down", "slow", "errors", "change", "load",
+    "retries", "backlog", "cache", "certificate", "unknown",
 ]  # fmt: skip
 
 RIVAL = 0.1  # a suspect this likely is not set aside

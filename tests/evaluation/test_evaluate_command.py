@@ -26,7 +26,7 @@ def evaluate(*arguments):
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cases")
     add(folder, "right", suite="shop", cause=CASE.causes[0])
-    add(folder, "typo\x1b[2J", suite="shop", cause="no-such-service", fault="errors")
+    add(folder, "typo\x1b[2J", suite="shop", cause="no-such-service", fault="errors", kind="errors")
     add(folder, "before", suite="quiet", healthy=True, at=CASE.onset - 15, onset=None)
     add(folder, "fresh-export")
     return folder
@@ -41,6 +41,7 @@ def test_json_has_every_ranker_with_its_suites_and_misses(folder):
     assert full["suites"]["shop"]["onset_error"] <= 30
     [miss] = full["misses"]
     assert (miss["cause"], miss["answer"]["entities"][0]) == ("no-such-service", CASE.causes[0])
+    assert miss["kind"] == "errors"
     assert (result["unlabelled"], result["unseen_causes"]) == (["fresh-export"], [miss["case"]])
 
 

@@ -36,6 +36,16 @@ def test_figures_of_a_worked_example():
     )
 
 
+def test_the_kind_is_scored_where_the_entity_is_right_and_unknown_is_a_miss():
+    def diagnosed(true, named, entity="a"):
+        return Outcome("case", "one", "a", None, None, Answer((entity,), kind=named), kind=true)
+
+    judged = [diagnosed("cpu", "cpu"), diagnosed("cpu", "lock"), diagnosed("cpu", "unknown")]
+    others = [diagnosed("cpu", "cpu", "b"), diagnosed(None, "cpu"), diagnosed("unknown", "unknown")]
+    assert score(judged + others).kind_right == pytest.approx(1 / 3)
+    assert score([diagnosed("cpu", None)]).kind_right is None
+
+
 def test_each_suite_counts_once_and_a_healthy_suite_not_at_all():
     large = [outcome("a", "a", suite="large")] * 9
     result = summarise([*large, outcome("a", "b", suite="small"), outcome(None, suite="healthy")])

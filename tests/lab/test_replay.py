@@ -12,6 +12,7 @@ import requests
 from connectors.prometheus.rules import expression_of
 from lab import servers
 from lab.commands.replay import Format, replay
+from lab.experiment import kinds
 from lab.experiment.alerts import firings
 from lab.experiment.recording import RECORDINGS, LabCase, Recording, read_cases
 from lab.experiment.score import outcome
@@ -64,7 +65,7 @@ def test_a_recording_in_the_first_format_is_scored_though_its_stack_is_unknown(f
     assert result["rankers"]["first alert"]["suites"]["other"]["top_1"] == 1
     assert result["kinds"]["not stated"] == dict.fromkeys(
         ["cases", "first", "last", "n_sigma_first", "n_sigma_last", "prism_first", "prism_last"], 1
-    )
+    ) | {"first_kind": 0, "last_kind": 0}
 
 
 def test_a_stretched_replay_finds_the_cause(folder, capsys):
@@ -160,3 +161,20 @@ def test_a_cause_is_right_with_its_namespace_too():
     case = msgspec.convert(CASE, LabCase)
     assert outcome(case, Answer(("shop/route", "frontend"))).right
     assert not outcome(case, Answer(("route/frontend", "route"))).right
+
+
+def test_a_kind_is_judged_against_that_of_the_cause_that_was_named():
+    one = msgspec.convert(CASE | {"kind": "down"}, LabCase)
+    two = msgspec.structs.replace(one, id="two", second_cause="db", second_kind="lock")
+    answers = {
+        "first": {one: Answer(("db",), kind="down"), two: Answer(("db",), kind="down")},
+        "last": {one: Answer(("route",), kind="down"), two: Answer(("db",), kind="lock")},
+    }
+    columns = {name: {c.id: outcome(c, answer) for c, answer in its.items()} for name, its in answers.items()}
+    assert kinds.by_kind([one, two], columns)["all"] == {
+        "cases": 2, "first": 1, "last": 2, "first_kind": 0, "last_kind": 2
+    }  # fmt: skip
+    assert [(row["first_kind"], row["first_kind_right"]) for row in kinds.by_case([one, two], columns)] == [
+        ("down", None),
+        ("down", False),
+    ]
