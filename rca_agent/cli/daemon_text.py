@@ -40,10 +40,14 @@ class _Cases(msgspec.Struct):
 
 def cases_text(answer: str) -> str:
     rows = [
-        (case.id, f"{case.at:%F %T}", quantity(case.bytes, "bytes"), case.cause or "-", case.target or "-")
+        (case.id, f"{case.at:%F %T}", quantity(case.bytes, "bytes"), _label(case), case.target or "-")
         for case in msgspec.json.decode(answer, type=_Cases).cases
     ]
     return _table(("ID", "ASKED (UTC)", "SIZE", "CAUSE", "TARGET"), rows) if rows else "No cases.\n"
+
+
+def _label(case: Entry) -> str:
+    return f"{case.cause} ({case.kind})" if case.kind else case.cause or "-"
 
 
 def _table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
@@ -64,5 +68,5 @@ def _cause(incident: Incident) -> str:
     if report is None:
         return f"not known yet: {incident.error}" if incident.error else "being analysed"
     if cause := report.top_cause:
-        return f"{cause.entity} ({sureness(cause.confidence)})"
+        return f"{cause.entity} ({sureness(cause.confidence)}) {sentences.deed(cause)}"
     return sentences.title(report).lower()

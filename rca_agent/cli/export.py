@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from connectors.protocol import Batch
     from rca_agent.cli.inputs import Question
     from rca_agent.config import Config
+    from rca_agent.evaluation.cases import Case
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,7 @@ def export(
     cause: Annotated[
         str | None, typer.Option(metavar="ENTITY", help="The true cause, for `evaluate` to score against.")
     ] = None,
+    kind: options.Kind = None,
     healthy: Annotated[
         bool, typer.Option("--healthy", help="Label the window as one without a fault.")
     ] = False,
@@ -46,6 +48,7 @@ def export(
     """Save a window of Prometheus, or a daemon's incident, for `analyze` and `evaluate` to read later."""
     from rca_agent.cli.inputs import load
     from rca_agent.config import load_config
+    from rca_agent.daemon.feedback import checked_kind
     from rca_agent.evaluation.cases import INDEX, case_ids, write_case
     from rca_agent.report import words
 
@@ -56,13 +59,15 @@ def export(
             "an incident is saved as it was analysed. Leave out --target, --at, --topology, --prometheus "
             "and --window."
         )
+    true_kind = checked_kind(kind, cause)
     taken = case_ids(directory)
     if id in taken:
         raise InputError(f"{directory} already has a case {id!r}. Choose another --id.")
     settings = load_config(config, prometheus, kubeconfig=kubeconfig, window=window)
     if incident:
-        question, confirmed = _of_daemon(incident, url, settings)
-        name, cause = f"incident-{incident}", cause or (None if healthy else confirmed)
+        question, saved = _of_daemon(incident, url, settings)
+        name, cause = f"incident-{incident}", cause or (None if healthy else saved.cause)
+        true_kind = true_kind or (saved.kind if cause == saved.cause else None)
     else:
         question = load(options.Request(at=at, topology=topology, timezone=timezone), settings, target)
         assert question.live
@@ -79,6 +84,7 @@ def export(
         at=question.at,
         target=question.target,
         cause=cause,
+        kind=true_kind,
         healthy=healthy,
         setup=question.setup,
     )
@@ -89,8 +95,8 @@ def export(
         _warn_if_unmeasured(cause, question.batch, directory / INDEX)
 
 
-def _of_daemon(incident: str, url: str | None, config: "Config") -> tuple["Question", str | None]:
-    """The incident, and its confirmed cause."""
+def _of_daemon(incident: str, url: str | None, config: "Config") -> tuple["Question", "Case"]:
+    """The incident, and the case that has its labels."""
     from rca_agent.cli.inputs import Question
     from rca_agent.daemon.client import Client
     from rca_agent.evaluation.cases import load_case, load_setup, read_cases
@@ -98,7 +104,7 @@ def _of_daemon(incident: str, url: str | None, config: "Config") -> tuple["Quest
     with Client.of(url, config.daemon).incident_case(incident) as archive, TemporaryDirectory() as folder:
         archive.extractall(folder)
         [case] = read_cases(folder)
-        return Question(load_case(case), "case", case.at, case.target, setup=load_setup(case)), case.cause
+        return Question(load_case(case), "case", case.at, case.target, setup=load_setup(case)), case
 
 
 def _warn_if_unmeasured(cause: str, batch: "Batch", index: Path) -> None:

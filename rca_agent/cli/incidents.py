@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from connectors.errors import InputError
-from rca_agent.cli.options import ConfigFile, DaemonUrl, Output, check_output, choice, write
+from rca_agent.cli.options import ConfigFile, DaemonUrl, Kind, Output, check_output, choice, write
 
 
 def incidents(
@@ -19,6 +19,7 @@ def incidents(
     ] = None,
     limit: Annotated[int, typer.Option(help="How many to list.")] = 20,
     confirm: Annotated[str | None, typer.Option(metavar="ENTITY", help="Name the true cause of ID.")] = None,
+    kind: Kind = None,
     export: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Save the confirmed incidents as cases, in a new folder."),
@@ -40,6 +41,8 @@ def incidents(
     check_output(output, [config])
     if confirm is not None and id is None:
         raise InputError("--confirm needs an incident: rca-agent incidents ID --confirm ENTITY.")
+    if kind and confirm is None:
+        raise InputError("--kind needs a cause: rca-agent incidents ID --confirm ENTITY --kind KIND.")
     if export and id:
         raise InputError("--export saves all confirmed incidents. Leave out the ID.")
     daemon = Client.of(url, load_config(config).daemon)
@@ -49,7 +52,7 @@ def incidents(
         answer = daemon.incidents_json(status, search, limit)
         write(answer + "\n" if format == "json" else list_text(answer), output)
     else:
-        if confirm is not None and (replaced := daemon.confirm(id, confirm)):
+        if confirm is not None and (replaced := daemon.confirm(id, confirm, kind)):
             print(
                 printable(f"This replaces {replaced}, which someone had confirmed before."), file=sys.stderr
             )

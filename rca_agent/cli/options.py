@@ -27,6 +27,10 @@ DaemonUrl = Annotated[
 Method = Annotated[
     str | None, typer.Option(metavar="NAME", help="How to learn the graph: var-lingam, pc, ...")
 ]
+Kind = Annotated[
+    str | None,
+    typer.Option("--kind", metavar="KIND", help="What went wrong at that cause, such as cpu or lock."),
+]
 Output = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write the result here instead of to standard output.")
 ]

@@ -101,9 +101,9 @@ class Client:
     def problems(self) -> list[str]:
         return self._read(_Status, "GET", "status").problems
 
-    def confirm(self, id: str, entity: str) -> str | None:
+    def confirm(self, id: str, entity: str, kind: str | None = None) -> str | None:
         """Returns the other cause that someone had named before, if any."""
-        answer = self._ask("POST", f"{_incident_path(id)}/feedback", json={"cause": entity})
+        answer = self._ask("POST", f"{_incident_path(id)}/feedback", json=_label(entity, kind))
         replaced: str | None = msgspec.json.decode(answer).get("replaced")
         return replaced
 
@@ -113,8 +113,8 @@ class Client:
     def cases(self) -> str:
         return self._ask("GET", "cases", params={"format": "json"}).decode()
 
-    def relabel_case(self, id: str, cause: str) -> None:
-        self._ask("PUT", f"cases/{quote(id, safe='')}", json={"cause": cause})
+    def relabel_case(self, id: str, cause: str, kind: str | None) -> None:
+        self._ask("PUT", f"cases/{quote(id, safe='')}", json=_label(cause, kind))
 
     def delete_case(self, id: str) -> None:
         self._ask("DELETE", f"cases/{quote(id, safe='')}")
@@ -177,6 +177,11 @@ class Client:
                 f"{self.url} is not rca-agent (status {response.status_code}). Check --url."
             ) from None
         raise (InputError if response.status_code < 500 else SourceError)(message)
+
+
+def _label(cause: str, kind: str | None) -> dict[str, str]:
+    """A daemon of an earlier release refuses a field that it does not know."""
+    return {"cause": cause, "kind": kind} if kind else {"cause": cause}
 
 
 def _incident_path(id: str) -> str:

@@ -1,10 +1,11 @@
-"""The cause that a person names, and the entity that they mean by it."""
+"""The cause that a person names, the entity that they mean by it, and its kind of fault."""
 
 from difflib import get_close_matches
 
 from connectors.errors import InputError
 from connectors.protocol import Batch
 from rca_agent.daemon.incident import Incident, spelled_as
+from rca_agent.report.model import FAULT_KINDS, FaultKind
 from rca_agent.window.entities import Entities, address_of
 from rca_agent.window.series import catalogue
 
@@ -16,6 +17,17 @@ def checked_cause(typed: str) -> str:
     if not name or len(name) > 500 or not name.isprintable():
         raise InputError("a cause is the name of a service or machine: one line, of up to 500 characters.")
     return name
+
+
+def checked_kind(typed: str | None, cause: str | None) -> FaultKind | None:
+    if not typed:
+        return None
+    if not cause:
+        raise InputError("a kind of fault belongs to a cause. Name the cause too.")
+    for kind in FAULT_KINDS:
+        if kind == typed.strip().lower():
+            return kind
+    raise InputError(f"{typed[:40]!r} is no kind of fault. Choose one of: {', '.join(FAULT_KINDS)}.")
 
 
 class KnownNames:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from connectors.names import format_series
-from rca_agent.report.model import RIVAL, Report, Verdict
+from rca_agent.report.model import RIVAL, FaultKind, Report, Verdict
 from rca_agent.report.record import Shown
 
 IncidentStatus = Literal["open", "resolved", "expired"]
@@ -48,6 +48,7 @@ class Incident:
     ended_at: datetime | None = None  # when its last alert ended, once it is resolved
     confirmed_by: str | None = None  # who named the cause, if a proxy signed them in
     shown: Shown = "newest"  # which of its answers `report` is
+    confirmed_kind: FaultKind | None = None  # what went wrong at `confirmed_cause`, if the person said
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from rca_agent.daemon.answers.responder import Responder
 from rca_agent.daemon.cases.folder import Cases
 from rca_agent.daemon.clock import SteadyClock
 from rca_agent.daemon.errors import Overloaded
-from rca_agent.daemon.feedback import KnownNames, checked_cause
+from rca_agent.daemon.feedback import KnownNames, checked_cause, checked_kind
 from rca_agent.daemon.follow_up import FollowUp
 from rca_agent.daemon.health.check import HealthCheck
 from rca_agent.daemon.health.jobs import Jobs
@@ -159,7 +159,12 @@ class Service:
             self._questions.release()
 
     def confirm(
-        self, id: str, entity: str | None, seen: str | UnsetType | None = UNSET, by: str | None = None
+        self,
+        id: str,
+        entity: str | None,
+        seen: str | UnsetType | None = UNSET,
+        by: str | None = None,
+        kind: str | None = None,
     ) -> str | None:
         """A person names the true cause, or with None takes that back. Returns the cause that it replaces.
 
@@ -167,7 +172,9 @@ class Service:
         """
         if entity is not None:
             entity = KnownNames(self.store.incident(id), self.window.batch).meant(checked_cause(entity))
-        return self.store.confirm(id, entity, None if seen is UNSET else seen or "", by)
+        return self.store.confirm(
+            id, entity, None if seen is UNSET else seen or "", by, checked_kind(kind, entity)
+        )
 
     def series(self) -> list[str]:
         return sorted(self.window.batch.frame.columns)

@@ -210,12 +210,12 @@ def _file_stem(id: str) -> str:
     return stem if stem == id else f"{stem or 'case'}-{hashlib.sha256(id.encode()).hexdigest()[:8]}"
 
 
-def relabel(directory: Path, id: str, cause: str | None) -> None:
+def relabel(directory: Path, id: str, cause: str | None, kind: FaultKind | None) -> None:
     """Name another cause, or with None leave the case without a label."""
     index = directory / INDEX
     with _writing:
-        label = cause or msgspec.UNSET
-        lines = [msgspec.structs.replace(line, cause=label) for _, line in _lines(index) if line.id == id]
+        label = {"cause": cause or msgspec.UNSET, "kind": kind or msgspec.UNSET}
+        lines = [msgspec.structs.replace(line, **label) for _, line in _lines(index) if line.id == id]
         _write_index(index, _other_lines(index, id), *lines)
 
 

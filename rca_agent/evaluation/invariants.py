@@ -38,6 +38,9 @@ def _of_lists(report: Report) -> Iterator[str]:
             yield f"{other.evidence.series} is both a suspect's and set aside"
         if other.evidence.series in (one.series for one in report.affected):
             yield f"{other.evidence.series} is both affected and set aside"
+    for series in (one.diagnosis.series for one in report.causes if one.diagnosis):
+        if series and not series_rows.evidence_on(report, series):
+            yield f"{series} is said to show a diagnosis, but is not among the evidence"
     if not (cause := report.top_cause) or not report.onset:
         return
     yield from (

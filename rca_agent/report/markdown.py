@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from urllib.parse import quote
 
-from rca_agent.report import detail_words, periods, sentences, series_rows, words
+from rca_agent.report import checks, detail_words, periods, sentences, series_rows, words
 from rca_agent.report.details import Details
 from rca_agent.report.model import Report
-from rca_agent.report.record import Record, alert_lines, remarks, status_words
+from rca_agent.report.record import Record, alert_lines, remarks, runbook, status_words
 from rca_agent.report.sparkline import sparkline
 
 # Markup, what would become a link by itself, and what would start a list.
@@ -15,11 +14,12 @@ _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~#$]|:(?=//)|(?<=www)\.|^[-+]|(?<=\d)[.)](
 
 
 def report_markdown(report: Report, record: Record | None = None) -> str:
-    confirmed = record.confirmed_cause if record else None
+    confirmed, kind = (record.confirmed_cause, record.confirmed_kind) if record else (None, None)
     blocks = [f"# {_text(sentences.title(report, confirmed))}"]
     blocks += map(_text, [status_words(record), *remarks(record)] if record else [])
-    blocks += [_text(sentences.headline(report, confirmed)), _text(sentences.advice(report, confirmed))]
+    blocks += [_text(sentences.headline(report, confirmed, kind)), _text(sentences.advice(report, confirmed))]
     blocks += map(_text, detail_words.recurrences(report))
+    blocks += _checks(checks.checks(report, confirmed, kind), runbook(record.alerts if record else []))
     if report.causes:
         blocks += _causes(report, confirmed)
     elif report.target in report.charts:
@@ -35,10 +35,21 @@ def report_markdown(report: Report, record: Record | None = None) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
+def _checks(listed: Sequence[list[checks.Piece]], address: str | None) -> list[str]:
+    blocks = []
+    for number, check in enumerate(listed, 1):
+        parts = (
+            _code([one.text], "sh") if one.is_command else _text(one.text) for one in checks.lines(check)
+        )
+        blocks.append(f"{number}. " + "\n".join(parts).replace("\n", "\n   "))
+    blocks += [_link("The alert's runbook", address)] if address else []
+    return [f"## {checks.HEADING}", *blocks] if blocks else []
+
+
 def _causes(report: Report, confirmed: str | None) -> list[str]:
     first, *others = report.causes
     chain = series_rows.chain(report, first)
-    links = [sentences.link_words(row.link) if row.link else "" for row in chain]
+    links = [sentences.link_words(row.link) if row.link else row.remark for row in chain]
     blocks = [f"## {sentences.chain_heading(report, confirmed)}", _table(chain, "Link to the next", links)]
     blocks.append(_queries(chain))
     if first.changes:
@@ -49,7 +60,7 @@ def _causes(report: Report, confirmed: str | None) -> list[str]:
     if victims := series_rows.bystanders(report):
         blocks += ["## Also affected", _table(victims, "Series", [row.series for row in victims])]
     if others:
-        rows = [series_rows.row(report, cause.series) for cause in others]
+        rows = [series_rows.suspect(report, cause) for cause in others]
         odds = [words.sureness(cause.confidence) + ", independent" * cause.independent for cause in others]
         blocks += ["## Other suspects", _table(rows, "Confidence", odds)]
     return blocks
@@ -80,19 +91,20 @@ def _details(report: Report, details: Details) -> list[str]:
 
 
 def _link(text: str, address: str | None) -> str:
-    return f"[{_text(text)}]({quote(address, '%/:?=&#+,;@', errors='replace')})" if address else _text(text)
+    return f"[{_text(text)}]({words.link_target(address)})" if address else _text(text)
 
 
 def _table(rows: Sequence[series_rows.Row], heading: str, remarks: Sequence[str]) -> str:
     lines = [f"| Entity | Signal | Course | Usual → abnormal | When (UTC) | {heading} |", "|---" * 6 + "|"]
     for row, remark in zip(rows, remarks, strict=True):
-        cells = (row.entity, row.placed_signal, sparkline(row.chart, 16), row.movement, row.caption, remark)
+        course = sparkline(row.chart, 16, row.limit)
+        cells = (row.entity, row.placed_signal, course, row.movement, row.caption, remark)
         lines.append(f"| {' | '.join(map(_text, cells))} |")
     return "\n".join(lines)
 
 
 def _queries(rows: Sequence[series_rows.Row]) -> str:
-    queries = [(row.chart and row.chart.query) or row.series for row in rows]
+    queries = [(row.chart and row.chart.query) or row.series for row in rows if row.series]
     return _code(queries, "promql")
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Literal, get_args
 
 from connectors.context import Change, Gap, Origin
 from rca_agent.report.details import Details, Source, Span
@@ -17,6 +17,7 @@ FaultKind = Literal[
     "cpu", "memory", "disk", "limit", "lock", "network", "down", "slow", "errors", "change", "load",
     "retries", "backlog", "cache", "certificate", "unknown",
 ]  # fmt: skip
+FAULT_KINDS: tuple[FaultKind, ...] = get_args(FaultKind)
 
 RIVAL = 0.1  # a suspect this likely is not set aside
 MAX_AFFECTED = 12  # that a report lists

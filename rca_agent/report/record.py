@@ -1,10 +1,12 @@
 """What is known of an incident beside its report, and how every saved file words that."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Protocol
 
 from rca_agent.report import words
+from rca_agent.report.model import FaultKind
 
 Shown = Literal["newest", "earlier", "alert"]  # alert: the answer to the first of the listed alerts alone
 
@@ -30,6 +32,12 @@ class Record:
     ended_at: datetime | None = None  # by its alerts' own times
     confirmed_by: str | None = None
     shown: Shown = "newest"
+    confirmed_kind: FaultKind | None = None
+
+
+class _Annotated(Protocol):
+    @property
+    def annotations(self) -> Mapping[str, str]: ...
 
 
 def status_words(record: Record) -> str:
@@ -79,9 +87,10 @@ def alert_times(alert: AlertRecord) -> str:
     return f"from {words.stamp(alert.starts_at)} to {words.stamp(alert.ends_at)} ({lasted})"
 
 
-def runbook(alert: AlertRecord) -> str | None:
-    address = alert.annotations.get("runbook_url") or alert.annotations.get("runbook", "")
-    return words.web_address(address.strip())
+def runbook(alerts: Sequence[_Annotated]) -> str | None:
+    """That of the first alert, which is the one that is answered."""
+    notes = (alert.annotations.get(key, "") for alert in alerts[:1] for key in ("runbook_url", "runbook"))
+    return next((address for note in notes if (address := words.web_address(note.strip()))), None)
 
 
 def alert_lines(record: Record) -> list[str]:
@@ -89,7 +98,7 @@ def alert_lines(record: Record) -> list[str]:
     lines = []
     for alert in record.alerts:
         parts = [f"{_alert_title(alert)}: {alert.status}, {alert_times(alert)}", *alert_text(alert)]
-        parts += [f"Runbook: {address}"] if (address := runbook(alert)) else []
+        parts += [f"Runbook: {address}"] if (address := runbook([alert])) else []
         lines.append(". ".join(" ".join(part.split()).removesuffix(".") for part in parts))
     unlisted = record.alert_count - len(record.alerts)
     return [*lines, f"and {unlisted:,} more"] if unlisted > 0 else lines

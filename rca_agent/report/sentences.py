@@ -1,15 +1,18 @@
 """What a report says, in the sentences that every format shares."""
 
+import re
 from datetime import datetime
 
 from connectors.context import Change, Gap
-from rca_agent.report import words
-from rca_agent.report.model import Cause, Evidence, Link, Report
-from rca_agent.report.series_rows import Row, chain, evidence_on, measure_words, signal
+from rca_agent.report import saturation, words
+from rca_agent.report.model import Cause, Evidence, FaultKind, Link, Report
+from rca_agent.report.series_rows import Row, chain, evidence_on, measure_words, measurement, signal
 
 LIKELY, POSSIBLE = 0.8, 0.5  # confidence from which a cause is called so
 _STALE_SECONDS = 60
 _CHANGES = {"config": "config change", "flag": "flag change", "waiting": "stuck pod"}
+_HEDGES = {"likely": "", "possible": "probably ", "guess": "possibly "}
+_ROLES = {"likely": "the likely cause", "possible": "a possible cause", "guess": "the best guess"}
 _BASES = {
     "known": "known dependency",
     "learned": "learned from history",
@@ -18,10 +21,10 @@ _BASES = {
 }
 
 
-def headline(report: Report, confirmed: str | None = None) -> str:
-    """What broke, since when, what it affected and how sure that is. `confirmed` is a person's answer."""
+def headline(report: Report, confirmed: str | None = None, kind: FaultKind | None = None) -> str:
+    """What broke, since when, what it affected and how sure that is. `confirmed` and `kind` are feedback."""
     if confirmed:
-        return words.printable(f"{title(report, confirmed)}. {beside_confirmed(report, confirmed)}")
+        return words.printable(f"{title(report, confirmed)}. {beside_confirmed(report, confirmed, kind)}")
     return words.printable(f"{title(report)}{finding(report)}")
 
 
@@ -44,17 +47,24 @@ def title(report: Report, confirmed: str | None = None) -> str:
     return "This series did not clearly change" if report.target else "No fault stands out"
 
 
-def overruled(report: Report, confirmed: str | None) -> bool:
-    return bool(confirmed and report.top_cause and report.top_cause.entity != confirmed)
+def overruled(report: Report, confirmed: str | None, kind: FaultKind | None = None) -> bool:
+    """A person has named another cause or, if `kind` is given, another kind of fault."""
+    if not confirmed or not (cause := report.top_cause):
+        return False
+    return cause.entity != confirmed or bool(kind and cause.diagnosis and cause.diagnosis.kind != kind)
 
 
-def beside_confirmed(report: Report, confirmed: str) -> str:
-    """What the analysis had made of it."""
-    if report.top_cause is None:
-        return "The analysis had found no cause."
+def beside_confirmed(report: Report, confirmed: str, kind: FaultKind | None = None) -> str:
+    """The kind of fault, if a person named it, and what the analysis had made of it."""
+    named = f"The kind of fault is confirmed as {kind}. " if kind else ""
+    if (cause := report.top_cause) is None:
+        return f"{named}The analysis had found no cause."
     if overruled(report, confirmed):
-        return f"The analysis had suspected {words.name(report.top_cause.entity)} instead."
-    return words.sentence(account(report))
+        return f"{named}The analysis had suspected {words.name(cause.entity)} instead."
+    told = _course(report) if kind else account(report)
+    if cause.diagnosis and deed(cause) and not overruled(report, confirmed, kind):
+        told = f"it {_hedged(cause.diagnosis.summary, 1 if kind else cause.diagnosis.confidence)}: {told}"
+    return named + words.sentence(told)
 
 
 def chain_heading(report: Report, confirmed: str | None, end: str = "alert") -> str:
@@ -65,8 +75,23 @@ def chain_heading(report: Report, confirmed: str | None, end: str = "alert") -> 
 
 def accusation(cause: Cause) -> tuple[str, str]:
     """The entity, and what the title says of it."""
-    rank = {"likely": "the likely cause", "possible": "a possible cause", "guess": "the best guess"}
-    return words.name(cause.entity), f" is {rank[certainty(cause.confidence)]}"
+    return words.name(cause.entity), f" {deed(cause) or f'is {role(cause)}'}"
+
+
+def role(cause: Cause) -> str:
+    return _ROLES[certainty(cause.confidence)]
+
+
+def deed(cause: Cause) -> str:
+    """What went wrong, to follow the entity's name. It is only as sure as entity and kind are together."""
+    if (diagnosis := cause.diagnosis) is None or diagnosis.kind == "unknown":
+        return ""
+    return _hedged(diagnosis.summary, cause.confidence * diagnosis.confidence)
+
+
+def _hedged(predicate: str, confidence: float) -> str:
+    """An adverb follows an auxiliary verb, and goes before any other."""
+    return re.sub(r"^(?:(?:is|was|has) )?", rf"\g<0>{_HEDGES[certainty(confidence)]}", predicate)
 
 
 def target_name(report: Report) -> str:
@@ -81,8 +106,9 @@ def target_name(report: Report) -> str:
 
 def finding(report: Report) -> str:
     """The rest of the headline, from the punctuation after the title on."""
-    if report.top_cause:
-        return f" ({words.sureness(report.top_cause.confidence)} sure): {account(report)}."
+    if cause := report.top_cause:
+        blame = f", and is {role(cause)}" if deed(cause) else ""
+        return f"{blame} ({words.sureness(cause.confidence)} sure): {account(report)}."
     target = words.shorten(target_name(report), 2 * words.NAME_LENGTH)
     if report.verdict in ("no_anomaly", "cause_unknown"):
         if symptom := evidence_on(report, report.target):
@@ -100,25 +126,42 @@ def finding(report: Report) -> str:
 
 def account(report: Report) -> str:
     """What the first cause did, when, and to whom."""
-    cause = report.causes[0]
-    evidence = cause.evidence[0] if cause.evidence else None
-    deed = _verb_phrase(evidence, report) if evidence else "changed"
-    text = (
-        f"it {deed}" if cause.series == cause.entity else f"its {signal(cause.series, cause.entity)} {deed}"
+    diagnosis = report.causes[0].diagnosis
+    return _course(report) + "; the kind of fault is unknown" * bool(
+        diagnosis and diagnosis.kind == "unknown"
     )
+
+
+def _course(report: Report) -> str:
+    cause = report.causes[0]
+    evidence, name = measurement(report, cause), words.name(cause.entity)
+    is_own = evidence is None or evidence.entity == cause.entity
+    text = f"{_subject(evidence, cause)} {_verb_phrase(evidence, report)}" if evidence else "it changed"
     onset = evidence.onset if evidence else report.onset
     if onset and (before := [change for change in cause.changes if change.time <= onset.timestamp()]):
-        text += f", after its {words.name(_kind_words(max(before)))} at {words.clock(max(before).time)}"
+        whose = "its" if is_own else words.possessive(cause.entity)
+        text += f", after {whose} {words.name(_kind_words(max(before)))} at {words.clock(max(before).time)}"
     if names := list(map(words.name, victims(report))):
         text += f", affecting {words.listing(names)}"
     if part := share_words(report, cause):
-        text += f"; it accounts for {part}"
-    if evidence and evidence.ended:
-        lasted = words.duration((evidence.ended - evidence.onset).total_seconds())
-        text += f"; that ended at {_when(evidence.ended, report)}, after {lasted}"
+        text += f"; {'it' if is_own else name} accounts for {part}"
+    for one in (evidence, *cause.evidence[:1]):
+        if one and one.ended:
+            what = "that" if one == evidence else f"the change in {_subject(one, cause)}"
+            lasted = words.duration((one.ended - one.onset).total_seconds())
+            text += f"; {what} ended at {_when(one.ended, report)}, after {lasted}"
+            break
     if further := [words.name(other.entity) for other in report.causes[1:] if other.independent]:
         text += f"; {words.listing(further)} failed independently"
     return text
+
+
+def _subject(evidence: Evidence, cause: Cause) -> str:
+    is_own = evidence.entity == cause.entity
+    if evidence.series == evidence.entity:
+        return "it" if is_own else words.name(evidence.entity)
+    whose = "its" if is_own else words.possessive(evidence.entity)
+    return f"{whose} {signal(evidence.series, evidence.entity)}"
 
 
 def share_words(report: Report, cause: Cause) -> str:
@@ -175,7 +218,8 @@ def _advice_without_cause(report: Report) -> str:
 
 def _doubt(report: Report) -> str:
     first, *others = report.causes
-    waiting = (c for c in others if not c.independent and c.evidence and c.evidence[0].kind == "latency")
+    slowed = (c for c in others for one in c.evidence[:1] if (one.entity, one.kind) == (c.entity, "latency"))
+    waiting = (c for c in slowed if not c.independent)
     if adding := [c for c in waiting if share_words(report, c)]:
         return (
             f"{words.name(adding[0].entity)} adds {share_words(report, adding[0])} itself, "
@@ -211,7 +255,8 @@ def _target_remark(report: Report) -> str:
 def suspicion(report: Report, cause: Cause) -> str:
     """How a further suspect would reach the target, and what happened to it."""
     route = list(dict.fromkeys(step.entity for step in chain(report, cause)))
-    parts = ["an independent fault"] * cause.independent + [" → ".join(route)] * (len(route) > 1)
+    parts = [deed(cause)] if deed(cause) else []
+    parts += ["an independent fault"] * cause.independent + [" → ".join(route)] * (len(route) > 1)
     parts += [f"accounts for {part}"] if (part := share_words(report, cause)) else []
     return "; ".join([*parts, *map(change_words, cause.changes)])
 
@@ -280,6 +325,9 @@ def _verb_phrase(evidence: Evidence, report: Report) -> str:
         return f"stopped reporting{place} at {when}"
     if evidence.movement == "appeared":
         return f"appeared{place} at {when}, with {current}{measure_words(evidence)}"
+    if evidence.movement == "rose" and saturation.limit_of(evidence.series):
+        used = f"{saturation.amount(report, evidence)} in use{measure_words(evidence)}"
+        return f"reached {used}{place}, up from {usual} since {when}"
     return (
         f"{evidence.movement} from {usual} to {current}{measure_words(evidence)}{place}, starting at {when}"
     )

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from connectors.names import parse_series
-from rca_agent.report import words
+from rca_agent.report import saturation, words
 from rca_agent.report.model import Cause, Chart, Evidence, Link, Report
 
 _REPLICAS = {"all": " (all replicas)", "worst": " (worst replica)", None: ""}
@@ -34,14 +34,45 @@ class Row:
     ended: datetime | None = None
 
     @property
+    def limit(self) -> float | None:
+        return saturation.limit_of(self.series)
+
+    @property
     def placed_signal(self) -> str:
         return f"{self.signal} on {words.shorten(self.instance, 80)}" if self.instance else self.signal
 
 
 def chain(report: Report, cause: Cause) -> list[Row]:
-    """The rows from a cause to the target."""
+    """The rows from a cause to the target. The first is the cause's own, and has no series if none moved."""
     links = {link.cause: link for link in cause.links}
-    return [row(report, series, link=links.get(series)) for series in cause.path or [cause.series]]
+    path = cause.path or [cause.series]
+    rows = [row(report, series, link=links.get(series)) for series in path]
+    shown = measurement(report, cause)
+    if shown and shown.entity == cause.entity and shown.series not in path:
+        link = Link(shown.series, path[0], "same_entity") if rows[0].entity == cause.entity else None
+        return [row(report, shown.series, link=link), *rows]
+    if cause.evidence and cause.evidence[0].entity != cause.entity:
+        remark = "known by what suffers from it"
+        return [
+            Row("", cause.entity, "no series of its own moved", "", None, None, None, remark=remark),
+            *rows,
+        ]
+    return rows
+
+
+def measurement(report: Report, cause: Cause) -> Evidence | None:
+    """The one that shows what went wrong. It may be another entity's."""
+    named = evidence_on(report, cause.diagnosis.series) if cause.diagnosis else None
+    return named or next(iter(cause.evidence), None)
+
+
+def suspect(report: Report, cause: Cause) -> Row:
+    """A cause in one row, under its own name."""
+    evidence = measurement(report, cause)
+    shown = row(report, evidence.series if evidence else cause.series)
+    if shown.entity in (cause.entity, ""):
+        return replace(shown, entity=cause.entity)
+    return replace(shown, entity=cause.entity, signal=f"{words.possessive(shown.entity)} {shown.signal}")
 
 
 def row(report: Report, series: str, *, link: Link | None = None, remark: str = "") -> Row:
@@ -51,7 +82,7 @@ def row(report: Report, series: str, *, link: Link | None = None, remark: str = 
     if evidence is None:
         return Row(series, entity, name, _latest(chart), None, None, chart, link, remark)
     movement = " → ".join(words.quantities(evidence.usual, evidence.current, evidence.unit))
-    movement += measure_words(evidence)
+    movement += " in use" * bool(saturation.limit_of(series)) + measure_words(evidence)
     began, ended = (one and words.clock_or_day(one, report.at) for one in (evidence.onset, evidence.ended))
     caption = f"{began} to {ended}" if ended else f"since {began}"
     return Row(
@@ -85,9 +116,10 @@ def evidence_on(report: Report, series: str | None) -> Evidence | None:
 
 
 def further_evidence(report: Report, cause: Cause) -> list[Row]:
-    """The cause's abnormal series that its chain does not show."""
-    shown = {cause.series, *cause.path}
-    return [row(report, evidence.series) for evidence in cause.evidence if evidence.series not in shown]
+    """What speaks for the cause, and is not in its chain."""
+    shown = {step.series for step in chain(report, cause)}
+    names = dict.fromkeys(one.series for one in (measurement(report, cause), *cause.evidence) if one)
+    return [row(report, series) for series in names if series not in shown]
 
 
 def bystanders(report: Report) -> list[Row]:
@@ -111,7 +143,7 @@ def _metric_words(metric: str, entity: str) -> str:
         return f"health check ({metric})"
     if not _PLAIN_METRIC.fullmatch(metric):  # a recording rule or a query is known by its exact name
         return metric
-    metric = metric.removeprefix(f"{entity}_").removeprefix("container_")
+    metric = metric.removeprefix(f"{entity}_").removeprefix("container_").removesuffix(saturation.SUFFIX)
     parts = (_UNIT_ENDING.sub("", metric) or metric).split("_")
     return " ".join(part.upper() if part in _ACRONYMS else part for part in parts)
 

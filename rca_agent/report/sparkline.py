@@ -8,8 +8,8 @@ _BARS = "▁▂▃▄▅▆▇█"
 _MISSING = "·"
 
 
-def sparkline(chart: Chart | None, width: int = 24) -> str:
-    """Each character shows the mean of its stretch, on a scale that includes the usual range."""
+def sparkline(chart: Chart | None, width: int = 24, limit: float | None = None) -> str:
+    """Each character shows the mean of its stretch, on a scale that has the usual range and any limit."""
     if chart is None or not chart.values:
         return ""
     width = min(width, len(chart.values))
@@ -17,6 +17,7 @@ def sparkline(chart: Chart | None, width: int = 24) -> str:
     stretches = [[v for v in chart.values[start:end] if v is not None] for start, end in pairwise(borders)]
     means = [sum(value / len(stretch) for value in stretch) if stretch else None for stretch in stretches]
     scale = [mean for mean in means if mean is not None] + list(chart.usual_range or ())
+    scale += [limit] if limit else []
     low, high = min(scale, default=0.0), max(scale, default=0.0)
     span = high - low or 1.0
     return "".join(

@@ -3,25 +3,26 @@
 import textwrap
 from collections.abc import Sequence
 
-from rca_agent.report import detail_words, periods, sentences, series_rows, words
+from rca_agent.report import checks, detail_words, periods, sentences, series_rows, words
 from rca_agent.report.details import Details
 from rca_agent.report.model import Report
-from rca_agent.report.record import Record, alert_lines, remarks, status_words
+from rca_agent.report.record import Record, alert_lines, remarks, runbook, status_words
 from rca_agent.report.sparkline import sparkline
 
 _WIDTH, _ENTITY_WIDTH, _SIGNAL_WIDTH = 100, 28, 32
 _LISTED, _LOG_LENGTH = 5, 280
-_BOLD, _DIM, _RED, _PLAIN = "1", "2", "31", ""
+_BOLD, _DIM, _RED, _CYAN, _PLAIN = "1", "2", "31", "36", ""
 
 Line = list[tuple[str, str]]  # pieces of text, each with its ANSI style
 
 
 def report_text(report: Report, color: bool = False, record: Record | None = None) -> str:
-    confirmed = record.confirmed_cause if record else None
+    confirmed, kind = (record.confirmed_cause, record.confirmed_kind) if record else (None, None)
     blocks = [_wrapped(said) for said in (status_words(record), *remarks(record))] if record else []
-    blocks.append(
-        _wrapped(sentences.headline(report, confirmed), _BOLD) + _wrapped(sentences.advice(report, confirmed))
-    )
+    headline = _wrapped(sentences.headline(report, confirmed, kind), _BOLD)
+    blocks.append(headline + _wrapped(sentences.advice(report, confirmed)))
+    if steps := _checks(checks.checks(report, confirmed, kind), runbook(record.alerts if record else [])):
+        blocks.append([[(checks.HEADING, _BOLD)], *steps])
     if recurrences := detail_words.recurrences(report):
         blocks.append([line for sentence in recurrences for line in _wrapped(sentence)])
     details = _details(report, report.details) if report.details else []
@@ -44,22 +45,34 @@ def _bullets(heading: str, items: Sequence[str]) -> list[Line]:
     return [[(heading, _BOLD)], *(line for item in items for line in _wrapped(item, bullet="  - "))]
 
 
+def _checks(listed: Sequence[list[checks.Piece]], address: str | None) -> list[Line]:
+    lines: list[Line] = []
+    for number, check in enumerate(listed, 1):
+        for place, piece in enumerate(checks.lines(check)):
+            bullet = "     " if place else f"  {number}. "
+            # A command is never wrapped, or its halves would run as two.
+            command: Line = [(bullet, _PLAIN), (piece.text, _CYAN)]
+            lines += [command] if piece.is_command else _wrapped(piece.text, bullet=bullet)
+    return [*lines, [(f"  Runbook: {address}", _PLAIN)]] if address else lines
+
+
 def _causes(report: Report, confirmed: str | None) -> list[list[Line]]:
     first, *others = report.causes
     heading = sentences.chain_heading(report, confirmed)
     ends = [words.clock_or_day(one, report.at) for one in (*report.times[:1], *report.times[-1:])]
     span = f"  {' to '.join(ends)} UTC" if ends else ""
     blocks = [[[(heading, _BOLD), (span, _DIM)], *_table(series_rows.chain(report, first), _RED)]]
-    evidence: list[Line] = [[("  " + first.series, _PLAIN)]]
+    shown = series_rows.suspect(report, first).series
+    evidence: list[Line] = [[("  " + shown, _PLAIN)]]
     evidence += [[("  " + sentences.change_words(change), _PLAIN)] for change in first.changes]
     further = series_rows.further_evidence(report, first)
     evidence += [*_table(further[:_LISTED]), *_more(len(further) - _LISTED)]
-    if len(evidence) > 1 or first.series != first.entity:
+    if len(evidence) > 1 or shown != first.entity:
         blocks.append([[(f"Evidence on {first.entity}", _BOLD)], *evidence])
     if victims := [row.entity for row in series_rows.bystanders(report)]:
         blocks.append([[("Also affected", _BOLD)], *_wrapped(words.listing(victims, 20), bullet="  ")])
     if others:
-        rows = [series_rows.row(report, cause.series) for cause in others[:_LISTED]]
+        rows = [series_rows.suspect(report, cause) for cause in others[:_LISTED]]
         odds = [words.sureness(cause.confidence) + ", independent" * cause.independent for cause in others]
         table = _table(rows, ends=odds)
         blocks.append([[("Other suspects", _BOLD)], *table, *_more(len(others) - _LISTED)])
@@ -101,7 +114,7 @@ def _table(rows: Sequence[series_rows.Row], accent: str = _PLAIN, ends: Sequence
     cells = [
         [
             *(("", "") if _has_long_names(row) else map(words.printable, (row.entity, row.signal))),
-            sparkline(row.chart),
+            sparkline(row.chart, limit=row.limit),
             row.movement,
             row.caption,
         ]

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from urllib.parse import quote
 
 from rca_agent.window.vocabulary import Unit
 
@@ -32,9 +33,18 @@ def name(text: str) -> str:
     return shorten(text, NAME_LENGTH)
 
 
+def possessive(entity: str) -> str:
+    return name(entity) + ("'" if entity.endswith("s") else "'s")
+
+
 def web_address(address: str | None) -> str | None:
     """Anything else must not become a link."""
     return address if address and address.lower().startswith(("http://", "https://")) else None
+
+
+def link_target(address: str) -> str:
+    """Encoded, so that it cannot end the link that it stands in, or mention anyone."""
+    return quote(address, "%/:?=&#+,;", errors="replace")
 
 
 def sentence(text: str) -> str:

@@ -67,6 +67,30 @@ def test_a_case_confirmed_days_later_has_the_graph_and_the_past_incidents_of_its
     assert replay(batch, case.target, case.at, AnalysisSettings(), load_setup(case)) == live
 
 
+def test_the_kind_goes_from_feedback_into_the_case_and_stays_with_its_cause(rig, tmp_path):
+    id, client = outage(rig), rig.client()
+
+    def say(**body):
+        reply = client.post(f"/api/v1/incidents/{id}/feedback", json=body)
+        return reply.json()["confirmed_kind"] if reply.is_success else reply.json()["error"]
+
+    def exported(name):
+        return [(case.cause, case.kind) for case in downloaded(rig, "/api/v1/cases", tmp_path / name)]
+
+    assert "Choose one of: cpu, memory" in say(cause="s1", kind="gremlins")
+    assert "Name the cause too" in say(cause=None, kind="lock")
+    assert (say(cause="s1", kind="Lock"), say(cause="s1"), exported("a")) == (
+        "lock",
+        "lock",
+        [("s1", "lock")],
+    )
+    assert (say(cause="s2"), exported("b")) == (None, [("s2", None)])
+    client.put(f"/api/v1/cases/{id}", json={"cause": "s2", "kind": "disk"})
+    assert client.put(f"/api/v1/cases/{id}", json={"cause": "s2"}).json()["kind"] == "disk"
+    assert (rig.store.incident(id).confirmed_kind, exported("c")) == ("disk", [("s2", "disk")])
+    assert say(cause=None) is None
+
+
 def test_a_case_outlives_its_incident_until_someone_deletes_it(rig):
     id, client = confirmed_outage(rig), rig.client()
     rig.clock.now += 91 * DAY

@@ -57,9 +57,11 @@ def test_a_replay_gives_the_live_answer_also_after_prometheus_has_dropped_the_sa
     # As on the page: the first answer is taken back before another is given.
     requests.post(f"{agent.url}/api/v1/incidents/1/feedback", json={"cause": None}, timeout=60)
     assert "shop3" not in run("cases", *url)
-    run("incidents", 1, "--confirm", "shop0", *url)
+    run("incidents", 1, "--confirm", "shop0", "--kind", "cpu", *url)
     run("incidents", "--export", tmp_path / "confirmed", *url)
     [case] = read_cases(tmp_path / "confirmed")
+    run("export", tmp_path / "labelled", "--incident", 1, *url)
+    assert (case.kind, read_cases(tmp_path / "labelled")[0].kind) == ("cpu", "cpu")
     assert (case.cause, load_case(case).context.scope["namespace"]) == ("shop0", "shop")
     assert json.loads(run("analyze", tmp_path / "confirmed", "--format", "json")) == live
     scores = json.loads(run("evaluate", tmp_path / "confirmed", "--format", "json"))["rankers"]["full"]
@@ -68,6 +70,6 @@ def test_a_replay_gives_the_live_answer_also_after_prometheus_has_dropped_the_sa
         live["causes"][0]["confidence"],
     )
 
-    assert "shop5" in run("cases", 1, "--cause", "shop5", *url)
+    assert "shop5 (lock)" in run("cases", 1, "--cause", "shop5", "--kind", "lock", *url)
     assert get(agent, "incidents/1")["confirmed_cause"] == "shop5"
     assert run("cases", 1, "--delete", *url) == "No cases.\n"

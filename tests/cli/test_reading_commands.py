@@ -137,6 +137,7 @@ def test_graph_of_a_table_without_time(answer):
         ("demo --config wrong.yaml --output wrong.yaml", "destroy an input"),
         ("incidents --format html", "text, json"),
         ("incidents --config wrong.yaml --output wrong.yaml", "destroy an input"),
+        ("incidents 1 --kind lock", "--kind needs a cause"),
         ("incidents 1 --confirm db --export out", "Leave out the ID"),
     ],
 )

@@ -62,6 +62,8 @@ def test_the_second_releases_directory_opens_whole(rig):
     assert {client.get(path).status_code for path in ("/incidents/1", "/why/1", "/graph")} == {200}
     rig.service.tidy()
     assert [one.id for one in rig.store.incidents(text="buyers /refund exhausted")] == ["1"]
+    rig.service.confirm("1", "s2", kind="certificate")
+    assert [one.confirmed_kind for one in rig.store.incidents(text="certificate")] == ["certificate"]
 
 
 def test_work_goes_on(upgraded):
@@ -78,9 +80,11 @@ def test_work_goes_on(upgraded):
 
 
 def test_the_case_is_kept_and_can_be_relabelled(upgraded, tmp_path):
-    upgraded.service.confirm("1", "s2")
+    upgraded.service.confirm("1", "s2", kind="lock")
     zipfile.ZipFile(io.BytesIO(upgraded.client().get("/api/v1/cases").content)).extractall(tmp_path / "cases")
-    assert [(case.id, case.cause) for case in read_cases(tmp_path / "cases")] == [("incident-1", "s2")]
+    assert [(case.id, case.cause, case.kind) for case in read_cases(tmp_path / "cases")] == [
+        ("incident-1", "s2", "lock")
+    ]
 
 
 def test_unsent_messages_are_sent_and_none_is_repeated(upgraded, receiver):  # noqa: F811

@@ -13,7 +13,7 @@ from benchmarks.simulator import SCENARIOS, simulate
 from rca_agent import analyze, demo
 from rca_agent.evaluation.cases import load_case, read_cases
 from rca_agent.evaluation.invariants import violations
-from rca_agent.report.model import Unrelated
+from rca_agent.report.model import Diagnosis, Unrelated
 from tests.ranking.shop import CALLS, TARGET, shop
 
 RECORDED = os.environ.get("RCA_AGENT_CASES")
@@ -91,6 +91,8 @@ def test_contradictions_are_found(report):
     assert "both a suspect's and set aside" in found(unrelated=[Unrelated(report.causes[0].evidence[0], "")])
     assert "yet its chart does" in found(target_change="none")
     assert "its cause is not" in found(ended=report.at)
+    unfounded = replace(report.causes[0], diagnosis=Diagnosis("cpu", 1, "ran out of CPU", "absent"))
+    assert "not among the evidence" in found(causes=[unfounded])
     assert "its chart shows" in found(shop() * 2)
 
 

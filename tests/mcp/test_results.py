@@ -131,3 +131,13 @@ def test_confidence_is_never_rounded_to_certainty(confidence, shown, meaning):
     )
     assert result["confidence"] == result["data"]["causes"][0]["confidence"] == shown
     assert meaning in result["meaning"]
+
+
+def test_the_diagnosis_comes_with_the_runbook_and_only_whole_checks():
+    check, runbook = "Run `" + "x" * 900 + "`.", "https://wiki.example/slow"
+    report = samples.diagnosed(checks=[check, "y" * 4000])
+    alert = Alert("f", "firing", {}, report.at, annotations={"runbook_url": runbook})
+    data = json.loads(of_incident(Incident("1", "open", report.at, [alert], report)).text())["data"]
+    diagnosis, [evidence, *_] = data["causes"][0]["diagnosis"], data["causes"][0]["evidence"]
+    assert (diagnosis["kind"], diagnosis["checks"], diagnosis["checks_omitted"]) == ("limit", [check], 1)
+    assert (evidence["series"], data["runbook"]) == (diagnosis["series"], runbook)

@@ -5,11 +5,14 @@ from dataclasses import replace
 import msgspec
 import pytest
 
+from connectors.harmless.policy import STRICT
 from rca_agent.config.notifications import GrafanaSettings, WebhookSettings
 from rca_agent.daemon.notifications import messages
 from rca_agent.daemon.notifications.channels import slack
 from rca_agent.daemon.notifications.channels.grafana import Grafana
 from rca_agent.daemon.notifications.channels.webhook import Webhook
+from rca_agent.daemon.shown import shown
+from tests.report import samples
 
 LINK = "https://rca.example/incidents/7"
 NOWHERE = "http://127.0.0.1:9"
@@ -42,6 +45,40 @@ def test_slack_tells_the_story(incident):
         "Other suspects: cache (10%)",
         f"<{LINK}|Open the incident>",
     ]
+
+
+def diagnosed(incident, name="db", runbook="https://wiki.example/a b|<!here>"):
+    plain = incident()
+    alerts = [replace(plain.alerts[0], annotations={"runbook_url": runbook})]
+    return notice(replace(plain, report=samples.diagnosed(name), alerts=alerts), link=LINK)
+
+
+def test_every_channel_has_the_diagnosis_its_checks_and_the_runbook(incident):
+    subject, runbook = diagnosed(incident), "https://wiki.example/a%20b%7C%3C%21here%3E"
+    chat = "\n".join(text["text"] for text in slack_texts(slack.compose(subject)))
+    for text in (chat, messages.plain_text(subject)):
+        assert "db ran out of connections" in text and runbook in text
+        assert f"1. See who holds them:\n{samples.command('db')}\n2. Raise" in text
+    assert "db ran out of connections" in grafana(subject)["text"]
+    body = webhook(subject)
+    assert (body["runbook"], body["incident"]["report"]["causes"][0]["diagnosis"]["kind"]) == (
+        runbook,
+        "limit",
+    )
+    assert webhook(diagnosed(incident, runbook="javascript:alert(1)"))["runbook"] is None
+
+
+def test_a_command_is_sent_as_it_is_or_not_at_all(incident):
+    text = messages.plain_text(diagnosed(incident, "@here"))
+    assert "kubectl" not in text and "@" not in text and "The command is on the incident's page" in text
+
+
+def test_a_hidden_label_is_hidden_in_a_check_too(incident):
+    plain, check = incident(), """Ask: `promtool query instant 'up{email="ann@example.com"}'`."""
+    alerts = [replace(plain.alerts[0], labels={"email": "ann@example.com"})]
+    told = shown(replace(plain, report=samples.diagnosed(checks=[check]), alerts=alerts), STRICT)
+    text = json.dumps(slack.compose(notice(told)))
+    assert "promtool" in text and "ann@" not in text
 
 
 @pytest.mark.parametrize("label", ["<!channel>", "<@U123> & <https://x.example|*click*>", "@here"])

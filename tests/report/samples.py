@@ -1,5 +1,6 @@
 """A report and a graph with something in every field."""
 
+import shlex
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -9,7 +10,7 @@ from connectors.names import format_series
 from connectors.traces.results import ExampleTrace, OperationChange, OperationComparison
 from rca_agent.discovery.graph import Edge, Graph, PairCheck, SeriesCheck
 from rca_agent.report.details import Details, Logs, Missing, Move, Part, Recurrence
-from rca_agent.report.model import Cause, Chart, Evidence, GraphUse, Link, Report, Unrelated
+from rca_agent.report.model import Cause, Chart, Diagnosis, Evidence, GraphUse, Link, Report, Unrelated
 
 START = datetime(2026, 3, 1, 3, 0, tzinfo=UTC).timestamp()
 MARKUP = "<img src=x onerror=alert(1)>\"'&amp;"
@@ -56,6 +57,36 @@ def report(culprit="db", rows=60, others=1, remark="it cannot reach the target")
         times=[START + 10 * row for row in range(rows)],
         charts=charts,
     )  # fmt: skip
+
+
+def diagnosed(culprit="db", confidence=0.87, **changes):
+    """Its pool has run out, which the path does not show."""
+    plain = report(culprit)
+    first, charts, pool = plain.causes[0], dict(plain.charts), []
+    for metric, limit, unit in (("connections_used_ratio", 1, "ratio"), ("connections", 20, "")):
+        name, usual = series(metric, culprit), 0.35 * limit
+        values = [min(usual * (1 + max(row - 39, 0) / 4), limit) for row in range(60)]
+        charts[name] = Chart(culprit, unit, values, (usual * 0.9, usual * 1.1))
+        pool.append(Evidence(name, culprit, "unknown", "rose", usual, limit, unit, 20.0, plain.onset))
+    checks = [f"See who holds them: `{command(culprit)}`.", f"Raise the limit of {culprit}."]
+    diagnosis = replace(Diagnosis("limit", 0.95, "ran out of connections", pool[0].series, checks), **changes)
+    first = replace(first, confidence=confidence, evidence=[*first.evidence, *pool], diagnosis=diagnosis)
+    return replace(plain, causes=[first, *plain.causes[1:]], charts=charts)
+
+
+def command(name):
+    return shlex.join(["kubectl", "logs", "--selector", f"app={name}"])
+
+
+def unmeasured():
+    """No series of the cause moved: orders suffers from it."""
+    plain = report()
+    first, orders = plain.causes
+    diagnosis = Diagnosis("slow", 0.95, "became slow", orders.series)
+    store = replace(
+        orders, entity="db", confidence=0.9, changes=first.changes, share=0.5, diagnosis=diagnosis
+    )
+    return replace(plain, causes=[store, replace(store, entity="zone-b", confidence=0.05, changes=[])])
 
 
 def detailed(text="x", link="http://localhost:3000/explore?q=(a b)"):

@@ -28,6 +28,17 @@ def test_a_report_shows_markup_as_text_and_can_be_read_by_keyboard(page, tmp_pat
     expect(readings.last).to_have_text("1.52 s at 03:09:50")
 
 
+def test_a_checks_command_is_copied_as_it_is_and_fits_a_phone(page, tmp_path):
+    name = MARKUP + "`x" * 40
+    page.set_viewport_size({"width": 360, "height": 700})
+    show(page, tmp_path, render(samples.diagnosed(name), "html"))
+    page.locator("#checks").get_by_role("button", name="Copy").click()
+    expect(page.locator("#checks button")).to_have_text("Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == samples.command(name)
+    assert page.locator("img").count() == 0
+    assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth")
+
+
 def test_details_show_markup_as_text_and_fit_a_phone(page, tmp_path):
     page.set_viewport_size({"width": 360, "height": 700})
     show(page, tmp_path, render(samples.detailed(MARKUP + "x" * 300, link="javascript:alert(1)"), "html"))

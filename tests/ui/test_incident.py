@@ -107,7 +107,9 @@ def test_a_resolved_incident_shows_its_end_and_what_its_alert_says(page, daemon,
     look_again()
     expect(page.locator(".eyebrow").first).to_contain_text(f"ended {words.stamp(start + 720)} after 12 min")
     expect(page.locator("#alerts")).to_contain_text("Buyers wait.")
-    expect(page.get_by_role("link", name="Runbook")).to_have_attribute("href", texts["runbook_url"])
+    for place in ("#checks", "#alerts"):
+        link = page.locator(place).get_by_role("link", name="Runbook")
+        expect(link).to_have_attribute("href", texts["runbook_url"])
 
 
 def test_a_second_fault_has_its_own_answer_and_the_first_keeps_its(page, daemon, outage):
@@ -333,6 +335,16 @@ def test_feedback_is_read_as_people_write_it(page, daemon, outage):
         expect(feedback).to_contain_text(f"is called {slip}. Did you mean payments?")
         page.get_by_role("button", name="payments?").click()
         expect(feedback).to_contain_text("The cause was payments.")
+
+
+def test_the_kind_is_corrected_once_the_cause_is_confirmed(page, outage):
+    page.goto(outage)
+    page.get_by_role("button", name="Yes, confirm").click()
+    page.get_by_label("What kind of fault was it?").select_option("certificate")
+    page.get_by_role("button", name="Set kind").click()
+    expect(page.locator("h1")).to_contain_text("The kind of fault is confirmed as certificate.")
+    expect(page.get_by_label("The kind of fault was")).to_have_value("certificate")
+    assert json.loads(saved(page, "JSON"))["incident"]["confirmed_kind"] == "certificate"
 
 
 def test_a_saved_answer_says_which_one_it_is(page, daemon, outage):

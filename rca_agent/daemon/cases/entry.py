@@ -11,3 +11,4 @@ class Entry:
     target: str | None
     cause: str | None  # None once the confirmation has been taken back
     bytes: int
+    kind: str | None = None  # of fault

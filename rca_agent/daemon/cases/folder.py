@@ -21,6 +21,7 @@ from rca_agent.daemon.health.logs import log
 from rca_agent.daemon.incident import Incident, utc
 from rca_agent.daemon.store import Store
 from rca_agent.evaluation.cases import INDEX, Case, read_cases, relabel, write_case
+from rca_agent.report.model import FaultKind
 
 _ID = re.compile(r"[0-9]{1,18}(-[0-9]{1,18})?")
 
@@ -33,7 +34,7 @@ class Cases:
         """Newest first."""
         with self._lock:
             return [
-                Entry(path.name, utc(case.at), case.target, case.cause, _size(path))
+                Entry(path.name, utc(case.at), case.target, case.cause, _size(path), case.kind)
                 for path in self._newest_first()
                 if (case := _case_in(path))
             ]
@@ -61,9 +62,14 @@ class Cases:
             return None
         return incident.id if self._path_of(incident).name == id else None
 
-    def relabel(self, id: str, cause: str | None) -> None:
+    def kind_of(self, id: str, cause: str) -> FaultKind | None:
+        """The kind of fault that a case has, if it has this cause."""
+        case = _case_in(self._existing(id))
+        return case.kind if case and case.cause == cause else None
+
+    def relabel(self, id: str, cause: str | None, kind: FaultKind | None = None) -> None:
         with self._lock:
-            relabel(self._existing(id), _case_id(id), cause)
+            relabel(self._existing(id), _case_id(id), cause, kind)
 
     def delete(self, id: str) -> None:
         with self._lock:
@@ -102,7 +108,7 @@ class Cases:
     def _save(self, incident: Incident, investigation: Investigation) -> None:
         path = self._path_of(incident)
         if _case_in(path):
-            self.relabel(path.name, incident.confirmed_cause)
+            self.relabel(path.name, incident.confirmed_cause, incident.confirmed_kind)
         elif incident.confirmed_cause:
             _write(path, path.name, incident, investigation)
 
@@ -134,6 +140,7 @@ def _write(folder: Path, id: str, incident: Incident, investigation: Investigati
         at=inputs.at,
         target=inputs.target,
         cause=incident.confirmed_cause,
+        kind=incident.confirmed_kind,
         suite="confirmed",
         setup=inputs.setup,
     )

@@ -16,7 +16,7 @@ from connectors.errors import InputError
 from rca_agent.daemon.alerts.webhook import parse_webhook
 from rca_agent.daemon.client import DetailLevel
 from rca_agent.daemon.errors import NotFound
-from rca_agent.daemon.feedback import checked_cause
+from rca_agent.daemon.feedback import checked_cause, checked_kind
 from rca_agent.daemon.http.auth import WEBHOOK
 from rca_agent.daemon.http.responses import json_response
 from rca_agent.daemon.http.views import Views
@@ -41,6 +41,7 @@ class Question(msgspec.Struct, forbid_unknown_fields=True):
 
 class Feedback(msgspec.Struct, forbid_unknown_fields=True):
     cause: str | None
+    kind: str | None = None
     seen: str | msgspec.UnsetType | None = msgspec.UNSET
 
 
@@ -60,6 +61,7 @@ class EditRequest(msgspec.Struct, forbid_unknown_fields=True):
 
 class Label(msgspec.Struct, forbid_unknown_fields=True):
     cause: str
+    kind: str | None = None
 
 
 async def _body(request: Request) -> bytes:
@@ -133,7 +135,7 @@ def incident_routes(service: Service, views: Views) -> APIRouter:
     @routes.post("/incidents/{id}/feedback")
     def feedback(id: str, body: Body) -> Response:
         sent = _decode(body, Feedback, '{"cause": "payments"}')
-        replaced = service.confirm(id, sent.cause or None, sent.seen, VISITOR.get().name)
+        replaced = service.confirm(id, sent.cause or None, sent.seen, VISITOR.get().name, sent.kind)
         return json_response({**vars(store.incident(id, whole=False)), "replaced": replaced})
 
     @routes.post("/analyze")
@@ -211,11 +213,13 @@ def _add_case_routes(routes: APIRouter, service: Service) -> None:
 
     @routes.put("/cases/{id}")
     def relabel(id: str, body: Body) -> Response:
-        cause = checked_cause(_decode(body, Label, '{"cause": "payments"}').cause)
-        cases.relabel(id, cause)
+        sent = _decode(body, Label, '{"cause": "payments"}')
+        cause = checked_cause(sent.cause)
+        kind = checked_kind(sent.kind, cause) or cases.kind_of(id, cause)
+        cases.relabel(id, cause, kind)
         if incident := cases.incident_of(id, service.store):
-            service.confirm(incident, cause, by=VISITOR.get().name)
-        return json_response({"id": id, "cause": cause})
+            service.confirm(incident, cause, by=VISITOR.get().name, kind=kind)
+        return json_response({"id": id, "cause": cause, "kind": kind})
 
     @routes.delete("/cases/{id}")
     def delete(id: str) -> Response:

@@ -6,9 +6,9 @@ from connectors.names import format_series
 from rca_agent.daemon.incident import Alert, Incident
 from rca_agent.daemon.mcp.details import of_details
 from rca_agent.daemon.mcp.results import Fields, Result, Verbatim, ranked
-from rca_agent.report import sentences, words
-from rca_agent.report.model import Cause, Evidence, Link, Report, Unrelated
-from rca_agent.report.series_rows import evidence_on
+from rca_agent.report import record, sentences, words
+from rca_agent.report.model import Cause, Diagnosis, Evidence, Link, Report, Unrelated
+from rca_agent.report.series_rows import evidence_on, suspect
 
 _MEANINGS = {
     "likely": "The first cause is likely, but not certain. Check it with its PromQL before you act.",
@@ -62,12 +62,13 @@ def of_incident(incident: Incident) -> Result:
     data = {
         **_remarks(incident),
         **answer.data,
+        "runbook": Verbatim(address) if (address := record.runbook(incident.alerts)) else None,
         "alerts": ranked(incident.alerts, _alert, most=5, total=incident.alert_count),
     }
     if incident.confirmed_cause:
         facts["meaning"] = _CONFIRMED
         if incident.report:
-            data |= {"summary": sentences.headline(incident.report, incident.confirmed_cause), "advice": None}
+            data |= {"summary": _summary(incident), "advice": None}
     return Result(facts, data)
 
 
@@ -80,8 +81,13 @@ def list_entry(incident: Incident) -> Fields:
         **(_verdict(report) if report else {}),
         "cause": report.top_cause.entity if report and report.top_cause else None,
         **_remarks(incident),
-        "summary": sentences.headline(report, incident.confirmed_cause) if report else None,
+        "summary": _summary(incident),
     }
+
+
+def _summary(incident: Incident) -> str | None:
+    report = incident.report
+    return sentences.headline(report, incident.confirmed_cause, incident.confirmed_kind) if report else None
 
 
 def _state(incident: Incident) -> Fields:
@@ -95,7 +101,11 @@ def _state(incident: Incident) -> Fields:
 
 
 def _remarks(incident: Incident) -> Fields:
-    return {"confirmed_cause": incident.confirmed_cause, "last_analysis_error": incident.error}
+    return {
+        "confirmed_cause": incident.confirmed_cause,
+        "confirmed_kind": incident.confirmed_kind,
+        "last_analysis_error": incident.error,
+    }
 
 
 def _verdict(report: Report) -> Fields:
@@ -118,15 +128,28 @@ def _alert(alert: Alert) -> Fields:
 
 def _cause(report: Report, cause: Cause) -> Fields:
     first = cause is report.causes[0]
-    series = list(dict.fromkeys([cause.series, *(one.series for one in cause.evidence)]))
+    series = list(
+        dict.fromkeys([suspect(report, cause).series, cause.series, *(one.series for one in cause.evidence)])
+    )
     steps = [link for link in cause.links if link.basis != "same_entity"]
     return {
         "entity": cause.entity,
         "confidence": probability(cause.confidence),
+        "diagnosis": _diagnosis(cause.diagnosis, with_checks=first) if cause.diagnosis else None,
         "independent_fault": cause.independent or None,
         "evidence": ranked(series, partial(_series, report), most=4 if first else 1),
         "path": ranked(steps, partial(_step, report), most=8, least=4 if first else 0),
         "changes": ranked(sorted(cause.changes, reverse=True), sentences.change_words, most=3),
+    }
+
+
+def _diagnosis(diagnosis: Diagnosis, with_checks: bool) -> Fields:
+    return {
+        "kind": diagnosis.kind,
+        "confidence": probability(diagnosis.confidence),
+        "summary": diagnosis.summary,
+        "series": diagnosis.series,
+        "checks": ranked(diagnosis.checks, Verbatim, most=3, least=3) if with_checks else None,
     }
 
 
@@ -143,6 +166,7 @@ def _series(report: Report, name: str) -> Fields:
     evidence, chart = evidence_on(report, name), report.charts.get(name)
     return {
         "series": name,
+        "entity": evidence.entity if evidence else None,
         **(_figures(evidence) if evidence else {}),
         "promql": Verbatim(chart.query) if chart and chart.query else None,
         "note": _FIGURES[chart.joined] if chart and chart.joined else None,

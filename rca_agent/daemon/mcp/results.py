@@ -41,9 +41,12 @@ def ranked(
 
 @dataclass(frozen=True)
 class Verbatim:
-    """A query or a link, which would mislead if it were shortened. It is given whole or left out."""
+    """A query, a command or a link, which would mislead if shortened. It is given whole or left out."""
 
     text: str
+
+    def fits(self, limits: "_Limits") -> bool:
+        return _field_size(self.text) <= limits.verbatim_bytes
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,8 @@ def _within(value: object, limits: _Limits) -> object:
             return float(f"{value:.6g}") if math.isfinite(value) else str(value)
         case str():
             return _shortened(value, limits.text_bytes)
+        case Verbatim():
+            return value.text
     return value
 
 
@@ -98,14 +103,14 @@ def _fields(name: str, value: object, limits: _Limits) -> Iterator[tuple[str, ob
     match value:
         case _Ranked():
             least = value.least if limits.keep_least else min(value.least, 1)
-            kept = value.items[: max(least, int(value.most * limits.share))]
+            first = value.items[: max(least, int(value.most * limits.share))]
+            kept = [item for item in first if not isinstance(item, Verbatim) or item.fits(limits)]
             if kept:
                 yield name, [_within(item, limits) for item in kept]
             if omitted := value.total - len(kept):
                 yield f"{name}_omitted", omitted
         case Verbatim():
-            fits = _field_size(value.text) <= limits.verbatim_bytes
-            yield (name, value.text) if fits else (f"{name}_omitted", 1)
+            yield (name, value.text) if value.fits(limits) else (f"{name}_omitted", 1)
         case None | "":
             pass
         case _:

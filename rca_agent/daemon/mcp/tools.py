@@ -77,6 +77,7 @@ class Tools:
     ) -> Result:
         """Get one incident: its verdict, ranked causes, their evidence with PromQL, and its alerts.
 
+        A cause's `diagnosis` says what went wrong there, and has `checks` to offer to the user. None was run.
         Where they are known, it also has the part that is affected, log patterns and slow operations.
         `confidence` is the probability that the first cause is the true one. A merged incident has a new id.
         """

@@ -1,14 +1,16 @@
 """The words of a message, for every channel. Each line is free of control characters."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from rca_agent.daemon.incident import Alert, Incident
 from rca_agent.daemon.notifications.events import Event
-from rca_agent.report import detail_words, sentences, series_rows, words
+from rca_agent.report import checks, detail_words, record, sentences, series_rows, words
 from rca_agent.report.model import Report, blamed
 
 _MOST_STEPS = 8
+_LONGEST_COMMAND = 300
 _MOST_PATTERNS, _LONGEST_PATTERN = 3, 200
 _ANSWERS = ("answered", "revised", "worsened", "doubted", "reopened")
 _LOOK_ALIKES = str.maketrans("@#<>[]*`~|", "\uff20\uff03\u2039\u203a\uff3b\uff3d\u2217\u02cb\u223c\u2223")
@@ -33,8 +35,8 @@ def title(notice: Notice) -> str:
     return words.printable(listed) or f"Incident {notice.incident.id}"
 
 
-def paragraphs(notice: Notice) -> list[list[str]]:
-    """The summary first. Only an answer has more."""
+def paragraphs(notice: Notice, sent_as: Callable[[str], str] = str) -> list[list[str]]:
+    """The summary first. Only an answer has more. `sent_as` is what the channel will make of the text."""
     report = notice.report
     if notice.event not in _ANSWERS:
         return [[summary(notice)]]
@@ -42,8 +44,19 @@ def paragraphs(notice: Notice) -> list[list[str]]:
     advice = (
         "" if report.verdict == "cause_unknown" else sentences.advice(report, notice.incident.confirmed_cause)
     )
-    parts = [[summary(notice), advice], _findings(report), _path(report), _other_suspects(report)]
+    parts = [
+        [summary(notice), advice],
+        _checks(notice, sent_as),
+        _findings(report),
+        _path(report),
+        _other_suspects(report),
+    ]
     return [[words.printable(line) for line in lines if line] for lines in parts if any(lines)]
+
+
+def runbook(notice: Notice) -> str | None:
+    address = record.runbook(notice.routed_alerts or notice.incident.alerts)
+    return words.link_target(address) if address and notice.event in _ANSWERS else None
 
 
 def caveats(notice: Notice) -> list[str]:
@@ -52,8 +65,9 @@ def caveats(notice: Notice) -> list[str]:
 
 def plain_text(notice: Notice) -> str:
     """The most needed comes first, since some services cut a message short."""
-    first, *others = (inert("\n".join(lines)) for lines in (*paragraphs(notice), caveats(notice)))
-    return "\n\n".join(filter(None, [first, notice.link, *others]))
+    first, *others = (inert("\n".join(lines)) for lines in (*paragraphs(notice, inert), caveats(notice)))
+    address = runbook(notice)
+    return "\n\n".join(filter(None, [first, notice.link, address and f"Runbook: {address}", *others]))
 
 
 def inert(text: str) -> str:
@@ -70,7 +84,7 @@ def summary(notice: Notice) -> str:
         if notice.previous_cause not in (None, blamed(report))
         else ""
     )
-    headline = sentences.headline(report, incident.confirmed_cause)
+    headline = sentences.headline(report, incident.confirmed_cause, incident.confirmed_kind)
     if report.verdict == "cause_unknown":
         headline = " ".join([headline, *report.notes[:1]])
     end = f" at {words.stamp(incident.ended_at)}" if incident.ended_at else ""
@@ -94,8 +108,24 @@ def _recap(notice: Notice) -> str:
     if confirmed := notice.incident.confirmed_cause:
         return f"The cause was {words.name(confirmed)} (confirmed)."
     if cause := notice.report.top_cause:
-        return f"The answer was {words.name(cause.entity)} ({words.sureness(cause.confidence)} sure)."
+        deed = f": it {sentences.deed(cause)}" if sentences.deed(cause) else ""
+        return f"The answer was {words.name(cause.entity)} ({words.sureness(cause.confidence)} sure){deed}."
     return "No cause was found."
+
+
+def _checks(notice: Notice, sent_as: Callable[[str], str]) -> list[str]:
+    """A command that would arrive changed or cut is left out, since someone would paste it."""
+    incident, lines = notice.incident, []
+    for number, check in enumerate(
+        checks.checks(notice.report, incident.confirmed_cause, incident.confirmed_kind), 1
+    ):
+        for place, piece in enumerate(checks.lines(check)):
+            is_whole = len(piece.text) <= _LONGEST_COMMAND and sent_as(piece.text) == piece.text
+            text = (
+                piece.text if is_whole or not piece.is_command else "(The command is on the incident's page.)"
+            )
+            lines.append(text if place else f"{number}. {text}")
+    return [f"{checks.HEADING}:", *lines] if lines else []
 
 
 def _findings(report: Report) -> list[str]:
@@ -109,6 +139,8 @@ def _path(report: Report) -> list[str]:
     rows = series_rows.chain(report, report.top_cause) if report.top_cause else []
     lines = [
         f"{number}. {words.name(row.entity)} {row.signal}: {row.movement}"
+        if row.series
+        else f"{number}. {words.name(row.entity)}: {row.signal}"
         for number, row in enumerate(rows, 1)
     ]
     return lines if len(lines) <= _MOST_STEPS else [*lines[: _MOST_STEPS - 2], "…", lines[-1]]

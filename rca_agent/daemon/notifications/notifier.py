@@ -65,7 +65,8 @@ class Notifier:
                 continue
             if not routed[receiver]:  # the cause is now of other people's alerts
                 blank = Report("cause_unknown", told.report.at)
-                bare = replace(told, id=id, alerts=[], alert_count=0, report=blank, confirmed_cause=None)
+                bare = replace(told, id=id, alerts=[], alert_count=0, report=blank)
+                bare = replace(bare, confirmed_cause=None, confirmed_kind=None)
                 own, said = Notice(bare, blank, event="moved"), Stance(None, False, "moved")
             self._outbox.add(channel.name, id, said, partial(_compose, channel, own), channel.update(own))
 

@@ -24,6 +24,7 @@ from rca_agent.daemon.store.rows import (
     read_incident,
 )
 from rca_agent.daemon.store.search import matching
+from rca_agent.report.model import FaultKind
 
 _ROUNDING = 1  # second: a link gives whole ones
 
@@ -117,7 +118,12 @@ class Store:
         return row["inputs"] if row else None
 
     def confirm(
-        self, id: str, entity: str | None, seen: str | None = None, by: str | None = None
+        self,
+        id: str,
+        entity: str | None,
+        seen: str | None = None,
+        by: str | None = None,
+        kind: FaultKind | None = None,
     ) -> str | None:
         """Returns the other cause that this replaces. `seen` is what the person saw confirmed, or ""."""
         with self.database.write() as db:
@@ -128,12 +134,14 @@ class Store:
                     f"{row['confirmed_by'] or 'someone'} has meanwhile named {replaced} as the cause, "
                     "so nothing was changed. Answer again to replace that."
                 )
-            if row["confirmed_cause"] == entity:  # to agree does not take the credit
-                by = row["confirmed_by"] or by
-            query = "UPDATE incidents SET confirmed_cause = ?, confirmed_by = ? WHERE id = ?"
-            db.execute(query, (entity, entity and by, row["id"]))
-            for kind in ("case", "tell"):
-                work.request(db, kind, row["id"])
+            if row["confirmed_cause"] == entity:  # to agree neither takes the credit nor forgets the kind
+                by, kind = row["confirmed_by"] or by, kind or row["confirmed_kind"]
+            query = (
+                "UPDATE incidents SET confirmed_cause = ?, confirmed_by = ?, confirmed_kind = ? WHERE id = ?"
+            )
+            db.execute(query, (entity, entity and by, kind, row["id"]))
+            for job in ("case", "tell"):
+                work.request(db, job, row["id"])
         return replaced
 
     def counts(self) -> dict[str, int]:

@@ -58,6 +58,7 @@ def read_incident(
         revision=row["revision"],
         error=row["error"],
         confirmed_cause=row["confirmed_cause"],
+        confirmed_kind=row["confirmed_kind"],
         confirmed_by=row["confirmed_by"],
         alert_count=count,
         closed_at=None if row["closed_at"] is None else utc(row["closed_at"]),

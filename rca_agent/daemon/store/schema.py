@@ -227,7 +227,11 @@ DROP TABLE old_incidents;
 """
 
 _RENAMES = "".join(f"ALTER TABLE {name} RENAME TO old_{name};" for name in _REPLACED)
-MIGRATIONS = [*RELEASED, _RENAMES + _TABLES + _FROM_FORMAT_2 + _INDEXES]
+MIGRATIONS = [
+    *RELEASED,
+    _RENAMES + _TABLES + _FROM_FORMAT_2 + _INDEXES,
+    "ALTER TABLE incidents ADD confirmed_kind TEXT",
+]
 
 # The large tables move after the script, a few rows at a time, or the disk would need room for three copies.
 # Each statement takes the rows of its table that are `moving`.

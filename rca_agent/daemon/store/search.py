@@ -16,10 +16,10 @@ from rca_agent.report.model import Report
 _BATCH = 200
 _CAUSE = "coalesce(confirmed_cause, cause)"  # a person's word outranks the analysis
 _MONTH = f"substr('{''.join(month_abbr).lower()}', 3 * strftime('%m', opened_at, 'unixepoch') - 2, 3)"
-_SHOWN = f"""printf(' #%d %s %s %s %s %s %s %s %s %s ', id, status, {_MONTH},
+_SHOWN = f"""printf(' #%d %s %s %s %s %s %s %s %s %s %s ', id, status, {_MONTH},
     strftime('%d %H:%M', opened_at, 'unixepoch'), lower(cause),
     'confirmed ' || lower(confirmed_cause) || iif(confirmed_cause != cause, ' the analysis named', ''),
-    lower(error), iif(revision, words, iif(error NOTNULL, 'not analysed yet', 'analysing')),
+    confirmed_kind, lower(error), iif(revision, words, iif(error NOTNULL, 'not analysed yet', 'analysing')),
     (SELECT words FROM details WHERE answer = listed.answer),
     (SELECT 'and ' || nullif(count(*) - 1, 0) || ' more' FROM alerts WHERE incident = listed.id))"""
 _AN_ALERT = "EXISTS (SELECT 1 FROM alerts WHERE incident = listed.id AND {})"
@@ -29,7 +29,7 @@ _IN_ALERT = "instr(' ' || alerts.words || ' ', ?)"
 def words_of(report: Report) -> str:
     shown = [sentences.headline(report)]
     if report.top_cause:
-        row = series_rows.row(report, report.top_cause.series)
+        row = series_rows.suspect(report, report.top_cause)
         shown += [row.signal, row.movement]
     return " ".join(shown).casefold()
 

@@ -18,6 +18,7 @@ from rca_agent.daemon.service import Service
 from rca_agent.daemon.store import Store
 from rca_agent.daemon.ui.pages import Form, Pages, download, link, progress
 from rca_agent.daemon.visitor import VISITOR
+from rca_agent.report.model import FAULT_KINDS
 
 ALERTS_SHOWN = 20
 
@@ -68,6 +69,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
             merged=merged if merged and _is_part_of(store, merged, newest) else None,
             unsaved=unsaved,
             unnamed=unnamed,
+            kinds=FAULT_KINDS,
             alternatives=alternatives(newest),
             revisions=store.revisions(id),
             earlier=store.earlier(id),
@@ -84,7 +86,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
         if cause and cause.isspace():  # which a required field lets through
             return RedirectResponse(f"{page}?unnamed=1#feedback", 303)
         try:
-            service.confirm(id, cause, form.get("seen", UNSET), VISITOR.get().name)
+            service.confirm(id, cause, form.get("seen", UNSET), VISITOR.get().name, form.get("kind"))
         except Conflict:
             return RedirectResponse(f"{page}?{urlencode({'unsaved': cause or ''})}#feedback", 303)
         return RedirectResponse(f"{page}#feedback", 303)
@@ -100,5 +102,6 @@ def _is_part_of(store: Store, merged: int, incident: Incident) -> bool:
 def _version(incident: Incident) -> str:
     """An open page asks for this, to learn that it is out of date."""
     alerts = [(alert.status, alert.verdict, alert.cause) for alert in incident.alerts]
-    answer = (incident.revision, incident.confirmed_cause, incident.error is None, progress(incident.report))
+    confirmed = incident.confirmed_cause, incident.confirmed_kind
+    answer = (incident.revision, confirmed, incident.error is None, progress(incident.report))
     return str(crc32(ascii((incident.id, incident.status, incident.alert_count, alerts, answer)).encode()))

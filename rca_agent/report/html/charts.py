@@ -43,6 +43,7 @@ class Plot:
     abnormal: str  # the same from the series' onset to its end
     band: tuple[float, float] | None  # top and height of the usual range
     readings: list[str]
+    limit: float | None  # the height of its line
 
 
 def axis(report: Report, alerted_at: datetime | None = None) -> Axis | None:
@@ -72,10 +73,17 @@ def axis(report: Report, alerted_at: datetime | None = None) -> Axis | None:
     )
 
 
-def plot(chart: Chart, axis: Axis, onset: datetime | None, ended: datetime | None = None) -> Plot:
+def plot(
+    chart: Chart,
+    axis: Axis,
+    onset: datetime | None,
+    ended: datetime | None = None,
+    limit: float | None = None,
+) -> Plot:
     usual = sum(chart.usual_range) / 2 if chart.usual_range else 0.0
     values = [_furthest(chart.values[stretch], usual) for stretch in axis.stretches]
     scale = [value for value in values if value is not None] + list(chart.usual_range or ())
+    scale += [limit] if limit else []
     low, high = min(scale, default=0.0), max(scale, default=0.0)
 
     def y(value: float) -> float:
@@ -94,7 +102,8 @@ def plot(chart: Chart, axis: Axis, onset: datetime | None, ended: datetime | Non
     if chart.usual_range:
         bottom, top = map(y, chart.usual_range)
         band = (round(top - 2, 1), round(bottom - top + 4, 1))  # visible even when the range is a hairline
-    return Plot(_path(points), abnormal, band, [words.quantity(value, chart.unit) for value in values])
+    readings = [words.quantity(value, chart.unit) for value in values]
+    return Plot(_path(points), abnormal, band, readings, y(limit) if limit else None)
 
 
 def _points_before(moment: datetime, axis: Axis) -> int:

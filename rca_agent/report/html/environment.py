@@ -8,7 +8,7 @@ from importlib.resources import files
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from rca_agent.report import detail_words, graph_text, periods, record, sentences, series_rows, words
+from rca_agent.report import checks, detail_words, graph_text, periods, record, sentences, series_rows, words
 from rca_agent.report.html import charts
 
 _STATIC = files(__package__) / "static"
@@ -45,6 +45,7 @@ def environment(*packages: str) -> Environment:
         series_rows=series_rows,
         words=words,
         charts=charts,
+        checks=checks,
         graph_text=graph_text,
         records=record,
         periods=periods,

@@ -110,9 +110,12 @@ def compose(notice: Notice) -> Body:
     blocks += ({"type": "section", "text": _text(lines)} for lines in messages.paragraphs(notice))
     if caveats := messages.caveats(notice):
         blocks.append({"type": "context", "elements": [_text(caveats)]})
-    if notice.link:
-        link = f"<{html.escape(notice.link, quote=False)}|Open the incident>"
-        blocks.append({"type": "section", "text": {"type": "mrkdwn", "text": link, "verbatim": True}})
+    for name, address in (
+        ("The alert's runbook", messages.runbook(notice)),
+        ("Open the incident", notice.link),
+    ):
+        if address and len(link := f"<{html.escape(address, quote=False)}|{name}>") <= _LONGEST_TEXT:
+            blocks.append({"type": "section", "text": {"type": "mrkdwn", "text": link, "verbatim": True}})
     return {
         "text": _text([messages.summary(notice)])["text"],  # shown in push notifications
         "blocks": blocks,

@@ -18,6 +18,7 @@ class Webhook(PostChannel):
             "event": notice.event,
             "text": messages.summary(notice),
             "url": notice.link,
+            "runbook": messages.runbook(notice),
             "cause": blamed(report),
             "previous_cause": notice.previous_cause,
             "merged": notice.merged,

@@ -1,0 +1,35 @@
+"""Series that are a share of a limit, such as that of a pool's connections which are in use."""
+
+import math
+
+from connectors.names import parse_series
+from rca_agent.report import words
+from rca_agent.report.model import Evidence, Report
+
+SUFFIX = "_used_ratio"
+_TOLERANCE = 0.01
+
+
+def limit_of(series: str) -> float | None:
+    """The value at which it has run out."""
+    return 1.0 if parse_series(series)[0].endswith(SUFFIX) else None
+
+
+def amount(report: Report, share: Evidence) -> str:
+    """`20 of 20`, or `100%` if the report has no evidence on the count."""
+    for count in report.evidence:
+        if limit := _limit_in_units(count, share):
+            return " of ".join(words.quantity(value, count.unit) for value in (count.current, limit))
+    return words.quantity(share.current, share.unit)
+
+
+def _limit_in_units(count: Evidence, share: Evidence) -> float | None:
+    """A share's count is named after the same thing, and was in the same proportion to it before."""
+    thing = parse_series(share.series)[0].removesuffix(SUFFIX)
+    is_alike = (count.entity, count.instance) == (share.entity, share.instance) and count.unit != share.unit
+    if not is_alike or thing not in parse_series(count.series)[0]:
+        return None
+    if not (count.usual and count.current and share.usual and share.current):
+        return None
+    limit = count.current / share.current
+    return limit if math.isclose(limit, count.usual / share.usual, rel_tol=_TOLERANCE) else None
