@@ -244,6 +244,8 @@ traces: null
 
 # What the daemon adds to an answer after it is given.
 details:
+  # Search all series of the suspects and their neighbours, and revise the answer with those that moved.
+  second_look: true
   # Split a suspect's series by its remaining labels, to name the route, version or pod that changed.
   parts: true
   # Compare with the same hour yesterday and a week ago, so that a nightly job is not blamed.

@@ -14,3 +14,12 @@ _SUFFIX = re.compile(
 def workload_of(pod: str) -> str:
     """A guess, for where nothing says who owns the pod."""
     return _SUFFIX.sub("", pod) or pod
+
+
+def pods_like(pod: str) -> str:
+    """A pattern for any pod with the same workload and a suffix of the same shape."""
+    workload = workload_of(pod)
+    pieces = pod[len(workload) :].split("-")[1:]
+    if len(pieces) == 1 and pieces[0].isdigit():
+        return re.escape(workload) + "-[0-9]+"
+    return re.escape(workload) + ("", "-[a-z0-9]{5}", "-[a-z0-9]{6,10}-[a-z0-9]{5}")[len(pieces)]

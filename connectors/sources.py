@@ -13,6 +13,7 @@ import pandas as pd
 from connectors.context import Context, Gap
 from connectors.errors import InputError, RcaError, SourceError
 from connectors.firing import Firing
+from connectors.leads import Lead, Search, Searched
 from connectors.plugins import PluginSettings, load_plugin
 from connectors.prometheus.connector import Prometheus
 from connectors.prometheus.settings import PrometheusSettings
@@ -98,6 +99,29 @@ class Sources:
         """When alerts, or those with this name, fired between two times."""
         found = self._ask_servers(lambda server: server.firings(start, end, step, name))
         return [firing for firings in found for firing in firings]
+
+    @property
+    def can_search(self) -> bool:
+        return bool(self._servers)
+
+    def search(self, search: Search) -> Searched:
+        """All that some entities show and no signal reads. Each server has bounds of its own."""
+        found = self._ask_servers(lambda server: server.search(search, self._servers.index(server)))
+        return Searched(
+            [candidate for one in found for candidate in one.candidates],
+            sum(one.series for one in found),
+            sum(one.left_out for one in found),
+        )
+
+    def read_leads(self, leads: Sequence[Lead], start: float, end: float, step: float) -> Batch:
+        """Each from the server on which it was found."""
+        batches = [
+            server.read_leads(own, start, end, step)
+            for at, server in enumerate(self._servers)
+            if (own := [lead for lead in leads if lead.source == at])
+        ]
+        frame = pd.concat([batch.frame for batch in batches], axis="columns")
+        return Batch(frame, reduce(Context.over, (batch.context for batch in batches)))
 
     def scope(self, labels: Mapping[str, str]) -> dict[str, str]:
         """Whom an alert is about, in the labels that fetched series carry. Asks no server."""

@@ -51,6 +51,13 @@ class Rule(msgspec.Struct):
     health: str | None = None
 
 
+class _Metadata(msgspec.Struct):
+    type: str = "unknown"
+
+
+_Types: Any = dict[str, list[_Metadata]] | None
+
+
 class _Group(msgspec.Struct):
     rules: list[Rule] | None = None
 
@@ -163,6 +170,14 @@ class Client:
         except NoSuchEndpoint:
             return []
         return [rule for group in groups for rule in group.rules or []]
+
+    def metric_types(self) -> dict[str, str]:
+        """As the targets state them, where they agree. None on a store that keeps no metadata."""
+        try:
+            listed = self._ask("metadata", _Types).data or {}
+        except (NoSuchEndpoint, Refused):
+            return {}
+        return {name: own[0].type for name, own in listed.items() if len({each.type for each in own}) == 1}
 
     def alert_rules(self) -> list[Rule]:
         return [rule for rule in self.rules() if rule.type == "alerting"]

@@ -3,18 +3,19 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from connectors.context import Gap
 from connectors.errors import InputError, SourceError
 from connectors.firing import Firing
+from connectors.leads import Lead, Search, Searched
 from connectors.prometheus.alerts import firings
 from connectors.prometheus.alerts.finder import Finder
 from connectors.prometheus.alerts.rule_survey import survey_rules
 from connectors.prometheus.alerts.scope import Owner, owner_of, scope_of
 from connectors.prometheus.alerts.subject import Whose, to_batch
-from connectors.prometheus.catalog import OFFER_SPAN, Catalog, Offer
+from connectors.prometheus.catalog import ANYTHING, OFFER_SPAN, Catalog, Offer
 from connectors.prometheus.client import Client
 from connectors.prometheus.columns import Columns
 from connectors.prometheus.directory import Address, Directory
@@ -22,6 +23,7 @@ from connectors.prometheus.matrix import Grid, Matrix
 from connectors.prometheus.ownership import Ownership, read_ownership
 from connectors.prometheus.reader import Reader
 from connectors.prometheus.rules import RuleBook
+from connectors.prometheus.search.searcher import Searcher
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.signals import Signal
 from connectors.prometheus.survey import describe
@@ -44,6 +46,7 @@ class Prometheus:
         # Two, so that a question about the past neither evicts the present's offer nor holds it up.
         self._present, self._past = (Catalog(self._client, settings, clock) for _ in range(2))
         self._reader = Reader(self._client, settings)
+        self._searcher = Searcher(settings)
         self._rules = RuleBook([self._client, *map(Client, settings.rule_servers)], clock)
         self._last_fetch = 0.0, 0.0, 0.0  # start, end, and the time of its offer
         self._lock = threading.Lock()  # for what follows; never held while waiting for the server
@@ -81,6 +84,17 @@ class Prometheus:
         grid = self._finder(start, end, step)[0].grid
         return firings.firings(self._client, grid, name) if grid.size else []
 
+    def search(self, search: Search, source: int) -> Searched:
+        """`source` is this one's number among the servers."""
+        offer = self._offer(min(search.end, self._clock()))
+        return self._searcher.search(
+            search, source, offer, partial(self._whose, offer, "up"), self._is_exporter
+        )
+
+    def read_leads(self, leads: Sequence[Lead], start: float, end: float, step: float) -> Batch:
+        offer = self._offer(min(end, self._clock()))
+        return self._searcher.read(leads, offer, Grid.within(start, end, step))
+
     def scope(self, labels: Mapping[str, str]) -> dict[str, str]:
         with self._lock:
             return scope_of(labels, self._columns.directory)
@@ -110,6 +124,11 @@ class Prometheus:
     def _whose(self, offer: Offer, metric: str, labels: Mapping[str, str]) -> Owner:
         with self._lock:
             return owner_of(metric, labels, self._columns, offer.signals)
+
+    def _is_exporter(self, target: Mapping[str, str]) -> bool:
+        with self._lock:
+            directory = self._columns.directory
+            return directory.is_exporter(directory.clues(target, ANYTHING.roles))
 
     def _fetch(self, start: float, end: float, step: float) -> tuple[Batch, dict[Signal, Matrix]]:
         offer = self._offer(self._as_of(start, end))

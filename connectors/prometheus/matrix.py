@@ -35,6 +35,11 @@ class Grid:
     def end(self) -> float:
         return round((self.first + self.size - 1) * self.step, 3)
 
+    @property
+    def span(self) -> int:
+        """Whole seconds for a range that ends with the last time and holds the first."""
+        return int(np.ceil(self.size * self.step))
+
     def times(self) -> Floats:
         return np.round(np.arange(self.first, self.first + self.size, dtype=np.float64) * self.step, 3)
 

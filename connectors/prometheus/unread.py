@@ -11,13 +11,18 @@ from connectors.prometheus.systems import SYSTEM_OF_WORD
 _PART = re.compile(r"_(bucket|count|sum|created|total)$")
 _RECORD_OF_ALERTS = ("ALERTS", "ALERTS_FOR_STATE")
 _BOILERPLATE = re.compile(r".*_(info|created)|process_(max_fds|virtual_memory_\w+)")
-_TROUBLE = re.compile(r"err|fail|timeout|reject|drop|refus|evict|(^|_)up$")
+TROUBLE = re.compile(r"err|fail|timeout|reject|drop|refus|evict|(^|_)up$")
+
+
+def read_metrics(offer: Offer) -> set[str]:
+    """Those that the query of a signal names."""
+    asked = {selector for signal in offer.signals for selector in _selectors(signal)}
+    return {name for name in offer.metrics if select(name) in asked}
 
 
 def unread_metrics(offer: Offer) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Those of applications, with any that speak of trouble first, and the rest. Neither has `left_out`."""
-    asked = {selector for signal in offer.signals for selector in _selectors(signal)}
-    told = {name for name in offer.metrics if select(name) in asked}.union(offer.left_out, _RECORD_OF_ALERTS)
+    told = read_metrics(offer).union(offer.left_out, _RECORD_OF_ALERTS)
     # A histogram's buckets, and the time at which a counter was created, are not metrics of their own.
     stems = {_PART.sub("", name) for name in told if _PART.search(name)}
     names = {
@@ -34,7 +39,7 @@ def unread_metrics(offer: Offer) -> tuple[tuple[str, ...], tuple[str, ...]]:
         or _BOILERPLATE.fullmatch(name)
         or name.startswith(stores)
     }
-    own = sorted(names - rest, key=lambda name: (not _TROUBLE.search(name), name))
+    own = sorted(names - rest, key=lambda name: (not TROUBLE.search(name), name))
     return tuple(own), tuple(sorted(rest))
 
 

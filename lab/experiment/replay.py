@@ -37,7 +37,7 @@ class Replay:
         objects: Iterable[Change],
     ) -> None:
         self.stretch = stretch
-        self.now = self._next_refresh = start
+        self.now = self._next_refresh = self._last_tick = start
         self.service = Service(load_config(config, prometheus, data_dir=str(data)), clock=lambda: self.now)
         self.endings = Endings(self.service)
         self._objects = deque(objects)
@@ -63,6 +63,9 @@ class Replay:
             service.backfill()
             service.tidy()
         service.learn()
+        if self.now > self._last_tick:  # so that a first answer can be read before it is revised
+            self._last_tick = self.now
+            service.add_details()
         while self._webhooks and self._webhooks[0].time <= self.now:
             service.receive(parse_webhook(self._webhooks.popleft().body.encode(), self.now))
         while service.respond():

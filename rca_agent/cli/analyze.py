@@ -9,7 +9,6 @@ from connectors.errors import InputError
 from rca_agent.cli import options
 
 if TYPE_CHECKING:
-    from connectors.context import Context
     from rca_agent.cli.inputs import Question
     from rca_agent.config import Config
     from rca_agent.report.model import Report
@@ -47,21 +46,8 @@ def _answer(question: "Question", config: "Config", details: bool) -> "Report":
     from rca_agent.evaluation.replay import replay
 
     batch, target, at = question.batch, question.target, question.at
-
-    def analyze_with(context: "Context") -> "Report":
-        return analysis.analyze(batch.frame, target, at, context=context, settings=config.analysis)
-
     if question.setup and at is not None:
         return replay(batch, target, at, config.analysis, question.setup, config.daemon.relearn_interval)
     if question.live:
-        from rca_agent.details.complete import analyze_live
-
-        found, first = question.live.answer(batch, target)
-        batch, target = found.batch, found.name
-        return analyze_live(
-            lambda context: first if context is batch.context else analyze_with(context),
-            batch,
-            config,
-            details,
-        )
-    return analyze_with(batch.context)
+        return question.live.answer_with_details(batch, target, wait=details)
+    return analysis.analyze(batch.frame, target, at, context=batch.context, settings=config.analysis)

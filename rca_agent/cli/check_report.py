@@ -28,8 +28,13 @@ from rca_agent.window.topology import match_topology
 _WIDTH = 100
 _SCREEN = 24
 _LEAST_ROOM = 8  # lines for what is missing, however many sources there are
-_UNREAD = "Not read, as no profile or usual name fits, or as excluded. Add those that matter under queries"
-_PASSED_OVER = "No signal either: the rest of runtimes, known exporters, recording rules and the monitoring"
+_UNREAD = "Not in the window, as no profile or usual name fits, or as excluded. Add any under queries"
+_PASSED_OVER = "Not in it either: the rest of runtimes, known exporters, recording rules and the monitoring"
+_LOOKED_AT = {
+    True: "After a first answer, the second look reads them for the suspects, counters without _total too.",
+    False: "No analysis reads them, since details.second_look is off.",
+}
+_NEVER = " It skips recording rules, buckets, clocks, *_info and the monitoring's own work."
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class CheckReport:
     coverage: Coverage
     alert_rules: list[RuleSurvey]
     kubernetes: list[str]  # what could not be read of it
+    second_look: bool  # whether it reads what the window leaves out
 
 
 def examine(settings: Config, rules: Sequence[str] | None = ()) -> CheckReport:
@@ -74,6 +80,7 @@ def examine(settings: Config, rules: Sequence[str] | None = ()) -> CheckReport:
         covered,
         [] if rules is None else connector.survey_rules(request),
         failures,
+        settings.details.second_look,
     )
 
 
@@ -90,7 +97,7 @@ def brief(found: CheckReport) -> Iterator[str]:
         if names:
             rest += _wrapped(f"  {label:<10}", _first_of(names), 2)
     if unread := _unread(found.sources):
-        rest += _wrapped(f"  {'Not read':<10}", unread, 3)
+        rest += _wrapped(f"  {'Left out':<10}", f"{unread}. {_LOOKED_AT[found.second_look]}", 4)
     if found.alert_rules:
         rest += _wrapped(f"  {'Alerts':<10}", rule_counts(found.alert_rules), 4)
     rest += ["", "Add --all for every metric, call, guess and rule, and for the Alertmanager route to paste."]
@@ -119,6 +126,8 @@ def in_full(found: CheckReport) -> Iterator[str]:
         for heading, names in ((_UNREAD, source.unread), (_PASSED_OVER, source.passed_over)):
             if names:
                 yield from (f"  {heading}", *_wrapped("      ", ", ".join(names)))
+        if source.left_out or source.unread or source.passed_over:
+            yield from _wrapped("  ", _LOOKED_AT[found.second_look] + _NEVER * found.second_look)
     for text in _answering_stores(found):
         yield from ("", *_wrapped("", text))
     for survey in found.alert_rules:
@@ -174,7 +183,7 @@ def _lacking(found: CheckReport) -> list[str]:
 
 
 def _unread(sources: Sequence[SourceSurvey]) -> str:
-    own = list(dict.fromkeys(name for source in sources for name in source.unread))
+    own = list(dict.fromkeys(name for source in sources for name in (*source.unread, *source.left_out)))
     rest = {name for source in sources for name in source.passed_over}
     parts = [f"{count(len(own), 'metric')} of applications ({listing(own)})"] if own else []
     parts += [f"{count(len(rest), 'metric')} of runtimes, known exporters and the like"] if rest else []

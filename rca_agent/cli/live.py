@@ -3,7 +3,9 @@
 import logging
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 from connectors.context import Context
@@ -86,6 +88,22 @@ class Live:
         """With the data that gave it: the `batch` of the usual window, or that of a longer one."""
         asked = Target(name, batch, self.target or "")
         return with_baseline(asked, self._analyze(asked), self.window, self.ask_in, self._analyze)
+
+    def answer_with_details(self, batch: Batch, name: str | None, wait: bool) -> Report:
+        from rca_agent.details.complete import analyze_live  # these load SciPy
+        from rca_agent.details.second_look import second_look
+        from rca_agent.details.second_look.held import Leads
+
+        asked, first = self.answer(batch, name)
+        leads = Leads(self.sources)
+
+        def again(usual: Sequence[str]) -> Report:
+            whole = leads.added_to(asked.batch)
+            context = replace(whole.context, usual=tuple(usual))
+            return self._analyze(replace(asked, batch=Batch(whole.frame, context)))
+
+        look = partial(second_look, batch=asked.batch, leads=leads, settings=self.config.details)
+        return analyze_live(first, again, look, asked.batch, self.config, wait)
 
     def _analyze(self, asked: Target) -> Report:
         from rca_agent.analysis import analyze  # it loads SciPy

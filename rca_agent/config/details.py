@@ -7,6 +7,9 @@ from connectors.settings import Section
 
 
 class DetailSettings(Section):
+    second_look: bool = True
+    """Search all series of the suspects and their neighbours, and revise the answer with those that moved."""
+
     parts: bool = True
     """Split a suspect's series by its remaining labels, to name the route, version or pod that changed."""
 

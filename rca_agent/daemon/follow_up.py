@@ -61,27 +61,31 @@ class FollowUp:
         focus = focus_on(report, work.config.details.suspects, past)
         metrics = Metrics(work.config.sources, work.window.batch.frame.columns, work.window.step or 15)
         finders = self.finders or configured(work.config, metrics)
-        if not finders or not (focus.suspects or owed.usual):
+        looks = work.sources.can_search and work.config.details.second_look
+        if not (looks or (finders and (focus.suspects or owed.usual))):
             return None
         if left := _until_renewal(focus, self.clock()):
             return left
+        alerts = store.incident(str(owed.incident), whole=False).alerts if owed.incident else []
+        if work.look_again(report, alerts):
+            self._revise(work, owed)
         for details in self.gatherer.gather(focus, finders, self.clock(), work.config.details.policy):
             store.details.save(owed, details)
             if (usual := usual_series(details.look_back, metrics.replicas)) != owed.usual:
                 owed = replace(owed, usual=usual)
-                if owed.incident:
-                    store.details.revise_incident(owed)
-                else:
-                    self._ask_again(work, owed)
+                self._revise(work, owed)
             self.wake()
         pause = max(_LEAST_PAUSE, age := self.clock() - owed.answered_at)
         return pause if details.has_failed and 0 <= age < _RETRY_FOR - pause else None
 
-    def _ask_again(self, work: Investigation, owed: Owed) -> None:
+    def _revise(self, work: Investigation, owed: Owed) -> None:
+        """An incident's analysis is left to the responder."""
+        if owed.incident:
+            return work.store.details.revise_incident(owed)
         with self.turn():
             question = work.about_series(owed.question, owed.report.at.timestamp())
             report = work.answer(with_usual(question, owed.usual))
-        work.store.details.revise_analysis(owed, report)
+        return work.store.details.revise_analysis(owed, report)
 
 
 def _until_renewal(focus: Focus, now: float) -> float:

@@ -41,6 +41,7 @@ from rca_agent.daemon.notifications.telling import Telling
 from rca_agent.daemon.secret import required_tokens
 from rca_agent.daemon.store import Store, retention, search
 from rca_agent.daemon.store.intake import Intake, Receipt
+from rca_agent.details.second_look.held import Leads
 from rca_agent.discovery.graph import Edge
 from rca_agent.report.model import Report
 
@@ -78,7 +79,7 @@ class Service:
         window = RollingWindow(sources, config.daemon, clock, sources.delay)
         self._traced = TracedCalls(self.jobs, self.steady)
         self.investigation = Investigation(
-            config, sources, window, self.store, self._analyzer, self._traced, kubernetes
+            config, sources, window, self.store, self._analyzer, self._traced, kubernetes, Leads(sources)
         )
         self.outbox = Outbox(self.store.database, steady)
         self.notifier = Notifier(config.notifications, self.outbox, config.details.policy)
@@ -198,7 +199,11 @@ class Service:
 
     def collect(self) -> None:
         """The scheduled refresh, which also looks at the watched series."""
-        self.refresher.refresh_if_due(self.window, self.config.daemon, then=self._watch)
+        self.refresher.refresh_if_due(self.window, self.config.daemon, then=self._after_refresh)
+
+    def _after_refresh(self) -> None:
+        self.investigation.leads.keep_current(self.window.batch)
+        self._watch()
 
     def backfill(self) -> None:
         self.jobs.run("mend", self.window.backfill)
@@ -295,6 +300,7 @@ class Service:
                     work,
                     sources=sources,
                     window=RollingWindow(sources, config.daemon, self.clock, sources.delay),
+                    leads=Leads(sources),
                 )
             notifier = Notifier(config.notifications, self.outbox, config.details.policy)
             if config.kubernetes != old.config.kubernetes:

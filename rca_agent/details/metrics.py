@@ -11,7 +11,7 @@ import promql_parser as ast
 from connectors.arrays import Floats
 from connectors.errors import InputError
 from connectors.names import format_series, parse_series, quote
-from connectors.pods import workload_of
+from connectors.pods import pods_like
 from connectors.prometheus import promql
 from connectors.prometheus.client import Client
 from connectors.prometheus.matrix import Grid
@@ -81,7 +81,7 @@ class Metrics:
             return query
         names = {own[label], *(parse_series(name)[1].get(label, "") for name in self.replicas(move.series))}
         pattern = "|".join(
-            sorted({(_like_pod if label == "pod" else re.escape)(name) for name in names if name})
+            sorted({(pods_like if label == "pod" else re.escape)(name) for name in names if name})
         )
         for selector in promql.selectors(expression):
             selector.matchers = ast.Matchers(
@@ -123,12 +123,3 @@ def _within_limit(client: Client, terms: list[str], time: float) -> list[str]:
 
 def _without_replica(series: str) -> dict[str, str]:
     return {name: value for name, value in parse_series(series)[1].items() if name not in _REPLICA_LABELS}
-
-
-def _like_pod(pod: str) -> str:
-    """Any pod with the same workload and a suffix of the same shape."""
-    workload = workload_of(pod)
-    pieces = pod[len(workload) :].split("-")[1:]
-    if len(pieces) == 1 and pieces[0].isdigit():
-        return re.escape(workload) + "-[0-9]+"
-    return re.escape(workload) + ("", "-[a-z0-9]{5}", "-[a-z0-9]{6,10}-[a-z0-9]{5}")[len(pieces)]

@@ -128,12 +128,12 @@ def test_a_coincidence_does_not_stay_the_answer(start, tmp_path):
     assert first.top_cause.entity == service.store.analyses.get(asked).top_cause.entity == "batch"
     service.add_details()
     batch = service.history()
-    at_once = analyze_live(
-        lambda context: analyze(batch.frame, service.store.analyses.get(asked).target, context=context),
-        batch,
-        service.config,
-        wait=True,
-    )
+    target = service.store.analyses.get(asked).target
+
+    def again(usual):
+        return analyze(batch.frame, target, context=replace(batch.context, usual=tuple(usual)))
+
+    at_once = analyze_live(again(()), again, lambda _: False, batch, service.config, wait=True)
     for report in (second, service.store.analyses.get(asked), at_once):
         assert (report.verdict, blamed(report)) in (("cause_unknown", None), ("cause_found", "web"))
         assert recurrences(report)[0].startswith("Taken for a coincidence: the CPU of batch moved like this")
@@ -170,6 +170,6 @@ def test_a_store_that_cannot_give_old_samples_costs_only_the_look_back(source, m
             name: replace(one, origin=replace(one.origin, url=url)) for name, one in report.charts.items()
         }
         config = Config(sources=[{"url": url, "timeout": 1}])
-        found = analyze_live(lambda _: replace(report, charts=charts), batch, config, wait=True)
+        found = analyze_live(replace(report, charts=charts), None, lambda _: False, batch, config, wait=True)
     assert found.causes == report.causes
     assert [one.source for one in found.details.missing] == ["look_back"]

@@ -38,11 +38,11 @@ def test_why_analyses_again_without_a_nightly_job_and_reads_logs_only_when_told(
 
 
 def test_logs_and_traces_are_read_for_one_question_at_a_time(daemon, agent, monkeypatch):
-    def while_reading(answer, batch, config, wait):
+    def while_reading(first, *_, wait):
         if wait:
             refusals.append(agent.error("why", logs_and_traces=True))
             agent.call("why")
-        return answer(batch.context)
+        return first
 
     refusals = []
     monkeypatch.setattr("rca_agent.daemon.http.views.analyze_live", while_reading)

@@ -130,14 +130,16 @@ class Asking:
 
     def _question(self, members: Members, at: float) -> Question:
         alerts = [one.alert for one in members]
-        question = self.work.about_alerts(alerts, at, self._found, self.lookups)
+        work = replace(self.work, is_urgent=self.inquiry.report is None or self.lookups is None)
+        question = work.about_alerts(alerts, at, self._found, self.lookups)
         return with_usual(question, self.inquiry.usual)
 
     def _analyze(self, question: Question) -> Finding:
         report, asked, graph = self.work.answer_with_inputs(question)
         fresh = max(_FRESH_ROWS * (self.work.window.step or 0), _FRESH_SECONDS)
         is_current = asked is not question or report.data_age <= fresh  # longer steps end earlier
-        inputs = partial(remember, asked.batch, asked.target, asked.at, graph, self.work.config.analysis)
+        settings, leads = self.work.config.analysis, self.work.leads.names
+        inputs = partial(remember, asked.batch, asked.target, asked.at, graph, settings, leads)
         is_full = is_current and report.verdict != "insufficient_data"
         return Finding(report, {}, "full" if is_full else "partial", inputs)
 

@@ -16,6 +16,7 @@ from rca_agent.config import Config
 from rca_agent.daemon.alerts import grouping
 from rca_agent.daemon.alerts.triggers import WATCHED_SERIES
 from rca_agent.daemon.answers.analyzer import Analyzer, Question
+from rca_agent.daemon.answers.subjects import Subjects
 from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.history.baseline import with_baseline
 from rca_agent.daemon.history.budget import explain_left_out
@@ -26,6 +27,8 @@ from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.incident import Alert, fingerprint_of, utc
 from rca_agent.daemon.store import Store, present
 from rca_agent.daemon.store.graphs import ScheduledGraph
+from rca_agent.details.second_look import second_look
+from rca_agent.details.second_look.held import Leads
 from rca_agent.discovery.graph import Edge
 from rca_agent.report.model import Report
 from rca_agent.scheduled import with_unspoilt_graph
@@ -49,6 +52,8 @@ class Investigation:
     analyzer: Analyzer
     traced: TracedCalls
     kubernetes: Kubernetes
+    leads: Leads
+    is_urgent: bool = False  # a first answer does not wait for the leads' samples
 
     @property
     def knowledge(self) -> Knowledge:
@@ -135,6 +140,13 @@ class Investigation:
         report = replace(report, notes=[*report.notes, *explain_left_out(self.window.left_out)])
         return report, asked, scheduled if asked is question else None
 
+    def look_again(self, report: Report, alerts: Sequence[Alert] = ()) -> bool:
+        """Whether the second look has found anything new."""
+        at = report.at.timestamp()
+        batch = self.knowledge.added_to(self.window.batch, at, closed_before=at)
+        named = Subjects(batch, self.scope).of_alert
+        return second_look(report, batch, self.leads, self.config.details, list(map(named, alerts)))
+
     def check_edges(self, edges: Sequence[Edge]) -> list[Edge]:
         scheduled = self.store.graphs.newest()
         if scheduled is None:
@@ -158,7 +170,7 @@ class Investigation:
                 f"there are no samples in the {self.window.span / 60:.0f} minutes up to {utc(at):%F %T} UTC. "
                 "Run `rca-agent check` to see what the source holds."
             )
-        return batch
+        return self.leads.added_to(batch, wait=not self.is_urgent)
 
     def _series_behind(
         self, alert: Alert, batch: Batch, lookups: Lookups | None

@@ -3,6 +3,7 @@
 The bulk of the samples stays in the source. Only those that it might answer differently later are kept.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -45,7 +46,7 @@ class _Remembered:
     empty: bytes  # a bit for each cell, series by series: samples may arrive late
     last_rows: bytes
     target_values: list[float]  # an alert's rule may be gone or changed
-    symptom_values: dict[str, list[float]] = field(default_factory=dict)
+    symptom_values: dict[str, list[float]] = field(default_factory=dict)  # also those of the leads
 
 
 def remember(
@@ -54,10 +55,13 @@ def remember(
     at: float,
     scheduled: ScheduledGraph | None,
     settings: AnalysisSettings,
+    leads: Sequence[str] = (),
 ) -> bytes:
+    """`leads` are the series of second looks, which the source does not give by itself."""
     frame = batch.frame
+    extra = [*batch.context.symptoms, *(name for name in leads if name in frame.columns)]
     # The other series' queries are large, and come back with the samples.
-    asked = {target, *batch.context.symptoms}
+    asked = {target, *extra}
     origins = {name: origin for name, origin in batch.context.origins.items() if name in asked}
     return pack(
         _Remembered(
@@ -71,7 +75,7 @@ def remember(
             empty=_empty_cells(frame),
             last_rows=frame.iloc[-_UNSETTLED_ROWS:].to_numpy(float).T.tobytes(),
             target_values=frame[target].tolist() if target in frame.columns else [],
-            symptom_values={name: frame[name].tolist() for name in batch.context.symptoms},
+            symptom_values={name: frame[name].tolist() for name in extra},
         )
     )
 

@@ -1,11 +1,11 @@
 """What the daemon knows, as the API and the MCP tools read it. Nothing here stores or sends anything."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
-from connectors.context import Context
 from connectors.protocol import Batch
 from rca_agent.daemon.answers.investigation import with_usual
 from rca_agent.daemon.client import DetailLevel, IncidentPage, Matches
@@ -46,23 +46,20 @@ class Views:
     def analyze(self, target: str | None, at: datetime | None, details: DetailLevel) -> Report:
         first, work = self.service.analyze(target, at), self.service.investigation
 
-        def answer(context: Context) -> Report:
-            """Anew only if the look-back has found moves that are usual at this hour."""
-            if not context.usual:
-                return first
+        def again(usual: Sequence[str]) -> Report:
             with self.service.turn():
                 question = work.about_series(target, first.at.timestamp())
-                return work.answer(with_usual(question, list(context.usual)))
+                return work.answer(with_usual(question, usual))
 
         if details == "none":
             return first
-        window = Batch(work.window.batch.frame)
+        complete = partial(analyze_live, first, again, work.look_again, work.window.batch, work.config)
         if details == "metrics":
-            return analyze_live(answer, window, work.config, wait=False)
+            return complete(wait=False)
         if not self._reading_stores.acquire(blocking=False):
             raise Overloaded("logs and traces are being read for another question. Try again in a moment.")
         try:
-            return analyze_live(answer, window, work.config, wait=True)
+            return complete(wait=True)
         finally:
             self._reading_stores.release()
 

@@ -86,16 +86,17 @@ class DetailStore:
                 work.request(db, "tell", owed.incident)
 
     def revise_incident(self, owed: Owed) -> None:
-        """Its answers rest on what the look-back has ruled out, so it is analysed again, even if over."""
+        """Answers that rest on what the look-back has ruled out count for nothing, even if it is over."""
         assert owed.incident
         with self.database.write() as db:
-            db.execute("UPDATE incidents SET usual = ? WHERE id = ?", (json.dumps(owed.usual), owed.incident))
-            db.execute(
-                """UPDATE answers SET basis = 'provisional'
-                   WHERE id IN (SELECT answer FROM incidents WHERE id = ?1
-                       UNION SELECT answer FROM alerts WHERE incident = ?1 AND status = 'open')""",
-                (owed.incident,),
-            )
+            query = "UPDATE incidents SET usual = ?1 WHERE id = ?2 AND usual != ?1"
+            if db.execute(query, (json.dumps(owed.usual), owed.incident)).rowcount:
+                db.execute(
+                    """UPDATE answers SET basis = 'provisional'
+                       WHERE id IN (SELECT answer FROM incidents WHERE id = ?1
+                           UNION SELECT answer FROM alerts WHERE incident = ?1 AND status = 'open')""",
+                    (owed.incident,),
+                )
             work.request(db, "answer", owed.incident, rank=work.REVISION)
 
     def revise_analysis(self, owed: Owed, report: Report) -> None:

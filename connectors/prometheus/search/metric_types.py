@@ -1,0 +1,73 @@
+"""What a metric is, by its name, by Prometheus's metadata and by how its samples behave."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+
+from connectors.arrays import Floats
+from connectors.prometheus.unread import TROUBLE
+
+MetricType = Literal["counter", "gauge", "clock"]
+
+# Their values are a program's own words for how something went.
+STATUS_LABELS = (
+    "code", "status", "status_code", "http_status", "http_status_code", "http_response_status_code",
+    "response_code", "grpc_code", "rcode", "result", "outcome", "state", "phase", "reason", "mode",
+)  # fmt: skip
+
+# Recording rules are smoothed copies, and the monitoring's own work says nothing of what it watches.
+_NO_EVIDENCE = re.compile(
+    r".*:.*|ALERTS(_FOR_STATE)?|.*[_.](info|created|bucket)|promhttp_.*|(.*_)?(scrapes?|exporter)_.*"
+)
+_LEVELS = ("_bytes", "_ratio", "_percent")  # a counter of these would end in _total
+_LEAST_RISES = 4  # fewer may be those of a gauge
+_YEAR = 365 * 86_400
+_PER_SECOND = (1, 1e3, 1e6, 1e9)  # the units in which clocks count
+
+
+def may_be_evidence(metric: str) -> bool:
+    return not _NO_EVIDENCE.fullmatch(metric)
+
+
+def family_of(metric: str) -> str:
+    """The histogram or summary that it would be a part of."""
+    return re.sub(r"_(sum|count)$", "", metric)
+
+
+def type_of(metric: str, values: Floats, times: Floats, stated: Mapping[str, str]) -> MetricType:
+    """`values` are (series, times). `stated` is the metadata, which pushed and relayed series lack."""
+    if _is_clock(values, times):
+        return "clock"
+    if stated.get(metric) == "gauge":
+        return "gauge"
+    is_part = stated.get(family_of(metric)) in ("histogram", "summary")
+    if stated.get(metric) == "counter" or metric.endswith("_total") or is_part:
+        return "counter"
+    return "counter" if not metric.endswith(_LEVELS) and _counts(metric, values) else "gauge"
+
+
+def rates(values: Floats, step: float) -> Floats:
+    """Per second, and NaN across a reset."""
+    steps = np.diff(values, prepend=np.nan)
+    return np.where(steps >= 0, steps / step, np.nan)
+
+
+def _counts(metric: str, values: Floats) -> bool:
+    """It only rises. A gauge may do so since a fault, so it must have done so before, or count trouble."""
+    steps = np.diff(values)
+    if ((steps < 0) & (values[:, 1:] > values[:, :-1] / 2)).any():  # a restart leads back to about 0
+        return False
+    rises = (steps if TROUBLE.search(metric) else steps[:, : steps.shape[1] // 2]) > 0
+    return bool((rises.sum(axis=1) >= _LEAST_RISES * np.maximum((steps < 0).sum(axis=1), 1)).any())
+
+
+def _is_clock(values: Floats, times: Floats) -> bool:
+    """It holds a date, or goes up or down by a second each second, as an uptime does."""
+    dates = np.abs(values[values > 0])
+    if dates.size and any((np.abs(dates / unit - times[-1]) < _YEAR).all() for unit in _PER_SECOND[:2]):
+        return not (dates % 1024 == 0).all()  # as sizes in bytes are
+    slopes = np.abs(np.diff(values) / np.diff(times))
+    slopes = slopes[np.isfinite(slopes)]
+    return bool(slopes.size) and any(np.mean(np.abs(slopes / unit - 1) < 0.02) > 0.9 for unit in _PER_SECOND)

@@ -1,0 +1,125 @@
+"""Searches one server, and reads again what a search has found. It has connections of its own."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from connectors.context import Context, Origin
+from connectors.leads import Lead, Search, Searched
+from connectors.prometheus.alerts.scope import OWNER_LABELS, Owner
+from connectors.prometheus.catalog import Offer
+from connectors.prometheus.census import Pace
+from connectors.prometheus.client import Client
+from connectors.prometheus.matrix import Grid, labels_of
+from connectors.prometheus.naming import subject_of
+from connectors.prometheus.search import places
+from connectors.prometheus.search.candidates import Labels, Maker, Owned
+from connectors.prometheus.search.harvest import Harvest, Raw
+from connectors.prometheus.search.metric_types import may_be_evidence
+from connectors.prometheus.settings import PrometheusSettings
+from connectors.prometheus.signals import fill
+from connectors.prometheus.unread import read_metrics
+from connectors.protocol import Batch
+
+_TIMEOUT = 10.0  # seconds for one query
+_TYPES_AGE = 600.0
+_LEADS_AT_ONCE = 40
+_RUNTIME = re.compile(r"(go|process|python)_")
+
+Whose = Callable[[Mapping[str, str]], Owner]
+IsExporter = Callable[[Mapping[str, str]], bool]
+
+
+class Searcher:
+    def __init__(self, settings: PrometheusSettings) -> None:
+        self._settings = settings
+        self.client = Client(settings.model_copy(update={"timeout": min(settings.timeout, _TIMEOUT)}))
+        self._types: tuple[float, dict[str, str]] | None = None
+
+    def search(
+        self, search: Search, source: int, offer: Offer, whose: Whose, is_exporter: IsExporter
+    ) -> Searched:
+        grid, read = Grid.within(search.start, search.end, search.step), read_metrics(offer)
+        harvest = Harvest(self.client, grid, lambda metric: may_be_evidence(metric) and metric not in read)
+        targets = _Targets(self._targets(grid), whose, is_exporter)
+        found = [places.patterns(group, targets.instances(group)) for group in search.groups if group]
+        matchers = iter(places.disjoint([pattern for group in found for pattern in group]))
+        groups = [[self._confined(next(matchers)) for _ in group] for group in found]
+        wanted = {entity for group in search.groups for entity in group}
+        owned = [one for one in targets.owned(harvest.read(groups)) if _entity(one.owner) in wanted]
+        maker = Maker(source, grid, self._stated_types(), search.policy)
+        return Searched(list(maker.candidates(owned)), harvest.series, harvest.left_out)
+
+    def read(self, leads: Sequence[Lead], offer: Offer, grid: Grid) -> Batch:
+        paces = {job.name: job.pace for signal in offer.signals for job in signal.jobs}
+        usual, victoria = Pace(offer.step, offer.step), any(signal.victoria for signal in offer.signals)
+        queries = [fill(lead.template, paces.get(lead.job, usual), grid.step, victoria) for lead in leads]
+        values = np.full((len(leads), grid.size), np.nan)
+        for first in range(0, len(leads) if grid.size else 0, _LEADS_AT_ONCE):
+            some = list(enumerate(queries))[first : first + _LEADS_AT_ONCE]
+            joint = " or ".join(f'label_replace({query}, "lead", "{at}", "", "")' for at, query in some)
+            matrix = self.client.range(joint, grid, len(some))
+            values[[int(labels_of(key)["lead"]) for key in matrix.keys]] = matrix.values
+        sparse = [lead.sparse for lead in leads]
+        values[sparse] = np.nan_to_num(values[sparse])
+        names = [lead.name for lead in leads]
+        context = Context(
+            origins={
+                name: Origin(query, self._settings.address)
+                for name, query in zip(names, queries, strict=True)
+            },
+            series={lead.name: lead.info for lead in leads},
+        )
+        return Batch(pd.DataFrame(values.T, grid.times(), names), context)
+
+    def _targets(self, grid: Grid) -> list[dict[str, str]]:
+        return [one.metric for one in self.client.instant(f"last_over_time(up[{grid.span}s])", grid.end)]
+
+    def _confined(self, matchers: str) -> str:
+        """Series without a namespace, such as those of machines, are always read."""
+        if namespaces := self._settings.namespaces:
+            return f"{matchers}, {places.matcher('namespace', places.any_of([*namespaces, '']))}"
+        return matchers
+
+    def _stated_types(self) -> dict[str, str]:
+        if self._types is None or time.monotonic() - self._types[0] > _TYPES_AGE:
+            self._types = time.monotonic(), self.client.metric_types()
+        return self._types[1]
+
+
+class _Targets:
+    """Tells whose a series is: whom its labels name, or else whom its scrape target stands for."""
+
+    def __init__(self, targets: Sequence[Mapping[str, str]], whose: Whose, is_exporter: IsExporter) -> None:
+        self._by_address = {(one.get("job"), one.get("instance")): one for one in targets}
+        self._whose = cache(lambda labels: whose(dict(labels)).whole)
+        self._is_exporter = cache(lambda labels: is_exporter(dict(labels)))
+
+    def instances(self, entities: Sequence[str]) -> list[str]:
+        return [
+            instance
+            for (_, instance), labels in self._by_address.items()
+            if instance and _entity(_naming(self._whose(_naming(labels)).labels)) in entities
+        ]
+
+    def owned(self, series: Iterator[Raw]) -> Iterator[Owned]:
+        for labels, values in series:
+            target = self._by_address.get((labels.get("job"), labels.get("instance")), {})
+            if _RUNTIME.match(labels["__name__"]) and target and self._is_exporter(_naming(target)):
+                continue  # an exporter's own process is not that of what it reports on
+            owner = self._whose(_naming(labels))
+            if not owner.known and target:
+                owner = self._whose(_naming(target))
+            yield Owned(labels, values, _naming(owner.labels), frozenset(target))
+
+
+def _naming(labels: Mapping[str, str]) -> Labels:
+    return tuple((label, labels[label]) for label in OWNER_LABELS if label in labels)
+
+
+def _entity(owner: Labels) -> str:
+    return subject_of(dict(owner))[-1]

@@ -1,0 +1,268 @@
+"""The second look, on a real Prometheus."""
+
+import json
+from dataclasses import replace
+from urllib.parse import urlencode
+
+import numpy as np
+import pytest
+
+from benchmarks.daemon_rig import alert
+from connectors.context import SeriesInfo
+from connectors.leads import Candidate, Lead, Search
+from connectors.prometheus.search import harvest
+from connectors.prometheus.search.metric_types import type_of
+from connectors.prometheus.settings import PrometheusSettings
+from connectors.sources import connect
+from lab import servers, standin
+from lab.process import wait_for
+from rca_agent import analyze
+from rca_agent.cli.live import Live
+from rca_agent.config import Config
+from rca_agent.daemon.alerts.webhook import parse_webhook
+from rca_agent.daemon.cases.inputs import recall
+from rca_agent.daemon.history.overlay import no_samples
+from rca_agent.daemon.service import Service
+from rca_agent.details.second_look.held import MOST_HELD, Leads
+from rca_agent.details.second_look.screening import telling
+from rca_agent.report.model import blamed
+from tests.details.histories import END, ONSET, STEP, TODAY, History, stepped
+
+ONE = np.ones(len(TODAY))
+VAULT = {"job": "vault", "instance": "vault:9000"}
+
+
+def exact(history, name, values):
+    history[name] = [(int(at), value) for at, value in zip(TODAY, values, strict=True) if value == value]
+
+
+@pytest.fixture(scope="module")
+def server(start):
+    """`web` is slow because of `vault`, of which no profile reads more than `up`."""
+    history = History()
+    history.requests(10, stepped(0.04, 0.8), job="web", instance="web:80")
+    for job in ("web:80", "vault:9000"):
+        exact(history, f'up{{job="{job.partition(":")[0]}",instance="{job}"}}', ONE)
+    history.counter("vault_lock_failures", stepped(0.2, 30), **VAULT)
+    history.counter("vault_replies", 20 * ONE, code="200", **VAULT)
+    history.counter("vault_replies", stepped(None, 9), code="503", **VAULT)
+    history.counter("vault_denied", stepped(0.1, 9), account="k7Qz-ann@example.com", **VAULT)
+    history.counter("vault_denied", ONE, account="$admin\\", **VAULT)
+    history.gauge("vault_workers", stepped(8, 0), **VAULT)
+    history.gauge("vault_shelves", 100 * ONE, **VAULT)
+    history.gauge("vault_earlier", np.where(TODAY >= END - 1200, 50, 5), **VAULT)
+    history.gauge("vault_connections_limit", stepped(100, 10), **VAULT)
+    exact(history, 'vault_last_sync{job="vault",instance="vault:9000"}', np.minimum(TODAY, ONSET))
+    exact(history, 'vault_running{job="vault",instance="vault:9000"}', (TODAY - ONSET) % 10_000)
+    return start(servers.prometheus, history=history)
+
+
+def configured(server, folder, **more):
+    return Config(
+        sources=[{"url": server.url}],
+        topology={"calls": {"web": ["vault"]}},
+        daemon={"data_dir": folder, "window": "30m", "step": "15s"},
+        **more,
+    )
+
+
+@pytest.fixture
+def daemon(server, tmp_path):
+    services = []
+
+    def started(**more):
+        services.append(Service(configured(server, tmp_path, **more), clock=lambda: END + 10))
+        return services[-1]
+
+    yield started
+    for service in services:
+        service.close()
+
+
+def respond(service):
+    while service.respond():
+        pass
+    return service.store.incident("1").report
+
+
+def fire(service):
+    rule = " / ".join(f"rate(http_request_duration_seconds_{part}[45s])" for part in ("sum", "count"))
+    source = {"generatorURL": f"/graph?{urlencode({'g0.expr': f'{rule} > 0.5'})}"}
+    body = json.dumps({"alerts": [alert(ONSET + 60, None, "Slow", job="web") | source]})
+    service.receive(parse_webhook(body.encode(), service.clock()))
+    return respond(service)
+
+
+def revised(service):
+    first = fire(service)
+    service.add_details()
+    return first, respond(service)
+
+
+def messages(service):
+    with service.store.database.read() as db:
+        return [row[0] for row in db.execute("SELECT cause FROM notification_outbox WHERE stance NOTNULL")]
+
+
+@pytest.fixture
+def hook():
+    with standin.serve(lambda _: standin.Reply()) as url:
+        yield {"webhook": {"url": url}}
+
+
+def test_the_answer_is_revised_with_what_moved_and_told_once_more(daemon, hook):
+    service = daemon(notifications=hook)
+    first, second = revised(service)
+    assert (blamed(first), blamed(second)) == ("web", "vault")
+    assert sorted(service.investigation.leads.names) == [
+        'vault_denied_per_second{service="vault"}',
+        'vault_lock_failures_per_second{service="vault"}',
+        'vault_replies_5xx_per_second{service="vault"}',
+        'vault_workers{service="vault"}',
+    ]
+    assert "example.com" not in repr(second)
+    service.add_details()
+    assert blamed(respond(service)) == "vault"
+    assert len(messages(service)) == 2
+
+
+def test_an_answer_that_stays_is_not_told_again(daemon, server, hook):
+    service = daemon(notifications=hook)
+    known = {"vault_errors_per_second": "rate(vault_lock_failures[1m])"}
+    sources = [PrometheusSettings(url=server.url, queries=known)]
+    service.reload(lambda: service.config.model_copy(update={"sources": sources}))
+    first, second = revised(service)
+    assert blamed(first) == blamed(second) == "vault"
+    assert len(second.top_cause.evidence) > len(first.top_cause.evidence)
+    assert len(messages(service)) == 1
+
+
+def test_it_can_be_switched_off(daemon):
+    first, second = revised(daemon(details={"second_look": False}))
+    assert blamed(first) == blamed(second) == "web"
+
+
+def test_a_saved_case_gives_the_same_answer_without_the_daemons_memory(daemon):
+    service = daemon()
+    _, second = revised(service)
+    case = recall(service.store.inputs("1"), no_samples(), connect(service.config.sources))
+    again = analyze(case.batch.frame, case.target, case.at, context=case.batch.context)
+    assert again.causes == second.causes
+
+
+def test_a_question_and_the_command_line_get_it_too(daemon):
+    service, target = daemon(), 'latency_seconds{service="web"}'
+    asked = service.ask(target)
+    assert blamed(service.store.analyses.get(asked)) == "web"
+    service.add_details()
+    assert blamed(service.store.analyses.get(asked)) == "vault"
+    live = Live.read(service.config, service.config.topology.declared, target, END)
+    found = live.ask_in(live.window)
+    answers = [live.answer_with_details(found.batch, found.name, wait) for wait in (False, True)]
+    assert list(map(blamed, answers)) == ["web", "vault"]
+
+
+def searched(server, entity="vault"):
+    sources = connect([PrometheusSettings(url=server.url)])
+    window = sources.fetch(END - 1800, END, STEP)
+    return sources, window, sources.search(Search([[entity]], END - 1800, END, STEP))
+
+
+def test_every_query_gives_the_values_that_were_screened_and_clocks_have_none(server):
+    sources, _, found = searched(server)
+    read = sources.read_leads([one.lead for one in found.candidates], END - 1800, END, STEP).frame
+    assert not read.filter(regex="last_sync|running").size
+    for one in found.candidates:
+        assert read[one.lead.name].iloc[1:].to_numpy() == pytest.approx(one.values[1:]), one.lead.name
+
+
+def test_a_first_answer_does_not_wait_for_leads_and_none_is_there_in_part(server):
+    sources, window, found = searched(server)
+    leads, early = Leads(sources), replace(window, frame=window.frame.iloc[:-5])
+    leads.add([one.lead for one in found.candidates], END)
+    leads.keep_current(early)
+    assert set(leads.names) < set(leads.added_to(early, wait=False).frame)
+    assert leads.added_to(window, wait=False) is window
+    leads.keep_current(window)
+    assert leads.added_to(window, wait=False).frame['vault_workers{service="vault"}'].notna().all()
+
+
+def test_leads_are_bounded_and_leave_with_their_move(server):
+    sources, window, found = searched(server)
+    leads = Leads(sources)
+    leads.add(
+        [replace(found.candidates[0].lead, name=f"old_{at}") for at in range(2 * MOST_HELD)], END - 3600
+    )
+    leads.add([found.candidates[0].lead], END)
+    assert len(leads.names) == MOST_HELD
+    leads.keep_current(window)
+    assert leads.names == [found.candidates[0].lead.name]
+
+
+def test_the_metadata_tells_a_counter_from_a_gauge_that_only_rises(start):
+    scrapes = iter(range(1000, 10**6, 7))
+
+    def metrics(_):
+        value = next(scrapes)
+        text = f"# TYPE shelved gauge\nshelved {value}\n# TYPE sold counter\nsold {value}\n"
+        return standin.Reply(body=text.encode())
+
+    with standin.serve(metrics) as url:
+        live = start(servers.prometheus, scrape={"shop": url.removeprefix("http://")})
+        client = harvest.Client(PrometheusSettings(url=live.url))
+        stated = wait_for(client.metric_types, "a scrape")
+    rising, flat = np.array([7.0 * np.arange(len(TODAY))]), np.array([ONE])
+    assert [type_of("shelved", rising, TODAY, known) for known in (stated, {})] == ["gauge", "counter"]
+    assert [type_of("sold", flat, TODAY, known) for known in (stated, {})] == ["counter", "gauge"]
+
+
+def noise(count, seed=0):
+    """White noise with heavy tails, random walks and rare events."""
+    random, shape = np.random.default_rng(seed), (count // 3, len(TODAY))
+    each = [
+        (1 + random.laplace(size=shape), 0),
+        (50 + random.normal(size=shape).cumsum(axis=1), 0),
+        (random.poisson(0.02, shape) / STEP, 1 / STEP),
+    ]
+    return [
+        candidate(f"m{at}_{row}", one, grain)
+        for at, (rows, grain) in enumerate(each)
+        for row, one in enumerate(rows)
+    ]
+
+
+def candidate(name, values, grain=0):
+    return Candidate(Lead(name, SeriesInfo(name), 0, "", ""), name, values, grain)
+
+
+def test_more_series_raise_the_bar_and_bring_no_false_lead():
+    slight, plain = candidate("slight", stepped(1, 2)), candidate("plain", stepped(1, 4))
+    kept = [telling([slight, plain, *noise(count)], TODAY, ONSET, []) for count in (30, 30_000)]
+    assert [[lead.name for lead in leads] for leads in kept] == [["plain", "slight"], ["plain"]]
+
+
+def test_an_earlier_incident_does_not_make_a_move_usual():
+    earlier = END - 1200, END - 900
+    twice = [candidate("twice", np.where((earlier[0] <= TODAY) & (earlier[1] >= TODAY), 9, stepped(1, 9)))]
+    assert [len(telling(twice, TODAY, ONSET, past)) for past in ([], [earlier])] == [0, 1]
+
+
+def test_a_suspect_with_50_000_series_stays_within_the_bounds(start):
+    history, rows = History(), TODAY.tolist()
+    exact(history, 'up{job="vault",instance="vault:9000"}', ONE)
+    for metric, size in [
+        *((f"wide_{at}", 5000) for at in range(6)),
+        *((f"narrow_{at}", 400) for at in range(50)),
+    ]:
+        for key in range(size):
+            moves = metric == "wide_3"
+            name = f'{metric}{{job="vault",instance="vault:9000",key="{key}"}}'
+            history[name] = [(at, 9 if moves and at >= ONSET else 1) for at in rows[:: 1 if moves else 15]]
+    history.gauge("vault_workers", stepped(8, 0), **VAULT)
+    sources, _, found = searched(start(servers.prometheus, history=history))
+    session = sources._servers[0]._searcher.client.session
+    assert found.series + found.left_out == 50_001 and found.left_out
+    assert found.series - 30_000 <= harvest.MOST_SERIES
+    assert session.received_bytes < harvest.MOST_BYTES and session.requests < 20
+    kept = telling(found.candidates, TODAY, ONSET, [])
+    assert {lead.name for lead in kept} == {'wide_3{service="vault"}', 'vault_workers{service="vault"}'}
