@@ -202,8 +202,10 @@ class Service:
         self.refresher.refresh_if_due(self.window, self.config.daemon, then=self._after_refresh)
 
     def _after_refresh(self) -> None:
-        self.investigation.leads.keep_current(self.window.batch)
-        self._watch()
+        try:
+            self._watch()
+        finally:
+            self.investigation.leads.keep_current(self.window.batch)
 
     def backfill(self) -> None:
         self.jobs.run("mend", self.window.backfill)
