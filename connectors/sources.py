@@ -74,6 +74,7 @@ class Sources:
                 gaps=tuple(sorted(gaps)),
                 origins={name: origin for each in contexts[::-1] for name, origin in each.origins.items()},
                 series={name: info for each in contexts[::-1] for name, info in each.series.items()},
+                zones={node: zone for each in contexts[::-1] for node, zone in each.zones.items()},
             ),
         )
 

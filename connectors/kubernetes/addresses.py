@@ -12,7 +12,8 @@ _ADDRESS_WORD = r"(?:host(?:name)?|addr(?:ess)?|server|url|endpoint|broker|upstr
 _FORMS = [
     re.compile(rf"(?:://|(?<=dns):///)(?:[^\s/@]{{0,256}}@)?{_HOST}{_PORT}?{_END}"),
     re.compile(rf"{_START}{_HOST}{_PORT}{_END}"),
-    re.compile(rf"{_START}(?=[-a-z0-9.]{{1,200}}\.svc\b){_HOST}{_PORT}?{_END}"),
+    # Only as a value. Amid other words it is a name that is served or matched, as in a Corefile.
+    re.compile(rf"(?:[=,\[]|[-:] ) {{0,20}}[\"']?(?=[-a-z0-9.]{{1,200}}\.svc\b){_HOST}{_PORT}?{_END}"),
     # A bare word may as well be a user or a database, so its key must say that it is an address.
     re.compile(
         rf"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z])|(?<=PG))(?i:{_ADDRESS_WORD})[\"']? ?[=:] {{0,20}}[\"']?"

@@ -43,12 +43,14 @@ _NONE: Mapping[str, Any] = {}
 @dataclass(frozen=True, slots=True)
 class Digest:
     key: Key
-    owner: Key | None = None  # of an event, what it is about
+    owner: Key | None = None  # of an event, what it is about; of an EndpointSlice, a ready pod
     created: float = 0.0
     edited: float | None = None  # the last time, by whoever owns its spec or data
     settings: Settings = field(default_factory=lambda: _NONE)
     troubles: tuple[Trouble, ...] = ()
     node: str = ""
+    zone: str = ""  # of a node
+    serves: str = ""  # of an EndpointSlice that has a ready pod, its Service
     labels: Mapping[str, str] = field(
         default_factory=lambda: _NONE
     )  # of a workload's pods; a Service's selector
@@ -107,6 +109,16 @@ def _service(plain: Digest, one: Json) -> Digest:
     return replace(plain, settings=settings, labels=selector, ports=tuple(each["port"] for each in ports))
 
 
+def _endpoint_slice(plain: Digest, one: Json) -> Digest:
+    """An endpoint whose readiness is not given counts as ready."""
+    for each in one.get("endpoints") or ():
+        if each.get("conditions", {}).get("ready", True):
+            service = one["metadata"].get("labels", {}).get("kubernetes.io/service-name", "")
+            pod = each.get("targetRef") or {"kind": "Service", "name": service}
+            return replace(plain, owner=_key(pod, plain.key[1]), serves=service)
+    return plain
+
+
 def _pod(plain: Digest, one: Json) -> Digest:
     name, status, troubles = plain.key[2], one.get("status", {}), []
     for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
@@ -128,7 +140,8 @@ def _node(plain: Digest, one: Json) -> Digest:
         if (each["type"] == "Ready" and each["status"] != "True")
         or (each["type"].endswith(("Pressure", "Unavailable")) and each["status"] == "True")
     )
-    return replace(plain, troubles=tuple(troubles))
+    zone = one["metadata"].get("labels", {}).get("topology.kubernetes.io/zone", "")
+    return replace(plain, troubles=tuple(troubles), zone=zone)
 
 
 def _autoscaler(plain: Digest, one: Json) -> Digest:
@@ -178,6 +191,7 @@ _DIGESTS: dict[str, Callable[[Digest, Json], Digest]] = {
     **dict.fromkeys((*WORKLOADS, "replicasets"), _workload),
     "configmaps": _config_map,
     "services": _service,
+    "endpointslices": _endpoint_slice,
     "pods": _pod,
     "nodes": _node,
     "horizontalpodautoscalers": _autoscaler,

@@ -22,6 +22,7 @@ RESOURCES = {
     "apis/apps/v1": ("deployments", "replicasets", "statefulsets", "daemonsets"),
     "apis/batch/v1": ("cronjobs", "jobs"),
     "apis/autoscaling/v2": ("horizontalpodautoscalers",),
+    "apis/discovery.k8s.io/v1": ("endpointslices",),
 }
 _COMMAND_SECONDS = 10
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0

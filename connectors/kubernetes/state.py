@@ -69,6 +69,7 @@ class ClusterState:
             }
             placed = self._entities_among({each.entity for each in context.placement}, homes)
             placement = tuple(self._placement(measured - placed))
+            zones = dict(self._zones(named.union(each.node for each in context.placement + placement)))
         return replace(
             context,
             calls=united(
@@ -76,6 +77,7 @@ class ClusterState:
             ),
             changes=tuple(sorted({*changes, *_not_among(context.changes, changes)})),
             placement=united(context.placement, placement),
+            zones=context.zones | zones,
         )
 
     def _put(self, new: Digest, edited: float, now: float) -> None:
@@ -94,13 +96,27 @@ class ClusterState:
         if plural in _SHAPE_CALLS and (old is None or _wiring(old) != _wiring(new)):
             self._reshaped = now
         self._objects.put(new)
+        if old and not new.serves:
+            self._note_if_unserved(old, now)
 
     def _remove(self, key: Key, now: float) -> None:
-        if key[0] in _SHAPE_CALLS and (old := self._objects.get(key)):
+        if (old := self._objects.get(key)) is None:
+            return
+        if key[0] in _SHAPE_CALLS:
             self._reshaped = now
             said = ("deletion", "") if key[0] in WORKLOADS else ("config", f"{title(old)} was deleted")
             self._journal.add(Entry(now, old, *said))
         self._objects.remove(key)
+        self._note_if_unserved(old, now)
+
+    def _note_if_unserved(self, old: Digest, now: float) -> None:
+        """A slice has lost its last ready pod. That pod's workload suffers, whatever is selected now."""
+        namespace = old.key[1]
+        if old.serves and self._objects.get(("services", namespace, old.serves)):
+            slices = self._objects.all("endpointslices", namespace=namespace)
+            if all(each.serves != old.serves for each in slices):
+                detail = f"Service {old.serves} has no ready pod"
+                self._journal.add_trouble(Entry(now, old, "no_endpoints", detail))
 
     def _calls_since(self, start: float) -> list[tuple[Entity, Entity]]:
         if (now := self._reshaped) is not None:
@@ -124,6 +140,12 @@ class ClusterState:
             [entity] = self._objects.entities_of(pod)
             if pod.node and entity in entities:
                 yield Placement(self._written(entity), pod.key[2], self._written(("", pod.node)))
+
+    def _zones(self, names: Collection[str]) -> Iterator[tuple[str, str]]:
+        for name in names:
+            for entity in self._entities_among([name], {}):
+                if (node := self._objects.get(("nodes", *entity))) and node.zone:
+                    yield name, node.zone
 
     def _written(self, entity: Entity) -> str:
         return written((self._cluster, *entity))

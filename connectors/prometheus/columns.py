@@ -8,6 +8,7 @@ import pandas as pd
 
 from connectors.arrays import Floats
 from connectors.context import Context, Gap, SeriesInfo
+from connectors.entity_names import written
 from connectors.prometheus import naming
 from connectors.prometheus.catalog import Offer
 from connectors.prometheus.changes import read_changes
@@ -105,6 +106,8 @@ class Columns:
             frame = frame.iloc[: max(0, len(frame) - int(2 * offer.step / grid.step))]
         reason = f"{self._url} was down or could not scrape, and has no samples of that time."
         placement = {place for owner in distinct for place in owner.placement}
+        present = {place.node for place in placement} | {owner.subject[-1] for owner in distinct}
+        zones = {written((cluster, "", node)): zone for (cluster, node), zone in self.directory.zones.items()}
         context = Context(
             calls=tuple(sorted(self._calls)),
             placement=tuple(sorted(placement, key=lambda place: (place.entity, place.pod, place.node))),
@@ -112,6 +115,7 @@ class Columns:
             gaps=(*gaps, *(Gap(*silence, reason) for silence in silences)),
             origins={name: column.origin for name, column in columns.items()},
             series={name: column.info for name, column in columns.items()},
+            zones={node: zone for node, zone in zones.items() if node in present},
         )
         return Batch(frame, context)
 

@@ -36,9 +36,10 @@ _TIME_GAUGE = re.compile(
     r"(?!.*(start|last|max|limit|timeout|target|threshold|config))"
     r".*(latency|duration|delay|(response|query|request|processing|wait|load)_time)_(seconds|milliseconds|ms)"
 )
+_IN_USE = re.compile(r"_(in_?use|active|busy|used|checked_out|acquired)(?=_|$)")
 _LOAD_GAUGE = re.compile(
     r"(in_?flight|in_?progress|active_requests|queue_(length|size|depth)|queued|backlog|pending|waiting|_lag"
-    r"|(pool|conn).*_(in_?use|active|busy|used|checked_out|acquired))(?!_(max|limit|capacity)$)(_[a-z]+)?$"
+    rf"|(pool|conn).*{_IN_USE.pattern})(?!_(max|limit|capacity)$)(_[a-z]+)?$"
 )
 _TIMED = re.compile(r"(.+?)(?:(?:_duration|_latency)?_(seconds|milliseconds|ms)|_latency)")
 _FAILURE = re.compile(r"err|fail|timeout|reject|drop|retr[iy]|exception")
@@ -190,6 +191,7 @@ def profile_for(family: Family, labels: frozenset[str], own_labels: frozenset[st
     elif family.kind == "gauge":
         level = f"sum by($by)(last_over_time({select(family.metric)}[$recent]))"
         signals[stem] = Query(query=level, kind="saturation", harmful="up")
+        signals |= _against_its_limit(family)
     elif errors:
         requests = Requests(total=family.metric, errors=errors, prefix=re.sub(r"_?requests$", "", stem) + "_")
     else:
@@ -209,6 +211,17 @@ def profile_for(family: Family, labels: frozenset[str], own_labels: frozenset[st
         requests=requests,
         signals=signals,
     )
+
+
+def _against_its_limit(gauge: Family) -> dict[str, Query]:
+    """`pool_in_use` beside `pool_max` gives `pool_used_ratio`."""
+    limits = (_IN_USE.sub(word, gauge.metric, count=1) for word in ("_max", "_limit", "_capacity"))
+    limit = next((name for name in limits if name != gauge.metric and gauge.spelling.has(name)), None)
+    if limit is None:
+        return {}
+    query = f"max by($by)(last_over_time({select(gauge.metric)}[$recent]) / ({select(limit)} > 0))"
+    name = f"{_IN_USE.sub('', gauge.stem, count=1)}_used_ratio"
+    return {name: Query(query=query, kind="saturation", unit="ratio", harmful="up")}
 
 
 def _peer(family: Family, labels: frozenset[str]) -> tuple[Roles, dict[Role, str]]:

@@ -9,8 +9,8 @@ from connectors.entity_names import written
 from connectors.pods import workload_of
 from connectors.prometheus.clusters import Clusters
 from connectors.prometheus.peers import Clues as Clues
-from connectors.prometheus.peers import Peers
-from connectors.prometheus.profiles import Roles
+from connectors.prometheus.peers import Peers, is_routed
+from connectors.prometheus.profiles import OBJECTS, Role, Roles
 from connectors.prometheus.roster import Roster
 from connectors.prometheus.systems import MANY, REPORTER, without_exporter
 from connectors.prometheus.targets import Address as Address
@@ -35,10 +35,10 @@ class Directory:
         self._clusters = Clusters()
         self.owners: dict[Address, str] = {}  # pod to workload
         self.replica_sets: dict[Address, str] = {}
-        self.services: dict[Address, str] = {}  # a Kubernetes Service to the workload behind it
-        self.claims: dict[Address, str] = {}  # a persistent volume's claim to the workload that mounts it
+        self.workloads: dict[Role, dict[Address, str]] = {role: {} for role in OBJECTS}  # by their objects
         self.nodes_of: dict[Address, frozenset[str]] = {}  # by pod
         self.machines: dict[tuple[str, str], str] = {}  # cluster and any address of a machine, to its name
+        self.zones: dict[tuple[str, str], str] = {}  # by cluster and machine
         self.members: dict[tuple[str, str], set[str]] = {}  # cluster and a proxy's back end, to its servers
         self.guessed: set[Address] = set()  # pods known only by their names, and perhaps NEW_TARGET
         self._sightings: set[Sighting] = set()
@@ -57,8 +57,10 @@ class Directory:
                 (labels[name] for name in candidates if labels.get(name, "") not in _NOBODY), ""
             ):
                 clues[role] = value
-        if "claim" in clues:  # the other labels are those of the kubelet that measured the volume
-            return {role: clues[role] for role in clues if role in ("cluster", "namespace", "claim")}
+        if "endpoints" in clues and clues["endpoints"] == labels.get("endpointslice"):
+            clues["endpoints"] = service_of_slice(clues["endpoints"])
+        if about := _object(clues):  # the other labels are those of the kubelet or of kube-state-metrics
+            return {role: clues[role] for role in clues if role in ("cluster", "namespace", about)}
         # Where a workload is named, a pod of another name is a waypoint proxy or kube-state-metrics itself.
         if "workload" in clues and not clues.get("pod", "").startswith(clues["workload"][:40] + "-"):
             clues.pop("pod", None)
@@ -107,7 +109,7 @@ class Directory:
         if "pod" in clues:
             self._learn_owner(clues)
         address = self._address(clues)
-        if address is None or "claim" in clues:
+        if address is None or _object(clues) or "site" in clues or is_routed(address[2]):
             return
         if "probe" in clues:
             self.mark(clues, Mark(MANY, exporter=True, looks_at=clues["probe"]))
@@ -153,11 +155,12 @@ class Directory:
             return None
         if target := self.probed(clues):
             return self._peers.probed(target, address)
-        if "claim" in clues and (address[0], address[1], clues["claim"]) not in self.claims:
-            # A StatefulSet's claims are named template-name-ordinal.
-            parts = workload_of(address[2]).split("-")
-            names = ((address[0], address[1], "-".join(parts[at:])) for at in range(len(parts)))
-            return next(filter(roster.knows, names), address)
+        if "site" in clues:
+            return self._peers.certified(address)
+        if is_routed(address[2]):
+            return self._peers.callee({"server": address[2]}, (address[0], address[1], ""))
+        if (about := _object(clues)) and (address[0], address[1], clues[about]) not in self.workloads[about]:
+            return self._named_for(about, address)
         address = roster.entity(address, clues.get("instance", ""))
         if "pod" not in clues:
             address = roster.resolve(address)
@@ -192,6 +195,16 @@ class Directory:
         mark = self._mark(clues)
         return mark is not None and mark.exporter
 
+    def exporter(self, clues: Clues) -> dict[str, str]:
+        """The labels of an exporter itself, which is otherwise taken for what it reports on."""
+        address = self._address(clues)
+        if address is None or not self.is_exporter(clues):
+            return {}
+        cluster, namespace, name = address
+        if without_exporter(name) == name and not REPORTER.fullmatch(name):
+            name += "-exporter"
+        return {"cluster": cluster, "namespace": namespace, "service": name}
+
     def replica(self, clues: Clues) -> dict[str, str]:
         if self.probed(clues):
             return {}
@@ -212,8 +225,8 @@ class Directory:
         )
 
     def size(self) -> int:
-        tables = self.owners, self.nodes_of, self.machines, self.claims, self._marks
-        return len(self._sightings) + sum(len(table) for table in tables)
+        tables = self._sightings, self.owners, self.nodes_of, self.machines, self.zones, self._marks
+        return sum(map(len, tables)) + sum(map(len, self.workloads.values()))
 
     def knows(self, address: Address) -> bool:
         return self._roster.knows(address)
@@ -224,12 +237,22 @@ class Directory:
     @property
     def _roster(self) -> Roster:
         if self._built is None or self._built[0] != self.version:
-            self._built = self.version, Roster(self._sightings, self._marks, self.services)
+            self._built = self.version, Roster(self._sightings, self._marks, self.workloads["endpoints"])
         return self._built[1]
 
     @property
     def _peers(self) -> Peers:
         return Peers(self._roster, self.members, self._consumers)
+
+    def _named_for(self, role: Role, address: Address) -> Address | None:
+        """The workload whose name an object has. A volume that has none is worth watching all the same."""
+        if role == "endpoints":  # `orders-db` is not `orders`
+            names = [self._roster.resolve(address)]
+        else:  # such as `data-db-0`, `keda-hpa-web` or `report-29541`
+            parts = workload_of(address[2]).split("-")
+            ends = [parts[at:] for at in range(len(parts))] + [parts[:-at] for at in range(1, len(parts))]
+            names = [(address[0], address[1], "-".join(each)) for each in ends]
+        return next(filter(self.knows, names), address if role == "claim" else None)
 
     def _note_target(self, instance: str) -> None:
         """It may be an exporter."""
@@ -270,15 +293,15 @@ class Directory:
 
     def _address(self, clues: Clues) -> Address | None:
         cluster, namespace = clues["cluster"], clues.get("namespace", "")
-        if claim := clues.get("claim"):
-            name = self.claims.get((cluster, namespace, claim), claim)
+        if about := _object(clues):
+            name = self.workloads[about].get((cluster, namespace, clues[about]), clues[about])
         elif "pod" in clues:
             name = self._owner(clues)
         elif replica_set := clues.get("replicaset"):
             name = self.replica_sets.get((cluster, namespace, replica_set)) or replica_set.rpartition("-")[0]
         else:
             name = clues.get("workload") or clues.get("service") or clues.get("exporter", "")
-        name = name or clues.get("instance", "")
+        name = name or clues.get("site") or clues.get("instance", "")
         return (cluster, namespace, name) if name else None
 
     def _machine(self, clues: Clues) -> str:
@@ -297,6 +320,15 @@ def call_labels(client: Address, server: Address) -> dict[str, str]:
         "server": server[2],
         "server_namespace": server[1],
     }
+
+
+def service_of_slice(name: str) -> str:
+    """An EndpointSlice has its Service's name and a random ending."""
+    return name.rpartition("-")[0] or name
+
+
+def _object(clues: Clues) -> Role | None:
+    return next((role for role in OBJECTS if role in clues), None)
 
 
 def _pod(clues: Clues) -> Address:

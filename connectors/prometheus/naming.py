@@ -7,12 +7,19 @@ from string import Template
 from connectors.context import Origin, Placement, Role, SeriesInfo
 from connectors.entity_names import written
 from connectors.names import format_series, quote
-from connectors.prometheus import promql
+from connectors.prometheus import profiles, promql
 from connectors.prometheus.directory import Clues, Directory, call_labels
 from connectors.prometheus.signals import Signal
 from connectors.prometheus.templates import REPLICA_LABELS
 
 Call = tuple[str, str]
+
+# An entity may have several of each, so the series' names say which.
+_TOLD_APART_BY: dict[profiles.Role, str] = {
+    "probe": "target",
+    "site": "certificate",
+    "endpoints": "endpoints",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +54,8 @@ def is_nobodys(directory: Directory, signal: Signal, clues: Clues) -> bool:
         return False
     if signal.profile.process:
         return directory.is_exporter(clues)
+    if signal.profile.exporters and not directory.is_exporter(clues):
+        return True
     return directory.is_reporter(clues) and not directory.machine_scraped(clues)
 
 
@@ -62,8 +71,9 @@ def _identify(
         return {}, ()
     kept = {name: raw.get(name, "") for name in profile.keep}
     own = directory.labels({role: value for role, value in clues.items() if role != "server"})
-    if "probe" in clues:
-        return {**kept, **own, "target": clues["probe"]}, ()
+    for role, label in _TOLD_APART_BY.items():
+        if role in clues:
+            return own and {**kept, **own, label: clues[role]}, ()
     callee = directory.callee(clues) if profile.may_call and "node" not in own else None
     if callee is None or (client := directory.address(clues)) is None:
         return own and {**kept, **own}, ()

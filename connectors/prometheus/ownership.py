@@ -11,13 +11,16 @@ from itertools import chain
 
 from connectors.pods import workload_of
 from connectors.prometheus.client import Client
-from connectors.prometheus.directory import NEW_TARGET, Address, Directory, host_of
+from connectors.prometheus.directory import NEW_TARGET, Address, Directory, host_of, service_of_slice
 from connectors.prometheus.profiles import CLUSTER, TARGET, Roles
 from connectors.prometheus.session import CONNECTIONS
 from connectors.prometheus.systems import MANY, SYSTEMS
 from connectors.prometheus.targets import Mark
 
 _WHOSE: Roles = {"cluster": CLUSTER, "namespace": ["exported_namespace", "namespace"]}
+_NODE_ZONE = ("label_topology_kubernetes_io_zone", "label_failure_domain_beta_kubernetes_io_zone")
+_TARGET_ZONE = ("topology_kubernetes_io_zone", "availability_zone", "zone")
+_PROVIDER_ZONE = re.compile(r"(?:aws|gce)://[^/]*/([^/]+)/.+")
 _LABELS = {
     "kube_pod_owner": "pod, exported_pod, owner_kind, owner_name",
     "kube_pod_info": (
@@ -28,7 +31,11 @@ _LABELS = {
     "kube_endpoint_address": "endpoint, exported_endpoint, ip",
     "kube_endpointslice_endpoints": "endpointslice, targetref_name",
     "kube_pod_spec_volumes_persistentvolumeclaims_info": "pod, exported_pod, persistentvolumeclaim",
-    "node_uname_info": "instance, nodename, node, pod",
+    "kube_horizontalpodautoscaler_info": "horizontalpodautoscaler, scaletargetref_name",
+    "kube_node_info": "node, exported_node, provider_id",
+    "kube_node_labels": ", ".join(("node", "exported_node", *_NODE_ZONE)),
+    "node_uname_info": ", ".join(("instance", "nodename", "node", "pod", *_TARGET_ZONE)),
+    "machine_cpu_cores": ", ".join(("instance", "node", "kubernetes_io_hostname", *_TARGET_ZONE)),
 }
 # A proxy's metric, and the labels of a back end and of one of its servers.
 _MEMBERS = {
@@ -54,6 +61,7 @@ class Ownership:
         self._teach_owners(directory)
         self._teach_services(directory)
         self._teach_machines(directory)
+        self._teach_zones(directory)
         self._teach_targets(directory)
 
     def _teach_machines(self, directory: Directory) -> None:
@@ -73,6 +81,21 @@ class Ownership:
         machines |= self._exporters(directory, {**directory.machines, **machines})
         directory.update(directory.machines, machines)
 
+    def _teach_zones(self, directory: Directory) -> None:
+        """The surer source comes later. A target label of kube-state-metrics tells only its own zone."""
+        found: list[tuple[str, str, str]] = []
+        for metric in ("machine_cpu_cores", "node_uname_info"):
+            for (cluster, _, instance), row in self._about(metric, "instance", directory):
+                host = _first(row, ("node", "kubernetes_io_hostname")) or host_of(instance)
+                node = directory.machines.get((cluster, instance)) or directory.machines.get((cluster, host))
+                found.append((cluster, node or host, _first(row, _TARGET_ZONE)))
+        for (cluster, _, node), row in self._about("kube_node_info", "node", directory):
+            if provider := _PROVIDER_ZONE.fullmatch(row.get("provider_id", "")):
+                found.append((cluster, node, provider[1]))
+        for (cluster, _, node), row in self._about("kube_node_labels", "node", directory):
+            found.append((cluster, node, _first(row, _NODE_ZONE)))
+        directory.zones |= {(cluster, node): zone for cluster, node, zone in found if zone}
+
     def _teach_services(self, directory: Directory) -> None:
         """A Service or a claim stands for a workload only if all its pods are of that one."""
         at_address = defaultdict(set)
@@ -84,10 +107,11 @@ class Ownership:
             pods = at_address[service[0], service[1], row.get("ip", "")]
             behind[service] |= pods if len(pods) == 1 else set()  # an address is used again by later pods
         for key, row in self._about("kube_endpointslice_endpoints", "endpointslice", directory):
-            behind[key[0], key[1], key[2].rpartition("-")[0]].add(row.get("targetref_name", ""))
+            behind[key[0], key[1], service_of_slice(key[2])].add(row.get("targetref_name", ""))
         for pod, row in self._about("kube_pod_spec_volumes_persistentvolumeclaims_info", "pod", directory):
             mounting[pod[0], pod[1], row.get("persistentvolumeclaim", "")].add(pod[2])
-        for table, users in ((directory.services, behind), (directory.claims, mounting)):
+        tables = directory.workloads
+        for table, users in ((tables["endpoints"], behind), (tables["claim"], mounting)):
             owners = {
                 key: {directory.owners.get((key[0], key[1], pod)) or workload_of(pod) for pod in pods if pod}
                 for key, pods in users.items()
@@ -110,13 +134,16 @@ class Ownership:
         directory.update(directory.members, members)
 
     def _teach_owners(self, directory: Directory) -> None:
+        jobs = directory.workloads["batch_job"]
         for key, row in self._about("kube_replicaset_owner", "replicaset", directory):
             owner = row.get("owner_name", "")
             directory.record(directory.replica_sets, key, key[2] if owner in _NO_OWNER else owner)
-        jobs = {
-            key: row.get("owner_name", "")
-            for key, row in self._about("kube_job_owner", "job_name", directory)
-        }
+        for key, row in self._about("kube_job_owner", "job_name", directory):
+            owner = row.get("owner_name", "")
+            directory.record(jobs, key, _unscheduled(key[2]) if owner in _NO_OWNER else owner)
+        autoscalers = self._about("kube_horizontalpodautoscaler_info", "horizontalpodautoscaler", directory)
+        scaled = {key: name for key, row in autoscalers if (name := row.get("scaletargetref_name"))}
+        directory.update(directory.workloads["autoscaler"], scaled)
         owners = {}
         for metric, prefix in (("kube_pod_info", "created_by"), ("kube_pod_owner", "owner")):
             for pod, row in self._about(metric, "pod", directory):
@@ -127,7 +154,7 @@ class Ownership:
             if kind == "replicaset":
                 name = directory.replica_sets.get(key) or name.rpartition("-")[0] or name
             elif kind == "job":
-                name = jobs[key] if jobs.get(key, "") not in _NO_OWNER else re.sub(r"-\d{8,}$", "", name)
+                name = jobs.get(key) or _unscheduled(name)
             elif kind == "node":  # a static pod
                 name = pod[2].removesuffix(f"-{name}")
             directory.record(directory.owners, pod, name)
@@ -191,3 +218,12 @@ def _markers(metrics: frozenset[str]) -> dict[str, Mark]:
 
 def _own(row: dict[str, str], label: str) -> str:
     return row.get(f"exported_{label}") or row.get(label, "")
+
+
+def _first(row: dict[str, str], labels: tuple[str, ...]) -> str:
+    return next(filter(None, map(row.get, labels)), "")
+
+
+def _unscheduled(job: str) -> str:
+    """A CronJob adds the time to the names of its Jobs."""
+    return re.sub(r"-\d{8,}$", "", job)

@@ -20,8 +20,9 @@ Clues = dict[Role, str]  # what one series' labels say about its owner
 _CLUSTER_DNS = re.compile(r"(?:[^.]+\.)?([^.]+)\.([^.]+)\.svc(?:\..*)?")
 _PRIVATE_DNS = re.compile(r"([^.]+)\.(?:.*\.)?(?:local|localdomain|internal|lan|consul)")
 _PROTOBUF_SERVICE = re.compile(r"(?:\w+\.)+([A-Z]\w*)")
-# Istio's `outbound|80||name`, and Traefik's `name@provider` or `name-hash@provider`.
-_ROUTED = re.compile(r"^outbound\|\d+\|[^|]*\||(?:-[0-9a-f]{20})?@[a-z]+$")
+# Istio's `outbound|80||name`, and Traefik's `name@provider`, `name-hash@provider` or `name-port@kubernetes`.
+_ROUTED = re.compile(r"^outbound\|\d+\|[^|]*\||(?:-[0-9a-f]{20})?@[a-z]+$|-\w+@kubernetes$")
+_CERTIFICATE = re.compile(r"([-_](tls|ssl|cert|certs|certificate|secret))+$|,.*")  # or further hosts
 _GATEWAY_ROUTE = re.compile(r"[a-z]+route/([^/]+)/([^/]+)/rule/-?\d+")  # Envoy Gateway's, with its namespace
 _LOOPBACK = ("localhost", "127.0.0.1")
 # As a metric's prefix, these rarely mean the workload that happens to have the name.
@@ -70,6 +71,10 @@ class Peers:
             or _nearest(self._roster.like(told), near)
             or _stranger(target, port, prober[0])
         )
+
+    def certified(self, site: Address) -> Address:
+        """Whom a certificate is for, by its host or its own name. A probe of that host agrees."""
+        return self.probed(_CERTIFICATE.sub("", site[2]), (site[0], site[1], ""))
 
     def _named(self, name: str, port: str, client: Address) -> Address | None:
         cluster, roster = client[0], self._roster
@@ -138,6 +143,11 @@ class Peers:
         if store and not direct and postgres == {store}:
             return _nearest(roster.of_system(POOLER, client[0]), client) or store
         return store if stores or direct else _nearest(_poolers(roster, system, client[0]), client)
+
+
+def is_routed(name: str) -> bool:
+    """Whether it is a proxy's name for a back end."""
+    return bool(_ROUTED.search(name))
 
 
 def _poolers(roster: Roster, system: str, cluster: str) -> set[Address]:

@@ -16,8 +16,11 @@ from connectors.settings import Section
 Role = Literal[
     "cluster", "namespace", "pod", "workload", "replicaset", "service", "exporter", "instance", "container",
     "runs_on", "node", "machine", "server", "server_namespace", "server_port", "server_hint",
-    "server_system", "mentions", "queue", "consumes", "probe", "claim", "component", "job",
+    "server_system", "mentions", "queue", "consumes", "probe", "site", "component", "job",
+    "claim", "autoscaler", "batch_job", "endpoints",
 ]  # fmt: skip
+# Kubernetes's objects that stand for a workload. The first one present counts.
+OBJECTS: tuple[Role, ...] = ("claim", "autoscaler", "batch_job", "endpoints")
 Roles = dict[Role, list[str]]  # for each role, the labels that may hold it; the first one present counts
 
 # What scrape configs usually attach. Without honor_labels, a series' own labels are renamed to exported_*.
@@ -81,6 +84,7 @@ class Profile(Section):
     constants: dict[Role, str] = Field(default_factory=dict)  # roles that no label holds
     role: context.Role | None = None  # of all its signals
     process: bool = False  # it describes a process or its container, which for an exporter is nobody's
+    exporters: bool = False  # it is read only for exporters, and describes what they report on
     apart: list[str] = Field(default_factory=list)  # labels not to sum over; the highest value counts
     keep: list[str] = Field(default_factory=list)  # labels that stay in the series' names; "*" for all
     requests: Requests | None = None

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from string import Template
 
+import promql_parser as ast
+
 from connectors.context import SeriesInfo
 from connectors.names import quote
 from connectors.prometheus import promql
@@ -109,7 +111,7 @@ def fill(template: str, pace: Pace, step: float, victoria: bool = False) -> str:
 @lru_cache(maxsize=4096)
 def selectors_of(template: str) -> dict[str, str]:
     """Each selector with its metric, left to right; none if the query cannot be parsed."""
-    expression = promql.parse(fill(Template(template).safe_substitute(by="job"), Pace(15, 15), 15))
+    expression = _parsed(template)
     found = promql.selectors(expression) if expression else []
     for selector in found:
         selector.offset = selector.at = None
@@ -118,6 +120,23 @@ def selectors_of(template: str) -> dict[str, str]:
 
 def first_metric(template: str) -> str:
     return next(iter(selectors_of(template).values()), "")
+
+
+@lru_cache(maxsize=4096)
+def divisors_of(template: str) -> tuple[str, ...]:
+    """The first metric of each divisor, such as a limit that few export."""
+    found, waiting = list[str](), list(filter(None, [_parsed(template)]))
+    while waiting:
+        node = waiting.pop()
+        operator = str(node.op) if isinstance(node, ast.BinaryExpr) else ""
+        parts = promql.children(node)
+        found += map(promql.metric_of, promql.selectors(parts[1])[:1]) if operator == "/" else []
+        waiting += [] if operator in ("or", "unless") else parts
+    return tuple(found)
+
+
+def _parsed(template: str) -> ast.Expr | None:
+    return promql.parse(fill(Template(template).safe_substitute(by="job"), Pace(15, 15), 15))
 
 
 def select(metric: str, *matchers: str) -> str:

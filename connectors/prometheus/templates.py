@@ -6,7 +6,7 @@ from string import Template
 
 from connectors.names import quote
 from connectors.prometheus.profiles import Event, Profile, Requests
-from connectors.prometheus.signals import first_metric, select
+from connectors.prometheus.signals import divisors_of, first_metric, select
 from connectors.prometheus.spelling import Spelling
 
 # A store that does not deduplicate has each series once for each Prometheus of a pair.
@@ -17,7 +17,7 @@ EARLIER = "seen_earlier"  # marks the versions that ran before a new one appeare
 def templates(
     profile: Profile, spelling: Spelling, has_series: Callable[[str], bool]
 ) -> dict[str, tuple[str, tuple[str, ...]]]:
-    """The signals and changes whose first metric exists: by name, the query and what it groups by."""
+    """The signals and changes whose metrics exist: by name, the query and what it groups by."""
     found = _request_templates(profile.requests, spelling, has_series) if profile.requests else {}
     if "server" in profile.labels and profile.requests:
         # Buckets are by far the dearest series to read, and a call's mean already shows that it is slow.
@@ -25,7 +25,9 @@ def templates(
 
     def possible(template: str) -> bool:
         metric = first_metric(template)
-        return spelling.has(metric) if metric and "*" not in profile.keep else not spelling.dotted_metrics
+        if not metric or "*" in profile.keep:
+            return not spelling.dotted_metrics
+        return all(map(spelling.has, filter(None, (metric, *divisors_of(template)))))
 
     for name, signal in profile.signals.items():
         if alternatives := list(filter(possible, signal.alternatives)):

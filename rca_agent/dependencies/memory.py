@@ -10,7 +10,11 @@ from rca_agent.discovery.dependency import Dependency, Memory
 
 _HALF_LIFE = 2 * 86_400
 _KEPT_AFTER_CHANGE = 0.1
-_SAME_CODE = ("restart", "oom_kill", "scaling")  # changes after which a service calls what it did before
+# Changes after which a service calls what it did before.
+_SAME_CODE = (
+    "restart", "oom_kill", "scaling", "eviction", "waiting", "failing_probe", "autoscaler_limit",
+    "no_endpoints",
+)  # fmt: skip
 _ALIKE = 0.8  # how much two stretches err in the same way, which bounds what repetition proves
 _FAINTEST = 0.02
 

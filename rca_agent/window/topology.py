@@ -73,6 +73,7 @@ def _with_names(context: Context, renamed: dict[str, str]) -> Context:
             replace(one, entity=own(one.entity), node=own(one.node)) for one in context.placement
         ),
         changes=tuple(replace(one, entity=own(one.entity)) for one in context.changes),
+        zones={own(node): zone for node, zone in context.zones.items()},
     )
 
 

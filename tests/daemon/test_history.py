@@ -173,6 +173,22 @@ def test_under_churn_nothing_piles_up(rig):
     assert sizes[59] == sizes[119]
 
 
+def test_a_zone_is_held_for_as_long_as_the_window_has_its_node(monkeypatch):
+    window, clock = window_on(source := Spy())
+    fetch, held = source.fetch, []
+    for node, later in (("n1", 0), ("n2", 60), ("n3", window.span + 60)):
+        clock.now += later
+
+        def with_zone(*stretch, node=node):
+            batch = fetch(*stretch)
+            return Batch(batch.frame, replace(batch.context, zones={node: "a"}))
+
+        monkeypatch.setattr(source, "fetch", with_zone)
+        window.refresh()
+        held.append(list(window.batch.context.zones))
+    assert held == [["n1"], ["n1", "n2"], ["n3"]]
+
+
 def test_the_step_is_corrected_while_the_source_is_new(monkeypatch):
     window, clock = window_on(source := Spy())
     monkeypatch.setattr(source, "step", lambda: 300.0)

@@ -19,6 +19,7 @@ CONTEXT = Context(
     origins={"x_total": Origin("rate(x_total[1m])", "http://prometheus:9090")},
     scope={"namespace": "shop"},
     past_incidents=((1.0, 2.0),),
+    zones={"n1": "a"},
 )
 
 

@@ -16,6 +16,19 @@ def service(name, namespace, app=None, port=80):
     )
 
 
+def endpoint_slice(name, namespace, service, pod, ready=True):
+    endpoint = {
+        "addresses": ["10.0.0.1"],
+        "conditions": {"ready": ready},
+        "targetRef": {"kind": "Pod", "name": pod},
+    }
+    one = resource(
+        "EndpointSlice", name, namespace, "discovery.k8s.io/v1", addressType="IPv4", endpoints=[endpoint]
+    )
+    one["metadata"]["labels"] = {"kubernetes.io/service-name": service}
+    return one
+
+
 def config_map(name, namespace, **data):
     return resource("ConfigMap", name, namespace, data=data)
 

@@ -22,7 +22,15 @@ from lab.rig.sandbox import run
 from rca_agent.config import load_config
 from rca_agent.daemon.service import Service
 from tests.deploy.test_files import CHART, REQUIRED, passes
-from tests.kubernetes.manifests import config_map, deployment, owned, reading, resource, service
+from tests.kubernetes.manifests import (
+    config_map,
+    deployment,
+    endpoint_slice,
+    owned,
+    reading,
+    resource,
+    service,
+)
 from tests.prometheus.tools import History
 
 
@@ -84,6 +92,21 @@ def test_changes_arrive_as_they_are_made(server, shop, follow):
         "image from web:1 to web:2, cpu limit from none to 5m",
     }
     assert source.failures() == []
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+def test_a_service_that_loses_its_last_pod_is_a_change_of_that_pods_workload(server, shop, follow, deleted):
+    name = f"db-{int(deleted)}"
+    server.apply(service(name, shop, "db"), endpoint_slice(name, shop, name, "db-0"))
+    source = follow(namespaces=[shop])
+
+    if deleted:
+        server.kubectl("delete", "endpointslice", name, f"--namespace={shop}")
+    else:
+        server.apply(endpoint_slice(name, shop, name, "db-0") | {"endpoints": None})
+
+    [change] = wait_for(lambda: known(source, shop).changes, "the change")
+    assert (change.entity, change.detail) == (f"{shop}/db", f"Service {name} has no ready pod")
 
 
 def test_earlier_rollouts_and_edits_are_found_at_the_start(server, shop, follow):

@@ -8,7 +8,15 @@ from connectors.context import Change, Context, Placement, SeriesInfo
 from connectors.kubernetes.addresses import addresses_in
 from connectors.kubernetes.objects import digest
 from connectors.kubernetes.state import ClusterState
-from tests.kubernetes.manifests import config_map, deployment, owned, reading, resource, service
+from tests.kubernetes.manifests import (
+    config_map,
+    deployment,
+    endpoint_slice,
+    owned,
+    reading,
+    resource,
+    service,
+)
 
 MEASURED = Context(series={name: SeriesInfo(entity=f"shop/{name}") for name in ("web", "cart", "db")})
 
@@ -36,6 +44,10 @@ def told(*steps, context=MEASURED, start=0):
         ("X", "redis-0.redis-headless:6379", [("redis-headless", "", 6379)]),
         ("X", "url=${CART:cart:80}", [("cart", "", 80)]),
         ("PGHOST", "db", [("db", "", None)]),
+        ("CART", "cart.shop.svc", [("cart", "shop", None)]),
+        ("app.yaml", "peers:\n  - 'cart.shop.svc.cluster.local'", [("cart", "shop", None)]),
+        ("Corefile", "rewrite name cart.shop.svc.cluster.local db.shop.svc.cluster.local", []),
+        ("nginx.conf", "server_name cart.shop.svc;", []),
         ("NO_PROXY", "localhost,cart.shop.svc", []),
         ("OAUTH_REDIRECT_URL", "http://cart/back", []),
         ("X", "s3://cart/a file:///cart unix:///db/sock", []),
@@ -127,6 +139,24 @@ def test_a_selector_that_matches_nothing_is_a_change_of_what_it_matched():
     assert found.changes == (
         Change(1000, "shop/cart", "config", "Service api: selector from app=cart to app=kart"),
     )
+
+
+def test_a_service_is_without_endpoints_once_its_last_slice_is():
+    lost = [[endpoint_slice(name, "shop", "api", "cart-0", ready=False)] for name in "ab"]
+    first = [service("api", "shop"), *(endpoint_slice(name, "shop", "api", "cart-0") for name in "ab")]
+
+    assert told(first, *lost).changes == (
+        Change(2000, "shop/cart", "no_endpoints", "Service api has no ready pod"),
+    )
+
+
+def test_a_node_has_its_zone_under_the_name_that_the_metrics_give_it():
+    nodes = [resource("Node", name, "") for name in ("n1", "n2")]
+    for node in nodes:
+        node["metadata"]["labels"] = {"topology.kubernetes.io/zone": "a"}
+    placed = Context(placement=(Placement("prod/shop/web", "x", "prod//n1"),)).over(MEASURED)
+
+    assert told(nodes, context=placed).zones == {"prod//n1": "a"}
 
 
 def test_the_same_rollout_in_the_metrics_gives_way_and_another_stays():

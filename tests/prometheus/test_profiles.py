@@ -7,7 +7,7 @@ from connectors.prometheus.client import Client
 from connectors.prometheus.profiles import load_profiles
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.prometheus.signals import first_metric
-from tests.prometheus.samples import exporters, others, services  # noqa: F401  (they fill the sheet)
+from tests.prometheus.samples import exporters, limits, others, services  # noqa: F401  (they fill the sheet)
 from tests.prometheus.samples.sheet import EXPECTED, HISTORY
 from tests.prometheus.tools import END, gauge, last_values, source
 
@@ -45,6 +45,8 @@ def test_every_series_of_a_built_in_profile_says_what_it_is(server):
         info = batch.context.series[name]
         assert None not in (info.entity, info.kind, info.unit, info.harmful, info.role), name
         assert (info.role == "call") == (info.caller is not None) == ("client=" in name), name
+        if name.partition("{")[0].endswith("_used_ratio"):
+            assert (info.unit, info.harmful) == ("ratio", "up"), name
 
 
 def test_containers_and_processes_are_placed_on_their_machine(server):

@@ -8,7 +8,7 @@ from connectors.context import SeriesInfo
 from connectors.prometheus.catalog import ANYTHING
 from connectors.prometheus.columns import Columns
 from connectors.prometheus.directory import Clues, Directory, host_of
-from connectors.prometheus.profiles import Roles
+from connectors.prometheus.profiles import CLUSTER, TARGET, Roles
 from connectors.prometheus.signals import Signal
 
 _ROLES: Roles = {
@@ -26,7 +26,16 @@ _ROLES: Roles = {
         *ANYTHING.labels["service"],
         "sloth_service",
     ],
+    "workload": [*ANYTHING.labels["workload"], "groupname"],
 }
+# Others use these labels too, so they count only where nobody else is named and the object is known.
+_OBJECTS: Roles = {
+    "namespace": _ROLES["namespace"],
+    "autoscaler": ["horizontalpodautoscaler", "hpa"],
+    "batch_job": ["job_name", "cronjob"],
+    "endpoints": ["endpointslice", "exported_endpoint", "endpoint"],
+}
+_TARGET: Roles = {"cluster": CLUSTER, **TARGET}
 OWNER_LABELS = tuple(
     dict.fromkeys(label for labels in _ROLES.values() for label in labels if label.isidentifier())
 )
@@ -41,6 +50,7 @@ class Owner:
     labels: dict[str, str]  # as fetched series carry them
     info: SeriesInfo = field(default_factory=SeriesInfo)
     known: bool = False  # from series that were fetched
+    exporter: "Owner | None" = None  # of a scrape target that reports on others, the target itself
 
     @property
     def names_somebody(self) -> bool:
@@ -67,7 +77,9 @@ def owner_of(metric: str, labels: Mapping[str, str], columns: Columns, signals: 
         (scope_of(labels, directory), SeriesInfo(role="probe" if probe else None)),
     ]
     owners = [Owner(named, info, _is_known(named, directory)) for named, info in filter(None, readings)]
-    return max(owners, key=lambda owner: owner.known)
+    owner = max(owners, key=lambda owner: owner.known)
+    itself = directory.exporter(directory.clues(local, _TARGET)) if metric == "up" else {}
+    return replace(owner, exporter=Owner(_present(itself)) if itself else None)
 
 
 def _is_known(named: Mapping[str, str], directory: Directory) -> bool:
@@ -81,6 +93,10 @@ def scope_of(labels: Mapping[str, str], directory: Directory) -> dict[str, str]:
     if directory.probed(clues):
         return _present(directory.labels(clues))
     cluster, instance = clues["cluster"], clues.get("instance", "")
+    if clues.keys().isdisjoint(("pod", "workload", "service", "claim")):
+        about: Clues = {**directory.clues(labels, _OBJECTS), "cluster": cluster}
+        if workload := directory.labels(about):
+            return _present(workload)
     node = directory.machines.get((cluster, instance))
     if "pod" in clues and node and re.search(r"node-?exporter", clues["pod"]):
         del clues["pod"]

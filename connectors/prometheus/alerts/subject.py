@@ -24,6 +24,7 @@ Whose = Callable[[str, Mapping[str, str]], Owner]  # by a metric and its labels
 
 _MAX_DEFINITIONS = 6  # rules may record each other in a circle
 _MAX_CONTRIBUTORS = 200
+_REFUSED_WITHIN = 0.5  # seconds, as in the profile `exporters-up`
 
 
 def to_batch(
@@ -107,6 +108,8 @@ def _owner(
     metric = promql.metric_of(selectors[-1]) if selectors else ""
     pinned = {name: value for each in selectors[::-1] for name, value in promql.equalities(each).items()}
     place = {name: alert[name] for name in ("cluster", "namespace") if name in alert}
+    if metric == "up" and finder and (down := _who_is_down(selectors[-1], found, finder, whose)):
+        return down
     own = whose(metric, place | pinned | found.labels)
     if own.known:
         return own
@@ -123,17 +126,36 @@ def _owner(
 
 def _contributor(selector: ast.VectorSelector, found: Found, finder: Finder, whose: Whose) -> Owner | None:
     """A sum over everything is still one service's, if only that one has the metric."""
-    metric, same = (
-        promql.metric_of(selector),
-        [promql.one_of(name, (value, "")) for name, value in found.labels.items()],
-    )
-    series = promql.narrow(promql.to_text(selector), same)
+    metric, series = promql.metric_of(selector), _series_behind(selector, found)
     with suppress(SourceError):
         query = f"topk({_MAX_CONTRIBUTORS}, count by({', '.join(OWNER_LABELS)})({series}))"
         owners = [whose(metric, each.metric).whole for each in finder.client.instant(query, finder.grid.end)]
         if 0 < len(owners) < _MAX_CONTRIBUTORS and all(owner == owners[0] for owner in owners):
             return owners[0] if owners[0].names_somebody else None
     return None
+
+
+def _who_is_down(selector: ast.VectorSelector, found: Found, finder: Finder, whose: Whose) -> Owner | None:
+    """Where the targets are exporters: they themselves, unless one thing has made all their scrapes hang."""
+    harm = np.nan_to_num(found.values * (1 if found.watched.harmful == "up" else -1), nan=-np.inf)
+    worst = float(finder.grid.times()[np.flatnonzero(harm == harm.max())[-1]])  # it may have recovered since
+    down = f"scrape_duration_seconds and {_series_behind(selector, found)} == 0"
+    with suppress(SourceError):
+        targets = finder.client.instant(f"topk({_MAX_CONTRIBUTORS}, {down})", worst)
+        owners = [whose("up", each.metric) for each in targets]
+        if not owners or not all(owner.exporter == owners[0].exporter is not None for owner in owners):
+            return None
+        hung = all(float(each.value[1]) >= _REFUSED_WITHIN for each in targets)
+        alike = owners[0].names_somebody and all(owner.whole == owners[0].whole for owner in owners)
+        if hung and alike:
+            return owners[0] if len(owners) == 1 else owners[0].whole
+        return owners[0].exporter
+    return None
+
+
+def _series_behind(selector: ast.VectorSelector, found: Found) -> str:
+    same = [promql.one_of(name, (value, "")) for name, value in found.labels.items()]
+    return promql.narrow(promql.to_text(selector), same)
 
 
 def _presence_name(selector: ast.VectorSelector) -> str:

@@ -159,7 +159,7 @@ vllm:
     first_token_latency_seconds: >-
       sum by($by)($rate(vllm:time_to_first_token_seconds_sum[$window]))
       / (sum by($by)($rate(vllm:time_to_first_token_seconds_count[$window])) > 0)
-    kv_cache_ratio:
+    kv_cache_used_ratio:
       - max by($by)(last_over_time(vllm:kv_cache_usage_perc[$recent]))
       - max by($by)(last_over_time(vllm:gpu_cache_usage_perc[$recent]))
 

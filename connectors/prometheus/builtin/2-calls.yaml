@@ -136,6 +136,9 @@ hikaricp-pools:
   signals:
     pool_pending: sum by($by)(last_over_time(hikaricp_connections_pending[$recent]))
     pool_in_use: sum by($by)(last_over_time(hikaricp_connections_active[$recent]))
+    pool_used_ratio: >-
+      max by($by)(last_over_time(hikaricp_connections_active[$recent]))
+      / max by($by)(last_over_time(hikaricp_connections_max[$recent]) > 0)
     pool_wait_ratio: sum by($by)($rate(hikaricp_connections_acquire_seconds_sum[$window]))
     pool_timeouts_per_second: sum by($by)($rate(hikaricp_connections_timeout_total[$window]))
 
@@ -149,6 +152,14 @@ go-sql-pools:
     pool_in_use:
       - sum by($by)(last_over_time(go_sql_in_use_connections[$recent]))
       - sum by($by)(last_over_time(go_sql_stats_connections_in_use[$recent]))
+    # A maximum of 0 means no limit.
+    pool_used_ratio:
+      - >-
+        sum by($by)(last_over_time(go_sql_in_use_connections[$recent]))
+        / sum by($by)(last_over_time(go_sql_max_open_connections[$recent]) > 0)
+      - >-
+        sum by($by)(last_over_time(go_sql_stats_connections_in_use[$recent]))
+        / sum by($by)(last_over_time(go_sql_stats_connections_max_open[$recent]) > 0)
     pool_wait_ratio:
       - sum by($by)($rate(go_sql_wait_duration_seconds_total[$window]))
       - sum by($by)($rate(go_sql_stats_connections_blocked_seconds[$window]))
@@ -166,3 +177,10 @@ otel-db-pools:
     pool_in_use:
       - sum by($by)(last_over_time(db_client_connection_count{db_client_connection_state="used"}[$recent]))
       - sum by($by)(last_over_time(db_client_connections_usage{state="used"}[$recent]))
+    pool_used_ratio:
+      - >-
+        sum by($by)(last_over_time(db_client_connection_count{db_client_connection_state="used"}[$recent]))
+        / sum by($by)(last_over_time(db_client_connection_max[$recent]) > 0)
+      - >-
+        sum by($by)(last_over_time(db_client_connections_usage{state="used"}[$recent]))
+        / sum by($by)(last_over_time(db_client_connections_max[$recent]) > 0)

@@ -1,4 +1,4 @@
-# Proxies: what each answers itself, and its calls to each back end. Then probes.
+# Proxies: what each answers itself, and its calls to each back end. Then probes and certificates.
 
 ingress-nginx:
   title: ingress-nginx
@@ -26,6 +26,9 @@ haproxy-frontends:
   signals:
     up: min by($by)(last_over_time(haproxy_up[$recent]))
     connections: sum by($by)(last_over_time(haproxy_frontend_current_sessions[$recent]))
+    connections_used_ratio: >-
+      max by($by)(last_over_time(haproxy_process_current_connections[$recent]))
+      / max by($by)(last_over_time(haproxy_process_max_connections[$recent]) > 0)
     busy_ratio: 1 - min by($by)(last_over_time(haproxy_process_idle_time_percent[$recent])) / 100
   changes:
     # A reload starts a new process, so the two look the same.
@@ -169,3 +172,40 @@ blackbox-probes:
   signals:
     probe_success: min by($by)(last_over_time(probe_success[$recent]))
     probe_duration_seconds: max by($by)(last_over_time(probe_duration_seconds[$recent]))
+    # A handshake that fails gives no expiry, so the last one that was seen counts.
+    certificate_valid:
+      role: own
+      query: >-
+        (min by($by)(last_over_time(probe_ssl_earliest_cert_expiry[6h])) > bool time())
+        and min by($by)(last_over_time(probe_success[$recent]))
+
+# A certificate belongs to the site that it is for. Of several the newest counts, as a replaced one may still be listed.
+ingress-nginx-certificates:
+  title: ingress-nginx's certificates
+  labels: {namespace: [exported_namespace, namespace], site: [host]}
+  signals:
+    certificate_valid: >-
+      max by($by)(last_over_time(nginx_ingress_controller_ssl_expire_time_seconds{host!="_"}[$recent])) > bool time()
+
+traefik-certificates:
+  title: Traefik's certificates
+  labels: {site: [cn, sans]}
+  signals:
+    certificate_valid: max by($by)(last_over_time(traefik_tls_certs_not_after[$recent])) > bool time()
+
+# It names no host, so ingress-nginx says it better. The time is 0 until a certificate is first issued.
+cert-manager:
+  title: cert-manager
+  labels: {namespace: [exported_namespace, namespace], site: [name]}
+  signals:
+    certificate_valid: >-
+      (max by($by)(last_over_time(certmanager_certificate_expiration_timestamp_seconds[$recent]) > 0) > bool time())
+      unless on(cluster, name)
+      label_replace(nginx_ingress_controller_ssl_expire_time_seconds, "name", "$1", "secret_name", "(.+)")
+
+# Kubernetes's own clients have names such as `system:node:n1`, which are no sites.
+x509:
+  title: x509-certificate-exporter
+  labels: {namespace: [secret_namespace], site: [subject_CN, secret_name]}
+  signals:
+    certificate_valid: max by($by)(last_over_time(x509_cert_not_after{subject_CN!~"system:.*"}[$recent])) > bool time()

@@ -6,7 +6,7 @@ cadvisor:
   title: cAdvisor on Kubernetes
   process: true
   gives: [containers]
-  labels:
+  labels: &cadvisor-labels
     namespace: [exported_namespace, namespace]
     pod: [exported_pod, pod]
     runs_on: [node, kubernetes_io_hostname, instance]
@@ -44,6 +44,30 @@ cadvisor:
         max by($by)(container_oom_events_total{pod!=""}
         > last_over_time(container_oom_events_total{pod!=""}[5m] offset $step))
       unless: kube_pod_container_status_restarts_total
+
+# Of each pod, the container that is nearest to its limit. kube-prometheus drops cAdvisor's own `container_spec_*`.
+pod-limits:
+  title: Limits of pods
+  process: true
+  labels: *cadvisor-labels
+  apart: [job]
+  signals:
+    memory_limit_used_ratio:
+      - >-
+        max by($by)(last_over_time(container_memory_working_set_bytes{pod!="", container!~"POD|"}[$recent])
+        / on(cluster, namespace, pod, container) group_left()
+        max by(cluster, namespace, pod, container)(kube_pod_container_resource_limits{resource="memory"} > 0))
+      - >-
+        max by($by)(last_over_time(container_memory_working_set_bytes{pod!="", container!~"POD|"}[$recent])
+        / (container_spec_memory_limit_bytes{pod!=""} > 0))
+    cpu_limit_used_ratio:
+      - >-
+        max by($by)(sum without(cpu)($rate(container_cpu_usage_seconds_total{pod!="", container!~"POD|"}[$window]))
+        / on(cluster, namespace, pod, container) group_left()
+        max by(cluster, namespace, pod, container)(kube_pod_container_resource_limits{resource="cpu"} > 0))
+      - >-
+        max by($by)(sum without(cpu)($rate(container_cpu_usage_seconds_total{pod!="", container!~"POD|"}[$window]))
+        / (container_spec_cpu_quota{pod!=""} / container_spec_cpu_period{pod!=""} > 0))
 
 otel-pods:
   title: OpenTelemetry's kubeletstats
@@ -99,6 +123,12 @@ docker:
       sum by($by)($rate(container_network_transmit_bytes_total{name!="", pod="", interface!="lo"}[$window]))
     disk_write_bytes_per_second: sum by($by)($rate(container_fs_writes_bytes_total{name!="", pod=""}[$window]))
     disk_read_bytes_per_second: sum by($by)($rate(container_fs_reads_bytes_total{name!="", pod=""}[$window]))
+    memory_limit_used_ratio: >-
+      max by($by)(last_over_time(container_memory_working_set_bytes{name!="", pod=""}[$recent]))
+      / max by($by)(container_spec_memory_limit_bytes{name!="", pod=""} > 0)
+    cpu_limit_used_ratio: >-
+      sum by($by)($rate(container_cpu_usage_seconds_total{name!="", pod=""}[$window]))
+      / max by($by)(container_spec_cpu_quota{name!="", pod=""} / container_spec_cpu_period{name!="", pod=""} > 0)
   changes:
     # Most releases give the time of creation as the start, which `docker restart` leaves. Its counters begin anew.
     reset:

@@ -132,9 +132,39 @@ kube-volumes:
       max by($by)(last_over_time(kubelet_volume_stats_inodes_used[$recent])
       / last_over_time(kubelet_volume_stats_inodes[$recent]))
 
+# An address has a series only while it is listed.
+kube-services:
+  title: kube-state-metrics, Services
+  labels:
+    namespace: [exported_namespace, namespace]
+    endpoints: [endpointslice, exported_endpoint, endpoint]
+  signals:
+    has_endpoints:
+      - >-
+        max by($by)(last_over_time(kube_endpoint_address{ready="true"}[$recent]))
+        or 0 * max by($by)(last_over_time(kube_endpoint_info[$recent]))
+      - max by($by)(last_over_time(kube_endpoint_address_available[$recent])) > bool 0
+      - >-
+        max by($by)(last_over_time(kube_endpointslice_endpoints{ready="true"}[$recent]))
+        or 0 * max by($by)(last_over_time(kube_endpointslice_info[$recent]))
+
+# One whose minimum is its maximum was never meant to scale.
+kube-autoscalers:
+  title: kube-state-metrics, autoscalers
+  labels:
+    namespace: [exported_namespace, namespace]
+    autoscaler: [horizontalpodautoscaler]
+  signals:
+    autoscaler_used_ratio: >-
+      max by($by)(last_over_time(kube_horizontalpodautoscaler_status_current_replicas[$recent]))
+      / max by($by)(kube_horizontalpodautoscaler_spec_max_replicas > kube_horizontalpodautoscaler_spec_min_replicas)
+
 kube-nodes:
   title: kube-state-metrics, nodes
   labels:
     node: [exported_node, node]
   signals:
     ready: min by($by)(last_over_time(kube_node_status_condition{condition="Ready", status="true"}[$recent]))
+    disk_pressure: max by($by)(last_over_time(kube_node_status_condition{condition="DiskPressure", status="true"}[$recent]))
+    memory_pressure: >-
+      max by($by)(last_over_time(kube_node_status_condition{condition="MemoryPressure", status="true"}[$recent]))

@@ -11,12 +11,17 @@ node:
     memory_ratio: >-
       1 - max by($by)(last_over_time(node_memory_MemAvailable_bytes[$recent]))
       / max by($by)(last_over_time(node_memory_MemTotal_bytes[$recent]))
+    # A machine that refuses the scrape at once is running, and only its exporter is not.
     up: >-
-      0 * max by($by)(last_over_time(node_memory_MemTotal_bytes[1h])) + min by($by)(last_over_time(up[$recent]))
+      0 * max by($by)(last_over_time(node_memory_MemTotal_bytes[1h]))
+      + min by($by)(last_over_time(up[$recent]) unless (up == 0 and scrape_duration_seconds < 0.5))
     disk_busy_ratio: max by($by)($rate(node_disk_io_time_seconds_total{device!~"loop.*|ram.*"}[$window]))
     filesystem_used_ratio: >-
       max by($by)(1 - last_over_time(node_filesystem_avail_bytes{fstype!~"tmpfs|overlay|squashfs|ramfs|erofs|iso9660"}[$recent])
       / last_over_time(node_filesystem_size_bytes[$recent]))
+    filesystem_inodes_used_ratio: >-
+      max by($by)(1 - last_over_time(node_filesystem_files_free{fstype!~"tmpfs|overlay|squashfs|ramfs|erofs|iso9660"}[$recent])
+      / (last_over_time(node_filesystem_files[$recent]) > 0))
     cpu_pressure_ratio: max by($by)($rate(node_pressure_cpu_waiting_seconds_total[$window]))
     memory_pressure_ratio: max by($by)($rate(node_pressure_memory_stalled_seconds_total[$window]))
     io_pressure_ratio: max by($by)($rate(node_pressure_io_stalled_seconds_total[$window]))
@@ -30,7 +35,7 @@ node:
       sum by($by)($rate(node_network_receive_drop_total{device!~"lo|veth.*|cali.*|lxc.*|docker.*|br-.*"}[$window]))
     tcp_retransmits_per_second: max by($by)($rate(node_netstat_Tcp_RetransSegs[$window]))
     tcp_listen_overflows_per_second: max by($by)($rate(node_netstat_TcpExt_ListenOverflows[$window]))
-    conntrack_ratio: >-
+    conntrack_used_ratio: >-
       max by($by)(last_over_time(node_nf_conntrack_entries[$recent]) / last_over_time(node_nf_conntrack_entries_limit[$recent]))
   changes:
     oom:

@@ -10,6 +10,9 @@ postgresql:
     transaction_duration_seconds: >-
       max by($by)(last_over_time(pg_stat_activity_max_tx_duration{backend_type=~"client backend|"}[$recent]))
     connections: sum by($by)(last_over_time(pg_stat_activity_count[$recent]))
+    connections_used_ratio: >-
+      sum by($by)(last_over_time(pg_stat_activity_count[$recent]))
+      / max by($by)(last_over_time(pg_settings_max_connections[$recent]) > 0)
     locks: sum by($by)(last_over_time(pg_locks_count[$recent]))
     rollbacks_per_second: sum by($by)($rate(pg_stat_database_xact_rollback[$window]))
     deadlocks_per_second: sum by($by)($rate(pg_stat_database_deadlocks[$window]))
@@ -44,6 +47,9 @@ cloudnative-pg:
     transaction_duration_seconds: >-
       max by($by)(last_over_time(cnpg_backends_max_tx_duration_seconds{usename!~"streaming_replica|"}[$recent]))
     connections: sum by($by)(last_over_time(cnpg_backends_total[$recent]))
+    connections_used_ratio: >-
+      sum by($by)(last_over_time(cnpg_backends_total[$recent]))
+      / max by($by)(last_over_time(cnpg_pg_settings_setting{name="max_connections"}[$recent]) > 0)
     blocked_clients: sum by($by)(last_over_time(cnpg_backends_waiting_total[$recent]))
     rollbacks_per_second: sum by($by)($rate(cnpg_pg_stat_database_xact_rollback[$window]))
     deadlocks_per_second: sum by($by)($rate(cnpg_pg_stat_database_deadlocks[$window]))
@@ -83,6 +89,14 @@ pgbouncer-pools:
     pool_pending: sum by($by)(last_over_time(pgbouncer_pools_client_waiting_connections[$recent]))
     pool_longest_wait_seconds: max by($by)(last_over_time(pgbouncer_pools_client_maxwait_seconds[$recent]))
     pool_in_use: sum by($by)(last_over_time(pgbouncer_pools_server_active_connections[$recent]))
+    # The fullest pool. What clients call a database is `name` in the list of databases.
+    pool_used_ratio: >-
+      max by($by)(max by($by, database)(last_over_time(pgbouncer_pools_server_active_connections{database!="pgbouncer"}[$recent]))
+      / max by($by, database)(label_replace(pgbouncer_databases_pool_size > 0, "database", "$1", "name", "(.+)")))
+    connections_used_ratio: >-
+      sum by($by)(last_over_time(pgbouncer_pools_client_active_connections[$recent])
+      + last_over_time(pgbouncer_pools_client_waiting_connections[$recent]))
+      / max by($by)(last_over_time(pgbouncer_config_max_client_connections[$recent]) > 0)
   changes:
     version: {kind: rollout, query: pgbouncer_version_info, versions: [version]}
 
@@ -95,6 +109,9 @@ mysql:
     slow_queries_per_second: sum by($by)($rate(mysql_global_status_slow_queries[$window]))
     threads_running: max by($by)(last_over_time(mysql_global_status_threads_running[$recent]))
     connections: max by($by)(last_over_time(mysql_global_status_threads_connected[$recent]))
+    connections_used_ratio: >-
+      max by($by)(last_over_time(mysql_global_status_threads_connected[$recent]))
+      / max by($by)(last_over_time(mysql_global_variables_max_connections[$recent]) > 0)
     row_locks_waited_per_second: sum by($by)($rate(mysql_global_status_innodb_row_lock_waits[$window]))
     row_locks_waiting: max by($by)(last_over_time(mysql_global_status_innodb_row_lock_current_waits[$recent]))
     rejected_connections_per_second: sum by($by)($rate(mysql_global_status_connection_errors_total[$window]))
@@ -125,6 +142,9 @@ mongodb:
         / (sum by($by)($rate(mongodb_mongod_op_latencies_ops_total{type=~"read|write"}[$window])) > 0) / 1e6
     blocked_clients: max by($by)(last_over_time(mongodb_ss_globalLock_currentQueue{count_type="total"}[$recent]))
     connections: max by($by)(last_over_time(mongodb_ss_connections{conn_type="current"}[$recent]))
+    connections_used_ratio: >-
+      sum by($by)(last_over_time(mongodb_ss_connections{conn_type="current"}[$recent]))
+      / sum by($by)(last_over_time(mongodb_ss_connections{conn_type=~"current|available"}[$recent]))
   changes:
     restart:
       kind: restart
@@ -144,6 +164,9 @@ elasticsearch:
     queue_length: sum by($by)(last_over_time(elasticsearch_thread_pool_queue_count[$recent]))
     unassigned_shards: max by($by)(last_over_time(elasticsearch_cluster_health_unassigned_shards[$recent]))
     heap_bytes: max by($by)(last_over_time(elasticsearch_jvm_memory_used_bytes{area="heap"}[$recent]))
+    filesystem_used_ratio: >-
+      max by($by)(1 - last_over_time(elasticsearch_filesystem_data_available_bytes[$recent])
+      / (last_over_time(elasticsearch_filesystem_data_size_bytes[$recent]) > 0))
 
 etcd:
   title: etcd
@@ -167,11 +190,22 @@ redis:
     command_latency_seconds: >-
       sum by($by)($rate(redis_commands_duration_seconds_total[$window])) / sum by($by)($rate(redis_commands_total[$window]))
     data_memory_bytes: max by($by)(last_over_time(redis_memory_used_bytes[$recent]))
+    data_memory_used_ratio: >-
+      max by($by)(last_over_time(redis_memory_used_bytes[$recent]))
+      / max by($by)(last_over_time(redis_memory_max_bytes[$recent]) > 0)
     blocked_clients: max by($by)(last_over_time(redis_blocked_clients[$recent]))
     rejected_connections_per_second: sum by($by)($rate(redis_rejected_connections_total[$window]))
     memory_evicted_keys_per_second: sum by($by)($rate(redis_evicted_keys_total[$window]))
-    keyspace_misses_per_second: sum by($by)($rate(redis_keyspace_misses_total[$window]))
+    cache_miss_ratio: >-
+      sum by($by)($rate(redis_keyspace_misses_total[$window]))
+      / (sum by($by)($rate(redis_keyspace_misses_total[$window]) + $rate(redis_keyspace_hits_total[$window])) > 0)
+    # Redis lists no database that is empty.
+    cache_keys: >-
+      sum by($by)(last_over_time(redis_db_keys[$recent])) or 0 * max by($by)(last_over_time(redis_memory_used_bytes[$recent]))
     connections: max by($by)(last_over_time(redis_connected_clients[$recent]))
+    connections_used_ratio: >-
+      max by($by)(last_over_time(redis_connected_clients[$recent]))
+      / max by($by)(last_over_time(redis_config_maxclients[$recent]) > 0)
     cpu_cores: sum by($by)($rate(redis_cpu_user_seconds_total[$window]) + $rate(redis_cpu_sys_seconds_total[$window]))
   changes:
     restart:
@@ -185,10 +219,16 @@ memcached-stats:
   signals:
     up: min by($by)(last_over_time(memcached_up[$recent]))
     commands_per_second: sum by($by)($rate(memcached_commands_total[$window]))
-    keyspace_misses_per_second: sum by($by)($rate(memcached_commands_total{command="get", status="miss"}[$window]))
+    cache_miss_ratio: >-
+      sum by($by)($rate(memcached_commands_total{command="get", status="miss"}[$window]))
+      / (sum by($by)($rate(memcached_commands_total{command="get"}[$window])) > 0)
+    cache_keys: max by($by)(last_over_time(memcached_current_items[$recent]))
     data_memory_bytes: max by($by)(last_over_time(memcached_current_bytes[$recent]))
     memory_evicted_keys_per_second: sum by($by)($rate(memcached_items_evicted_total[$window]))
     connections: max by($by)(last_over_time(memcached_current_connections[$recent]))
+    connections_used_ratio: >-
+      max by($by)(last_over_time(memcached_current_connections[$recent]))
+      / max by($by)(last_over_time(memcached_max_connections[$recent]) > 0)
   changes:
     restart:
       kind: restart
@@ -201,9 +241,12 @@ collectd-memcached:
   labels: {<<: *exporter-labels, instance: [instance]}
   signals:
     commands_per_second: sum by($by)($rate(collectd_memcached_memcached_command_total[$window]))
-    keyspace_misses_per_second: >-
+    cache_miss_ratio: >-
       sum by($by)($rate(collectd_memcached_memcached_ops_total{type="misses"}[$window])
       or $rate(collectd_memcached_memcached_ops_total{memcached="misses"}[$window]))
+      / (sum by($by)($rate(collectd_memcached_memcached_ops_total{type=~"hits|misses"}[$window])
+      or $rate(collectd_memcached_memcached_ops_total{memcached=~"hits|misses"}[$window])) > 0)
+    cache_keys: sum by($by)(last_over_time(collectd_memcached_memcached_items[$recent]))
     data_memory_bytes: sum by($by)(last_over_time(collectd_memcached_df_used[$recent]))
     memory_evicted_keys_per_second: >-
       sum by($by)($rate(collectd_memcached_memcached_ops_total{type="evictions"}[$window])
@@ -226,6 +269,12 @@ rabbitmq-broker:
     messages_redelivered_per_second: sum by($by)($rate(rabbitmq_global_messages_redelivered_total[$window]))
     memory_bytes: max by($by)(last_over_time(rabbitmq_process_resident_memory_bytes[$recent]))
     connections: max by($by)(last_over_time(rabbitmq_connections[$recent]))
+    memory_watermark_used_ratio: >-
+      max by($by)(last_over_time(rabbitmq_process_resident_memory_bytes[$recent]))
+      / max by($by)(last_over_time(rabbitmq_resident_memory_limit_bytes[$recent]) > 0)
+    descriptors_used_ratio: >-
+      max by($by)(last_over_time(rabbitmq_process_open_fds[$recent]))
+      / max by($by)(last_over_time(rabbitmq_process_max_fds[$recent]) > 0)
   changes:
     restart:
       kind: restart

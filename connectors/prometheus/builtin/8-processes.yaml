@@ -19,6 +19,9 @@ process:
     open_fds:
       - max by($by)(last_over_time(process_open_fds[$recent]))
       - max by($by)(last_over_time(process_files_open_files[$recent]))
+    descriptors_used_ratio:
+      - max by($by)(last_over_time(process_open_fds[$recent]) / (last_over_time(process_max_fds[$recent]) > 0))
+      - max by($by)(last_over_time(process_files_open_files[$recent]) / (last_over_time(process_files_max_files[$recent]) > 0))
   changes:
     restart:
       kind: restart
@@ -94,9 +97,20 @@ process-exporter:
     cpu_cores: sum by($by)($rate(namedprocess_namegroup_cpu_seconds_total[$window]))
     memory_bytes: max by($by)(last_over_time(namedprocess_namegroup_memory_bytes{memtype="resident"}[$recent]))
     open_fds: max by($by)(last_over_time(namedprocess_namegroup_open_filedesc[$recent]))
+    descriptors_used_ratio: max by($by)(last_over_time(namedprocess_namegroup_worst_fd_ratio[$recent]))
 
 up:
   title: Scrape targets
+  process: true
   signals:
     up: >-
       min by($by)(last_over_time(up[$recent]) unless on(job, instance) last_over_time(node_memory_MemTotal_bytes[1h]))
+
+# A scrape that hangs is held up by what the exporter asks. One that fails at once says only that the exporter has stopped.
+exporters-up:
+  title: Exporters
+  exporters: true
+  signals:
+    up: >-
+      min by($by)(last_over_time(up[$recent]) unless (up == 0 and scrape_duration_seconds < 0.5)
+      unless on(job, instance) last_over_time(node_memory_MemTotal_bytes[1h]))

@@ -47,6 +47,7 @@ def overlay(under: Batch, over: Batch, first: float = -math.inf) -> Batch:
         gaps=_joined(old.gaps + new.gaps, first),
         origins=_of(listed, old.origins | new.origins),
         series=_of(listed, old.series | new.series),
+        zones=old.zones | new.zones,
     )
     return Batch(pd.DataFrame(values.T, index=times, columns=names, copy=False), context)
 

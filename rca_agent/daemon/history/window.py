@@ -50,7 +50,7 @@ class RollingWindow:
         self._source, self._settings, self._clock, self._delay = source, settings, clock, delay
         self._admission = Admission(0)
         self._fetched_at = self._asked_until = self._backfill_after = -math.inf
-        self._last_seen: dict[object, float] = {}  # of each call and placement
+        self._last_seen: dict[object, float] = {}  # of each call, placement and node with a zone
         self._tries: dict[float, int] = {}  # to backfill a gap, by its end
         self._stretched: dict[int, RollingWindow] = {}  # by how many times as long they are
         self._lock = threading.Lock()
@@ -186,7 +186,8 @@ class RollingWindow:
     def _merge(self, fetched: Batch, start: float, end: float) -> Counter[str]:
         now, held = self._clock(), self.batch
         first = now - self.span - (self.step or 0)
-        seen = self._last_seen | dict.fromkeys((*fetched.context.calls, *fetched.context.placement), now)
+        told = fetched.context
+        seen = self._last_seen | dict.fromkeys((*told.calls, *told.placement, *told.zones), now)
         self._last_seen = {fact: time for fact, time in seen.items() if time > first}
         outside = replace(held.context, gaps=tuple(gaps_outside(held.context.gaps, start, end)))
         merged = overlay(Batch(held.frame, outside), fetched, first)
@@ -194,6 +195,7 @@ class RollingWindow:
             merged.context,
             calls=tuple(call for call in merged.context.calls if call in self._last_seen),
             placement=tuple(place for place in merged.context.placement if place in self._last_seen),
+            zones={node: zone for node, zone in merged.context.zones.items() if node in self._last_seen},
         )
         self.batch, left_out = _admit(Batch(merged.frame, context), self._admission, now, self.span)
         return left_out

@@ -46,9 +46,9 @@ has("apiserver_request_duration_seconds_sum", counter(900), job="apiserver", ver
 own(
     "vllm",
     "vllm",
-    gauges={"vllm:num_requests_waiting": "queue_length", "vllm:kv_cache_usage_perc": "kv_cache_ratio"},
+    gauges={"vllm:num_requests_waiting": "queue_length", "vllm:kv_cache_usage_perc": "kv_cache_used_ratio"},
 )
-own("vllm", "older-vllm", gauges={"vllm:gpu_cache_usage_perc": "kv_cache_ratio"})
+own("vllm", "older-vllm", gauges={"vllm:gpu_cache_usage_perc": "kv_cache_used_ratio"})
 FIRST = "vllm:time_to_first_token_seconds"
 timed("vllm", "vllm", "first_token_latency_seconds", f"{FIRST}_sum", f"{FIRST}_count")
 
@@ -97,6 +97,7 @@ copies(
     {
         'namedprocess_namegroup_memory_bytes{memtype="resident"}': "memory_bytes",
         "namedprocess_namegroup_open_filedesc": "open_fds",
+        "namedprocess_namegroup_worst_fd_ratio": "descriptors_used_ratio",
     },
 )
 copies(
@@ -146,6 +147,9 @@ OLDER = "mongodb_mongod_op_latencies_latency_total", "mongodb_mongod_op_latencie
 timed("mongodb", "archive", "query_latency_seconds", *OLDER, unit=1e6, type="read")
 own("mongodb", "archive", {"mongodb_op_counters_total": "commands_per_second"}, {"mongodb_up": "up"})
 has(OPERATIONS[0], counter(1e7), job="documents", op_type="commands")
+has("mongodb_ss_connections", gauge(12), job="documents", conn_type="available")
+has("mongodb_ss_connections", gauge(900), job="documents", conn_type="totalCreated")
+gives("mongodb", {"service": "documents"}, connections_used_ratio=0.25)
 own(
     "elasticsearch",
     "index",
@@ -201,7 +205,7 @@ gives(
     filesystem_used_ratio=0.8,
 )
 gives("windows", {"node": "win-2"}, memory_ratio=0.8)
-gives("up", {"node": "win-1"}, up=1)
+gives("exporters-up", {"node": "win-1"}, up=1)
 copies(
     "windows",
     {"node": "win-1"},

@@ -294,11 +294,12 @@ own(
         "memcached_up": "up",
         "memcached_current_bytes": "data_memory_bytes",
         "memcached_current_connections": "connections",
+        "memcached_current_items": "cache_keys",
     },
 )
 for result, rate in (("hit", 8), ("miss", 2)):
     has("memcached_commands_total", counter(rate), job="sessions", command="get", status=result)
-gives("memcached-stats", {"service": "sessions"}, commands_per_second=10, keyspace_misses_per_second=2)
+gives("memcached-stats", {"service": "sessions"}, commands_per_second=10, cache_miss_ratio=0.2)
 OPS = "collectd_memcached_memcached_ops_total"
 for job, label in (("named", "type"), ("unnamed", "memcached")):
     own(
@@ -306,14 +307,17 @@ for job, label in (("named", "type"), ("unnamed", "memcached")):
         job,
         {
             "collectd_memcached_memcached_command_total": "commands_per_second",
-            f'{OPS}{{{label}="misses"}}': "keyspace_misses_per_second",
             f'{OPS}{{{label}="evictions"}}': "memory_evicted_keys_per_second",
         },
         {
             "collectd_memcached_df_used": "data_memory_bytes",
             "collectd_memcached_memcached_connections": "connections",
+            "collectd_memcached_memcached_items": "cache_keys",
         },
     )
+    for result, rate in (("hits", 3), ("misses", 1)):
+        has(OPS, counter(rate), job=job, **{label: result})
+    gives("collectd-memcached", {"service": job}, cache_miss_ratio=0.25)
 
 own(
     "rabbitmq-broker",

@@ -174,7 +174,7 @@ for metric, value in {
 }.items():  # fmt: skip
     has(metric, gauge(value), **NODE)
 gives("node", {"node": "vm-1"}, cpu_ratio=0.3, cpu_steal_ratio=0.1, iowait_ratio=0.2, memory_ratio=0.75, up=1)
-gives("node", {"node": "vm-1"}, filesystem_used_ratio=0.9, conntrack_ratio=0.2)
+gives("node", {"node": "vm-1"}, filesystem_used_ratio=0.9, conntrack_used_ratio=0.2)
 
 
 copies("node", {"node": "vm-1"}, NODE, {
@@ -224,7 +224,6 @@ copies("redis", {**SIDECAR, "service": "cache"}, {**SIDECAR, "job": "redis"}, {
     "redis_commands_processed_total": "commands_per_second",
     "redis_rejected_connections_total": "rejected_connections_per_second",
     "redis_evicted_keys_total": "memory_evicted_keys_per_second",
-    "redis_keyspace_misses_total": "keyspace_misses_per_second",
 }, {
     "redis_up": "up",
     "redis_connected_clients": "connections",
@@ -234,6 +233,10 @@ copies("redis", {**SIDECAR, "service": "cache"}, {**SIDECAR, "job": "redis"}, {
 has("redis_commands_duration_seconds_total", counter(1), **SIDECAR, job="redis")
 has("redis_commands_total", counter(100), **SIDECAR, job="redis")
 gives("redis", {**SIDECAR, "service": "cache"}, command_latency_seconds=0.01, cpu_cores=0.5)
+for result, rate, database in (("hits", 9, "db0"), ("misses", 1, "db1")):
+    has(f"redis_keyspace_{result}_total", counter(rate), **SIDECAR, job="redis")
+    has("redis_db_keys", gauge(20), **SIDECAR, job="redis", db=database)
+gives("redis", {**SIDECAR, "service": "cache"}, cache_miss_ratio=0.1, cache_keys=40)
 for mode in ("user", "sys"):
     has(f"redis_cpu_{mode}_seconds_total", counter(0.25), **SIDECAR, job="redis")
 
