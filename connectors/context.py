@@ -161,6 +161,7 @@ class Context:
     alerting: tuple[Alerting, ...] = ()
     faults: tuple[Fault, ...] = ()
     zones: dict[str, str] = field(default_factory=dict)  # by node
+    stores: tuple[str, ...] = ()  # databases and caches, which call nobody unless a call is known
 
     def over(self, other: "Context") -> "Context":
         """All that both know. Where they disagree, as a user's file may with a connector, this one holds."""
@@ -187,6 +188,7 @@ class Context:
             tuple(sorted({*other.alerting, *self.alerting})),
             tuple(sorted({*other.faults, *self.faults})),
             other.zones | self.zones,
+            united(other.stores, self.stores),
         )
 
 

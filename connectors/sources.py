@@ -75,6 +75,7 @@ class Sources:
                 origins={name: origin for each in contexts[::-1] for name, origin in each.origins.items()},
                 series={name: info for each in contexts[::-1] for name, info in each.series.items()},
                 zones={node: zone for each in contexts[::-1] for node, zone in each.zones.items()},
+                stores=tuple(sorted({store for each in contexts for store in each.stores})),
             ),
         )
 

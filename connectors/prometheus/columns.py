@@ -93,7 +93,7 @@ class Columns:
                 known[share] = np.fmax(known[share], row) if share in known else row
                 columns.setdefault(column.name, column)
         distinct = {id(each.owner): each.owner for each in columns.values()}.values()
-        calls = {call for owner in distinct for call in owner.calls}
+        calls = {call for owner in distinct for call in owner.calls}.union(self.directory.calls_to_stores())
         calls |= {
             (info.caller, info.entity)
             for each in columns.values()
@@ -108,6 +108,12 @@ class Columns:
         placement = {place for owner in distinct for place in owner.placement}
         present = {place.node for place in placement} | {owner.subject[-1] for owner in distinct}
         zones = {written((cluster, "", node)): zone for (cluster, node), zone in self.directory.zones.items()}
+        # A store in a sidecar marks the whole pod, though that is an application's.
+        serving = {
+            each.info.entity
+            for name, each in columns.items()
+            if name.startswith("requests_per_second{") and not each.info.caller
+        }
         context = Context(
             calls=tuple(sorted(self._calls)),
             placement=tuple(sorted(placement, key=lambda place: (place.entity, place.pod, place.node))),
@@ -116,6 +122,7 @@ class Columns:
             origins={name: column.origin for name, column in columns.items()},
             series={name: column.info for name, column in columns.items()},
             zones={node: zone for node, zone in zones.items() if node in present},
+            stores=tuple(sorted((self.directory.stores() & present) - serving)),
         )
         return Batch(frame, context)
 

@@ -1,7 +1,7 @@
 """Who is who: one name for each workload and machine, whichever exporter speaks of it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 from connectors.context import Placement
@@ -12,7 +12,7 @@ from connectors.prometheus.peers import Clues as Clues
 from connectors.prometheus.peers import Peers, is_routed
 from connectors.prometheus.profiles import OBJECTS, Role, Roles
 from connectors.prometheus.roster import Roster
-from connectors.prometheus.systems import MANY, REPORTER, without_exporter
+from connectors.prometheus.systems import MANY, REPORTER, is_store, without_exporter
 from connectors.prometheus.targets import Address as Address
 from connectors.prometheus.targets import Mark, Sighting
 from connectors.prometheus.targets import host_of as host_of
@@ -40,6 +40,7 @@ class Directory:
         self.machines: dict[tuple[str, str], str] = {}  # cluster and any address of a machine, to its name
         self.zones: dict[tuple[str, str], str] = {}  # by cluster and machine
         self.members: dict[tuple[str, str], set[str]] = {}  # cluster and a proxy's back end, to its servers
+        self.clients: list[tuple[Clues, str]] = []  # a store, and a name under which one connects to it
         self.guessed: set[Address] = set()  # pods known only by their names, and perhaps NEW_TARGET
         self._sightings: set[Sighting] = set()
         self._marks: dict[Address, dict[str, Mark]] = defaultdict(dict)
@@ -169,6 +170,15 @@ class Directory:
     def callee(self, clues: Clues) -> Address | None:
         client = self.address(clues)
         return client and self._peers.callee(clues, client)
+
+    def calls_to_stores(self) -> Iterator[tuple[str, str]]:
+        """Those that the stores themselves tell of."""
+        for clues, name in self.clients:
+            if (store := self.address(clues)) and (client := self._peers.connected(name, store)):
+                yield written(client), written(store)
+
+    def stores(self) -> set[str]:
+        return {written(address) for address, system in self._roster.systems.items() if is_store(system)}
 
     def probed(self, clues: Clues) -> str:
         """The address at which a probe looks. An alert may have kept no label but that."""

@@ -43,6 +43,8 @@ _MEMBERS = {
     "nginxplus_upstream_server_state": ("upstream", "server"),
     "nginx_vts_upstream_requests_total": ("upstream", "backend"),
 }
+# A store's metric, and the labels that may name who is connected.
+_CLIENTS = dict.fromkeys(("pg_stat_activity_count", "cnpg_backends_total"), ("application_name", "usename"))
 # The scrape's own `instance`, which `up` has too, even where the exporter sets another.
 _TARGET: Roles = {"cluster": CLUSTER, **TARGET, "instance": ["instance"]}
 _ANY_EXPORTER = re.compile(r"(?!jmx_)\w+exporter_build_info")  # that of JMX runs within its application
@@ -63,6 +65,12 @@ class Ownership:
         self._teach_machines(directory)
         self._teach_zones(directory)
         self._teach_targets(directory)
+        directory.clients = [
+            (directory.clues(row, _TARGET), row[label])
+            for metric, labels in _CLIENTS.items()
+            for row in self.rows.get(metric, ())
+            for label in row.keys() & labels
+        ]
 
     def _teach_machines(self, directory: Directory) -> None:
         nodes: dict[Address, set[str]] = defaultdict(set)
@@ -193,6 +201,7 @@ def read_ownership(client: Client, metrics: frozenset[str], start: float, end: f
     seconds, markers = int(end - start) + 300, _markers(metrics)
     wanted = {metric: (f"{whose}, {labels}", seconds) for metric, labels in _LABELS.items()}
     wanted |= {metric: (", ".join((whose, *labels)), seconds) for metric, labels in _MEMBERS.items()}
+    wanted |= {metric: (", ".join((target, *labels)), seconds) for metric, labels in _CLIENTS.items()}
     wanted |= dict.fromkeys(markers, (f"{target}, server, target", seconds + _MARKS_LAST))
 
     def read(metric: str) -> Rows:

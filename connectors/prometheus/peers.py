@@ -27,6 +27,7 @@ _GATEWAY_ROUTE = re.compile(r"[a-z]+route/([^/]+)/([^/]+)/rule/-?\d+")  # Envoy 
 _LOOPBACK = ("localhost", "127.0.0.1")
 # As a metric's prefix, these rarely mean the workload that happens to have the name.
 _COMMONPLACE = gist("api app web http server service worker job task backend client request db cache queue")
+_ACCOUNT = gist("user app rw ro")
 
 
 class Peers:
@@ -71,6 +72,13 @@ class Peers:
             or _nearest(self._roster.like(told), near)
             or _stranger(target, port, prober[0])
         )
+
+    def connected(self, name: str, store: Address) -> Address | None:
+        """The workload that has the name of a store's client or user. A pooler passes such names on."""
+        words = gist(name) - _ACCOUNT
+        if words <= _COMMONPLACE or self._roster.of_system(POOLER, store[0]):
+            return None
+        return _nearest(self._roster.like(words) - self._roster.systems.keys(), store)
 
     def certified(self, site: Address) -> Address:
         """Whom a certificate is for, by its host or its own name. A probe of that host agrees."""

@@ -89,6 +89,11 @@ def category_of(system: str) -> str:
     return SYSTEMS[system].category if system in SYSTEMS else system
 
 
+def is_store(system: str) -> bool:
+    """What is only named a cache may be a proxy, such as Varnish."""
+    return system != "cache" and category_of(system) in ("database", "search", "cache")
+
+
 def system_named(name: str) -> str:
     """What a workload is by its last word: `carts-redis` is one, and `redis-dashboard` is not."""
     *_, last = without_roles(name) or ("",)

@@ -13,6 +13,7 @@ from rca_agent.window.series import Entities, Series
 Calls = dict[Pair, Dependency]
 
 _POSSIBLE = 0.05
+_SUREST = 0.99
 _DECIDED = 0.55  # of the probability of a link, which one direction must have
 _ODDS_IF_EXPLAINED = 0.03  # of a learned call beside known ones, relative to its odds alone
 _UNSEEN, _UNSEEN_IF_KNOWN = 0.3, 0.05  # calls of an entity that leave no trace at all
@@ -23,32 +24,51 @@ def join(memory: Memory, context: Context, series: Sequence[Series], entities: E
     denials = (edit for edit in context.edits if not edit.exists)
     removed = {pair for edit in denials for pair in entities.find_calls(edit.caller, edit.callee)}
     present = {one.entity for one in series}
+    stores = frozenset(map(entities.find, context.stores))
     known = {pair: one for pair, one in _known(context, series, entities).items() if pair not in removed}
     # The same evidence must not bring a removed link back the other way round.
     ruled_out = {either for pair in (*removed, *known) for either in (pair, pair[::-1])}
     learned = (
         (one, chance)
-        for one, chance in zip(memory.estimates, beliefs(memory), strict=True)
+        for one, chance in _given_stores(memory, stores)
         if chance >= _POSSIBLE and one.pair not in ruled_out and present.issuperset(one.pair)
     )
     changes = (replace(change, entity=entities.find(change.entity)) for change in context.changes)
     calls = with_interventions(
-        _beside(known, learned) | known, _incidents(context, entities), last_changes(memory, changes)
+        _beside(known, learned) | known, _incidents(context, entities, stores), last_changes(memory, changes)
     )
     likely, possible = _decided({pair: one for pair, one in calls.items() if pair not in removed})
+    completeness = _completeness(likely, possible)
     return DependencyMap(
-        tuple(likely), tuple(possible), _completeness(likely, possible), tuple(sorted(removed))
+        tuple(likely), tuple(possible), completeness, tuple(sorted(removed)), tuple(sorted(stores))
     )
 
 
-def _incidents(context: Context, entities: Entities) -> Iterator[Intervention]:
-    """Those that passed from one entity to another, and not from a machine to what runs on it."""
+def _given_stores(memory: Memory, stores: frozenset[str]) -> Iterator[tuple[Dependency, float]]:
+    """The learned calls, given that no store makes one. By Bayes's rule, that favours the other direction."""
+    learned = list(zip(memory.estimates, beliefs(memory), strict=True))
+    impossible = {one.pair: chance for one, chance in learned if one.caller in stores}
+    for one, chance in learned:
+        if one.caller not in stores:
+            yield one, chance / max(1 - impossible.get((one.callee, one.caller), 0), chance / _SUREST)
+
+
+def _incidents(context: Context, entities: Entities, stores: frozenset[str]) -> Iterator[Intervention]:
+    """Those that passed from one entity to another, and not from a machine to what runs on it.
+
+    A store that suffers was brought down by a caller, and does not depend on it.
+    """
     find = entities.find
     hosts = {(find(one.entity), find(one.node)) for one in context.placement if context.interventions}
     for one in context.interventions:
         victim, cause = find(one.victim), find(one.cause)
-        if victim != cause and hosts.isdisjoint([(victim, cause), (cause, victim)]):
-            yield replace(one, victim=victim, cause=cause)
+        if victim != cause and victim not in stores and hosts.isdisjoint([(victim, cause), (cause, victim)]):
+            yield replace(
+                one,
+                victim=victim,
+                cause=cause,
+                suffering=tuple(each for each in one.suffering if each not in stores),
+            )
 
 
 def _known(context: Context, series: Sequence[Series], entities: Entities) -> Calls:

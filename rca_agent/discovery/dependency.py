@@ -41,6 +41,7 @@ class DependencyMap:
     # By entity, the probability that a call which it makes or receives is among the dependencies.
     completeness: dict[str, float] = field(default_factory=dict)
     absent: tuple[Pair, ...] = ()  # known to be no call, since a person removed them
+    stores: tuple[str, ...] = ()  # databases and caches, which make none but the known calls
 
 
 @dataclass(frozen=True)

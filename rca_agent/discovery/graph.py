@@ -59,6 +59,7 @@ class Graph:
     possible: tuple[Dependency, ...] = ()
     completeness: dict[str, float] = field(default_factory=dict)
     absent: tuple[Pair, ...] = ()
+    stores: tuple[str, ...] = ()
     memory: Memory = field(default_factory=Memory)
 
     def with_map(self, found: DependencyMap) -> "Graph":

@@ -173,7 +173,7 @@ def test_under_churn_nothing_piles_up(rig):
     assert sizes[59] == sizes[119]
 
 
-def test_a_zone_is_held_for_as_long_as_the_window_has_its_node(monkeypatch):
+def test_zones_and_stores_are_held_for_as_long_as_the_window_has_them(monkeypatch):
     window, clock = window_on(source := Spy())
     fetch, held = source.fetch, []
     for node, later in (("n1", 0), ("n2", 60), ("n3", window.span + 60)):
@@ -181,11 +181,12 @@ def test_a_zone_is_held_for_as_long_as_the_window_has_its_node(monkeypatch):
 
         def with_zone(*stretch, node=node):
             batch = fetch(*stretch)
-            return Batch(batch.frame, replace(batch.context, zones={node: "a"}))
+            return Batch(batch.frame, replace(batch.context, zones={node: "a"}, stores=(node,)))
 
         monkeypatch.setattr(source, "fetch", with_zone)
         window.refresh()
         held.append(list(window.batch.context.zones))
+        assert held[-1] == list(window.batch.context.stores)
     assert held == [["n1"], ["n1", "n2"], ["n3"]]
 
 

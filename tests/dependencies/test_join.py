@@ -42,6 +42,19 @@ def test_a_learned_link_has_one_direction_or_none():
     assert (tie.directed, tie.confidence) == (False, 0.6)
 
 
+def test_a_store_makes_only_known_calls_and_so_is_more_likely_the_callee():
+    learned = {("db", "lock"): 0.9, ("db", "api"): 0.6, ("api", "db"): 0.3, ("web", "ads"): 0.5}
+    overloaded = Intervention(1, "web", "db", confirmed=True)
+
+    assert mapped(
+        learned, stores=("shop/db", "lock"), calls=(("lock", "web"),), interventions=(overloaded,)
+    ) == {
+        ("api", "db"): ("learned", 0.75),
+        ("web", "ads"): ("learned", 0.5),
+        ("lock", "web"): ("declared", 1),
+    }
+
+
 def test_people_overrule_everything():
     edits = Edit("web", "api", False), Edit("api", "db", False), Edit("web", "ads", True)
     incident = Intervention(1, "db", "api", confirmed=True)

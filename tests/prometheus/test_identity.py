@@ -177,3 +177,20 @@ def test_a_zone_comes_from_the_surest_source_and_is_spelled_as_the_node(server, 
     context = both.fetch(*STRETCH).context
     assert {context.zones[place.node] for place in context.placement if place.pod == WEB} == {"label"}
     assert len(context.zones) == 2 * len(zones)
+
+
+def test_stores_are_known_and_tell_who_connects_to_them(backfilled):
+    history, database = History(), {"job": "postgres", "instance": "db:9187"}
+    for job in ("orders", "billing", "api", "mail", "edge-cache", "audit-db"):
+        history.has("process_open_fds", job=job)
+    history.has("pg_up", **database)
+    for user, application in (("orders_user", "psql"), ("postgres", "BillingService"), ("api", "audit-db")):
+        history.has("pg_stat_activity_count", **database, usename=user, application_name=application)
+    history.has("redis_up", job="sessions")
+    history.has("redis_up", job="with-sidecar", pod="web-0")
+    history.has("http_requests_total", job="web", pod="web-0")
+
+    context = source(backfilled(history)).fetch(*STRETCH).context
+
+    assert context.stores == ("audit-db", "postgres", "sessions")
+    assert context.calls == (("billing", "postgres"), ("orders", "postgres"))

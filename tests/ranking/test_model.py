@@ -137,6 +137,8 @@ def test_the_declaration_that_would_settle_it_does():
     assert "If a calls b, declare that in the topology: b would then be the likely cause." in unsure.notes
     sure = ask(frame, TARGET, topology=[("web", "a"), ("web", "b"), ("a", "b")]).causes[0]
     assert sure.entity == "b" and sure.confidence >= 0.8
+    stored = ask(frame, TARGET, topology=[("web", "a"), ("web", "b")], context={"stores": ["a"]})
+    assert stored.causes[0].confidence < 0.8 and "If a calls" not in str(stored.notes)
 
 
 def test_every_number_that_shapes_an_answer_is_a_parameter_or_in_the_table_of_kinds():

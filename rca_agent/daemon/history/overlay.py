@@ -48,6 +48,7 @@ def overlay(under: Batch, over: Batch, first: float = -math.inf) -> Batch:
         origins=_of(listed, old.origins | new.origins),
         series=_of(listed, old.series | new.series),
         zones=old.zones | new.zones,
+        stores=united(old.stores, new.stores),
     )
     return Batch(pd.DataFrame(values.T, index=times, columns=names, copy=False), context)
 

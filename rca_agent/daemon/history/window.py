@@ -50,7 +50,7 @@ class RollingWindow:
         self._source, self._settings, self._clock, self._delay = source, settings, clock, delay
         self._admission = Admission(0)
         self._fetched_at = self._asked_until = self._backfill_after = -math.inf
-        self._last_seen: dict[object, float] = {}  # of each call, placement and node with a zone
+        self._last_seen: dict[object, float] = {}  # of each call, placement, store and node with a zone
         self._tries: dict[float, int] = {}  # to backfill a gap, by its end
         self._stretched: dict[int, RollingWindow] = {}  # by how many times as long they are
         self._lock = threading.Lock()
@@ -187,7 +187,7 @@ class RollingWindow:
         now, held = self._clock(), self.batch
         first = now - self.span - (self.step or 0)
         told = fetched.context
-        seen = self._last_seen | dict.fromkeys((*told.calls, *told.placement, *told.zones), now)
+        seen = self._last_seen | dict.fromkeys((*told.calls, *told.placement, *told.zones, *told.stores), now)
         self._last_seen = {fact: time for fact, time in seen.items() if time > first}
         outside = replace(held.context, gaps=tuple(gaps_outside(held.context.gaps, start, end)))
         merged = overlay(Batch(held.frame, outside), fetched, first)
@@ -196,6 +196,7 @@ class RollingWindow:
             calls=tuple(call for call in merged.context.calls if call in self._last_seen),
             placement=tuple(place for place in merged.context.placement if place in self._last_seen),
             zones={node: zone for node, zone in merged.context.zones.items() if node in self._last_seen},
+            stores=tuple(store for store in merged.context.stores if store in self._last_seen),
         )
         self.batch, left_out = _admit(Batch(merged.frame, context), self._admission, now, self.span)
         return left_out

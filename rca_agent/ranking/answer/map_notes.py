@@ -62,5 +62,5 @@ def _what_would_settle(ranking: Ranking, settings: AnalysisSettings, p: Paramete
 def _is_open(caller: str, callee: str, structure: Structure) -> bool:
     known = (structure.calls.get(ends) for ends in ((caller, callee), (callee, caller)))
     settled = any(one and one.confidence == 1 for one in known)
-    settled |= (caller, callee) in structure.map.absent
+    settled |= (caller, callee) in structure.map.absent or caller in structure.map.stores
     return caller != callee and not settled and structure.machines.isdisjoint((caller, callee))
