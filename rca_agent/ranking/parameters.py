@@ -6,14 +6,17 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Parameters:
     # Fitted by `python -m benchmarks.fit`. First, the weights in the log odds of a suspect.
-    own: float = 1.14  # its evidence that nothing else explains
+    own: float = 1.35  # its evidence that nothing else explains
     largest: float = 1.35  # in an open question, its evidence from the largest moves of each metric
-    record: float = 0.39  # how far it went beyond its past
+    record: float = 0.2  # how far it went beyond its past
     victims: float = 1.22  # the evidence of others that it explains
     resource: float = 0.13  # its strongest unexplained move that is a fault in itself
     reach: float = 0.88  # how surely its trouble leads to the alerts
     alert: float = 0.73  # how far the alert's own series moved in that span
-    change: float = 1.85  # a rollout or other change just before
+    change: float = 0.6  # a rollout or other change just before
+    fault: float = 1.0  # how well a kind of fault fits what it shows, and what it does not
+    inferred: float = 1.0  # against a place that is known only through what suffers from it
+    late: float = 1.0  # against a span that begins when the target had long moved
     recent: float = 0.91  # how few samples ago it began
     unmeasured: float = -0.7  # the log odds of a cause that no series measures
 
@@ -23,7 +26,7 @@ class Parameters:
     loud: float = 3.64  # the evidence of all series
 
     # In the log odds that anything is wrong, where there is no target.
-    unasked: float = -4.44
+    unasked: float = -4.9
     best: float = 0.75  # the log odds of the best suspect
     clear: float = 1.44  # its share of the odds of all suspects
     carried: float = 5.71  # the series that one disturbed equation has shifted
@@ -61,6 +64,7 @@ class Parameters:
     ceiling: float = 0.95  # share of 1 or 100 that a nameless rate of success is usually above
     alike: float = 0.6  # correlation from which a nameless metric is like the one asked about
     load: float = 0.4  # weight of a rise in load as evidence, where other signals have 1
+    headroom: float = 0.03  # share of a limit within which it is as good as reached
     recurrences: int = 4  # runs of a scheduled job that are looked for
     jitter: int = 4  # and points by which each may be off
     change_seconds: float = 120.0  # the lead at which a change counts half
@@ -110,6 +114,15 @@ class Parameters:
     plainly: float = 16.0  # a power that leaves only the chances which are near 1
     vote: float = 1.75  # log odds from each further call, on which end of a bad call is at fault
 
+    x6: float = 0
+    x7: float = 0
+    x8: float = 0
+    x9: float = 0
+    # Kinds of fault.
+    unforeseen: float = 1.0  # log odds against one, for a plain sign that it does not predict
+    contrary: float = 2.0  # and for one that it rules out
+    least_kind: float = 0.3  # the chance from which a kind is named
+
     # Priors, and what is not known.
     fleet: float = 100.0  # the number of entities at which each one's prior odds are halved
     over: float = 120.0  # seconds since the end of a fault at which its odds are halved
@@ -148,6 +161,7 @@ USUAL_RANGE = 0.05, 0.95
 # Bounds on the work.
 LEAST_MEASURED, MOST_MEASURED = 128, 400  # series
 MOST_SIGNALS = 64  # since each is compared with each
+MOST_INFERRED = 16  # further signals, which others' series show
 MOST_EQUATIONS, MOST_WALKS = 40, 4  # at once, and the times that they are learned anew
 MOST_LEARNED_ROWS, ROWS_PER_EQUATION = 1000, 9
 RESPONSE_ROWS = 32  # for which a disturbance is followed through the equations
@@ -164,7 +178,7 @@ TINY, NEGLIGIBLE, ROUNDING = 1e-12, 1e-6, 1e-5
 DIGITS = 3
 
 # What a report shows.
-MOST_CAUSES, MOST_EVIDENCE, MOST_UNRELATED = 5, 4, 5
+MOST_CAUSES, MOST_EVIDENCE, MOST_UNRELATED, MOST_CHECKS = 5, 4, 5, 3
 CHART_POINTS, LEAST_CHARTED = 180, 40
 STANDS_OUT = 2  # times as far as any other, that a replica must have moved to be named
 CHARTED_SPANS = 3  # a chart is this many times as long as its incident

@@ -21,6 +21,7 @@ from rca_agent.ranking.evidence.presence import Presence
 from rca_agent.ranking.model import priors
 from rca_agent.ranking.model.disturbances import Disturbances, disturbances
 from rca_agent.ranking.model.hypotheses import Hypotheses, hypotheses
+from rca_agent.ranking.model.inferred import with_inferred
 from rca_agent.ranking.model.mechanisms import mechanisms
 from rca_agent.ranking.model.observed import Observed
 from rca_agent.ranking.model.posterior import Posterior, posterior
@@ -108,6 +109,7 @@ def weigh(observed: Observed, signals: Signals, settings: AnalysisSettings, p: P
     """The stages that the map bears on."""
     window, question = observed.window, observed.question
     measured = {(one.entity, kinds.role(one)) for one in window.series}
+    signals = with_inferred(signals, observed, measured, p)
     links = mechanisms(signals, observed, measured, p)
     # The edges that the settings require or forbid hold here, as they do for the learned graph.
     rules = (settings.required, settings.forbidden) if observed.structure else ((), ())

@@ -69,6 +69,18 @@ def unit_of(metric: str) -> Unit:
     return cast(Unit, unit)
 
 
+@lru_cache(maxsize=4096)
+def signs_of(metric: str) -> tuple[str, ...]:
+    terms = _terms(words(metric))
+    return tuple(sign for sign, entries in _VOCABULARY["signs"].items() if terms.intersection(entries))
+
+
+@lru_cache(maxsize=4096)
+def is_share_of_limit(metric: str) -> bool:
+    """Whether something has run out when it reaches 1, as it has when a node reports pressure."""
+    return words(metric)[-2:] == ["used", "ratio"] or metric in ("disk_pressure", "memory_pressure")
+
+
 def harmful_direction(metric: str, kind: str) -> int:
     """1 if more is worse, -1 if less is, 0 if either can be."""
     parts = words(metric)

@@ -3,10 +3,12 @@
 from itertools import islice
 
 from connectors.context import Change
+from rca_agent.ranking.answer.advice import diagnosis_of
 from rca_agent.ranking.answer.exhibits import Exhibits
 from rca_agent.ranking.evidence.changes import timeliness
 from rca_agent.ranking.model.posterior import Suspect
 from rca_agent.ranking.parameters import EVEN_ODDS, MOST_CAUSES, MOST_EVIDENCE, SUREST
+from rca_agent.ranking.reading.diagnosis import diagnose
 from rca_agent.ranking.reading.effects import explained_symptoms
 from rca_agent.ranking.reading.incident import Incident
 from rca_agent.ranking.reading.paths import Stop, path_from
@@ -15,15 +17,17 @@ from rca_agent.report.model import Cause, Link
 
 def causes_of(incident: Incident, exhibits: Exhibits) -> tuple[list[Cause], list[int]]:
     """The causes, and the rows that their paths pass."""
-    window, (first, *others) = incident.ranking.observed.window, incident.ranking.posterior.suspects
+    observed, (first, *others) = incident.ranking.observed, incident.ranking.posterior.suspects
+    window = observed.window
     target = [] if window.target is None else [window.series[window.target].name]
     causes, steps = [], []
     for suspect in (first, *islice((one for one in others if _stands_out(one, incident)), MOST_CAUSES - 1)):
         origin, *more = incident.rows_of(suspect)
-        evidence = [exhibits.of_suspect(origin)]
+        evidence, diagnosed = [exhibits.of_suspect(origin)], diagnose(suspect, incident)
+        telling = exhibits.if_moved(diagnosed.row) if diagnosed.row is not None else None
         end = evidence[0].ended  # what began after that is another fault
         during = (one for one in map(exhibits.if_moved, more) if one and (end is None or one.onset < end))
-        unique = {(one.series, one.movement): one for one in (*evidence, *during)}
+        unique = {(one.series, one.movement): one for one in (*evidence, *filter(None, [telling]), *during)}
         stops = path_from(suspect, incident) if target else []
         steps += [stop.row for stop in stops]
         links = _links(evidence[0].series, stops, exhibits)
@@ -39,6 +43,7 @@ def causes_of(incident: Incident, exhibits: Exhibits) -> tuple[list[Cause], list
                 suspect.independent,
                 round(suspect.share, 2) if suspect.share and target else None,
                 [*dict.fromkeys([*target, *explained_symptoms(suspect, incident)])],
+                diagnosis_of(suspect.entity, diagnosed, [telling or evidence[0], *unique.values()], observed),
             )
         )
     return causes, list(dict.fromkeys(steps))

@@ -1,14 +1,19 @@
 """What is particular to each kind of signal."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from rca_agent.ranking.parameters import Parameters
 from rca_agent.window.series import Series
+from rca_agent.window.vocabulary import signs_of
 
 LATENCY, ERRORS, TRAFFIC, DOWN, UNKNOWN = "latency", "errors", "traffic", "down", "unknown"
 VANISHED, APPEARED, FEWER = EVENTS = "vanished", "appeared", "fewer"  # of an entity, and of its replicas
 ASKED, AT_CEILING = "asked", "at_ceiling"  # what a metric of no known kind is like
+UNREADY, CERTIFICATE, LOCK, LOSS = "unready", "certificate", "lock", "loss"
+BACKLOG, MISSES = "backlog", "misses"
+CALLING = "calling"  # more calls for each of its own requests
 
 Part = Literal["symptom", "outage", "load", "resource", "other"]
 
@@ -18,6 +23,7 @@ class Kind:
     part: Part  # that it plays in the mechanisms
     strain: bool = False  # its rise is a fault in itself, and seldom another's symptom
     also: tuple[str, ...] = ()  # kinds of series that are the same signal
+    among: tuple[str, ...] = ()  # kinds of series that are this signal if the words of their name say so
     exact: tuple[str, ...] = ()  # those that live next to a ceiling, where a tenth of a percent matters
     coarse: bool = False  # a percent or two of it is nothing, even if it is the series asked about
 
@@ -29,13 +35,20 @@ WHOLE = {"ratio": 1.0, "percent": 100.0}  # in each unit of a share
 
 # The most telling first: a suspect's evidence is headed by the first kind that is strong.
 KINDS = {
+    CERTIFICATE: Kind("outage", among=("alive",)),
     DOWN: Kind("outage", also=("alive", "restarts", VANISHED), exact=("alive", VANISHED)),
     FEWER: Kind("load"),
+    CALLING: Kind("load"),
     TRAFFIC: Kind("load", coarse=True),
     "cpu": Kind("resource", strain=True, coarse=True),
     "memory": Kind("resource", strain=True, coarse=True),
+    LOCK: Kind("resource", among=("saturation", ERRORS, LATENCY)),
+    LOSS: Kind("resource", among=("saturation", "network")),
+    MISSES: Kind("resource", among=(UNKNOWN, TRAFFIC, ERRORS, "saturation", "memory")),
     "saturation": Kind("resource"),
     "disk": Kind("resource"),
+    UNREADY: Kind("outage", among=("alive", "restarts")),
+    BACKLOG: Kind("resource", among=("saturation", UNKNOWN, ASKED, TRAFFIC)),
     ERRORS: Kind("symptom", also=SUCCESSES, exact=SUCCESSES),
     LATENCY: Kind("symptom", also=(ASKED,), coarse=True),
     UNKNOWN: Kind("other", also=("setting",)),
@@ -50,7 +63,12 @@ _EXACT = {alias for kind in KINDS.values() for alias in kind.exact}
 
 
 def role(series: Series) -> str:
-    return _ROLES[series.kind]
+    return _role(series.kind, series.metric)
+
+
+@lru_cache(maxsize=4096)
+def _role(kind: str, metric: str) -> str:
+    return next((sign for sign in signs_of(metric) if kind in KINDS[sign].among), _ROLES[kind])
 
 
 def stated(series: Series) -> str:

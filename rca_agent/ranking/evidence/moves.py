@@ -23,6 +23,8 @@ from rca_agent.ranking.parameters import (
     QUARTILES,
     Parameters,
 )
+from rca_agent.window.series import Series
+from rca_agent.window.vocabulary import is_share_of_limit
 from rca_agent.window.window import Window
 
 
@@ -76,6 +78,7 @@ def measure(
     floor = np.array([kinds.least_move(one, p) for one in window.series], np.float32)
     floor[wanted] = [kinds.least_move(window.series[row], p, asked=True) for row in wanted]
     harmful = np.array([one.harmful for one in window.series], np.float32)
+    values = _with_strain(window, values, p)
     rows = screen(window, values, spans, floor, harmful, wanted, p)
     scaled, level = _scaled(_with_replicas_alike(window, values[rows], rows))
     floors = Floors(floor[rows], _trivial(window, rows, level, p) * ~np.isin(rows, wanted))
@@ -126,6 +129,15 @@ def _courses(window: Window, moves: Moves, wanted: list[int], p: Parameters) -> 
             yield course.span
 
 
+def _with_strain(window: Window, values: Floats, p: Parameters) -> Floats:
+    """A share u of a limit counts as u / (1 - u), like a queue's length, so a slow climb ends in a jump."""
+    if not (rows := [row for row, one in enumerate(window.series) if is_share_of_limit(one.metric)]):
+        return values
+    values, used = values.copy(), np.clip(values[rows], 0, 1)
+    values[rows] = used / (1 + p.headroom - used)
+    return values
+
+
 def _scaled(values: Floats) -> tuple[Floats, Floats]:
     """Each series over its upper quartile, which no glitch moves; and that level."""
     (typical,) = quantiles(np.abs(values[:, :: 1 + values.shape[1] // LEVEL_POINTS]), QUARTILES[-1])
@@ -161,11 +173,15 @@ def _is_among(window: Window, row: int, names: Collection[str]) -> bool:
     )
 
 
+def _is_share(series: Series) -> bool:
+    return series.kind == kinds.ERRORS or is_share_of_limit(series.metric)
+
+
 def _with_replicas_alike(window: Window, values: Floats, rows: Indices) -> Floats:
     """The worst replica is the one farthest from its own level, so that a busy one hides no other."""
     early = slice(0, max(1, int(values.shape[1] * QUARTILES[0])))
     for position, row in enumerate(rows.tolist()):
-        if row in window.worst and window.series[row].harmful > 0 and window.series[row].kind != kinds.ERRORS:
+        if row in window.worst and (one := window.series[row]).harmful > 0 and not _is_share(one):
             each = window.replicas[row][1]
             levels = each[:, early].sum(axis=1)  # NaN for one that came later
             if (known := levels > 0).any():

@@ -4,16 +4,18 @@ Step 4 of docs/ranking.md has the formulas.
 """
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from connectors.arrays import Floats, Indices, Mask
 from rca_agent.ranking.evidence import kinds
 from rca_agent.ranking.evidence.moves import Moves
-from rca_agent.ranking.model import priors
+from rca_agent.ranking.model import priors, signs
+from rca_agent.ranking.model.faults import fault_odds
 from rca_agent.ranking.model.mechanisms import Mechanisms
 from rca_agent.ranking.model.observed import Observed
-from rca_agent.ranking.model.propagation import LOAD, RESOURCES, SYMPTOMS
+from rca_agent.ranking.model.propagation import LOAD, OUTAGES, RESOURCES, SYMPTOMS
 from rca_agent.ranking.model.question import Question
 from rca_agent.ranking.model.signals import ALERT, Signals, abnormal
 from rca_agent.ranking.model.structure import Structure
@@ -40,6 +42,8 @@ class Hypotheses:
     reach: Floats  # (spans, signals): the chance that it leads to the alert
     reach_others: Floats  # (spans, entities, further alerts): the same for those, times their timing
     influence: Floats  # (spans, cause, effect)
+    signs: Floats  # (spans, signals, signs)
+    faults: Floats  # (spans, entities, faults): the odds of each entry of the table
 
     def signals_of(self, entity: str) -> Indices:
         return np.flatnonzero(self.owner == (self.entities.index(entity) if entity in self.entities else -1))
@@ -60,7 +64,11 @@ def hypotheses(
 
     asked = np.array([*(entity in question.entities for entity in signals.entities), False])
     # Any cause of the alert, measured or not, would show in the symptoms of the alerting entity.
-    restating = asked & signals.of_kind(*SYMPTOMS) & (question.row is not None)
+    restating = (
+        asked
+        & signals.of_kind(*SYMPTOMS, *[kinds.BACKLOG] * (question.kind == kinds.BACKLOG))
+        & (question.row is not None)
+    )
     evidence = np.where(restating, np.clip(signals.evidence - p.noise, 0, p.noise), signals.evidence)
     unexplained = _unexplained(signals, links, restating, p)
     influence = np.maximum(links.between, links.within)
@@ -81,7 +89,9 @@ def hypotheses(
     measures_symptoms = any(kinds.role(one) in SYMPTOMS for one in window.series)
     matters = _unless_harmless_load(signals, influence) if measures_symptoms and not question.entities else 1
     relevant *= matters
-    suspicious = unexplained * (~is_load | (signals.sign > 0))
+    # Less work is no evidence, unless work is waiting for it.
+    stalled = (influence * signals.of_kind(kinds.BACKLOG)).max(axis=2)
+    suspicious = unexplained * np.where(is_load & (signals.sign < 0), stalled, 1)
     incriminating = suspicious * relevant
     victims = (_victims(signals, links.between, influence, owns) * (strength * relevant)[:, None]).sum(axis=2)
     alert = _alert(signals, moves, question.row, asked, window.step, p)
@@ -94,22 +104,28 @@ def hypotheses(
     explained = 1 + others.sum(axis=2)
     missed = 2 * np.log(np.minimum(explained / (explained * arrives).max(initial=1), 1))
 
+    shown = signs.by_signal(signals, links.between, unexplained, owns, p)
+    stopped = strongest(signals.abnormal * signals.of_kind(*OUTAGES) * (1 - unexplained))
+    seen = signs.by_entity(shown, owns, entities, stopped, observed, p)
+    faults = fault_odds(seen, p)
     recent = -np.log((len(window.times) - moves.starts) / MIN_INCIDENT)
+    late = -priors.lateness(moves, question, p)
     terms = {
+        "late": late[:, None] + 0 * arrives,
         "own": np.log1p((evidence * incriminating) @ owns),
         "largest": np.log1p((signals.largest * matters) @ owns) * (not question.entities),
         "record": strongest(signals.record * incriminating),
         "victims": np.log1p(victims * connected),
         "resource": strongest(strength * incriminating * _is_fault_in_itself(signals, moves, question, p)),
+        "fault": np.log1p(faults.sum(axis=2)),
+        "inferred": -strongest(signals.abnormal * signals.inferred) / (strongest(signals.abnormal) + TINY),
         "reach": np.log(arrives) + missed,
         "alert": alert[:, None] + 0 * arrives,
         "recent": recent[:, None] + 0 * arrives,
-        "change": np.array([observed.changed.get(one, 0 * alert) for one in entities])
-        .reshape(-1, len(spans))
-        .T,
+        "change": seen[:, :, signs.CHANGES].max(axis=2),
     }
     prior = (
-        priors.of_entities(window, entities, question, p)
+        priors.of_entities(window, entities, {*compress(signals.entities, signals.inferred)}, question, p)
         + priors.of_known_faults(observed.faults, entities, moves, p)
         + timely[:, None]
         + np.log(strongest(signals.abnormal * (p.hidden + (1 - p.hidden) * unexplained)) + TINY)
@@ -131,7 +147,7 @@ def hypotheses(
         entities,
         terms,
         prior,
-        {"unmeasured": np.ones_like(alert), "alert": alert, "recent": recent},
+        {"unmeasured": np.ones_like(alert), "alert": alert, "recent": recent, "late": late},
         spans if question.row is None else timely,
         trouble,
         calm * behind(entities, structure, unscraped, p),
@@ -142,6 +158,8 @@ def hypotheses(
         reach,
         others,
         influence,
+        shown,
+        faults,
     )
 
 
@@ -170,7 +188,7 @@ def _reach(influence: Floats, goal: int) -> Floats:
 
 def _is_harm(signals: Signals) -> Mask:
     return np.asarray(
-        signals.of_kind(*SYMPTOMS, kinds.DOWN) | (signals.of_kind(kinds.TRAFFIC) & (signals.sign < 0))
+        signals.of_kind(*SYMPTOMS, *OUTAGES) | (signals.of_kind(kinds.TRAFFIC) & (signals.sign < 0))
     )
 
 
@@ -209,7 +227,7 @@ def _alert(
 
 def _is_fault_in_itself(signals: Signals, moves: Moves, question: Question, p: Parameters) -> Mask:
     """Busy CPU or memory, and being down. With no target, also errors and a delay that has lasted."""
-    strain = signals.of_kind(*kinds.STRAINS, kinds.DOWN)
+    strain = signals.of_kind(*kinds.STRAINS, *OUTAGES)
     if question.row is not None:
         return strain
     lasted = (moves.ends - moves.starts >= p.level_samples * moves.hold)[:, None]

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from connectors.arrays import Floats
-from rca_agent.ranking.evidence.kinds import DOWN, ERRORS, STRAINS, TRAFFIC, UNKNOWN
+from rca_agent.ranking.evidence.kinds import BACKLOG, DOWN, ERRORS, STRAINS, TRAFFIC, UNKNOWN
 from rca_agent.ranking.model import propagation
 from rca_agent.ranking.model.observed import Observed
-from rca_agent.ranking.model.propagation import SYMPTOMS, WAITING, Measured
+from rca_agent.ranking.model.propagation import OUTAGES, SYMPTOMS, WAITING, Measured
 from rca_agent.ranking.model.question import Question
 from rca_agent.ranking.model.relations import Relations, relations
 from rca_agent.ranking.model.signals import ALERT, Signals
@@ -44,6 +44,7 @@ def mechanisms(signals: Signals, observed: Observed, measured: Measured, p: Para
         return np.asarray(1 - np.maximum(chances.max(axis=1), strained))[:, None]
 
     upward = _upward(signals, measured, as_strong, p)
+    upward[:, related.same[ALERT] & signals.of_kind(BACKLOG)] *= ~signals.of_kind(BACKLOG)
     downward = np.maximum(
         related.serves.T * propagation.to_callees(signals), related.runs_on * propagation.to_node(signals)
     )
@@ -57,7 +58,9 @@ def mechanisms(signals: Signals, observed: Observed, measured: Measured, p: Para
 
     starving = _starvation(signals, 1 - strained, structure, measured)[:, :, None]
     by_nodes = match * related.hosts * propagation.from_node(signals, p) * starving * left_by(by_calls)
-    mapped = np.maximum(by_calls, by_nodes)
+    mapped = np.maximum(
+        np.maximum(by_calls, by_nodes), match * propagation.between_machines(signals, structure)
+    )
 
     unmapped = (
         related.unmapped * _direction(signals, related, ratio, p) * _rarity(signals, structure, measured, p)
@@ -74,7 +77,7 @@ def _elsewhere(
     """The alerting entity is at fault itself only as far as its callees are known and have stayed well."""
     known = structure.traced | structure.components.keys()
     complete = (structure.map.completeness.get(one, 0) * (one in known) for one in question.entities)
-    callees = related.serves[:, ALERT] * ~related.same[:, ALERT] * signals.of_kind(*SYMPTOMS, DOWN)
+    callees = related.serves[:, ALERT] * ~related.same[:, ALERT] * signals.of_kind(*SYMPTOMS, *OUTAGES)
     suffered = np.maximum.accumulate((signals.abnormal**p.plainly * callees).max(axis=1))
     return np.asarray(np.maximum(1 - min(complete, default=0), suffered))[:, None]
 
@@ -104,7 +107,7 @@ def _match(signals: Signals, ratio: Floats, question: Question, p: Parameters) -
     # Microseconds explain no seconds.
     size *= np.fmin(p.largest_gain * signals.seconds[:, :, None] / (signals.seconds[:, None] + TINY), 1)
     opposed = signals.of_kind(TRAFFIC)[:, None] & (signals.sign[:, :, None] != signals.sign[:, None, :])
-    opposed &= ~signals.of_kind(ERRORS, UNKNOWN)
+    opposed &= ~signals.of_kind(ERRORS, UNKNOWN, BACKLOG)
     return np.asarray(signals.abnormal[:, :, None] * signals.timing * signals.order * size * ~opposed)
 
 
@@ -135,7 +138,7 @@ def _rarity(signals: Signals, structure: Structure, measured: Measured, p: Param
     everyone = {entity for entity, _ in measured} - structure.machines
     strangers = sum(1 - structure.map.completeness.get(name, 0.0) for name in everyone)
     share = np.float32(min(1, p.callees / max(strangers, 1)))
-    return np.where(signals.of_kind(*SYMPTOMS, DOWN), 1, share)[:, None]
+    return np.where(signals.of_kind(*SYMPTOMS, *OUTAGES), 1, share)[:, None]
 
 
 def _starvation(signals: Signals, unexplained: Floats, structure: Structure, measured: Measured) -> Floats:
@@ -143,7 +146,7 @@ def _starvation(signals: Signals, unexplained: Floats, structure: Structure, mea
 
     That is certain once half of the entities with measured symptoms suffer. With none measured, it is even.
     """
-    hurt = signals.abnormal * unexplained * signals.of_kind(*SYMPTOMS, DOWN)
+    hurt = signals.abnormal * unexplained * signals.of_kind(*SYMPTOMS, *OUTAGES)
     entities, chances = np.array([*signals.entities, ""]), np.ones_like(hurt)
     everyone = {entity for entity, _ in measured} - structure.machines
     for node in set(signals.entities) & (structure.machines | structure.hosted.keys()):
@@ -153,4 +156,4 @@ def _starvation(signals: Signals, unexplained: Floats, structure: Structure, mea
         chances[:, entities == node] = np.reshape(
             np.minimum((2 * suffering + 1 / 2) / (watched + 1), 1), (-1, 1)
         )
-    return chances
+    return np.asarray(np.maximum(chances, np.maximum(signals.exhausted, signals.inferred)))

@@ -8,14 +8,31 @@ from collections.abc import Sequence
 import numpy as np
 
 from connectors.arrays import Floats, Mask
-from rca_agent.ranking.evidence.kinds import DOWN, ERRORS, FEWER, LATENCY, NAMES, TRAFFIC, UNKNOWN, playing
+from rca_agent.ranking.evidence.kinds import (
+    BACKLOG,
+    CALLING,
+    DOWN,
+    ERRORS,
+    FEWER,
+    LATENCY,
+    LOCK,
+    LOSS,
+    MISSES,
+    NAMES,
+    TRAFFIC,
+    UNKNOWN,
+    UNREADY,
+    playing,
+)
 from rca_agent.ranking.model.signals import ALERT, Signals
-from rca_agent.ranking.parameters import Parameters
+from rca_agent.ranking.model.structure import Structure
+from rca_agent.ranking.parameters import GROWING, Parameters
 
 SYMPTOMS, RESOURCES, LOAD = playing("symptom"), playing("resource"), playing("load")
+OUTAGES = playing("outage")
 INTERNAL = playing("resource", "other")
 MAYBE_SYMPTOMS = (*SYMPTOMS, UNKNOWN)
-WAITING = (LATENCY, "saturation")  # a request that is stuck fills a gauge before it ends in a latency
+WAITING = (LATENCY, "saturation", LOCK)  # a request that is stuck fills a gauge before it ends in a latency
 Measured = set[tuple[str, str]]  # the entity and kind of every series, whether it moved or not
 _Rule = tuple[Sequence[str], Sequence[str], float]  # from these kinds to those, with this chance
 
@@ -23,7 +40,10 @@ _Rule = tuple[Sequence[str], Sequence[str], float]  # from these kinds to those,
 def within_entity(signals: Signals, p: Parameters) -> Floats:
     chances = _table(
         signals,
-        ((*INTERNAL, *LOAD, DOWN), MAYBE_SYMPTOMS, 1),
+        ((*INTERNAL, *LOAD, *OUTAGES), MAYBE_SYMPTOMS, 1),
+        ((*INTERNAL, DOWN), [UNREADY], 1),
+        ([LOCK], ["saturation"], 1),
+        ((*SYMPTOMS, *OUTAGES), [BACKLOG], 1),
         ((LATENCY, TRAFFIC), [ERRORS], p.crossing),
         (LOAD, RESOURCES, 1),
         ([LATENCY], ["saturation", "memory"], 1),  # waiting requests hold connections, threads and memory
@@ -42,8 +62,12 @@ def to_callers(signals: Signals, measured: Measured, p: Parameters) -> Floats:
     symptoms = _table(
         signals,
         (SYMPTOMS, MAYBE_SYMPTOMS, p.crossing),
-        ((DOWN, FEWER), (*MAYBE_SYMPTOMS, *WAITING), 1),
+        ((*OUTAGES, FEWER), (*MAYBE_SYMPTOMS, *WAITING), 1),
         (WAITING, WAITING, 1),
+        ((*WAITING, ERRORS, *OUTAGES), [UNREADY], 1),  # a readiness probe often asks the callees
+        ((ERRORS, MISSES, *OUTAGES), [CALLING], 1),  # callers try again, or turn to the store behind a cache
+        ([MISSES], WAITING, 1),
+        ((*SYMPTOMS, *OUTAGES, BACKLOG, TRAFFIC), [BACKLOG], 1),
         *_each_to_itself(MAYBE_SYMPTOMS),
     )
     internal *= np.where(shown[:, signals.kinds], np.float32(p.hidden), 1)
@@ -51,7 +75,12 @@ def to_callers(signals: Signals, measured: Measured, p: Parameters) -> Floats:
 
 
 def to_callees(signals: Signals) -> Floats:
-    return _table(signals, ([TRAFFIC], (TRAFFIC, LATENCY, *RESOURCES), 1))
+    """Producers and consumers both call their queue, which fills when a consumer is slow or gone."""
+    return _table(
+        signals,
+        ((TRAFFIC, CALLING), (TRAFFIC, LATENCY, *RESOURCES), 1),
+        ((*SYMPTOMS, *OUTAGES, FEWER, TRAFFIC), [BACKLOG], 1),
+    )
 
 
 def to_node(signals: Signals) -> Floats:
@@ -60,7 +89,32 @@ def to_node(signals: Signals) -> Floats:
 
 def from_node(signals: Signals, p: Parameters) -> Floats:
     """A starved node slows what runs on it far more often than it stops it."""
-    return _table(signals, ((*INTERNAL, DOWN), (*MAYBE_SYMPTOMS, DOWN), 1), (INTERNAL, [DOWN], p.stray))
+    chances = _table(
+        signals,
+        ((*INTERNAL, *OUTAGES), (*MAYBE_SYMPTOMS, *OUTAGES), 1),
+        (INTERNAL, OUTAGES, p.stray),
+        (SYMPTOMS, SYMPTOMS, p.crossing),
+        *_each_to_itself(SYMPTOMS),
+    )
+    # One that has run out of memory or disk evicts it.
+    return np.asarray(
+        np.maximum(chances, signals.exhausted[:, :, None] * _table(signals, (("memory", "disk"), OUTAGES, 1)))
+    )
+
+
+def between_machines(signals: Signals, structure: Structure) -> Floats:
+    """A zone's trouble is that of its nodes, and a packet that is lost is missed at both ends."""
+    entities = [*signals.entities, ""]
+    is_machine = np.array([one in structure.machines for one in entities])
+    contains = np.zeros((len(entities),) * 2, bool)
+    for zone, nodes in structure.zones.items():
+        contains |= np.outer(np.equal(entities, zone), np.isin(entities, [*nodes]))
+    lost = is_machine & signals.of_kind(LOSS)
+    is_node = lost & ~contains.any(axis=1)
+    larger = signals.relative[:, :, None] > GROWING * signals.relative[:, None]
+    return np.asarray(
+        contains * _table(signals, *_each_to_itself(NAMES)) + np.outer(lost, is_node) * larger * ~contains
+    )
 
 
 def same_symptom(signals: Signals) -> Mask:

@@ -13,6 +13,8 @@ from rca_agent.ranking.model.calls import servers_share
 from rca_agent.ranking.model.question import Question
 from rca_agent.ranking.model.timing import timing
 from rca_agent.ranking.parameters import DIGITS, MOST_SIGNALS, TINY, Parameters
+from rca_agent.window.series import Series
+from rca_agent.window.vocabulary import is_share_of_limit
 from rca_agent.window.window import Window
 
 ALERT = -1  # the place of the alert among the signals
@@ -35,6 +37,9 @@ class Signals:
     is_share: Mask  # failures stated as a share, whose `relative` is therefore a share of all requests
     volume: Floats  # of a symptom, the share of the alert that its entity's requests can make up
     sign: Floats
+    exhausted: Floats  # how near to its limit it came, from 0 to 1
+    outside: Floats  # the chance that callers see it and the entity, which measures it too, does not
+    inferred: Mask  # (signals,): its series is another entity's
     metric: Indices  # equal for signals that one metric shows
     timing: Floats  # (spans, cause, effect): how much of one's course the other's explains
     order: Floats  # likewise: the chance that the cause began in time
@@ -86,6 +91,11 @@ def collapse(
     def summed(values: Floats) -> Floats:
         return np.stack([*(values[:, own].sum(axis=1) for own in members), 0 * values[:, alert]], axis=1)
 
+    def largest(values: Floats) -> Floats:
+        return np.stack([*(values[:, own].max(axis=1) for own in members), 0 * values[:, alert]], axis=1)
+
+    is_own = np.array([not (one.client or one.probe) for one in measured])
+    owned = {(one.entity, kinds.role(one)) for one in series if not (one.client or one.probe)}
     sign, size = moves.sign[at], moves.size[at]
     if question.row is not None and series[question.row].harmful:
         sign[:, ALERT] = series[question.row].harmful
@@ -108,17 +118,31 @@ def collapse(
         abnormal(moves.surprise[at], p) * share[at] * (np.arange(len(keys) + 1) < len(keys)),
         np.sqrt(summed(excess) * excess[at]),  # n series that move alike are worth the square root of n
         summed(excess * _against_peers(moves, metric, p)),
-        np.stack([*(record[:, own].max(axis=1) for own in members), 0 * record[:, alert]], axis=1),
+        largest(record),
         (size + TINY) / level,
         size * seconds[positions],
         (whole > 0) | np.array([one.kind in kinds.SUCCESSES for one in measured])[positions],
         np.stack([*volume, full], axis=1),
         sign,
+        largest(_exhausted(measured, moves, p) * abnormal(moves.surprise, p)),
+        (1 - np.minimum(largest(surprise * is_own) / (surprise[at] + TINY), 1) ** 2)
+        * np.array([*(key in owned for key in keys), False]),
+        np.zeros(len(keys) + 1, bool),
         metric[positions],
         together,
         order,
         np.array([keys.index(key) if key in keys else ALERT for key in asking], np.intp),
     )
+
+
+def _exhausted(measured: list[Series], moves: Moves, p: Parameters) -> Floats:
+    """A share of a limit has been measured as u / (1 - u), whose largest value this turns into 1."""
+    exhausted = np.zeros_like(moves.surprise)
+    if limits := [position for position, one in enumerate(measured) if is_share_of_limit(one.metric)]:
+        strain = np.nan_to_num(moves.values[limits] * moves.level[limits, None])
+        for span, (start, end, *_) in enumerate(moves.spans):
+            exhausted[span, limits] = np.minimum(2 * p.headroom * strain[:, start:end].max(axis=1), 1)
+    return exhausted
 
 
 def _against_peers(moves: Moves, metric: Indices, p: Parameters) -> Floats:

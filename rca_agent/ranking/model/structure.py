@@ -23,6 +23,8 @@ class Structure:
     map: DependencyMap = field(default_factory=DependencyMap)
     placement: frozenset[tuple[str, str]] = frozenset()  # (node, entity)
     machines: frozenset[str] = frozenset()
+    pods: dict[str, set[str]] = field(default_factory=dict)  # by the node or zone that they ran in
+    zones: dict[str, set[str]] = field(default_factory=dict)  # the nodes of each that has several
     contradicted: tuple[Pair, ...] = ()  # declared calls that were taken off the map
 
     @cached_property
@@ -63,12 +65,26 @@ def placed(window: Window, context: Context, dependencies: DependencyMap) -> Str
     pairs = {(find(node), find(entity)) for node, entity in {(p.node, p.entity) for p in context.placement}}
     columns = [*window.series, *(one for members in window.members.values() for one in members)]
     # A call or a probe is measured where its caller or its prober runs.
-    own = (one for one in columns if "node" in one.labels and not one.client and not one.probe)
+    own = [one for one in columns if "node" in one.labels and not one.client and not one.probe]
     pairs |= {(find(node), entity) for node, entity in {(one.labels["node"], one.entity) for one in own}}
+    pairs = {(node, entity) for node, entity in pairs if node != entity}
+    pods, zones = defaultdict(set), defaultdict(set)
+    for node, pod in {(p.node, p.pod) for p in context.placement} | {
+        (one.labels["node"], one.instance) for one in own
+    }:
+        pods[find(node)].add(pod or "")
+    for node, zone in context.zones.items():
+        zones[zone].add(find(node))
+    # The only node of a zone stands for it, and the only zone tells nothing.
+    several = {zone: nodes for zone, nodes in zones.items() if len(nodes) > 1 and len(zones) > 1}
+    pairs |= {(zone, entity) for zone, nodes in several.items() for node, entity in pairs if node in nodes}
+    pods |= {zone: set().union(*(pods[node] for node in nodes)) for zone, nodes in several.items()}
     return Structure(
         dependencies,
-        frozenset((node, entity) for node, entity in pairs if node != entity),
-        frozenset(one.entity for one in window.series if one.machine),
+        frozenset(pairs),
+        frozenset(one.entity for one in window.series if one.machine).union(several),
+        dict(pods),
+        several,
     )
 
 

@@ -1,0 +1,46 @@
+"""How well each kind of fault in faults.toml fits the signs of a place."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from connectors.arrays import Floats, Mask
+from rca_agent.ranking.model.signs import SIGNS
+from rca_agent.ranking.parameters import Parameters
+from rca_agent.report.model import FaultKind
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: FaultKind
+    odds: float
+    shows: list[str]
+    summary: str
+    checks: list[str]
+    may: tuple[str, ...] = ()
+    still: tuple[str, ...] = ()
+
+
+_TABLE = tomllib.loads((Path(__file__).parents[1] / "faults.toml").read_text(encoding="utf-8"))
+FAULTS = msgspec.convert(_TABLE["fault"], list[Fault])
+RESOURCES: dict[str, str] = _TABLE["resources"]
+
+
+def _listed(column: str) -> Mask:
+    """(faults, signs)."""
+    rows = (getattr(fault, column) for fault in FAULTS)
+    return np.array([[sign in row or "everything" in row for sign in SIGNS] for row in rows])
+
+
+SHOWS, _MAY, _STILL = map(_listed, ("shows", "may", "still"))
+_ODDS = np.array([fault.odds for fault in FAULTS])
+
+
+def fault_odds(signs: Floats, p: Parameters) -> Floats:
+    """From (..., signs) to (..., faults)."""
+    against = np.where(_STILL, p.contrary, p.unforeseen * ~(SHOWS | _MAY))
+    telling = (signs[..., None, :] * SHOWS).max(axis=-1) + ~SHOWS.any(axis=1)
+    return np.asarray(_ODDS * telling**2 * np.exp(-signs @ against.T))

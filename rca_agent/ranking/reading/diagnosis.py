@@ -1,0 +1,52 @@
+"""The kind of fault that fits a suspect best, and the series that shows it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rca_agent.ranking.evidence import kinds
+from rca_agent.ranking.model.faults import FAULTS, SHOWS, Fault
+from rca_agent.ranking.model.posterior import Suspect
+from rca_agent.ranking.parameters import DIGITS, EVEN_ODDS
+from rca_agent.ranking.reading.incident import Incident
+from rca_agent.window.vocabulary import is_share_of_limit
+
+
+@dataclass(frozen=True)
+class Diagnosed:
+    fault: Fault
+    confidence: float
+    row: int | None  # of the window; None where only a change tells it
+
+
+def diagnose(suspect: Suspect, incident: Incident) -> Diagnosed:
+    found = incident.ranking.hypotheses
+    if suspect.entity not in found.entities:
+        return Diagnosed(FAULTS[-1], 1, None)
+    odds = found.faults[suspect.span, found.entities.index(suspect.entity)]
+    names = np.array([fault.kind for fault in FAULTS])
+    chances = (names[:, None] == names) @ odds / odds.sum()
+    best = int(np.lexsort((odds.round(DIGITS), chances.round(DIGITS)))[-1])
+    if chances[best] < incident.p.least_kind:
+        return Diagnosed(FAULTS[-1], 1 - float(chances[best]), None)
+    own = found.signals_of(suspect.entity)
+    shown = found.signs[suspect.span, own]
+    telling = (shown * SHOWS[best, : shown.shape[1]]).max(axis=1).round(DIGITS)
+    row = _row(int(own[telling.argmax()]), suspect.span, incident) if telling.max() > EVEN_ODDS**2 else None
+    return Diagnosed(FAULTS[best], float(chances[best]), row)
+
+
+def _row(signal: int, span: int, incident: Incident) -> int:
+    """What has run out is shown by its climb to the limit."""
+    observed, row = incident.ranking.observed, incident.row_of(signal, span)
+    if incident.ranking.signals.exhausted[span, signal] < EVEN_ODDS**2:
+        return row
+    moves, series = observed.moves, observed.window.series
+    limits = [
+        position
+        for position, other in enumerate(series[one] for one in moves.rows)
+        if (other.entity, kinds.role(other)) == (series[row].entity, kinds.role(series[row]))
+        and is_share_of_limit(other.metric)
+    ]
+    strain = (moves.reference + moves.size)[span, limits] * moves.level[limits]
+    return int(moves.rows[limits[strain.round(DIGITS).argmax()]])
