@@ -1,11 +1,14 @@
 """The source against a real API server."""
 
 import json
+import re
 import subprocess
 import sys
 import threading
 import time
 from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
 
 import pytest
 import yaml
@@ -19,8 +22,10 @@ from lab import servers
 from lab.kubernetes.api_server import alone
 from lab.process import free_address, wait_for
 from lab.rig.sandbox import run
+from rca_agent import analyze
 from rca_agent.config import load_config
 from rca_agent.daemon.service import Service
+from rca_agent.report.render import render
 from tests.deploy.test_files import CHART, REQUIRED, passes
 from tests.kubernetes.manifests import (
     config_map,
@@ -32,6 +37,7 @@ from tests.kubernetes.manifests import (
     service,
 )
 from tests.prometheus.tools import History
+from tests.ranking import shop as examples
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +49,7 @@ def server(tmp_path_factory):
 @pytest.fixture
 def shop(server, request):
     """A namespace of its own, in which web calls db."""
-    name = request.node.name.replace("_", "-")[5:45].strip("-")
+    name = re.sub(r"[\W_]", "-", request.node.name.lower())[5:45].strip("-")
     server.apply(
         resource("Namespace", name, None),
         deployment("web", name, **reading("web")),
@@ -92,6 +98,28 @@ def test_changes_arrive_as_they_are_made(server, shop, follow):
         "image from web:1 to web:2, cpu limit from none to 5m",
     }
     assert source.failures() == []
+
+
+@pytest.mark.parametrize(
+    ("edit", "faulty", "shown"),
+    [
+        (partial(config_map, "web", DB="bd:80"), "web", "ConfigMap web: DB changed"),
+        (partial(deployment, "db", image="db:2"), "db", "image from db:1 to db:2"),
+        (partial(deployment, "db", resources={"limits": {"cpu": "5m"}}), "db", "cpu limit from none to 5m"),
+        (partial(service, "db", app="none"), "db", "selector from app=db to app=none"),
+    ],
+    ids=["config", "image", "limit", "selector"],
+)
+def test_an_answer_shows_what_changed(server, shop, follow, edit, faulty, shown):
+    source = follow(namespaces=[shop])
+    server.apply(edit(shop))
+    [change] = wait_for(lambda: known(source, shop).changes, "the change")
+    frame = examples.shop((faulty,))
+    frame.index += round(change.time) + 5 - frame.index[-examples.FAULT_ROWS]
+
+    report = analyze(frame, examples.TARGET, context=replace(known(source, shop), series={}))
+
+    assert report.causes[0].entity == faulty and shown in " ".join(render(report, "text").split())
 
 
 @pytest.mark.parametrize("deleted", [False, True])
