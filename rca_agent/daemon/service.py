@@ -125,8 +125,8 @@ class Service:
     def history(self, at: datetime | None = None) -> Batch:
         """The series as they were at that time."""
         with self.turn():
-            work, asked = self.investigation, self._refreshed_for(at)
-            return work.knowledge.added_to(work.rows(asked), asked, asked)
+            asked = self._refreshed_for(at)
+            return self.investigation.rows(asked, asked)
 
     def _refreshed_for(self, at: datetime | None) -> float:
         """The time to ask about. While the source is down, what the window holds will do."""

@@ -27,6 +27,7 @@ from rca_agent.details.second_look.held import MOST_HELD, Leads
 from rca_agent.details.second_look.screening import telling
 from rca_agent.report.model import blamed
 from tests.details.histories import END, ONSET, STEP, TODAY, History, stepped
+from tests.stores.stand_ins import Amazon, Azure, Google, in_front_of
 
 ONE = np.ones(len(TODAY))
 VAULT = {"job": "vault", "instance": "vault:9000"}
@@ -46,7 +47,12 @@ def server(start):
     history.counter("vault_lock_failures", stepped(0.2, 30), **VAULT)
     history.counter("vault_replies", 20 * ONE, code="200", **VAULT)
     history.counter("vault_replies", stepped(None, 9), code="503", **VAULT)
-    history.counter("vault_denied", stepped(0.1, 9), account="k7Qz-ann@example.com", **VAULT)
+    history.counter(
+        "vault_denied",
+        stepped(0.1, 9) * np.resize([1, 1.5], len(TODAY)),
+        account="k7Qz-ann@example.com",
+        **VAULT,
+    )
     history.counter("vault_denied", ONE, account="$admin\\", **VAULT)
     history.gauge("vault_workers", stepped(8, 0), **VAULT)
     history.gauge("vault_shelves", 100 * ONE, **VAULT)
@@ -162,10 +168,10 @@ def test_a_question_and_the_command_line_get_it_too(daemon):
     assert list(map(blamed, answers)) == ["web", "vault"]
 
 
-def searched(server, entity="vault"):
-    sources = connect([PrometheusSettings(url=server.url)])
+def searched(server, **settings):
+    sources = connect([PrometheusSettings(url=server.url, **settings)])
     window = sources.fetch(END - 1800, END, STEP)
-    return sources, window, sources.search(Search([[entity]], END - 1800, END, STEP))
+    return sources, window, sources.search(Search([["vault"]], END - 1800, END, STEP))
 
 
 def test_every_query_gives_the_values_that_were_screened_and_clocks_have_none(server):
@@ -179,7 +185,7 @@ def test_every_query_gives_the_values_that_were_screened_and_clocks_have_none(se
 def test_a_first_answer_does_not_wait_for_leads_and_none_is_there_in_part(server):
     sources, window, found = searched(server)
     leads, early = Leads(sources), replace(window, frame=window.frame.iloc[:-5])
-    leads.add([one.lead for one in found.candidates], END)
+    leads.add([one.lead for one in found.candidates], ONSET, END)
     leads.keep_current(early)
     assert set(leads.names) < set(leads.added_to(early, wait=False).frame)
     assert leads.added_to(window, wait=False) is window
@@ -187,13 +193,32 @@ def test_a_first_answer_does_not_wait_for_leads_and_none_is_there_in_part(server
     assert leads.added_to(window, wait=False).frame['vault_workers{service="vault"}'].notna().all()
 
 
+def test_leads_count_only_for_the_fault_for_which_they_were_chosen(server):
+    sources, window, found = searched(server)
+    leads, chosen = Leads(sources), [found.candidates[0].lead]
+    assert [leads.add(chosen, onset, END) for onset in (END - 900, END - 890, ONSET)] == [True, False, True]
+    assert chosen[0].name in leads.added_to(window, since=ONSET - 60).frame
+    assert leads.added_to(window, since=ONSET + 60) is window
+
+
+@pytest.mark.parametrize("store", [Google(), Azure(), Amazon()], ids=lambda store: type(store).__name__)
+def test_a_managed_store_gives_the_same_leads(server, store):
+    expected = searched(server)[2].candidates
+    with in_front_of(server, store) as front:
+        sources, _, found = searched(front, **store.settings)
+        read = sources.read_leads([one.lead for one in found.candidates], ONSET, END, STEP).frame
+    assert list(read) == [one.lead.name for one in expected] and read.notna().all(axis=None)
+
+
 def test_leads_are_bounded_and_leave_with_their_move(server):
     sources, window, found = searched(server)
     leads = Leads(sources)
     leads.add(
-        [replace(found.candidates[0].lead, name=f"old_{at}") for at in range(2 * MOST_HELD)], END - 3600
+        [replace(found.candidates[0].lead, name=f"old_{at}") for at in range(2 * MOST_HELD)],
+        ONSET - 3600,
+        END - 3600,
     )
-    leads.add([found.candidates[0].lead], END)
+    leads.add([found.candidates[0].lead], ONSET, END)
     assert len(leads.names) == MOST_HELD
     leads.keep_current(window)
     assert leads.names == [found.candidates[0].lead.name]
@@ -231,14 +256,21 @@ def noise(count, seed=0):
     ]
 
 
-def candidate(name, values, grain=0):
-    return Candidate(Lead(name, SeriesInfo(name), 0, "", ""), name, values, grain)
+def candidate(name, values, grain=0, entity=None):
+    return Candidate(Lead(name, SeriesInfo(entity or name), 0, "", ""), name, values, grain)
 
 
 def test_more_series_raise_the_bar_and_bring_no_false_lead():
     slight, plain = candidate("slight", stepped(1, 2)), candidate("plain", stepped(1, 4))
     kept = [telling([slight, plain, *noise(count)], TODAY, ONSET, []) for count in (30, 30_000)]
     assert [[lead.name for lead in leads] for leads in kept] == [["plain", "slight"], ["plain"]]
+
+
+def test_one_quantity_under_two_names_is_one_lead():
+    wavy = stepped(1, 9) * np.resize([1, 1.1, 0.9], len(TODAY))
+    named = {"parcels": wavy, "parcels_weight": 250 * wavy, "crates": stepped(1, 9)}
+    own = [candidate(f'{name}{{service="depot"}}', values, entity="depot") for name, values in named.items()]
+    assert len(telling(own, TODAY, ONSET, [])) == 2
 
 
 def test_an_earlier_incident_does_not_make_a_move_usual():

@@ -2,8 +2,8 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from connectors.arrays import Floats
 from connectors.prometheus.alerts.scope import OWNER_LABELS
@@ -25,7 +25,7 @@ Raw = tuple[dict[str, str], Floats]  # labels and samples
 
 
 @dataclass(frozen=True)
-class _Share:
+class Share:
     """A metric's series in one place. A histogram's sum and count are one share."""
 
     group: int
@@ -43,61 +43,74 @@ class _Share:
 class Harvest:
     client: Client
     grid: Grid
-    is_wanted: Callable[[str], bool]  # of a metric
+    wanted: frozenset[str]  # metrics
     series: int = 0
     left_out: int = 0
-    deadline: float = field(default_factory=lambda: time.monotonic() + MOST_SECONDS)
 
-    def read(self, groups: Sequence[Sequence[str]]) -> Iterator[Raw]:
+    def __post_init__(self) -> None:
+        self._deadline = time.monotonic() + MOST_SECONDS
+        self._last_byte = self.client.session.received_bytes + MOST_BYTES
+
+    def read(self, groups: Sequence[Sequence[str]]) -> list[Raw]:
         """`groups` hold the matchers of places. Within each, the metrics with the fewest series go first."""
-        last_byte = self.client.session.received_bytes + MOST_BYTES
         shares = [share for at, places in enumerate(groups) for share in self._census(at, places)]
         shares.sort(key=lambda share: (share.group, share.fetched, share.metrics))
+        found: list[Raw] = []
         for batch in _batches(_affordable(shares)):
-            if time.monotonic() > self.deadline or self.client.session.received_bytes > last_byte:
-                break
-            query = f"{{{_named([name for share in batch for name in share.metrics], batch[0].place)}}}"
-            if batch[0].is_summed:
-                query = f"sum by({_SUMMED_BY})({query})"
-            matrix = self.client.range(query, self.grid)
-            self.series += sum(share.series for share in batch)
-            yield from zip(map(labels_of, matrix.keys), matrix.values, strict=True)
+            if self._may_ask():
+                found += self._fetch(batch)
+                self.series += sum(share.series for share in batch)
         self.left_out = sum(share.series for share in shares) - self.series
+        return found
 
-    def _count(self, places: Mapping[int, str], sums: bool = False) -> Counter[tuple[int, str]]:
+    def _may_ask(self) -> bool:
+        return time.monotonic() < self._deadline and self.client.session.received_bytes < self._last_byte
+
+    def _fetch(self, batch: Sequence[Share]) -> Iterator[Raw]:
+        query = f"{{{_named([name for share in batch for name in share.metrics], batch[0].place)}}}"
+        matrix = self.client.range(
+            f"sum by({_SUMMED_BY})({query})" if batch[0].is_summed else query, self.grid
+        )
+        return zip(map(labels_of, matrix.keys), matrix.values, strict=True)
+
+    def _census(self, group: int, places: Sequence[str]) -> Iterator[Share]:
+        # Buckets are most of an application's series, and a mean shows what they would.
+        counted = self._count({at: f'__name__!~".+_bucket", {place}' for at, place in enumerate(places)})
+        sizes = {at: {name: own[name] for name in own if name in self.wanted} for at, own in counted.items()}
+        wide = {at: [name for name, size in own.items() if size > WIDE] for at, own in sizes.items()}
+        sums = self._count({at: _named(names, places[at]) for at, names in wide.items() if names}, sums=True)
+        for at, own in sizes.items():
+            yield from shares_of(group, places[at], own, sums[at])
+
+    def _count(self, places: Mapping[int, str], sums: bool = False) -> dict[int, Counter[str]]:
         """By place and metric, the series that have a sample, or the `sums` that they would give."""
-        parts = []
+        parts, counts = [], defaultdict[int, Counter[str]](Counter)
         for at, place in places.items():
             series = f"last_over_time({{{place}}}[{self.grid.span}s])"
             counted = f"count by({_SUMMED_BY})({series})" if sums else series
             parts.append(f'label_replace(count by(__name__)({counted}), "place", "{at}", "", "")')
-        answer = self.client.instant(" or ".join(parts), self.grid.end) if parts else []
-        return Counter(
-            {(int(one.metric["place"]), one.metric["__name__"]): int(float(one.value[1])) for one in answer}
-        )
+        for one in (
+            self.client.instant(" or ".join(parts), self.grid.end) if parts and self._may_ask() else ()
+        ):
+            counts[int(one.metric["place"])][one.metric["__name__"]] = int(float(one.value[1]))
+        return counts
 
-    def _census(self, group: int, places: Sequence[str]) -> Iterator[_Share]:
-        # Buckets are most of an application's series, and a mean shows what they would.
-        sizes = self._count({at: f'__name__!~".+_bucket", {place}' for at, place in enumerate(places)})
-        wanted, wide = [key for key in sizes if self.is_wanted(key[1])], defaultdict(list)
-        for at, name in wanted:
-            if sizes[at, name] > WIDE:
-                wide[at].append(name)
-        sums = self._count({at: _named(names, places[at]) for at, names in wide.items()}, sums=True)
-        families: dict[tuple[int, str], list[str]] = {}
-        for at, name in wanted:
-            families.setdefault((at, family_of(name)), []).append(name)
-        for (at, _), names in families.items():
-            series = sum(sizes[at, name] for name in names)
-            fetched = sum(sums[at, name] or sizes[at, name] for name in names)
-            yield _Share(group, places[at], tuple(sorted(names)), series, fetched)
+
+def shares_of(group: int, place: str, sizes: Mapping[str, int], sums: Counter[str]) -> Iterator[Share]:
+    """From each metric's number of series and, if the server is to add them up, of sums."""
+    families = defaultdict(list)
+    for name in sorted(sizes):
+        families[family_of(name)].append(name)
+    for names in families.values():
+        series, fetched = sum(sizes[name] for name in names), sum(sums[name] or sizes[name] for name in names)
+        yield Share(group, place, tuple(names), series, fetched)
 
 
 def _named(metrics: Sequence[str], place: str) -> str:
     return f"{matcher('__name__', any_of(metrics))}, {place}"
 
 
-def _affordable(shares: Sequence[_Share]) -> Iterator[_Share]:
+def _affordable(shares: Sequence[Share]) -> Iterator[Share]:
     fetched = summed = 0
     for share in shares:
         adding = share.series * share.is_summed
@@ -106,10 +119,10 @@ def _affordable(shares: Sequence[_Share]) -> Iterator[_Share]:
             yield share
 
 
-def _batches(shares: Iterator[_Share]) -> list[list[_Share]]:
+def _batches(shares: Iterator[Share]) -> list[list[Share]]:
     """Those that one query can ask for, in the order of their first."""
-    batches: list[list[_Share]] = []
-    filling: dict[tuple[str, bool], list[_Share]] = {}
+    batches: list[list[Share]] = []
+    filling: dict[tuple[str, bool], list[Share]] = {}
     for share in shares:
         batch = filling.get(key := (share.place, share.is_summed))
         if batch is None or sum(one.fetched for one in batch) + share.fetched > _AT_ONCE:

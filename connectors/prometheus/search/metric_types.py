@@ -43,9 +43,13 @@ def type_of(metric: str, values: Floats, times: Floats, stated: Mapping[str, str
     if stated.get(metric) == "gauge":
         return "gauge"
     is_part = stated.get(family_of(metric)) in ("histogram", "summary")
-    if stated.get(metric) == "counter" or metric.endswith("_total") or is_part:
+    if stated.get(metric) == "counter" or is_part:
         return "counter"
-    return "counter" if not metric.endswith(_LEVELS) and _counts(metric, values) else "gauge"
+    steps = np.diff(values)
+    falls = ((steps < 0) & (values[:, 1:] > values[:, :-1] / 2)).sum()  # a restart leads back to about 0
+    if metric.endswith("_total"):  # a sum also falls when one of its series ends
+        return "counter" if falls <= (steps > 0).sum() / _LEAST_RISES else "gauge"
+    return "gauge" if falls or metric.endswith(_LEVELS) or not _keeps_rising(metric, steps) else "counter"
 
 
 def rates(values: Floats, step: float) -> Floats:
@@ -54,11 +58,8 @@ def rates(values: Floats, step: float) -> Floats:
     return np.where(steps >= 0, steps / step, np.nan)
 
 
-def _counts(metric: str, values: Floats) -> bool:
-    """It only rises. A gauge may do so since a fault, so it must have done so before, or count trouble."""
-    steps = np.diff(values)
-    if ((steps < 0) & (values[:, 1:] > values[:, :-1] / 2)).any():  # a restart leads back to about 0
-        return False
+def _keeps_rising(metric: str, steps: Floats) -> bool:
+    """A gauge too may have only risen since a fault, so it must have done so before, or count trouble."""
     rises = (steps if TROUBLE.search(metric) else steps[:, : steps.shape[1] // 2]) > 0
     return bool((rises.sum(axis=1) >= _LEAST_RISES * np.maximum((steps < 0).sum(axis=1), 1)).any())
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from connectors.context import Context, Origin
+from connectors.http.errors import Refused, TooLarge
 from connectors.leads import Lead, Search, Searched
 from connectors.prometheus.alerts.scope import OWNER_LABELS, Owner
 from connectors.prometheus.catalog import Offer
@@ -17,6 +18,7 @@ from connectors.prometheus.client import Client
 from connectors.prometheus.matrix import Grid, labels_of
 from connectors.prometheus.naming import subject_of
 from connectors.prometheus.search import places
+from connectors.prometheus.search.by_name import HarvestByName
 from connectors.prometheus.search.candidates import Labels, Maker, Owned
 from connectors.prometheus.search.harvest import Harvest, Raw
 from connectors.prometheus.search.metric_types import may_be_evidence
@@ -39,18 +41,26 @@ class Searcher:
         self._settings = settings
         self.client = Client(settings.model_copy(update={"timeout": min(settings.timeout, _TIMEOUT)}))
         self._types: tuple[float, dict[str, str]] | None = None
+        self._harvest = Harvest  # until the server refuses its queries
 
     def search(
         self, search: Search, source: int, offer: Offer, whose: Whose, is_exporter: IsExporter
     ) -> Searched:
-        grid, read = Grid.within(search.start, search.end, search.step), read_metrics(offer)
-        harvest = Harvest(self.client, grid, lambda metric: may_be_evidence(metric) and metric not in read)
+        grid = Grid.within(search.start, search.end, search.step)
         targets = _Targets(self._targets(grid), whose, is_exporter)
         found = [places.patterns(group, targets.instances(group)) for group in search.groups if group]
         matchers = iter(places.disjoint([pattern for group in found for pattern in group]))
         groups = [[self._confined(next(matchers)) for _ in group] for group in found]
         wanted = {entity for group in search.groups for entity in group}
-        owned = [one for one in targets.owned(harvest.read(groups)) if _entity(one.owner) in wanted]
+        metrics = frozenset(filter(may_be_evidence, offer.metrics - read_metrics(offer)))
+        try:
+            raw = (harvest := self._harvest(self.client, grid, metrics)).read(groups)
+        except Refused as error:
+            if isinstance(error, TooLarge) or self._harvest is HarvestByName:
+                raise
+            raw = (harvest := HarvestByName(self.client, grid, metrics)).read(groups)
+            self._harvest = HarvestByName
+        owned = [one for one in targets.owned(raw) if _entity(one.owner) in wanted]
         maker = Maker(source, grid, self._stated_types(), search.policy)
         return Searched(list(maker.candidates(owned)), harvest.series, harvest.left_out)
 
@@ -106,7 +116,7 @@ class _Targets:
             if instance and _entity(_naming(self._whose(_naming(labels)).labels)) in entities
         ]
 
-    def owned(self, series: Iterator[Raw]) -> Iterator[Owned]:
+    def owned(self, series: Sequence[Raw]) -> Iterator[Owned]:
         for labels, values in series:
             target = self._by_address.get((labels.get("job"), labels.get("instance")), {})
             if _RUNTIME.match(labels["__name__"]) and target and self._is_exporter(_naming(target)):

@@ -46,4 +46,4 @@ def second_look(
         log.warning("The second look read %d series, and left out %d.", found.series, found.left_out)
     rows = Grid.within(search.start, search.end, step).times()
     kept = telling(found.candidates, rows, onset, batch.context.past_incidents)
-    return leads.add([lead for lead in kept if lead.name not in batch.frame.columns], float(times[-1]))
+    return leads.add([lead for lead in kept if lead.name not in batch.frame.columns], onset, float(times[-1]))

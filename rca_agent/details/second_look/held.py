@@ -1,4 +1,4 @@
-"""The series that second looks have found, which join the window for as long as it holds their move."""
+"""The series that second looks have found, which join the window for questions about the same fault."""
 
 import math
 import threading
@@ -19,7 +19,15 @@ from rca_agent.targets import including
 
 MOST_HELD = 80
 _SEARCHES_KEPT = 16
+_SAME_ONSET = 30  # seconds by which two estimates of it differ
 _OVERLAP_ROWS = 2  # fetched again, since a scrape that was under way changes them
+
+
+@dataclass(frozen=True)
+class _Found:
+    lead: Lead
+    onset: float
+    at: float
 
 
 @dataclass(frozen=True)
@@ -34,7 +42,7 @@ class Leads:
 
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
-        self._found: dict[str, tuple[Lead, float]] = {}  # with when it was, the oldest first
+        self._found: dict[str, _Found] = {}  # by name, the oldest first
         self._read = _Read()
         self.searches = deque[Search](maxlen=_SEARCHES_KEPT)  # the latest, which need not be repeated
         self._lock = threading.Lock()  # for changes of `_found`, which is replaced
@@ -43,44 +51,50 @@ class Leads:
     def names(self) -> list[str]:
         return list(self._found)
 
-    def add(self, leads: Sequence[Lead], at: float) -> bool:
-        """Whether any is new. Those that were found longest ago make room."""
+    def add(self, leads: Sequence[Lead], onset: float, at: float) -> bool:
+        """Whether any is new, or has moved anew. Those that were found longest ago make room."""
         with self._lock:
-            old, new = self._found, {lead.name: (lead, at) for lead in leads}
-            others = [(name, found) for name, found in old.items() if name not in new]
-            self._found = dict([*others, *new.items()][-MOST_HELD:])
-        return not new.keys() <= old.keys()
+            held = dict(self._found)
+            known = {name for name, one in held.items() if one.onset >= onset - _SAME_ONSET}
+            for lead in leads:
+                old = held.pop(lead.name, None)
+                held[lead.name] = _Found(lead, max(onset, old.onset) if old else onset, at)
+            self._found = dict(list(held.items())[-MOST_HELD:])
+        return any(lead.name not in known for lead in leads)
 
     def keep_current(self, window: Batch) -> None:
         """So that a first answer finds them read."""
         times = window.frame.index
         with self._lock:
             first = times[0] if len(times) else -math.inf
-            self._found = {name: found for name, found in self._found.items() if found[1] >= first}
+            self._found = {name: one for name, one in self._found.items() if one.at >= first}
         with suppress(SourceError):
             self._read = self._with_rows(times)
 
-    def added_to(self, batch: Batch, wait: bool = True) -> Batch:
-        """Without `wait`, only if the source need not be asked."""
+    def added_to(self, batch: Batch, since: float = -math.inf, wait: bool = True) -> Batch:
+        """Those that moved within its rows, and after `since`. Without `wait`, only if they are read already.
+
+        One that was chosen for an earlier fault has passed no bar in this one, and would only add noise.
+        """
         read, times = self._read, batch.frame.index
-        if wait:
+        names = [name for name, one in self._found.items() if max(since, times[0]) < one.onset <= times[-1]]
+        if names and wait:
             with suppress(SourceError):
                 read = self._with_rows(times)
-        if not (read.leads and len(times) > 1 and _has(read, times, step_of(times))):
+        if not (names and _has(read, times, step_of(times))):
             return batch
-        frame = read.batch.frame.reindex(times)
-        # A sparse one is 0 only where anything was measured.
-        frame.loc[batch.frame.isna().all(axis="columns") if batch.context.gaps else []] = np.nan
-        names = [name for name in frame.columns[frame.notna().any()] if name not in batch.frame.columns]
-        context = read.batch.context
+        frame = read.batch.frame.reindex(times, columns=sorted(set(names).difference(batch.frame.columns)))
+        if batch.context.gaps:  # a sparse one is 0 only where anything was measured
+            frame.loc[batch.frame.isna().all(axis="columns")] = np.nan
+        frame, context = frame.dropna(axis="columns", how="all"), read.batch.context
         known = Context(
-            origins={name: context.origins[name] for name in names},
-            series={name: context.series[name] for name in names},
+            origins={name: context.origins[name] for name in frame.columns},
+            series={name: context.series[name] for name in frame.columns},
         )
-        return including(batch, Batch(frame[names], known))
+        return including(batch, Batch(frame, known))
 
     def _with_rows(self, times: pd.Index) -> _Read:
-        read, leads = self._read, tuple(lead for _, (lead, _) in sorted(self._found.items()))
+        read, leads = self._read, tuple(one.lead for _, one in sorted(self._found.items()))
         if not leads or len(times) < 2:
             return _Read()
         step = step_of(times)

@@ -20,6 +20,7 @@ _FALSE_ALARMS = 0.01  # the chance that a search keeps any series that is only n
 _EARLIER_ROWS = (0, 3, 10, 25)  # a cause moves before its symptom
 _LEAST_QUIET_ROWS = 20
 _LEAST_MOVE = 0.1  # share of a series' level that is noise, however steady it was
+_COPY = 0.9995  # a correlation that only one quantity under two names has
 _FROM_ZERO = 100  # the most standard deviations that a move counts for
 # The others rise and fall with any load.
 _TELLING_KINDS = ("alive", "restarts", "errors", "success", "saturation", "latency")
@@ -78,10 +79,20 @@ def _most_telling(moved: Sequence[Candidate], shifts: Floats) -> list[Lead]:
         (at for at, one in enumerate(series) if one.kind != "setting" and one.harmful * shifts[at] >= 0),
         key=lambda at: (series[at].kind not in _TELLING_KINDS, -abs(shifts[at]), series[at].name),
     )
-    turns, taken = {}, Counter[tuple[str, str]]()
+    turns, taken = dict[int, int](), Counter[tuple[str, str]]()
     for at in order:
         entity, metric = (series[at].entity, ""), (series[at].entity, moved[at].metric)
-        if taken[entity] < _MOST_OF_ENTITY and taken[metric] < _MOST_OF_METRIC:
+        alike = (
+            one for one in turns if (series[one].entity, series[one].kind) == (entity[0], series[at].kind)
+        )
+        has_room = taken[entity] < _MOST_OF_ENTITY and taken[metric] < _MOST_OF_METRIC
+        if has_room and not any(_is_copy(moved[at].values, moved[one].values) for one in alike):
             turns[at] = taken[entity]
             taken.update((entity, metric))
     return [moved[at].lead for at in sorted(turns, key=turns.__getitem__)[:MOST_LEADS]]
+
+
+def _is_copy(one: Floats, other: Floats) -> bool:
+    both = np.isfinite(one) & np.isfinite(other)
+    with np.errstate(invalid="ignore"):
+        return bool(both.sum() > _LEAST_QUIET_ROWS and np.corrcoef(one[both], other[both])[0, 1] > _COPY)
