@@ -24,10 +24,11 @@ def amount(report: Report, share: Evidence) -> str:
 
 
 def _limit_in_units(count: Evidence, share: Evidence) -> float | None:
-    """A share's count is named after the same thing, and was in the same proportion to it before."""
+    """A share's count has its name or its kind, and was in the same proportion to it before."""
     thing = parse_series(share.series)[0].removesuffix(SUFFIX)
-    is_alike = (count.entity, count.instance) == (share.entity, share.instance) and count.unit != share.unit
-    if not is_alike or thing not in parse_series(count.series)[0]:
+    is_alike = thing in parse_series(count.series)[0] or count.kind == share.kind != "unknown"
+    is_its_own = (count.entity, count.instance) == (share.entity, share.instance)
+    if not (is_alike and is_its_own) or count.unit in ("ratio", "percent"):
         return None
     if not (count.usual and count.current and share.usual and share.current):
         return None

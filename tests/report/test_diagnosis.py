@@ -38,6 +38,12 @@ def test_a_series_that_is_out_of_proportion_is_not_taken_for_the_count():
     assert "reached 100% in use" in headline(with_evidence(samples.diagnosed(), -1, current=340))
 
 
+def test_a_count_of_another_name_must_be_of_the_same_kind():
+    report = with_evidence(samples.diagnosed(), -1, series="open_fds", kind="saturation")
+    assert "100% in use" in headline(report)
+    assert "20 of 20 in use" in headline(with_evidence(report, -2, kind="saturation"))
+
+
 @pytest.mark.parametrize(
     ("entity", "kind", "said"),
     [
