@@ -24,6 +24,7 @@ def checks(report: Report, confirmed: str | None = None, kind: FaultKind | None 
         return []
     names = {one.entity for one in report.causes} | {one.entity for one in report.evidence}
     names |= {one.instance for one in report.evidence if one.instance}
+    names |= set(map(words.name, names))
     # A name with backticks in it must not pass for a command.
     marked = sorted((name for name in names if "`" in name), key=len, reverse=True)
     pattern = re.compile("|".join([*map(re.escape, marked), _COMMAND]))

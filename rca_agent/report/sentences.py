@@ -90,8 +90,8 @@ def deed(cause: Cause) -> str:
 
 
 def _hedged(predicate: str, confidence: float) -> str:
-    """An adverb follows an auxiliary verb, and goes before any other."""
-    return re.sub(r"^(?:(?:is|was|has) )?", rf"\g<0>{_HEDGES[certainty(confidence)]}", predicate)
+    """An adverb follows a form of "be", and goes before any other verb."""
+    return re.sub(r"^(?:(?:is|was) )?", rf"\g<0>{_HEDGES[certainty(confidence)]}", predicate)
 
 
 def target_name(report: Report) -> str:

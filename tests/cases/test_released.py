@@ -15,7 +15,9 @@ from rca_agent.report.render import render
 FOLDER = Path(__file__).parent / "released"
 
 
-@pytest.mark.parametrize(("command", "says"), [("analyze", "db is the likely cause"), ("evaluate", "1.00")])
+@pytest.mark.parametrize(
+    ("command", "says"), [("analyze", "of CPU, and is the likely cause"), ("evaluate", "1.00")]
+)
 def test_an_exported_case_opens(command, says):
     assert says in CliRunner().invoke(app, [command, str(FOLDER)], catch_exceptions=False).stdout
 

@@ -124,7 +124,7 @@ def test_after_an_end_that_was_told_a_relapse_is_told_once(night):
     night.until(3000)
     assert [event for event, _ in night.told()] == ["answered", "resolved", "reopened", "resolved"]
     assert night.store.incident("1").report.onset.timestamp() == night.zero + 1260
-    assert night.messages()[2]["text"].startswith("Firing again: db is the likely cause")
+    assert night.messages()[2]["text"].startswith("Firing again: db ")
     assert len({message["id"] for message in night.messages()}) == 4
 
 

@@ -24,7 +24,7 @@ def test_the_recorded_cause_is_first(method):
     report = demo.answer(AnalysisSettings(method=method))
     first = report.causes[0]
     assert (report.verdict, first.entity) == ("cause_found", CASE.cause)
-    assert CASE.fault in [evidence.kind for evidence in first.evidence]
+    assert first.diagnosis.kind == CASE.fault
     assert report.onset.timestamp() == pytest.approx(CASE.onset, abs=5)
     assert "learned" in [link.basis for link in first.links]
 
@@ -40,7 +40,7 @@ def test_the_part_and_the_log_pattern_are_found_in_the_recording():
 
 def test_the_command_prints_the_cause_first_and_writes_the_page(tmp_path):
     result = subprocess.run(COMMAND, cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert result.stdout.startswith(CASE.cause)
+    assert result.stdout.startswith(CASE.cause) and "What to check\n  1. " in result.stdout
     assert CASE.cause in (tmp_path / "rca-agent-demo.html").read_text()
 
 
@@ -60,6 +60,7 @@ def test_serve_shows_the_incident_and_leaves_only_the_page_behind(tmp_path):
         assert incident["report"]["causes"][0]["entity"] == CASE.cause
         assert incident["report"]["target"] == CASE.target
         page = requests.get(f"{server.url}/incidents/1", timeout=30).text
+        assert 'id="checks"' in page
         assert "Only POST /entries" in page and "entries_by_account is missing" in page
         assert CASE.cause in requests.get(server.url, timeout=30).text
         wait_for(lambda: requests.get(f"{server.url}/api/v1/graph", timeout=30).ok, "the graph")

@@ -187,7 +187,7 @@ def test_with_broken_stores_the_answer_comes_first_and_the_pages_say_so(night, l
         page, client = page_after_the_job(night), night.rig.client()
         wait_for(lambda: client.get("/status").text.count("cannot be read") == 2, "the status page")
     assert "Could not read the logs" in page and "Could not read the traces" in page
-    assert "<em>db</em> is the likely cause" in page
+    assert "<em>db</em>" in page and "the likely cause" in page
 
 
 @pytest.mark.parametrize("floods", [False, True])

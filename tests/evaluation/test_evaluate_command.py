@@ -25,7 +25,7 @@ def evaluate(*arguments):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cases")
-    add(folder, "right", suite="shop", cause=CASE.causes[0])
+    add(folder, "right", suite="shop", cause=CASE.causes[0], kind="change")
     add(folder, "typo\x1b[2J", suite="shop", cause="no-such-service", fault="errors", kind="errors")
     add(folder, "before", suite="quiet", healthy=True, at=CASE.onset - 15, onset=None)
     add(folder, "fresh-export")
@@ -42,6 +42,7 @@ def test_json_has_every_ranker_with_its_suites_and_misses(folder):
     [miss] = full["misses"]
     assert (miss["cause"], miss["answer"]["entities"][0]) == ("no-such-service", CASE.causes[0])
     assert miss["kind"] == "errors"
+    assert (full["overall"]["kind_right"], result["rankers"]["prism"]["overall"]["kind_right"]) == (1, None)
     assert (result["unlabelled"], result["unseen_causes"]) == (["fresh-export"], [miss["case"]])
 
 

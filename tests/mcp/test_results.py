@@ -141,3 +141,10 @@ def test_the_diagnosis_comes_with_the_runbook_and_only_whole_checks():
     diagnosis, [evidence, *_] = data["causes"][0]["diagnosis"], data["causes"][0]["evidence"]
     assert (diagnosis["kind"], diagnosis["checks"], diagnosis["checks_omitted"]) == ("limit", [check], 1)
     assert (evidence["series"], data["runbook"]) == (diagnosis["series"], runbook)
+
+
+@pytest.mark.parametrize(("kind", "offered"), [("limit", True), ("lock", False)])
+def test_no_checks_are_offered_for_a_kind_that_a_person_has_overruled(kind, offered):
+    report = samples.diagnosed()
+    incident = Incident("1", "open", report.at, [], report, confirmed_cause="db", confirmed_kind=kind)
+    assert ("kubectl" in of_incident(incident).text()) == offered

@@ -80,7 +80,7 @@ def test_from_the_list_to_feedback(page, url, shop, prometheus):
     page.get_by_role("link", name=CULPRIT).click()
 
     # The incident
-    shows("h1", f"{CULPRIT} is ")
+    shows("h1 em", CULPRIT)
     steps = page.locator(".chain").first.locator(".row")
     expect(steps.last).to_contain_text("frontend alert")
     assert steps.count() == page.locator(".chain").first.locator(".mark.alert").count() > 2
@@ -124,7 +124,7 @@ def test_from_the_list_to_feedback(page, url, shop, prometheus):
     page.get_by_label("Time").fill(f"{datetime.fromtimestamp(shop.times[-1] // 60 * 60, UTC):%Y-%m-%dT%H:%M}")
     page.get_by_role("button", name="Analyse").click()
     page.locator(".series button", has_text='service="frontend"').first.click()
-    shows("h1", f"{CULPRIT} is ")
+    shows("h1 em", CULPRIT)
 
     go("Status")
     for found in ("Istio", CULPRIT, "continue: true"):

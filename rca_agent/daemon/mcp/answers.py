@@ -31,7 +31,7 @@ def probability(value: float | None) -> float | None:
     return None if value is None else min(round(value, 2), 0.99)
 
 
-def of_report(report: Report) -> Result:
+def of_report(report: Report, overruled: bool = False) -> Result:
     cause, times = report.top_cause, report.times
     facts = {
         **_verdict(report),
@@ -47,7 +47,7 @@ def of_report(report: Report) -> Result:
         "limits": ranked(sentences.limits(report), str, most=6, least=2),
         "target": _series(report, report.target) if report.target else None,
         "causes" if cause else "unproven_suspects": ranked(
-            report.causes, partial(_cause, report), most=4, least=2
+            report.causes, partial(_cause, report, overruled), most=4, least=2
         ),
         **of_details(report),
         "affected": ranked(report.affected, _movement, most=5, least=0),
@@ -57,7 +57,11 @@ def of_report(report: Report) -> Result:
 
 
 def of_incident(incident: Incident) -> Result:
-    answer = of_report(incident.report) if incident.report else Result({"meaning": _NOT_ANALYSED}, {})
+    answer = Result({"meaning": _NOT_ANALYSED}, {})
+    if report := incident.report:
+        answer = of_report(
+            report, sentences.overruled(report, incident.confirmed_cause, incident.confirmed_kind)
+        )
     facts = {**_state(incident), **answer.facts}
     data = {
         **_remarks(incident),
@@ -126,16 +130,17 @@ def _alert(alert: Alert) -> Fields:
     }
 
 
-def _cause(report: Report, cause: Cause) -> Fields:
+def _cause(report: Report, overruled: bool, cause: Cause) -> Fields:
     first = cause is report.causes[0]
     series = list(
         dict.fromkeys([suspect(report, cause).series, cause.series, *(one.series for one in cause.evidence)])
     )
     steps = [link for link in cause.links if link.basis != "same_entity"]
+    with_checks = cause is report.top_cause and not overruled
     return {
         "entity": cause.entity,
         "confidence": probability(cause.confidence),
-        "diagnosis": _diagnosis(cause.diagnosis, with_checks=first) if cause.diagnosis else None,
+        "diagnosis": _diagnosis(cause.diagnosis, with_checks) if cause.diagnosis else None,
         "independent_fault": cause.independent or None,
         "evidence": ranked(series, partial(_series, report), most=4 if first else 1),
         "path": ranked(steps, partial(_step, report), most=8, least=4 if first else 0),
