@@ -126,7 +126,7 @@ class Service:
         """The series as they were at that time."""
         with self.turn():
             asked = self._refreshed_for(at)
-            return self.investigation.rows(asked, asked)
+            return self.investigation.rows(asked, asked, asked)
 
     def _refreshed_for(self, at: datetime | None) -> float:
         """The time to ask about. While the source is down, what the window holds will do."""

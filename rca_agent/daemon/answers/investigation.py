@@ -72,7 +72,7 @@ class Investigation:
         """
         since = min(at, *(alert.starts_at.timestamp() for alert in alerts))
         began = min(since, earlier.onset if earlier else since)
-        batch = self.rows(at, began)
+        batch = self.rows(at, since, began)
         found = [self._series_behind(alert, batch, lookups) for alert in alerts]
         if measured := {name: one for name, one in found if one}:
             frame = pd.concat([one.frame for one in measured.values()], axis="columns")
@@ -103,7 +103,7 @@ class Investigation:
         return self.sources.scope(labels) or grouping.scope(labels)
 
     def about_series(self, target: str | None, at: float) -> Question:
-        found = resolve(target, self.rows(at, at), self.sources)
+        found = resolve(target, self.rows(at, at, at), self.sources)
 
         def ask_in(window: RollingWindow) -> Question:
             return replace(self, window=window).about_series(target, at)
@@ -163,15 +163,15 @@ class Investigation:
             return None
         return found if found.data_end.timestamp() >= question.batch.frame.index[0] else None
 
-    def rows(self, at: float, began: float) -> Batch:
-        """Up to `at`, with all that is known of a fault that `began` then."""
+    def rows(self, at: float, alerted: float, began: float) -> Batch:
+        """Up to `at`, with all that is known of a fault that `began`, and `alerted`, at those times."""
         batch = between(self.window.around(at), 0, at)
         if batch.frame.empty:
             raise InputError(
                 f"there are no samples in the {self.window.span / 60:.0f} minutes up to {utc(at):%F %T} UTC. "
                 "Run `rca-agent check` to see what the source holds."
             )
-        past = self.store.spans(batch.frame.index[0], at, closed_before=began) if self.leads.names else []
+        past = self.store.spans(batch.frame.index[0], at, closed_before=alerted) if self.leads.names else []
         batch = self.leads.added_to(batch, max((end for _, end in past), default=0), not self.is_urgent)
         return self.knowledge.added_to(batch, at, closed_before=began)
 

@@ -29,9 +29,11 @@ class Filing(Lifecycle):
         for home, group in zip(homes, groups, strict=True):
             answers.show(self.db, home, group["fresh"], self.now)
             self.settle(home)
+        # An answer leans on the last, so alerts that have just left an incident might be sent back for ever.
+        pause = self.settings.revise_interval if len(homes) > 1 else 0
         for home in homes:
             if twin := kin.twin(self.db, home, self.settings.group_within):
-                self.ask(self.merge(home, twin))  # about all of its alerts together
+                self.ask(self.merge(home, twin), pause)  # about all of its alerts together
             else:
                 self.plan(home)
         query = "SELECT id, incident FROM answers WHERE id >= ? ORDER BY id"
