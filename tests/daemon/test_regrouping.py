@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from rca_agent.daemon.answers.analyzer import Analyzer
 from tests.daemon.shop import dictate, tell_the_truth
 
 
@@ -174,3 +175,23 @@ def test_a_cause_that_has_ended_while_its_alert_fires_gives_way_to_the_next_aler
     night.until(15).fire("HighLatency", "catalog")
     assert night.causes() == ["db"]
     assert night.told() == [("answered", "catalog"), ("revised", "db")]
+
+
+def test_answers_that_turn_with_each_merge_do_not_keep_the_daemon_busy(night, says, monkeypatch):
+    says |= {"web": "db", "checkout": "auth"}
+    page(night, "web", "checkout")
+    says["catalog"] = "db"
+    page(night, "catalog")
+    dictated, turns = Analyzer.analyze, []
+
+    def contrary(analyzer, question, *more):
+        if "catalog" in "".join(filter(None, question.series)):
+            [incident] = [one for one in night.store.incidents() if len(one.alerts) > 1]
+            says["catalog"] = "auth" if incident.report.top_cause.entity == "db" else "db"
+            turns.append(night.rig.clock())
+            assert len(turns) < 200
+        return dictated(analyzer, question, *more)
+
+    monkeypatch.setattr(Analyzer, "analyze", contrary)
+    night.until(120)
+    assert 0 < len(turns) < 50

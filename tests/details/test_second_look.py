@@ -5,6 +5,7 @@ from dataclasses import replace
 from urllib.parse import urlencode
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.daemon_rig import alert
@@ -13,6 +14,7 @@ from connectors.leads import Candidate, Lead, Search
 from connectors.prometheus.search import harvest
 from connectors.prometheus.search.metric_types import type_of
 from connectors.prometheus.settings import PrometheusSettings
+from connectors.protocol import Batch
 from connectors.sources import connect
 from lab import servers, standin
 from lab.process import wait_for
@@ -23,8 +25,9 @@ from rca_agent.daemon.alerts.webhook import parse_webhook
 from rca_agent.daemon.cases.inputs import recall
 from rca_agent.daemon.history.overlay import no_samples
 from rca_agent.daemon.service import Service
+from rca_agent.details.second_look.choice import most_telling
 from rca_agent.details.second_look.held import MOST_HELD, Leads
-from rca_agent.details.second_look.screening import telling
+from rca_agent.details.second_look.screening import moved
 from rca_agent.report.model import blamed
 from tests.details.histories import END, ONSET, STEP, TODAY, History, stepped
 from tests.stores.stand_ins import Amazon, Azure, Google, in_front_of
@@ -38,7 +41,7 @@ def exact(history, name, values):
 
 
 @pytest.fixture(scope="module")
-def server(start):
+def history():
     """`web` is slow because of `vault`, of which no profile reads more than `up`."""
     history = History()
     history.requests(10, stepped(0.04, 0.8), job="web", instance="web:80")
@@ -60,6 +63,11 @@ def server(start):
     history.gauge("vault_connections_limit", stepped(100, 10), **VAULT)
     exact(history, 'vault_last_sync{job="vault",instance="vault:9000"}', np.minimum(TODAY, ONSET))
     exact(history, 'vault_running{job="vault",instance="vault:9000"}', (TODAY - ONSET) % 10_000)
+    return history
+
+
+@pytest.fixture(scope="module")
+def server(start, history):
     return start(servers.prometheus, history=history)
 
 
@@ -210,6 +218,15 @@ def test_a_managed_store_gives_the_same_leads(server, store):
     assert list(read) == [one.lead.name for one in expected] and read.notna().all(axis=None)
 
 
+def test_victoria_metrics_gives_the_same_leads(start, history, server):
+    servers.import_history(victoria := start(servers.victoria_metrics), history)
+    expected = [one.name for one in telling(searched(server)[2].candidates, TODAY, ONSET, [])]
+    sources, _, found = searched(victoria)
+    leads = telling(found.candidates, TODAY, ONSET, [])
+    assert sorted(one.name for one in leads) == sorted(expected)
+    assert sources.read_leads(leads, ONSET, END, STEP).frame.notna().all(axis=None)
+
+
 def test_leads_are_bounded_and_leave_with_their_move(server):
     sources, window, found = searched(server)
     leads = Leads(sources)
@@ -239,6 +256,10 @@ def test_the_metadata_tells_a_counter_from_a_gauge_that_only_rises(start):
     rising, flat = np.array([7.0 * np.arange(len(TODAY))]), np.array([ONE])
     assert [type_of("shelved", rising, TODAY, known) for known in (stated, {})] == ["gauge", "counter"]
     assert [type_of("sold", flat, TODAY, known) for known in (stated, {})] == ["counter", "gauge"]
+
+
+def telling(candidates, times, onset, past, window=None):
+    return most_telling(moved(candidates, times, onset, past), times, window or no_samples())
 
 
 def noise(count, seed=0):
@@ -271,6 +292,16 @@ def test_one_quantity_under_two_names_is_one_lead():
     named = {"parcels": wavy, "parcels_weight": 250 * wavy, "crates": stepped(1, 9)}
     own = [candidate(f'{name}{{service="depot"}}', values, entity="depot") for name, values in named.items()]
     assert len(telling(own, TODAY, ONSET, [])) == 2
+
+
+def test_what_the_window_shows_already_is_no_lead():
+    backlog = np.clip(TODAY - ONSET, 0, None).astype(float)
+    own = [
+        candidate(f'{name}{{service="broker"}}', backlog**power, entity="broker")
+        for name, power in (("messages_in_memory_queue", 1.1), ("unacked_messages", 0.8), ("errors", 1))
+    ]
+    window = Batch(pd.DataFrame({'backlog{client="broker",server="worker"}': backlog}, TODAY))
+    assert [len(telling(own, TODAY, ONSET, [], known)) for known in (None, window)] == [3, 1]
 
 
 def test_an_earlier_incident_does_not_make_a_move_usual():

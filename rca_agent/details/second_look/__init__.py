@@ -9,8 +9,9 @@ from connectors.prometheus.matrix import Grid
 from connectors.protocol import Batch
 from rca_agent.config.details import DetailSettings
 from rca_agent.details.focus import focus_on
+from rca_agent.details.second_look.choice import most_telling
 from rca_agent.details.second_look.held import Leads, step_of
-from rca_agent.details.second_look.screening import ROWS_AFTER, ROWS_BEFORE, telling
+from rca_agent.details.second_look.screening import ROWS_AFTER, ROWS_BEFORE, moved
 from rca_agent.details.second_look.subjects import subjects
 from rca_agent.report.model import Report
 
@@ -45,5 +46,5 @@ def second_look(
     if found.left_out:
         log.warning("The second look read %d series, and left out %d.", found.series, found.left_out)
     rows = Grid.within(search.start, search.end, step).times()
-    kept = telling(found.candidates, rows, onset, batch.context.past_incidents)
-    return leads.add([lead for lead in kept if lead.name not in batch.frame.columns], onset, float(times[-1]))
+    kept = most_telling(moved(found.candidates, rows, onset, batch.context.past_incidents), rows, batch)
+    return leads.add(kept, onset, float(times[-1]))

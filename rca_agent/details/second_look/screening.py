@@ -2,32 +2,28 @@
 
 import math
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from connectors.arrays import Floats
-from connectors.leads import Candidate, Lead
+from connectors.leads import Candidate
 from rca_agent.report.details import Span
-from rca_agent.window.series import describe
 
 ROWS_BEFORE, ROWS_AFTER = 120, 30  # the onset
-MOST_LEADS, _MOST_OF_ENTITY, _MOST_OF_METRIC = 24, 6, 2
 
 _FALSE_ALARMS = 0.01  # the chance that a search keeps any series that is only noise
 _EARLIER_ROWS = (0, 3, 10, 25)  # a cause moves before its symptom
 _LEAST_QUIET_ROWS = 20
 _LEAST_MOVE = 0.1  # share of a series' level that is noise, however steady it was
-_COPY = 0.9995  # a correlation that only one quantity under two names has
 _FROM_ZERO = 100  # the most standard deviations that a move counts for
-# The others rise and fall with any load.
-_TELLING_KINDS = ("alive", "restarts", "errors", "success", "saturation", "latency")
 
 
-def telling(candidates: Sequence[Candidate], times: Floats, onset: float, past: Iterable[Span]) -> list[Lead]:
-    """The most telling first. `past` are earlier incidents, which are no measure of what is usual."""
+def moved(
+    candidates: Sequence[Candidate], times: Floats, onset: float, past: Iterable[Span]
+) -> list[tuple[Candidate, float]]:
+    """Each with its move in standard deviations. The `past` incidents are no measure of what is usual."""
     if not candidates:
         return []
     values = np.array([one.values for one in candidates])
@@ -37,8 +33,7 @@ def telling(candidates: Sequence[Candidate], times: Floats, onset: float, past: 
     grains, row = np.array([one.grain for one in candidates]), int(times.searchsorted(onset))
     each = np.array([_shifts(values, grains, row - earlier) for earlier in _EARLIER_ROWS])
     shifts = each[np.abs(each).argmax(axis=0), np.arange(len(candidates))]
-    moved = np.flatnonzero(np.abs(shifts) > bar(each.size))
-    return _most_telling([candidates[at] for at in moved], shifts[moved])
+    return [(candidates[at], float(shifts[at])) for at in np.flatnonzero(np.abs(shifts) > bar(each.size))]
 
 
 def bar(tests: int) -> float:
@@ -70,29 +65,3 @@ def _shifts(values: Floats, grains: Floats, row: int) -> Floats:
         is_new = np.abs(move) > 2 * np.nanmax(away * np.sign(move)[:, None], axis=1)
         is_known = np.isfinite(quiet).sum(axis=1) >= _LEAST_QUIET_ROWS
         return np.where(is_new & is_known, np.nan_to_num(move / noise), 0)
-
-
-def _most_telling(moved: Sequence[Candidate], shifts: Floats) -> list[Lead]:
-    """A few of each entity, so that the one with the most series does not have the most evidence."""
-    series = describe([one.lead.name for one in moved], {one.lead.name: one.lead.info for one in moved})
-    order = sorted(
-        (at for at, one in enumerate(series) if one.kind != "setting" and one.harmful * shifts[at] >= 0),
-        key=lambda at: (series[at].kind not in _TELLING_KINDS, -abs(shifts[at]), series[at].name),
-    )
-    turns, taken = dict[int, int](), Counter[tuple[str, str]]()
-    for at in order:
-        entity, metric = (series[at].entity, ""), (series[at].entity, moved[at].metric)
-        alike = (
-            one for one in turns if (series[one].entity, series[one].kind) == (entity[0], series[at].kind)
-        )
-        has_room = taken[entity] < _MOST_OF_ENTITY and taken[metric] < _MOST_OF_METRIC
-        if has_room and not any(_is_copy(moved[at].values, moved[one].values) for one in alike):
-            turns[at] = taken[entity]
-            taken.update((entity, metric))
-    return [moved[at].lead for at in sorted(turns, key=turns.__getitem__)[:MOST_LEADS]]
-
-
-def _is_copy(one: Floats, other: Floats) -> bool:
-    both = np.isfinite(one) & np.isfinite(other)
-    with np.errstate(invalid="ignore"):
-        return bool(both.sum() > _LEAST_QUIET_ROWS and np.corrcoef(one[both], other[both])[0, 1] > _COPY)

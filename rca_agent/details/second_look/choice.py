@@ -1,0 +1,78 @@
+"""Which of the series that moved join the window: a few of each entity, and none that says nothing new."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from connectors.arrays import Floats
+from connectors.leads import Candidate, Lead
+from connectors.protocol import Batch
+from rca_agent.window.series import Series, describe
+
+MOST_LEADS, _MOST_OF_ENTITY, _MOST_OF_METRIC = 24, 6, 2
+
+_ALIKE = 0.9  # the correlation from which a series tells the same as one of its kind in the window
+_COPY = 0.9995  # a correlation that only one quantity under two names has
+_LEAST_ROWS = 20
+# The others rise and fall with any load.
+_TELLING_KINDS = ("alive", "restarts", "errors", "success", "saturation", "latency")
+_RATE = re.compile(r"_per_|rate|ps$|_mean$")
+
+
+@dataclass(frozen=True)
+class _Move:
+    candidate: Candidate
+    series: Series
+    shift: float
+
+
+def most_telling(moved: Sequence[tuple[Candidate, float]], times: Floats, window: Batch) -> list[Lead]:
+    """The entities take turns, so that the one with the most series does not have the most evidence."""
+    candidates = [_with_kind(one) for one, _ in moved]
+    stated = window.context.series | {one.lead.name: one.lead.info for one in candidates}
+    series = describe([*(one.lead.name for one in candidates), *window.frame.columns], stated)
+    moves = [_Move(*each) for each in zip(candidates, series, (shift for _, shift in moved), strict=False)]
+    moves.sort(key=lambda one: (one.series.kind not in _TELLING_KINDS, -abs(one.shift), one.series.name))
+    known = defaultdict(list)  # a call is its caller's measurement
+    for one in series[len(moves) :]:
+        known[one.client or one.entity, one.kind].append(one.name)
+
+    def is_news(move: _Move, taken: Sequence[_Move]) -> bool:
+        """A profile knows better whose a signal is: a queue's length, say, is its consumer's."""
+        own, values = move.series, move.candidate.values
+        held = window.frame[known[own.entity, own.kind]].reindex(times).to_numpy().T
+        twins = (one.candidate.values for one in taken if one.series.kind == own.kind)
+        return not (
+            own.name in window.frame.columns
+            or any(_correlation(values, other) > _ALIKE for other in held)
+            or any(_correlation(values, other) > _COPY for other in twins)
+        )
+
+    by_entity, turns = defaultdict[str, list[_Move]](list), []
+    for move in moves:
+        taken = by_entity[move.series.entity]
+        of_metric = sum(one.candidate.metric == move.candidate.metric for one in taken)
+        has_room = len(taken) < _MOST_OF_ENTITY and of_metric < _MOST_OF_METRIC
+        is_evidence = move.series.kind != "setting" and move.series.harmful * move.shift >= 0
+        if has_room and is_evidence and is_news(move, taken):
+            turns.append((len(taken), move.candidate.lead))
+            taken.append(move)
+    return [lead for _, lead in sorted(turns, key=lambda turn: turn[0])[:MOST_LEADS]]
+
+
+def _with_kind(candidate: Candidate) -> Candidate:
+    """A level of requests or messages is what waits or is under way, and no traffic."""
+    lead = candidate.lead
+    [one] = describe([lead.name], {lead.name: lead.info})
+    if one.kind != "traffic" or _RATE.search(one.metric):
+        return candidate
+    return replace(candidate, lead=replace(lead, info=replace(lead.info, kind="saturation")))
+
+
+def _correlation(one: Floats, other: Floats) -> float:
+    both = np.isfinite(one) & np.isfinite(other)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return float(np.corrcoef(one[both], other[both])[0, 1]) if both.sum() >= _LEAST_ROWS else 0.0
