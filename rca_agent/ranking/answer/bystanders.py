@@ -82,7 +82,8 @@ def _most_unusual(
     """One signal of each entity that has a clear one: the preferred first, then the strongest."""
     signals, done = incident.ranking.signals, set(skipped)
     for signal in np.lexsort((-signals.surprise.max(axis=0).round(DIGITS), ~preferred)).tolist():
-        if signals.abnormal[:, signal].max() > EVEN_ODDS and (entity := signals.entities[signal]) not in done:
+        is_clear = signals.abnormal[:, signal].max() > EVEN_ODDS and not signals.inferred[signal]
+        if is_clear and (entity := signals.entities[signal]) not in done:
             row = incident.row_of(signal, int(signals.surprise[:, signal].round(DIGITS).argmax()))
             if not wanted(signal):
                 done.add(entity)

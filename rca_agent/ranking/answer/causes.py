@@ -12,7 +12,7 @@ from rca_agent.ranking.reading.diagnosis import diagnose
 from rca_agent.ranking.reading.effects import explained_symptoms
 from rca_agent.ranking.reading.incident import Incident
 from rca_agent.ranking.reading.paths import Stop, path_from
-from rca_agent.report.model import Cause, Link
+from rca_agent.report.model import RIVAL, Cause, Link
 
 
 def causes_of(incident: Incident, exhibits: Exhibits) -> tuple[list[Cause], list[int]]:
@@ -53,6 +53,8 @@ def _stands_out(suspect: Suspect, incident: Incident) -> bool:
     if suspect.share is not None:
         return round(suspect.share, 2) > 0
     own = incident.ranking.hypotheses.signals_of(suspect.entity)
+    if incident.ranking.signals.inferred[own].all():
+        return suspect.confidence >= RIVAL
     # Noise passes for a move in one span or another, so one with no chance to speak of must be plainer.
     least = incident.p.noise * (1 if round(suspect.confidence, 2) else 2)
     return bool((incident.ranking.signals.surprise[:, own] > least).any())

@@ -24,6 +24,7 @@ from rca_agent.ranking.parameters import (
 from rca_agent.ranking.reading.columns import Column, column_of
 from rca_agent.ranking.reading.incident import Incident
 from rca_agent.report.model import Chart, Evidence, Movement
+from rca_agent.window.vocabulary import is_share_of_limit
 
 
 class Exhibits:
@@ -120,9 +121,11 @@ class Exhibits:
         span, usual = course.span, course.baseline
         if (aligned := self._aligned(span.start)) < span.end:
             span = span._replace(start=aligned)
-        if not (figure := figure_of(column.values, course._replace(span=span), self._first, self._hold, p)):
+        one = self._window.series[column.row]
+        climbs = is_share_of_limit(one.metric) and sign > 0
+        if not (figure := figure_of(column.values, course._replace(span=span), self._first, climbs, self._hold, p)):
             return None
-        one, current = self._window.series[column.row], column.values[figure.row]
+        current = column.values[figure.row]
         latest, move = int(np.flatnonzero(np.isfinite(column.values))[-1]), abs(current - usual.level)
         self._baselines[column.name] = usual
         self._quoted |= {figure.row, latest}

@@ -74,6 +74,9 @@ class Incident:
         signals, found, span = self.ranking.signals, self.ranking.hypotheses, suspect.span
         if not (own := found.signals_of(suspect.entity)).size:
             return []
+        # Another's series stands for it only if that is likely its doing, or it has none of its own.
+        shown = ~signals.inferred[own] | (signals.abnormal[span, own] > EVEN_ODDS)
+        own = own[shown] if shown.any() else own
         strength = signals.surprise[span, own].round(DIGITS)
         news = strength * found.unexplained[span, own] * np.sqrt(signals.timing[span, ALERT, own])
         news *= ~signals.of_kind(kinds.TRAFFIC)[own] | (signals.sign[span, own] > 0)
