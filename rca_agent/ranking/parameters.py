@@ -30,7 +30,9 @@ class Parameters:
     best: float = 0.75  # the log odds of the best suspect
     clear: float = 1.44  # its share of the odds of all suspects
     carried: float = 5.71  # the series that one disturbed equation has shifted
-    harm: float = 0.76  # how far a symptom or lost traffic went beyond its past
+    harm: float = 0.76  # the evidence of symptoms that are large enough to notice
+    trifle: float = 1.0  # against it, the part of their evidence that is not
+    lost: float = 1.0  # how far traffic fell beyond its past
     unharmed: float = 0.83  # symptoms are measured, and none has moved
 
     # In the log odds that the equations hold, but for one.
@@ -65,6 +67,9 @@ class Parameters:
     alike: float = 0.6  # correlation from which a nameless metric is like the one asked about
     load: float = 0.4  # weight of a rise in load as evidence, where other signals have 1
     headroom: float = 0.03  # share of a limit within which it is as good as reached
+    noticed_share: float = 0.03  # of all requests, that must fail for users to notice in full
+    noticed_rise: float = 2.0  # and the rise of another symptom, over its level
+    noticed_seconds: float = 0.02  # and of a delay
     recurrences: int = 4  # runs of a scheduled job that are looked for
     jitter: int = 4  # and points by which each may be off
     change_seconds: float = 120.0  # the lead at which a change counts half
@@ -114,10 +119,6 @@ class Parameters:
     plainly: float = 16.0  # a power that leaves only the chances which are near 1
     vote: float = 1.75  # log odds from each further call, on which end of a bad call is at fault
 
-    x6: float = 0
-    x7: float = 0
-    x8: float = 0
-    x9: float = 0
     # Kinds of fault.
     unforeseen: float = 1.0  # log odds against one, for a plain sign that it does not predict
     contrary: float = 2.0  # and for one that it rules out

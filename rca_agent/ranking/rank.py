@@ -102,15 +102,13 @@ def rank(observed: Observed, settings: AnalysisSettings, p: Parameters) -> Ranki
     signals = collapse(
         window, moves, question, observed.volumes, observed.changed, observed.structure is not None, p
     )
-    return weigh(observed, signals, settings, p)
+    return weigh(observed, with_inferred(signals, observed, p), settings, p)
 
 
 def weigh(observed: Observed, signals: Signals, settings: AnalysisSettings, p: Parameters) -> Ranking:
     """The stages that the map bears on."""
     window, question = observed.window, observed.question
-    measured = {(one.entity, kinds.role(one)) for one in window.series}
-    signals = with_inferred(signals, observed, measured, p)
-    links = mechanisms(signals, observed, measured, p)
+    links = mechanisms(signals, observed, p)
     # The edges that the settings require or forbid hold here, as they do for the learned graph.
     rules = (settings.required, settings.forbidden) if observed.structure else ((), ())
     required, forbidden = (_ruled(some, signals, observed) for some in rules)

@@ -123,7 +123,9 @@ class Exhibits:
             span = span._replace(start=aligned)
         one = self._window.series[column.row]
         climbs = is_share_of_limit(one.metric) and sign > 0
-        if not (figure := figure_of(column.values, course._replace(span=span), self._first, climbs, self._hold, p)):
+        if not (
+            figure := figure_of(column.values, course._replace(span=span), self._first, climbs, self._hold, p)
+        ):
             return None
         current = column.values[figure.row]
         latest, move = int(np.flatnonzero(np.isfinite(column.values))[-1]), abs(current - usual.level)

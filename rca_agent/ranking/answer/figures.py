@@ -16,7 +16,9 @@ class Figure(NamedTuple):
     measure: Measure
 
 
-def figure_of(values: Floats, course: Course, shown: int, climbs: bool, hold: float, p: Parameters) -> Figure | None:
+def figure_of(
+    values: Floats, course: Course, shown: int, climbs: bool, hold: float, p: Parameters
+) -> Figure | None:
     """Among the rows from `shown` on, which are charted. None if none of those shows the move.
 
     What `climbs` to a limit is quoted where it is nearest to it.

@@ -8,7 +8,7 @@ from rca_agent.ranking.model.structure import Structure
 from rca_agent.ranking.parameters import SURE, Parameters
 from rca_agent.ranking.rank import Ranking, weigh
 from rca_agent.report import words
-from rca_agent.report.model import Report
+from rca_agent.report.model import RIVAL, Report
 from rca_agent.window.listing import listed
 
 
@@ -22,12 +22,25 @@ def on_the_map(report: Report, ranking: Ranking, settings: AnalysisSettings, p: 
             f"{words.name(suspected)} calls {listed([*map(words.name, callees)])}, which stopped reporting. "
             "The fault may lie there, out of sight.",
         )
+    elif _may_be_waiting(ranking):
+        notes.append(
+            f"{words.name(suspected)} shows only symptoms, and not all of its calls are known. "
+            "It may be waiting for something that is not measured."
+        )
     if doubted := [" → ".join(call) for call in structure.contradicted if troubled.issuperset(call)]:
         notes.append(
             f"Known calls that were not used, as the data seems to contradict them: {listed(doubted)}. "
             "Check that callers come first."
         )
     return notes
+
+
+def _may_be_waiting(ranking: Ranking) -> bool:
+    first, found = ranking.posterior.suspects[0], ranking.hypotheses
+    return (
+        first.entity in found.entities
+        and found.unseen[first.span, found.entities.index(first.entity)] > RIVAL
+    )
 
 
 def _what_would_settle(ranking: Ranking, settings: AnalysisSettings, p: Parameters) -> list[str]:

@@ -14,7 +14,7 @@ def servers_share(
     series: list[Series], measured: list[Series], surprise: Floats, changed: dict[str, Floats], p: Parameters
 ) -> Floats:
     """The chance that a call's trouble is its server's. Each other view of either end is a vote,
-    and a change to one end is two.
+    and a change to one end is two. The client's good calls to others count as one at most.
     """
     share, symptoms = np.ones_like(surprise), kinds.playing("symptom")
     views = defaultdict(list)
@@ -38,7 +38,7 @@ def servers_share(
             as_bad[:, call] = 0
             for_server = 2 * as_bad @ (server == server[call]) - (served[name, callee] - 1)
             for_client = 2 * as_bad @ ((client == client[call]) & is_call) - (made[name, caller] - 1)
-            votes = 1 + for_server - np.maximum(for_client, 0)
+            votes = 1 + for_server - np.maximum(for_client, -1)
             votes += 2 * (changed.get(callee, 0) - changed.get(caller, 0))
             share[:, own] = (1 + np.tanh(p.vote * votes / 2))[:, None] / 2
     return share

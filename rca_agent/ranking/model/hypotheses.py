@@ -11,7 +11,7 @@ import numpy as np
 from connectors.arrays import Floats, Indices, Mask
 from rca_agent.ranking.evidence import kinds
 from rca_agent.ranking.evidence.moves import Moves
-from rca_agent.ranking.model import priors, signs
+from rca_agent.ranking.model import harm, priors, signs
 from rca_agent.ranking.model.faults import fault_odds
 from rca_agent.ranking.model.mechanisms import Mechanisms
 from rca_agent.ranking.model.observed import Observed
@@ -85,9 +85,13 @@ def hypotheses(
         arrives = p.stray + (1 - p.stray) * strongest(reach)
         connected = np.maximum(strongest(reach) / (strongest(signals.abnormal) + TINY), p.stray)
     is_load, strength = signals.of_kind(*LOAD), signals.surprise * signals.abnormal
-    relevant = np.sqrt(signals.timing[:, :, ALERT]) * (connected @ owns.T) * np.where(is_load, p.load, 1)
+    relevant = (
+        np.sqrt(signals.timing[:, :, ALERT])
+        * (connected @ owns.T)
+        * np.where(is_load & ~signals.of_kind(kinds.CALLING), p.load, 1)
+    )
     measures_symptoms = any(kinds.role(one) in SYMPTOMS for one in window.series)
-    matters = _unless_harmless_load(signals, influence) if measures_symptoms and not question.entities else 1
+    matters = harm.unless_harmless(signals, influence) if measures_symptoms and not question.entities else 1
     relevant *= matters
     # Less work is no evidence, unless work is waiting for it.
     stalled = (influence * signals.of_kind(kinds.BACKLOG)).max(axis=2)
@@ -132,8 +136,7 @@ def hypotheses(
     )
     one: Floats = np.ones(())
     if question.row is None:
-        harm = (signals.record * _is_harm(signals) * np.exp(spans)[:, None]).max()
-        trouble = {"unasked": one, "harm": np.log1p(harm), "unharmed": -np.exp(-harm) * measures_symptoms}
+        trouble = {"unasked": one} | harm.terms(signals, spans, measures_symptoms, p)
     else:
         # A nameless target's own move is counted once, in the term `moved`.
         itself = (signals.positions == signals.positions[:, [ALERT]]) & signals.of_kind(kinds.UNKNOWN)
@@ -142,7 +145,7 @@ def hypotheses(
     structure = observed.structure or Structure()
     unscraped = unscraped_callees(window, structure, entities)
     calm = 1 - strongest(signals.abnormal * suspicious * ~signals.of_kind(*SYMPTOMS))
-    calm *= (1 - terms["change"]) * strongest(signals.abnormal * _is_harm(signals))
+    calm *= (1 - terms["change"]) * strongest(signals.abnormal * harm.is_harm(signals))
     return Hypotheses(
         entities,
         terms,
@@ -184,20 +187,6 @@ def _reach(influence: Floats, goal: int) -> Floats:
     for _ in range(LONGEST_PATH):
         reach = np.maximum(reach, (influence * reach[:, None, :]).max(axis=2))
     return reach
-
-
-def _is_harm(signals: Signals) -> Mask:
-    return np.asarray(
-        signals.of_kind(*SYMPTOMS, *OUTAGES) | (signals.of_kind(kinds.TRAFFIC) & (signals.sign < 0))
-    )
-
-
-def _unless_harmless_load(signals: Signals, influence: Floats) -> Floats:
-    """With no alert, more load and the resources that follow it count only as far as anything suffers."""
-    harm = (signals.abnormal * _is_harm(signals)).max(axis=1, keepdims=True)
-    is_load = signals.of_kind(*LOAD)
-    follows_load = (influence * is_load[:, None]).max(axis=1) * signals.of_kind(*RESOURCES)
-    return np.asarray(1 - (1 - harm) * np.maximum(is_load, follows_load))
 
 
 def _victims(signals: Signals, between: Floats, influence: Floats, owns: Mask) -> Floats:

@@ -26,9 +26,9 @@ class Mechanisms:
     elsewhere: Floats  # (spans, 1): the chance that the alerting entity's symptoms are not its own doing
 
 
-def mechanisms(signals: Signals, observed: Observed, measured: Measured, p: Parameters) -> Mechanisms:
+def mechanisms(signals: Signals, observed: Observed, p: Parameters) -> Mechanisms:
     """Calls on the map explain first. A node, and then a call that the map lacks, explain what is left."""
-    structure, question = observed.structure or Structure(), observed.question
+    structure, question, measured = observed.structure or Structure(), observed.question, observed.measured
     related, ratio = relations(signals, structure, question, measured, p), _size_ratios(signals, p)
     match = _match(signals, ratio, question, p)
     within = match * propagation.within_entity(signals, p) * related.same

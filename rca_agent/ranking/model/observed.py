@@ -1,10 +1,12 @@
 """All that the hypotheses are judged on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from connectors.arrays import Floats
 from connectors.context import Change
 from rca_agent.ranking.evidence.equations import Equations
+from rca_agent.ranking.evidence.kinds import role
 from rca_agent.ranking.evidence.moves import Moves
 from rca_agent.ranking.model.question import Question
 from rca_agent.ranking.model.structure import Structure
@@ -24,3 +26,8 @@ class Observed:
     equations: Equations | None
     volumes: dict[str, Floats]
     quiet_samples: int
+
+    @cached_property
+    def measured(self) -> set[tuple[str, str]]:
+        """The entity and kind of every series, whether it moved or not."""
+        return {(one.entity, role(one)) for one in self.window.series}

@@ -76,11 +76,14 @@ def to_callers(signals: Signals, measured: Measured, p: Parameters) -> Floats:
 
 def to_callees(signals: Signals) -> Floats:
     """Producers and consumers both call their queue, which fills when a consumer is slow or gone."""
-    return _table(
+    chances = _table(
         signals,
         ((TRAFFIC, CALLING), (TRAFFIC, LATENCY, *RESOURCES), 1),
         ((*SYMPTOMS, *OUTAGES, FEWER, TRAFFIC), [BACKLOG], 1),
     )
+    # A caller that fails makes fewer calls.
+    fewer_calls = _table(signals, ((ERRORS, *OUTAGES), [TRAFFIC], 1)) * (signals.sign < 0)[:, None]
+    return np.asarray(np.maximum(chances, fewer_calls))
 
 
 def to_node(signals: Signals) -> Floats:

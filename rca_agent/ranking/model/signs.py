@@ -36,7 +36,8 @@ def by_signal(signals: Signals, between: Floats, unexplained: Floats, owns: Mask
     exhausted = signals.exhausted * (1 + unexplained) / 2
     queued = (between * signals.abnormal[:, None] * signals.of_kind(kinds.BACKLOG)).max(axis=2)
     signs = {name: plain * signals.of_kind(name) for name in kinds.NAMES} | {
-        "load": plain * is_traffic * (signals.sign > 0),
+        "load": plain * is_traffic * (signals.sign > 0) * np.minimum(signals.relative, 1),
+        "memory": np.sqrt(plain) * signals.of_kind("memory") * np.minimum(2 * signals.relative, 1),
         "idle": plain * is_traffic * (signals.sign < 0),
         "stalled": plain * is_traffic * (signals.sign < 0) * queued,
         "retrying": plain * signals.of_kind(kinds.CALLING) * beside(signals.abnormal * is_symptom),
@@ -57,6 +58,6 @@ def by_entity(
         signs[:, number, : len(_OF_SIGNALS)] = shown[:, owns[:, number]].max(axis=1)
         for change in observed.changes.get(entity, ()):
             own = signs[:, number, SIGNS.index(change.kind if change.kind in _EVENTS else "change")]
-            np.maximum(own, timeliness(change, onsets, observed.window, p), out=own)
+            np.maximum(own, timeliness(change, onsets, observed.window, p) ** 2, out=own)
     signs[:, :, len(_OF_SIGNALS) : -1] *= 1 - stopped[:, :, None]
     return signs

@@ -21,9 +21,9 @@ Step = tuple[str, str, float]  # from, to, and the chance that trouble passes
 @dataclass(frozen=True)
 class Structure:
     map: DependencyMap = field(default_factory=DependencyMap)
-    placement: frozenset[tuple[str, str]] = frozenset()  # (node, entity)
+    placement: frozenset[tuple[str, str]] = frozenset()  # (node or zone, entity)
     machines: frozenset[str] = frozenset()
-    pods: dict[str, set[str]] = field(default_factory=dict)  # by the node or zone that they ran in
+    hosts_of_pods: dict[str, set[str]] = field(default_factory=dict)  # the node of each, and its zone
     zones: dict[str, set[str]] = field(default_factory=dict)  # the nodes of each that has several
     contradicted: tuple[Pair, ...] = ()  # declared calls that were taken off the map
 
@@ -68,22 +68,22 @@ def placed(window: Window, context: Context, dependencies: DependencyMap) -> Str
     own = [one for one in columns if "node" in one.labels and not one.client and not one.probe]
     pairs |= {(find(node), entity) for node, entity in {(one.labels["node"], one.entity) for one in own}}
     pairs = {(node, entity) for node, entity in pairs if node != entity}
-    pods, zones = defaultdict(set), defaultdict(set)
-    for node, pod in {(p.node, p.pod) for p in context.placement} | {
-        (one.labels["node"], one.instance) for one in own
-    }:
-        pods[find(node)].add(pod or "")
+    zones = defaultdict(set)
     for node, zone in context.zones.items():
         zones[zone].add(find(node))
     # The only node of a zone stands for it, and the only zone tells nothing.
     several = {zone: nodes for zone, nodes in zones.items() if len(nodes) > 1 and len(zones) > 1}
-    pairs |= {(zone, entity) for zone, nodes in several.items() for node, entity in pairs if node in nodes}
-    pods |= {zone: set().union(*(pods[node] for node in nodes)) for zone, nodes in several.items()}
+    zone_of = {node: zone for zone, nodes in several.items() for node in nodes}
+    pairs |= {(zone_of[node], entity) for node, entity in pairs if node in zone_of}
+    pods = {p.pod: p.node for p in context.placement} | {
+        one.instance or "": one.labels["node"] for one in own
+    }
+    hosts = {node: {find(node), zone_of.get(find(node), find(node))} for node in set(pods.values())}
     return Structure(
         dependencies,
         frozenset(pairs),
         frozenset(one.entity for one in window.series if one.machine).union(several),
-        dict(pods),
+        {pod: hosts[node] for pod, node in pods.items() if pod},
         several,
     )
 

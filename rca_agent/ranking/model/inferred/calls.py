@@ -1,0 +1,83 @@
+"""What one end of a call shows of the other."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from connectors.arrays import Floats
+from rca_agent.ranking.evidence.kinds import BACKLOG, CALLING, DOWN, STRAINS, TRAFFIC, role
+from rca_agent.ranking.model.inferred.votes import Inference, Lookup, voted
+from rca_agent.ranking.model.observed import Observed
+from rca_agent.ranking.model.propagation import OUTAGES, SYMPTOMS
+from rca_agent.ranking.model.signals import abnormal
+from rca_agent.ranking.parameters import TINY, Parameters
+
+
+def busy_callers(known: Lookup, p: Parameters) -> Iterator[Inference]:
+    """Load comes from callers. What their own load does not account for, they have added."""
+    signals, loads, rose = known.signals, known.of_kind(TRAFFIC), _calls_that_rose(known.observed, p)
+    for callee, load in loads.items():
+        callers, passed_on = known.callers[callee], np.zeros(len(signals.sign))
+        for caller, confidence in callers.items():
+            if (own := loads.get(caller)) is not None:
+                part = signals.relative[:, own] / signals.relative[:, load]
+                passed_on += confidence * np.minimum(2 * part, 1) * (signals.sign[:, own] > 0)
+            elif (caller, TRAFFIC) not in known.observed.measured:
+                passed_on += confidence
+        added = np.maximum(1 - passed_on, 0) * (signals.sign[:, load] > 0)
+        # Of several callers it is the one whose calls rose or, if nobody counts them, that shows anything.
+        odds = {
+            caller: confidence
+            * rose.get((caller, callee), p.crossing + known.moved(caller, *SYMPTOMS, "cpu", "network"))
+            for caller, confidence in callers.items()
+        }
+        for caller, confidence in callers.items():
+            share = odds[caller] / (sum(odds.values()) + TINY) * rose.get((caller, callee), 1)
+            yield Inference(caller, CALLING, load, added * confidence * share)
+
+
+def _calls_that_rose(observed: Observed, p: Parameters) -> dict[tuple[str, str], Floats]:
+    """By span, the chance of it for each (caller, callee) whose calls are counted."""
+    moves, series = observed.moves, observed.window.series
+    counted = {(one.client, one.entity) for one in series if one.client and one.kind == TRAFFIC}
+    rose: dict[tuple[str, str], Floats] = dict.fromkeys(counted, np.zeros(len(moves.spans)))
+    for position, one in enumerate(series[row] for row in moves.rows.tolist()):
+        if one.client and one.kind == TRAFFIC:
+            chance = abnormal(moves.surprise[:, position], p) * (moves.sign[:, position] > 0)
+            rose[one.client, one.entity] = np.maximum(rose[one.client, one.entity], chance)
+    return rose
+
+
+def silent_callees(known: Lookup, p: Parameters) -> Iterator[Inference]:
+    """Where no series measures the calls to a callee, each caller's own symptoms are a vote on them."""
+    signals, observed = known.signals, known.observed
+    watched = {(one.entity, role(one)) for one in observed.window.series if one.client}
+    for kind in SYMPTOMS:
+        sufferers = known.of_kind(kind)
+        unexplained = {
+            entity: signals.abnormal[:, one] * (1 - _other_reason(entity, kind, known))
+            for entity, one in sufferers.items()
+        }
+        for callee in dict.fromkeys(one for entity in sufferers for one in known.callees[entity]):
+            if (callee, kind) in watched:
+                continue
+            callers = {
+                one: sure for one, sure in known.callers[callee].items() if (one, kind) in observed.measured
+            }
+            bad = {
+                sufferers[one]: sure * unexplained[one] for one, sure in callers.items() if one in sufferers
+            }
+            good = sum(sure * (1 - known.moved(one, kind)) for one, sure in callers.items())
+            rivals = min(len(known.callees[signals.entities[one]]) for one in bad)
+            sees_nothing = (callee, kind) in observed.measured
+            prior = p.unseen * (p.hidden if sees_nothing else 1) / rivals
+            # A change to the callee is worth two votes, as where a call is measured.
+            first, chance = voted(bad, good - 2 * observed.changed.get(callee, 0), prior, signals, p)
+            yield Inference(callee, kind, first, chance * (1 - known.moved(callee, kind)), sees_nothing)
+
+
+def _other_reason(entity: str, kind: str, known: Lookup) -> Floats:
+    """The chance of one for its symptom: its own strain, backlog or change, or a callee that shows trouble."""
+    reasons = [known.moved(one, kind, *OUTAGES) * sure for one, sure in known.callees[entity].items()]
+    reasons.append(known.moved(entity, *STRAINS, DOWN, BACKLOG))
+    return np.asarray(np.maximum(np.max(reasons, axis=0), known.observed.changed.get(entity, 0)))

@@ -1,0 +1,62 @@
+"""What replicas show of the node or zone that they run in, and nodes of their zone."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from connectors.arrays import Floats
+from rca_agent.ranking.evidence.samples import means
+from rca_agent.ranking.model.inferred.votes import Inference, Lookup, voted
+from rca_agent.ranking.model.propagation import SYMPTOMS
+from rca_agent.ranking.parameters import DIGITS, FELT, TINY, Parameters
+
+
+def by_replicas(known: Lookup, p: Parameters) -> Iterator[Inference]:
+    """Each workload votes by whether its replicas there suffer more than the others."""
+    for kind in SYMPTOMS:
+        bad: dict[str, dict[int, Floats]] = defaultdict(dict)
+        good: Counter[str] = Counter()
+        for signal in known.of_kind(kind).values():
+            for host, contrast in _contrasts(signal, known):
+                bad[host][signal] = contrast * known.signals.abnormal[:, signal]
+                good[host] += int(contrast < FELT)
+        for host, votes in bad.items():
+            yield Inference(host, kind, *voted(votes, good[host], p.unseen * p.hidden, known.signals, p))
+
+
+def _contrasts(signal: int, known: Lookup) -> Iterator[tuple[str, float]]:
+    """For each host, the share of its replicas' move that the other replicas lack."""
+    signals, moves, replicas = known.signals, known.observed.moves, known.observed.window.replicas
+    span = int(signals.surprise[:, signal].round(DIGITS).argmax())
+    if (row := moves.rows[signals.positions[span, signal]]) not in replicas:
+        return
+    (members, each), (start, end, *_) = replicas[row], moves.spans[span]
+    moved = np.fmax((means(each[:, start:end]) - means(each[:, :start])) * signals.sign[span, signal], 0)
+    hosts = defaultdict(list)
+    for replica, one in enumerate(members):
+        for host in known.structure.hosts_of_pods.get(one.instance or "", ()):
+            hosts[host].append(replica)
+    for host, here in sorted(hosts.items()):
+        if len(here) < len(members):
+            yield host, max(1 - float(np.delete(moved, here).mean() / (moved[here].mean() + TINY)), 0)
+
+
+def by_nodes(known: Lookup, p: Parameters) -> Iterator[Inference]:
+    """Each node votes by whether it shows more than the nodes of other zones."""
+    signals, structure = known.signals, known.structure
+    for zone, nodes in sorted(structure.zones.items()):
+        others = structure.machines - nodes - structure.zones.keys()
+        for kind in dict.fromkeys(name for entity, name in known.index if entity in nodes):
+            shown = known.of_kind(kind)
+            elsewhere = [one for entity, one in shown.items() if entity in others]
+            usual = signals.relative[:, elsewhere].sum(axis=1) / max(len(others), 1)
+            bad = {
+                one: signals.abnormal[:, one] * np.clip(2 - 2 * usual / signals.relative[:, one], 0, 1)
+                for entity, one in shown.items()
+                if entity in nodes
+            }
+            good = sum(
+                1 - known.moved(one, kind) for one in sorted(nodes) if (one, kind) in known.observed.measured
+            )
+            yield Inference(zone, kind, *voted(bad, good, p.unseen, signals, p))
