@@ -1,4 +1,4 @@
-"""Signals of a place that only others' series show: a caller that calls more, a silent callee, a node, a zone."""
+"""Signals of a place that only others show: a caller that calls more, a silent callee, a node or a zone."""
 
 from dataclasses import fields, replace
 

@@ -77,7 +77,7 @@ def silent_callees(known: Lookup, p: Parameters) -> Iterator[Inference]:
 
 
 def _other_reason(entity: str, kind: str, known: Lookup) -> Floats:
-    """The chance of one for its symptom: its own strain, backlog or change, or a callee that shows trouble."""
+    """The chance that its own strain, backlog or change, or a callee in trouble, is behind its symptom."""
     reasons = [known.moved(one, kind, *OUTAGES) * sure for one, sure in known.callees[entity].items()]
     reasons.append(known.moved(entity, *STRAINS, DOWN, BACKLOG))
     return np.asarray(np.maximum(np.max(reasons, axis=0), known.observed.changed.get(entity, 0)))
