@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.fit.ablations import ABLATIONS, Ablation
 from benchmarks.fit.likelihood import FITTED, HEALTHY, Example, Label, fit
-from benchmarks.fit.trials import Trial, lengthened, nameless, recorded, simulated, tables
+from benchmarks.fit.trials import Trial, lengthened, nameless, recorded, simulated, tables, unasked
 from benchmarks.measure import markdown
 from rca_agent.analysis import Examined, conclude, examine
 from rca_agent.config.analysis import AnalysisSettings
@@ -124,6 +124,8 @@ def main() -> None:
     arguments = options.parse_args()
     same = dict(arguments.same)
     sets: dict[str, Iterable[Trial]] = {folder: recorded(folder, same) for folder in arguments.folders}
+    every = (one for folder in arguments.folders for one in recorded(folder, same))
+    sets["with no target"] = filter(None, map(unasked, every))
     if varied := arguments.vary:
         sets["without names"] = map(nameless, recorded(varied, same))
         sets["lengthened"] = filter(None, map(lengthened, recorded(varied, same)))

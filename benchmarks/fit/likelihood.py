@@ -103,14 +103,7 @@ def fit(examples: Sequence[Example], start: Parameters, without: Collection[str]
     p = _best([(one.of_cause, count) for one, count in _counted(faults)], start, without, _PRECISION)
     # Tables are asked about with no target too, and only then do they bear on the chance of trouble.
     told = [
-        one
-        for one in examples
-        if not one.label.varied
-        if (
-            one.label.causes or one.label.suite == HEALTHY or not one.label.recorded
-            if one.question.row is None
-            else one.label.recorded
-        )
+        one for one in examples if not one.label.varied and (one.question.row is None or one.label.recorded)
     ]
     learned = [
         one for one in examples if one.disturbances and (one.label.causes or one.question.row is not None)

@@ -50,7 +50,7 @@ def recorded(folder: str, same: Mapping[str, str]) -> Iterator[Trial]:
         if case.labelled:
             batch, source = load_case(case), case.id.partition("/")[0] if "/" in case.id else case.suite
             causes = tuple(filter(None, (case.cause, case.second_cause)))
-            label = Label(case.suite, same.get(source, source), causes)
+            label = Label(case.suite if causes else HEALTHY, same.get(source, source), causes)
             yield Trial(case.id, batch.frame, case.target, case.at, batch.context, label, case.onset)
 
 
@@ -74,6 +74,19 @@ def tables(seeds: int = 320) -> Iterator[Trial]:
         if seed < seeds * _UNASKED and table.target not in table.shares:
             label = replace(label, suite=f"{label.suite}, no target")
             yield Trial(str(seed), table.frame, None, None, Context(), label, table.onset)
+
+
+def unasked(one: Trial) -> Trial | None:
+    """A fault that an alert told of, as the question "what broke?". It balances the harmless events."""
+    if not (one.label.causes and one.context.alerting):
+        return None
+    return replace(
+        one,
+        frame=one.frame[[name for name in one.frame.columns if "alertname=" not in name]],
+        target=None,
+        context=replace(one.context, alerting=(), scope={}, faults=(), symptoms=()),
+        label=replace(one.label, suite=f"{one.label.suite}, no target"),
+    )
 
 
 def nameless(one: Trial) -> Trial:

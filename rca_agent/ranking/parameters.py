@@ -6,46 +6,45 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Parameters:
     # Fitted by `python -m benchmarks.fit`. First, the weights in the log odds of a suspect.
-    own: float = 1.35  # its evidence that nothing else explains
-    largest: float = 1.35  # in an open question, its evidence from the largest moves of each metric
-    record: float = 0.2  # how far it went beyond its past
-    victims: float = 1.22  # the evidence of others that it explains
-    resource: float = 0.13  # its strongest unexplained move that is a fault in itself
-    reach: float = 0.88  # how surely its trouble leads to the alerts
-    alert: float = 0.73  # how far the alert's own series moved in that span
-    change: float = 0.6  # a rollout or other change just before
-    fault: float = 1.0  # how well a kind of fault fits what it shows, and what it does not
-    inferred: float = 1.0  # against a place that is known only through what suffers from it
-    late: float = 1.0  # against a span that begins when the target had long moved
-    recent: float = 0.91  # how few samples ago it began
-    unmeasured: float = -0.7  # the log odds of a cause that no series measures
+    own: float = 1.02  # its evidence that nothing else explains
+    largest: float = 0.91  # in an open question, its evidence from the largest moves of each metric
+    record: float = 0.36  # how far it went beyond its past
+    victims: float = 1.17  # the evidence of others that it explains
+    reach: float = 0.39  # how surely its trouble leads to the alerts
+    alert: float = 0.08  # how far the alert's own series moved in that span
+    change: float = 0.98  # a rollout or other change just before
+    fault: float = 0.7  # how well a kind of fault fits what it shows, and what it does not
+    inferred: float = 1.02  # against a place that is known only through what suffers from it
+    late: float = 0.92  # against a span that begins when the target had long moved
+    recent: float = 1.15  # how few samples ago it began
+    unmeasured: float = -0.51  # the log odds of a cause that no series measures
 
     # In the log odds that anything is wrong with a target.
-    asked: float = -5.26
-    moved: float = 3.3  # how far it moved
-    loud: float = 3.64  # the evidence of all series
+    asked: float = -4.87
+    moved: float = 3.08  # how far it moved
+    loud: float = 3.55  # the evidence of all series
 
     # In the log odds that anything is wrong, where there is no target.
-    unasked: float = -4.9
-    best: float = 0.75  # the log odds of the best suspect
-    clear: float = 1.44  # its share of the odds of all suspects
-    carried: float = 5.71  # the series that one disturbed equation has shifted
-    harm: float = 0.76  # the evidence of symptoms that are large enough to notice
-    trifle: float = 1.0  # against it, the part of their evidence that is not
-    lost: float = 1.0  # how far traffic fell beyond its past
-    unharmed: float = 0.83  # symptoms are measured, and none has moved
+    unasked: float = -2.8
+    best: float = 0.54  # the log odds of the best suspect
+    clear: float = 2.92  # its share of the odds of all suspects
+    carried: float = 5.1  # the series that one disturbed equation has shifted
+    trifle: float = 3.71  # against it, the part of the symptoms' evidence that is too small to notice
+    lost: float = 2.56  # how far traffic fell beyond its past
+    planned: float = 1.0  # against it, a rollout or restart at that time which harmed nothing
+    unharmed: float = 1.28  # symptoms are measured, and none has moved enough to notice
 
     # In the log odds that the equations hold, but for one.
-    linear: float = -9.17
-    disturbed: float = 3.37  # how far its residual moved
-    share: float = 0.19  # how much of the target's move that accounts for
-    felt: float = 1.04  # how far the target moved
-    rival: float = 0.55  # the log odds of the best other suspect, by how trouble travels
-    effects: float = 1.71  # the series downstream of it that shifted
-    victim: float = 3.69  # the chance that its symptoms are another's doing, which queues amplify
+    linear: float = -11.01
+    disturbed: float = 3.77  # how far its residual moved
+    share: float = 0.22  # how much of the target's move that accounts for
+    felt: float = 1.44  # how far the target moved
+    rival: float = 0.76  # the log odds of the best other suspect, by how trouble travels
+    effects: float = 1.83  # the series downstream of it that shifted
+    victim: float = 3.15  # the chance that its symptoms are another's doing, which queues amplify
 
     # Set by hand. First, when a cause is named.
-    least_trouble: float = 0.85  # the chance of trouble that it takes, where nothing in particular is asked
+    least_trouble: float = 0.9  # the chance of trouble that it takes, where nothing in particular is asked
     least_guess: float = 0.3  # and the confidence
     least_asked_trouble: float = 0.6  # the chance of trouble that it takes for a target that is not alerting
     worth_naming: float = 0.15  # odds of the best suspect against there being no measured cause
@@ -68,7 +67,7 @@ class Parameters:
     load: float = 0.4  # weight of a rise in load as evidence, where other signals have 1
     headroom: float = 0.03  # share of a limit within which it is as good as reached
     noticed_share: float = 0.03  # of all requests, that must fail for users to notice in full
-    noticed_rise: float = 2.0  # and the rise of another symptom, over its level
+    noticed_rise: float = 0.3  # and the rise of another symptom, over its level
     noticed_seconds: float = 0.02  # and of a delay
     recurrences: int = 4  # runs of a scheduled job that are looked for
     jitter: int = 4  # and points by which each may be off
@@ -117,6 +116,7 @@ class Parameters:
     on_the_path: float = 4.0  # odds that of two, the one known to lead to the alert is the caller
     callees: float = 4.0  # that an entity usually has
     plainly: float = 16.0  # a power that leaves only the chances which are near 1
+    most_inferred: int = 16  # signals that only others' series show
     vote: float = 1.75  # log odds from each further call, on which end of a bad call is at fault
 
     # Kinds of fault.
@@ -162,7 +162,6 @@ USUAL_RANGE = 0.05, 0.95
 # Bounds on the work.
 LEAST_MEASURED, MOST_MEASURED = 128, 400  # series
 MOST_SIGNALS = 64  # since each is compared with each
-MOST_INFERRED = 16  # further signals, which others' series show
 MOST_EQUATIONS, MOST_WALKS = 40, 4  # at once, and the times that they are learned anew
 MOST_LEARNED_ROWS, ROWS_PER_EQUATION = 1000, 9
 RESPONSE_ROWS = 32  # for which a disturbance is followed through the equations

@@ -21,7 +21,6 @@ def terms(signals: Signals, spans: Floats, measures_symptoms: bool, p: Parameter
     harm = (symptoms * _noticed(signals, p)).sum(axis=1).max()
     fell = signals.of_kind(TRAFFIC) * (signals.sign < 0) * np.minimum(signals.relative, 1) ** 2
     return {
-        "harm": np.log1p(harm),
         "trifle": np.log1p(harm) - np.log1p(symptoms.sum(axis=1).max()),
         "lost": np.log1p((signals.record * fell * odds).max()),
         "unharmed": -np.exp(-harm) * measures_symptoms,

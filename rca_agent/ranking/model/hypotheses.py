@@ -64,11 +64,8 @@ def hypotheses(
 
     asked = np.array([*(entity in question.entities for entity in signals.entities), False])
     # Any cause of the alert, measured or not, would show in the symptoms of the alerting entity.
-    restating = (
-        asked
-        & signals.of_kind(*SYMPTOMS, *[kinds.BACKLOG] * (question.kind == kinds.BACKLOG))
-        & (question.row is not None)
-    )
+    felt = (*SYMPTOMS, kinds.BACKLOG) if question.kind == kinds.BACKLOG else SYMPTOMS
+    restating = asked & signals.of_kind(*felt) & (question.row is not None)
     evidence = np.where(restating, np.clip(signals.evidence - p.noise, 0, p.noise), signals.evidence)
     unexplained = _unexplained(signals, links, restating, p)
     influence = np.maximum(links.between, links.within)
@@ -85,12 +82,9 @@ def hypotheses(
         arrives = p.stray + (1 - p.stray) * strongest(reach)
         connected = np.maximum(strongest(reach) / (strongest(signals.abnormal) + TINY), p.stray)
     is_load, strength = signals.of_kind(*LOAD), signals.surprise * signals.abnormal
-    relevant = (
-        np.sqrt(signals.timing[:, :, ALERT])
-        * (connected @ owns.T)
-        * np.where(is_load & ~signals.of_kind(kinds.CALLING), p.load, 1)
-    )
-    measures_symptoms = any(kinds.role(one) in SYMPTOMS for one in window.series)
+    relevant = np.sqrt(signals.timing[:, :, ALERT]) * (connected @ owns.T)
+    relevant *= np.where(signals.of_kind(kinds.TRAFFIC, kinds.FEWER), p.load, 1)
+    measures_symptoms = any(kind in SYMPTOMS for _, kind in observed.measured)
     matters = harm.unless_harmless(signals, influence) if measures_symptoms and not question.entities else 1
     relevant *= matters
     # Less work is no evidence, unless work is waiting for it.
@@ -115,17 +109,16 @@ def hypotheses(
     recent = -np.log((len(window.times) - moves.starts) / MIN_INCIDENT)
     late = -priors.lateness(moves, question, p)
     terms = {
-        "late": late[:, None] + 0 * arrives,
         "own": np.log1p((evidence * incriminating) @ owns),
         "largest": np.log1p((signals.largest * matters) @ owns) * (not question.entities),
         "record": strongest(signals.record * incriminating),
         "victims": np.log1p(victims * connected),
-        "resource": strongest(strength * incriminating * _is_fault_in_itself(signals, moves, question, p)),
         "fault": np.log1p(faults.sum(axis=2)),
         "inferred": -strongest(signals.abnormal * signals.inferred) / (strongest(signals.abnormal) + TINY),
         "reach": np.log(arrives) + missed,
         "alert": alert[:, None] + 0 * arrives,
         "recent": recent[:, None] + 0 * arrives,
+        "late": late[:, None] + 0 * arrives,
         "change": seen[:, :, signs.CHANGES].max(axis=2),
     }
     prior = (
@@ -212,12 +205,3 @@ def _alert(
         alike = (later >= 0) & (later <= p.lag) & (moves.ends == moves.ends[:, None])
         return np.asarray((moves.surprise[:, moves.position(row)] * alike).max(axis=1))
     return np.asarray((signals.surprise * asked).max(axis=1))
-
-
-def _is_fault_in_itself(signals: Signals, moves: Moves, question: Question, p: Parameters) -> Mask:
-    """Busy CPU or memory, and being down. With no target, also errors and a delay that has lasted."""
-    strain = signals.of_kind(*kinds.STRAINS, *OUTAGES)
-    if question.row is not None:
-        return strain
-    lasted = (moves.ends - moves.starts >= p.level_samples * moves.hold)[:, None]
-    return np.asarray(strain | signals.of_kind(kinds.ERRORS) | (signals.of_kind(kinds.LATENCY) & lasted))

@@ -119,10 +119,13 @@ def trouble_terms(found: Hypotheses, linear: Disturbances | None, p: Parameters)
         if linear
         else 0.0
     )
+    chances = _normalised(scores, np.zeros(()))
+    changed = chances.sum(axis=1) @ found.terms["change"].max(axis=1, initial=0)
     return found.trouble | {
+        "planned": found.trouble["unharmed"] * changed,
         "best": (scores - p.recent * found.terms["recent"]).max(initial=0),
         "carried": np.asarray(carried),
-        "clear": _normalised(scores, np.zeros(())).sum(axis=0).max(initial=0),
+        "clear": chances.sum(axis=0).max(initial=0),
     }
 
 
@@ -154,7 +157,7 @@ def _travelled(found: Hypotheses, p: Parameters) -> list[Suspect]:
     ]
     # Faults with ways of their own to the alert do not compete with each other.
     faulty = expit(
-        weighted({name: found.terms[name] for name in ("own", "record", "resource", "change")}, p) - p.apart
+        weighted({name: found.terms[name] for name in ("own", "record", "fault", "change")}, p) - p.apart
     )
     further = {
         one: float(faulty[one.span, number])

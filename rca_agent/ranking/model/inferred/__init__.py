@@ -9,7 +9,7 @@ from rca_agent.ranking.model.inferred import calls, hosts
 from rca_agent.ranking.model.inferred.votes import Inference, Lookup
 from rca_agent.ranking.model.observed import Observed
 from rca_agent.ranking.model.signals import Signals
-from rca_agent.ranking.parameters import DIGITS, MOST_INFERRED, Parameters
+from rca_agent.ranking.parameters import DIGITS, Parameters
 
 _SOURCES = calls.busy_callers, calls.silent_callees, hosts.by_replicas, hosts.by_nodes
 
@@ -24,7 +24,7 @@ def with_inferred(signals: Signals, observed: Observed, p: Parameters) -> Signal
 
     strongest: dict[tuple[str, str], Inference] = {}
     for one in sorted((one for source in _SOURCES for one in source(known, p)), key=strength, reverse=True):
-        if strength(one) > p.noise / 2 and len(strongest) < MOST_INFERRED:
+        if strength(one) > p.noise / 2 and len(strongest) < p.most_inferred:
             strongest.setdefault((one.entity, one.kind), one)
     return _extended(signals, [*strongest.values()]) if strongest else signals
 
