@@ -6,42 +6,42 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Parameters:
     # Fitted by `python -m benchmarks.fit`. First, the weights in the log odds of a suspect.
-    own: float = 1.02  # its evidence that nothing else explains
-    largest: float = 0.91  # in an open question, its evidence from the largest moves of each metric
-    record: float = 0.36  # how far it went beyond its past
-    victims: float = 1.17  # the evidence of others that it explains
-    reach: float = 0.39  # how surely its trouble leads to the alerts
-    alert: float = 0.08  # how far the alert's own series moved in that span
-    change: float = 0.98  # a rollout or other change just before
-    fault: float = 0.7  # how well a kind of fault fits what it shows, and what it does not
-    inferred: float = 1.02  # against a place that is known only through what suffers from it
-    late: float = 0.92  # against a span that begins when the target had long moved
-    recent: float = 1.15  # how few samples ago it began
-    unmeasured: float = -0.51  # the log odds of a cause that no series measures
+    own: float = 1.05  # its evidence that nothing else explains
+    largest: float = 0.95  # in an open question, its evidence from the largest moves of each metric
+    record: float = 0.37  # how far it went beyond its past
+    victims: float = 1.2  # the evidence of others that it explains
+    reach: float = 0.48  # how surely its trouble leads to the alerts
+    alert: float = 0.17  # how far the alert's own series moved in that span
+    change: float = 0.97  # a rollout or other change just before
+    fault: float = 0.73  # how well a kind of fault fits what it shows, and what it does not
+    inferred: float = 1.04  # against a place that is known only through what suffers from it
+    late: float = 0.9  # against a span that begins when the target had long moved
+    recent: float = 1.16  # how few samples ago it began
+    unmeasured: float = -0.43  # the log odds of a cause that no series measures
 
     # In the log odds that anything is wrong with a target.
-    asked: float = -4.87
-    moved: float = 3.08  # how far it moved
-    loud: float = 3.55  # the evidence of all series
+    asked: float = -4.74
+    moved: float = 2.95  # how far it moved
+    loud: float = 3.53  # the evidence of all series
 
     # In the log odds that anything is wrong, where there is no target.
-    unasked: float = -2.8
-    best: float = 0.54  # the log odds of the best suspect
-    clear: float = 2.92  # its share of the odds of all suspects
-    carried: float = 5.1  # the series that one disturbed equation has shifted
-    trifle: float = 3.71  # against it, the part of the symptoms' evidence that is too small to notice
-    lost: float = 2.56  # how far traffic fell beyond its past
-    planned: float = 1.0  # against it, a rollout or restart at that time which harmed nothing
-    unharmed: float = 1.28  # symptoms are measured, and none has moved enough to notice
+    unasked: float = -2.82
+    best: float = 0.53  # the log odds of the best suspect
+    clear: float = 2.59  # its share of the odds of all suspects
+    carried: float = 3.39  # the series that one disturbed equation has shifted
+    trifle: float = 5.21  # against it, the part of the symptoms' evidence that is too small to notice
+    lost: float = 3.39  # how far traffic fell beyond its past
+    planned: float = 3.53  # against it, a rollout or restart at that time which harmed nothing
+    unharmed: float = 0.74  # symptoms are measured, and none has moved enough to notice
 
     # In the log odds that the equations hold, but for one.
-    linear: float = -11.01
-    disturbed: float = 3.77  # how far its residual moved
-    share: float = 0.22  # how much of the target's move that accounts for
-    felt: float = 1.44  # how far the target moved
-    rival: float = 0.76  # the log odds of the best other suspect, by how trouble travels
-    effects: float = 1.83  # the series downstream of it that shifted
-    victim: float = 3.15  # the chance that its symptoms are another's doing, which queues amplify
+    linear: float = -11.02
+    disturbed: float = 3.75  # how far its residual moved
+    share: float = 0.21  # how much of the target's move that accounts for
+    felt: float = 1.43  # how far the target moved
+    rival: float = 0.73  # the log odds of the best other suspect, by how trouble travels
+    effects: float = 1.84  # the series downstream of it that shifted
+    victim: float = 3.16  # the chance that its symptoms are another's doing, which queues amplify
 
     # Set by hand. First, when a cause is named.
     least_trouble: float = 0.9  # the chance of trouble that it takes, where nothing in particular is asked
