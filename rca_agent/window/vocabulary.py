@@ -46,6 +46,8 @@ def kind_of(metric: str) -> str:
     if "success" in kinds and "latency" in kinds and terms & _HINTS["time"]:  # of the requests that succeed
         kinds.remove("success")
     kind = kinds[0] if kinds else "unknown"
+    if kind in ("disk", "memory") and terms & _HINTS["hits"] and not terms & _KINDS["setting"]:
+        return "unknown" if terms & _HINTS["shares"] else "traffic"
     if kind in ("traffic", "network", "saturation", "unknown") and not _is_counter(parts):
         if terms & _HINTS["clocks"] and terms & _HINTS["time"]:
             return "unknown" if kind == "traffic" else kind

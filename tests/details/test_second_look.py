@@ -12,7 +12,7 @@ from benchmarks.daemon_rig import alert
 from connectors.context import SeriesInfo
 from connectors.leads import Candidate, Lead, Search
 from connectors.prometheus.search import harvest
-from connectors.prometheus.search.metric_types import type_of
+from connectors.prometheus.search.metric_types import may_be_evidence, type_of
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.protocol import Batch
 from connectors.sources import connect
@@ -29,6 +29,7 @@ from rca_agent.details.second_look.choice import most_telling
 from rca_agent.details.second_look.held import MOST_HELD, Leads
 from rca_agent.details.second_look.screening import moved
 from rca_agent.report.model import blamed
+from rca_agent.window.series import describe
 from tests.details.histories import END, ONSET, STEP, TODAY, History, stepped
 from tests.stores.stand_ins import Amazon, Azure, Google, in_front_of
 
@@ -58,6 +59,8 @@ def history():
     )
     history.counter("vault_denied", ONE, account="$admin\\", **VAULT)
     history.gauge("vault_workers", stepped(8, 0), **VAULT)
+    history.gauge("vault_slowlog_last_id", stepped(3, 90), **VAULT)
+    history.gauge("kube_deployment_metadata_generation", stepped(1, 5), deployment="vault", job="kube-state")
     history.gauge("vault_shelves", 100 * ONE, **VAULT)
     history.gauge("vault_earlier", np.where(TODAY >= END - 1200, 50, 5), **VAULT)
     history.gauge("vault_connections_limit", stepped(100, 10), **VAULT)
@@ -188,6 +191,47 @@ def test_every_query_gives_the_values_that_were_screened_and_clocks_have_none(se
     assert not read.filter(regex="last_sync|running").size
     for one in found.candidates:
         assert read[one.lead.name].iloc[1:].to_numpy() == pytest.approx(one.values[1:]), one.lead.name
+
+
+def test_objects_ids_and_clocks_are_no_evidence():
+    idle = (
+        "kube_deployment_status_condition redis_slowlog_last_id k8s.deployment.generation "
+        "haproxy_server_last_session_seconds redis_rdb_changes_since_last_save"
+    )
+    telling = "kubelet_evictions backup_last_duration_seconds sync_last_success queue_oldest_age_seconds grid"
+    assert [name for name in f"{idle} {telling}".split() if may_be_evidence(name, ())] == telling.split()
+
+
+def test_the_count_of_a_summary_is_not_named_like_a_time(start):
+    history = History()
+    exact(history, 'up{job="vault",instance="vault:9000"}', ONE)
+    for family in ("vault_latency_percentiles_usec", "vault_gc_duration_seconds"):
+        history.counter(f"{family}_sum", 500 * ONE, **VAULT)
+        history.counter(f"{family}_count", 5 * ONE, **VAULT)
+    found = searched(start(servers.prometheus, history=history), exclude=["vault_*/*"])[2]
+    assert {one.metric: one.kind for one in describe(one.lead.name for one in found.candidates)} == {
+        "vault_latency_percentiles_usec_mean": "latency",
+        "vault_calls_per_second": "traffic",
+        "vault_gc_duration_seconds_mean": "latency",
+        "vault_gc_calls_per_second": "memory",
+    }
+
+
+def test_a_metric_that_is_excluded_by_name_is_not_searched(server):
+    def metrics(*exclude):
+        return {one.metric for one in searched(server, exclude=list(exclude))[2].candidates}
+
+    assert metrics() - metrics("vault_work*") == {"vault_workers"}
+    assert not metrics("*")
+    assert not may_be_evidence("pay_seconds_sum", ["pay_seconds_count"])
+
+
+def test_a_window_too_short_for_a_step_gets_no_leads(server):
+    sources, window, found = searched(server)
+    leads = Leads(sources)
+    leads.add([found.candidates[0].lead], END, END)
+    for rows in (window.frame.iloc[:0], window.frame.iloc[-1:]):
+        assert leads.added_to(short := replace(window, frame=rows)) is short
 
 
 def test_a_first_answer_does_not_wait_for_leads_and_none_is_there_in_part(server):

@@ -70,3 +70,18 @@ def test_calls_between_names_that_several_namespaces_have():
     assert entities.find_calls("blue/web", "green/cart") == {("blue/web", "green/cart")}
     assert entities.find_calls("cart", "db") == {("blue/cart", "db"), ("green/cart", "db")}
     assert entities.find_calls("blue/web", "elsewhere") == {("blue/web", "elsewhere")}
+
+
+@pytest.mark.parametrize(
+    ("metric", "kind"),
+    [
+        ("pg_stat_database_blks_hit_per_second", "traffic"),
+        ("pg_stat_database_blks_read_per_second", "disk"),
+        ("disk_cache_hit_ratio", "unknown"),
+        ("memory_limit_hit_total", "memory"),
+        ("query_usec", "latency"),
+    ],
+)
+def test_a_caches_hits_are_no_use_of_a_resource_and_usec_is_a_time(metric, kind):
+    [series] = describe([f'{metric}{{service="db"}}'])
+    assert series.kind == kind

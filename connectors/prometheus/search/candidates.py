@@ -20,7 +20,7 @@ from connectors.prometheus.alerts.scope import OWNER_LABELS
 from connectors.prometheus.matrix import Grid
 from connectors.prometheus.naming import subject_of
 from connectors.prometheus.profiles import TARGET
-from connectors.prometheus.search.metric_types import STATUS_LABELS, family_of, rates, type_of
+from connectors.prometheus.search.metric_types import STATUS_LABELS, counted_by, family_of, rates, type_of
 from connectors.prometheus.search.places import any_of, matcher
 from connectors.prometheus.signals import select
 from connectors.prometheus.templates import REPLICA_LABELS
@@ -75,10 +75,11 @@ class Maker:
             return
         groups = self._grouped(series)
         counts = self._grouped(metrics[f"{family}_count"]) if is_timed and metric.endswith("_sum") else None
+        stem = counted_by(family) if is_timed else metric.removesuffix("_total" if kind == "counter" else "")
         for own, members in groups.items():
             where = _matchers(own, members, groups)
             if counts is None:
-                yield self._plain(metric, kind == "counter", own, members, where, seen)
+                yield self._plain(metric, stem, kind == "counter", own, members, where, seen)
             elif own in counts:
                 count = self._rate(counts[own])
                 mean = self._rate(members) / np.where(count > 0, count, np.nan)
@@ -86,7 +87,14 @@ class Maker:
                 yield Candidate(self._lead(family, "_mean", own, members[0], query), metric, mean)
 
     def _plain(
-        self, metric: str, is_counter: bool, own: Labels, members: Sequence[Owned], where: str, seen: Mask
+        self,
+        metric: str,
+        stem: str,
+        is_counter: bool,
+        own: Labels,
+        members: Sequence[Owned],
+        where: str,
+        seen: Mask,
     ) -> Candidate:
         raw = np.array([one.values for one in members])
         present, grain = np.isfinite(raw).sum(axis=0), 0.0
@@ -98,7 +106,6 @@ class Maker:
             query = f"avg(last_over_time({select(metric, where)}[$recent]))"
         if sparse := bool(seen.any() and not present[seen.argmax()]):
             values = np.where(seen, np.nan_to_num(values), np.nan)
-        stem = metric.removesuffix("_total") if is_counter else metric
         return Candidate(self._lead(stem, suffix, own, members[0], query, sparse), metric, values, grain)
 
     def _rate(self, members: Sequence[Owned]) -> Floats:

@@ -1,7 +1,8 @@
 """What a metric is, by its name, by Prometheus's metadata and by how its samples behave."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 from typing import Literal
 
 import numpy as np
@@ -17,9 +18,16 @@ STATUS_LABELS = (
     "response_code", "grpc_code", "rcode", "result", "outcome", "state", "phase", "reason", "mode",
 )  # fmt: skip
 
-# Recording rules are smoothed copies, and the monitoring's own work says nothing of what it watches.
 _NO_EVIDENCE = re.compile(
-    r".*:.*|ALERTS(_FOR_STATE)?|.*[_.](info|created|bucket)|promhttp_.*|(.*_)?(scrapes?|exporter)_.*"
+    r".*:.*|ALERTS(_FOR_STATE)?|.*_(info|created|bucket)"  # copies of other series, and labels
+    r"|promhttp_.*|(.*_)?(scrapes?|exporter)_.*"  # the monitoring's own work
+    r"|kube_.*"  # fields of Kubernetes's objects, which any rollout moves. Profiles read those that tell
+    r"|.*_(u?id|pid|generation|version|revision|epoch|term|hash|checksum)"  # numbers that name something
+    r"|.*_since_.*|(?!.*(duration|latency))(.*_)?last_(.*_)?(time|seconds|ms)"  # clocks that events set back
+)
+_MEASURE = re.compile(
+    r"(_(duration|latency|latencies|time|size|percentiles?|quantiles?|histogram|summary|bytes"
+    r"|(milli|micro|nano)?seconds|[mun]?secs?|[mun]s))+$"
 )
 _LEVELS = ("_bytes", "_ratio", "_percent")  # a counter of these would end in _total
 _LEAST_RISES = 4  # fewer may be those of a gauge
@@ -27,13 +35,22 @@ _YEAR = 365 * 86_400
 _PER_SECOND = (1, 1e3, 1e6, 1e9)  # the units in which clocks count
 
 
-def may_be_evidence(metric: str) -> bool:
-    return not _NO_EVIDENCE.fullmatch(metric)
+def may_be_evidence(metric: str, excluded: Sequence[str]) -> bool:
+    """`excluded` are the user's patterns. One that names a part of a histogram means all of it."""
+    names = metric, family_of(metric), re.sub("_sum$", "_count", metric)
+    return not _NO_EVIDENCE.fullmatch(metric.replace(".", "_")) and not any(
+        fnmatchcase(name, pattern) for name in names for pattern in excluded
+    )
 
 
 def family_of(metric: str) -> str:
     """The histogram or summary that it would be a part of."""
     return re.sub(r"_(sum|count)$", "", metric)
+
+
+def counted_by(family: str) -> str:
+    """A name for a histogram's count, without the words for what the histogram measures."""
+    return _MEASURE.sub("", family.replace(".", "_")) + "_calls"
 
 
 def type_of(metric: str, values: Floats, times: Floats, stated: Mapping[str, str]) -> MetricType:

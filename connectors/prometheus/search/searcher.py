@@ -46,13 +46,16 @@ class Searcher:
     def search(
         self, search: Search, source: int, offer: Offer, whose: Whose, is_exporter: IsExporter
     ) -> Searched:
+        unread = offer.metrics - read_metrics(offer)
+        metrics = frozenset(name for name in unread if may_be_evidence(name, self._settings.exclude))
+        if not metrics:
+            return Searched()
         grid = Grid.within(search.start, search.end, search.step)
         targets = _Targets(self._targets(grid), whose, is_exporter)
         found = [places.patterns(group, targets.instances(group)) for group in search.groups if group]
         matchers = iter(places.disjoint([pattern for group in found for pattern in group]))
         groups = [[self._confined(next(matchers)) for _ in group] for group in found]
         wanted = {entity for group in search.groups for entity in group}
-        metrics = frozenset(filter(may_be_evidence, offer.metrics - read_metrics(offer)))
         try:
             raw = (harvest := self._harvest(self.client, grid, metrics)).read(groups)
         except Refused as error:

@@ -77,6 +77,8 @@ class Leads:
         One that was chosen for an earlier fault has passed no bar in this one, and would only add noise.
         """
         read, times = self._read, batch.frame.index
+        if len(times) < 2:
+            return batch
         names = [name for name, one in self._found.items() if max(since, times[0]) < one.onset <= times[-1]]
         if names and wait:
             with suppress(SourceError):
