@@ -44,3 +44,4 @@ class Searched:
     candidates: list[Candidate] = field(default_factory=list)  # on the multiples of the step
     series: int = 0  # raw ones that went into them
     left_out: int = 0  # raw ones beyond the bounds
+    failure: str = ""  # of some of the servers

@@ -108,11 +108,17 @@ class Sources:
 
     def search(self, search: Search) -> Searched:
         """All that some entities show and no signal reads. Each server has bounds of its own."""
-        found = self._ask_servers(lambda server: server.search(search, self._servers.index(server)))
+        answers, failures = self._ask_all(
+            lambda one: (
+                one.search(search, self._servers.index(one)) if isinstance(one, Prometheus) else Searched()
+            )
+        )
+        found = [one for _, one in answers]
         return Searched(
             [candidate for one in found for candidate in one.candidates],
             sum(one.series for one in found),
             sum(one.left_out for one in found),
+            " ".join(failures),
         )
 
     def read_leads(self, leads: Sequence[Lead], start: float, end: float, step: float) -> Batch:

@@ -34,7 +34,10 @@ _LOOKED_AT = {
     True: "After a first answer, the second look reads them for the suspects, counters without _total too.",
     False: "No analysis reads them, since details.second_look is off.",
 }
-_NEVER = " It skips recording rules, buckets, clocks, *_info and the monitoring's own work."
+_NEVER = (
+    " It skips metrics that exclude names, recording rules, buckets, clocks, ids, *_info, kube_*"
+    " and the monitoring's own work."
+)
 
 
 @dataclass(frozen=True)

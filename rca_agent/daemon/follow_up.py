@@ -67,9 +67,10 @@ class FollowUp:
         if left := _until_renewal(focus, self.clock()):
             return left
         alerts = store.incident(str(owed.incident), whole=False).alerts if owed.incident else []
-        if work.look_again(report, alerts):
+        look = work.look_again(report, alerts)
+        if look.found_new:
             self._revise(work, owed)
-        for details in self.gatherer.gather(focus, finders, self.clock(), work.config.details.policy):
+        for details in self.gatherer.gather(focus, finders, self.clock(), work.config.details.policy, look):
             store.details.save(owed, details)
             if (usual := usual_series(details.look_back, metrics.replicas)) != owed.usual:
                 owed = replace(owed, usual=usual)

@@ -13,6 +13,7 @@ from rca_agent.details.gather import DEADLINE_SECONDS, Gatherer
 from rca_agent.details.look_back import usual_series
 from rca_agent.details.metrics import Metrics
 from rca_agent.details.second_look.held import step_of
+from rca_agent.details.second_look.look import NO_LOOK, Look
 from rca_agent.report.model import Report
 
 _BRIEF_SECONDS = 2.0
@@ -24,18 +25,19 @@ def with_details(
     suspects: int,
     deadline: float = DEADLINE_SECONDS,
     policy: Policy = STRICT,
+    look: Look = NO_LOOK,
 ) -> Report:
     focus = focus_on(report, suspects)
-    if not finders or not (focus.suspects or report.details):
+    if not (look.failure or look.left_out or (finders and (focus.suspects or report.details))):
         return report
-    *_, details = Gatherer(deadline).gather(focus, finders, time.time(), policy)
+    *_, details = Gatherer(deadline).gather(focus, finders, time.time(), policy, look)
     return replace(report, details=details)
 
 
 def analyze_live(
     report: Report,
     again: Callable[[Sequence[str]], Report],
-    look_again: Callable[[Report], bool],
+    look_again: Callable[[Report], Look],
     batch: Batch,
     config: Config,
     wait: bool,
@@ -44,7 +46,8 @@ def analyze_live(
 
     `again` analyses with what `look_again` has found, and without the series that it is given as usual.
     """
-    if wait and look_again(report):
+    look = look_again(report) if wait else NO_LOOK
+    if look.found_new:
         report = again(())
     times = batch.frame.index
     metrics = Metrics(config.sources, batch.frame.columns, step_of(times) if len(times) > 1 else 1)
@@ -52,7 +55,7 @@ def analyze_live(
         config if wait else config.model_copy(update={"logs": None, "traces": None}), metrics
     )
     limits = config.details.suspects, DEADLINE_SECONDS if wait else _BRIEF_SECONDS, config.details.policy
-    report = with_details(report, finders, *limits)
+    report = with_details(report, finders, *limits, look)
     if report.details and (usual := usual_series(report.details.look_back, metrics.replicas)):
-        return with_details(replace(again(usual), details=report.details), finders, *limits)
+        return with_details(replace(again(usual), details=report.details), finders, *limits, look)
     return report

@@ -12,6 +12,7 @@ from connectors.errors import RcaError
 from connectors.harmless.policy import STRICT, Policy
 from rca_agent.details.finders import Finders, Finding
 from rca_agent.details.focus import Focus
+from rca_agent.details.second_look.look import NO_LOOK, Look
 from rca_agent.report.details import Details, Missing, Recurrence, Source
 from rca_agent.report.guard import guarded
 
@@ -26,7 +27,7 @@ class Gatherer:
         self._threads: dict[Source, threading.Thread] = {}
 
     def gather(
-        self, focus: Focus, finders: Finders, now: float, policy: Policy = STRICT
+        self, focus: Focus, finders: Finders, now: float, policy: Policy = STRICT, look: Look = NO_LOOK
     ) -> Iterator[Details]:
         """The details so far: at once, and again whenever a source has finished."""
         earlier, suspects = focus.report.details, focus.series_by_suspect
@@ -40,7 +41,7 @@ class Gatherer:
             pending=[source for source in finders if not is_renewal or source in details.pending],
             missing=[one for one in details.missing if one.source in finders],
         )
-        yield details
+        yield (details := guarded(look.noted_in(details), policy))
         for source, found in self._ask(focus, finders):
             details = guarded(_updated(details, source, found), policy)
             yield details

@@ -6,7 +6,7 @@ from itertools import groupby
 from connectors.logs.model import LogPattern
 from connectors.traces.results import OperationChange, OperationComparison
 from rca_agent.report import words
-from rca_agent.report.details import Details, Logs, Part, Recurrence, Source
+from rca_agent.report.details import Details, Logs, Part, Recurrence
 from rca_agent.report.label_roles import labels_in_words
 from rca_agent.report.model import Report
 from rca_agent.report.series_rows import signal
@@ -14,7 +14,8 @@ from rca_agent.report.series_rows import signal
 _ONLY = 0.95  # of the change
 _UNTOUCHED = 0.1  # of the part's change for each request, below which the rest counts as well
 _DAYS = {1: "yesterday", 7: "a week ago"}
-_SOURCES: dict[Source, str] = {
+_SOURCES = {
+    "second_look": "the suspects' other series",
     "look_back": "the same hour on earlier days",
     "parts": "the affected part",
     "logs": "the logs",
@@ -156,5 +157,7 @@ def _missing(details: Details) -> Iterator[str]:
     for one in details.missing:
         whose = f" of {words.name(one.entity)}" if one.entity else ""
         yield words.sentence(f"could not read {_SOURCES[one.source]}{whose}: {one.reason}")
+    if details.unsearched:
+        yield f"The second look left out {details.unsearched:,} series, which were beyond its bounds."
     if details.pending:
         yield f"Still reading {words.listing([_SOURCES[source] for source in details.pending], 4)}."

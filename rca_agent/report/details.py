@@ -58,7 +58,7 @@ class Logs:
 
 @dataclass(frozen=True)
 class Missing:
-    source: Source
+    source: Source | Literal["second_look"]
     entity: str | None  # None if the source as a whole failed
     reason: str
 
@@ -77,6 +77,7 @@ class Details:
     traces: list[OperationComparison] = field(default_factory=list)
     missing: list[Missing] = field(default_factory=list)
     pending: list[Source] = field(default_factory=list)  # still being asked
+    unsearched: int = 0  # series beyond the bounds of the second look
 
     @property
     def has_failed(self) -> bool:

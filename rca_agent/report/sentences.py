@@ -291,8 +291,20 @@ def limits(report: Report) -> list[str]:
     return [
         *(gap_words(gap) for gap in report.gaps),
         *age,
+        *_behind_an_exporter(report),
         *report.notes[report.verdict == "cause_unknown" :],
     ]
+
+
+def _behind_an_exporter(report: Report) -> list[str]:
+    """A refused scrape looks the same, whether the exporter stopped alone or with what it reports on."""
+    cause = report.top_cause
+    if not cause or not cause.entity.endswith(("-exporter", "_exporter")):
+        return []
+    if not any(one.kind == "alive" and one.entity == cause.entity for one in cause.evidence):
+        return []
+    name = words.name(cause.entity)
+    return [f"Nothing is known of what {name} reports on. It may have stopped too, so check that it runs."]
 
 
 def provenance(report: Report) -> str:

@@ -20,6 +20,7 @@ from rca_agent.details.complete import analyze_live
 from rca_agent.details.focus import focus_on
 from rca_agent.details.look_back import look_back
 from rca_agent.details.metrics import Metrics
+from rca_agent.details.second_look.look import NO_LOOK
 from rca_agent.report.detail_words import recurrences
 from rca_agent.report.model import blamed
 from tests.details.histories import DAY, END, ONSET, STEP, History, report_on
@@ -133,7 +134,7 @@ def test_a_coincidence_does_not_stay_the_answer(start, tmp_path):
     def again(usual):
         return analyze(batch.frame, target, context=replace(batch.context, usual=tuple(usual)))
 
-    at_once = analyze_live(again(()), again, lambda _: False, batch, service.config, wait=True)
+    at_once = analyze_live(again(()), again, lambda _: NO_LOOK, batch, service.config, wait=True)
     for report in (second, service.store.analyses.get(asked), at_once):
         assert (report.verdict, blamed(report)) in (("cause_unknown", None), ("cause_found", "web"))
         assert recurrences(report)[0].startswith("Taken for a coincidence: the CPU of batch moved like this")
@@ -170,6 +171,8 @@ def test_a_store_that_cannot_give_old_samples_costs_only_the_look_back(source, m
             name: replace(one, origin=replace(one.origin, url=url)) for name, one in report.charts.items()
         }
         config = Config(sources=[{"url": url, "timeout": 1}])
-        found = analyze_live(replace(report, charts=charts), None, lambda _: False, batch, config, wait=True)
+        found = analyze_live(
+            replace(report, charts=charts), None, lambda _: NO_LOOK, batch, config, wait=True
+        )
     assert found.causes == report.causes
     assert [one.source for one in found.details.missing] == ["look_back"]

@@ -10,6 +10,7 @@ import pytest
 
 from benchmarks.daemon_rig import alert
 from connectors.context import SeriesInfo
+from connectors.errors import SourceError
 from connectors.leads import Candidate, Lead, Search
 from connectors.prometheus.search import harvest
 from connectors.prometheus.search.metric_types import may_be_evidence, type_of
@@ -28,6 +29,7 @@ from rca_agent.daemon.service import Service
 from rca_agent.details.second_look.choice import most_telling
 from rca_agent.details.second_look.held import MOST_HELD, Leads
 from rca_agent.details.second_look.screening import moved
+from rca_agent.report.detail_words import missing
 from rca_agent.report.model import blamed
 from rca_agent.window.series import describe
 from tests.details.histories import END, ONSET, STEP, TODAY, History, stepped
@@ -152,6 +154,41 @@ def test_an_answer_that_stays_is_not_told_again(daemon, server, hook):
     assert blamed(first) == blamed(second) == "vault"
     assert len(second.top_cause.evidence) > len(first.top_cause.evidence)
     assert len(messages(service)) == 1
+
+
+def test_the_details_say_that_a_look_failed_until_one_succeeds(daemon, monkeypatch):
+    def refuse(*_):
+        raise SourceError("the server is busy.")
+
+    service = daemon()
+    with monkeypatch.context() as patched:
+        patched.setattr(harvest.Harvest, "read", refuse)
+        _, second = revised(service)
+    assert missing(second) == ["Could not read the suspects' other series: the server is busy."]
+    assert blamed(second) == "web"
+    service.store.details.revise_incident(service.store.details.owed(1))
+    monkeypatch.setattr("rca_agent.daemon.follow_up._LEAST_PAUSE", 0)
+    respond(service)
+    service.add_details()
+    assert blamed(third := respond(service)) == "vault" and not missing(third)
+
+
+def test_the_details_say_how_many_series_were_left_out(daemon, monkeypatch):
+    monkeypatch.setattr(harvest, "MOST_SERIES", 2)
+    service = daemon(details={"parts": False, "look_back": False})
+    live = Live.read(service.config, service.config.topology.declared, 'latency_seconds{service="web"}', END)
+    found = live.ask_in(live.window)
+    for report in (revised(service)[1], live.answer_with_details(found.batch, found.name, wait=True)):
+        [sentence] = missing(report)
+        assert report.details.unsearched and f"left out {report.details.unsearched} series" in sentence
+
+
+def test_one_of_two_servers_fails_and_is_named(server):
+    with standin.serve(lambda _: standin.Reply(status=400)) as url:
+        sources = connect([PrometheusSettings(url=each) for each in (server.url, url)])
+        sources.fetch(END - 1800, END, STEP)
+        found = sources.search(Search([["vault"]], END - 1800, END, STEP))
+    assert found.candidates and url in found.failure
 
 
 def test_it_can_be_switched_off(daemon):

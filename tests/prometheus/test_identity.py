@@ -5,6 +5,7 @@ import pytest
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.sources import connect
 from rca_agent import analyze
+from rca_agent.report.sentences import limits
 from rca_agent.targets import including
 from rca_agent.window.series import describe
 from tests.prometheus.tools import END, History, gauge, last_values, source, stepped
@@ -167,6 +168,7 @@ def test_the_answer_names_the_exporter_that_stopped(backfilled):
     report = analyze(both.frame, found.frame.columns[0], context=both.context, topology=[("web", "redis")])
 
     assert report.causes[0].entity == "redis-exporter"
+    assert any("what redis-exporter reports on" in sentence for sentence in limits(report))
 
 
 def test_a_zone_comes_from_the_surest_source_and_is_spelled_as_the_node(server, fetched):

@@ -29,6 +29,7 @@ from rca_agent.daemon.store import Store, present
 from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.details.second_look import second_look
 from rca_agent.details.second_look.held import Leads
+from rca_agent.details.second_look.look import Look
 from rca_agent.discovery.graph import Edge
 from rca_agent.report.model import Report
 from rca_agent.scheduled import with_unspoilt_graph
@@ -140,8 +141,7 @@ class Investigation:
         report = replace(report, notes=[*report.notes, *explain_left_out(self.window.left_out)])
         return report, asked, scheduled if asked is question else None
 
-    def look_again(self, report: Report, alerts: Sequence[Alert] = ()) -> bool:
-        """Whether the second look has found anything new."""
+    def look_again(self, report: Report, alerts: Sequence[Alert] = ()) -> Look:
         at = report.at.timestamp()
         batch = self.knowledge.added_to(self.window.batch, at, closed_before=at)
         named = Subjects(batch, self.scope).of_alert

@@ -1,9 +1,8 @@
 """The second look: all that the suspects and their neighbours show is searched for what moved."""
 
-import logging
 from collections.abc import Sequence
 
-from connectors.errors import SourceError
+from connectors.errors import RcaError
 from connectors.leads import Search
 from connectors.prometheus.matrix import Grid
 from connectors.protocol import Batch
@@ -11,40 +10,38 @@ from rca_agent.config.details import DetailSettings
 from rca_agent.details.focus import focus_on
 from rca_agent.details.second_look.choice import most_telling
 from rca_agent.details.second_look.held import Leads, step_of
+from rca_agent.details.second_look.look import NO_LOOK, Look
 from rca_agent.details.second_look.screening import ROWS_AFTER, ROWS_BEFORE, moved
 from rca_agent.details.second_look.subjects import subjects
 from rca_agent.report.model import Report
 
 _NEWEST_ROWS = 3  # where nothing was seen to move, the onset is sought from these backwards
 
-log = logging.getLogger(__name__)
-
 
 def second_look(
     report: Report, batch: Batch, leads: Leads, settings: DetailSettings, alerting: Sequence[str] = ()
-) -> bool:
-    """Adds to `leads` what moved at about the onset and the `batch` lacks. True if that is anything new.
+) -> Look:
+    """Adds to `leads` what moved at about the onset and the `batch` lacks.
 
     `alerting` are the entities that alerts name.
     """
     times, focus = batch.frame.index, focus_on(report, settings.suspects)
     if not (settings.second_look and leads.sources.can_search and len(times) > 1):
-        return False
+        return NO_LOOK
     step, last = step_of(times), min(report.at.timestamp(), float(times[-1]))
     has_onset = report.onset or any(one.evidence for one in focus.suspects[:1])
     onset = min(focus.onset, last) if has_onset else last - _NEWEST_ROWS * step
     end = min(last, max(focus.end, onset), onset + ROWS_AFTER * step)
     search = Search(subjects(focus, batch, alerting), onset - ROWS_BEFORE * step, end, step, settings.policy)
-    if search in leads.searches:
-        return False
+    for earlier, left_out in tuple(leads.searches):  # a copy, as another thread may add one
+        if earlier == search:
+            return Look(left_out=left_out)
     try:
         found = leads.sources.search(search)
-    except SourceError as error:
-        log.warning("The second look failed, because %s", error)
-        return False
-    leads.searches.append(search)
-    if found.left_out:
-        log.warning("The second look read %d series, and left out %d.", found.series, found.left_out)
+    except RcaError as error:
+        return Look(failure=str(error))
+    if not found.failure:
+        leads.searches.append((search, found.left_out))
     rows = Grid.within(search.start, search.end, step).times()
     kept = most_telling(moved(found.candidates, rows, onset, batch.context.past_incidents), rows, batch)
-    return leads.add(kept, onset, float(times[-1]))
+    return Look(leads.add(kept, onset, float(times[-1])), found.failure, found.left_out)

@@ -44,7 +44,8 @@ class Leads:
         self.sources = sources
         self._found: dict[str, _Found] = {}  # by name, the oldest first
         self._read = _Read()
-        self.searches = deque[Search](maxlen=_SEARCHES_KEPT)  # the latest, which need not be repeated
+        # The latest, which need not be repeated, each with the number of series that it left out.
+        self.searches = deque[tuple[Search, int]](maxlen=_SEARCHES_KEPT)
         self._lock = threading.Lock()  # for changes of `_found`, which is replaced
 
     @property

@@ -1,0 +1,19 @@
+"""How a second look went."""
+
+from dataclasses import dataclass, replace
+
+from rca_agent.report.details import Details, Missing
+
+
+@dataclass(frozen=True)
+class Look:
+    found_new: bool = False
+    failure: str = ""
+    left_out: int = 0  # series beyond its bounds
+
+    def noted_in(self, details: Details) -> Details:
+        missing = [Missing("second_look", None, self.failure)] if self.failure else []
+        return replace(details, missing=[*details.missing, *missing], unsearched=self.left_out)
+
+
+NO_LOOK = Look()
