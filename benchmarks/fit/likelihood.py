@@ -164,7 +164,10 @@ def _best(
         away = weights - centre
         return counts @ np.log(total / right) + precisions @ away**2 / 2, slope + precisions * away
 
-    bounds = [(None if name in _ODDS else 0, 0 if name in without else None) for name in names]
     first = [getattr(start, name) for name in names]
+    bounds = [
+        (None if name in _ODDS else 0, 0 if name in without else None) if name in FITTED else (fixed, fixed)
+        for name, fixed in zip(names, first, strict=True)
+    ]
     best = minimize(loss, first, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6}).x
     return replace(start, **dict(zip(names, best.round(2).tolist(), strict=True)))

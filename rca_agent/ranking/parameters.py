@@ -6,18 +6,17 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Parameters:
     # Fitted by `python -m benchmarks.fit`. First, the weights in the log odds of a suspect.
-    own: float = 1.05  # its evidence that nothing else explains
-    largest: float = 0.95  # in an open question, its evidence from the largest moves of each metric
-    record: float = 0.37  # how far it went beyond its past
-    victims: float = 1.2  # the evidence of others that it explains
-    reach: float = 0.48  # how surely its trouble leads to the alerts
-    alert: float = 0.17  # how far the alert's own series moved in that span
-    change: float = 0.97  # a rollout or other change just before
-    fault: float = 0.73  # how well a kind of fault fits what it shows, and what it does not
-    inferred: float = 1.04  # against a place that is known only through what suffers from it
-    late: float = 0.9  # against a span that begins when the target had long moved
-    recent: float = 1.16  # how few samples ago it began
-    unmeasured: float = -0.43  # the log odds of a cause that no series measures
+    own: float = 1.03  # its evidence that nothing else explains
+    largest: float = 0.96  # in an open question, its evidence from the largest moves of each metric
+    record: float = 0.38  # how far it went beyond its past
+    victims: float = 1.17  # the evidence of others that it explains
+    reach: float = 0.47  # how surely its trouble leads to the alerts
+    change: float = 0.99  # a rollout or other change just before
+    fault: float = 0.72  # how well a kind of fault fits what it shows, and what it does not
+    inferred: float = 1.06  # against a place that is known only through what suffers from it
+    late: float = 0.78  # against a span that begins when the target had long moved
+    recent: float = 1.17  # how few samples ago it began
+    unmeasured: float = -0.33  # the log odds of a cause that no series measures
 
     # In the log odds that anything is wrong with a target.
     asked: float = -4.74
@@ -37,14 +36,14 @@ class Parameters:
     # In the log odds that the equations hold, but for one.
     linear: float = -11.02
     disturbed: float = 3.75  # how far its residual moved
-    share: float = 0.21  # how much of the target's move that accounts for
-    felt: float = 1.43  # how far the target moved
-    rival: float = 0.73  # the log odds of the best other suspect, by how trouble travels
+    share: float = 0.2  # how much of the target's move that accounts for
+    felt: float = 1.44  # how far the target moved
+    rival: float = 0.75  # the log odds of the best other suspect, by how trouble travels
     effects: float = 1.84  # the series downstream of it that shifted
-    victim: float = 3.16  # the chance that its symptoms are another's doing, which queues amplify
+    victim: float = 3.17  # the chance that its symptoms are another's doing, which queues amplify
 
     # Set by hand. First, when a cause is named.
-    least_trouble: float = 0.9  # the chance of trouble that it takes, where nothing in particular is asked
+    least_trouble: float = 0.88  # the chance of trouble that it takes, where nothing in particular is asked
     least_guess: float = 0.3  # and the confidence
     least_asked_trouble: float = 0.6  # the chance of trouble that it takes for a target that is not alerting
     worth_naming: float = 0.15  # odds of the best suspect against there being no measured cause
@@ -125,6 +124,7 @@ class Parameters:
     least_kind: float = 0.3  # the chance from which a kind is named
 
     # Priors, and what is not known.
+    alert: float = 0.7  # weight of the alert's own move in a span; labels name no span, so it is not fitted
     fleet: float = 100.0  # the number of entities at which each one's prior odds are halved
     over: float = 120.0  # seconds since the end of a fault at which its odds are halved
     over_rows: int = 2  # or this many rows, if that is longer

@@ -168,7 +168,7 @@ def test_the_fit_mends_weights_that_blame_nobody():
         return found.suspects[0].entity if found.verdict(one.question, p) == "cause_found" else None
 
     examples = [example(cause, seed) for cause in ("db", "search", None) for seed in range(4)]
-    deaf = replace(DEFAULTS, own=0, victims=0, resource=0, best=0, clear=0, harm=0)
+    deaf = replace(DEFAULTS, own=0, victims=0, fault=0, best=0, clear=0)
     assert {named(one, deaf) for one in examples} == {None}
     fitted = fit(examples, deaf)
     assert [named(one, fitted) for one in examples] == [

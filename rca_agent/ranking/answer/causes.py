@@ -56,7 +56,7 @@ def _stands_out(suspect: Suspect, incident: Incident) -> bool:
     if incident.ranking.signals.inferred[own].all():
         return suspect.confidence >= RIVAL
     # Noise passes for a move in one span or another, so one with no chance to speak of must be plainer.
-    least = incident.p.noise * (1 if round(suspect.confidence, 2) else 2)
+    least = incident.p.noise * (1 if suspect.confidence >= RIVAL / 2 else 2)
     return bool((incident.ranking.signals.surprise[:, own] > least).any())
 
 

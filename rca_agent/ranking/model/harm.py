@@ -27,16 +27,16 @@ def terms(signals: Signals, spans: Floats, measures_symptoms: bool, p: Parameter
     }
 
 
-def unless_harmless(signals: Signals, influence: Floats) -> Floats:
+def unless_harmless(signals: Signals, influence: Floats, p: Parameters) -> Floats:
     """More load, and the resources that follow it, count only as far as anything suffers."""
-    harm = (signals.abnormal * is_harm(signals)).max(axis=1, keepdims=True)
+    harm = (signals.abnormal * is_harm(signals) * _noticed(signals, p)).max(axis=1, keepdims=True)
     is_load = signals.of_kind(*LOAD)
     follows_load = (influence * is_load[:, None]).max(axis=1) * signals.of_kind(*RESOURCES)
     return np.asarray(1 - (1 - harm) * np.maximum(is_load, follows_load))
 
 
 def _noticed(signals: Signals, p: Parameters) -> Floats:
-    """From 0 to 1: how far a symptom's move is large enough for a user to notice."""
+    """From 0 to 1: how far a move is large enough for a user to notice."""
     least = np.where(signals.is_share, p.noticed_share, p.noticed_rise)
     return np.asarray(
         np.minimum(signals.relative / least, 1) * np.fmin(signals.seconds / p.noticed_seconds, 1)

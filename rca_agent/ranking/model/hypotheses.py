@@ -85,7 +85,7 @@ def hypotheses(
     relevant = np.sqrt(signals.timing[:, :, ALERT]) * (connected @ owns.T)
     relevant *= np.where(signals.of_kind(kinds.TRAFFIC, kinds.FEWER), p.load, 1)
     measures_symptoms = any(kind in SYMPTOMS for _, kind in observed.measured)
-    matters = harm.unless_harmless(signals, influence) if measures_symptoms and not question.entities else 1
+    matters = harm.unless_harmless(signals, influence, p) if measures_symptoms and not question.entities else 1
     relevant *= matters
     # Less work is no evidence, unless work is waiting for it.
     stalled = (influence * signals.of_kind(kinds.BACKLOG)).max(axis=2)
@@ -104,7 +104,7 @@ def hypotheses(
 
     shown = signs.by_signal(signals, links.between, unexplained, owns, p)
     stopped = strongest(signals.abnormal * signals.of_kind(*OUTAGES) * (1 - unexplained))
-    seen = signs.by_entity(shown, owns, entities, stopped, observed, p)
+    seen = signs.by_entity(shown * np.expand_dims(matters, -1), owns, entities, stopped, observed, p)
     faults = fault_odds(seen, p)
     recent = -np.log((len(window.times) - moves.starts) / MIN_INCIDENT)
     late = -priors.lateness(moves, question, p)
@@ -113,7 +113,7 @@ def hypotheses(
         "largest": np.log1p((signals.largest * matters) @ owns) * (not question.entities),
         "record": strongest(signals.record * incriminating),
         "victims": np.log1p(victims * connected),
-        "fault": np.log1p(faults.sum(axis=2)),
+        "fault": np.log1p(faults.sum(axis=2) * connected),
         "inferred": -strongest(signals.abnormal * signals.inferred) / (strongest(signals.abnormal) + TINY),
         "reach": np.log(arrives) + missed,
         "alert": alert[:, None] + 0 * arrives,
