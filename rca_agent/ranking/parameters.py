@@ -29,7 +29,7 @@ class Parameters:
     clear: float = 2.59  # its share of the odds of all suspects
     carried: float = 3.39  # the series that one disturbed equation has shifted
     trifle: float = 5.21  # against it, the part of the symptoms' evidence that is too small to notice
-    lost: float = 3.39  # how far traffic fell beyond its past
+    lost: float = 3.39  # how far traffic fell, or something ran out, beyond its past
     planned: float = 3.53  # against it, a rollout or restart at that time which harmed nothing
     unharmed: float = 0.74  # symptoms are measured, and none has moved enough to notice
 

@@ -100,6 +100,7 @@ class Chart:
     origin: Origin | None = None
     joined: Joined | None = None  # the values are of all replicas together, or of the worst at each time
     joined_query: str | None = None  # gives those values, whereas the origin is one replica's
+    limit: float | None = None  # the value at which it has run out
 
     @property
     def query(self) -> str | None:

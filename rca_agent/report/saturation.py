@@ -1,4 +1,4 @@
-"""Series that are a share of a limit, such as that of a pool's connections which are in use."""
+"""Series that have a limit, such as a pool's connections in use."""
 
 import math
 
@@ -10,13 +10,14 @@ SUFFIX = "_used_ratio"
 _TOLERANCE = 0.01
 
 
-def limit_of(series: str) -> float | None:
-    """The value at which it has run out."""
-    return 1.0 if parse_series(series)[0].endswith(SUFFIX) else None
+def limit_of(report: Report, series: str) -> float | None:
+    return chart.limit if (chart := report.charts.get(series)) else None
 
 
 def amount(report: Report, share: Evidence) -> str:
     """`20 of 20`, or `100%` if the report has no evidence on the count."""
+    if share.unit not in ("ratio", "percent") and (whole := limit_of(report, share.series)) != 1:
+        return " of ".join(words.quantity(value, share.unit) for value in (share.current, whole))
     for count in report.evidence:
         if limit := _limit_in_units(count, share):
             return " of ".join(words.quantity(value, count.unit) for value in (count.current, limit))

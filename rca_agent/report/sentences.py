@@ -337,7 +337,7 @@ def _verb_phrase(evidence: Evidence, report: Report) -> str:
         return f"stopped reporting{place} at {when}"
     if evidence.movement == "appeared":
         return f"appeared{place} at {when}, with {current}{measure_words(evidence)}"
-    if evidence.movement == "rose" and saturation.limit_of(evidence.series):
+    if evidence.movement == "rose" and saturation.limit_of(report, evidence.series):
         used = f"{saturation.amount(report, evidence)} in use{measure_words(evidence)}"
         return f"reached {used}{place}, up from {usual} since {when}"
     return (

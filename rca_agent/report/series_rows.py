@@ -35,7 +35,7 @@ class Row:
 
     @property
     def limit(self) -> float | None:
-        return saturation.limit_of(self.series)
+        return self.chart.limit if self.chart else None
 
     @property
     def placed_signal(self) -> str:
@@ -54,7 +54,7 @@ def chain(report: Report, cause: Cause) -> list[Row]:
     if cause.evidence and cause.evidence[0].entity != cause.entity:
         remark = "known by what suffers from it"
         return [
-            Row("", cause.entity, "no series of its own moved", "", None, None, None, remark=remark),
+            Row("", cause.entity, "shown by another's series", "", None, None, None, remark=remark),
             *rows,
         ]
     return rows
@@ -82,7 +82,7 @@ def row(report: Report, series: str, *, link: Link | None = None, remark: str = 
     if evidence is None:
         return Row(series, entity, name, _latest(chart), None, None, chart, link, remark)
     movement = " → ".join(words.quantities(evidence.usual, evidence.current, evidence.unit))
-    movement += " in use" * bool(saturation.limit_of(series)) + measure_words(evidence)
+    movement += " in use" * bool(chart and chart.limit) + measure_words(evidence)
     began, ended = (one and words.clock_or_day(one, report.at) for one in (evidence.onset, evidence.ended))
     caption = f"{began} to {ended}" if ended else f"since {began}"
     return Row(

@@ -78,9 +78,30 @@ def signs_of(metric: str) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=4096)
-def is_share_of_limit(metric: str) -> bool:
-    """Whether something has run out when it reaches 1, as it has when a node reports pressure."""
-    return words(metric)[-2:] == ["used", "ratio"] or metric in ("disk_pressure", "memory_pressure")
+def limit_by_name(metric: str, kind: str) -> float | None:
+    """The value at which it has run out, if its name tells. A node's pressure is 1 when it has."""
+    parts = words(metric)
+    if kind == "unknown" and "certificate" in signs_of(metric):
+        return 0.0
+    if kind not in ("cpu", "memory", "disk", "saturation"):
+        return None
+    if parts[-2:] == ["used", "ratio"] or metric in ("disk_pressure", "memory_pressure"):
+        return 1.0
+    if kind == "cpu":  # its share may be of one core, and no CPU is ever used up
+        return None
+    if _HINTS["spare"].intersection(parts):
+        return 0.0
+    return (
+        {"ratio": 1.0, "percent": 100.0}.get(unit_of(metric))
+        if _HINTS["filled"].intersection(parts)
+        else None
+    )
+
+
+@lru_cache(maxsize=4096)
+def what_is_limited(metric: str) -> frozenset[str]:
+    """The words that a use has in common with its limit, as `process_open_fds` has with `process_max_fds`."""
+    return frozenset(words(metric)) - _HINTS["filled"] - _HINTS["bounds"]
 
 
 def harmful_direction(metric: str, kind: str) -> int:
@@ -88,7 +109,7 @@ def harmful_direction(metric: str, kind: str) -> int:
     parts = words(metric)
     if kind in ("errors", "latency", "restarts"):  # an idle timeout is a failure like any other
         return -1 if parts[-1:] == ["remaining"] or "budget" in parts else 1
-    if kind in ("success", "alive") or _HINTS["spare"].intersection(parts):
+    if kind in ("success", "alive") or _terms(parts) & (_HINTS["spare"] | _HINTS["wanted"]):
         return -1
     return 0 if kind in ("traffic", "network", "unknown") else 1
 

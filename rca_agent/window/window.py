@@ -12,6 +12,7 @@ from connectors.errors import InputError
 from connectors.names import format_series, parse_series
 from rca_agent.window.ending import rows_with_data
 from rca_agent.window.grid import by_series
+from rca_agent.window.limits import limits
 from rca_agent.window.replicas import Replicas, Source, aggregation_of, gather, replica_groups
 from rca_agent.window.series import Entities, Series, Stated, catalogue
 
@@ -45,6 +46,11 @@ class Window:
         """`replicas` without their values."""
         columns = self.replicas.columns
         return {row: [columns[i] for i in positions] for row, positions in self.replicas.positions.items()}
+
+    @cached_property
+    def limits(self) -> dict[int, float]:
+        """The value at which a row has run out, where that is known."""
+        return limits(self.series, self.values, self.replicas)
 
     def is_measurement(self, row: int) -> bool:
         """Rather than derived from one that is in the window too."""

@@ -66,7 +66,7 @@ def diagnosed(culprit="db", confidence=0.87, **changes):
     for metric, limit, unit in (("connections_used_ratio", 1, "ratio"), ("connections", 20, "")):
         name, usual = series(metric, culprit), 0.35 * limit
         values = [min(usual * (1 + max(row - 39, 0) / 4), limit) for row in range(60)]
-        charts[name] = Chart(culprit, unit, values, (usual * 0.9, usual * 1.1))
+        charts[name] = Chart(culprit, unit, values, (usual * 0.9, usual * 1.1), limit=1 if unit else None)
         pool.append(Evidence(name, culprit, "unknown", "rose", usual, limit, unit, 20.0, plain.onset))
     checks = [f"See who holds them: `{command(culprit)}`.", f"Raise the limit of {culprit}."]
     diagnosis = replace(Diagnosis("limit", 0.95, "ran out of connections", pool[0].series, checks), **changes)

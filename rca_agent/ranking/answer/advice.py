@@ -18,17 +18,18 @@ _OBJECT_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
 
 def diagnosis_of(entity: str, found: Diagnosed, evidence: list[Evidence], observed: Observed) -> Diagnosis:
     """The first of `evidence` is the measurement that shows the fault."""
-    names = {"name": words.name(entity), "callee": words.name(evidence[0].entity)}
-    if found.row is not None:
-        resource = " ".join(words_of(observed.window.series[found.row].metric)[:-2])
-        names["resource"] = RESOURCES.get(resource, resource)
+    names = {"name": words.name(entity)}
+    if evidence[0].entity != entity:
+        names["callee"] = words.name(evidence[0].entity)
+    named = words_of(observed.window.series[found.row].metric) if found.row is not None else ()
+    names["resource"] = next((what for word, what in RESOURCES.items() if word in named), "capacity")
     objects = _kubernetes_objects(entity, evidence, observed)
     names |= {key: name for key, name in objects.items() if _OBJECT_NAME.fullmatch(name)}
     checks = (Template(check) for check in found.fault.checks)
     return Diagnosis(
         found.fault.kind,
         round(found.confidence, 2),
-        Template(found.fault.summary).substitute({"resource": "a resource"} | names),
+        Template(found.fault.summary).substitute(names),
         evidence[0].series,
         [one.substitute(names) for one in checks if names.keys() >= {*one.get_identifiers()}][:MOST_CHECKS],
     )

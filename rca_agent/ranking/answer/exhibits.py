@@ -24,7 +24,6 @@ from rca_agent.ranking.parameters import (
 from rca_agent.ranking.reading.columns import Column, column_of
 from rca_agent.ranking.reading.incident import Incident
 from rca_agent.report.model import Chart, Evidence, Movement
-from rca_agent.window.vocabulary import is_share_of_limit
 
 
 class Exhibits:
@@ -110,6 +109,7 @@ class Exhibits:
                 usual_range=None if low is None or high is None else (low, high),
                 origin=self._context.origins.get(name),
                 joined=column.joined,
+                limit=window.limits.get(column.row),
             )
         return window.times[rows].tolist(), charts
 
@@ -122,7 +122,7 @@ class Exhibits:
         if (aligned := self._aligned(span.start)) < span.end:
             span = span._replace(start=aligned)
         one = self._window.series[column.row]
-        climbs = is_share_of_limit(one.metric) and sign > 0
+        climbs = row in self._window.limits and (sign > 0) == bool(self._window.limits[row])
         if not (
             figure := figure_of(column.values, course._replace(span=span), self._first, climbs, self._hold, p)
         ):

@@ -35,10 +35,10 @@ WHOLE = {"ratio": 1.0, "percent": 100.0}  # in each unit of a share
 
 # The most telling first: a suspect's evidence is headed by the first kind that is strong.
 KINDS = {
-    CERTIFICATE: Kind("outage", among=("alive",)),
+    CERTIFICATE: Kind("outage", among=("alive", UNKNOWN)),
     DOWN: Kind("outage", also=("alive", "restarts", VANISHED), exact=("alive", VANISHED)),
     FEWER: Kind("load"),
-    CALLING: Kind("load"),
+    CALLING: Kind("load", among=(UNKNOWN, TRAFFIC)),
     TRAFFIC: Kind("load", coarse=True),
     "cpu": Kind("resource", strain=True, coarse=True),
     "memory": Kind("resource", strain=True, coarse=True),

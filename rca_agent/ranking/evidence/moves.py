@@ -23,8 +23,7 @@ from rca_agent.ranking.parameters import (
     QUARTILES,
     Parameters,
 )
-from rca_agent.window.series import Series
-from rca_agent.window.vocabulary import is_share_of_limit
+from rca_agent.window.limits import used
 from rca_agent.window.window import Window
 
 
@@ -47,6 +46,7 @@ class Moves:
     spread: Floats
     left: Floats
     record: Floats
+    exhausted: Floats  # how near it came to its limit, from 0 to 1
 
     def position(self, row: int) -> int:
         return int(np.searchsorted(self.rows, row))
@@ -92,6 +92,7 @@ def measure(
         spans = sorted(found, reverse=True)
         surprise, sign, *others = np.array([found[span] for span in spans], np.float32).transpose(1, 0, 2)
         telling = surprise * (sign * harmful[rows] >= 0) * counts
+        others.append(_exhausted(window, rows, spans, p))
         return Moves(
             rows, spans, hold, level, floors.relative, counts, scaled, telling, surprise, sign, *others
         )
@@ -130,12 +131,31 @@ def _courses(window: Window, moves: Moves, wanted: list[int], p: Parameters) -> 
 
 
 def _with_strain(window: Window, values: Floats, p: Parameters) -> Floats:
-    """A share u of a limit counts as u / (1 - u), like a queue's length, so a slow climb ends in a jump."""
-    if not (rows := [row for row, one in enumerate(window.series) if is_share_of_limit(one.metric)]):
-        return values
-    values, used = values.copy(), np.clip(values[rows], 0, 1)
-    values[rows] = used / (1 + p.headroom - used)
+    """A share u of a limit counts as u / (1 - u), like a queue's length, so a slow climb ends in a jump.
+
+    A certificate's time counts only by whether any is left.
+    """
+    values = values.copy() if window.limits else values
+    for row, limit in window.limits.items():
+        if limit:
+            values[row] = strain(used(values[row], limit), p)
+        elif kinds.role(window.series[row]) == kinds.CERTIFICATE:
+            values[row] = np.heaviside(values[row], 0)
     return values
+
+
+def strain(share: Floats, p: Parameters) -> Floats:
+    return share / (1 + p.headroom - share)
+
+
+def _exhausted(window: Window, rows: Indices, spans: list[Span], p: Parameters) -> Floats:
+    """It is 1 within `headroom` of the limit."""
+    exhausted = np.zeros((len(spans), len(rows)), np.float32)
+    if limited := [(at, row) for at, row in enumerate(rows.tolist()) if row in window.limits]:
+        shares = np.nan_to_num([used(window.values[row], window.limits[row]) for _, row in limited])
+        nearest = np.array([shares[:, span.start : span.end].max(axis=1) for span in spans])
+        exhausted[:, [at for at, _ in limited]] = np.minimum(2 * p.headroom * strain(nearest, p), 1)
+    return exhausted
 
 
 def _scaled(values: Floats) -> tuple[Floats, Floats]:
@@ -173,15 +193,12 @@ def _is_among(window: Window, row: int, names: Collection[str]) -> bool:
     )
 
 
-def _is_share(series: Series) -> bool:
-    return series.kind == kinds.ERRORS or is_share_of_limit(series.metric)
-
-
 def _with_replicas_alike(window: Window, values: Floats, rows: Indices) -> Floats:
     """The worst replica is the one farthest from its own level, so that a busy one hides no other."""
     early = slice(0, max(1, int(values.shape[1] * QUARTILES[0])))
     for position, row in enumerate(rows.tolist()):
-        if row in window.worst and (one := window.series[row]).harmful > 0 and not _is_share(one):
+        is_share = window.series[row].kind == kinds.ERRORS or row in window.limits
+        if row in window.worst and window.series[row].harmful > 0 and not is_share:
             each = window.replicas[row][1]
             levels = each[:, early].sum(axis=1)  # NaN for one that came later
             if (known := levels > 0).any():

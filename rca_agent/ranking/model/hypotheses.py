@@ -16,7 +16,6 @@ from rca_agent.ranking.model.faults import fault_odds
 from rca_agent.ranking.model.mechanisms import Mechanisms
 from rca_agent.ranking.model.observed import Observed
 from rca_agent.ranking.model.propagation import LOAD, OUTAGES, RESOURCES, SYMPTOMS
-from rca_agent.ranking.model.question import Question
 from rca_agent.ranking.model.signals import ALERT, Signals, abnormal
 from rca_agent.ranking.model.structure import Structure
 from rca_agent.ranking.model.terms import Terms
@@ -85,7 +84,9 @@ def hypotheses(
     relevant = np.sqrt(signals.timing[:, :, ALERT]) * (connected @ owns.T)
     relevant *= np.where(signals.of_kind(kinds.TRAFFIC, kinds.FEWER), p.load, 1)
     measures_symptoms = any(kind in SYMPTOMS for _, kind in observed.measured)
-    matters = harm.unless_harmless(signals, influence, p) if measures_symptoms and not question.entities else 1
+    matters = (
+        harm.unless_harmless(signals, influence, p) if measures_symptoms and not question.entities else 1
+    )
     relevant *= matters
     # Less work is no evidence, unless work is waiting for it.
     stalled = (influence * signals.of_kind(kinds.BACKLOG)).max(axis=2)
@@ -102,7 +103,7 @@ def hypotheses(
     explained = 1 + others.sum(axis=2)
     missed = 2 * np.log(np.minimum(explained / (explained * arrives).max(initial=1), 1))
 
-    shown = signs.by_signal(signals, links.between, unexplained, owns, p)
+    shown = signs.by_signal(signals, links.between, unexplained, owns, observed)
     stopped = strongest(signals.abnormal * signals.of_kind(*OUTAGES) * (1 - unexplained))
     seen = signs.by_entity(shown * np.expand_dims(matters, -1), owns, entities, stopped, observed, p)
     faults = fault_odds(seen, p)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from rca_agent.ranking.evidence.kinds import LATENCY, SECONDS, TRAFFIC
+from rca_agent.ranking.evidence.samples import means
 from rca_agent.ranking.model.hypotheses import Hypotheses
 from rca_agent.ranking.model.observed import Observed
 from rca_agent.ranking.model.posterior import Posterior, Suspect, in_order
@@ -64,7 +65,7 @@ def _passed_on(
 ) -> float | None:
     """A delay reaches the alert once for each call per request. This needs both loads, and stated units."""
     window, moves, own = observed.window, observed.moves, found.signals_of(entity)
-    delays = own[signals.of_kind(LATENCY)[own]]
+    delays = own[(signals.of_kind(LATENCY) & ~signals.inferred)[own]]
     if window.target is None or not delays.size or signals.surprise[span, ALERT] < p.noise:
         return None
     during, amounts = slice(*moves.spans[span][:2]), []
@@ -77,10 +78,12 @@ def _passed_on(
             for row, one in enumerate(window.series)
             if one.entity == end.entity
             and (one.client, one.kind, one.unit) == (end.client, TRAFFIC, "per_second")
-            if (load := np.nansum(window.values[row, during])) > 0
+            if (load := means(window.values[[row], during])[0]) > 0
         ]
         if len(loads) != 1:
             return None
-        delay = np.nansum(moves.values[position, during] - moves.reference[span, position])
+        delay = means(moves.values[[position], during])[0] - moves.reference[span, position]
         amounts.append(loads[0] * delay * moves.level[position] * SECONDS[end.unit])
-    return float(np.clip(amounts[0] / amounts[1], 0, 1)) if amounts[1] > 0 else None
+    return (
+        float(np.clip(amounts[0] / amounts[1], 0, 1)) if amounts[1] > 0 and np.isfinite(amounts[0]) else None
+    )

@@ -13,8 +13,6 @@ from rca_agent.ranking.model.calls import servers_share
 from rca_agent.ranking.model.question import Question
 from rca_agent.ranking.model.timing import timing
 from rca_agent.ranking.parameters import DIGITS, MOST_SIGNALS, TINY, Parameters
-from rca_agent.window.series import Series
-from rca_agent.window.vocabulary import is_share_of_limit
 from rca_agent.window.window import Window
 
 ALERT = -1  # the place of the alert among the signals
@@ -124,7 +122,7 @@ def collapse(
         (whole > 0) | np.array([one.kind in kinds.SUCCESSES for one in measured])[positions],
         np.stack([*volume, full], axis=1),
         sign,
-        largest(_exhausted(measured, moves, p) * abnormal(moves.surprise, p)),
+        largest(moves.exhausted * abnormal(moves.surprise, p)),
         (1 - np.minimum(largest(surprise * is_own) / (surprise[at] + TINY), 1) ** 2)
         * np.array([*(key in owned for key in keys), False]),
         np.zeros(len(keys) + 1, bool),
@@ -133,16 +131,6 @@ def collapse(
         order,
         np.array([keys.index(key) if key in keys else ALERT for key in asking], np.intp),
     )
-
-
-def _exhausted(measured: list[Series], moves: Moves, p: Parameters) -> Floats:
-    """A share of a limit has been measured as u / (1 - u), whose largest value this turns into 1."""
-    exhausted = np.zeros_like(moves.surprise)
-    if limits := [position for position, one in enumerate(measured) if is_share_of_limit(one.metric)]:
-        strain = np.nan_to_num(moves.values[limits] * moves.level[limits, None])
-        for span, (start, end, *_) in enumerate(moves.spans):
-            exhausted[span, limits] = np.minimum(2 * p.headroom * strain[:, start:end].max(axis=1), 1)
-    return exhausted
 
 
 def _against_peers(moves: Moves, metric: Indices, p: Parameters) -> Floats:

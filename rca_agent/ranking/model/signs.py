@@ -12,7 +12,8 @@ from rca_agent.ranking.parameters import TINY, Parameters
 
 _OF_SIGNALS = (
     *(name for name in kinds.NAMES if name not in (kinds.TRAFFIC, kinds.UNKNOWN, kinds.APPEARED)),
-    "load", "idle", "stalled", "retrying", "outside", "limit", "cpu_full", "memory_full", "disk_full",
+    "load", "idle", "stalled", "retrying", "outside", "hosted",
+    "limit", "cpu_full", "memory_full", "disk_full",
 )  # fmt: skip
 # What befalls an entity, as against what is done to it.
 _EVENTS = (
@@ -23,7 +24,9 @@ SIGNS = (*_OF_SIGNALS, *_EVENTS, "change")
 CHANGES = slice(len(_OF_SIGNALS), None)
 
 
-def by_signal(signals: Signals, between: Floats, unexplained: Floats, owns: Mask, p: Parameters) -> Floats:
+def by_signal(
+    signals: Signals, between: Floats, unexplained: Floats, owns: Mask, observed: Observed
+) -> Floats:
     """(spans, signals, signs), from 0 to 1: how plainly each is that sign, beside its entity's loudest."""
     same = owns @ owns.T
 
@@ -33,6 +36,8 @@ def by_signal(signals: Signals, between: Floats, unexplained: Floats, owns: Mask
     timely = signals.surprise * np.sqrt(signals.timing[:, :, ALERT])
     plain = signals.abnormal * timely / (beside(timely) + TINY) * (1 + unexplained) / 2
     is_symptom, is_traffic = signals.of_kind(*SYMPTOMS), signals.of_kind(kinds.TRAFFIC)
+    hosts = observed.structure.hosted if observed.structure else {}
+    is_host = np.array([one in hosts for one in (*signals.entities, "")])
     exhausted = signals.exhausted * (1 + unexplained) / 2
     queued = (between * signals.abnormal[:, None] * signals.of_kind(kinds.BACKLOG)).max(axis=2)
     signs = {name: plain * signals.of_kind(name) for name in kinds.NAMES} | {
@@ -42,6 +47,7 @@ def by_signal(signals: Signals, between: Floats, unexplained: Floats, owns: Mask
         "stalled": plain * is_traffic * (signals.sign < 0) * queued,
         "retrying": plain * signals.of_kind(kinds.CALLING) * beside(signals.abnormal * is_symptom),
         "outside": plain * is_symptom * signals.outside,
+        "hosted": plain * is_symptom * signals.inferred * is_host,
         "limit": exhausted * signals.of_kind("saturation"),
         **{f"{name}_full": exhausted * signals.of_kind(name) for name in ("cpu", "memory", "disk")},
     }

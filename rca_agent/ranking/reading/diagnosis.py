@@ -7,9 +7,9 @@ import numpy as np
 from rca_agent.ranking.evidence import kinds
 from rca_agent.ranking.model.faults import FAULTS, SHOWS, Fault
 from rca_agent.ranking.model.posterior import Suspect
+from rca_agent.ranking.model.signals import abnormal
 from rca_agent.ranking.parameters import DIGITS, EVEN_ODDS
 from rca_agent.ranking.reading.incident import Incident
-from rca_agent.window.vocabulary import is_share_of_limit
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,7 @@ def _row(signal: int, span: int, incident: Incident) -> int:
     if incident.ranking.signals.exhausted[span, signal] < EVEN_ODDS**2:
         return row
     moves, series = observed.moves, observed.window.series
-    limits = [
-        position
-        for position, other in enumerate(series[one] for one in moves.rows)
-        if (other.entity, kinds.role(other)) == (series[row].entity, kinds.role(series[row]))
-        and is_share_of_limit(other.metric)
-    ]
-    strain = (moves.reference + moves.size)[span, limits] * moves.level[limits]
-    return int(moves.rows[limits[strain.round(DIGITS).argmax()]])
+    own = series[row].entity, kinds.role(series[row])
+    alike = [(series[one].entity, kinds.role(series[one])) == own for one in moves.rows]
+    nearness = moves.exhausted[span] * abnormal(moves.surprise[span], incident.p) * alike
+    return int(moves.rows[nearness.round(DIGITS).argmax()])

@@ -81,5 +81,9 @@ def _other_reason(entity: str, kind: str, known: Lookup) -> Floats:
     reasons = [known.moved(one, kind, *OUTAGES) * sure for one, sure in known.callees[entity].items()]
     reasons.append(known.moved(entity, *STRAINS, DOWN, BACKLOG))
     # One that the map knows nothing of may be its callee under another name.
-    reasons += [known.moved(one, kind) for one in known.of_kind(kind) if not (known.callers[one] or known.callees[one])]
+    reasons += [
+        known.moved(one, kind)
+        for one in known.of_kind(kind)
+        if not (known.callers[one] or known.callees[one])
+    ]
     return np.asarray(np.maximum(np.max(reasons, axis=0), known.observed.changed.get(entity, 0)))

@@ -39,7 +39,8 @@ def _contrasts(signal: int, known: Lookup) -> Iterator[tuple[str, float]]:
             hosts[host].append(replica)
     for host, here in sorted(hosts.items()):
         if len(here) < len(members):
-            yield host, max(1 - float(np.delete(moved, here).mean() / (moved[here].mean() + TINY)), 0)
+            least = np.quantile(moved[here], FELT, method="lower")  # one bad replica is no bad host
+            yield host, max(1 - float(np.delete(moved, here).mean() / (least + TINY)), 0)
 
 
 def by_nodes(known: Lookup, p: Parameters) -> Iterator[Inference]:
