@@ -7,40 +7,40 @@ from dataclasses import dataclass
 class Parameters:
     # Fitted by `python -m benchmarks.fit`. First, the weights in the log odds of a suspect.
     own: float = 1.03  # its evidence that nothing else explains
-    largest: float = 0.96  # in an open question, its evidence from the largest moves of each metric
-    record: float = 0.38  # how far it went beyond its past
-    victims: float = 1.17  # the evidence of others that it explains
-    reach: float = 0.47  # how surely its trouble leads to the alerts
+    largest: float = 0.95  # in an open question, its evidence from the largest moves of each metric
+    record: float = 0.36  # how far it went beyond its past
+    victims: float = 1.19  # the evidence of others that it explains
+    reach: float = 0.42  # how surely its trouble leads to the alerts
     change: float = 0.99  # a rollout or other change just before
-    fault: float = 0.72  # how well a kind of fault fits what it shows, and what it does not
-    inferred: float = 1.06  # against a place that is known only through what suffers from it
-    late: float = 0.78  # against a span that begins when the target had long moved
-    recent: float = 1.17  # how few samples ago it began
-    unmeasured: float = -0.33  # the log odds of a cause that no series measures
+    fault: float = 0.78  # how well a kind of fault fits what it shows, and what it does not
+    inferred: float = 1.02  # against a place that is known only through what suffers from it
+    late: float = 0.8  # against a span that begins when the target had long moved
+    recent: float = 1.16  # how few samples ago it began
+    unmeasured: float = -0.4  # the log odds of a cause that no series measures
 
     # In the log odds that anything is wrong with a target.
     asked: float = -4.74
-    moved: float = 2.95  # how far it moved
-    loud: float = 3.53  # the evidence of all series
+    moved: float = 3.2  # how far it moved
+    loud: float = 3.12  # the evidence of all series
 
     # In the log odds that anything is wrong, where there is no target.
-    unasked: float = -2.82
-    best: float = 0.53  # the log odds of the best suspect
-    clear: float = 2.59  # its share of the odds of all suspects
-    carried: float = 3.39  # the series that one disturbed equation has shifted
-    trifle: float = 5.21  # against it, the part of the symptoms' evidence that is too small to notice
-    lost: float = 3.39  # how far traffic fell, or something ran out, beyond its past
-    planned: float = 3.53  # against it, a rollout or restart at that time which harmed nothing
-    unharmed: float = 0.74  # symptoms are measured, and none has moved enough to notice
+    unasked: float = -2.47
+    best: float = 0.48  # the log odds of the best suspect
+    clear: float = 2.38  # its share of the odds of all suspects
+    carried: float = 4.68  # the series that one disturbed equation has shifted
+    trifle: float = 4.42  # against it, the part of the symptoms' evidence that is too small to notice
+    lost: float = 0.8  # how far traffic fell, or something ran out, beyond its past
+    planned: float = 3.42  # against it, a rollout or restart at that time which harmed nothing
+    unharmed: float = 0.03  # symptoms are measured, and none has moved enough to notice
 
     # In the log odds that the equations hold, but for one.
-    linear: float = -11.02
-    disturbed: float = 3.75  # how far its residual moved
-    share: float = 0.2  # how much of the target's move that accounts for
-    felt: float = 1.44  # how far the target moved
-    rival: float = 0.75  # the log odds of the best other suspect, by how trouble travels
-    effects: float = 1.84  # the series downstream of it that shifted
-    victim: float = 3.17  # the chance that its symptoms are another's doing, which queues amplify
+    linear: float = -11.0
+    disturbed: float = 3.64  # how far its residual moved
+    share: float = 0.21  # how much of the target's move that accounts for
+    felt: float = 1.56  # how far the target moved
+    rival: float = 0.74  # the log odds of the best other suspect, by how trouble travels
+    effects: float = 1.83  # the series downstream of it that shifted
+    victim: float = 3.43  # the chance that its symptoms are another's doing, which queues amplify
 
     # Set by hand. First, when a cause is named.
     least_trouble: float = 0.88  # the chance of trouble that it takes, where nothing in particular is asked

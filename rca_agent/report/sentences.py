@@ -338,7 +338,8 @@ def _verb_phrase(evidence: Evidence, report: Report) -> str:
     if evidence.movement == "appeared":
         return f"appeared{place} at {when}, with {current}{measure_words(evidence)}"
     if evidence.movement == "rose" and saturation.limit_of(report, evidence.series):
-        used = f"{saturation.amount(report, evidence)} in use{measure_words(evidence)}"
+        is_said = {"use", "used", "usage"}.intersection(signal(evidence.series, evidence.entity).split())
+        used = saturation.amount(report, evidence) + " in use" * (not is_said) + measure_words(evidence)
         return f"reached {used}{place}, up from {usual} since {when}"
     return (
         f"{evidence.movement} from {usual} to {current}{measure_words(evidence)}{place}, starting at {when}"

@@ -137,14 +137,14 @@ def _with_strain(window: Window, values: Floats, p: Parameters) -> Floats:
     """
     values = values.copy() if window.limits else values
     for row, limit in window.limits.items():
-        if limit:
-            values[row] = strain(used(values[row], limit), p)
-        elif kinds.role(window.series[row]) == kinds.CERTIFICATE:
+        if kinds.role(window.series[row]) == kinds.CERTIFICATE:
             values[row] = np.heaviside(values[row], 0)
+        else:  # the room that is left must still fall as it runs out
+            values[row] = _strain(used(values[row], limit), p) * (1 if limit else -1)
     return values
 
 
-def strain(share: Floats, p: Parameters) -> Floats:
+def _strain(share: Floats, p: Parameters) -> Floats:
     return share / (1 + p.headroom - share)
 
 
@@ -154,7 +154,7 @@ def _exhausted(window: Window, rows: Indices, spans: list[Span], p: Parameters) 
     if limited := [(at, row) for at, row in enumerate(rows.tolist()) if row in window.limits]:
         shares = np.nan_to_num([used(window.values[row], window.limits[row]) for _, row in limited])
         nearest = np.array([shares[:, span.start : span.end].max(axis=1) for span in spans])
-        exhausted[:, [at for at, _ in limited]] = np.minimum(2 * p.headroom * strain(nearest, p), 1)
+        exhausted[:, [at for at, _ in limited]] = np.minimum(2 * p.headroom * _strain(nearest, p), 1)
     return exhausted
 
 

@@ -124,7 +124,7 @@ def trouble_terms(found: Hypotheses, linear: Disturbances | None, p: Parameters)
     return found.trouble | {
         "planned": found.trouble["unharmed"] * changed,
         "best": (scores - p.recent * found.terms["recent"]).max(initial=0),
-        "carried": np.asarray(carried),
+        "carried": carried * (1 + found.trouble["unharmed"]),
         "clear": chances.sum(axis=0).max(initial=0),
     }
 

@@ -78,7 +78,8 @@ def to_callees(signals: Signals) -> Floats:
     """Producers and consumers both call their queue, which fills when a consumer is slow or gone."""
     chances = _table(
         signals,
-        ((TRAFFIC, CALLING), (TRAFFIC, LATENCY, *RESOURCES), 1),
+        ([TRAFFIC], (TRAFFIC, LATENCY, *RESOURCES), 1),
+        ([CALLING], (TRAFFIC, BACKLOG), 1),
         ((*SYMPTOMS, *OUTAGES, FEWER, TRAFFIC), [BACKLOG], 1),
     )
     # A caller that fails makes fewer calls.
@@ -125,7 +126,16 @@ def same_symptom(signals: Signals) -> Mask:
 
 
 def comparable_in_size(signals: Signals) -> Mask:
-    return _table(signals, *_each_to_itself((*SYMPTOMS, TRAFFIC, *RESOURCES)), (LOAD, RESOURCES, 1)) > 0
+    """A backlog adds up a gap between two rates, so a small cause makes a large one."""
+    return (
+        _table(
+            signals,
+            *_each_to_itself((*SYMPTOMS, TRAFFIC, *RESOURCES)),
+            (LOAD, RESOURCES, 1),
+            (NAMES, [BACKLOG], 0),
+        )
+        > 0
+    )
 
 
 def _table(signals: Signals, *rules: _Rule) -> Floats:

@@ -41,8 +41,8 @@ def behind(
     """The chance that a callee out of sight is behind an entity's symptoms, if it shows no other sign.
 
     A topology is taken to list all calls, and series that measure calls to show half of the rest.
+    A node or a zone makes no calls.
     """
-    blind = [
-        0 if one in structure.components else 1 / 2 if one in structure.traced else 1 for one in entities
-    ]
+    known = structure.components.keys() | structure.hosted.keys()
+    blind = [0 if one in known else 1 / 2 if one in structure.traced else 1 for one in entities]
     return np.where([one in unscraped for one in entities], p.unscraped, p.unseen * np.array(blind))
