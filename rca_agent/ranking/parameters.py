@@ -7,31 +7,31 @@ from dataclasses import dataclass
 class Parameters:
     # Fitted by `python -m benchmarks.fit`. First, the weights in the log odds of a suspect.
     own: float = 1.03  # its evidence that nothing else explains
-    largest: float = 0.95  # in an open question, its evidence from the largest moves of each metric
+    largest: float = 0.96  # in an open question, its evidence from the largest moves of each metric
     record: float = 0.36  # how far it went beyond its past
     victims: float = 1.19  # the evidence of others that it explains
-    reach: float = 0.42  # how surely its trouble leads to the alerts
-    change: float = 0.99  # a rollout or other change just before
-    fault: float = 0.78  # how well a kind of fault fits what it shows, and what it does not
+    reach: float = 0.43  # how surely its trouble leads to the alerts
+    change: float = 0.97  # a rollout or other change just before
+    fault: float = 0.76  # how well a kind of fault fits what it shows, and what it does not
     inferred: float = 1.02  # against a place that is known only through what suffers from it
     late: float = 0.8  # against a span that begins when the target had long moved
     recent: float = 1.16  # how few samples ago it began
-    unmeasured: float = -0.4  # the log odds of a cause that no series measures
+    unmeasured: float = -0.39  # the log odds of a cause that no series measures
 
     # In the log odds that anything is wrong with a target.
-    asked: float = -4.74
-    moved: float = 3.2  # how far it moved
-    loud: float = 3.12  # the evidence of all series
+    asked: float = -4.79
+    moved: float = 3.21  # how far it moved
+    loud: float = 3.21  # the evidence of all series
 
     # In the log odds that anything is wrong, where there is no target.
-    unasked: float = -2.47
-    best: float = 0.48  # the log odds of the best suspect
-    clear: float = 2.38  # its share of the odds of all suspects
-    carried: float = 4.68  # the series that one disturbed equation has shifted
-    trifle: float = 4.42  # against it, the part of the symptoms' evidence that is too small to notice
-    lost: float = 0.8  # how far traffic fell, or something ran out, beyond its past
-    planned: float = 3.42  # against it, a rollout or restart at that time which harmed nothing
-    unharmed: float = 0.03  # symptoms are measured, and none has moved enough to notice
+    unasked: float = -2.68
+    best: float = 0.52  # the log odds of the best suspect
+    clear: float = 2.25  # its share of the odds of all suspects
+    carried: float = 4.72  # the series that one disturbed equation has shifted
+    trifle: float = 4.44  # against it, the part of the symptoms' evidence that is too small to notice
+    lost: float = 3.1  # how far traffic fell, or something ran out, beyond its past
+    planned: float = 3.84  # against it, a rollout or restart at that time which harmed nothing
+    unharmed: float = 0.2  # symptoms are measured, and none has moved enough to notice
 
     # In the log odds that the equations hold, but for one.
     linear: float = -11.0

@@ -28,17 +28,17 @@ def limits(series: Sequence[Series], values: Floats, replicas: Replicas) -> dict
             key = own.entity, own.instance, what_is_limited(own.metric), *sorted(own.labels.items())
             # One that is far exceeded limits something else, or is in another unit.
             limit = _latest(replicas.samples[settings[key]]) if key in settings else 0.0
-            if 0 < _highest(values[row]) / 2 < limit:
+            if 0 < highest(values[row]) / 2 < limit:
                 found[row] = limit
     return found
 
 
 def used(values: Floats, limit: float) -> Floats:
     """From 0 to 1. The room that is left counts against the most that there was."""
-    return np.asarray(np.clip(values / limit if limit else 1 - values / (_highest(values) or np.nan), 0, 1))
+    return np.asarray(np.clip(values / limit if limit else 1 - values / (highest(values) or np.nan), 0, 1))
 
 
-def _highest(values: Floats) -> float:
+def highest(values: Floats) -> float:
     return float(np.fmax.reduce(values, initial=0))
 
 

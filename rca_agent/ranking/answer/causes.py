@@ -5,6 +5,7 @@ from itertools import islice
 from connectors.context import Change
 from rca_agent.ranking.answer.advice import diagnosis_of
 from rca_agent.ranking.answer.exhibits import Exhibits
+from rca_agent.ranking.answer.kubernetes_names import KubernetesNames
 from rca_agent.ranking.evidence.changes import timeliness
 from rca_agent.ranking.model.posterior import Suspect
 from rca_agent.ranking.parameters import EVEN_ODDS, MOST_CAUSES, MOST_EVIDENCE, SUREST
@@ -20,7 +21,7 @@ def causes_of(incident: Incident, exhibits: Exhibits) -> tuple[list[Cause], list
     observed, (first, *others) = incident.ranking.observed, incident.ranking.posterior.suspects
     window = observed.window
     target = [] if window.target is None else [window.series[window.target].name]
-    causes, steps = [], []
+    causes, steps, objects = [], [], KubernetesNames(observed)
     for suspect in (first, *islice((one for one in others if _stands_out(one, incident)), MOST_CAUSES - 1)):
         origin, *more = incident.rows_of(suspect)
         evidence, diagnosed = [exhibits.of_suspect(origin)], diagnose(suspect, incident)
@@ -43,7 +44,7 @@ def causes_of(incident: Incident, exhibits: Exhibits) -> tuple[list[Cause], list
                 suspect.independent,
                 round(suspect.share, 2) if suspect.share and target else None,
                 [*dict.fromkeys([*target, *explained_symptoms(suspect, incident)])],
-                diagnosis_of(suspect.entity, diagnosed, [telling or evidence[0], *unique.values()], observed),
+                diagnosis_of(suspect.entity, diagnosed, [telling or evidence[0], *unique.values()], objects),
             )
         )
     return causes, list(dict.fromkeys(steps))

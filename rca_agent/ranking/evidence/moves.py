@@ -23,7 +23,7 @@ from rca_agent.ranking.parameters import (
     QUARTILES,
     Parameters,
 )
-from rca_agent.window.limits import used
+from rca_agent.window.limits import highest, used
 from rca_agent.window.window import Window
 
 
@@ -139,8 +139,8 @@ def _with_strain(window: Window, values: Floats, p: Parameters) -> Floats:
     for row, limit in window.limits.items():
         if kinds.role(window.series[row]) == kinds.CERTIFICATE:
             values[row] = np.heaviside(values[row], 0)
-        else:  # the room that is left must still fall as it runs out
-            values[row] = _strain(used(values[row], limit), p) * (1 if limit else -1)
+        else:  # in its own unit, and the room that is left still falls as it runs out
+            values[row] = _strain(used(values[row], limit), p) * (limit or -highest(values[row]))
     return values
 
 

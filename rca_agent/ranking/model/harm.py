@@ -20,7 +20,7 @@ def terms(signals: Signals, spans: Floats, measures_symptoms: bool, p: Parameter
     symptoms = signals.evidence * signals.of_kind(*SYMPTOMS) * odds
     harm = (symptoms * _noticed(signals, p)).sum(axis=1).max()
     fell = signals.of_kind(TRAFFIC) * (signals.sign < 0) * np.minimum(signals.relative, 1) ** 2
-    ran_out = signals.exhausted * ~signals.of_kind("cpu")
+    ran_out = signals.exhausted * ~signals.of_kind("cpu", "memory")  # those two often rest at their limits
     return {
         "trifle": np.log1p(harm) - np.log1p(symptoms.sum(axis=1).max()),
         "lost": np.log1p((signals.record * np.maximum(fell, ran_out) * odds).max()),
