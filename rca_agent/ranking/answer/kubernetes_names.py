@@ -17,7 +17,7 @@ _OBJECT_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
 class KubernetesNames:
     def __init__(self, observed: Observed) -> None:
         self._replicas, self._structure = observed.window.replicas, observed.structure or Structure()
-        self._columns = defaultdict(list)  # of each entity's own pods
+        self._columns: dict[str, list[int]] = defaultdict(list)  # of each entity's own pods
         for column, one in enumerate(self._replicas.columns):
             if one.instance and "namespace" in one.labels and "pod" in one.labels:
                 self._columns[one.entity] += [column] * (not one.client and not one.probe)

@@ -122,11 +122,12 @@ def hypotheses(
         "late": late[:, None] + 0 * arrives,
         "change": seen[:, :, signs.CHANGES].max(axis=2),
     }
+    in_time = signals.abnormal * np.maximum(signals.order[:, :, ALERT], p.stray)
     prior = (
         priors.of_entities(window, entities, {*compress(signals.entities, signals.inferred)}, question, p)
         + priors.of_known_faults(observed.faults, entities, moves, p)
         + timely[:, None]
-        + np.log(strongest(signals.abnormal * (p.hidden + (1 - p.hidden) * unexplained)) + TINY)
+        + np.log(strongest(in_time * (p.hidden + (1 - p.hidden) * unexplained)) + TINY)
     )
     one: Floats = np.ones(())
     if question.row is None:
