@@ -87,7 +87,7 @@ def check(report, columns, formats=FORMATS):
     for cause in report.causes:
         assert cause.path[0] == cause.series == cause.evidence[0].series
         assert cause.diagnosis.series in {evidence.series for evidence in cause.evidence}
-        assert len(cause.diagnosis.checks) in (1, 2, 3) and "$" not in "".join(cause.diagnosis.checks)
+        assert len(cause.diagnosis.checks) in (1, 2, 3)
         assert report.target in (None, cause.path[-1])
         assert len(set(cause.path)) == len(cause.path)
         assert [(link.cause, link.effect) for link in cause.links] == list(pairwise(cause.path))

@@ -1,0 +1,86 @@
+"""A cause may be what the sufferers share, and nothing is blamed where nothing is harmed."""
+
+import numpy as np
+import pytest
+
+from tests.ranking.faulty import BAD, CLIMB, ONSET, ROWS, System
+from tests.ranking.shop import CALLS, SERVICES, column, culprit
+
+each_seed = pytest.mark.parametrize("seed", range(3))
+
+
+@each_seed
+def test_a_callee_without_series_is_named_if_all_its_callers_suffer(seed):
+    system = System(seed, [*CALLS, ("cart", "auth"), ("search", "auth")])
+    report = system.pass_on("auth", "latency_seconds", 0.5 * BAD).ask()
+    assert culprit(report) == "auth" and report.top_cause.evidence[0].entity in ("cart", "search")
+    assert not any(one.share for one in report.causes[1:] if one.entity == "web")
+
+
+@each_seed
+def test_it_is_not_if_another_of_its_callers_is_well(seed):
+    system = System(seed, [*CALLS, ("cart", "auth"), ("search", "auth")])
+    assert culprit(system.set("search", latency_seconds=0.02 + 0.5 * BAD).ask()) == "search"
+
+
+@each_seed
+@pytest.mark.parametrize(
+    ("slow", "cause"),
+    [
+        (lambda service, node: node == 3, "node-3"),
+        (lambda service, node: node in (2, 3), "zone-1"),
+        (lambda service, node: (service, node) == ("pay", 3), "pay"),
+        (lambda service, node: service == "pay", "pay"),
+    ],
+)
+def test_the_cause_is_what_the_slow_replicas_share(slow, cause, seed):
+    assert culprit(System(seed).with_replicas(slow).ask()) == cause
+
+
+@each_seed
+def test_a_store_is_behind_the_callers_that_turn_unready(seed):
+    system = System(seed).set("db", latency_seconds=0.02 + BAD)
+    assert culprit(system.set("cart", ready=1.0 - np.roll(BAD, 2) * BAD).ask()) == "db"
+
+
+@each_seed
+def test_a_consumer_that_stalls_is_behind_its_queue(seed):
+    system = System(seed, [*CALLS, ("cart", "broker"), ("mail", "broker")])
+    system.set("broker", queue_depth=5 + 700 * np.cumsum(BAD)).set("mail", requests_per_second=50.0 * ~BAD)
+    cause = system.ask(about=column("queue_depth", "broker")).top_cause
+    assert (cause.entity, cause.diagnosis.kind) == ("mail", "backlog")
+
+
+@each_seed
+def test_a_flushed_cache_is_behind_the_load_on_its_store(seed):
+    system = System(seed, [*CALLS, ("cart", "cache")]).set("cache", hit_ratio=0.95 - 0.8 * BAD)
+    system.set("db", requests_per_second=50 + 400 * BAD, cpu_cores=0.2 + 1.6 * BAD)
+    assert culprit(system.set("db", latency_seconds=0.02 + 0.3 * BAD).ask()) == "cache"
+
+
+def test_a_service_whose_calls_are_unknown_may_be_waiting_for_something_unseen():
+    system = System().set("db", latency_seconds=0.02 + 0.5 * BAD)
+    assert not any("not measured" in note for note in system.ask().notes)
+    system.calls = []
+    assert any("waiting for something that is not measured" in note for note in system.ask().notes)
+
+
+@each_seed
+def test_load_that_grows_and_harms_nothing_is_not_blamed(seed):
+    system, load = System(seed), 1 + np.clip((np.arange(ROWS) - ROWS + 35) / 25, 0, 1)
+    for service in SERVICES:
+        system.set(service, requests_per_second=50 * load, cpu_cores=0.2 * load)
+    assert culprit(system.ask(about=None)) is None
+
+
+@each_seed
+def test_a_rollout_is_blamed_only_if_it_harms(seed):
+    rollout = {"changes": [{"time": ONSET, "entity": "db", "kind": "rollout"}]}
+    system = System(seed).set("db", cpu_cores=0.2 + 0.2 * BAD)
+    assert culprit(system.ask(rollout, about=None)) is None
+    assert culprit(system.set("db", error_ratio=0.001 + 0.2 * BAD).ask(rollout, about=None)) == "db"
+
+
+def test_a_disk_that_has_filled_is_a_fault_before_anything_suffers():
+    cause = System().set("mail", disk_used_percent=100 * CLIMB).ask(about=None).top_cause
+    assert (cause.entity, cause.diagnosis.kind) == ("mail", "disk")
