@@ -6,17 +6,17 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Parameters:
     # Fitted by `python -m benchmarks.fit`. First, the weights in the log odds of a suspect.
-    own: float = 1.03  # its evidence that nothing else explains
-    largest: float = 0.96  # in an open question, its evidence from the largest moves of each metric
+    own: float = 1.02  # its evidence that nothing else explains
+    largest: float = 0.95  # in an open question, its evidence from the largest moves of each metric
     record: float = 0.36  # how far it went beyond its past
-    victims: float = 1.19  # the evidence of others that it explains
-    reach: float = 0.43  # how surely its trouble leads to the alerts
-    change: float = 0.97  # a rollout or other change just before
-    fault: float = 0.76  # how well a kind of fault fits what it shows, and what it does not
-    inferred: float = 1.02  # against a place that is known only through what suffers from it
-    late: float = 0.8  # against a span that begins when the target had long moved
-    recent: float = 1.16  # how few samples ago it began
-    unmeasured: float = -0.39  # the log odds of a cause that no series measures
+    victims: float = 1.18  # the evidence of others that it explains
+    reach: float = 0.47  # how surely its trouble leads to the alerts
+    change: float = 0.96  # a rollout or other change just before
+    fault: float = 0.78  # how well a kind of fault fits what it shows, and what it does not
+    inferred: float = 0.95  # against a place that is known only through what suffers from it
+    late: float = 0.77  # against a span that begins when the target had long moved
+    recent: float = 1.13  # how few samples ago it began
+    unmeasured: float = -0.22  # the log odds of a cause that no series measures
 
     # In the log odds that anything is wrong with a target.
     asked: float = -4.79
@@ -34,18 +34,18 @@ class Parameters:
     unharmed: float = 0.2  # symptoms are measured, and none has moved enough to notice
 
     # In the log odds that the equations hold, but for one.
-    linear: float = -11.0
-    disturbed: float = 3.64  # how far its residual moved
-    share: float = 0.21  # how much of the target's move that accounts for
-    felt: float = 1.56  # how far the target moved
-    rival: float = 0.74  # the log odds of the best other suspect, by how trouble travels
+    linear: float = -10.99
+    disturbed: float = 3.65  # how far its residual moved
+    share: float = 0.2  # how much of the target's move that accounts for
+    felt: float = 1.57  # how far the target moved
+    rival: float = 0.75  # the log odds of the best other suspect, by how trouble travels
     effects: float = 1.83  # the series downstream of it that shifted
     victim: float = 3.43  # the chance that its symptoms are another's doing, which queues amplify
 
     # Set by hand. First, when a cause is named.
     least_trouble: float = 0.88  # the chance of trouble that it takes, where nothing in particular is asked
     least_guess: float = 0.3  # and the confidence
-    least_asked_trouble: float = 0.6  # the chance of trouble that it takes for a target that is not alerting
+    least_asked_trouble: float = 0.65  # the chance of trouble that it takes for a target that is not alerting
     worth_naming: float = 0.15  # odds of the best suspect against there being no measured cause
 
     # What counts as evidence.
@@ -121,6 +121,7 @@ class Parameters:
     # Kinds of fault.
     unforeseen: float = 1.0  # log odds against one, for a plain sign that it does not predict
     contrary: float = 2.0  # and for one that it rules out
+    swollen: float = 0.7  # the rise of memory, over its level, that is a sign in full
     least_kind: float = 0.3  # the chance from which a kind is named
 
     # Priors, and what is not known.

@@ -24,6 +24,13 @@ def test_it_is_not_if_another_of_its_callers_is_well(seed):
 
 
 @each_seed
+def test_a_rollout_does_not_convict_a_callee_that_stayed_well(seed):
+    rollout = {"changes": [{"time": ONSET, "entity": "search", "kind": "rollout"}]}
+    cause = System(seed).set("web", error_ratio=0.001 + 0.05 * BAD).ask(rollout).top_cause
+    assert cause.entity == "web" or cause.confidence < 0.8
+
+
+@each_seed
 @pytest.mark.parametrize(
     ("slow", "cause"),
     [

@@ -103,7 +103,7 @@ def hypotheses(
     explained = 1 + others.sum(axis=2)
     missed = 2 * np.log(np.minimum(explained / (explained * arrives).max(initial=1), 1))
 
-    shown = signs.by_signal(signals, links.between, unexplained, owns, observed)
+    shown = signs.by_signal(signals, links.between, unexplained, owns, observed, p)
     stopped = strongest(signals.abnormal * signals.of_kind(*OUTAGES) * (1 - unexplained))
     seen = signs.by_entity(shown * np.expand_dims(matters, -1), owns, entities, stopped, observed, p)
     faults = fault_odds(seen, p)

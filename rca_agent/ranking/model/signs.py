@@ -25,7 +25,7 @@ CHANGES = slice(len(_OF_SIGNALS), None)
 
 
 def by_signal(
-    signals: Signals, between: Floats, unexplained: Floats, owns: Mask, observed: Observed
+    signals: Signals, between: Floats, unexplained: Floats, owns: Mask, observed: Observed, p: Parameters
 ) -> Floats:
     """(spans, signals, signs), from 0 to 1: how plainly each is that sign, beside its entity's loudest."""
     same = owns @ owns.T
@@ -42,7 +42,7 @@ def by_signal(
     queued = (between * signals.abnormal[:, None] * signals.of_kind(kinds.BACKLOG)).max(axis=2)
     signs = {name: plain * signals.of_kind(name) for name in kinds.NAMES} | {
         "load": plain * is_traffic * (signals.sign > 0) * np.minimum(signals.relative, 1),
-        "memory": np.sqrt(plain) * signals.of_kind("memory") * np.minimum(2 * signals.relative, 1),
+        "memory": np.sqrt(plain) * signals.of_kind("memory") * np.minimum(signals.relative / p.swollen, 1),
         "idle": plain * is_traffic * (signals.sign < 0),
         "stalled": plain * is_traffic * (signals.sign < 0) * queued,
         "retrying": plain * signals.of_kind(kinds.CALLING) * beside(signals.abnormal * is_symptom),

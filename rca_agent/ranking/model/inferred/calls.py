@@ -71,8 +71,7 @@ def silent_callees(known: Lookup, p: Parameters) -> Iterator[Inference]:
             rivals = min(len(known.callees[signals.entities[one]]) for one in bad)
             sees_nothing = (callee, kind) in observed.measured
             prior = p.unseen * (p.hidden if sees_nothing else 1) / rivals
-            # A change to the callee is worth two votes, as where a call is measured.
-            first, chance = voted(bad, good - 2 * observed.changed.get(callee, 0), prior, signals, p)
+            first, chance = voted(bad, good, prior, signals, p)
             yield Inference(callee, kind, first, chance * (1 - known.moved(callee, kind)), sees_nothing)
 
 
