@@ -115,7 +115,7 @@ def test_the_demo_keeps_its_whole_story():
     report = answer(AnalysisSettings())
     data = json.loads(of_report(report).text())["data"]
     cause = data["causes"][0]
-    assert cause["evidence"][0]["promql"] == report.charts[report.causes[0].series].origin.query
+    assert cause["evidence"][0]["promql"] == report.charts[report.causes[0].diagnosis.series].origin.query
     assert (cause["path"][0]["from"], cause["path"][-1]["to"]) == (cause["entity"], "frontend")
     assert "…" not in data["summary"] and "path_omitted" not in cause
 

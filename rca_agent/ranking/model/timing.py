@@ -31,7 +31,7 @@ def timing(
         correlations.append(np.maximum(leading, p.reverse * leading.T) ** 2)
         # A cause has begun once it stirs, and an effect only when it is plain, by its move or by its spread.
         late = (
-            _age(course, np.minimum(p.unmistakable, 2 * 2 * spread))
+            _age(course, np.clip(2 * 2 * spread, p.trace, p.unmistakable))
             - _age(course, np.minimum(p.begun, 2 * spread))[:, None]
             - 1
         ) * np.float32(stride / max(lag_rows, 1))
