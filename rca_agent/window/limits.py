@@ -1,46 +1,56 @@
 """The value at which each series has run out, by its name or by a setting that stands beside it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from connectors.arrays import Floats
 from rca_agent.window.replicas import Replicas
 from rca_agent.window.series import Series
-from rca_agent.window.vocabulary import limit_by_name, what_is_limited
+from rca_agent.window.vocabulary import is_high_water_mark, limit_by_name, what_is_limited
 
 _RESOURCES = ("cpu", "memory", "disk", "saturation")
+_DATE = 1e9  # seconds from which a certificate's end is a date, and no countdown
+_ROOMY = 0.9  # the quantile that tells how much room there was, which no glitch moves
 
 
 def limits(series: Sequence[Series], values: Floats, replicas: Replicas) -> dict[int, float]:
     """By row. It is 0 for what counts the room or the time that is left."""
     settings = {
-        (one.entity, one.instance, what_is_limited(one.metric), *sorted(one.labels.items())): column
+        _key(one): column
         for column, one in enumerate(replicas.columns)
-        if one.kind == "setting"
+        if one.kind == "setting" and not is_high_water_mark(one.metric)
     }
     found = {}
     for row, one in enumerate(series):
         if (limit := limit_by_name(one.metric, one.kind)) is not None:
-            found[row] = limit
+            if one.kind in _RESOURCES or room(values[row]) < _DATE:
+                found[row] = limit
         elif settings and one.kind in _RESOURCES and one.harmful > 0:
-            own = replicas.columns[replicas.positions[row][0]] if row in replicas else one
-            key = own.entity, own.instance, what_is_limited(own.metric), *sorted(own.labels.items())
-            # One that is far exceeded limits something else, or is in another unit.
-            limit = _latest(replicas.samples[settings[key]]) if key in settings else 0.0
-            if 0 < highest(values[row]) / 2 < limit:
+            members = [replicas.columns[column] for column in replicas.positions.get(row, ())] or [one]
+            columns = [settings[key] for key in map(_key, members) if key in settings]
+            if columns and (limit := _at_the_peak(values[row], replicas.samples[columns])):
                 found[row] = limit
     return found
 
 
 def used(values: Floats, limit: float) -> Floats:
-    """From 0 to 1. The room that is left counts against the most that there was."""
-    return np.asarray(np.clip(values / limit if limit else 1 - values / (highest(values) or np.nan), 0, 1))
+    """From 0 to 1. The room that is left counts against what there was."""
+    return np.asarray(np.clip(values / limit if limit else 1 - values / (room(values) or np.nan), 0, 1))
 
 
-def highest(values: Floats) -> float:
-    return float(np.fmax.reduce(values, initial=0))
+def room(values: Floats) -> float:
+    seen = values[np.isfinite(values)]
+    return max(float(np.quantile(seen, _ROOMY)), 0) if seen.size else 0.0
 
 
-def _latest(values: Floats) -> float:
-    return float(next(iter(values[np.isfinite(values)][::-1]), 0))
+def _key(one: Series) -> Hashable:
+    return one.entity, one.instance, what_is_limited(one.metric), *sorted(one.labels.items())
+
+
+def _at_the_peak(use: Floats, settings: Floats) -> float | None:
+    """The limit that all replicas had when the use was highest, which may have been raised since."""
+    peak = int(np.nan_to_num(use).argmax())
+    stated = {limit for limit in settings[:, peak].tolist() if np.isfinite(limit)}
+    # One that is far exceeded limits something else, or is in another unit.
+    return limit if len(stated) == 1 and 0 < use[peak] / 2 < (limit := stated.pop()) else None

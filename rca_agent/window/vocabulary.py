@@ -74,7 +74,8 @@ def unit_of(metric: str) -> Unit:
 @lru_cache(maxsize=4096)
 def signs_of(metric: str) -> tuple[str, ...]:
     terms = _terms(words(metric))
-    return tuple(sign for sign, entries in _VOCABULARY["signs"].items() if terms.intersection(entries))
+    signs = [sign for sign, entries in _VOCABULARY["signs"].items() if terms.intersection(entries)]
+    return tuple(sign for sign in signs if sign != "certificate" or terms & _HINTS["lifetime"])
 
 
 @lru_cache(maxsize=4096)
@@ -89,8 +90,10 @@ def limit_by_name(metric: str, kind: str) -> float | None:
         return 1.0
     if kind == "cpu":  # its share may be of one core, and no CPU is ever used up
         return None
-    if _HINTS["spare"].intersection(parts):
-        return 0.0
+    if spare := _HINTS["spare"].intersection(parts):
+        # Caches fill the memory that is free, and a pool with no idle connection may open more.
+        is_room = "idle" not in spare if kind == "disk" else kind == "memory" and "free" not in spare
+        return 0.0 if is_room else None
     return (
         {"ratio": 1.0, "percent": 100.0}.get(unit_of(metric))
         if _HINTS["filled"].intersection(parts)
@@ -104,6 +107,10 @@ def what_is_limited(metric: str) -> frozenset[str]:
     return frozenset(words(metric)) - _HINTS["filled"] - _HINTS["bounds"]
 
 
+def is_high_water_mark(metric: str) -> bool:
+    return bool(_terms(words(metric)) & _HINTS["high_water"])
+
+
 def harmful_direction(metric: str, kind: str) -> int:
     """1 if more is worse, -1 if less is, 0 if either can be."""
     parts = words(metric)
@@ -111,6 +118,8 @@ def harmful_direction(metric: str, kind: str) -> int:
         return -1 if parts[-1:] == ["remaining"] or "budget" in parts else 1
     if kind in ("success", "alive") or _terms(parts) & (_HINTS["spare"] | _HINTS["wanted"]):
         return -1
+    if signs := {*signs_of(metric)} - {"unready"}:
+        return -1 if "certificate" in signs else 1
     return 0 if kind in ("traffic", "network", "unknown") else 1
 
 

@@ -1,6 +1,7 @@
 """Each entry of the table of faults is told from its signs."""
 
 import shlex
+from string import Template
 
 import numpy as np
 import pytest
@@ -33,14 +34,14 @@ CASES = {
         "tls_cert_expiry_seconds",
     ),
     "is down, or has lost replicas": ("down", FAILING | {"up": 1.0 - BAD}, {}, "up"),
-    "ran out of memory": (
+    "$ran_out of memory": (
         "memory",
         SLOW | {"memory_bytes": 1e9 * CLIMB, "memory_limit_bytes": 1e9},
         {},
         "memory_bytes",
     ),
     "is using far more memory": ("memory", SLOW | {"memory_bytes": 3e8 * (1 + 4 * BAD)}, {}, "memory_bytes"),
-    "ran out of disk space": (
+    "$ran_out of disk space": (
         "disk",
         FAILING | {"disk_free_bytes": 1e10 * (1 - CLIMB)},
         {},
@@ -49,7 +50,7 @@ CASES = {
     "was evicted from its node": ("disk", FAILING, happened("eviction"), "error_ratio"),
     "is straining its disk": ("disk", SLOW | {"disk_reads": 100 + 5000 * BAD}, {}, "disk_reads"),
     "is short of CPU": ("cpu", SLOW | {"cpu_cores": 0.2 + 1.5 * BAD}, {}, "cpu_cores"),
-    "ran out of $resource": (
+    "$ran_out of $resource": (
         "limit",
         SLOW | {"pool_in_use": np.round(20 * CLIMB), "pool_max": 20},
         {},
@@ -110,14 +111,42 @@ def test_a_fault_is_told_by_its_signs(summary, seed):
     report = system.ask(context) if {*series} & {*SLOW, *FAILING} else system.ask(about=column(shown, "db"))
     cause = report.top_cause
     assert (cause.entity, cause.diagnosis.kind) == ("db", kind)
-    assert cause.diagnosis.summary == summary.replace("$resource", "pooled connections")
+    assert cause.diagnosis.summary == Template(summary).substitute(
+        ran_out="ran out", resource="pooled connections"
+    )
     assert cause.diagnosis.series == column(shown, "db")
 
 
 def test_what_ran_out_is_quoted_at_its_limit():
-    report = System().set("db", **CASES["ran out of $resource"][1]).ask()
+    report = System().set("db", **CASES["$ran_out of $resource"][1]).ask()
     assert "its pool in use reached 20 of 20" in sentences.headline(report)
     assert report.charts[column("pool_in_use", "db")].limit == 20
+
+
+def test_what_is_only_near_its_limit_has_not_run_out():
+    cause = System().set("db", **FAILING, disk_used_percent=93 * CLIMB).ask().top_cause
+    assert cause.diagnosis.summary == "is running out of disk space"
+
+
+@pytest.mark.parametrize(
+    "series",
+    [
+        {"cache_misses_per_second": 100 - 90 * BAD},
+        {"retries_per_second": 100 - 90 * BAD},
+        {"pool_idle_connections": 2.0 * ~BAD},
+        {"memory_free_bytes": 1e10 * (1.02 - CLIMB)},
+        {"disk_free_bytes": np.where(np.arange(ROWS) == 30, 1e13, 1e11 - 3e10 * BAD)},
+        {"log_messages_dropped": 1 + 50 * BAD},
+        {"deadlines_missed": 1 + 50 * BAD},
+        {"io_pressure_full_ratio": CLIMB},
+        {"cert_expiry_warnings": 3.0 * BAD},
+    ],
+    ids=min,
+)
+def test_a_name_that_only_sounds_like_a_sign_is_none(series):
+    diagnosis = System().set("db", **SLOW, **series).ask().top_cause.diagnosis
+    assert diagnosis.kind not in ("cache", "retries", "limit", "network", "certificate")
+    assert " out of " not in diagnosis.summary
 
 
 def test_a_surge_is_the_fault_of_where_it_enters():

@@ -44,6 +44,20 @@ def test_the_cause_is_what_the_slow_replicas_share(slow, cause, seed):
     assert culprit(System(seed).with_replicas(slow).ask()) == cause
 
 
+def test_a_pod_that_starts_on_a_bad_node_does_not_clear_it():
+    system = System().with_replicas(lambda service, node: node == 3)
+    late = column("latency_seconds", "pay", pod="pay-6")
+    system.frame[late] = np.where(np.roll(BAD, 2) * BAD, system.noisy(0.62), np.nan)
+    system.context["placement"].append({"entity": "pay", "pod": "pay-6", "node": "node-3"})
+    assert culprit(system.ask()) == "node-3"
+
+
+def test_a_zone_may_have_the_name_of_a_service():
+    system = System().with_replicas(lambda service, node: node in (2, 3))
+    system.context["zones"] |= {"node-2": "web", "node-3": "web"}
+    assert culprit(system.ask()) == "zone web"
+
+
 @each_seed
 def test_a_store_is_behind_the_callers_that_turn_unready(seed):
     system = System(seed).set("db", latency_seconds=0.02 + BAD)

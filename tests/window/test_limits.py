@@ -48,3 +48,15 @@ def test_a_limit_of_zero_or_one_that_is_far_exceeded_is_none(limit):
 def test_another_entitys_setting_is_no_limit():
     columns = {'process_open_fds{service="db"}': [30.0] * 20, 'process_max_fds{service="web"}': [40.0] * 20}
     assert open_window(pd.DataFrame(columns, index=range(20)), None).limits == {}
+
+
+def test_a_high_water_mark_is_no_limit_and_a_date_no_countdown():
+    assert limits(container_memory_usage_bytes=30, container_memory_max_usage_bytes=30) == {}
+    assert limits(cert_expiry_seconds=1.8e9) == {}
+
+
+@pytest.mark.parametrize(("second", "found"), [([20.0] * 19 + [200], {20}), ([200.0] * 20, set())])
+def test_replicas_must_have_had_one_limit_when_the_use_was_highest(second, found):
+    columns = {f'pool_in_use{{service="db",pod="db-{pod}"}}': [20.0] * 20 for pod in (0, 1)}
+    columns |= {'pool_max{service="db",pod="db-0"}': [20.0] * 20, 'pool_max{service="db",pod="db-1"}': second}
+    assert {*open_window(pd.DataFrame(columns, index=range(20)), None).limits.values()} == found

@@ -20,6 +20,7 @@ def diagnosis_of(
     names = objects.of(entity, {one.instance for one in evidence}) | {
         "name": words.name(entity),
         "resource": next((what for word, what in RESOURCES.items() if word in metric), "capacity"),
+        "ran_out": "is running out" if found.nearly else "ran out",
         # A command runs in whichever cluster its reader is signed in to.
         "where": f", in the cluster {words.name(cluster)}" if cluster else "",
     }

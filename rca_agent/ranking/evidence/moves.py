@@ -23,7 +23,7 @@ from rca_agent.ranking.parameters import (
     QUARTILES,
     Parameters,
 )
-from rca_agent.window.limits import highest, used
+from rca_agent.window.limits import room, used
 from rca_agent.window.window import Window
 
 
@@ -140,7 +140,7 @@ def _with_strain(window: Window, values: Floats, p: Parameters) -> Floats:
         if kinds.role(window.series[row]) == kinds.CERTIFICATE:
             values[row] = np.heaviside(values[row], 0)
         else:  # in its own unit, and the room that is left still falls as it runs out
-            values[row] = _strain(used(values[row], limit), p) * (limit or -highest(values[row]))
+            values[row] = _strain(used(values[row], limit), p) * (limit or -room(values[row]))
     return values
 
 

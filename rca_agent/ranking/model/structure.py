@@ -70,7 +70,7 @@ def placed(window: Window, context: Context, dependencies: DependencyMap) -> Str
     pairs = {(node, entity) for node, entity in pairs if node != entity}
     zones = defaultdict(set)
     for node, zone in context.zones.items():
-        zones[zone].add(find(node))
+        zones[f"zone {zone}" if window.entities.has(zone) or zone in context.zones else zone].add(find(node))
     # The only node of a zone stands for it, and the only zone tells nothing.
     several = {zone: nodes for zone, nodes in zones.items() if len(nodes) > 1 and len(zones) > 1}
     zone_of = {node: zone for zone, nodes in several.items() for node in nodes}

@@ -17,6 +17,7 @@ class Diagnosed:
     fault: Fault
     confidence: float
     row: int | None  # of the window; None where only a change tells it
+    nearly: bool = False  # what it is said to run out of is not quite at its limit
 
 
 def diagnose(suspect: Suspect, incident: Incident) -> Diagnosed:
@@ -33,7 +34,9 @@ def diagnose(suspect: Suspect, incident: Incident) -> Diagnosed:
     shown = found.signs[suspect.span, own]
     telling = (shown * SHOWS[best, : shown.shape[1]]).max(axis=1).round(DIGITS)
     row = _row(int(own[telling.argmax()]), suspect.span, incident) if telling.max() > EVEN_ODDS**2 else None
-    return Diagnosed(FAULTS[best], float(chances[best]), row)
+    moves = incident.ranking.observed.moves
+    nearly = row is not None and 0 < moves.exhausted[suspect.span, moves.position(row)].round(DIGITS) < 1
+    return Diagnosed(FAULTS[best], float(chances[best]), row, nearly)
 
 
 def _row(signal: int, span: int, incident: Incident) -> int:

@@ -32,26 +32,30 @@ def _contrasts(signal: int, known: Lookup) -> Iterator[tuple[str, float]]:
     if (row := moves.rows[signals.positions[span, signal]]) not in replicas:
         return
     (members, each), (start, end, *_) = replicas[row], moves.spans[span]
-    moved = np.fmax((means(each[:, start:end]) - means(each[:, :start])) * signals.sign[span, signal], 0)
+    before = means(each[:, :start])
+    before = np.where(np.isnan(before), means(before[None]), before)  # a new pod has no past
+    moved = np.maximum((means(each[:, start:end]) - before) * signals.sign[span, signal], 0)
+    present = np.flatnonzero(np.isfinite(moved)).tolist()
     hosts = defaultdict(list)
-    for replica, one in enumerate(members):
-        for host in known.structure.hosts_of_pods.get(one.instance or "", ()):
+    for replica in present:
+        for host in known.structure.hosts_of_pods.get(members[replica].instance or "", ()):
             hosts[host].append(replica)
+    total = moved[present].sum()
     for host, here in sorted(hosts.items()):
-        if len(here) < len(members):
-            least = np.quantile(moved[here], FELT, method="lower")  # one bad replica is no bad host
-            yield host, max(1 - float(np.delete(moved, here).mean() / (least + TINY)), 0)
+        if others := len(present) - len(here):
+            least = np.sort(moved[here])[int(FELT * (len(here) - 1))]  # one bad replica is no bad host
+            yield host, max(1 - float((total - moved[here].sum()) / others / (least + TINY)), 0)
 
 
 def by_nodes(known: Lookup, p: Parameters) -> Iterator[Inference]:
     """Each node votes by whether it shows more than the nodes of other zones."""
     signals, structure = known.signals, known.structure
+    every_node = structure.machines - structure.zones.keys()
     for zone, nodes in sorted(structure.zones.items()):
-        others = structure.machines - nodes - structure.zones.keys()
         for kind in dict.fromkeys(name for entity, name in known.index if entity in nodes):
             shown = known.of_kind(kind)
-            elsewhere = [one for entity, one in shown.items() if entity in others]
-            usual = signals.relative[:, elsewhere].sum(axis=1) / max(len(others), 1)
+            elsewhere = [one for entity, one in shown.items() if entity in every_node and entity not in nodes]
+            usual = signals.relative[:, elsewhere].sum(axis=1) / max(len(every_node) - len(nodes), 1)
             bad = {
                 one: signals.abnormal[:, one] * np.clip(2 - 2 * usual / signals.relative[:, one], 0, 1)
                 for entity, one in shown.items()
