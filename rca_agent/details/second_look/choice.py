@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from connectors.arrays import Floats
+from connectors.context import Kind
 from connectors.leads import Candidate, Lead
 from connectors.protocol import Batch
 from rca_agent.window.series import Series, describe
+from rca_agent.window.vocabulary import signs_of
 
 MOST_LEADS, _MOST_OF_ENTITY, _MOST_OF_METRIC = 24, 6, 2
 
@@ -48,7 +50,9 @@ def most_telling(moved: Sequence[tuple[Candidate, float]], times: Floats, window
         return not (
             own.name in window.frame.columns
             or any(_correlation(values, other) > _ALIKE for other in held)
-            or any(_correlation(values, other) > _COPY for other in twins)
+            or any(
+                _correlation(values, other) > (_ALIKE if own.kind == "traffic" else _COPY) for other in twins
+            )
         )
 
     by_entity, turns = defaultdict[str, list[_Move]](list), []
@@ -64,12 +68,17 @@ def most_telling(moved: Sequence[tuple[Candidate, float]], times: Floats, window
 
 
 def _with_kind(candidate: Candidate) -> Candidate:
-    """A level of requests or messages is what waits or is under way, and no traffic."""
+    """A level of requests or messages is what waits or is under way, and a rate of anything else is work."""
     lead = candidate.lead
     [one] = describe([lead.name], {lead.name: lead.info})
-    if one.kind != "traffic" or _RATE.search(one.metric):
-        return candidate
-    return replace(candidate, lead=replace(lead, info=replace(lead.info, kind="saturation")))
+    kind: Kind | None = lead.info.kind
+    if not _RATE.search(one.metric):
+        kind = "saturation" if one.kind == "traffic" else kind
+    elif (
+        one.kind in ("unknown", "network") and one.metric.endswith("_per_second") and not signs_of(one.metric)
+    ):
+        kind = "traffic"
+    return replace(candidate, lead=replace(lead, info=replace(lead.info, kind=kind)))
 
 
 def _correlation(one: Floats, other: Floats) -> float:
