@@ -6,41 +6,41 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Parameters:
     # Fitted by `python -m benchmarks.fit`. First, the weights in the log odds of a suspect.
-    own: float = 1.02  # its evidence that nothing else explains
-    largest: float = 0.95  # in an open question, its evidence from the largest moves of each metric
-    record: float = 0.36  # how far it went beyond its past
-    victims: float = 1.18  # the evidence of others that it explains
-    reach: float = 0.47  # how surely its trouble leads to the alerts
-    change: float = 0.96  # a rollout or other change just before
-    fault: float = 0.78  # how well a kind of fault fits what it shows, and what it does not
-    inferred: float = 0.95  # against a place that is known only through what suffers from it
-    late: float = 0.77  # against a span that begins when the target had long moved
-    recent: float = 1.13  # how few samples ago it began
-    unmeasured: float = -0.22  # the log odds of a cause that no series measures
+    own: float = 0.99  # its evidence that nothing else explains
+    largest: float = 1.06  # in an open question, its evidence from the largest moves of each metric
+    record: float = 0.3  # how far it went beyond its past
+    victims: float = 1.23  # the evidence of others that it explains
+    reach: float = 0.61  # how surely its trouble leads to the alerts
+    change: float = 0.61  # a rollout or other change just before
+    fault: float = 0.98  # how well a kind of fault fits what it shows, and what it does not
+    inferred: float = 0.8  # against a place that is known only through what suffers from it
+    late: float = 0.81  # against a span that begins when the target had long moved
+    recent: float = 0.8  # how few samples ago it began
+    unmeasured: float = -0.25  # the log odds of a cause that no series measures
 
     # In the log odds that anything is wrong with a target.
-    asked: float = -4.79
-    moved: float = 3.21  # how far it moved
-    loud: float = 3.21  # the evidence of all series
+    asked: float = -4.71
+    moved: float = 2.92  # how far it moved
+    loud: float = 3.46  # the evidence of all series
 
     # In the log odds that anything is wrong, where there is no target.
     unasked: float = -2.68
-    best: float = 0.52  # the log odds of the best suspect
-    clear: float = 2.25  # its share of the odds of all suspects
-    carried: float = 4.72  # the series that one disturbed equation has shifted
-    trifle: float = 4.44  # against it, the part of the symptoms' evidence that is too small to notice
-    lost: float = 3.1  # how far traffic fell, or something ran out, beyond its past
-    planned: float = 3.84  # against it, a rollout or restart at that time which harmed nothing
-    unharmed: float = 0.2  # symptoms are measured, and none has moved enough to notice
+    best: float = 0.56  # the log odds of the best suspect
+    clear: float = 1.79  # its share of the odds of all suspects
+    carried: float = 4.6  # the series that one disturbed equation has shifted
+    trifle: float = 5.51  # against it, the part of the symptoms' evidence that is too small to notice
+    lost: float = 1.58  # how far traffic fell, or something ran out, beyond its past
+    planned: float = 3.74  # against it, a rollout or restart at that time which harmed nothing
+    unharmed: float = 0.11  # symptoms are measured, and none has moved enough to notice
 
     # In the log odds that the equations hold, but for one.
-    linear: float = -10.99
-    disturbed: float = 3.65  # how far its residual moved
-    share: float = 0.2  # how much of the target's move that accounts for
-    felt: float = 1.57  # how far the target moved
-    rival: float = 0.75  # the log odds of the best other suspect, by how trouble travels
-    effects: float = 1.83  # the series downstream of it that shifted
-    victim: float = 3.43  # the chance that its symptoms are another's doing, which queues amplify
+    linear: float = -10.98
+    disturbed: float = 3.67  # how far its residual moved
+    share: float = 0.25  # how much of the target's move that accounts for
+    felt: float = 1.6  # how far the target moved
+    rival: float = 0.66  # the log odds of the best other suspect, by how trouble travels
+    effects: float = 1.62  # the series downstream of it that shifted
+    victim: float = 3.42  # the chance that its symptoms are another's doing, which queues amplify
 
     # Set by hand. First, when a cause is named.
     least_trouble: float = 0.88  # the chance of trouble that it takes, where nothing in particular is asked
