@@ -375,14 +375,13 @@ def test_one_quantity_under_two_names_is_one_lead():
     assert len(telling(own, TODAY, ONSET, [])) == 2
 
 
-def test_counters_of_work_are_one_lead_and_count_as_load():
-    names = "spans_received_per_second", "spans_saved_per_second", "lookup_misses_per_second"
-    own = [
-        candidate(f'{name}{{service="depot"}}', stepped(1, 9) ** power, entity="depot")
-        for name, power in zip(names, (1, 1.1, 1.2), strict=True)
-    ]
-    kinds = {lead.name.split("_")[0]: lead.info.kind for lead in telling(own, TODAY, ONSET, [])}
-    assert len(telling(own, TODAY, ONSET, [])) == 2 and kinds == {"spans": "traffic", "lookup": None}
+def test_a_counter_that_follows_the_requests_of_any_service_is_no_lead():
+    names = "spans_saved_per_second", "lookup_misses_per_second"
+    own = [candidate(f'{name}{{service="depot"}}', stepped(1, 9), entity="depot") for name in names]
+    window = Batch(pd.DataFrame({'requests_per_second{service="web"}': stepped(5, 50)}, TODAY))
+    own[0] = replace(own[0], values=own[0].values * np.resize([1, 1.1], len(TODAY)))
+    assert len(telling(own, TODAY, ONSET, [])) == 2
+    assert [lead.name for lead in telling(own, TODAY, ONSET, [], window)] == [own[1].lead.name]
 
 
 def test_what_the_window_shows_already_is_no_lead():

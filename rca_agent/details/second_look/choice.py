@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from connectors.arrays import Floats
-from connectors.context import Kind
 from connectors.leads import Candidate, Lead
 from connectors.protocol import Batch
 from rca_agent.window.series import Series, describe
@@ -42,6 +41,15 @@ def most_telling(moved: Sequence[tuple[Candidate, float]], times: Floats, window
     for one in series[len(moves) :]:
         known[one.client or one.entity, one.kind].append(one.name)
 
+    loads = [one.name for one in series[len(moves) :] if one.kind == "traffic" and not one.client]
+    load = window.frame[loads].reindex(times).to_numpy().T
+
+    def echoes_load(move: _Move) -> bool:
+        """A counter that only follows some service's requests says nothing of its own entity."""
+        own = move.series
+        is_work = own.kind in ("unknown", "network") and _RATE.search(own.metric) and not signs_of(own.metric)
+        return bool(is_work) and any(_correlation(move.candidate.values, other) > _ALIKE for other in load)
+
     def is_news(move: _Move, taken: Sequence[_Move]) -> bool:
         """A profile knows better whose a signal is: a queue's length, say, is its consumer's."""
         own, values = move.series, move.candidate.values
@@ -50,9 +58,7 @@ def most_telling(moved: Sequence[tuple[Candidate, float]], times: Floats, window
         return not (
             own.name in window.frame.columns
             or any(_correlation(values, other) > _ALIKE for other in held)
-            or any(
-                _correlation(values, other) > (_ALIKE if own.kind == "traffic" else _COPY) for other in twins
-            )
+            or any(_correlation(values, other) > _COPY for other in twins)
         )
 
     by_entity, turns = defaultdict[str, list[_Move]](list), []
@@ -61,24 +67,19 @@ def most_telling(moved: Sequence[tuple[Candidate, float]], times: Floats, window
         of_metric = sum(one.candidate.metric == move.candidate.metric for one in taken)
         has_room = len(taken) < _MOST_OF_ENTITY and of_metric < _MOST_OF_METRIC
         is_evidence = move.series.kind != "setting" and move.series.harmful * move.shift >= 0
-        if has_room and is_evidence and is_news(move, taken):
+        if has_room and is_evidence and is_news(move, taken) and not echoes_load(move):
             turns.append((len(taken), move.candidate.lead))
             taken.append(move)
     return [lead for _, lead in sorted(turns, key=lambda turn: turn[0])[:MOST_LEADS]]
 
 
 def _with_kind(candidate: Candidate) -> Candidate:
-    """A level of requests or messages is what waits or is under way, and a rate of anything else is work."""
+    """A level of requests or messages is what waits or is under way, and no traffic."""
     lead = candidate.lead
     [one] = describe([lead.name], {lead.name: lead.info})
-    kind: Kind | None = lead.info.kind
-    if not _RATE.search(one.metric):
-        kind = "saturation" if one.kind == "traffic" else kind
-    elif (
-        one.kind in ("unknown", "network") and one.metric.endswith("_per_second") and not signs_of(one.metric)
-    ):
-        kind = "traffic"
-    return replace(candidate, lead=replace(lead, info=replace(lead.info, kind=kind)))
+    if one.kind != "traffic" or _RATE.search(one.metric):
+        return candidate
+    return replace(candidate, lead=replace(lead, info=replace(lead.info, kind="saturation")))
 
 
 def _correlation(one: Floats, other: Floats) -> float:
