@@ -115,6 +115,7 @@ class Parameters:
     on_the_path: float = 4.0  # odds that of two, the one known to lead to the alert is the caller
     callees: float = 4.0  # that an entity usually has
     plainly: float = 16.0  # a power that leaves only the chances which are near 1
+    worse_end: float = 1.25  # times another machine's rise in lost packets, from which one explains it
     most_inferred: int = 16  # signals that only others' series show
     vote: float = 1.75  # log odds from each further call, on which end of a bad call is at fault
 

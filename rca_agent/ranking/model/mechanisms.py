@@ -10,8 +10,8 @@ import numpy as np
 from connectors.arrays import Floats
 from rca_agent.ranking.evidence.kinds import BACKLOG, DOWN, ERRORS, STRAINS, TRAFFIC, UNKNOWN
 from rca_agent.ranking.model import propagation
-from rca_agent.ranking.model.observed import Observed
-from rca_agent.ranking.model.propagation import OUTAGES, SYMPTOMS, WAITING, Measured
+from rca_agent.ranking.model.observed import Measured, Observed
+from rca_agent.ranking.model.propagation import OUTAGES, SYMPTOMS, WAITING
 from rca_agent.ranking.model.question import Question
 from rca_agent.ranking.model.relations import Relations, relations
 from rca_agent.ranking.model.signals import ALERT, Signals
@@ -59,7 +59,7 @@ def mechanisms(signals: Signals, observed: Observed, p: Parameters) -> Mechanism
     starving = _starvation(signals, 1 - strained, structure, measured)[:, :, None]
     by_nodes = match * related.hosts * propagation.from_node(signals, p) * starving * left_by(by_calls)
     mapped = np.maximum(
-        np.maximum(by_calls, by_nodes), match * propagation.between_machines(signals, structure)
+        np.maximum(by_calls, by_nodes), match * propagation.between_machines(signals, structure, p)
     )
 
     unmapped = (

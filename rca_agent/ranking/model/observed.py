@@ -12,6 +12,8 @@ from rca_agent.ranking.model.question import Question
 from rca_agent.ranking.model.structure import Structure
 from rca_agent.window.window import Window
 
+Measured = set[tuple[str, str]]  # the entity and kind of every series, whether it moved or not
+
 
 @dataclass(frozen=True)
 class Observed:
@@ -28,6 +30,5 @@ class Observed:
     quiet_samples: int
 
     @cached_property
-    def measured(self) -> set[tuple[str, str]]:
-        """The entity and kind of every series, whether it moved or not."""
+    def measured(self) -> Measured:
         return {(one.entity, role(one)) for one in self.window.series}

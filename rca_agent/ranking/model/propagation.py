@@ -24,16 +24,16 @@ from rca_agent.ranking.evidence.kinds import (
     UNREADY,
     playing,
 )
+from rca_agent.ranking.model.observed import Measured
 from rca_agent.ranking.model.signals import ALERT, Signals
 from rca_agent.ranking.model.structure import Structure
-from rca_agent.ranking.parameters import GROWING, Parameters
+from rca_agent.ranking.parameters import Parameters
 
 SYMPTOMS, RESOURCES, LOAD = playing("symptom"), playing("resource"), playing("load")
 OUTAGES = playing("outage")
 INTERNAL = playing("resource", "other")
 MAYBE_SYMPTOMS = (*SYMPTOMS, UNKNOWN)
 WAITING = (LATENCY, "saturation", LOCK)  # a request that is stuck fills a gauge before it ends in a latency
-Measured = set[tuple[str, str]]  # the entity and kind of every series, whether it moved or not
 _Rule = tuple[Sequence[str], Sequence[str], float]  # from these kinds to those, with this chance
 
 
@@ -106,7 +106,7 @@ def from_node(signals: Signals, p: Parameters) -> Floats:
     )
 
 
-def between_machines(signals: Signals, structure: Structure) -> Floats:
+def between_machines(signals: Signals, structure: Structure, p: Parameters) -> Floats:
     """A zone's trouble is that of its nodes, and a packet that is lost is missed at both ends."""
     entities = [*signals.entities, ""]
     is_machine = np.array([one in structure.machines for one in entities])
@@ -115,7 +115,7 @@ def between_machines(signals: Signals, structure: Structure) -> Floats:
         contains |= np.outer(np.equal(entities, zone), np.isin(entities, [*nodes]))
     lost = is_machine & signals.of_kind(LOSS)
     is_node = lost & ~contains.any(axis=1)
-    larger = signals.relative[:, :, None] > GROWING * signals.relative[:, None]
+    larger = signals.relative[:, :, None] > p.worse_end * signals.relative[:, None]
     return np.asarray(
         contains * _table(signals, *_each_to_itself(NAMES)) + np.outer(lost, is_node) * larger * ~contains
     )

@@ -31,8 +31,9 @@ def busy_callers(known: Lookup, p: Parameters) -> Iterator[Inference]:
             * rose.get((caller, callee), p.crossing + known.moved(caller, *SYMPTOMS, "cpu", "network"))
             for caller, confidence in callers.items()
         }
+        total = sum(odds.values()) + TINY
         for caller, confidence in callers.items():
-            share = odds[caller] / (sum(odds.values()) + TINY) * rose.get((caller, callee), 1)
+            share = odds[caller] / total * rose.get((caller, callee), 1)
             yield Inference(caller, CALLING, load, added * confidence * share)
 
 
