@@ -9,20 +9,20 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.measure import Row, parser, show, table
+from benchmarks.measure import Row, formatted, parser
 
 FOLDER = Path(__file__).parent
 _CHILD = "from benchmarks import measure, {name}; measure.show({name}.run({quick}), as_json=True)"
 
 
 def benchmark_names() -> list[str]:
-    """Found by their text, since importing them all would take seconds."""
+    """Finds the benchmarks by their source text, since importing them all would take seconds."""
     modules = sorted(FOLDER.glob("*.py"))
     return [path.stem for path in modules if re.search(r"^def run\(", path.read_text("utf-8"), re.MULTILINE)]
 
 
 def rows_of(name: str, quick: bool) -> list[Row] | None:
-    """None if the benchmark failed; its traceback is then on standard error."""
+    """Runs one benchmark, or returns None if it fails. Its rows and errors appear on standard error."""
     command = [sys.executable, "-c", _CHILD.format(name=name, quick=quick)]
     child = subprocess.run(command, stdout=subprocess.PIPE, text=True, cwd=FOLDER.parent)
     # Peers may print, too.
@@ -44,9 +44,9 @@ def main() -> None:
             failed.append(name)
             measured = [Row(name, None, note="the benchmark FAILED")]
         rows += measured
-        print(f"{table(measured)}\n{name} took {time.monotonic() - start:.0f} s\n", file=sys.stderr)
+        print(f"{name} took {time.monotonic() - start:.0f} s\n", file=sys.stderr)
 
-    show(rows, arguments.json)
+    print(formatted(rows, arguments.json))
     if not arguments.json:
         judged = [row.met for row in rows if row.met is not None]
         goals = (

@@ -93,7 +93,16 @@ def parser(description: str | None = None) -> argparse.ArgumentParser:
 
 
 def show(rows: Iterable[Row], as_json: bool) -> None:
-    print(json.dumps([asdict(row) for row in rows], default=lambda x: x.item()) if as_json else table(rows))
+    """Prints each row to standard error as soon as it is measured, and then all to standard output."""
+    measured = []
+    for row in rows:
+        print(" | ".join(filter(None, _cells(row))), file=sys.stderr, flush=True)
+        measured.append(row)
+    print(formatted(measured, as_json))
+
+
+def formatted(rows: Sequence[Row], as_json: bool) -> str:
+    return json.dumps([asdict(row) for row in rows], default=lambda x: x.item()) if as_json else table(rows)
 
 
 def main(run: Callable[[bool], Iterable[Row]]) -> None:

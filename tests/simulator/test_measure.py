@@ -1,7 +1,7 @@
 import sys
 
 from benchmarks.__main__ import benchmark_names, rows_of
-from benchmarks.measure import Row, peak_megabytes, table
+from benchmarks.measure import Row, peak_megabytes, show, table
 
 
 def test_peak_memory_is_that_of_the_command_and_not_of_its_parent():
@@ -18,6 +18,16 @@ def test_the_table_shows_speed_ups_and_missed_goals():
         "| fit  | 0.5 s     | other | 0.75 s        | 1.5x     | 2x: MISSED |",
         "| read | skipped   |       |               |          |            |",
     ]
+
+
+def test_a_row_is_printed_before_the_next_is_measured(capsys):
+    def rows():
+        yield Row("fit", 0.5)
+        assert capsys.readouterr() == ("", "fit | 0.5 s\n")
+        yield Row("read", 2)
+
+    show(rows(), as_json=False)
+    assert capsys.readouterr().out == table([Row("fit", 0.5), Row("read", 2)]) + "\n"
 
 
 def test_benchmarks_are_found_and_report_through_their_process(monkeypatch):
