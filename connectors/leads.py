@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from connectors.arrays import Floats
 from connectors.context import SeriesInfo
-from connectors.harmless.policy import STRICT, Policy
+from connectors.redaction.policy import STRICT, Policy
 
 
 @dataclass(frozen=True)

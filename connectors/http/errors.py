@@ -7,8 +7,8 @@ import msgspec
 import requests
 
 from connectors.errors import SourceError
-from connectors.harmless.text import harmless
 from connectors.http.size_limits import TOO_LARGE
+from connectors.redaction.text import redact
 
 _TIMED_OUT = re.compile(r"timed out|timeout|deadline", re.IGNORECASE)
 _LONGEST_COMPLAINT = 65_536
@@ -66,7 +66,7 @@ class Failures:
 
     def of_response(self, response: requests.Response, body: bytes, timeout: float) -> SourceError:
         server, status, complaint = self.server, response.status_code, _complaint(body, response.reason)
-        said = one_line(harmless(complaint[:400]))  # a store may quote a log line, and a proxy our headers
+        said = one_line(redact(complaint[:400]))  # a store may quote a log line, and a proxy our headers
         if status in (401, 403):
             advice = "Check bearer_token, username and password, sigv4, or headers such as X-Scope-OrgID."
             return Unavailable(f"{server} refused access ({status} {one_line(response.reason)}). {advice}")

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from connectors.harmless.text import harmless
 from connectors.kubernetes.addresses import Address, addresses_in
+from connectors.redaction.text import redact
 
 Json = Mapping[str, Any]
 
@@ -64,7 +64,7 @@ def _container_settings(container: Json) -> Iterator[tuple[str, str | int]]:
         if probe := container.get(f"{purpose}Probe"):
             yield f"{purpose} probe", hash(repr(probe))
             if path := probe.get("httpGet", {}).get("path"):
-                yield f"{purpose} probe's path", harmless(path)
+                yield f"{purpose} probe's path", redact(path)
     if "command" in container or "args" in container:
         yield "command", hash(repr((container.get("command"), container.get("args"))))
     yield from ((f"variable {each['name']}", hash(repr(each))) for each in container.get("env", ()))

@@ -5,11 +5,11 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from connectors.harmless.decoding import printable
-from connectors.harmless.policy import STRICT, Policy
-from connectors.harmless.text import harmless
 from connectors.logs.mining import Cluster, Miner
 from connectors.logs.model import LogComparison, LogEntry, LogPattern, Period
+from connectors.redaction.decoding import printable
+from connectors.redaction.policy import STRICT, Policy
+from connectors.redaction.text import redact
 
 LEVEL_ORDER = {"error": 0, "warning": 1, "info": 2}
 _MOST_PATTERNS = 5
@@ -127,7 +127,7 @@ def describe(counted: Counted, periods: Periods, policy: Policy) -> LogPattern:
     if len(example) > _EXAMPLE_HEAD + _EXAMPLE_TAIL:
         example = f"{example[:_EXAMPLE_HEAD]}\n...\n{example[-_EXAMPLE_TAIL:]}"
     return LogPattern(
-        template=harmless(cluster.template, policy),
+        template=redact(cluster.template, policy),
         level=cluster.level,
         count=counted.incident,
         quiet_count=counted.quiet or 0,

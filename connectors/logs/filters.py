@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from connectors.harmless.policy import Policy
-from connectors.harmless.text import harmless
 from connectors.logs.mining import Cluster
+from connectors.redaction.policy import Policy
+from connectors.redaction.text import redact
 
 Phrases = tuple[str, ...]  # a line matches if it has them all; they are in the order of the line
 
@@ -36,7 +36,7 @@ def phrases_of(cluster: Cluster, shown: Policy | None = None) -> Phrases:
     level_words = {variant.line.level_word for variant in cluster.variants}
     level_word = level_words.pop() if len(level_words) == 1 else ""
     texts = cluster.template, level_word if level_word.isalpha() else ""
-    runs = [run for text in texts for run in _runs(harmless(text, shown) if shown else text)]
+    runs = [run for text in texts for run in _runs(redact(text, shown) if shown else text)]
     # A run is missing from the line where it spans two fields, or where spaces were tabs.
     pieces = [piece for run in runs for piece in ([run] if run in example else run.split())]
     if variant.status:

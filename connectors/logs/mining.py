@@ -11,12 +11,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from connectors.harmless.decoding import decoded
-from connectors.harmless.policy import Policy
-from connectors.harmless.text import harmless
-from connectors.harmless.vocabulary import HIDDEN as WILDCARD
 from connectors.logs.model import Level, LogEntry
 from connectors.logs.parsing import STATUS, Line, parse
+from connectors.redaction.decoding import decoded
+from connectors.redaction.policy import Policy
+from connectors.redaction.text import redact
+from connectors.redaction.vocabulary import HIDDEN as WILDCARD
 
 # Words that may not be shown still tell patterns apart, and the store can count by them. Values do neither.
 _WITHOUT_VALUES = Policy(any_word=True)
@@ -131,9 +131,7 @@ def _words(message: str) -> tuple[str, ...]:
     """An HTTP status is the one number that tells patterns apart."""
     start, end = status.span(1) if (status := STATUS.search(message)) else (0, 0)
     before, after = (_VARIABLE.sub(WILDCARD, part) for part in (message[:start], message[end:]))
-    return tuple(
-        harmless(_LEADING_TIME.sub("", before + message[start:end] + after), _WITHOUT_VALUES).split()
-    )
+    return tuple(redact(_LEADING_TIME.sub("", before + message[start:end] + after), _WITHOUT_VALUES).split())
 
 
 def _partitioned(groups: Iterable[list[Variant]]) -> Iterator[Cluster]:

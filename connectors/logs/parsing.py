@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from connectors.harmless.decoding import without_colours
 from connectors.logs.model import Level
+from connectors.redaction.decoding import without_colours
 
 # The fields of a structured line that say what happened. Of each group, the first one present is used.
 LEVEL_FIELDS = (

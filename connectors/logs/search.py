@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from connectors.errors import SourceError
-from connectors.harmless.policy import STRICT, Policy
-from connectors.harmless.text import harmless
 from connectors.http.client import Budget
 from connectors.logs.comparison import (
     LEVEL_ORDER,
@@ -26,6 +24,8 @@ from connectors.logs.opensearch import OpenSearch
 from connectors.logs.reading import Reader
 from connectors.logs.settings import LogSettings
 from connectors.logs.store import Store
+from connectors.redaction.policy import STRICT, Policy
+from connectors.redaction.text import redact
 
 __all__ = ["check_logs", "compare_entries", "compare_logs"]
 
@@ -59,7 +59,7 @@ def _store(settings: LogSettings) -> Store:
 
 
 def _warnings(store: Store) -> list[str]:
-    return [f"The store's answer may be incomplete: {harmless(text)}." for text in sorted(store.warnings)[:3]]
+    return [f"The store's answer may be incomplete: {redact(text)}." for text in sorted(store.warnings)[:3]]
 
 
 @dataclass

@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from connectors.errors import SourceError
-from connectors.harmless.names import harmless_service
+from connectors.redaction.names import redact_service
 from connectors.traces.names import NameIndex, namespace_and_name
 from connectors.traces.sampling import Sampler, Search
 from connectors.traces.settings import TraceSettings
@@ -74,7 +74,7 @@ def between_entities(
         shared = set(fitting) if len(fitting) == 1 else {namespace_and_name(one)[1] for one in fitting}
         if len(shared) == 1:
             return shared.pop()
-        return "" if is_peer else harmless_service(name)  # most other peers lie outside the system
+        return "" if is_peer else redact_service(name)  # most other peers lie outside the system
 
     named = {(entity_of(one.caller, False), entity_of(one.callee, one.to_peer)) for one in calls}
     return sorted((caller, callee) for caller, callee in named if caller and callee and caller != callee)

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import chain
 
 from connectors.errors import SourceError
-from connectors.harmless.names import harmless_service
+from connectors.redaction.names import redact_service
 from connectors.traces.growth import MIN_TRACES, grown_operations
 from connectors.traces.names import NameIndex, namespace_and_name
 from connectors.traces.results import OperationComparison
@@ -36,7 +36,7 @@ def compare_operations(
 
     own = services_of(entity)
     if len(own) > 1:
-        fitting = " and ".join(repr(harmless_service(name)) for name in own[:3])
+        fitting = " and ".join(repr(redact_service(name)) for name in own[:3])
         note = f"The services {fitting} in the traces fit {entity} equally. Choose one in traces.names."
         return OperationComparison(entity, note=note)
     searched = own or [found[0] for found in map(services_of, callers) if len(found) == 1][:_CALLERS]

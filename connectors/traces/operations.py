@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from connectors.harmless.names import sql_verb, without_literals
+from connectors.redaction.names import sql_verb, without_literals
 from connectors.traces.spans import Span
 
 _READ = 4000  # characters

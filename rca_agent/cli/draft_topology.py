@@ -8,8 +8,8 @@ from pathlib import Path
 import yaml
 
 from connectors.errors import InputError
-from connectors.harmless.policy import Policy
 from connectors.prometheus.systems import category_of, system_named
+from connectors.redaction.policy import Policy
 from rca_agent.cli.check_calls import Coverage
 from rca_agent.report.harmless_labels import harmless_alert_label
 from rca_agent.report.words import count

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from connectors.harmless.policy import Policy
+from connectors.redaction.policy import Policy
 from connectors.settings import Section
 
 

@@ -6,9 +6,9 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar
 from urllib import parse
 
-from connectors.harmless.policy import Policy
-from connectors.harmless.vocabulary import HIDDEN
 from connectors.names import quote
+from connectors.redaction.policy import Policy
+from connectors.redaction.vocabulary import HIDDEN
 from rca_agent.daemon.incident import Alert, Incident
 from rca_agent.report.guard import guarded
 from rca_agent.report.harmless_labels import harmless_alert_label

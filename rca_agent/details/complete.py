@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from connectors.harmless.policy import STRICT, Policy
 from connectors.protocol import Batch
+from connectors.redaction.policy import STRICT, Policy
 from rca_agent.config import Config
 from rca_agent.details.finders import Finders, configured
 from rca_agent.details.focus import focus_on

@@ -9,7 +9,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from connectors.errors import RcaError
-from connectors.harmless.policy import STRICT, Policy
+from connectors.redaction.policy import STRICT, Policy
 from rca_agent.details.finders import Finders, Finding
 from rca_agent.details.focus import Focus
 from rca_agent.details.second_look.look import NO_LOOK, Look

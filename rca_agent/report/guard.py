@@ -7,10 +7,10 @@ may have stored them.
 import re
 from dataclasses import replace
 
-from connectors.harmless.names import harmless_operation, harmless_service, sql_verb
-from connectors.harmless.policy import STRICT, Policy
-from connectors.harmless.text import harmless
 from connectors.logs.model import LogComparison, LogPattern
+from connectors.redaction.names import redact_operation, redact_service, sql_verb
+from connectors.redaction.policy import STRICT, Policy
+from connectors.redaction.text import redact
 from connectors.traces.results import OperationChange, OperationComparison
 from rca_agent.report.details import Details, Logs
 from rca_agent.report.harmless_labels import harmless_part
@@ -45,7 +45,7 @@ def _logs(logs: LogComparison, policy: Policy, quotes: bool) -> LogComparison:
 
 def _pattern(pattern: LogPattern, logs: LogComparison, policy: Policy) -> LogPattern:
     """A query and its link hold a pattern's words. If they hold more, those of all lines take their place."""
-    template = harmless(pattern.template, policy)
+    template = redact(pattern.template, policy)
     searched = (pattern.query or "").removeprefix(logs.query or "")
     words = _WORD.findall(_QUERY_SYNTAX.sub(" ", searched))
     is_harmless = pattern.query and template == pattern.template and all(map(policy.knows, words))
@@ -57,7 +57,7 @@ def _pattern(pattern: LogPattern, logs: LogComparison, policy: Policy) -> LogPat
 def _traces(traces: OperationComparison, policy: Policy, quotes: bool) -> OperationComparison:
     return replace(
         traces,
-        service=traces.service and harmless_service(traces.service),
+        service=traces.service and redact_service(traces.service),
         changes=tuple(_change(change, policy, quotes) for change in traces.changes),
         note=_remark(traces.note),
     )
@@ -67,15 +67,15 @@ def _change(change: OperationChange, policy: Policy, quotes: bool) -> OperationC
     name = change.operation if quotes else sql_verb(change.operation) or change.operation
     return replace(
         change,
-        service=harmless_service(change.service),
-        operation=harmless_operation(name, policy),
-        statement=harmless_operation(change.statement, policy) if quotes else "",
+        service=redact_service(change.service),
+        operation=redact_operation(name, policy),
+        statement=redact_operation(change.statement, policy) if quotes else "",
     )
 
 
 def _remark(text: str) -> str:
     def judged(quotation: re.Match[str]) -> str:
         before, said, after = (part for part in quotation.groups() if part is not None)
-        return before + harmless(said) + after
+        return before + redact(said) + after
 
     return _QUOTATION.sub(judged, text)

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from connectors.harmless.names import harmless_route
-from connectors.harmless.policy import Policy
-from connectors.harmless.text import harmless
-from connectors.harmless.vocabulary import HIDDEN, is_a, parts
 from connectors.names import quote
+from connectors.redaction.names import redact_route
+from connectors.redaction.policy import Policy
+from connectors.redaction.text import redact
+from connectors.redaction.vocabulary import HIDDEN, is_a, parts
 from rca_agent.report.details import Part
 from rca_agent.report.label_roles import role_of
 
@@ -34,8 +34,8 @@ def harmless_alert_label(label: str, value: str, policy: Policy) -> str:
     if value and _PERSONAL_LABEL.fullmatch(label):
         return value if value.lower() in policy.words else HIDDEN
     if role_of(label) == "route":
-        return harmless_route(value, replace(policy, any_word=True))
-    return value if label == "alertname" or _PLAIN_NAME.fullmatch(value) else harmless(value, policy)
+        return redact_route(value, replace(policy, any_word=True))
+    return value if label == "alertname" or _PLAIN_NAME.fullmatch(value) else redact(value, policy)
 
 
 def harmless_part(part: Part, policy: Policy) -> Part:
@@ -55,10 +55,10 @@ def _value(label: str, value: str, policy: Policy) -> str:
     ):
         return value
     if role == "route":
-        return harmless_route(value, policy)
+        return redact_route(value, policy)
     words = parts(label.removesuffix("_name").removesuffix("_code"))
     is_private = role == "other" and any(is_a(kind, one) for kind in ("secret", "private") for one in words)
-    return HIDDEN if is_private or label == "name" else harmless(value, policy)
+    return HIDDEN if is_private or label == "name" else redact(value, policy)
 
 
 def _query(query: str, hidden: Mapping[str, tuple[str, str]]) -> str:

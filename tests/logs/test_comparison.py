@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from connectors.harmless.policy import Policy
 from connectors.logs.model import LogEntry, Period
 from connectors.logs.search import compare_entries
+from connectors.redaction.policy import Policy
 from tests.logs.samples import DRAW, INCIDENT, QUIET, START, spread, steady, word
 
 

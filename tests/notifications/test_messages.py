@@ -5,7 +5,7 @@ from dataclasses import replace
 import msgspec
 import pytest
 
-from connectors.harmless.policy import STRICT
+from connectors.redaction.policy import STRICT
 from rca_agent.config.notifications import GrafanaSettings, WebhookSettings
 from rca_agent.daemon.notifications import messages
 from rca_agent.daemon.notifications.channels import slack

@@ -7,8 +7,8 @@ import msgspec
 import pydantic
 import pytest
 
-from connectors.harmless.names import harmless_operation
-from connectors.harmless.policy import STRICT
+from connectors.redaction.names import redact_operation
+from connectors.redaction.policy import STRICT
 from connectors.traces.comparison import compare_operations
 from connectors.traces.names import NameIndex
 from connectors.traces.operations import operation_of
@@ -65,7 +65,7 @@ def test_a_name_stays_text_in_a_query(store, serve, name):
 )
 def test_a_statement_is_shown_without_its_values(statement, database, shown):
     span = ReadSpan("1", "", "cart", "query", 0, 1, statement=statement, database=database)
-    assert harmless_operation(operation_of(span).statement, STRICT) == shown
+    assert redact_operation(operation_of(span).statement, STRICT) == shown
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_a_statement_is_shown_without_its_values(statement, database, shown):
     ],
 )
 def test_a_name_is_shown_without_the_values_of_one_request(name, shown):
-    assert harmless_operation(operation_of(ReadSpan("1", "", "cart", name, 0, 1)).name, STRICT) == shown
+    assert redact_operation(operation_of(ReadSpan("1", "", "cart", name, 0, 1)).name, STRICT) == shown
 
 
 def test_a_result_holds_no_secret_and_no_long_text(serve):

@@ -10,9 +10,6 @@ import numpy as np
 
 from connectors.arrays import Floats, Mask
 from connectors.context import SeriesInfo
-from connectors.harmless.policy import Policy
-from connectors.harmless.text import harmless
-from connectors.harmless.vocabulary import HIDDEN
 from connectors.leads import Candidate, Lead
 from connectors.names import format_series
 from connectors.pods import pods_like
@@ -24,6 +21,9 @@ from connectors.prometheus.search.metric_types import STATUS_LABELS, counted_by,
 from connectors.prometheus.search.places import any_of, matcher
 from connectors.prometheus.signals import select
 from connectors.prometheus.templates import REPLICA_LABELS
+from connectors.redaction.policy import Policy
+from connectors.redaction.text import redact
+from connectors.redaction.vocabulary import HIDDEN
 
 # These tell replicas apart, or would make the series pass for another entity's or for a call.
 _NOT_IN_NAMES = frozenset(
@@ -145,7 +145,7 @@ def _shown(label: str, value: str, policy: Policy) -> str:
     if label in STATUS_LABELS and _HTTP_STATUS.fullmatch(value):
         return f"{value[0]}xx"
     is_word = label in STATUS_LABELS and _STATUS_WORD.fullmatch(value)
-    return value if is_word or (label not in STATUS_LABELS and harmless(value, policy) == value) else HIDDEN
+    return value if is_word or (label not in STATUS_LABELS and redact(value, policy) == value) else HIDDEN
 
 
 def _matchers(own: Labels, members: Sequence[Owned], groups: Iterable[Labels]) -> str:

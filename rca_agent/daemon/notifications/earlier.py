@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from connectors.harmless.policy import STRICT
+from connectors.redaction.policy import STRICT
 from rca_agent.daemon.incident import Incident
 from rca_agent.daemon.shown import shown
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from urllib.parse import quote
 
-from connectors.harmless.policy import STRICT, Policy
+from connectors.redaction.policy import STRICT, Policy
 from rca_agent.config.notifications import NotificationSettings
 from rca_agent.config.routing import receivers_of
 from rca_agent.daemon.incident import Alert, Incident, NotifiedStatus

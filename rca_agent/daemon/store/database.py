@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from connectors.errors import InputError
-from connectors.harmless.policy import STRICT
+from connectors.redaction.policy import STRICT
 from rca_agent.daemon.errors import Overloaded
 from rca_agent.daemon.store.integrity import Damaged, Integrity, is_corruption
 from rca_agent.daemon.store.schema import MIGRATIONS, MOVES

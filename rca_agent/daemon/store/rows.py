@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlite3 import Connection, Row
 from typing import Literal
 
-from connectors.harmless.policy import STRICT, Policy
+from connectors.redaction.policy import STRICT, Policy
 from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.incident import Alert, Incident, Inquiry, Member, utc
 from rca_agent.daemon.store.codec import unpack

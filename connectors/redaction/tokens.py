@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from http import HTTPStatus
 
-from connectors.harmless.policy import Policy
-from connectors.harmless.vocabulary import HIDDEN, is_a, known_terms, parts
+from connectors.redaction.policy import Policy
+from connectors.redaction.vocabulary import HIDDEN, is_a, known_terms, parts
 
 _PLACEHOLDER = r"\{[\w*:.]{1,40}\}|<[\w:]{1,40}>"
 _TOKEN = re.compile(

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from http import HTTPMethod, HTTPStatus
 from itertools import dropwhile, groupby, pairwise
 
-from connectors.harmless.tokens import Token
-from connectors.harmless.vocabulary import is_a, parts
+from connectors.redaction.tokens import Token
+from connectors.redaction.vocabulary import is_a, parts
 
 _ASSIGNS = ("=", "=>", ":")
 _OPENS, _CLOSES = ("(", "[", "{", "<"), (")", "]", "}", ">")

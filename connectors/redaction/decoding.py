@@ -5,7 +5,7 @@ import re
 import unicodedata
 from urllib.parse import unquote
 
-from connectors.harmless.vocabulary import HIDDEN
+from connectors.redaction.vocabulary import HIDDEN
 
 _MOST_LAYERS = 6
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[mK]")

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from connectors.harmless.decoding import decoded
-from connectors.harmless.places import hide_by_place
-from connectors.harmless.policy import STRICT, Policy
-from connectors.harmless.tokens import Token, tokens_of
-from connectors.harmless.vocabulary import HIDDEN
+from connectors.redaction.context_rules import hide_by_place
+from connectors.redaction.decoding import decoded
+from connectors.redaction.policy import STRICT, Policy
+from connectors.redaction.tokens import Token, tokens_of
+from connectors.redaction.vocabulary import HIDDEN
 
 _LONGEST = 1500  # characters
 _MOST_PASSES = 5
@@ -22,7 +22,7 @@ _HIDDEN_RUN = re.compile(r"<\*>(?:(?: |[^\w\s/]{0,8}?)<\*>)+")
 
 
 @lru_cache(maxsize=4096)  # stored findings are judged again at each reading
-def harmless(text: str, policy: Policy = STRICT) -> str:
+def redact(text: str, policy: Policy = STRICT) -> str:
     """The known words of a text, with `<*>` for all else. Judging the result again leaves it as it is."""
     text = _PYTHON_PREFIX.sub(r"\1 \2: ", decoded(text[: 8 * _LONGEST]))
     for _ in range(_MOST_PASSES):

@@ -10,12 +10,12 @@ from dataclasses import replace
 import msgspec
 import pytest
 
-from connectors.harmless.policy import STRICT, Policy
 from connectors.logs.model import LogComparison, LogEntry, LogPattern, Subject
 from connectors.logs.search import compare_logs
 from connectors.logs.settings import LogSettings
 from connectors.names import format_series, quote
 from connectors.prometheus import promql
+from connectors.redaction.policy import STRICT, Policy
 from connectors.traces.results import OperationChange, OperationComparison
 from lab import standin
 from rca_agent.config.details import DetailSettings

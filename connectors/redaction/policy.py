@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from connectors.harmless.vocabulary import HUMP, is_a, is_known, parts
+from connectors.redaction.vocabulary import HUMP, is_a, is_known, parts
 
 _JOINT = re.compile(r"::|[-_./$]")
 _MOST_HYPHENS = 3  # more are a passphrase rather than a term

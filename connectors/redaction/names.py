@@ -2,10 +2,10 @@
 
 import re
 
-from connectors.harmless.decoding import decoded
-from connectors.harmless.policy import Policy
-from connectors.harmless.text import harmless
-from connectors.harmless.vocabulary import HIDDEN, is_a
+from connectors.redaction.decoding import decoded
+from connectors.redaction.policy import Policy
+from connectors.redaction.text import redact
+from connectors.redaction.vocabulary import HIDDEN, is_a
 
 _LONGEST = 300  # characters
 _SERVICE = re.compile(r"\w[\w./ -]{0,252}(?::[\w.]{1,20})?")
@@ -42,23 +42,23 @@ def without_literals(sql: str, quotes_names: bool) -> str:
     return _LIST.sub("?", _UNQUOTED_PASSWORD.sub(r"\1 ?", _SQL_TOKEN.sub(replaced, sql))).strip()
 
 
-def harmless_operation(text: str, policy: Policy) -> str:
+def redact_operation(text: str, policy: Policy) -> str:
     """Of a span's name or a statement."""
-    shown = _known_sql(text, policy) if sql_verb(text) else harmless(text, policy)
+    shown = _known_sql(text, policy) if sql_verb(text) else redact(text, policy)
     return shown if len(shown) <= _LONGEST else f"{shown[: _LONGEST - 4].rpartition(' ')[0]} ...".lstrip()
 
 
-def harmless_route(text: str, policy: Policy) -> str:
+def redact_route(text: str, policy: Policy) -> str:
     """A route is a path even without its first slash, as Django writes it."""
     if "/" in text and not re.search(r"\s|\A/|://", text):
-        return harmless(f"/{text}", policy).removeprefix("/")
-    return harmless_operation(text, policy)
+        return redact(f"/{text}", policy).removeprefix("/")
+    return redact_operation(text, policy)
 
 
-def harmless_service(name: str) -> str:
+def redact_service(name: str) -> str:
     """Whoever deploys a service names it, and reports are about those names."""
     plain = decoded(name[:_LONGEST])
-    return plain if _SERVICE.fullmatch(plain) else harmless(plain)
+    return plain if _SERVICE.fullmatch(plain) else redact(plain)
 
 
 def _known_sql(text: str, policy: Policy) -> str:

@@ -12,10 +12,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from connectors.harmless.policy import Policy
-from connectors.harmless.text import harmless
 from connectors.logs.comparison import compare_entries
 from connectors.logs.model import LogEntry, Period
+from connectors.redaction.policy import Policy
+from connectors.redaction.text import redact
 
 # Places that say that a value follows. Even words of the vocabulary must not show there.
 VALUE_PLACES = [
@@ -102,7 +102,7 @@ ESCAPES = {
 
 def shown(line):
     found = compare_entries([LogEntry(1, line)], Period(0, 1), Period(1, 2)).patterns
-    return " ".join([harmless(line), *(one.template + one.example for one in found)])
+    return " ".join([redact(line), *(one.template + one.example for one in found)])
 
 
 @pytest.mark.parametrize("escaped", ESCAPES.values(), ids=list(ESCAPES))
@@ -212,8 +212,8 @@ def test_a_real_error_stays_recognisable(line, kept):
 
 def test_a_user_can_add_words_but_not_show_values():
     policy = Policy(frozenset({"zork"}))
-    assert harmless("zork is down, password=zork", policy) == "zork is down, password=<*>"
-    assert harmless("zork is down") == "<*> is down"
+    assert redact("zork is down, password=zork", policy) == "zork is down, password=<*>"
+    assert redact("zork is down") == "<*> is down"
 
 
 PIECES = [
@@ -232,11 +232,11 @@ PIECES = [
 @settings(max_examples=500, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from([*PIECES, " failed ", " Zq7x ", " qzjx ", "%22", "&quot;"]), max_size=30))
 def test_any_text_is_judged_once_and_for_all(pieces):
-    text = harmless("".join(pieces))
-    assert harmless(text) == text
+    text = redact("".join(pieces))
+    assert redact(text) == text
     assert text.isprintable() and "Zq7x" not in text and "qzjx" not in text
 
 
 @pytest.mark.parametrize("filler", [*PIECES, "a=(", "a@", "a/", "%25", "'a' ", "a: ", "A", "-a "], ids=ascii)
 def test_a_huge_text_is_cut(filler):
-    assert len(harmless(filler * 1_000_000)) <= 1500
+    assert len(redact(filler * 1_000_000)) <= 1500
