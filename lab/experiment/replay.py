@@ -36,7 +36,7 @@ class Replay:
         stretch: float,
         objects: Iterable[Change],
     ) -> None:
-        self.stretch = stretch
+        self.stretch, self.learns_on_schedule = stretch, True
         self.now = self._next_refresh = self._last_tick = start
         self.service = Service(load_config(config, prometheus, data_dir=str(data)), clock=lambda: self.now)
         self.endings = Endings(self.service)
@@ -62,7 +62,8 @@ class Replay:
             service.collect()
             service.backfill()
             service.tidy()
-        service.learn()
+        if self.learns_on_schedule:
+            service.learn()
         if self.now > self._last_tick:  # so that a first answer can be read before it is revised
             self._last_tick = self.now
             service.add_details()

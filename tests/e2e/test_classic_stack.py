@@ -1,6 +1,7 @@
 """From a fault in real software to the daemon's answer, live and again from the recording."""
 
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -45,6 +46,15 @@ def test_the_replay_gives_the_live_answer(folder):
     webhooks = [replace(each, time=answered) for each in recording.webhooks() if each.time == first.delivered]
 
     with replaying(recording, start=live["first_end"] + 1.5 * SCRAPE_SECONDS, webhooks=webhooks) as replay:
+        # Which rows a live daemon learns from depends on how its timers and threads happen to fall.
+        replay.learns_on_schedule = False
+        if live["report"]["graph"]["source"] == "given":
+            newest_row, *_ = re.findall(
+                r"msg=learned .* newest_row=(\S+)", (folder / "rca-agent.log").read_text()
+            )
+            replay.play(float(newest_row) + 1.5 * SCRAPE_SECONDS)
+            replay.service.refresh()
+            replay.service.learn()
         replay.play(answered)
         report = replay.service.store.incident("1", revision=1).report
         text = render(report, "json").replace(replay.service.config.sources[0].url, "http://prometheus:9090")

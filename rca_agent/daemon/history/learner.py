@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from connectors.protocol import Batch
 from rca_agent.config import Config
 from rca_agent.daemon.health.jobs import Jobs
 from rca_agent.daemon.health.logs import log
@@ -37,19 +38,28 @@ class Learner:
 
     def _learn(self, window: RollingWindow, knowledge: Knowledge, previous: ScheduledGraph | None) -> None:
         config = knowledge.config
-        series, timeout = window.batch.frame.shape[1], config.daemon.work_timeout
-        new, cpu_seconds = self._worker.call_in_background(self._job(window, knowledge, previous), timeout)
+        batches, timeout = [window.batch], config.daemon.work_timeout
+        series, newest_row = batches[0].frame.shape[1], float(batches[0].frame.index[-1])
+        new, cpu_seconds = self._worker.call_in_background(
+            self._job(batches.pop(), window.span, knowledge, previous), timeout
+        )
         if new:
             self._store.graphs.add(new, keep_for=window.span)
             self.throttle.spent(cpu_seconds, config.daemon.relearn_interval, config.daemon.budget)
-            log("learned", method=config.analysis.method, series=series, edges=new.edge_count)
+            log(
+                "learned",
+                method=config.analysis.method,
+                series=series,
+                edges=new.edge_count,
+                newest_row=newest_row,
+            )
 
     def _job(
-        self, window: RollingWindow, knowledge: Knowledge, previous: ScheduledGraph | None
+        self, held: Batch, span: float, knowledge: Knowledge, previous: ScheduledGraph | None
     ) -> Callable[[], tuple[ScheduledGraph | None, float]]:
         config, now = knowledge.config, self._clock()
         since = previous.data_end.timestamp() if previous else now
-        batch = knowledge.added_to(without_origins(window.batch), now, since=since - window.span)
+        batch = knowledge.added_to(without_origins(held), now, since=since - span)
         cpus = config.daemon.budget.cpus
         return partial(learn, [batch], config.analysis, config.cluster, cpus, previous, now)
 
