@@ -23,7 +23,7 @@ from rca_agent import analyze
 from rca_agent.config import Config, load_config
 from rca_agent.details import finders
 from rca_agent.details.focus import focus_on
-from rca_agent.details.metrics import Metrics
+from rca_agent.details.queries import DetailQueries
 from rca_agent.report.details import Missing
 
 PATIENCE = 60  # seconds that one command or request may take
@@ -76,7 +76,9 @@ def _in_python(config: Config, end: int) -> Tasks:
         found = list(finder(focus))
         assert found and not any(isinstance(one, Missing) for one in found), found
 
-    for source, finder in finders.configured(config, Metrics(config.sources, batch.frame, STEP)).items():
+    for source, finder in finders.configured_finders(
+        config, DetailQueries(config.sources, batch.frame, STEP)
+    ).items():
         yield f"Python: details, {source}", partial(find, finder)
     yield "Python: calls from traces", partial(read_calls, config.traces, end)
 

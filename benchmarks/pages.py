@@ -23,7 +23,7 @@ from rca_agent.config import load_config
 from rca_agent.daemon.http import create_app
 from rca_agent.daemon.incident import Alert, Delivery, Finding, fingerprint_of, utc
 from rca_agent.daemon.service import Service
-from rca_agent.daemon.store.filing import Filing
+from rca_agent.daemon.store.answer_writer import AnswerWriter
 from rca_agent.report.model import Report
 from rca_agent.report.render import FORMATS, render
 
@@ -86,8 +86,8 @@ def _add_incidents(service: Service, report: Report, numbers: range) -> None:
         alert = Alert(fingerprint_of(labels), "resolved", labels, utc(start), utc(start + 30))
         service.receive(Delivery([alert]))
         with service.store.database.write() as db:
-            filing = Filing(db, service.config.daemon.incidents, service.clock())
-            filing.file(number + 1, [Finding(report, {number + 1: ""}, "full")])
+            writer = AnswerWriter(db, service.config.daemon.incidents, service.clock())
+            writer.save(number + 1, [Finding(report, {number + 1: ""}, "full")])
 
 
 @contextmanager

@@ -92,7 +92,7 @@ class Live:
     def answer_with_details(self, batch: Batch, name: str | None, wait: bool) -> Report:
         from rca_agent.details.complete import analyze_live  # these load SciPy
         from rca_agent.details.second_look import second_look
-        from rca_agent.details.second_look.held import Leads
+        from rca_agent.details.second_look.leads import Leads
 
         asked, first = self.answer(batch, name)
         leads = Leads(self.sources)

@@ -42,7 +42,7 @@ class KnownNames:
         self._confirmed = incident.confirmed_cause or ""
         self._catalogues = measured, Entities(address_of(name) for name in told if not measured.has(name))
 
-    def meant(self, name: str) -> str:
+    def resolve(self, name: str) -> str:
         """`Ledger` and `shop/ledger` are `ledger`. A name that nothing has stays, as for an outside API."""
         name = spelled_as(spelled_as(name, {self._confirmed}), self.names)
         if name not in self.names:
@@ -52,7 +52,7 @@ class KnownNames:
                         return found
         return name
 
-    def like(self, name: str) -> list[str]:
+    def suggestions(self, name: str) -> list[str]:
         """What an unknown name may be a slip for, or short for."""
         folded = {one.casefold(): one for one in self.names[:_COMPARED]}
         longer = [one for one in folded if one.endswith(f"/{name.casefold()}")]

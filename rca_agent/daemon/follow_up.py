@@ -5,13 +5,13 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
 from rca_agent.daemon.answers.investigation import Investigation, with_usual
-from rca_agent.daemon.store.details import Owed
+from rca_agent.daemon.store.details import DetailRequest
 from rca_agent.daemon.store.work import REVISION, finish
-from rca_agent.details.finders import Finders, configured
+from rca_agent.details.finders import Finders, configured_finders
 from rca_agent.details.focus import LEAD_SECONDS, Focus, focus_on
 from rca_agent.details.gather import Gatherer
-from rca_agent.details.look_back import usual_series
-from rca_agent.details.metrics import Metrics
+from rca_agent.details.look_back import ruled_out_series
+from rca_agent.details.queries import DetailQueries
 
 _LEAST_PAUSE = 60  # seconds between two readings for the same suspects
 _RETRY_FOR = 900  # seconds after an answer
@@ -47,20 +47,20 @@ class FollowUp:
                     _LEAST_PAUSE * 2**task.crashes if task.crashes < _MOST_TRIES else None,
                     crashed=True,
                 )
-            owed = store.details.owed(task.subject)
+            owed = store.details.read_request(task.subject)
             again_in = self._read(work, owed) if owed and self.clock() - owed.answered_at < _STALE else None
             with store.database.write() as db:
                 finish(db, task, again_in)
         return True
 
-    def _read(self, work: Investigation, owed: Owed) -> float | None:
+    def _read(self, work: Investigation, owed: DetailRequest) -> float | None:
         """Returns the seconds after which to read again."""
         store, report = work.store, owed.report
         at = (report.onset or report.at).timestamp()
         past = store.spans(at - _PAST_SECONDS, at - LEAD_SECONDS)
         focus = focus_on(report, work.config.details.suspects, past)
-        metrics = Metrics(work.config.sources, work.window.batch.frame.columns, work.window.step or 15)
-        finders = self.finders or configured(work.config, metrics)
+        metrics = DetailQueries(work.config.sources, work.window.batch.frame.columns, work.window.step or 15)
+        finders = self.finders or configured_finders(work.config, metrics)
         looks = work.sources.can_search and work.config.details.second_look
         if not (looks or (finders and (focus.suspects or owed.usual))):
             return None
@@ -72,14 +72,14 @@ class FollowUp:
             self._revise(work, owed)
         for details in self.gatherer.gather(focus, finders, self.clock(), work.config.details.policy, look):
             store.details.save(owed, details)
-            if (usual := usual_series(details.look_back, metrics.replicas)) != owed.usual:
+            if (usual := ruled_out_series(details.look_back, metrics.replicas)) != owed.usual:
                 owed = replace(owed, usual=usual)
                 self._revise(work, owed)
             self.wake()
         pause = max(_LEAST_PAUSE, age := self.clock() - owed.answered_at)
         return pause if details.has_failed and 0 <= age < _RETRY_FOR - pause else None
 
-    def _revise(self, work: Investigation, owed: Owed) -> None:
+    def _revise(self, work: Investigation, owed: DetailRequest) -> None:
         """An incident's analysis is left to the responder."""
         if owed.incident:
             return work.store.details.revise_incident(owed)

@@ -37,11 +37,11 @@ from rca_agent.daemon.history.traced import TracedCalls
 from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.incident import Delivery, utc
 from rca_agent.daemon.notifications import Notifier, Outbox
-from rca_agent.daemon.notifications.telling import Telling
+from rca_agent.daemon.notifications.dispatcher import Dispatcher
 from rca_agent.daemon.secret import required_tokens
 from rca_agent.daemon.store import Store, retention, search
 from rca_agent.daemon.store.intake import Intake, Receipt
-from rca_agent.details.second_look.held import Leads
+from rca_agent.details.second_look.leads import Leads
 from rca_agent.discovery.graph import Edge
 from rca_agent.report.model import Report
 
@@ -103,7 +103,7 @@ class Service:
         """On disk when this returns."""
         now = self.clock()
         with self.jobs.recorded("receive"), self.store.database.write() as db:
-            receipt = Intake(db, self.config.daemon.incidents, now).take(delivery)
+            receipt = Intake(db, self.config.daemon.incidents, now).receive(delivery)
         for outcome, count in receipt.outcomes.items():
             self.metrics.alerts.labels(outcome).inc(count)
         if any(alert.labels.get("alertname") == "Watchdog" for alert in delivery.alerts):
@@ -172,7 +172,7 @@ class Service:
         `seen` is the confirmed cause that the person had before them. Any other raises Conflict.
         """
         if entity is not None:
-            entity = KnownNames(self.store.incident(id), self.window.batch).meant(checked_cause(entity))
+            entity = KnownNames(self.store.incident(id), self.window.batch).resolve(checked_cause(entity))
         return self.store.confirm(
             id, entity, None if seen is UNSET else seen or "", by, checked_kind(kind, entity)
         )
@@ -205,7 +205,7 @@ class Service:
         try:
             self._watch()
         finally:
-            self.investigation.leads.keep_current(self.window.batch)
+            self.investigation.leads.refresh(self.window.batch)
 
     def backfill(self) -> None:
         self.jobs.run("mend", self.window.backfill)
@@ -242,19 +242,19 @@ class Service:
         with self.store.queue.claim("answer") as task:
             if task:
                 with suppress(Exception), self.jobs.recorded("analyze"):
-                    Responder(self.investigation, self.refresh, self.tell, self.clock).respond(task)
+                    Responder(self.investigation, self.refresh, self.notify, self.clock).respond(task)
                     self.metrics.analysis.observe(time.perf_counter() - started)
                     has_answered = True
         # If even a failure cannot be stored, the same task stays first.
         has_moved_on = has_answered or (
             task is not None and self.store.queue.due("answer", 1) != [task.subject]
         )
-        return self.tell() or has_moved_on
+        return self.notify() or has_moved_on
 
-    def tell(self) -> bool:
+    def notify(self) -> bool:
         """True if more messages may be due."""
         with suppress(Exception), self.jobs.recorded("notify"):
-            return Telling(self.store, self.notifier, self.config.daemon.incidents, self.clock).work_off()
+            return Dispatcher(self.store, self.notifier, self.config.daemon.incidents, self.clock).run_due()
         return False
 
     def add_details(self) -> None:

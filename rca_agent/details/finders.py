@@ -12,15 +12,15 @@ from connectors.traces.settings import TraceSettings
 from rca_agent.config import Config
 from rca_agent.details.focus import Focus, Suspect
 from rca_agent.details.look_back import look_back
-from rca_agent.details.metrics import Metrics, TooManySeries
 from rca_agent.details.parts import BreakDown, find_part
+from rca_agent.details.queries import DetailQueries, TooManySeries
 from rca_agent.report.details import Logs, Missing, Part, Recurrence, Source
 
 Finding = Recurrence | Part | Logs | OperationComparison | Missing
 Finders = Mapping[Source, Callable[[Focus], Iterator[Finding]]]
 
 
-def configured(config: Config, metrics: Metrics) -> Finders:
+def configured_finders(config: Config, metrics: DetailQueries) -> Finders:
     finders: dict[Source, Callable[[Focus], Iterator[Finding]]] = {}
     if metrics.servers and config.details.look_back:
         finders["look_back"] = partial(look_back, fetch=metrics.fetch)

@@ -12,7 +12,7 @@ from connectors.errors import RcaError
 from connectors.redaction.policy import STRICT, Policy
 from rca_agent.details.finders import Finders, Finding
 from rca_agent.details.focus import Focus
-from rca_agent.details.second_look.look import NO_LOOK, Look
+from rca_agent.details.second_look.result import NOT_SEARCHED, SearchResult
 from rca_agent.report.details import Details, Missing, Recurrence, Source
 from rca_agent.report.guard import guarded
 
@@ -27,7 +27,12 @@ class Gatherer:
         self._threads: dict[Source, threading.Thread] = {}
 
     def gather(
-        self, focus: Focus, finders: Finders, now: float, policy: Policy = STRICT, look: Look = NO_LOOK
+        self,
+        focus: Focus,
+        finders: Finders,
+        now: float,
+        policy: Policy = STRICT,
+        look: SearchResult = NOT_SEARCHED,
     ) -> Iterator[Details]:
         """The details so far: at once, and again whenever a source has finished."""
         earlier, suspects = focus.report.details, focus.series_by_suspect

@@ -79,7 +79,9 @@ def look_back(focus: Focus, fetch: Fetch) -> Iterator[Recurrence]:
             yield Recurrence(move, list(found), min(states, key=("moved", "unknown", "well").index), symptom)
 
 
-def usual_series(recurrences: Iterable[Recurrence], replicas: Callable[[str], Sequence[str]]) -> list[str]:
+def ruled_out_series(
+    recurrences: Iterable[Recurrence], replicas: Callable[[str], Sequence[str]]
+) -> list[str]:
     """The columns that are no evidence, as `Context.usual` takes them."""
     usual = (one.move.series for one in recurrences if one.target == "well")
     return sorted({name for series in usual for name in (series, *replicas(series))})

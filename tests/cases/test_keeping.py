@@ -12,7 +12,7 @@ from connectors.errors import InputError
 from connectors.protocol import Batch
 from connectors.replay import Replay
 from rca_agent.config.analysis import AnalysisSettings
-from rca_agent.daemon.cases.inputs import recall, remember
+from rca_agent.daemon.cases.inputs import pack_inputs, restore_inputs
 from rca_agent.evaluation.cases import load_case, load_setup, read_cases
 from rca_agent.evaluation.replay import replay
 
@@ -156,13 +156,13 @@ def test_what_the_source_learned_or_revised_afterwards_stays_out_of_a_case():
     then = later.frame.assign(alerting=np.inf)
     then.iloc[-1] *= 0.9
     then.iloc[100:120, 0] = np.nan
-    blob = remember(Batch(then, later.context), "alerting", 3600, None, AnalysisSettings())
+    blob = pack_inputs(Batch(then, later.context), "alerting", 3600, None, AnalysisSettings())
     nothing = Batch(pd.DataFrame())
-    inputs = recall(blob, nothing, Replay(later))
+    inputs = restore_inputs(blob, nothing, Replay(later))
     pd.testing.assert_frame_equal(inputs.batch.frame, then.astype("float32"), check_exact=True)
     assert inputs.batch.context == later.context
     with pytest.raises(InputError, match="no longer has its samples"):
-        recall(blob, nothing, Replay(replace(later, frame=later.frame.iloc[150:])))
+        restore_inputs(blob, nothing, Replay(replace(later, frame=later.frame.iloc[150:])))
 
 
 @pytest.mark.parametrize(("services", "cause"), [(["web", "catalog"], "db"), (["auth"], None)])

@@ -58,10 +58,10 @@ def test_news_that_arrives_during_a_notification_is_sent(night, says, held):
     night.rig.service.confirm("1", "db")  # which calls for a look at the incident
     night.rig.clock.now += 30
     says["web"] = "payments"
-    with held(night.rig.service.tell, Notifier, "notify"):
+    with held(night.rig.service.notify, Notifier, "notify"):
         night.rig.work()
         assert night.causes() == ["payments"] and len(night.told()) == 1
-    night.rig.service.tell()
+    night.rig.service.notify()
     assert night.told() == [("answered", "db"), ("revised", "payments")]
 
 

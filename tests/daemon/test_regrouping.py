@@ -111,7 +111,7 @@ def test_a_merged_id_is_deleted_with_its_incident(night, says):
 
 def test_a_message_that_a_crash_cut_off_is_queued_after_the_restart(night, says, monkeypatch):
     says["web"] = "db"
-    monkeypatch.setattr(night.rig.service, "tell", lambda: False)
+    monkeypatch.setattr(night.rig.service, "notify", lambda: False)
     page(night, "web")
     assert night.told() == []
     assert night.restart().until(15).told() == [("answered", "db")]

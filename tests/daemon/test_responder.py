@@ -210,7 +210,7 @@ def test_past_incidents_stay_out_of_the_baseline_and_of_learning(rig, monkeypatc
     id = page(rig)
     rig.work(after=15)
     assert seen["analyze"][1]["context"].past_incidents == (pytest.approx((began, began + 320), abs=30),)
-    assert [earlier.id for earlier in rig.store.earlier(id)] == ["1"]
+    assert [earlier.id for earlier in rig.store.previous_with_same_cause(id)] == ["1"]
 
 
 def test_endless_incidents_leave_half_of_the_history(rig, monkeypatch):

@@ -92,7 +92,7 @@ def test_unsent_messages_are_sent_and_none_is_repeated(upgraded, receiver):  # n
     with upgraded.store.database.write() as db:  # these times are by the real clock, which has moved on
         db.execute("UPDATE notification_outbox SET queued_at = unixepoch(), due_at = 0")
     service = upgraded.start(notifications={"webhook": {"url": server.url}}).service
-    service.tell()
+    service.notify()
     service.notifier.start()
     wait_for(lambda: not service.notifier.status()[0].pending, "an empty outbox", 20)
     assert [post.body["id"] for post in server.posts] == ["1-1", "2-1", "3-1"]

@@ -141,7 +141,7 @@ def test_findings_on_a_former_suspect_are_not_shown_under_the_next(night):
     night.fire("HighLatency", "web")
     reading(night, {"logs": LogStore()}).add_details()
     stale = replace(details(night), suspects={"gone": "cpu"}, logs=[Logs("gone", LogComparison())])
-    night.store.details.save(night.store.details.owed(1), stale)
+    night.store.details.save(night.store.details.read_request(1), stale)
     assert details(night).logs == []
 
 

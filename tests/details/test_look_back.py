@@ -19,8 +19,8 @@ from rca_agent.daemon.service import Service
 from rca_agent.details.complete import analyze_live
 from rca_agent.details.focus import focus_on
 from rca_agent.details.look_back import look_back
-from rca_agent.details.metrics import Metrics
-from rca_agent.details.second_look.look import NO_LOOK
+from rca_agent.details.queries import DetailQueries
+from rca_agent.details.second_look.result import NOT_SEARCHED
 from rca_agent.report.detail_words import recurrences
 from rca_agent.report.model import blamed
 from tests.details.histories import DAY, END, ONSET, STEP, History, report_on
@@ -92,7 +92,7 @@ def source(start):
 def test_only_the_same_move_at_the_same_hour_recurs(source, suspect, target, expected):
     settings, batch = source
     report = report_on(batch, "cpu_cores", suspect, target=("latency_seconds", target))
-    found = look_back(focus_on(report, 3), Metrics([settings], batch.frame.columns, STEP).fetch)
+    found = look_back(focus_on(report, 3), DetailQueries([settings], batch.frame.columns, STEP).fetch)
     assert {one.move.entity: (one.days_ago, one.target) for one in found}.get(suspect) == expected
 
 
@@ -134,7 +134,7 @@ def test_a_coincidence_does_not_stay_the_answer(start, tmp_path):
     def again(usual):
         return analyze(batch.frame, target, context=replace(batch.context, usual=tuple(usual)))
 
-    at_once = analyze_live(again(()), again, lambda _: NO_LOOK, batch, service.config, wait=True)
+    at_once = analyze_live(again(()), again, lambda _: NOT_SEARCHED, batch, service.config, wait=True)
     for report in (second, service.store.analyses.get(asked), at_once):
         assert (report.verdict, blamed(report)) in (("cause_unknown", None), ("cause_found", "web"))
         assert recurrences(report)[0].startswith("Taken for a coincidence: the CPU of batch moved like this")
@@ -172,7 +172,7 @@ def test_a_store_that_cannot_give_old_samples_costs_only_the_look_back(source, m
         }
         config = Config(sources=[{"url": url, "timeout": 1}])
         found = analyze_live(
-            replace(report, charts=charts), None, lambda _: NO_LOOK, batch, config, wait=True
+            replace(report, charts=charts), None, lambda _: NOT_SEARCHED, batch, config, wait=True
         )
     assert found.causes == report.causes
     assert [one.source for one in found.details.missing] == ["look_back"]

@@ -7,7 +7,7 @@ from connectors.prometheus.client import Client
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.sources import connect
 from lab import servers
-from rca_agent.details import metrics
+from rca_agent.details import queries
 from rca_agent.details.finders import find_parts
 from rca_agent.details.focus import focus_on
 from rca_agent.details.terms import Terms, terms_of
@@ -94,7 +94,7 @@ def source(request, start):
 
 def parts(source, *about):
     settings, batch = source
-    reader = metrics.Metrics([settings], batch.frame.columns, STEP)
+    reader = queries.DetailQueries([settings], batch.frame.columns, STEP)
     return list(find_parts(focus_on(report_on(batch, *about), 3), reader.break_down))
 
 
@@ -154,9 +154,9 @@ def test_a_change_in_proportion_to_traffic_names_no_part(source, about):
 
 
 def test_too_many_series_are_joined_over_replicas_and_then_refused(source, monkeypatch):
-    monkeypatch.setattr(metrics, "MOST_SERIES", 8)
+    monkeypatch.setattr(queries, "MOST_SERIES", 8)
     assert part_title(*parts(source, "latency_seconds", "replica")) == "Only version 1.5.0"
-    monkeypatch.setattr(metrics, "MOST_SERIES", 7)
+    monkeypatch.setattr(queries, "MOST_SERIES", 7)
     [missing] = parts(source, "latency_seconds", "replica")
     assert (missing.source, missing.entity) == ("parts", "replica")
 

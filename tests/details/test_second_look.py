@@ -23,12 +23,12 @@ from rca_agent import analyze
 from rca_agent.cli.live import Live
 from rca_agent.config import Config
 from rca_agent.daemon.alerts.webhook import parse_webhook
-from rca_agent.daemon.cases.inputs import recall
+from rca_agent.daemon.cases.inputs import restore_inputs
 from rca_agent.daemon.history.overlay import no_samples
 from rca_agent.daemon.service import Service
-from rca_agent.details.second_look.choice import most_telling
-from rca_agent.details.second_look.held import MOST_HELD, Leads
+from rca_agent.details.second_look.leads import MAX_LEADS, Leads
 from rca_agent.details.second_look.screening import moved
+from rca_agent.details.second_look.selection import select_leads
 from rca_agent.report.detail_words import missing
 from rca_agent.report.model import blamed
 from rca_agent.window.series import describe
@@ -166,7 +166,7 @@ def test_the_details_say_that_a_look_failed_until_one_succeeds(daemon, monkeypat
         _, second = revised(service)
     assert missing(second) == ["Could not read the suspects' other series: the server is busy."]
     assert blamed(second) == "web"
-    service.store.details.revise_incident(service.store.details.owed(1))
+    service.store.details.revise_incident(service.store.details.read_request(1))
     monkeypatch.setattr("rca_agent.daemon.follow_up._LEAST_PAUSE", 0)
     respond(service)
     service.add_details()
@@ -199,7 +199,7 @@ def test_it_can_be_switched_off(daemon):
 def test_a_saved_case_gives_the_same_answer_without_the_daemons_memory(daemon):
     service = daemon()
     _, second = revised(service)
-    case = recall(service.store.inputs("1"), no_samples(), connect(service.config.sources))
+    case = restore_inputs(service.store.inputs("1"), no_samples(), connect(service.config.sources))
     again = analyze(case.batch.frame, case.target, case.at, context=case.batch.context)
     assert again.causes == second.causes
 
@@ -275,10 +275,10 @@ def test_a_first_answer_does_not_wait_for_leads_and_none_is_there_in_part(server
     sources, window, found = searched(server)
     leads, early = Leads(sources), replace(window, frame=window.frame.iloc[:-5])
     leads.add([one.lead for one in found.candidates], ONSET, END)
-    leads.keep_current(early)
+    leads.refresh(early)
     assert set(leads.names) < set(leads.added_to(early, wait=False).frame)
     assert leads.added_to(window, wait=False) is window
-    leads.keep_current(window)
+    leads.refresh(window)
     assert leads.added_to(window, wait=False).frame['vault_workers{service="vault"}'].notna().all()
 
 
@@ -312,13 +312,13 @@ def test_leads_are_bounded_and_leave_with_their_move(server):
     sources, window, found = searched(server)
     leads = Leads(sources)
     leads.add(
-        [replace(found.candidates[0].lead, name=f"old_{at}") for at in range(2 * MOST_HELD)],
+        [replace(found.candidates[0].lead, name=f"old_{at}") for at in range(2 * MAX_LEADS)],
         ONSET - 3600,
         END - 3600,
     )
     leads.add([found.candidates[0].lead], ONSET, END)
-    assert len(leads.names) == MOST_HELD
-    leads.keep_current(window)
+    assert len(leads.names) == MAX_LEADS
+    leads.refresh(window)
     assert leads.names == [found.candidates[0].lead.name]
 
 
@@ -340,7 +340,7 @@ def test_the_metadata_tells_a_counter_from_a_gauge_that_only_rises(start):
 
 
 def telling(candidates, times, onset, past, window=None):
-    return most_telling(moved(candidates, times, onset, past), times, window or no_samples())
+    return select_leads(moved(candidates, times, onset, past), times, window or no_samples())
 
 
 def noise(count, seed=0):

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from rca_agent.daemon.notifications.events import Stance, event_between
+from rca_agent.daemon.notifications.events import IncidentState, event_between
 
 
 @pytest.mark.parametrize(("sigmas", "event"), [(2.5, None), (40, "worsened")])
@@ -12,4 +12,4 @@ def test_only_a_clear_rise_of_errors_is_a_turn_for_the_worse(incident, sigmas, e
     cause, first = before.top_cause, before.top_cause.evidence[0]
     errors = replace(first, kind="errors", sigmas=sigmas, onset=first.onset + timedelta(minutes=3))
     after = replace(before, causes=[replace(cause, evidence=[first, errors])])
-    assert event_between(Stance.of(before, "open"), Stance.of(after, "open")) == event
+    assert event_between(IncidentState.of(before, "open"), IncidentState.of(after, "open")) == event

@@ -11,7 +11,7 @@ from rca_agent.daemon.notifications import messages
 from rca_agent.daemon.notifications.channels import slack
 from rca_agent.daemon.notifications.channels.grafana import Grafana
 from rca_agent.daemon.notifications.channels.webhook import Webhook
-from rca_agent.daemon.shown import shown
+from rca_agent.daemon.redaction import redacted
 from tests.report import samples
 
 LINK = "https://rca.example/incidents/7"
@@ -19,7 +19,9 @@ NOWHERE = "http://127.0.0.1:9"
 
 
 def notice(incident, previous=None, link=None):
-    return messages.Notice(incident, incident.report, link, "revised" if previous else "answered", previous)
+    return messages.Notification(
+        incident, incident.report, link, "revised" if previous else "answered", previous
+    )
 
 
 def grafana(notice, **settings):
@@ -76,7 +78,7 @@ def test_a_command_is_sent_as_it_is_or_not_at_all(incident):
 def test_a_hidden_label_is_hidden_in_a_check_too(incident):
     plain, check = incident(), """Ask: `promtool query instant 'up{email="ann@example.com"}'`."""
     alerts = [replace(plain.alerts[0], labels={"email": "ann@example.com"})]
-    told = shown(replace(plain, report=samples.diagnosed(checks=[check]), alerts=alerts), STRICT)
+    told = redacted(replace(plain, report=samples.diagnosed(checks=[check]), alerts=alerts), STRICT)
     text = json.dumps(slack.compose(notice(told)))
     assert "promtool" in text and "ann@" not in text
 

@@ -22,7 +22,7 @@ from rca_agent.config.details import DetailSettings
 from rca_agent.daemon.cases.saved import saved_text
 from rca_agent.daemon.incident import Alert
 from rca_agent.daemon.mcp.details import of_details
-from rca_agent.daemon.shown import shown
+from rca_agent.daemon.redaction import redacted
 from rca_agent.daemon.store.codec import pack
 from rca_agent.report.details import Details, Logs, Missing, Part
 from rca_agent.report.guard import guarded
@@ -221,7 +221,7 @@ def test_an_alerts_hidden_value_leaves_its_annotations_and_its_series(incident):
     plain, series = incident(), format_series("Slow", {"path": PATH})
     alert = Alert("f", "firing", {"path": PATH}, ONSET, annotations={"summary": f"{PATH} is slow"})
     report = replace(plain.report, target=series, charts={series: plain.report.charts["cpu"]})
-    found = shown(replace(plain, alerts=[alert], report=report), Policy())
+    found = redacted(replace(plain, alerts=[alert], report=report), Policy())
     assert SECRET not in repr(found)
     assert found.alerts[0].annotations == {"summary": "/reset?<*> is slow"}
     assert found.report.charts[found.report.target] == plain.report.charts["cpu"]
@@ -233,7 +233,7 @@ def test_an_alerts_hidden_value_leaves_its_links(incident):
         "logs": "https://grafana.example/explore?q=user%3D%22ann%40example.com%22",
     }
     alert = Alert("f", "firing", {"user": "ann@example.com"}, ONSET, annotations=links)
-    assert shown(replace(incident(), alerts=[alert]), Policy()).alerts[0].annotations == {
+    assert redacted(replace(incident(), alerts=[alert]), Policy()).alerts[0].annotations == {
         name: link.replace("ann%40example.com", "<*>") for name, link in links.items()
     }
 
@@ -244,5 +244,5 @@ def test_an_alerts_hidden_value_leaves_its_links(incident):
 def test_a_hidden_labels_values_leave_the_alerts_expression(incident, matcher):
     rule = f'logins{{job=~"web|api",{matcher}}} > 3'
     alert = Alert("f", "firing", {"user": "ann@example.com"}, ONSET, expression=rule)
-    expression = shown(replace(incident(), alerts=[alert]), Policy()).alerts[0].expression
+    expression = redacted(replace(incident(), alerts=[alert]), Policy()).alerts[0].expression
     assert re.fullmatch(r'logins\{job=~"web\|api",user(=~|=|!=)"<\*>"\} > 3', expression)

@@ -10,7 +10,7 @@ from connectors.protocol import Batch
 from rca_agent.daemon.answers.analyzer import Question
 from rca_agent.daemon.answers.investigation import Investigation, Lookups, with_usual
 from rca_agent.daemon.answers.subjects import Subjects
-from rca_agent.daemon.cases.inputs import remember
+from rca_agent.daemon.cases.inputs import pack_inputs
 from rca_agent.daemon.incident import Finding, Inquiry, Member, suffering, utc
 from rca_agent.report import sentences, words
 from rca_agent.report.model import Report, blamed
@@ -139,7 +139,7 @@ class Asking:
         fresh = max(_FRESH_ROWS * (self.work.window.step or 0), _FRESH_SECONDS)
         is_current = asked is not question or report.data_age <= fresh  # longer steps end earlier
         settings, leads = self.work.config.analysis, self.work.leads.names
-        inputs = partial(remember, asked.batch, asked.target, asked.at, graph, settings, leads)
+        inputs = partial(pack_inputs, asked.batch, asked.target, asked.at, graph, settings, leads)
         is_full = is_current and report.verdict != "insufficient_data"
         return Finding(report, {}, "full" if is_full else "partial", inputs)
 

@@ -25,11 +25,11 @@ from rca_agent.daemon.history.learner import is_current
 from rca_agent.daemon.history.traced import TracedCalls
 from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.incident import Alert, fingerprint_of, utc
-from rca_agent.daemon.store import Store, present
+from rca_agent.daemon.store import Store, active
 from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.details.second_look import second_look
-from rca_agent.details.second_look.held import Leads
-from rca_agent.details.second_look.look import Look
+from rca_agent.details.second_look.leads import Leads
+from rca_agent.details.second_look.result import SearchResult
 from rca_agent.discovery.graph import Edge
 from rca_agent.report.model import Report
 from rca_agent.scheduled import with_unspoilt_graph
@@ -113,8 +113,8 @@ class Investigation:
 
     def _with_present(self, batch: Batch, target: str | None, at: float) -> Batch:
         with self.store.database.read() as db:
-            alerts = present.firing_alerts(db, at)
-            faults = present.known_faults(db, at)
+            alerts = active.firing_alerts(db, at)
+            faults = active.known_faults(db, at)
         batch = with_alerting(batch, target, alerts, self._scope_of)
         return Batch(batch.frame, replace(batch.context, faults=united(faults, batch.context.faults)))
 
@@ -141,7 +141,7 @@ class Investigation:
         report = replace(report, notes=[*report.notes, *explain_left_out(self.window.left_out)])
         return report, asked, scheduled if asked is question else None
 
-    def look_again(self, report: Report, alerts: Sequence[Alert] = ()) -> Look:
+    def look_again(self, report: Report, alerts: Sequence[Alert] = ()) -> SearchResult:
         at = report.at.timestamp()
         batch = self.knowledge.added_to(self.window.batch, at, closed_before=at)
         named = Subjects(batch, self.scope).of_alert

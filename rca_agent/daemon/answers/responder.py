@@ -11,9 +11,9 @@ from rca_agent.daemon.errors import Crashed
 from rca_agent.daemon.health.jobs import explain
 from rca_agent.daemon.health.logs import log
 from rca_agent.daemon.incident import Basis, Finding, Inquiry, suffering, utc
-from rca_agent.daemon.store import answers, kin, work
+from rca_agent.daemon.store import answers, related, work
+from rca_agent.daemon.store.answer_writer import AnswerWriter
 from rca_agent.daemon.store.database import Database
-from rca_agent.daemon.store.filing import Filing
 from rca_agent.daemon.store.rows import read_inquiry
 from rca_agent.daemon.store.work import Task
 from rca_agent.report.model import Report, blamed
@@ -93,7 +93,7 @@ class Responder:
         since = finding.report.onset if finding.report.top_cause else None
         since = since or min(one.alert.starts_at for one in own)
         with self._database.read() as db:
-            id = kin.entangled(db, inquiry.incident, finding, since.timestamp(), within)
+            id = related.find_overlapping(db, inquiry.incident, finding, since.timestamp(), within)
         other = self._read(id, MOST_ASKED // 2) if id and inquiry.status == "open" else None
         if other is None:
             return None
@@ -115,9 +115,9 @@ class Responder:
             if inquiry.members[0].alert.starts_at.timestamp() >= times[len(times) // 3]:
                 shortened = replace(self.investigation, window=window.with_only(newest))
                 self._answer_early(Asking(shortened, inquiry, self.clock()), "provisional", _PROVISIONAL)
-        with self._filing() as filing:
-            work.finish(filing.db, task, _FILLING_SECONDS)
-            self._add_placeholder(filing, inquiry.incident, _FILLING)
+        with self._writer() as writer:
+            work.finish(writer.db, task, _FILLING_SECONDS)
+            self._add_placeholder(writer, inquiry.incident, _FILLING)
         return True
 
     def _answer_from_memory(self, inquiry: Inquiry) -> None:
@@ -142,16 +142,16 @@ class Responder:
         incident, filed = inquiry.incident, []
         if len(findings) == 1 and not other and inquiry.says(findings[0]):
             findings = []
-        with self._filing() as filing:
-            db = filing.db
+        with self._writer() as writer:
+            db = writer.db
             if task:
                 work.finish(db, task)
             if not db.execute("UPDATE incidents SET error = NULL WHERE id = ?", (incident,)).rowcount:
                 return  # it was deleted meanwhile, to keep within the retention
             if findings:
-                filed = filing.file(filing.merge(incident, other) if other else incident, findings)
+                filed = writer.save(writer.merge(incident, other) if other else incident, findings)
             elif not inquiry.is_over:
-                filing.plan(incident)
+                writer.schedule_next_analysis(incident)
             wanted = {id for id, _ in filed if answers.is_shown(db, id) and work.waiting(db) <= _BUSY}
         self.reported()  # before the inputs, since the message is urgent
         for finding, (id, home) in zip(findings, filed, strict=True):
@@ -163,8 +163,8 @@ class Responder:
 
     def _after_failure(self, task: Task, inquiry: Inquiry | None, error: Exception) -> None:
         soon = min(_RETRY_SECONDS, self.investigation.config.daemon.refresh_interval)
-        with self._filing() as filing:
-            db, reason = filing.db, explain(error)
+        with self._writer() as writer:
+            db, reason = writer.db, explain(error)
             if isinstance(error, SourceError):
                 reason += " The analysis runs once the source answers."
                 work.finish(db, task, soon)
@@ -174,25 +174,25 @@ class Responder:
             else:
                 work.finish(db, task)
                 if inquiry and not inquiry.is_over:
-                    filing.plan(task.subject, complete=not isinstance(error, InputError))
+                    writer.schedule_next_analysis(task.subject, complete=not isinstance(error, InputError))
             db.execute("UPDATE incidents SET error = ? WHERE id = ?", (reason, task.subject))
             if inquiry:
                 self._add_placeholder(
-                    filing, task.subject, _NO_SOURCE if isinstance(error, SourceError) else _FAILED
+                    writer, task.subject, _NO_SOURCE if isinstance(error, SourceError) else _FAILED
                 )
 
-    def _add_placeholder(self, filing: Filing, incident: int, note: str) -> None:
+    def _add_placeholder(self, writer: AnswerWriter, incident: int, note: str) -> None:
         """Without a report nobody is told of the alert. A short failure is not worth a message, though."""
-        inquiry = read_inquiry(filing.db, incident, MOST_ASKED)
+        inquiry = read_inquiry(writer.db, incident, MOST_ASKED)
         if inquiry is None or inquiry.report:
             return
-        given_up = not work.is_pending(filing.db, "answer", incident)
-        waited = filing.now - min(one.arrived_at for one in inquiry.members)
-        if given_up or not 0 <= waited < filing.settings.patience:
-            report = Report("cause_unknown", utc(filing.now), notes=[note])
-            filing.file(incident, [Finding(report, {one.id: "" for one in inquiry.members}, "none")])
+        given_up = not work.is_pending(writer.db, "answer", incident)
+        waited = writer.now - min(one.arrived_at for one in inquiry.members)
+        if given_up or not 0 <= waited < writer.settings.patience:
+            report = Report("cause_unknown", utc(writer.now), notes=[note])
+            writer.save(incident, [Finding(report, {one.id: "" for one in inquiry.members}, "none")])
             if given_up:
-                work.cancel(filing.db, "answer", incident)
+                work.cancel(writer.db, "answer", incident)
 
     def _read(self, incident: int, most: int = MOST_ASKED) -> Inquiry | None:
         with self._database.read() as db:
@@ -203,6 +203,6 @@ class Responder:
             work.finish(db, task, seconds)
 
     @contextmanager
-    def _filing(self) -> Iterator[Filing]:
+    def _writer(self) -> Iterator[AnswerWriter]:
         with self._database.write() as db:
-            yield Filing(db, self.investigation.config.daemon.incidents, self.clock())
+            yield AnswerWriter(db, self.investigation.config.daemon.incidents, self.clock())

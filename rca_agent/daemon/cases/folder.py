@@ -15,7 +15,7 @@ from typing import IO
 from connectors.errors import InputError
 from rca_agent.daemon.answers.investigation import Investigation
 from rca_agent.daemon.cases.entry import Entry
-from rca_agent.daemon.cases.inputs import Inputs, recall
+from rca_agent.daemon.cases.inputs import Inputs, restore_inputs
 from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.health.logs import log
 from rca_agent.daemon.incident import Incident, utc
@@ -50,7 +50,7 @@ class Cases:
                 lost.append(InputError(f"incident {id} was not saved as a case: {error}"))
 
         with self._lock:
-            store.queue.work_off("case", save)
+            store.queue.run_due("case", save)
         if lost:
             raise lost[0]
 
@@ -148,7 +148,7 @@ def _write(folder: Path, id: str, incident: Incident, investigation: Investigati
 
 def _inputs_of(incident: Incident, investigation: Investigation) -> Inputs:
     if remembered := investigation.store.inputs(incident.id):
-        return recall(remembered, investigation.window.batch, investigation.sources)
+        return restore_inputs(remembered, investigation.window.batch, investigation.sources)
     at = (incident.report.at if incident.report else incident.opened_at).timestamp()
     question = investigation.about_alerts(incident.alerts[:1], at, lookups={})
     return Inputs(question.batch, question.target, at, None)

@@ -49,7 +49,7 @@ class _Remembered:
     symptom_values: dict[str, list[float]] = field(default_factory=dict)  # also those of the leads
 
 
-def remember(
+def pack_inputs(
     batch: Batch,
     target: str | None,
     at: float,
@@ -92,7 +92,7 @@ def _step(times: Floats) -> float:
 
 
 @np.errstate(over="ignore")  # as in the window
-def recall(remembered: bytes, held: Batch, source: Connector) -> Inputs:
+def restore_inputs(remembered: bytes, held: Batch, source: Connector) -> Inputs:
     """The source is asked for the samples that are no longer `held` in memory."""
     kept = unpack(remembered, _Remembered)
     times, names = np.array(kept.times), kept.names

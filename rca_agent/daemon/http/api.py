@@ -129,7 +129,9 @@ def incident_routes(service: Service, views: Views) -> APIRouter:
     @routes.get("/incidents/{id}")
     def incident(id: str, revision: int | None = None, alert: str | None = None) -> Response:
         fields = vars(store.incident(id, revision, alert=alert))
-        earlier = [{"id": other.id, "opened_at": other.opened_at} for other in store.earlier(id)]
+        earlier = [
+            {"id": other.id, "opened_at": other.opened_at} for other in store.previous_with_same_cause(id)
+        ]
         return json_response({**fields, "revisions": store.revisions(id), "earlier": earlier})
 
     @routes.post("/incidents/{id}/feedback")

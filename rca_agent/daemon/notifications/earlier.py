@@ -7,7 +7,7 @@ import msgspec
 
 from connectors.redaction.policy import STRICT
 from rca_agent.daemon.incident import Incident
-from rca_agent.daemon.shown import shown
+from rca_agent.daemon.redaction import redacted
 
 # Ends the body of every message that was composed from guarded findings. JSON ignores it.
 GUARDED = b"\n"
@@ -29,7 +29,7 @@ def _guarded_incident(fields: object) -> Incident | None:
         incident = msgspec.convert(fields, Incident)
     except msgspec.ValidationError:  # JSON has null where a number was not finite
         return None
-    return shown(incident, STRICT, quotes=False)
+    return redacted(incident, STRICT, quotes=False)
 
 
 def _without_findings(value: Any) -> Any:

@@ -44,7 +44,7 @@ def _failure_of(sign: Evidence) -> str:
 
 
 @dataclass(frozen=True)
-class Stance:
+class IncidentState:
     """What a message said of an incident. It is stored, to tell later what has changed."""
 
     cause: str | None
@@ -60,7 +60,7 @@ class Stance:
         return cls(cause.entity, is_likely, standing, Condition.of(cause, report.ended))
 
 
-def event_between(told: Stance | None, now: Stance) -> Event | None:
+def event_between(told: IncidentState | None, now: IncidentState) -> Event | None:
     gone = told is not None and told.standing in ("merged", "moved")
     if now.standing == "merged" or now.standing == "moved":
         return now.standing if told and not gone else None

@@ -17,7 +17,7 @@ _LOOK_ALIKES = str.maketrans("@#<>[]*`~|", "\uff20\uff03\u2039\u203a\uff3b\uff3d
 
 
 @dataclass(frozen=True)
-class Notice:
+class Notification:
     incident: Incident
     report: Report
     link: str | None = None
@@ -28,25 +28,27 @@ class Notice:
     routed_alerts: list[Alert] = field(default_factory=list)  # those that lead to this channel
 
 
-def title(notice: Notice) -> str:
-    alerts = notice.routed_alerts or notice.incident.alerts
+def title(notification: Notification) -> str:
+    alerts = notification.routed_alerts or notification.incident.alerts
     names = dict.fromkeys(words.name(alert.labels.get("alertname", "")) for alert in alerts)
     listed = words.listing([name for name in names if name.strip()])
-    return words.printable(listed) or f"Incident {notice.incident.id}"
+    return words.printable(listed) or f"Incident {notification.incident.id}"
 
 
-def paragraphs(notice: Notice, sent_as: Callable[[str], str] = str) -> list[list[str]]:
+def paragraphs(notification: Notification, sent_as: Callable[[str], str] = str) -> list[list[str]]:
     """The summary first. Only an answer has more. `sent_as` is what the channel will make of the text."""
-    report = notice.report
-    if notice.event not in _ANSWERS:
-        return [[summary(notice)]]
+    report = notification.report
+    if notification.event not in _ANSWERS:
+        return [[summary(notification)]]
     # Without a cause, the summary has the reason.
     advice = (
-        "" if report.verdict == "cause_unknown" else sentences.advice(report, notice.incident.confirmed_cause)
+        ""
+        if report.verdict == "cause_unknown"
+        else sentences.advice(report, notification.incident.confirmed_cause)
     )
     parts = [
-        [summary(notice), advice],
-        _checks(notice, sent_as),
+        [summary(notification), advice],
+        _checks(notification, sent_as),
         _findings(report),
         _path(report),
         _other_suspects(report),
@@ -54,20 +56,26 @@ def paragraphs(notice: Notice, sent_as: Callable[[str], str] = str) -> list[list
     return [[words.printable(line) for line in lines if line] for lines in parts if any(lines)]
 
 
-def runbook(notice: Notice) -> str | None:
-    address = record.runbook(notice.routed_alerts or notice.incident.alerts)
-    return words.link_target(address) if address and notice.event in _ANSWERS else None
+def runbook(notification: Notification) -> str | None:
+    address = record.runbook(notification.routed_alerts or notification.incident.alerts)
+    return words.link_target(address) if address and notification.event in _ANSWERS else None
 
 
-def caveats(notice: Notice) -> list[str]:
-    return list(map(words.printable, sentences.limits(notice.report)[:3])) if notice.event in _ANSWERS else []
+def caveats(notification: Notification) -> list[str]:
+    return (
+        list(map(words.printable, sentences.limits(notification.report)[:3]))
+        if notification.event in _ANSWERS
+        else []
+    )
 
 
-def plain_text(notice: Notice) -> str:
+def plain_text(notification: Notification) -> str:
     """The most needed comes first, since some services cut a message short."""
-    first, *others = (inert("\n".join(lines)) for lines in (*paragraphs(notice, inert), caveats(notice)))
-    address = runbook(notice)
-    return "\n\n".join(filter(None, [first, notice.link, address and f"Runbook: {address}", *others]))
+    first, *others = (
+        inert("\n".join(lines)) for lines in (*paragraphs(notification, inert), caveats(notification))
+    )
+    address = runbook(notification)
+    return "\n\n".join(filter(None, [first, notification.link, address and f"Runbook: {address}", *others]))
 
 
 def inert(text: str) -> str:
@@ -76,12 +84,12 @@ def inert(text: str) -> str:
     return re.sub(r"(?i)(\bwww)\.", "\\1\u2024", text).replace("://", "\u2236//")
 
 
-def summary(notice: Notice) -> str:
+def summary(notification: Notification) -> str:
     """The event in a sentence or two."""
-    incident, report = notice.incident, notice.report
+    incident, report = notification.incident, notification.report
     was = (
-        f", was {words.name(notice.previous_cause)}"
-        if notice.previous_cause not in (None, blamed(report))
+        f", was {words.name(notification.previous_cause)}"
+        if notification.previous_cause not in (None, blamed(report))
         else ""
     )
     headline = sentences.headline(report, incident.confirmed_cause, incident.confirmed_kind)
@@ -93,31 +101,31 @@ def summary(notice: Notice) -> str:
         "revised": f"Revised{was}: {headline}" if was else headline,
         "worsened": f"Worse now: {headline}",
         "doubted": f"Revised, less sure than before: {headline}",
-        "merged": f"Incident {notice.merged} is part of incident {incident.id}{was}: {headline}",
+        "merged": f"Incident {notification.merged} is part of incident {incident.id}{was}: {headline}",
         "reopened": f"Firing again: {headline}",
         "moved": f"Incident {incident.id} no longer has alerts that are routed here.",
-        "resolved": f"Resolved{end}. {_recap(notice)}",
-        "expired": f"Closed for want of notice, though its alerts never resolved. {_recap(notice)}",
-    }[notice.event]
-    if end and notice.event not in ("resolved", "expired", "moved"):
+        "resolved": f"Resolved{end}. {_recap(notification)}",
+        "expired": f"Closed for want of notice, though its alerts never resolved. {_recap(notification)}",
+    }[notification.event]
+    if end and notification.event not in ("resolved", "expired", "moved"):
         text += f" Its alerts resolved{end}."
     return words.printable(text)
 
 
-def _recap(notice: Notice) -> str:
-    if confirmed := notice.incident.confirmed_cause:
+def _recap(notification: Notification) -> str:
+    if confirmed := notification.incident.confirmed_cause:
         return f"The cause was {words.name(confirmed)} (confirmed)."
-    if cause := notice.report.top_cause:
+    if cause := notification.report.top_cause:
         deed = f": it {sentences.deed(cause)}" if sentences.deed(cause) else ""
         return f"The answer was {words.name(cause.entity)} ({words.sureness(cause.confidence)} sure){deed}."
     return "No cause was found."
 
 
-def _checks(notice: Notice, sent_as: Callable[[str], str]) -> list[str]:
+def _checks(notification: Notification, sent_as: Callable[[str], str]) -> list[str]:
     """A command that would arrive changed or cut is left out, since someone would paste it."""
-    incident, lines = notice.incident, []
+    incident, lines = notification.incident, []
     for number, check in enumerate(
-        checks.checks(notice.report, incident.confirmed_cause, incident.confirmed_kind), 1
+        checks.checks(notification.report, incident.confirmed_cause, incident.confirmed_kind), 1
     ):
         for place, piece in enumerate(checks.lines(check)):
             is_whole = len(piece.text) <= _LONGEST_COMMAND and sent_as(piece.text) == piece.text

@@ -12,11 +12,11 @@ from rca_agent.config.routing import receivers_of
 from rca_agent.daemon.incident import Alert, Incident, NotifiedStatus
 from rca_agent.daemon.notifications.channels import channels_by_receiver
 from rca_agent.daemon.notifications.channels.base import Channel
-from rca_agent.daemon.notifications.events import Event, Stance
-from rca_agent.daemon.notifications.messages import Notice
+from rca_agent.daemon.notifications.events import Event, IncidentState
+from rca_agent.daemon.notifications.messages import Notification
 from rca_agent.daemon.notifications.outbox import ChannelStatus, Outbox
 from rca_agent.daemon.notifications.sender import Sender
-from rca_agent.daemon.shown import shown
+from rca_agent.daemon.redaction import redacted
 from rca_agent.report.model import Report
 
 
@@ -51,23 +51,23 @@ class Notifier:
 
         `id` is one that was merged into the incident. `read_alerts` gives those to route by, if not its own.
         """
-        told = shown(incident, self._policy, quotes=self._settings.include_logs)
+        told = redacted(incident, self._policy, quotes=self._settings.include_logs)
         if told.report is None or not self._senders:
             return
-        id, stance = id or incident.id, Stance.of(told.report, standing or incident.status)
-        notice = Notice(told, told.report, self._link(incident))
+        id, stance = id or incident.id, IncidentState.of(told.report, standing or incident.status)
+        notification = Notification(told, told.report, self._link(incident))
         if stance.standing == "merged":
-            notice = replace(notice, event="merged", merged=id)
+            notification = replace(notification, event="merged", merged=id)
         routed = self._route(read_alerts() if read_alerts else incident.alerts)
         for receiver, sender in self._senders:
-            channel, own, said = sender.channel, replace(notice, routed_alerts=routed[receiver]), stance
-            if (notice.merged or not routed[receiver]) and not self._outbox.knows(channel.name, id):
+            channel, own, said = sender.channel, replace(notification, routed_alerts=routed[receiver]), stance
+            if (notification.merged or not routed[receiver]) and not self._outbox.knows(channel.name, id):
                 continue
             if not routed[receiver]:  # the cause is now of other people's alerts
                 blank = Report("cause_unknown", told.report.at)
                 bare = replace(told, id=id, alerts=[], alert_count=0, report=blank)
                 bare = replace(bare, confirmed_cause=None, confirmed_kind=None)
-                own, said = Notice(bare, blank, event="moved"), Stance(None, False, "moved")
+                own, said = Notification(bare, blank, event="moved"), IncidentState(None, False, "moved")
             self._outbox.add(channel.name, id, said, partial(_compose, channel, own), channel.update(own))
 
     def status(self) -> list[ChannelStatus]:
@@ -85,9 +85,11 @@ class Notifier:
         return routed
 
 
-def _compose(channel: Channel, notice: Notice, event: Event, previous_cause: str | None, last: int) -> object:
-    id = f"{notice.merged or notice.incident.id}-{notice.incident.revision}"
+def _compose(
+    channel: Channel, notification: Notification, event: Event, previous_cause: str | None, last: int
+) -> object:
+    id = f"{notification.merged or notification.incident.id}-{notification.incident.revision}"
     # An answer is told once in a revision, but an incident may end and open again any number of times.
     if event not in ("answered", "revised"):
         id += f"-{event}-{last}"
-    return channel.message(replace(notice, event=event, previous_cause=previous_cause, id=id))
+    return channel.message(replace(notification, event=event, previous_cause=previous_cause, id=id))

@@ -14,7 +14,7 @@ import msgspec
 from rca_agent.daemon.clock import SteadyClock
 from rca_agent.daemon.errors import Overloaded
 from rca_agent.daemon.notifications.earlier import GUARDED, guarded_body
-from rca_agent.daemon.notifications.events import Event, Stance, event_between
+from rca_agent.daemon.notifications.events import Event, IncidentState, event_between
 from rca_agent.daemon.store.database import Database
 
 T = TypeVar("T")
@@ -73,7 +73,7 @@ class Outbox:
         self,
         channel: str,
         incident: str,
-        stance: Stance,
+        stance: IncidentState,
         compose: Callable[[Event, str | None, int], object],
         update: object,
     ) -> None:
@@ -195,7 +195,7 @@ class _Queue:
     incident: str
     now: float
 
-    def last_event(self) -> tuple[int, Stance | None]:
+    def last_event(self) -> tuple[int, IncidentState | None]:
         row = self.db.execute(
             """SELECT id, cause, stance FROM notification_outbox
                WHERE channel = ? AND incident = ? AND digest ISNULL ORDER BY id DESC""",
@@ -204,9 +204,11 @@ class _Queue:
         if row is None:
             return 0, None
         id, cause, stance = row  # the first release kept only the cause
-        return id, msgspec.json.decode(stance, type=Stance) if stance else Stance(cause, False, "open")
+        return id, msgspec.json.decode(stance, type=IncidentState) if stance else IncidentState(
+            cause, False, "open"
+        )
 
-    def add_event(self, body: bytes, stance: Stance) -> None:
+    def add_event(self, body: bytes, stance: IncidentState) -> None:
         self._insert(body, stance=msgspec.json.encode(stance))
 
     def add_update(self, body: bytes, even_if_same: bool) -> None:

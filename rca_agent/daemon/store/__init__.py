@@ -9,8 +9,8 @@ from sqlite3 import Connection, Row
 
 from rca_agent.daemon.errors import Conflict, NotFound
 from rca_agent.daemon.incident import Incident, Revision, utc
-from rca_agent.daemon.shown import shown
-from rca_agent.daemon.store import present, work
+from rca_agent.daemon.redaction import redacted
+from rca_agent.daemon.store import active, work
 from rca_agent.daemon.store.analyses import Analyses
 from rca_agent.daemon.store.changes import Changes
 from rca_agent.daemon.store.corrections import Corrections
@@ -86,7 +86,7 @@ class Store:
             return found if own == row["answer"] else replace(found, shown="alert")
 
     def _shown(self, db: Connection, row: Row, whole: bool, answer: int | None = None) -> Incident:
-        return shown(read_incident(db, row, whole, answer, self.database.policy), self.database.policy)
+        return redacted(read_incident(db, row, whole, answer, self.database.policy), self.database.policy)
 
     def revisions(self, id: str) -> list[Revision]:
         with self.database.read() as db:
@@ -95,7 +95,7 @@ class Store:
             rows = db.execute(query, (incident_row(db, id)["id"],))
             return [Revision(row["number"], utc(row["at"]), row["verdict"], row["cause"]) for row in rows]
 
-    def earlier(self, id: str, limit: int = 5) -> list[Incident]:
+    def previous_with_same_cause(self, id: str, limit: int = 5) -> list[Incident]:
         """Earlier incidents with the same cause."""
         with self.database.read() as db:
             row = incident_row(db, id)
@@ -140,7 +140,7 @@ class Store:
                 "UPDATE incidents SET confirmed_cause = ?, confirmed_by = ?, confirmed_kind = ? WHERE id = ?"
             )
             db.execute(query, (entity, entity and by, kind, row["id"]))
-            for job in ("case", "tell"):
+            for job in ("case", "notify"):
                 work.request(db, job, row["id"])
         return replaced
 
@@ -153,7 +153,7 @@ class Store:
         self, start: float, end: float, closed_before: float | None = None
     ) -> list[tuple[float, float]]:
         with self.database.read() as db:
-            return present.spans(db, start, end, closed_before)
+            return active.spans(db, start, end, closed_before)
 
 
 def _revision(db: Connection, asked: int, incident: Row, number: int) -> int:

@@ -47,7 +47,7 @@ def show(db: Connection, incident: int, preferred: int | None, now: float) -> No
            ORDER BY status != 'open', answer IS NOT ?, ends_at DESC, answer DESC LIMIT 1""",
         (incident, preferred or shown),
     ).fetchone()[0]
-    work.request(db, "tell", incident)  # also for further alerts, which may be routed to further channels
+    work.request(db, "notify", incident)  # also for further alerts, which may be routed to further channels
     if answer != shown:
         query = "UPDATE incidents SET answer = ?, revision = revision + 1 WHERE id = ? RETURNING revision"
         number = db.execute(query, (answer, incident)).fetchone()[0]

@@ -18,7 +18,7 @@ _SAME_ONSET = 60  # seconds by which two estimates of it differ
 
 
 @dataclass(frozen=True)
-class Owed:
+class DetailRequest:
     """An answer that is owed details: an incident's, or that to a person's question."""
 
     id: int
@@ -56,7 +56,7 @@ def carry_over(db: Connection, old: int | None, new: int, now: float) -> None:
 class DetailStore:
     database: Database
 
-    def owed(self, id: int) -> Owed | None:
+    def read_request(self, id: int) -> DetailRequest | None:
         """None if its answer is no longer shown."""
         with self.database.read() as db:
             row = db.execute(
@@ -76,16 +76,18 @@ class DetailStore:
             else:
                 report = with_details(db, "analysis", row["analysis"], unpack(row["report"], Report), policy)
         usual = json.loads(row["usual"])
-        return Owed(id, row["incident"], row["analysis"], row["question"], report, usual, row["answered_at"])
+        return DetailRequest(
+            id, row["incident"], row["analysis"], row["question"], report, usual, row["answered_at"]
+        )
 
-    def save(self, owed: Owed, details: Details) -> None:
+    def save(self, owed: DetailRequest, details: Details) -> None:
         values = pack(details), pack(kept_periods(owed.report, details)), words_of_details(details), owed.id
         with self.database.write() as db:
             db.execute("UPDATE details SET findings = ?, periods = ?, words = ? WHERE id = ?", values)
             if owed.incident:
-                work.request(db, "tell", owed.incident)
+                work.request(db, "notify", owed.incident)
 
-    def revise_incident(self, owed: Owed) -> None:
+    def revise_incident(self, owed: DetailRequest) -> None:
         """Answers that rest on what the look-back has ruled out count for nothing, even if it is over."""
         assert owed.incident
         with self.database.write() as db:
@@ -99,7 +101,7 @@ class DetailStore:
                 )
             work.request(db, "answer", owed.incident, rank=work.REVISION)
 
-    def revise_analysis(self, owed: Owed, report: Report) -> None:
+    def revise_analysis(self, owed: DetailRequest, report: Report) -> None:
         values = pack(report), json.dumps(owed.usual), owed.analysis
         with self.database.write() as db:
             db.execute("UPDATE analyses SET report = ?, usual = ? WHERE id = ?", values)

@@ -29,7 +29,7 @@ def identity(labels: Labels, settings: IncidentSettings) -> str:
 
 
 class Intake(Lifecycle):
-    def take(self, delivery: Delivery) -> Receipt:
+    def receive(self, delivery: Delivery) -> Receipt:
         outcomes, heard = Counter[str](), set[int]()
         last_id = self.db.execute("SELECT coalesce(max(id), 0) FROM incidents").fetchone()[0]
         for alert in delivery.alerts:
@@ -46,7 +46,7 @@ class Intake(Lifecycle):
             heard |= {row[0] for row in self.db.execute(query, (delivery.group,))}
         incidents = {self._sum_up(id, delivery) for id in heard}
         for incident in incidents:
-            self.settle(incident)
+            self.update_status(incident)
         if max(incidents, default=0) > last_id and work.waiting(self.db) > self.settings.queue_limit:
             raise Overloaded("too many alerts wait for analysis. Try again, or raise queue_limit.")
         return Receipt([str(incident) for incident in sorted(incidents)], dict(outcomes))
@@ -58,7 +58,7 @@ class Intake(Lifecycle):
             (self.settings.expire_after,),
         ).fetchall()
         for incident in {row[0] for row in silent}:
-            self.settle(incident)
+            self.update_status(incident)
 
     def _file(self, alert: Alert, finder: str) -> tuple[int, str]:
         start, end = alert.starts_at.timestamp(), alert.ends_at.timestamp() if alert.ends_at else None
@@ -128,7 +128,7 @@ class Intake(Lifecycle):
             {"id": stored["id"], "copy": copy["id"] if copy else None, "status": stored["status"]}
             | {"start": start, "now": self.now, "heard": stored["heard_at"]},
         )
-        self.settle(self._sum_up(stored["id"], Delivery([])))
+        self.update_status(self._sum_up(stored["id"], Delivery([])))
 
     def _add(self, alert: Alert) -> int:
         labels, lasting = alert.labels, condition(alert.labels)
@@ -153,13 +153,15 @@ class Intake(Lifecycle):
             "annotations": json.dumps(alert.annotations),
             "expression": alert.expression,
         }
-        incident, answer = self._continued(values) or self._alike(values) or (self.open(cluster), None)
+        incident, answer = (
+            self._continued(values) or self._alike(values) or (self.create_incident(cluster), None)
+        )
         values |= {"incident": incident, "answer": answer}
         query = f"""INSERT INTO alerts (heard_at, {", ".join(values)})
                     VALUES (steady(){", ?" * len(values)}) RETURNING id"""
         id: int = self.db.execute(query, list(values.values())).fetchone()[0]
         if answer is None:
-            self.ask(incident)
+            self.request_analysis(incident)
         return id
 
     def _continued(self, alert: dict[str, Any]) -> tuple[int, int | None] | None:

@@ -17,11 +17,11 @@ class Lifecycle:
     settings: IncidentSettings
     now: float
 
-    def open(self, cluster: str, usual: str = "[]") -> int:
+    def create_incident(self, cluster: str, usual: str = "[]") -> int:
         query = "INSERT INTO incidents (cluster, usual, opened_at) VALUES (?, ?, ?) RETURNING id"
         return int(self.db.execute(query, (cluster, usual, self.now)).fetchone()[0])
 
-    def settle(self, incident: int) -> None:
+    def update_status(self, incident: int) -> None:
         """After its alerts, or their states, have changed."""
         db, interval = self.db, self.settings.revise_interval
         has = "EXISTS (SELECT 1 FROM alerts WHERE incident = :id AND status = '{}')".format
@@ -35,14 +35,14 @@ class Lifecycle:
         ).fetchone()
         if not changed:
             return
-        work.request(db, "tell", incident)
+        work.request(db, "notify", incident)
         work.cancel(db, "end", incident)
         if status == "resolved":
             # An alert that flaps would otherwise end and begin in message after message.
             work.request(db, "end", incident, max(interval, min(2 * changed[0], self.settings.group_within)))
-        self.ask(incident, interval)
+        self.request_analysis(incident, interval)
 
-    def ask(self, incident: int, delay: float = 0) -> None:
+    def request_analysis(self, incident: int, delay: float = 0) -> None:
         """For an analysis. First answers go before revisions, and within each the most severe."""
         rank = self.db.execute(
             f"""SELECT (SELECT min(severity) FROM alerts WHERE incident = :id)
@@ -52,7 +52,7 @@ class Lifecycle:
         if rank and rank[0] is not None:
             work.request(self.db, "answer", incident, delay, rank[0])
 
-    def plan(self, incident: int, complete: bool | None = None) -> None:
+    def schedule_next_analysis(self, incident: int, complete: bool | None = None) -> None:
         """The analysis that follows an answer, if any. By default its basis says if it is `complete`."""
         row = self.db.execute(
             """SELECT listed.status, basis, at, max(starts_at) AS start, max(ends_at) AS end,
@@ -66,6 +66,6 @@ class Lifecycle:
         complete = row["basis"] == "full" if complete is None else complete
         goes_on = row["status"] == "open" and self.now < row["start"] + self.settings.revise_for
         if goes_on or (not complete and age < LATE_DATA_SECONDS):
-            self.ask(incident, max(interval, age / 4))
+            self.request_analysis(incident, max(interval, age / 4))
         elif row["status"] == "resolved" and row["basis"] == "full" and row["at"] < row["end"] + interval:
-            self.ask(incident, min(interval, max(0, row["end"] + interval - self.now)))
+            self.request_analysis(incident, min(interval, max(0, row["end"] + interval - self.now)))

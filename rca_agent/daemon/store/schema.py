@@ -209,7 +209,7 @@ UPDATE analyses SET usual = old_details.usual FROM old_details WHERE analysis = 
 
 INSERT INTO work (kind, subject, rank) SELECT 'answer', incident, min(severity + iif(revision, 10, 0))
     FROM inquiries WHERE due_at NOTNULL GROUP BY incident;
-INSERT INTO work (kind, subject) SELECT 'tell', id FROM old_incidents WHERE news_at NOTNULL;
+INSERT INTO work (kind, subject) SELECT 'notify', id FROM old_incidents WHERE news_at NOTNULL;
 INSERT INTO work (kind, subject) SELECT 'case', id FROM old_incidents WHERE case_due;
 INSERT INTO work (kind, subject) SELECT 'details', id FROM old_details WHERE due_at NOTNULL;
 

@@ -8,7 +8,7 @@ from sqlite3 import Connection
 
 from rca_agent.daemon.store.database import Database
 from rca_agent.daemon.store.rows import incident_number, read_report, with_details
-from rca_agent.daemon.store.terms import Matcher, parse_terms
+from rca_agent.daemon.store.search_syntax import Matcher, parse_terms
 from rca_agent.report import sentences, series_rows
 from rca_agent.report.details import Details
 from rca_agent.report.model import Report

@@ -9,9 +9,9 @@ from typing import Literal
 
 from rca_agent.daemon.store.database import Database
 
-# answer: analyse an incident. tell: see whether it is owed a message. end: its alerts have stayed resolved.
+# answer: analyse an incident. notify: see whether it is owed a message. end: its alerts have stayed resolved.
 # case: save its confirmed cause. details: read those of an answer; only this subject is no incident.
-Kind = Literal["answer", "tell", "end", "case", "details"]
+Kind = Literal["answer", "notify", "end", "case", "details"]
 
 REVISION = 10  # is added to the rank of an incident that has an answer
 
@@ -96,7 +96,7 @@ class Queue:
             if task:
                 self._claimed.discard((kind, task.subject))
 
-    def work_off(self, kind: Kind, run: Callable[[int], float | None], limit: int = -1) -> bool:
+    def run_due(self, kind: Kind, run: Callable[[int], float | None], limit: int = -1) -> bool:
         """Runs each subject that is due once. `run` returns the seconds after which to run it again.
 
         True if more may be due. Raises the first failure once all have been tried: none holds up another.

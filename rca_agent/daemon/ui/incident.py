@@ -31,7 +31,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
         if not (cause := incident.confirmed_cause):
             return None
         known = KnownNames(incident, service.window.batch)
-        return None if cause in known.names or service.window.end is None else known.like(cause)
+        return None if cause in known.names or service.window.end is None else known.suggestions(cause)
 
     @routes.get("/incidents/{id}")
     def incident(
@@ -72,7 +72,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
             kinds=FAULT_KINDS,
             alternatives=alternatives(newest),
             revisions=store.revisions(id),
-            earlier=store.earlier(id),
+            earlier=store.previous_with_same_cause(id),
             version=None if revision else _version(newest),
         )
 

@@ -8,10 +8,10 @@ from connectors.prometheus.matrix import Grid
 from connectors.protocol import Batch
 from rca_agent.config.details import DetailSettings
 from rca_agent.details.focus import focus_on
-from rca_agent.details.second_look.choice import most_telling
-from rca_agent.details.second_look.held import Leads, step_of
-from rca_agent.details.second_look.look import NO_LOOK, Look
+from rca_agent.details.second_look.leads import Leads, step_of
+from rca_agent.details.second_look.result import NOT_SEARCHED, SearchResult
 from rca_agent.details.second_look.screening import ROWS_AFTER, ROWS_BEFORE, moved
+from rca_agent.details.second_look.selection import select_leads
 from rca_agent.details.second_look.subjects import subjects
 from rca_agent.report.model import Report
 
@@ -20,14 +20,14 @@ _NEWEST_ROWS = 3  # where nothing was seen to move, the onset is sought from the
 
 def second_look(
     report: Report, batch: Batch, leads: Leads, settings: DetailSettings, alerting: Sequence[str] = ()
-) -> Look:
+) -> SearchResult:
     """Adds to `leads` what moved at about the onset and the `batch` lacks.
 
     `alerting` are the entities that alerts name.
     """
     times, focus = batch.frame.index, focus_on(report, settings.suspects)
     if not (settings.second_look and leads.sources.can_search and len(times) > 1):
-        return NO_LOOK
+        return NOT_SEARCHED
     step, last = step_of(times), min(report.at.timestamp(), float(times[-1]))
     has_onset = report.onset or any(one.evidence for one in focus.suspects[:1])
     onset = min(focus.onset, last) if has_onset else last - _NEWEST_ROWS * step
@@ -35,13 +35,13 @@ def second_look(
     search = Search(subjects(focus, batch, alerting), onset - ROWS_BEFORE * step, end, step, settings.policy)
     for earlier, left_out in tuple(leads.searches):  # a copy, as another thread may add one
         if earlier == search:
-            return Look(left_out=left_out)
+            return SearchResult(left_out=left_out)
     try:
         found = leads.sources.search(search)
     except RcaError as error:
-        return Look(failure=str(error))
+        return SearchResult(failure=str(error))
     if not found.failure:
         leads.searches.append((search, found.left_out))
     rows = Grid.within(search.start, search.end, step).times()
-    kept = most_telling(moved(found.candidates, rows, onset, batch.context.past_incidents), rows, batch)
-    return Look(leads.add(kept, onset, float(times[-1])), found.failure, found.left_out)
+    kept = select_leads(moved(found.candidates, rows, onset, batch.context.past_incidents), rows, batch)
+    return SearchResult(leads.add(kept, onset, float(times[-1])), found.failure, found.left_out)

@@ -12,7 +12,7 @@ from connectors.secrets import current_secret
 from rca_agent.config.notifications import AppriseSettings
 from rca_agent.daemon.notifications import messages
 from rca_agent.daemon.notifications.channels.base import Channel, DeliveryError
-from rca_agent.daemon.notifications.messages import Notice
+from rca_agent.daemon.notifications.messages import Notification
 from rca_agent.daemon.notifications.outbox import Message, Outbox
 
 if TYPE_CHECKING:
@@ -26,11 +26,11 @@ class Apprise(Channel):
         self._loaded = lru_cache(maxsize=1)(self._load)
         self._service()
 
-    def message(self, notice: Notice) -> object:
+    def message(self, notification: Notification) -> object:
         return {
-            "title": messages.inert(messages.title(notice)),
-            "body": messages.plain_text(notice),
-            "notify_type": "success" if notice.event == "resolved" else "warning",
+            "title": messages.inert(messages.title(notification)),
+            "body": messages.plain_text(notification),
+            "notify_type": "success" if notification.event == "resolved" else "warning",
         }
 
     def send(self, message: Message, outbox: Outbox) -> None:

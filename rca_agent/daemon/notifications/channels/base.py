@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from rca_agent.daemon.notifications.messages import Notice
+from rca_agent.daemon.notifications.messages import Notification
 from rca_agent.daemon.notifications.outbox import Message, Outbox
 
 
@@ -28,11 +28,11 @@ class Channel(ABC):
     name: str  # the key of its messages in the outbox
     spacing = 0.0  # seconds between two messages
 
-    def message(self, notice: Notice) -> object:
+    def message(self, notification: Notification) -> object:
         """What tells of the event, if this channel takes events."""
         return None
 
-    def update(self, notice: Notice) -> object:
+    def update(self, notification: Notification) -> object:
         """The incident's present state, if this channel takes updates. It replaces any unsent update."""
         return None
 

@@ -10,7 +10,7 @@ from rca_agent.config.notifications import SlackSettings
 from rca_agent.daemon.notifications import messages
 from rca_agent.daemon.notifications.channels.base import Channel, DeliveryError, NothingToSend
 from rca_agent.daemon.notifications.channels.http import Client, PostChannel
-from rca_agent.daemon.notifications.messages import Notice
+from rca_agent.daemon.notifications.messages import Notification
 from rca_agent.daemon.notifications.outbox import Message, Outbox, digest
 
 Body = dict[str, Any]
@@ -28,8 +28,8 @@ _PASSING = (
 class SlackWebhook(PostChannel):
     spacing = 1.0  # Slack takes one message a second
 
-    def message(self, notice: Notice) -> object:
-        return compose(notice)
+    def message(self, notification: Notification) -> object:
+        return compose(notification)
 
 
 class _Reply(msgspec.Struct):
@@ -54,13 +54,13 @@ class SlackBot(Channel):
             name, settings, timeout, headers={"Content-Type": "application/json; charset=utf-8"}
         )
 
-    def message(self, notice: Notice) -> object:
+    def message(self, notification: Notification) -> object:
         # Those who have read the first message do not follow its thread, and must not miss these.
-        urgent = notice.event in ("revised", "worsened", "doubted", "reopened")
-        return compose(notice) | {"reply_broadcast": urgent}
+        urgent = notification.event in ("revised", "worsened", "doubted", "reopened")
+        return compose(notification) | {"reply_broadcast": urgent}
 
-    def update(self, notice: Notice) -> object:
-        return compose(notice)
+    def update(self, notification: Notification) -> object:
+        return compose(notification)
 
     def send(self, message: Message, outbox: Outbox) -> None:
         body: Body = msgspec.json.decode(message.body)
@@ -102,22 +102,22 @@ def _digest(body: Body) -> str:
     return digest(msgspec.json.encode(body["blocks"]))
 
 
-def compose(notice: Notice) -> Body:
-    title = messages.title(notice)
-    if notice.incident.status != "open" and notice.event != "moved":
-        title = f"{notice.incident.status.capitalize()}: {title}"
+def compose(notification: Notification) -> Body:
+    title = messages.title(notification)
+    if notification.incident.status != "open" and notification.event != "moved":
+        title = f"{notification.incident.status.capitalize()}: {title}"
     blocks: list[Body] = [{"type": "header", "text": _text([title], _LONGEST_HEADER)}]
-    blocks += ({"type": "section", "text": _text(lines)} for lines in messages.paragraphs(notice))
-    if caveats := messages.caveats(notice):
+    blocks += ({"type": "section", "text": _text(lines)} for lines in messages.paragraphs(notification))
+    if caveats := messages.caveats(notification):
         blocks.append({"type": "context", "elements": [_text(caveats)]})
     for name, address in (
-        ("The alert's runbook", messages.runbook(notice)),
-        ("Open the incident", notice.link),
+        ("The alert's runbook", messages.runbook(notification)),
+        ("Open the incident", notification.link),
     ):
         if address and len(link := f"<{html.escape(address, quote=False)}|{name}>") <= _LONGEST_TEXT:
             blocks.append({"type": "section", "text": {"type": "mrkdwn", "text": link, "verbatim": True}})
     return {
-        "text": _text([messages.summary(notice)])["text"],  # shown in push notifications
+        "text": _text([messages.summary(notification)])["text"],  # shown in push notifications
         "blocks": blocks,
         "mrkdwn": False,
         "parse": "none",  # an update would otherwise look for links and names

@@ -4,23 +4,25 @@ from dataclasses import replace
 
 from rca_agent.daemon.notifications import messages
 from rca_agent.daemon.notifications.channels.http import PostChannel
-from rca_agent.daemon.notifications.messages import Notice
+from rca_agent.daemon.notifications.messages import Notification
 from rca_agent.report.model import blamed
 
 _MOST_ALERTS = 20
 
 
 class Webhook(PostChannel):
-    def message(self, notice: Notice) -> object:
-        report = replace(notice.report, times=[], charts={})
+    def message(self, notification: Notification) -> object:
+        report = replace(notification.report, times=[], charts={})
         return {
-            "id": notice.id,
-            "event": notice.event,
-            "text": messages.summary(notice),
-            "url": notice.link,
-            "runbook": messages.runbook(notice),
+            "id": notification.id,
+            "event": notification.event,
+            "text": messages.summary(notification),
+            "url": notification.link,
+            "runbook": messages.runbook(notification),
             "cause": blamed(report),
-            "previous_cause": notice.previous_cause,
-            "merged": notice.merged,
-            "incident": replace(notice.incident, alerts=notice.incident.alerts[:_MOST_ALERTS], report=report),
+            "previous_cause": notification.previous_cause,
+            "merged": notification.merged,
+            "incident": replace(
+                notification.incident, alerts=notification.incident.alerts[:_MOST_ALERTS], report=report
+            ),
         }

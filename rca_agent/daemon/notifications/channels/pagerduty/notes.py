@@ -13,8 +13,8 @@ from rca_agent.daemon.notifications.channels.base import Channel, DeliveryError,
 from rca_agent.daemon.notifications.channels.pagerduty.api import Api
 from rca_agent.daemon.notifications.channels.pagerduty.retyping import retyped
 from rca_agent.daemon.notifications.channels.pagerduty.triggers import Trigger, alert_key
-from rca_agent.daemon.notifications.events import Stance, event_between
-from rca_agent.daemon.notifications.messages import Notice
+from rca_agent.daemon.notifications.events import IncidentState, event_between
+from rca_agent.daemon.notifications.messages import Notification
 from rca_agent.daemon.notifications.outbox import Message, Outbox
 from rca_agent.report import words
 
@@ -43,14 +43,14 @@ class _Firing(msgspec.Struct, frozen=True):
 
 
 class _Update(msgspec.Struct):
-    stance: Stance
+    stance: IncidentState
     note: str
     firings: list[_Firing]
 
 
 class _Progress(msgspec.Struct):
     paged: dict[str, list[str]] = {}  # PagerDuty's incidents by firing; none if the wait was in vain
-    noted: dict[str, Stance] = {}  # by PagerDuty's incident
+    noted: dict[str, IncidentState] = {}  # by PagerDuty's incident
 
     def unpaged(self, firings: list[_Firing]) -> list[_Firing]:
         return [firing for firing in firings if firing.id not in self.paged]
@@ -60,13 +60,13 @@ class PagerDuty(Channel):
     def __init__(self, name: str, settings: PagerDutySettings, timeout: float) -> None:
         self.name, self._wait, self._api = name, settings.wait, Api(name, settings, timeout)
 
-    def update(self, notice: Notice) -> object:
+    def update(self, notification: Notification) -> object:
         # The incident that it has become part of speaks for the alerts of a merged one.
-        alerts = [] if notice.merged else notice.routed_alerts[:_MOST_ALERTS]
-        heading = f"rca-agent, on {messages.inert(messages.title(notice))}:"
-        note = f"{heading}\n{messages.plain_text(replace(notice, event='answered'))}"[:_LONGEST_NOTE]
-        firings = [self._firing(alert, notice.incident.opened_at.timestamp()) for alert in alerts]
-        return _Update(Stance.of(notice.report, "open"), note, firings)
+        alerts = [] if notification.merged else notification.routed_alerts[:_MOST_ALERTS]
+        heading = f"rca-agent, on {messages.inert(messages.title(notification))}:"
+        note = f"{heading}\n{messages.plain_text(replace(notification, event='answered'))}"[:_LONGEST_NOTE]
+        firings = [self._firing(alert, notification.incident.opened_at.timestamp()) for alert in alerts]
+        return _Update(IncidentState.of(notification.report, "open"), note, firings)
 
     def _firing(self, alert: Alert, opened_at: float) -> _Firing:
         start = int(alert.starts_at.timestamp())  # PagerDuty's times are whole seconds
@@ -116,7 +116,7 @@ class PagerDuty(Channel):
         progress.paged |= {firing.id: [] for firing in sought if firing.wait_until < now}
 
 
-def _note_after(noted: Stance | None, update: _Update) -> str | None:
+def _note_after(noted: IncidentState | None, update: _Update) -> str | None:
     match event_between(noted, update.stance):
         case "answered":
             return update.note

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from sqlite3 import Row
 
 from rca_agent.daemon.incident import Finding
-from rca_agent.daemon.store import answers, kin, work
+from rca_agent.daemon.store import answers, related, work
 from rca_agent.daemon.store.lifecycle import Lifecycle
 
 _CAUSE = "(SELECT cause FROM answers WHERE id = alerts.answer)"
 _MOST_MOVED = 100  # waiting alerts; webhooks wait while they move
 
 
-class Filing(Lifecycle):
-    def file(self, incident: int, findings: Sequence[Finding]) -> list[tuple[int, int]]:
+class AnswerWriter(Lifecycle):
+    def save(self, incident: int, findings: Sequence[Finding]) -> list[tuple[int, int]]:
         """The findings are about the incident's alerts. Returns the id of each, and its incident."""
         incident = self._out_of_storm(incident, findings)
         before = self._row(incident)
@@ -28,14 +28,14 @@ class Filing(Lifecycle):
         homes = [incident, *(self._split_off(before, group["cause"]) for group in groups[1:])]
         for home, group in zip(homes, groups, strict=True):
             answers.show(self.db, home, group["fresh"], self.now)
-            self.settle(home)
+            self.update_status(home)
         # An answer leans on the last, so alerts that have just left an incident might be sent back for ever.
         pause = self.settings.revise_interval if len(homes) > 1 else 0
         for home in homes:
-            if twin := kin.twin(self.db, home, self.settings.group_within):
-                self.ask(self.merge(home, twin), pause)  # about all of its alerts together
+            if twin := related.find_duplicate(self.db, home, self.settings.group_within):
+                self.request_analysis(self.merge(home, twin), pause)  # about all of its alerts together
             else:
-                self.plan(home)
+                self.schedule_next_analysis(home)
         query = "SELECT id, incident FROM answers WHERE id >= ? ORDER BY id"
         return [(row["id"], row["incident"]) for row in self.db.execute(query, (fresh[0],))]
 
@@ -60,9 +60,9 @@ class Filing(Lifecycle):
             self.db.execute(f"UPDATE {table} SET incident = :kept WHERE incident = :merged", ids)
         for kind in ("answer", "end"):
             work.cancel(self.db, kind, merged["id"])
-        work.request(self.db, "tell", merged["id"])
+        work.request(self.db, "notify", merged["id"])
         answers.show(self.db, kept["id"], None, self.now)
-        self.settle(kept["id"])
+        self.update_status(kept["id"])
         return int(kept["id"])
 
     def _out_of_storm(self, incident: int, findings: Sequence[Finding]) -> int:
@@ -71,10 +71,10 @@ class Filing(Lifecycle):
         count = self.db.execute("SELECT count(*) FROM alerts WHERE incident = ?", (incident,)).fetchone()[0]
         if origin["answer"] or origin["confirmed_cause"] or count - len(answered) <= _MOST_MOVED:
             return incident
-        home = self.open(origin["cluster"], origin["usual"])
+        home = self.create_incident(origin["cluster"], origin["usual"])
         self.db.executemany("UPDATE alerts SET incident = ? WHERE id = ?", [(home, id) for id in answered])
-        self.settle(incident)
-        self.ask(incident)
+        self.update_status(incident)
+        self.request_analysis(incident)
         return home
 
     def _send_back(self, origin: Row, fresh: Sequence[int], explained: bool) -> None:
@@ -86,18 +86,20 @@ class Filing(Lifecycle):
             {"id": origin["id"], "fresh": fresh[0], "explained": explained},
         ).fetchall()
         if rows:
-            home = self.open(origin["cluster"], origin["usual"])
+            home = self.create_incident(origin["cluster"], origin["usual"])
             query = "UPDATE alerts SET incident = ?, answer = NULL WHERE id = ?"
             self.db.executemany(query, [(home, row[0]) for row in rows])
-            self.settle(home)
-            self.ask(home)
+            self.update_status(home)
+            self.request_analysis(home)
 
     def _split_off(self, origin: Row, cause: str | None) -> int:
         """The alerts with this cause get back an id that they had before a merge, or else a new one."""
         leaving = f"FROM alerts WHERE incident = :origin AND {_CAUSE} IS :cause"
         values = {"origin": origin["id"], "cause": cause}
         query = f"SELECT min(id) FROM incidents WHERE follows IN (SELECT id {leaving})"
-        home = self.db.execute(query, values).fetchone()[0] or self.open(origin["cluster"], origin["usual"])
+        home = self.db.execute(query, values).fetchone()[0] or self.create_incident(
+            origin["cluster"], origin["usual"]
+        )
         values["home"] = home
         self.db.execute(f"UPDATE answers SET incident = :home WHERE id IN (SELECT answer {leaving})", values)
         self.db.execute(f"UPDATE alerts SET incident = :home WHERE id IN (SELECT id {leaving})", values)

@@ -6,7 +6,7 @@ from rca_agent.report.details import Details, Missing
 
 
 @dataclass(frozen=True)
-class Look:
+class SearchResult:
     found_new: bool = False
     failure: str = ""
     left_out: int = 0  # series beyond its bounds
@@ -16,4 +16,4 @@ class Look:
         return replace(details, missing=[*details.missing, *missing], unsearched=self.left_out)
 
 
-NO_LOOK = Look()
+NOT_SEARCHED = SearchResult()

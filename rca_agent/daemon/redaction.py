@@ -19,7 +19,7 @@ _MATCHER = re.compile(r'\b(\w+)\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*")')
 _URL_ESCAPES = (parse.quote, parse.quote_plus)
 
 
-def shown(incident: Incident, policy: Policy, quotes: bool = True) -> Incident:
+def redacted(incident: Incident, policy: Policy, quotes: bool = True) -> Incident:
     """A hidden value also leaves the annotations, and the name and query of the series behind the alert."""
     if (report := incident.report) and report.details:
         incident = replace(incident, report=replace(report, details=guarded(report.details, policy, quotes)))

@@ -30,7 +30,7 @@ class _Move:
     shift: float
 
 
-def most_telling(moved: Sequence[tuple[Candidate, float]], times: Floats, window: Batch) -> list[Lead]:
+def select_leads(moved: Sequence[tuple[Candidate, float]], times: Floats, window: Batch) -> list[Lead]:
     """The entities take turns, so that the one with the most series does not have the most evidence."""
     candidates = [_with_kind(one) for one, _ in moved]
     stated = window.context.series | {one.lead.name: one.lead.info for one in candidates}

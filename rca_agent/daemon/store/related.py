@@ -9,7 +9,7 @@ from rca_agent.daemon.incident import Finding
 _MOST_COMPARED = 500  # the newest
 
 
-def twin(db: Connection, incident: int, within: float) -> int | None:
+def find_duplicate(db: Connection, incident: int, within: float) -> int | None:
     """One whose answer tells of the same fault, or that has no cause either and alerts of the same rule."""
     own = db.execute("SELECT * FROM listed WHERE id = ? AND answer NOTNULL", (incident,)).fetchone()
     if own is None:
@@ -22,7 +22,9 @@ def twin(db: Connection, incident: int, within: float) -> int | None:
     return None
 
 
-def entangled(db: Connection, incident: int, finding: Finding, since: float, within: float) -> int | None:
+def find_overlapping(
+    db: Connection, incident: int, finding: Finding, since: float, within: float
+) -> int | None:
     """An open one of the same time, where either answer involves what the other is about.
 
     Only an analysis of their alerts together can say whether they are one.

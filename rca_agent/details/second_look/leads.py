@@ -17,7 +17,7 @@ from connectors.protocol import Batch
 from connectors.sources import Sources
 from rca_agent.targets import including
 
-MOST_HELD = 80
+MAX_LEADS = 80
 _SEARCHES_KEPT = 16
 _SAME_ONSET = 30  # seconds by which two estimates of it differ
 _OVERLAP_ROWS = 2  # fetched again, since a scrape that was under way changes them
@@ -60,10 +60,10 @@ class Leads:
             for lead in leads:
                 old = held.pop(lead.name, None)
                 held[lead.name] = _Found(lead, max(onset, old.onset) if old else onset, at)
-            self._found = dict(list(held.items())[-MOST_HELD:])
+            self._found = dict(list(held.items())[-MAX_LEADS:])
         return any(lead.name not in known for lead in leads)
 
-    def keep_current(self, window: Batch) -> None:
+    def refresh(self, window: Batch) -> None:
         """So that a first answer finds them read."""
         times = window.frame.index
         with self._lock:

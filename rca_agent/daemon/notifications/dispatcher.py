@@ -8,7 +8,7 @@ from rca_agent.config.daemon import IncidentSettings
 from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.incident import Alert, Incident, NotifiedStatus
 from rca_agent.daemon.notifications.notifier import Notifier
-from rca_agent.daemon.store import Store, kin, work
+from rca_agent.daemon.store import Store, related, work
 from rca_agent.daemon.store.rows import incident_row, read_incident
 from rca_agent.report.model import blamed
 
@@ -16,24 +16,24 @@ _BATCH = 20  # then waiting alerts have their turn
 
 
 @dataclass(frozen=True)
-class Telling:
+class Dispatcher:
     store: Store
     notifier: Notifier
     settings: IncidentSettings
     clock: Callable[[], float]
 
-    def work_off(self) -> bool:
+    def run_due(self) -> bool:
         """True if more may be due."""
-        more_ends = self.store.queue.work_off("end", self._end, _BATCH)
-        return self.store.queue.work_off("tell", self._tell, _BATCH) or more_ends
+        more_ends = self.store.queue.run_due("end", self._end, _BATCH)
+        return self.store.queue.run_due("notify", self._tell, _BATCH) or more_ends
 
     def _end(self, incident: int) -> float | None:
         with self.store.database.write() as db:
-            if kin.may_be_flapping(db, incident):
+            if related.may_be_flapping(db, incident):
                 return self.settings.revise_interval
             if not work.is_waiting(db, "end", incident):  # or it has flapped meanwhile
                 work.cancel(db, "end", incident)
-                work.request(db, "tell", incident)
+                work.request(db, "notify", incident)
         return None
 
     def _tell(self, id: int) -> float | None:

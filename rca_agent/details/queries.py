@@ -30,7 +30,7 @@ class TooManySeries(InputError):
     pass
 
 
-class Metrics:
+class DetailQueries:
     """`columns` are the names of the window's series, which tell a series' replicas."""
 
     def __init__(self, sources: Sequence[object], columns: Iterable[str], step: float) -> None:
