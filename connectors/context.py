@@ -172,8 +172,8 @@ class Context:
                     series[name] = of_metric.over(info)
         series |= {name: info.over(series.get(name)) for name, info in self.series.items()}
         return Context(
-            united(other.calls, self.calls),
-            united(other.placement, self.placement),
+            ordered_union(other.calls, self.calls),
+            ordered_union(other.placement, self.placement),
             tuple(sorted({*other.changes, *self.changes})),
             tuple(sorted({*other.gaps, *self.gaps})),
             other.origins | self.origins,
@@ -182,17 +182,17 @@ class Context:
             series,
             tuple({(edit.caller, edit.callee): edit for edit in other.edits + self.edits}.values()),
             tuple(sorted({*other.interventions, *self.interventions})),
-            united(other.traced_calls, self.traced_calls),
+            ordered_union(other.traced_calls, self.traced_calls),
             tuple(sorted({*other.usual, *self.usual})),
-            united(other.symptoms, self.symptoms),
+            ordered_union(other.symptoms, self.symptoms),
             tuple(sorted({*other.alerting, *self.alerting})),
             tuple(sorted({*other.faults, *self.faults})),
             other.zones | self.zones,
-            united(other.stores, self.stores),
+            ordered_union(other.stores, self.stores),
         )
 
 
-def united(first: tuple[T, ...], second: tuple[T, ...]) -> tuple[T, ...]:
+def ordered_union(first: tuple[T, ...], second: tuple[T, ...]) -> tuple[T, ...]:
     """In order, and without what the second repeats."""
     return tuple(dict.fromkeys(first + second)) if first and second else first or second
 

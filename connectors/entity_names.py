@@ -3,14 +3,22 @@
 import re
 import unicodedata
 
+Address = tuple[str, str, str]  # cluster, namespace, name; the first two may be empty
+
 ADDRESS = re.compile(r"^\w+://|(?:\.[\w-]+)?\.svc(?:\.[\w.]+)?(?::\d+)?/?$|:\d+/?$")
 _AFFIX = re.compile(r"^(?:svc|service|srv)[\W_]+|[\W_]*(?:svc|service)$|[\W_]+(?:srv|deployment|deploy|app)$")
 _PUNCTUATION = re.compile(r"(?<!\d)[\W_]+|[\W_]+(?!\d)")
 
 
-def written(address: tuple[str, str, str]) -> str:
-    """As `connectors.context` spells an entity, from its cluster, namespace and name."""
+def format_entity(address: Address) -> str:
+    """Return `name`, `namespace/name` or `cluster/namespace/name`, as a `Context` spells an entity."""
     return "/".join(address).lstrip("/")
+
+
+def address_of(entity: str) -> Address:
+    """The inverse of `format_entity`. A URL counts as a bare name."""
+    cluster, namespace, name = ["", "", *([entity] if "://" in entity else entity.split("/", 2))][-3:]
+    return cluster, namespace, name
 
 
 def plain_name(name: str) -> str:

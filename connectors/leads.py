@@ -29,7 +29,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchRequest:
     """Each group of entities is read before the next, for as long as the bounds allow."""
 
     groups: Sequence[Sequence[str]]
@@ -40,7 +40,7 @@ class Search:
 
 
 @dataclass
-class Searched:
+class SearchResult:
     candidates: list[Candidate] = field(default_factory=list)  # on the multiples of the step
     series: int = 0  # raw ones that went into them
     left_out: int = 0  # raw ones beyond the bounds

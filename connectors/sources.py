@@ -10,15 +10,15 @@ from typing import TypeVar
 
 import pandas as pd
 
+from connectors.alerts import Firing, FiringAlert
 from connectors.context import Context, Gap
 from connectors.errors import InputError, RcaError, SourceError
-from connectors.firing import Firing
-from connectors.leads import Lead, Search, Searched
+from connectors.leads import Lead, SearchRequest, SearchResult
 from connectors.plugins import PluginSettings, load_plugin
 from connectors.prometheus.connector import Prometheus
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.protocol import Batch, Connector
-from connectors.survey import FiringAlert, RuleRequest, RuleSurvey, SourceSurvey, Survey
+from connectors.survey import RuleRequest, RuleSurvey, SourceSurvey, Survey
 
 T = TypeVar("T")
 
@@ -106,15 +106,17 @@ class Sources:
     def can_search(self) -> bool:
         return bool(self._servers)
 
-    def search(self, search: Search) -> Searched:
+    def search(self, search: SearchRequest) -> SearchResult:
         """All that some entities show and no signal reads. Each server has bounds of its own."""
         answers, failures = self._ask_all(
             lambda one: (
-                one.search(search, self._servers.index(one)) if isinstance(one, Prometheus) else Searched()
+                one.search(search, self._servers.index(one))
+                if isinstance(one, Prometheus)
+                else SearchResult()
             )
         )
         found = [one for _, one in answers]
-        return Searched(
+        return SearchResult(
             [candidate for one in found for candidate in one.candidates],
             sum(one.series for one in found),
             sum(one.left_out for one in found),

@@ -60,12 +60,6 @@ class Survey:
     sources: tuple[SourceSurvey, ...]
 
 
-@dataclass(frozen=True)
-class FiringAlert:
-    labels: dict[str, str]
-    active_since: float | None = None  # Unix seconds at which the condition began to hold, before `for`
-
-
 Outlook = Literal["found", "not_found", "no_series_now", "unchecked", "ignored"]
 
 

@@ -9,7 +9,7 @@ from connectors.arrays import Floats
 from connectors.errors import InputError
 from connectors.files.frames import Sampled, from_samples
 from connectors.names import format_series
-from connectors.prometheus.matrix import numbers_in
+from connectors.prometheus.api.matrix import numbers_in
 
 log = logging.getLogger(__name__)
 _REMEDY = "Save the answer of /api/v1/query_range as it is."

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 
-from connectors.context import Change, Context, Placement, united
-from connectors.entity_names import written
+from connectors.context import Change, Context, Placement, ordered_union
+from connectors.entity_names import format_entity
 from connectors.kubernetes.differences import differences, title
 from connectors.kubernetes.inventory import Entity, Inventory
 from connectors.kubernetes.journal import Entry, Journal
@@ -72,11 +72,11 @@ class ClusterState:
             zones = dict(self._zones(named.union(each.node for each in context.placement + placement)))
         return replace(
             context,
-            calls=united(
+            calls=ordered_union(
                 context.calls, tuple((self._written(one), self._written(other)) for one, other in calls)
             ),
             changes=tuple(sorted({*changes, *_not_among(context.changes, changes)})),
-            placement=united(context.placement, placement),
+            placement=ordered_union(context.placement, placement),
             zones=context.zones | zones,
         )
 
@@ -148,7 +148,7 @@ class ClusterState:
                     yield name, node.zone
 
     def _written(self, entity: Entity) -> str:
-        return written((self._cluster, *entity))
+        return format_entity((self._cluster, *entity))
 
 
 def _wiring(one: Digest) -> object:

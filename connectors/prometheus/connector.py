@@ -6,29 +6,29 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+from connectors.alerts import Firing, FiringAlert
 from connectors.context import Gap
 from connectors.errors import InputError, SourceError
-from connectors.firing import Firing
-from connectors.leads import Lead, Search, Searched
+from connectors.leads import Lead, SearchRequest, SearchResult
 from connectors.prometheus.alerts import firings
+from connectors.prometheus.alerts.description import Whose, to_batch
 from connectors.prometheus.alerts.finder import Finder
 from connectors.prometheus.alerts.rule_survey import survey_rules
+from connectors.prometheus.alerts.rules import RuleBook
 from connectors.prometheus.alerts.scope import Owner, owner_of, scope_of
-from connectors.prometheus.alerts.subject import Whose, to_batch
-from connectors.prometheus.catalog import ANYTHING, OFFER_SPAN, Catalog, Offer
-from connectors.prometheus.client import Client
-from connectors.prometheus.columns import Columns
-from connectors.prometheus.directory import Address, Directory
-from connectors.prometheus.matrix import Grid, Matrix
-from connectors.prometheus.ownership import Ownership, read_ownership
-from connectors.prometheus.reader import Reader
-from connectors.prometheus.rules import RuleBook
+from connectors.prometheus.api.client import Client
+from connectors.prometheus.api.matrix import Grid, Matrix
+from connectors.prometheus.discovery.catalog import ANYTHING, OFFER_SPAN, Catalog, Offer
+from connectors.prometheus.discovery.signals import Signal
+from connectors.prometheus.fetching.batches import Columns
+from connectors.prometheus.fetching.reader import Reader
+from connectors.prometheus.naming.directory import Address, Directory
+from connectors.prometheus.naming.ownership import Ownership, read_ownership
 from connectors.prometheus.search.searcher import Searcher
 from connectors.prometheus.settings import PrometheusSettings
-from connectors.prometheus.signals import Signal
 from connectors.prometheus.survey import describe
 from connectors.protocol import Batch
-from connectors.survey import FiringAlert, RuleRequest, RuleSurvey, SourceSurvey
+from connectors.survey import RuleRequest, RuleSurvey, SourceSurvey
 
 MAX_ROWS = 200_000
 _SPARE_ENTRIES = 1000
@@ -84,7 +84,7 @@ class Prometheus:
         grid = self._finder(start, end, step)[0].grid
         return firings.firings(self._client, grid, name) if grid.size else []
 
-    def search(self, search: Search, source: int) -> Searched:
+    def search(self, search: SearchRequest, source: int) -> SearchResult:
         """`source` is this one's number among the servers."""
         offer = self._offer(min(search.end, self._clock()))
         return self._searcher.search(

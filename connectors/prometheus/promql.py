@@ -184,3 +184,11 @@ def children(node: Any) -> list[ast.Expr]:
     return [
         child for child in (getattr(node, "param", None), getattr(node, "expr", None)) if child is not None
     ]
+
+
+def select(metric: str, *matchers: str) -> str:
+    """Names that only Prometheus 3 allows are written in the one way that every server accepts."""
+    if not (metric.isascii() and metric.replace(":", "_").isidentifier()):
+        metric, matchers = "", (f"__name__={quote(metric)}", *matchers)
+    inside = ", ".join(filter(None, matchers))
+    return f"{metric}{{{inside}}}" if inside else metric

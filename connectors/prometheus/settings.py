@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator
 
 from connectors.http.settings import HttpSettings, SigV4Settings
-from connectors.prometheus.query import TextOrQuery
+from connectors.prometheus.profiles.query import TextOrQuery
 
 _AMAZON = re.compile(r"aps-workspaces(?:-fips)?\.([a-z0-9-]+)\.(?:amazonaws\.com(?:\.cn)?|api\.aws)")
 

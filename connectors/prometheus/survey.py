@@ -10,14 +10,16 @@ import numpy as np
 from connectors.context import Gap
 from connectors.errors import SourceError
 from connectors.names import parse_series
-from connectors.prometheus.catalog import OWN_QUERIES, Offer
-from connectors.prometheus.census import LOOK_BACK
-from connectors.prometheus.client import Client
-from connectors.prometheus.matrix import Grid, Matrix
-from connectors.prometheus.naming import subject_of
+from connectors.prometheus.api.client import Client
+from connectors.prometheus.api.matrix import Grid, Matrix
+from connectors.prometheus.discovery.catalog import OWN_QUERIES, Offer
+from connectors.prometheus.discovery.sampling import LOOK_BACK
+from connectors.prometheus.discovery.signals import Signal
+from connectors.prometheus.discovery.unread import unread_metrics
+from connectors.prometheus.naming.series import subject_of
+from connectors.prometheus.profiles.templates import first_metric
+from connectors.prometheus.promql import select
 from connectors.prometheus.settings import PrometheusSettings
-from connectors.prometheus.signals import Signal, first_metric, select
-from connectors.prometheus.unread import unread_metrics
 from connectors.protocol import Batch
 from connectors.survey import CALLS, Family, Missing, SourceSurvey
 

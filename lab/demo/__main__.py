@@ -11,8 +11,8 @@ import pandas as pd
 
 from connectors.context import Origin
 from connectors.names import format_series, parse_series
-from connectors.prometheus.client import Client
-from connectors.prometheus.matrix import Grid, labels_of
+from connectors.prometheus.api.client import Client
+from connectors.prometheus.api.matrix import Grid, labels_of
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.protocol import Batch
 from connectors.sources import connect

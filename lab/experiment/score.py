@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from connectors.entity_names import address_of
 from connectors.protocol import Batch
 from lab.experiment import kinds
 from lab.experiment.endings import Endings
@@ -11,7 +12,6 @@ from rca_agent.evaluation.rankers import Answer, answer_of, baseline_answers
 from rca_agent.evaluation.scores import Outcome, Summary, best_ranked, summarise
 from rca_agent.evaluation.text import tables
 from rca_agent.report.model import Report
-from rca_agent.window.entities import address_of
 
 _RECOVERY_SECONDS = 20
 # The tables that have one answer for each case, with their names as columns.

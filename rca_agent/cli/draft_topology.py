@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from connectors.errors import InputError
-from connectors.prometheus.systems import category_of, system_named
+from connectors.prometheus.profiles.systems import category_of, system_named
 from connectors.redaction.policy import Policy
 from rca_agent.cli.check_calls import Coverage
 from rca_agent.report.harmless_labels import harmless_alert_label

@@ -2,11 +2,12 @@
 
 from difflib import get_close_matches
 
+from connectors.entity_names import address_of
 from connectors.errors import InputError
 from connectors.protocol import Batch
 from rca_agent.daemon.incident import Incident, spelled_as
 from rca_agent.report.model import FAULT_KINDS, FaultKind
-from rca_agent.window.entities import Entities, address_of
+from rca_agent.window.entities import Entities
 from rca_agent.window.series import catalogue
 
 _COMPARED = 5000  # names searched for one like a mistyped cause, which is slow

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from connectors.prometheus.catalog import USUAL_DELAY
+from connectors.prometheus.discovery.catalog import DEFAULT_DELAY
 from rca_agent.daemon.service import Service
 
 _TICK_SECONDS = 1  # of the jobs that only look whether there is something to do
@@ -47,7 +47,7 @@ class Schedule:
             service.tidy: _TIDY_SECONDS,
         }
         # A row is fetched as soon as the source has it, so that hardly any alert has to wait for that.
-        on_the_step = datetime.fromtimestamp(USUAL_DELAY + 0.05, UTC)
+        on_the_step = datetime.fromtimestamp(DEFAULT_DELAY + 0.05, UTC)
         self._timers.add_job(
             service.collect, "interval", seconds=refresh, start_date=on_the_step, id="collect",
             replace_existing=True,

@@ -13,8 +13,8 @@ from connectors.errors import InputError
 from connectors.names import format_series, parse_series, quote
 from connectors.pods import pods_like
 from connectors.prometheus import promql
-from connectors.prometheus.client import Client
-from connectors.prometheus.matrix import Grid
+from connectors.prometheus.api.client import Client
+from connectors.prometheus.api.matrix import Grid
 from connectors.prometheus.settings import PrometheusSettings
 from rca_agent.details.parts import Breakdown, Values
 from rca_agent.details.terms import terms_of

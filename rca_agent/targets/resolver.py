@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from connectors.alerts import Firing
 from connectors.context import Alerting
 from connectors.errors import InputError, SourceError
-from connectors.firing import Firing
 from connectors.names import format_series, parse_series
 from connectors.protocol import Batch
 from rca_agent.targets.search import Index, described

@@ -4,13 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import product
 
-Address = tuple[str, str, str]  # cluster, namespace, name; the first two may be empty
-
-
-def address_of(written: str) -> Address:
-    """From `name`, `namespace/name` or `cluster/namespace/name`. A URL is a name."""
-    cluster, namespace, name = ["", "", *([written] if "://" in written else written.split("/", 2))][-3:]
-    return cluster, namespace, name
+from connectors.entity_names import Address, address_of
 
 
 class Entities:

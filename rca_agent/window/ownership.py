@@ -6,9 +6,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from connectors.context import Role
+from connectors.entity_names import Address, address_of
 from connectors.names import format_series, parse_series
 from connectors.pods import workload_of
-from rca_agent.window.entities import Address, address_of
 
 _WORKLOAD_LABELS = (
     "server", "service", "workload", "deployment", "statefulset", "daemonset", "destination_workload",

@@ -6,8 +6,8 @@ import pytest
 
 import rca_agent
 from benchmarks.daemon_rig import alert
+from connectors.alerts import FiringAlert
 from connectors.sources import Sources
-from connectors.survey import FiringAlert
 from rca_agent.daemon.answers.analyzer import Analyzer
 from rca_agent.daemon.errors import Crashed
 from rca_agent.daemon.history.window import RollingWindow

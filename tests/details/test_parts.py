@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from connectors.prometheus.client import Client
+from connectors.prometheus.api.client import Client
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.sources import connect
 from lab import servers

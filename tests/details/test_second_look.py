@@ -11,8 +11,8 @@ import pytest
 from benchmarks.daemon_rig import alert
 from connectors.context import SeriesInfo
 from connectors.errors import SourceError
-from connectors.leads import Candidate, Lead, Search
-from connectors.prometheus.search import harvest
+from connectors.leads import Candidate, Lead, SearchRequest
+from connectors.prometheus.search import scan
 from connectors.prometheus.search.metric_types import may_be_evidence, type_of
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.protocol import Batch
@@ -162,7 +162,7 @@ def test_the_details_say_that_a_look_failed_until_one_succeeds(daemon, monkeypat
 
     service = daemon()
     with monkeypatch.context() as patched:
-        patched.setattr(harvest.Harvest, "read", refuse)
+        patched.setattr(scan.Scan, "read", refuse)
         _, second = revised(service)
     assert missing(second) == ["Could not read the suspects' other series: the server is busy."]
     assert blamed(second) == "web"
@@ -174,7 +174,7 @@ def test_the_details_say_that_a_look_failed_until_one_succeeds(daemon, monkeypat
 
 
 def test_the_details_say_how_many_series_were_left_out(daemon, monkeypatch):
-    monkeypatch.setattr(harvest, "MOST_SERIES", 2)
+    monkeypatch.setattr(scan, "MAX_SERIES", 2)
     service = daemon(details={"parts": False, "look_back": False})
     live = Live.read(service.config, service.config.topology.declared, 'latency_seconds{service="web"}', END)
     found = live.ask_in(live.window)
@@ -187,7 +187,7 @@ def test_one_of_two_servers_fails_and_is_named(server):
     with standin.serve(lambda _: standin.Reply(status=400)) as url:
         sources = connect([PrometheusSettings(url=each) for each in (server.url, url)])
         sources.fetch(END - 1800, END, STEP)
-        found = sources.search(Search([["vault"]], END - 1800, END, STEP))
+        found = sources.search(SearchRequest([["vault"]], END - 1800, END, STEP))
     assert found.candidates and url in found.failure
 
 
@@ -219,7 +219,7 @@ def test_a_question_and_the_command_line_get_it_too(daemon):
 def searched(server, **settings):
     sources = connect([PrometheusSettings(url=server.url, **settings)])
     window = sources.fetch(END - 1800, END, STEP)
-    return sources, window, sources.search(Search([["vault"]], END - 1800, END, STEP))
+    return sources, window, sources.search(SearchRequest([["vault"]], END - 1800, END, STEP))
 
 
 def test_every_query_gives_the_values_that_were_screened_and_clocks_have_none(server):
@@ -332,7 +332,7 @@ def test_the_metadata_tells_a_counter_from_a_gauge_that_only_rises(start):
 
     with standin.serve(metrics) as url:
         live = start(servers.prometheus, scrape={"shop": url.removeprefix("http://")})
-        client = harvest.Client(PrometheusSettings(url=live.url))
+        client = scan.Client(PrometheusSettings(url=live.url))
         stated = wait_for(client.metric_types, "a scrape")
     rising, flat = np.array([7.0 * np.arange(len(TODAY))]), np.array([ONE])
     assert [type_of("shelved", rising, TODAY, known) for known in (stated, {})] == ["gauge", "counter"]
@@ -415,7 +415,7 @@ def test_a_suspect_with_50_000_series_stays_within_the_bounds(start):
     sources, _, found = searched(start(servers.prometheus, history=history))
     session = sources._servers[0]._searcher.client.session
     assert found.series + found.left_out == 50_001 and found.left_out
-    assert found.series - 30_000 <= harvest.MOST_SERIES
-    assert session.received_bytes < harvest.MOST_BYTES and session.requests < 20
+    assert found.series - 30_000 <= scan.MAX_SERIES
+    assert session.received_bytes < scan.MAX_BYTES and session.requests < 20
     kept = telling(found.candidates, TODAY, ONSET, [])
     assert {lead.name for lead in kept} == {'wide_3{service="vault"}', 'vault_workers{service="vault"}'}

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import requests
 
-from connectors.prometheus.rules import expression_of
+from connectors.prometheus.alerts.rules import expression_of
 from lab import servers
 from lab.commands.replay import Format, replay
 from lab.experiment import kinds

@@ -7,8 +7,8 @@ from urllib.parse import quote_plus
 import pytest
 
 from connectors.prometheus import promql
-from connectors.prometheus.client import Client
-from connectors.prometheus.rules import expression_of
+from connectors.prometheus.alerts.rules import expression_of
+from connectors.prometheus.api.client import Client
 from connectors.prometheus.settings import PrometheusSettings
 from lab import servers
 from lab.process import wait_for

@@ -241,7 +241,7 @@ def test_a_query_that_times_out_is_not_repeated(proxy, hangs):
 
 def test_a_query_that_keeps_timing_out_rests_ever_longer(proxy, monkeypatch):
     clock, asked = SimpleNamespace(monotonic=lambda: second), []
-    monkeypatch.setattr("connectors.prometheus.reader.time", clock)
+    monkeypatch.setattr("connectors.prometheus.fetching.reader.time", clock)
     connector = source(proxy)
     proxy.interfere = lambda request: is_range(request, "process_open_fds") and second != 315 and (504, "")
     for second in range(0, 420, 15):

@@ -9,11 +9,11 @@ import requests
 
 from benchmarks.daemon_rig import Clock, container_history
 from connectors.names import parse_series
-from connectors.prometheus.catalog import Catalog
 from connectors.prometheus.connector import Prometheus
-from connectors.prometheus.selection import MAX_FAMILIES
+from connectors.prometheus.discovery.catalog import Catalog
+from connectors.prometheus.discovery.selection import MAX_FAMILIES
+from connectors.prometheus.profiles.spelling import spellings
 from connectors.prometheus.settings import PrometheusSettings
-from connectors.prometheus.spelling import spellings
 from lab import servers
 from tests.prometheus.tools import END, History, counter, gauge, last_values, source, time_of
 

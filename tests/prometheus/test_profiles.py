@@ -2,11 +2,11 @@
 
 import pytest
 
-from connectors.prometheus.catalog import Catalog
-from connectors.prometheus.client import Client
-from connectors.prometheus.profiles import load_profiles
+from connectors.prometheus.api.client import Client
+from connectors.prometheus.discovery.catalog import Catalog
+from connectors.prometheus.profiles.loading import load_profiles
+from connectors.prometheus.profiles.templates import first_metric
 from connectors.prometheus.settings import PrometheusSettings
-from connectors.prometheus.signals import first_metric
 from tests.prometheus.samples import exporters, limits, others, services  # noqa: F401  (they fill the sheet)
 from tests.prometheus.samples.sheet import EXPECTED, HISTORY
 from tests.prometheus.tools import END, gauge, last_values, source

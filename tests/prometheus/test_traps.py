@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import requests
 
-from connectors.prometheus.client import Client
-from connectors.prometheus.matrix import Grid
+from connectors.prometheus.api.client import Client
+from connectors.prometheus.api.matrix import Grid
 from connectors.prometheus.settings import PrometheusSettings
 from lab import servers
 from lab.process import wait_for

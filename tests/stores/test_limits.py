@@ -3,8 +3,8 @@
 import pytest
 
 from connectors.http.errors import TooLarge
-from connectors.prometheus.client import Client
-from connectors.prometheus.matrix import Grid, labels_of
+from connectors.prometheus.api.client import Client
+from connectors.prometheus.api.matrix import Grid, labels_of
 from connectors.prometheus.settings import PrometheusSettings
 from lab import servers
 from tests.prometheus.tools import END, counter, gauge, last_values, source

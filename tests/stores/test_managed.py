@@ -7,8 +7,8 @@ import pytest
 from pydantic import ValidationError
 
 from connectors.errors import InputError, SourceError
-from connectors.prometheus.client import Client
-from connectors.prometheus.matrix import Grid
+from connectors.prometheus.api.client import Client
+from connectors.prometheus.api.matrix import Grid
 from connectors.prometheus.settings import PrometheusSettings
 from lab import servers
 from lab.cluster import STEP, Shop

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from connectors.names import parse_series
-from connectors.prometheus.client import Client
+from connectors.prometheus.api.client import Client
 from connectors.prometheus.settings import PrometheusSettings
 from lab import servers
 from rca_agent.targets import including

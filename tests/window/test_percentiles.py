@@ -5,8 +5,8 @@ import pytest
 from connectors.context import SeriesInfo, as_context
 from connectors.prometheus import promql
 from connectors.prometheus.alerts.meaning import meaning
-from connectors.prometheus.profiles import load_profiles
-from connectors.prometheus.query import Query
+from connectors.prometheus.profiles.loading import load_profiles
+from connectors.prometheus.profiles.query import Query
 from rca_agent.window.series import describe
 
 PERCENTILES = """latency_p95 latency_p99_9_ms LatencyP50 tp99 latency_99 latency-90 duration_seconds_0.99

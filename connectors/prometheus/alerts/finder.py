@@ -12,9 +12,9 @@ from connectors.errors import InputError
 from connectors.http.errors import Refused
 from connectors.prometheus import promql
 from connectors.prometheus.alerts.conditions import Condition, Watched, conditions_of
-from connectors.prometheus.client import Client
-from connectors.prometheus.matrix import Grid, labels_of
-from connectors.prometheus.rules import RuleBook
+from connectors.prometheus.alerts.rules import RuleBook
+from connectors.prometheus.api.client import Client
+from connectors.prometheus.api.matrix import Grid, labels_of
 
 _RECENT_SECONDS = 600
 MAX_SERIES = 2000

@@ -5,11 +5,10 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
-from connectors.firing import Firing
+from connectors.alerts import Firing, FiringAlert
 from connectors.names import quote
-from connectors.prometheus.client import Client
-from connectors.prometheus.matrix import Grid, labels_of
-from connectors.survey import FiringAlert
+from connectors.prometheus.api.client import Client
+from connectors.prometheus.api.matrix import Grid, labels_of
 
 Identity = tuple[tuple[str, str], ...]
 

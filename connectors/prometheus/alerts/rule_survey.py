@@ -7,11 +7,11 @@ from typing import Any
 
 from connectors.errors import SourceError
 from connectors.http.errors import Refused
-from connectors.prometheus.alerts.rehearsal import Rehearsal
-from connectors.prometheus.alerts.subject import Whose
-from connectors.prometheus.catalog import Offer
-from connectors.prometheus.client import Client, Rule
-from connectors.prometheus.matrix import Grid
+from connectors.prometheus.alerts.description import Whose
+from connectors.prometheus.alerts.dry_run import Rehearsal
+from connectors.prometheus.api.client import Client, Rule
+from connectors.prometheus.api.matrix import Grid
+from connectors.prometheus.discovery.catalog import Offer
 from connectors.prometheus.settings import PrometheusSettings, ServerSettings
 from connectors.survey import RuleCheck, RuleRequest, RuleSurvey
 

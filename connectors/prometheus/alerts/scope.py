@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from connectors.context import SeriesInfo
-from connectors.prometheus.catalog import ANYTHING
-from connectors.prometheus.columns import Columns
-from connectors.prometheus.directory import Clues, Directory, host_of
-from connectors.prometheus.profiles import CLUSTER, TARGET, Roles
-from connectors.prometheus.signals import Signal
+from connectors.prometheus.discovery.catalog import ANYTHING
+from connectors.prometheus.discovery.signals import Signal
+from connectors.prometheus.fetching.batches import Columns
+from connectors.prometheus.naming.directory import Clues, Directory, host_of
+from connectors.prometheus.profiles.loading import CLUSTER, TARGET, Roles
 
 _ROLES: Roles = {
     **ANYTHING.roles,

@@ -14,13 +14,13 @@ from connectors.leads import Candidate, Lead
 from connectors.names import format_series
 from connectors.pods import pods_like
 from connectors.prometheus.alerts.scope import OWNER_LABELS
-from connectors.prometheus.matrix import Grid
-from connectors.prometheus.naming import subject_of
-from connectors.prometheus.profiles import TARGET
+from connectors.prometheus.api.matrix import Grid
+from connectors.prometheus.naming.series import subject_of
+from connectors.prometheus.profiles.expansion import REPLICA_LABELS
+from connectors.prometheus.profiles.loading import TARGET
+from connectors.prometheus.promql import select
 from connectors.prometheus.search.metric_types import STATUS_LABELS, counted_by, family_of, rates, type_of
-from connectors.prometheus.search.places import any_of, matcher
-from connectors.prometheus.signals import select
-from connectors.prometheus.templates import REPLICA_LABELS
+from connectors.prometheus.search.selectors import any_of, matcher
 from connectors.redaction.policy import Policy
 from connectors.redaction.text import redact
 from connectors.redaction.vocabulary import HIDDEN

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from connectors.arrays import Floats
-from connectors.prometheus.unread import TROUBLE
+from connectors.prometheus.discovery.unread import TROUBLE
 
 MetricType = Literal["counter", "gauge", "clock"]
 

@@ -10,21 +10,20 @@ import pandas as pd
 
 from connectors.context import Context, Origin
 from connectors.http.errors import Refused, TooLarge
-from connectors.leads import Lead, Search, Searched
+from connectors.leads import Lead, SearchRequest, SearchResult
 from connectors.prometheus.alerts.scope import OWNER_LABELS, Owner
-from connectors.prometheus.catalog import Offer
-from connectors.prometheus.census import Pace
-from connectors.prometheus.client import Client
-from connectors.prometheus.matrix import Grid, labels_of
-from connectors.prometheus.naming import subject_of
-from connectors.prometheus.search import places
-from connectors.prometheus.search.by_name import HarvestByName
+from connectors.prometheus.api.client import Client
+from connectors.prometheus.api.matrix import Grid, labels_of
+from connectors.prometheus.discovery.catalog import Offer
+from connectors.prometheus.discovery.unread import read_metrics
+from connectors.prometheus.naming.series import subject_of
+from connectors.prometheus.profiles.templates import Pace, fill
+from connectors.prometheus.search import selectors as places
 from connectors.prometheus.search.candidates import Labels, Maker, Owned
-from connectors.prometheus.search.harvest import Harvest, Raw
 from connectors.prometheus.search.metric_types import may_be_evidence
+from connectors.prometheus.search.scan import Raw, Scan
+from connectors.prometheus.search.scan_by_name import ScanByName
 from connectors.prometheus.settings import PrometheusSettings
-from connectors.prometheus.signals import fill
-from connectors.prometheus.unread import read_metrics
 from connectors.protocol import Batch
 
 _TIMEOUT = 10.0  # seconds for one query
@@ -41,15 +40,15 @@ class Searcher:
         self._settings = settings
         self.client = Client(settings.model_copy(update={"timeout": min(settings.timeout, _TIMEOUT)}))
         self._types: tuple[float, dict[str, str]] | None = None
-        self._harvest = Harvest  # until the server refuses its queries
+        self._harvest = Scan  # until the server refuses its queries
 
     def search(
-        self, search: Search, source: int, offer: Offer, whose: Whose, is_exporter: IsExporter
-    ) -> Searched:
+        self, search: SearchRequest, source: int, offer: Offer, whose: Whose, is_exporter: IsExporter
+    ) -> SearchResult:
         unread = offer.metrics - read_metrics(offer)
         metrics = frozenset(name for name in unread if may_be_evidence(name, self._settings.exclude))
         if not metrics:
-            return Searched()
+            return SearchResult()
         grid = Grid.within(search.start, search.end, search.step)
         targets = _Targets(self._targets(grid), whose, is_exporter)
         found = [places.patterns(group, targets.instances(group)) for group in search.groups if group]
@@ -57,15 +56,15 @@ class Searcher:
         groups = [[self._confined(next(matchers)) for _ in group] for group in found]
         wanted = {entity for group in search.groups for entity in group}
         try:
-            raw = (harvest := self._harvest(self.client, grid, metrics)).read(groups)
+            raw = (scan := self._harvest(self.client, grid, metrics)).read(groups)
         except Refused as error:
-            if isinstance(error, TooLarge) or self._harvest is HarvestByName:
+            if isinstance(error, TooLarge) or self._harvest is ScanByName:
                 raise
-            raw = (harvest := HarvestByName(self.client, grid, metrics)).read(groups)
-            self._harvest = HarvestByName
+            raw = (scan := ScanByName(self.client, grid, metrics)).read(groups)
+            self._harvest = ScanByName
         owned = [one for one in targets.owned(raw) if _entity(one.owner) in wanted]
         maker = Maker(source, grid, self._stated_types(), search.policy)
-        return Searched(list(maker.candidates(owned)), harvest.series, harvest.left_out)
+        return SearchResult(list(maker.candidates(owned)), scan.series, scan.left_out)
 
     def read(self, leads: Sequence[Lead], offer: Offer, grid: Grid) -> Batch:
         paces = {job.name: job.pace for signal in offer.signals for job in signal.jobs}

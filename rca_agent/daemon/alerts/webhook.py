@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from connectors.errors import InputError
-from connectors.prometheus.rules import expression_of
+from connectors.prometheus.alerts.rules import expression_of
 from rca_agent.daemon.incident import Alert, Delivery, fingerprint_of, utc
 
 Time = Annotated[datetime, msgspec.Meta(tz=True)]

@@ -6,7 +6,7 @@ from functools import reduce
 
 import pandas as pd
 
-from connectors.context import Alerting, Context, Fault, united
+from connectors.context import Alerting, Context, Fault, ordered_union
 from connectors.errors import InputError
 from connectors.kubernetes.source import Kubernetes
 from connectors.protocol import Batch
@@ -116,7 +116,7 @@ class Investigation:
             alerts = active.firing_alerts(db, at)
             faults = active.known_faults(db, at)
         batch = with_alerting(batch, target, alerts, self._scope_of)
-        return Batch(batch.frame, replace(batch.context, faults=united(faults, batch.context.faults)))
+        return Batch(batch.frame, replace(batch.context, faults=ordered_union(faults, batch.context.faults)))
 
     def answer(self, question: Question) -> Report:
         return self.answer_with_inputs(question)[0]

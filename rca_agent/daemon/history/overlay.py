@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from connectors.arrays import Floats
-from connectors.context import Context, Gap, united
+from connectors.context import Context, Gap, ordered_union
 from connectors.protocol import Batch
 from rca_agent.daemon.memory import release_memory
 from rca_agent.window.compaction import compacted
@@ -41,14 +41,14 @@ def overlay(under: Batch, over: Batch, first: float = -math.inf) -> Batch:
         values, names = compacted(values, np.flatnonzero(alive).tolist()), names[alive]
     old, new, listed = under.context, over.context, names.tolist()
     context = Context(
-        calls=united(old.calls, new.calls),
-        placement=united(old.placement, new.placement),
+        calls=ordered_union(old.calls, new.calls),
+        placement=ordered_union(old.placement, new.placement),
         changes=tuple(sorted({change for change in old.changes + new.changes if change.time > first})),
         gaps=_joined(old.gaps + new.gaps, first),
         origins=_of(listed, old.origins | new.origins),
         series=_of(listed, old.series | new.series),
         zones=old.zones | new.zones,
-        stores=united(old.stores, new.stores),
+        stores=ordered_union(old.stores, new.stores),
     )
     return Batch(pd.DataFrame(values.T, index=times, columns=names, copy=False), context)
 

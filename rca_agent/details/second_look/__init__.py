@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from connectors.errors import RcaError
-from connectors.leads import Search
-from connectors.prometheus.matrix import Grid
+from connectors.leads import SearchRequest
+from connectors.prometheus.api.matrix import Grid
 from connectors.protocol import Batch
 from rca_agent.config.details import DetailSettings
 from rca_agent.details.focus import focus_on
@@ -32,7 +32,9 @@ def second_look(
     has_onset = report.onset or any(one.evidence for one in focus.suspects[:1])
     onset = min(focus.onset, last) if has_onset else last - _NEWEST_ROWS * step
     end = min(last, max(focus.end, onset), onset + ROWS_AFTER * step)
-    search = Search(subjects(focus, batch, alerting), onset - ROWS_BEFORE * step, end, step, settings.policy)
+    search = SearchRequest(
+        subjects(focus, batch, alerting), onset - ROWS_BEFORE * step, end, step, settings.policy
+    )
     for earlier, left_out in tuple(leads.searches):  # a copy, as another thread may add one
         if earlier == search:
             return SearchResult(left_out=left_out)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from connectors.context import Context
 from connectors.errors import SourceError
-from connectors.leads import Lead, Search
+from connectors.leads import Lead, SearchRequest
 from connectors.protocol import Batch
 from connectors.sources import Sources
 from rca_agent.targets import including
@@ -45,7 +45,7 @@ class Leads:
         self._found: dict[str, _Found] = {}  # by name, the oldest first
         self._read = _Read()
         # The latest, which need not be repeated, each with the number of series that it left out.
-        self.searches = deque[tuple[Search, int]](maxlen=_SEARCHES_KEPT)
+        self.searches = deque[tuple[SearchRequest, int]](maxlen=_SEARCHES_KEPT)
         self._lock = threading.Lock()  # for changes of `_found`, which is replaced
 
     @property

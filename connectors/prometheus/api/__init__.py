@@ -1,0 +1,1 @@
+"""The client for Prometheus's HTTP API. It knows nothing of what the series mean."""

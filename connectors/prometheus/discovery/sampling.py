@@ -1,0 +1,119 @@
+"""Measure a family of series: how many there are, and how often each job has new values."""
+
+import statistics
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from connectors.prometheus import promql
+from connectors.prometheus.api.client import Client, Sample
+from connectors.prometheus.profiles.spelling import Spelling, undotted
+from connectors.prometheus.profiles.templates import Pace
+
+LOOK_BACK = 2 * 3600
+_JOB = "job, exported_job"
+_SIZE = "number_of_series"
+_JOBS_AT_ONCE = 20
+_USUAL_INTERVALS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300)
+_REGULAR = 0.7  # the share of a counter's moves that must keep the beat
+
+
+@dataclass(frozen=True, order=True)
+class Job:
+    pace: Pace
+    label: str  # `exported_job` if a collector relays it
+    name: str
+    series: int
+    labels: frozenset[str] = field(default=frozenset(), compare=False)  # of one of them
+
+
+@dataclass(frozen=True)
+class Census:
+    series: int = 0
+    jobs: tuple[Job, ...] = ()  # those with two samples or more
+    labels: frozenset[str] = field(default_factory=frozenset)  # of one series per job
+
+
+def own_labels(family: Census, targets: Census) -> frozenset[str]:
+    """The labels that the program sets, rather than the scrape. `targets` is the census of `up`."""
+    scraped = {(job.label, job.name): job.labels for job in targets.jobs}
+    # What is pushed has no `up`, and a label of that name says who pushed it.
+    pushed = frozenset({"service"})
+    added = (job.labels & scraped.get((job.label, job.name), pushed) for job in family.jobs)
+    return family.labels.difference(*added)
+
+
+def merged(censuses: list[Census | None]) -> Census | None:
+    """The first that has measured a job counts."""
+    taken = [census for census in censuses if census]
+    if censuses and not taken:
+        return None
+    jobs = {(job.label, job.name): job for census in reversed(taken) for job in census.jobs}
+    labels = frozenset[str]().union(*(census.labels for census in taken))
+    return Census(sum(census.series for census in taken), tuple(sorted(jobs.values())), labels)
+
+
+def is_counter(metric: str) -> bool:
+    return metric.endswith(("_total", "_count", "_sum"))
+
+
+def take_census(client: Client, selector: str, counter: bool, spelling: Spelling, at: float) -> Census:
+    """Reads the raw samples of one series per job, as a count of samples would misjudge a young series."""
+
+    def ask(query: str) -> list[Sample]:
+        return client.instant(spelling.spell(query), at)
+
+    for seconds in (600, LOOK_BACK):
+        recent = f"{selector}[{seconds}s]"
+        sized = f'label_replace(count by({_JOB})(count_over_time({recent})), "{_SIZE}", "yes", "", "")'
+        busiest = f"topk by({_JOB})(1, {'changes' if counter else 'count_over_time'}({recent}))"
+        if answer := ask(f"{sized} or {busiest}"):
+            break
+    else:
+        return Census()
+    sizes = {_job(each.metric): int(float(each.value[1])) for each in answer if _SIZE in each.metric}
+    chosen = [_without_name(each.metric) for each in answer if _SIZE not in each.metric]
+    paces: dict[tuple[str, str], Pace] = {}
+    for first in range(0, len(chosen), _JOBS_AT_ONCE):
+        group = chosen[first : first + _JOBS_AT_ONCE]
+        matchers = [
+            promql.one_of(name, (each.get(name, "") for each in group)) for name in set().union(*group)
+        ]
+        for series in ask(promql.narrow(recent, matchers)):
+            if _without_name(series.metric) in group and (pace := _pace(series, counter)):
+                paces[_job(series.metric)] = pace
+    labels = {_job(each): frozenset(each) for each in chosen}
+    jobs = sorted(Job(pace, *job, sizes.get(job, 1), labels[job]) for job, pace in paces.items())
+    return Census(sum(sizes.values()), tuple(jobs), frozenset().union(*chosen))
+
+
+def _job(labels: dict[str, str]) -> tuple[str, str]:
+    label = "exported_job" if "exported_job" in labels else "job"
+    return label, labels.get(label, "")
+
+
+def _pace(series: Sample, counter: bool) -> Pace | None:
+    samples = series.values or series.histograms
+    if len(samples) < 2:
+        return None
+    interval = _rounded(statistics.median_low(later[0] - earlier[0] for earlier, later in pairwise(samples)))
+    if not counter or not series.values:
+        return Pace(interval, interval)
+    moves = [(b[0], float(b[1]) - float(a[1])) for a, b in pairwise(samples) if a[1] != b[1]]
+    pauses = [later[0] - earlier[0] for earlier, later in pairwise(moves)]
+    # A health check, or an idle process's tick of CPU time, keeps a beat too. An export brings more than one.
+    if len(pauses) >= 3 and min(pauses) > 1.5 * interval and statistics.median(size for _, size in moves) > 1:
+        # Rare requests come at any time. Exports keep a beat, and skip one only if nothing happened.
+        on_beat = [pause for pause in pauses if pause < min(pauses) + 1.5 * interval]
+        if len(on_beat) >= _REGULAR * len(pauses):
+            return Pace(_rounded(statistics.mean(on_beat)), interval)
+    return Pace(interval, interval)
+
+
+def _without_name(labels: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in undotted(labels).items() if name != "__name__"}
+
+
+def _rounded(interval: float) -> float:
+    """cAdvisor stamps its samples itself, so their spacing only hovers around the scrape interval."""
+    usual = min(_USUAL_INTERVALS, key=lambda each: abs(each - interval))
+    return float(usual if abs(usual - interval) <= 0.15 * usual else max(1, round(interval)))

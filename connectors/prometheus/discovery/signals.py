@@ -1,0 +1,79 @@
+"""One signal of one profile, and its query for a given step."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from connectors.context import SeriesInfo
+from connectors.prometheus import promql
+from connectors.prometheus.discovery.sampling import Job
+from connectors.prometheus.profiles.loading import Event, Profile
+from connectors.prometheus.profiles.spelling import Spelling
+from connectors.prometheus.profiles.templates import Pace, fill
+
+_SAFE_PACE = Pace(60, 60)  # where none could be measured: too wide a window does less harm than too narrow
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    family: str  # the profile's name
+    profile: Profile
+    name: str
+    template: str
+    spelling: Spelling
+    grouping: tuple[str, ...]  # the labels that $by stood for
+    jobs: tuple[Job, ...]
+    only: tuple[tuple[str, tuple[str, ...]], ...] = ()  # labels, each with the values to read
+    victoria: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.family}/{self.name}{'.' if self.spelling.dotted_metrics else ''}"
+
+    @property
+    def event(self) -> Event | None:
+        return self.profile.changes.get(self.name)
+
+    @property
+    def interval(self) -> float:
+        """Between the new values of its slowest job."""
+        return max((job.pace for job in self.jobs), default=_SAFE_PACE).period
+
+    @cached_property
+    def meaning(self) -> SeriesInfo:
+        return self.profile.meaning(self.name)
+
+    def query(self, step: float) -> str:
+        return self.spelling.spell(self.plain_query(step))
+
+    def plain_query(self, step: float) -> str:
+        """With underscores in its names."""
+        jobs = self.jobs if all(job.label in self.grouping for job in self.jobs) else self.jobs[-1:]
+        return _query(self.template, jobs, self.only, step, self.victoria)
+
+
+@lru_cache(maxsize=2048)
+def _query(
+    template: str,
+    jobs: tuple[Job, ...],
+    only: tuple[tuple[str, tuple[str, ...]], ...],
+    step: float,
+    victoria: bool,
+) -> str:
+    """Each job gets the windows of its own pace. One new since the census gets the slowest scrape's."""
+    confinement = [promql.one_of(*each) for each in only]
+    texts = {job.pace: fill(template, job.pace, step, victoria) for job in jobs}
+    slowest = texts[max(texts)] if texts else fill(template, _SAFE_PACE, step)
+    if len(set(texts.values())) < 2 or promql.parse(slowest) is None:
+        return promql.narrow(slowest, confinement) if only else slowest
+    interval = max(pace.interval for pace in texts)
+    usual, groups = Pace(interval, interval), defaultdict(list)
+    for job in jobs:
+        if job.pace != usual:
+            groups[job.pace, job.label].append(job.name)
+    parts = [(pace, [promql.one_of(label, names)]) for (pace, label), names in groups.items()]
+    parts.append((usual, [promql.none_of(label, names) for (_, label), names in groups.items()]))
+    return " or ".join(
+        f"({promql.narrow(fill(template, pace, step, victoria), [*matchers, *confinement])})"
+        for pace, matchers in sorted(parts, key=lambda part: part[0], reverse=True)
+    )

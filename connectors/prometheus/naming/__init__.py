@@ -1,0 +1,1 @@
+"""Decides which entity a series belongs to, and names the series. Start at `series`."""

@@ -1,0 +1,192 @@
+"""The entities, worked out from all that was seen, so that the order of seeing does not matter."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from connectors.prometheus.naming.targets import (
+    NUMBER,
+    Address,
+    Mark,
+    Marks,
+    Sighting,
+    host_of,
+    names_of_stores,
+    names_of_targets,
+    subject_by_host,
+)
+from connectors.prometheus.profiles.systems import (
+    MANY,
+    REPORTER,
+    category_of,
+    system_named,
+    without_exporter,
+    words_of,
+)
+
+# Words that configurations add to a name without meaning another thing.
+_FILLERS = frozenset(
+    words_of(
+        "svc service services backend backends back be bk pool servers server srv upstream cluster nodes "
+        "http https grpc tcp group consumer consumers cg"
+    )
+)
+
+
+def gist(name: str) -> frozenset[str]:
+    """What `PaymentService`, `payments-svc` and `be_payments` have in common."""
+    words = frozenset(words_of(name))
+    return frozenset(word.removesuffix("s") for word in words - _FILLERS or words)
+
+
+class Roster:
+    def __init__(self, sightings: Iterable[Sighting], marks: Marks, services: Mapping[Address, str]) -> None:
+        self._marks, self._services = marks, services
+        self._homes: dict[str, set[Address]] = defaultdict(set)  # by name
+        self._aliases: dict[str, set[Address]] = defaultdict(set)
+        self._gists: dict[frozenset[str], set[Address]] = defaultdict(set)
+        self._containers: dict[str, set[Address]] = defaultdict(set)  # by the names that reach them
+        self._components: dict[Address, set[str]] = defaultdict(set)
+        self.hosts: dict[str, set[Address]] = defaultdict(set)
+        self.speakers: dict[str, set[Address]] = defaultdict(set)  # by the metric that they have
+        self.systems: dict[Address, str] = {}
+
+        seen = [each for each in sightings if not self.is_reporter(each.address, each.instance)]
+        for each in seen:
+            if each.container is not None and not self.mark(each.address, ""):
+                for name in filter(None, (each.address[2], each.container)):
+                    self._containers[name].add(each.address)
+        self._targets = names_of_targets(
+            [each for each in seen if not self.mark(each.address, each.instance)]
+        )
+        self._stores = names_of_stores(marks)
+        # A name that only a job or a Service vouches for may stand for a workload that is known better.
+        vague = [each for each in seen if not (each.trusted or each.instance or each.container is not None)]
+        for each in set(seen).difference(vague):
+            self._enter(each, self.entity(each.address, each.instance))
+        for (cluster, namespace, name), workload in services.items():
+            self._alias(name, (cluster, namespace, workload))
+        for each, address in [(each, self.resolve(self.entity(each.address, ""))) for each in vague]:
+            if address[1] or address[2] not in self._homes or self.knows(address):
+                self._enter(each, address)
+        parts = [
+            self.part(address, name) for address, names in self._components.items() for name in sorted(names)
+        ]
+        for address in filter(None, parts):
+            self._enter(Sighting(address), address)
+
+    def mark(self, address: Address, instance: str) -> Mark | None:
+        """Where no metric has said what the target is, a name such as `redis-exporter` does."""
+        marks, name = self._marks.get(address, {}), address[2]
+        if instance and instance in marks:
+            return marks[instance]
+        if REPORTER.fullmatch(name):
+            return Mark(MANY, exporter=True)
+        if (stem := without_exporter(name)) == name:
+            return None
+        if marks:
+            return marks[min(marks)]
+        system = system_named(name.removesuffix("exporter")) if stem else ""
+        return Mark(system, exporter=True) if system else None
+
+    def is_reporter(self, address: Address, instance: str) -> bool:
+        mark = self.mark(address, instance)
+        return mark is not None and mark.system == MANY
+
+    def entity(self, address: Address, instance: str) -> Address:
+        """What an exporter reports on, or the container that a job scrapes."""
+        cluster, namespace, name = address
+        if address in self._containers.get(name, ()):
+            return address
+        if address in self._services:
+            return cluster, namespace, self._services[address]
+        mark = self.mark(address, instance)
+        if mark is None or mark.system == MANY:
+            named = (cluster, namespace, self._targets.get((address, instance), name))
+            return self._container(host_of(instance), address) or named
+        stem = without_exporter(name)
+        looked_at = host_of(mark.looks_at if mark.exporter else instance).partition(".")[0]
+        for guess in (looked_at, stem, subject_by_host(instance)):
+            if found := self._container(guess, address):
+                return found
+        if own := self._stores.get((address, instance)):
+            return cluster, namespace, own
+        if len(words_of(stem)) < 2 and (not stem or system_named(stem)):  # the name tells only what it is
+            alike = {
+                known
+                for same in self._containers.values()
+                for known in same
+                if known[0] == cluster and system_named(known[2]) == mark.system
+            }
+            if len(alike) == 1:
+                return alike.pop()
+        return cluster, namespace, stem or mark.system or name
+
+    def part(self, address: Address, component: str) -> Address | None:
+        """One program may hold several services. Where a service also runs alone, the copy here is idle."""
+        own = (address[0], address[1], component)
+        if component in words_of(address[2]):
+            return address
+        if any(component in words_of(other[2]) for other in self._components if other[:2] == own[:2]):
+            return None
+        return own if len(self._components.get(address, ())) > 1 else address
+
+    def knows(self, address: Address) -> bool:
+        return address in self._homes.get(address[2], ())
+
+    def has_cluster(self, cluster: str) -> bool:
+        return any(address[0] == cluster for same in self._homes.values() for address in same)
+
+    def resolve(self, address: Address) -> Address:
+        """The workload that a bare name, a Service's name or a job stands for, if there is just one."""
+        for table in (self._homes, self._aliases):
+            if fitting := _fitting(table.get(address[2], ()), address):
+                return fitting[0] if len(fitting) == 1 else address
+        return address
+
+    def like(self, words: frozenset[str]) -> set[Address]:
+        return self._gists.get(words, set())
+
+    def of_system(self, system: str, cluster: str) -> set[Address]:
+        """`system` may be a category. What is known only to be a database may be any."""
+        alike = {address: known for address, known in self.systems.items() if address[0] == cluster}
+        exact = {address for address, known in alike.items() if system in (known, category_of(known))}
+        return exact or {address for address, known in alike.items() if known == category_of(system)}
+
+    def _enter(self, sighting: Sighting, address: Address) -> None:
+        mark = self.mark(sighting.address, sighting.instance)
+        if mark and not sighting.instance and sighting.container is not None and not sighting.alias:
+            return  # an exporter's container shows nothing of what it reports on
+        self._homes[address[2]].add(address)
+        unnumbered = NUMBER.sub("", sighting.container or "")  # Traefik's `service-project` has its words
+        for name in (address[2], sighting.address[2], sighting.alias, sighting.container, unnumbered):
+            if name:
+                self._alias(name, address)
+        for place in filter(None, (sighting.instance, mark.looks_at if mark else "")):
+            self._aliases[place].add(address)
+            self.hosts[host_of(place)].add(address)
+        # A sidecar's exporter marks the pod, so the marks of all instances count.
+        marks = [mark] if mark else self._marks.get(sighting.address, {}).values()
+        if system := min(filter(None, (each.system for each in marks if each.system != MANY)), default=""):
+            self.systems[address] = system
+        elif system := system_named(address[2]):
+            self.systems.setdefault(address, system)
+        if sighting.component:
+            self._components[address].add(sighting.component)
+        if sighting.mentions:
+            self.speakers[sighting.mentions].add(address)
+
+    def _alias(self, name: str, address: Address) -> None:
+        self._aliases[name].add(address)
+        words = gist(name)
+        for key in (words, words | gist(address[1])):
+            self._gists[key].add(address)
+
+    def _container(self, name: str, near: Address) -> Address | None:
+        fitting = _fitting(self._containers.get(name, ()), near)
+        return fitting[0] if len(fitting) == 1 else None
+
+
+def _fitting(candidates: Iterable[Address], address: Address) -> list[Address]:
+    cluster, namespace, _ = address
+    fitting = [known for known in candidates if cluster in ("", known[0]) and namespace in ("", known[1])]
+    return [known for known in fitting if known[1]] if len(fitting) > 1 and not namespace else fitting

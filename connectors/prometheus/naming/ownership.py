@@ -1,0 +1,238 @@
+"""Ask who owns each pod, where it runs, and what each target is.
+
+The joins are here, as in PromQL one duplicate fails them.
+"""
+
+import re
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from connectors.pods import workload_of
+from connectors.prometheus.api.client import Client
+from connectors.prometheus.api.session import CONNECTIONS
+from connectors.prometheus.naming.directory import NEW_TARGET, Address, Directory, host_of, service_of_slice
+from connectors.prometheus.naming.targets import Mark
+from connectors.prometheus.profiles.loading import CLUSTER, TARGET, Roles
+from connectors.prometheus.profiles.systems import MANY, SYSTEMS
+
+_WHOSE: Roles = {"cluster": CLUSTER, "namespace": ["exported_namespace", "namespace"]}
+_NODE_ZONE = ("label_topology_kubernetes_io_zone", "label_failure_domain_beta_kubernetes_io_zone")
+_TARGET_ZONE = ("topology_kubernetes_io_zone", "availability_zone", "zone")
+_PROVIDER_ZONE = re.compile(r"(?:aws|gce)://[^/]*/([^/]+)/.+")
+_LABELS = {
+    "kube_pod_owner": "pod, exported_pod, owner_kind, owner_name",
+    "kube_pod_info": (
+        "pod, exported_pod, node, exported_node, host_ip, pod_ip, created_by_kind, created_by_name"
+    ),
+    "kube_replicaset_owner": "replicaset, owner_name",
+    "kube_job_owner": "job_name, owner_name",
+    "kube_endpoint_address": "endpoint, exported_endpoint, ip",
+    "kube_endpointslice_endpoints": "endpointslice, targetref_name",
+    "kube_pod_spec_volumes_persistentvolumeclaims_info": "pod, exported_pod, persistentvolumeclaim",
+    "kube_horizontalpodautoscaler_info": "horizontalpodautoscaler, scaletargetref_name",
+    "kube_node_info": "node, exported_node, provider_id",
+    "kube_node_labels": ", ".join(("node", "exported_node", *_NODE_ZONE)),
+    "node_uname_info": ", ".join(("instance", "nodename", "node", "pod", *_TARGET_ZONE)),
+    "machine_cpu_cores": ", ".join(("instance", "node", "kubernetes_io_hostname", *_TARGET_ZONE)),
+}
+# A proxy's metric, and the labels of a back end and of one of its servers.
+_MEMBERS = {
+    "haproxy_server_current_sessions": ("proxy", "server"),
+    "nginxplus_upstream_server_state": ("upstream", "server"),
+    "nginx_vts_upstream_requests_total": ("upstream", "backend"),
+}
+# A store's metric, and the labels that may name who is connected.
+_CLIENTS = dict.fromkeys(("pg_stat_activity_count", "cnpg_backends_total"), ("application_name", "usename"))
+# The scrape's own `instance`, which `up` has too, even where the exporter sets another.
+_TARGET: Roles = {"cluster": CLUSTER, **TARGET, "instance": ["instance"]}
+_ANY_EXPORTER = re.compile(r"(?!jmx_)\w+exporter_build_info")  # that of JMX runs within its application
+_MARKS_LAST = 3600  # a dead exporter leaves only `up`, which must still be its subject's
+_NO_OWNER = ("", "<none>")
+
+Rows = list[dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Ownership:
+    rows: dict[str, Rows]  # by metric
+    markers: dict[str, Mark]  # metrics that say what their target is
+
+    def teach(self, directory: Directory) -> None:
+        self._teach_owners(directory)
+        self._teach_services(directory)
+        self._teach_machines(directory)
+        self._teach_zones(directory)
+        self._teach_targets(directory)
+        directory.clients = [
+            (directory.clues(row, _TARGET), row[label])
+            for metric, labels in _CLIENTS.items()
+            for row in self.rows.get(metric, ())
+            for label in row.keys() & labels
+        ]
+
+    def _teach_machines(self, directory: Directory) -> None:
+        nodes: dict[Address, set[str]] = defaultdict(set)
+        machines = {}
+        for pod, row in self._about("kube_pod_info", "pod", directory):
+            if node := _own(row, "node"):
+                nodes[pod].add(node)
+                machines[pod[0], node] = machines[pod[0], row.get("host_ip", node)] = node
+        for pod, names in nodes.items():
+            directory.version += directory.nodes_of.get(pod, names) != names
+            directory.nodes_of[pod] = frozenset(names)
+        # A machine that was known only by its address now has a name.
+        machines |= {
+            key: machines[key[0], old] for key, old in directory.machines.items() if (key[0], old) in machines
+        }
+        machines |= self._exporters(directory, {**directory.machines, **machines})
+        directory.update(directory.machines, machines)
+
+    def _teach_zones(self, directory: Directory) -> None:
+        """The surer source comes later. A target label of kube-state-metrics tells only its own zone."""
+        found: list[tuple[str, str, str]] = []
+        for metric in ("machine_cpu_cores", "node_uname_info"):
+            for (cluster, _, instance), row in self._about(metric, "instance", directory):
+                host = _first(row, ("node", "kubernetes_io_hostname")) or host_of(instance)
+                node = directory.machines.get((cluster, instance)) or directory.machines.get((cluster, host))
+                found.append((cluster, node or host, _first(row, _TARGET_ZONE)))
+        for (cluster, _, node), row in self._about("kube_node_info", "node", directory):
+            if provider := _PROVIDER_ZONE.fullmatch(row.get("provider_id", "")):
+                found.append((cluster, node, provider[1]))
+        for (cluster, _, node), row in self._about("kube_node_labels", "node", directory):
+            found.append((cluster, node, _first(row, _NODE_ZONE)))
+        directory.zones |= {(cluster, node): zone for cluster, node, zone in found if zone}
+
+    def _teach_services(self, directory: Directory) -> None:
+        """A Service or a claim stands for a workload only if all its pods are of that one."""
+        at_address = defaultdict(set)
+        for pod, row in self._about("kube_pod_info", "pod", directory):
+            at_address[pod[0], pod[1], row.get("pod_ip")].add(pod[2])
+        behind: dict[Address, set[str]] = defaultdict(set)
+        mounting = defaultdict(set)
+        for service, row in self._about("kube_endpoint_address", "endpoint", directory):
+            pods = at_address[service[0], service[1], row.get("ip", "")]
+            behind[service] |= pods if len(pods) == 1 else set()  # an address is used again by later pods
+        for key, row in self._about("kube_endpointslice_endpoints", "endpointslice", directory):
+            behind[key[0], key[1], service_of_slice(key[2])].add(row.get("targetref_name", ""))
+        for pod, row in self._about("kube_pod_spec_volumes_persistentvolumeclaims_info", "pod", directory):
+            mounting[pod[0], pod[1], row.get("persistentvolumeclaim", "")].add(pod[2])
+        tables = directory.workloads
+        for table, users in ((tables["endpoints"], behind), (tables["claim"], mounting)):
+            owners = {
+                key: {directory.owners.get((key[0], key[1], pod)) or workload_of(pod) for pod in pods if pod}
+                for key, pods in users.items()
+            }
+            directory.update(table, {key: min(names) for key, names in owners.items() if len(names) == 1})
+
+    def _teach_targets(self, directory: Directory) -> None:
+        directory.guessed.discard(NEW_TARGET)
+        for metric, mark in self.markers.items():
+            for row in self.rows[metric]:
+                instance = row.get("instance", "")
+                # A multi-target exporter has its target as the instance.
+                told = instance if metric == "probe_success" or "://" in instance else ""
+                looks_at = row.get("target" if mark.system == MANY else "server") or told
+                directory.mark(directory.clues(row, _TARGET), replace(mark, looks_at=looks_at))
+        members = defaultdict(set)
+        for metric, (backend, server) in _MEMBERS.items():
+            for key, row in self._about(metric, backend, directory):
+                members[key[0], key[2]].add(row.get(server, ""))
+        directory.update(directory.members, members)
+
+    def _teach_owners(self, directory: Directory) -> None:
+        jobs = directory.workloads["batch_job"]
+        for key, row in self._about("kube_replicaset_owner", "replicaset", directory):
+            owner = row.get("owner_name", "")
+            directory.record(directory.replica_sets, key, key[2] if owner in _NO_OWNER else owner)
+        for key, row in self._about("kube_job_owner", "job_name", directory):
+            owner = row.get("owner_name", "")
+            directory.record(jobs, key, _unscheduled(key[2]) if owner in _NO_OWNER else owner)
+        autoscalers = self._about("kube_horizontalpodautoscaler_info", "horizontalpodautoscaler", directory)
+        scaled = {key: name for key, row in autoscalers if (name := row.get("scaletargetref_name"))}
+        directory.update(directory.workloads["autoscaler"], scaled)
+        owners = {}
+        for metric, prefix in (("kube_pod_info", "created_by"), ("kube_pod_owner", "owner")):
+            for pod, row in self._about(metric, "pod", directory):
+                if (name := row.get(f"{prefix}_name", "")) not in _NO_OWNER:
+                    owners[pod] = row.get(f"{prefix}_kind", "").lower(), name  # Azure folds case
+        for pod, (kind, name) in owners.items():
+            key = (pod[0], pod[1], name)
+            if kind == "replicaset":
+                name = directory.replica_sets.get(key) or name.rpartition("-")[0] or name
+            elif kind == "job":
+                name = jobs.get(key) or _unscheduled(name)
+            elif kind == "node":  # a static pod
+                name = pod[2].removesuffix(f"-{name}")
+            directory.record(directory.owners, pod, name)
+            directory.guessed.discard(pod)
+
+    def _exporters(
+        self, directory: Directory, known: dict[tuple[str, str], str]
+    ) -> dict[tuple[str, str], str]:
+        """Kubernetes' name for a machine wins. A host name serves only if one exporter alone reports it."""
+        exporters = list(self._about("node_uname_info", "instance", directory))
+        hosts = Counter((key[0], row.get("nodename")) for key, row in dict(exporters).items())
+        kubernetes = {node for nodes in directory.nodes_of.values() for node in nodes}
+        names = {}
+        for (cluster, namespace, instance), row in exporters:
+            host, nodename = host_of(instance), row.get("nodename", "")
+            candidates = (
+                row.get("node"),
+                min(directory.nodes_of.get((cluster, namespace, row.get("pod", "")), [""])),
+                known.get((cluster, host)) if known.get((cluster, host)) in kubernetes else "",
+                nodename if hosts[cluster, nodename] == 1 else instance,
+            )
+            names[cluster, instance] = name = next(filter(None, candidates), host)
+            names.setdefault((cluster, host), name)
+        return names
+
+    def _about(self, metric: str, label: str, directory: Directory) -> list[tuple[Address, dict[str, str]]]:
+        rows = ((directory.clues(row, _WHOSE), row) for row in self.rows.get(metric, ()))
+        return [
+            ((clues["cluster"], clues.get("namespace", ""), _own(row, label)), row) for clues, row in rows
+        ]
+
+
+def read_ownership(client: Client, metrics: frozenset[str], start: float, end: float) -> Ownership:
+    """Over the whole stretch, so that the pods that a rollout removed keep their owner."""
+    whose, target = (", ".join(dict.fromkeys(chain(*roles.values()))) for roles in (_WHOSE, _TARGET))
+    seconds, markers = int(end - start) + 300, _markers(metrics)
+    wanted = {metric: (f"{whose}, {labels}", seconds) for metric, labels in _LABELS.items()}
+    wanted |= {metric: (", ".join((whose, *labels)), seconds) for metric, labels in _MEMBERS.items()}
+    wanted |= {metric: (", ".join((target, *labels)), seconds) for metric, labels in _CLIENTS.items()}
+    wanted |= dict.fromkeys(markers, (f"{target}, server, target", seconds + _MARKS_LAST))
+
+    def read(metric: str) -> Rows:
+        labels, span = wanted[metric]
+        answer = client.instant(f"count by({labels})(last_over_time({metric}[{span}s]))", end)
+        return sorted((each.metric for each in answer), key=lambda row: sorted(row.items()))
+
+    present = [metric for metric in wanted if metric in metrics]
+    with ThreadPoolExecutor(CONNECTIONS) as pool:
+        return Ownership(dict(zip(present, pool.map(read, present), strict=True)), markers)
+
+
+def _markers(metrics: frozenset[str]) -> dict[str, Mark]:
+    markers = {
+        metric: Mark(name, exporter=metric in system.exporter)
+        for name, system in SYSTEMS.items()
+        for metric in (*system.exporter, *system.native)
+        if metric in metrics
+    }
+    others = sorted(filter(_ANY_EXPORTER.fullmatch, metrics))
+    return dict.fromkeys(others, Mark("", exporter=True)) | markers
+
+
+def _own(row: dict[str, str], label: str) -> str:
+    return row.get(f"exported_{label}") or row.get(label, "")
+
+
+def _first(row: dict[str, str], labels: tuple[str, ...]) -> str:
+    return next(filter(None, map(row.get, labels)), "")
+
+
+def _unscheduled(job: str) -> str:
+    """A CronJob adds the time to the names of its Jobs."""
+    return re.sub(r"-\d{8,}$", "", job)

@@ -1,0 +1,110 @@
+"""What is known of scrape targets, and the names that their addresses and labels give away."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from ipaddress import ip_address
+
+from connectors.prometheus.profiles.systems import (
+    MANY,
+    is_collective,
+    system_named,
+    without_exporter,
+    without_roles,
+)
+
+Address = tuple[str, str, str]  # cluster, namespace, name; the first two may be empty
+
+# gRPC writes `dns:///host`, with the name server, if any, between the slashes.
+_HOST = re.compile(r"(?:dns://[^/]*/|(?:xds|passthrough):///|\w+://)?(?:[^/@]*@)?(\[.*\]|[^:/?]*)(?::(\d+))?")
+NUMBER = re.compile(r"[-_]?\d+$")
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What series said of their owner. All pods of a workload say the same."""
+
+    address: Address  # before exporters and other names of one thing are merged
+    alias: str = ""
+    instance: str = ""
+    container: str | None = None  # its name on Docker; empty for a pod
+    trusted: bool = False  # a workload's name rather than a job's or a Service's
+    component: str = ""
+    mentions: str = ""
+    job: str = ""
+
+
+@dataclass(frozen=True)
+class Mark:
+    """What a scrape target is."""
+
+    system: str
+    exporter: bool
+    looks_at: str = ""  # the address of what it reports on, if it says
+
+
+Marks = Mapping[Address, Mapping[str, Mark]]  # by address and instance
+
+
+def host_of(address: str) -> str:
+    match = _HOST.match(address)
+    return match[1] if match and match[1] else address
+
+
+def port_of(address: str) -> str:
+    match = _HOST.match(address)
+    return (match and match[2]) or ""
+
+
+def is_ip(host: str) -> bool:
+    try:
+        ip_address(host.strip("[]"))
+    except ValueError:
+        return False
+    return True
+
+
+def names_of_targets(sightings: list[Sighting]) -> dict[tuple[Address, str], str]:
+    """By job and instance, the names of scrape targets that have a better one than their job's.
+
+    `up` has only the job, while an application may put a name of its own on its other series.
+    """
+    said: dict[Address, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for each in sightings:
+        if each.job and each.instance:
+            said[each.address[0], each.address[1], each.job][each.instance].add(each.address[2])
+    jobs, names = {job[2] for job in said}, {}
+    for job, instances in said.items():
+        hosts = {each: NUMBER.sub("", host_of(each).partition(".")[0]) for each in instances}
+        hosts = {each: host for each, host in hosts.items() if not is_ip(host_of(each))}
+        # A replica that has been down all the time has only `up`.
+        usual = set[str]() if is_collective(job[2]) else set[str]().union(*instances.values()) - {job[2]}
+        for instance, seen in instances.items():
+            # Several names, or another job's, are those of what the target routes to or reports on.
+            if len(own := seen - {job[2]} or usual) == 1 and own.isdisjoint(jobs):
+                names[job, instance] = min(own)
+            elif instance in hosts and is_collective(job[2]) and len(set(hosts.values())) > 1:
+                names[job, instance] = hosts[instance]
+    return names
+
+
+def names_of_stores(marks: Marks) -> dict[tuple[Address, str], str]:
+    """By job and instance, where one job has several, such as `carts-redis` and `sessions-redis`."""
+    names: dict[tuple[Address, str], str] = {}
+    for address, targets in marks.items():
+        hosts = {
+            instance: without_exporter(host_of(mark.looks_at or instance).partition(".")[0])
+            for instance, mark in targets.items()
+            if mark.exporter and mark.system != MANY
+        }
+        words = {instance: without_roles(host) for instance, host in hosts.items() if system_named(host)}
+        if len({each[:-1] for each in words.values() if each[:-1]}) > 1:
+            names |= {(address, instance): "-".join(each) for instance, each in words.items()}
+    return names
+
+
+def subject_by_host(instance: str) -> str:
+    """The exporter at `db-exporter` reports on `db`."""
+    host = host_of(instance).partition(".")[0]
+    return stem if (stem := without_exporter(host)) != host else ""

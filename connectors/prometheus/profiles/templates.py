@@ -1,0 +1,72 @@
+"""Query templates: PromQL with placeholders such as `$rate` and `$window`."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from string import Template
+
+import promql_parser as ast
+
+from connectors.prometheus import promql
+
+
+@dataclass(frozen=True, order=True)
+class Pace:
+    period: float  # seconds between new values; an SDK may export less often than its collector is scraped
+    interval: float  # seconds between samples
+
+
+def fill(template: str, pace: Pace, step: float, victoria: bool = False) -> str:
+    """Smoothing delays a signal and hides what causal discovery needs, so a rate spans one step and no more.
+
+    `irate` reads only the last two samples, which lets its window be wide enough for a late or failed scrape.
+    Gauges look back one interval less, so that both end at the same row when a series ends.
+    """
+    recent = max(2 * pace.interval, step)
+    rate, window, span = "rate", f"{math.ceil(recent + pace.interval)}s", max(step, pace.interval)
+    if pace.period > pace.interval:
+        # The first and the last sample must lie whole periods apart, or the rate jumps with their phase.
+        # Prometheus takes both from within the window, and VictoriaMetrics the first from before it.
+        span = math.ceil(step / pace.period) * pace.period
+        window = f"{span:.0f}s" if victoria else f"{(span + pace.interval) * 1000 - 1:.0f}ms"
+    elif step <= pace.interval:
+        rate = "irate"
+    return Template(template).safe_substitute(
+        rate=rate,
+        window=window,
+        __rate_interval=window,  # for queries copied from Grafana
+        recent=f"{math.ceil(recent)}s",
+        step=f"{math.ceil(step)}s",
+        seconds=f"{span:g}",
+    )
+
+
+@lru_cache(maxsize=4096)
+def selectors_of(template: str) -> dict[str, str]:
+    """Each selector with its metric, left to right; none if the query cannot be parsed."""
+    expression = _parsed(template)
+    found = promql.selectors(expression) if expression else []
+    for selector in found:
+        selector.offset = selector.at = None
+    return {promql.to_text(selector): promql.metric_of(selector) for selector in found}
+
+
+def first_metric(template: str) -> str:
+    return next(iter(selectors_of(template).values()), "")
+
+
+@lru_cache(maxsize=4096)
+def divisors_of(template: str) -> tuple[str, ...]:
+    """The first metric of each divisor, such as a limit that few export."""
+    found, waiting = list[str](), list(filter(None, [_parsed(template)]))
+    while waiting:
+        node = waiting.pop()
+        operator = str(node.op) if isinstance(node, ast.BinaryExpr) else ""
+        parts = promql.children(node)
+        found += map(promql.metric_of, promql.selectors(parts[1])[:1]) if operator == "/" else []
+        waiting += [] if operator in ("or", "unless") else parts
+    return tuple(found)
+
+
+def _parsed(template: str) -> ast.Expr | None:
+    return promql.parse(fill(Template(template).safe_substitute(by="job"), Pace(15, 15), 15))

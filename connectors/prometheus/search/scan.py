@@ -1,0 +1,132 @@
+"""Fetches the raw series of some places, within bounds on series, bytes and time."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from connectors.arrays import Floats
+from connectors.prometheus.alerts.scope import OWNER_LABELS
+from connectors.prometheus.api.client import Client
+from connectors.prometheus.api.matrix import Grid, labels_of
+from connectors.prometheus.search.metric_types import STATUS_LABELS, family_of
+from connectors.prometheus.search.selectors import any_of, matcher
+
+MAX_SERIES = 10_000  # that are fetched
+MAX_SUMMED = 100_000  # that the server adds up
+MAX_BYTES = 64_000_000
+MAX_SECONDS = 20.0  # after which no further query is sent
+WIDE = 500  # series of one metric in one place, beyond which the server adds them up
+
+_AT_ONCE = 1500  # series in one answer
+_SUMMED_BY = ", ".join(("__name__", *OWNER_LABELS, *STATUS_LABELS))
+
+Raw = tuple[dict[str, str], Floats]  # labels and samples
+
+
+@dataclass(frozen=True)
+class Share:
+    """A metric's series in one place. A histogram's sum and count are one share."""
+
+    group: int
+    place: str
+    metrics: tuple[str, ...]
+    series: int
+    fetched: int  # fewer, if they are added up
+
+    @property
+    def is_summed(self) -> bool:
+        return self.fetched < self.series
+
+
+@dataclass
+class Scan:
+    client: Client
+    grid: Grid
+    wanted: frozenset[str]  # metrics
+    series: int = 0
+    left_out: int = 0
+
+    def __post_init__(self) -> None:
+        self._deadline = time.monotonic() + MAX_SECONDS
+        self._last_byte = self.client.session.received_bytes + MAX_BYTES
+
+    def read(self, groups: Sequence[Sequence[str]]) -> list[Raw]:
+        """`groups` hold the matchers of places. Within each, the metrics with the fewest series go first."""
+        shares = [share for at, places in enumerate(groups) for share in self._census(at, places)]
+        shares.sort(key=lambda share: (share.group, share.fetched, share.metrics))
+        found: list[Raw] = []
+        for batch in _batches(_affordable(shares)):
+            if self._may_ask():
+                found += self._fetch(batch)
+                self.series += sum(share.series for share in batch)
+        self.left_out = sum(share.series for share in shares) - self.series
+        return found
+
+    def _may_ask(self) -> bool:
+        return time.monotonic() < self._deadline and self.client.session.received_bytes < self._last_byte
+
+    def _fetch(self, batch: Sequence[Share]) -> Iterator[Raw]:
+        query = f"{{{_named([name for share in batch for name in share.metrics], batch[0].place)}}}"
+        matrix = self.client.range(
+            f"sum by({_SUMMED_BY})({query})" if batch[0].is_summed else query, self.grid
+        )
+        return zip(map(labels_of, matrix.keys), matrix.values, strict=True)
+
+    def _census(self, group: int, places: Sequence[str]) -> Iterator[Share]:
+        # Buckets are most of an application's series, and a mean shows what they would.
+        counted = self._count({at: f'__name__!~".+_bucket", {place}' for at, place in enumerate(places)})
+        sizes = {at: {name: own[name] for name in own if name in self.wanted} for at, own in counted.items()}
+        wide = {at: [name for name, size in own.items() if size > WIDE] for at, own in sizes.items()}
+        sums = self._count({at: _named(names, places[at]) for at, names in wide.items() if names}, sums=True)
+        for at, own in sizes.items():
+            yield from shares_of(group, places[at], own, sums[at])
+
+    def _count(self, places: Mapping[int, str], sums: bool = False) -> dict[int, Counter[str]]:
+        """By place and metric, the series that have a sample, or the `sums` that they would give."""
+        parts, counts = [], defaultdict[int, Counter[str]](Counter)
+        for at, place in places.items():
+            series = f"last_over_time({{{place}}}[{self.grid.span}s])"
+            counted = f"count by({_SUMMED_BY})({series})" if sums else series
+            parts.append(f'label_replace(count by(__name__)({counted}), "place", "{at}", "", "")')
+        for one in (
+            self.client.instant(" or ".join(parts), self.grid.end) if parts and self._may_ask() else ()
+        ):
+            counts[int(one.metric["place"])][one.metric["__name__"]] = int(float(one.value[1]))
+        return counts
+
+
+def shares_of(group: int, place: str, sizes: Mapping[str, int], sums: Counter[str]) -> Iterator[Share]:
+    """From each metric's number of series and, if the server is to add them up, of sums."""
+    families = defaultdict(list)
+    for name in sorted(sizes):
+        families[family_of(name)].append(name)
+    for names in families.values():
+        series, fetched = sum(sizes[name] for name in names), sum(sums[name] or sizes[name] for name in names)
+        yield Share(group, place, tuple(names), series, fetched)
+
+
+def _named(metrics: Sequence[str], place: str) -> str:
+    return f"{matcher('__name__', any_of(metrics))}, {place}"
+
+
+def _affordable(shares: Sequence[Share]) -> Iterator[Share]:
+    fetched = summed = 0
+    for share in shares:
+        adding = share.series * share.is_summed
+        if share.fetched <= min(_AT_ONCE, MAX_SERIES - fetched) and summed + adding <= MAX_SUMMED:
+            fetched, summed = fetched + share.fetched, summed + adding
+            yield share
+
+
+def _batches(shares: Iterator[Share]) -> list[list[Share]]:
+    """Those that one query can ask for, in the order of their first."""
+    batches: list[list[Share]] = []
+    filling: dict[tuple[str, bool], list[Share]] = {}
+    for share in shares:
+        batch = filling.get(key := (share.place, share.is_summed))
+        if batch is None or sum(one.fetched for one in batch) + share.fetched > _AT_ONCE:
+            batches.append(batch := [])
+            filling[key] = batch
+        batch.append(share)
+    return batches
