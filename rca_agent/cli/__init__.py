@@ -20,7 +20,7 @@ from rca_agent.cli.process import tune_process
 from rca_agent.cli.serve import serve
 
 app = typer.Typer(
-    help="Find what caused an alert, from the metrics in Prometheus.",
+    help="Find what caused an alert, from the metrics in Prometheus. To try it, run `rca-agent demo`.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

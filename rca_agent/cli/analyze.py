@@ -19,13 +19,17 @@ def analyze(
     request: options.Request,
     target: options.Target = None,
     format: Annotated[
-        str, typer.Option(metavar="text|json|markdown|html", help="Form of the answer.")
+        str, typer.Option(metavar="text|json|markdown|html", help="The output format.")
     ] = "text",
     details: Annotated[
-        bool, typer.Option("--details", help="Also read logs and traces, and wait for every source.")
+        bool,
+        typer.Option("--details", help="Also read the suspects' logs and traces, and wait for slow sources."),
     ] = False,
 ) -> None:
-    """Rank the causes of a change, in files or in Prometheus."""
+    """Rank the likely root causes of an incident, from files or from Prometheus.
+
+    It needs no daemon. For example: rca-agent analyze --prometheus http://localhost:9090 --target checkout
+    """
     from rca_agent.cli.inputs import configure, load
     from rca_agent.report.progress import progress
     from rca_agent.report.render import FORMATS, render, wants_color

@@ -9,19 +9,31 @@ from rca_agent.cli.options import ConfigFile, DaemonUrl, Kind
 
 
 def cases(
-    id: Annotated[str | None, typer.Argument(help="The case to change, as the list shows it.")] = None,
-    cause: Annotated[str | None, typer.Option(metavar="ENTITY", help="Name another cause for ID.")] = None,
+    id: Annotated[
+        str | None, typer.Argument(help="The id of the case to change. Without it, the cases are listed.")
+    ] = None,
+    cause: Annotated[
+        str | None,
+        typer.Option(metavar="ENTITY", help="Change the case's true cause to this service or machine."),
+    ] = None,
     kind: Kind = None,
-    delete: Annotated[bool, typer.Option("--delete", help="Delete ID with its samples, for good.")] = False,
+    delete: Annotated[
+        bool, typer.Option("--delete", help="Delete the case and its samples. This cannot be undone.")
+    ] = False,
     url: DaemonUrl = None,
     config: ConfigFile = None,
 ) -> None:
-    """List, relabel or delete the confirmed cases that a running daemon keeps."""
+    """List, relabel or delete a running daemon's cases.
+
+    A case is an incident whose cause someone confirmed, saved with its samples for `rca-agent evaluate`. The
+    daemon's token is read from RCA_AGENT_TOKEN.
+    """
     from rca_agent.cli.daemon_text import cases_text
     from rca_agent.config import load_config
     from rca_agent.daemon.client import Client
 
-    if (cause is not None) + delete != (id is not None):
+    actions = (cause is not None) + delete
+    if actions != (0 if id is None else 1):
         raise InputError("give an ID with one of --cause and --delete, or nothing to list the cases.")
     if kind and cause is None:
         raise InputError("--kind needs a cause: rca-agent cases ID --cause ENTITY --kind KIND.")

@@ -10,12 +10,19 @@ from rca_agent.cli.options import ConfigFile, DaemonUrl
 def change(
     entity: Annotated[str, typer.Argument(help="The service or machine, as NAME or NAMESPACE/NAME.")],
     kind: Annotated[str, typer.Argument(help="What happened to it, such as deploy, flag or config.")],
-    detail: Annotated[str, typer.Argument(help="Such as the new version.")] = "",
-    time: Annotated[str | None, typer.Option(help="A date, Unix time or '10m ago'; by default now.")] = None,
+    detail: Annotated[str, typer.Argument(help="Optional text, such as the new version.")] = "",
+    time: Annotated[
+        str | None,
+        typer.Option(help="When it happened: a date and time, Unix seconds or '10m ago'. By default now."),
+    ] = None,
     url: DaemonUrl = None,
     config: ConfigFile = None,
 ) -> None:
-    """Tell a running daemon of a deploy or another change. Its token is read from RCA_AGENT_TOKEN."""
+    """Report a deploy or another change to a running daemon.
+
+    A service that changed just before an incident is a more likely cause. The daemon's token is read from
+    RCA_AGENT_TOKEN.
+    """
     from rca_agent.config import load_config
     from rca_agent.daemon.client import Client
 

@@ -15,7 +15,9 @@ def check(
     kubeconfig: Kubeconfig = None,
     everything: Annotated[
         bool,
-        typer.Option("--all", help="Also every metric, call, guess and rule, and the Alertmanager route."),
+        typer.Option(
+            "--all", help="List every metric, call and alert rule, and the route to add to Alertmanager."
+        ),
     ] = False,
     rule: Annotated[
         list[str] | None,
@@ -23,12 +25,19 @@ def check(
     ] = None,
     draft_topology: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write a topology to correct into a new file; - prints it alone."),
+        typer.Option(
+            metavar="FILE",
+            help="Write the services and known calls to a new YAML file, for you to complete and pass to "
+            "--topology. With -, print it instead of the report.",
+        ),
     ] = None,
-    format: Annotated[str, typer.Option(metavar="text|json", help="Form of the result.")] = "text",
+    format: Annotated[str, typer.Option(metavar="text|json", help="The output format.")] = "text",
     output: Output = None,
 ) -> None:
-    """Show what is missing in Prometheus, and what was found."""
+    """Check the setup: show what can be read from Prometheus and the other sources, and what is missing.
+
+    Run it before `rca-agent serve`. It exits with status 1 if a source cannot be read.
+    """
     import msgspec
 
     from rca_agent.cli.check_report import brief, examine, in_full
@@ -50,7 +59,7 @@ def check(
     with progress("Looking at the sources"):
         found = examine(settings, None if only_draft else rule or ())
     if rule and not only_draft and not any(each.rules or each.problems for each in found.alert_rules):
-        raise InputError("no alert rule has such a name. Leave out --rule, and --all lists them.")
+        raise InputError("no alert rule has such a name. To list them, use --all without --rule.")
     if only_draft:
         text = draft(found.coverage, settings.details.policy)
     elif format == "json":
@@ -64,4 +73,4 @@ def check(
     unusable = [source.name for source in found.sources if source.error or source.series == 0]
     unusable += [store.address for store in found.stores if not store.answers]
     if unusable:
-        raise SourceError(f"nothing can be read from {', '.join(unusable)}. See what is said of it above.")
+        raise SourceError(f"nothing can be read from {', '.join(unusable)}. The report above says why.")

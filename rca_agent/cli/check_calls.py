@@ -1,4 +1,4 @@
-"""How much is known of who calls whom, before anything is learned."""
+"""Measures how many calls between services are known without learning."""
 
 import re
 import time
@@ -16,13 +16,13 @@ from rca_agent.report.words import count
 from rca_agent.window.series import Entities, Series
 
 _FEW = 1 / 3  # calls are few if more than this share of the services has none
-# Nobody expects these on the map.
+# Monitoring services are not expected to have calls.
 _MONITORING = re.compile(r"(.*[-_/])?(prometheus|alertmanager|grafana|pushgateway|vmagent|vmalert|rca-agent)")
 
 
 @dataclass(frozen=True)
 class Coverage:
-    few: bool
+    few: bool  # whether so few calls are known that the user should be warned
     known: list[Pair]  # declared, or seen in metrics or traces
     services: list[str]
     unlinked: list[str]  # the services that neither make nor receive a known call
@@ -31,7 +31,7 @@ class Coverage:
 def coverage(
     context: Context, series: Sequence[Series], entities: Entities, traces: TraceSettings | None
 ) -> Coverage:
-    """The context must have been through `match_topology`."""
+    """Counts the known calls. The context's names must already be matched by `match_topology`."""
     names = {name for one in series for name in (one.entity, one.client) if name}
     if traces:
         with suppress(SourceError):  # the check of the store says why
@@ -51,5 +51,5 @@ def few_calls(found: Coverage) -> str:
     lead = some if found.known else f"No call is known between the {services}."
     return (
         f"{lead} A caller may be blamed for the fault of what it calls. "
-        "Add --draft-topology topology.yaml for a file to correct, or export each client's calls."
+        "Run with --draft-topology topology.yaml and complete that file, or export client-side metrics."
     )

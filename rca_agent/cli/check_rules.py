@@ -16,16 +16,16 @@ _HEADINGS: dict[Outlook, str] = {
 
 
 def rule_failures(survey: RuleSurvey) -> Iterator[str]:
-    """Rules that fail for one reason share a sentence."""
+    """Yields a sentence for each reason why rules failed, naming the rules."""
     yield from survey.problems
     for outlook, verdict in (("not_found", "No series will be found for"), ("unchecked", "Not checked:")):
         names = defaultdict(list)
         for rule in survey.rules:
             if rule.outlook == outlook:
-                names[_remark(rule)].append(rule.name)
-        for remark, same in names.items():
+                names[_reason_and_remedy(rule)].append(rule.name)
+        for reason, same in names.items():
             alerts = "the alert" if len(set(same)) == 1 else "the alerts"
-            yield f"{verdict} {alerts} {listing(list(dict.fromkeys(same)), 4)}. {remark}"
+            yield f"{verdict} {alerts} {listing(list(dict.fromkeys(same)), 4)}. {reason}"
 
 
 def rule_counts(surveys: Sequence[RuleSurvey]) -> str:
@@ -34,11 +34,11 @@ def rule_counts(surveys: Sequence[RuleSurvey]) -> str:
         return "no rules are listed, so none was checked"
     counts = Counter(rule.outlook for rule in rules)
     unknown = sum(bool(rule.unknown_metrics) for rule in rules if rule.outlook == "no_series_now")
-    lacking = f" ({unknown:,} with no such metric)" if unknown else ""
+    without_metric = f" ({unknown:,} with no such metric)" if unknown else ""
     failing = list(dict.fromkeys(rule.name for rule in rules if rule.outlook == "not_found"))
     words: dict[Outlook, str] = {
         "not_found": f"will not ({listing(failing, 4)})",
-        "no_series_now": f"without series now{lacking}, as is normal if those exist only in a fault",
+        "no_series_now": f"without series now{without_metric}, as is normal if those exist only in a fault",
         "unchecked": "not checked",
         "ignored": "ignored",
     }
@@ -47,12 +47,12 @@ def rule_counts(surveys: Sequence[RuleSurvey]) -> str:
 
 
 def every_rule(survey: RuleSurvey) -> Iterator[tuple[str, list[str]]]:
-    """Headings, each with a line for each of its rules."""
+    """Groups the rules by outcome. Yields each group's heading, and a line for each of its rules."""
     for outlook, heading in _HEADINGS.items():
         rules = [rule for rule in survey.rules if rule.outlook == outlook]
         if rules:
-            yield heading, [f"{rule.name}: {rule.series or _remark(rule)}" for rule in rules]
+            yield heading, [f"{rule.name}: {rule.series or _reason_and_remedy(rule)}" for rule in rules]
 
 
-def _remark(rule: RuleCheck) -> str:
+def _reason_and_remedy(rule: RuleCheck) -> str:
     return f"{rule.reason} {rule.remedy}".strip()

@@ -1,4 +1,4 @@
-"""A daemon's answers, worded for a terminal."""
+"""Formats the daemon's JSON replies for a terminal."""
 
 from collections.abc import Iterable
 
@@ -29,7 +29,7 @@ def incident_text(answer: str, format: str, color: bool) -> str:
     if incident.report is None:
         lines += [status_words(record), *alert_lines(record)]
     elif incident.error:
-        lines.append(f"The last revision failed: {incident.error}")
+        lines.append(f"The last analysis failed: {incident.error}")
     head = "".join(f"{printable(line)}\n" for line in lines)
     return head + saved_text(incident, format, color) if incident.report else head
 

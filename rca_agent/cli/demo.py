@@ -12,19 +12,28 @@ from rca_agent.cli.options import ConfigFile, Output, check_output, choice, writ
 
 INTRODUCTION = (
     "Replaying a real incident: the frontend of a shop with six services turned slow.\n"
-    "rca-agent ranks by their metrics alone, and is not told who calls whom. Then it reads the logs.\n"
+    "rca-agent gets only their metrics, not which service calls which. It then reads the suspects' logs.\n"
 )
 
 
 def demo(
-    serve: Annotated[bool, typer.Option("--serve", help="Then keep the daemon and its UI up.")] = False,
-    listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Address for --serve.")] = None,
-    html: Annotated[Path, typer.Option(help="Where the HTML report goes.")] = Path("rca-agent-demo.html"),
-    format: Annotated[str, typer.Option(help="text, json, markdown or html.")] = "text",
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Then run the daemon on the recording, to try its web pages.")
+    ] = False,
+    listen: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="The address for --serve. By default 127.0.0.1:8790."),
+    ] = None,
+    html: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the HTML report.")] = Path(
+        "rca-agent-demo.html"
+    ),
+    format: Annotated[
+        str, typer.Option(metavar="text|json|markdown|html", help="The output format.")
+    ] = "text",
     output: Output = None,
     config: ConfigFile = None,
 ) -> None:
-    """Replay a recorded incident and print its causes. Needs no server."""
+    """Analyse a recorded incident, to see what an answer looks like. It needs no Prometheus."""
     from rca_agent.config import load_config
     from rca_agent.demo import ALERT, FIRING_SECONDS, answer
     from rca_agent.report.html import report_html

@@ -20,11 +20,11 @@ _HEAD = """\
 # A callee needs no metrics: name a database, a resolver or an outside API too.
 # To use it, pass --topology FILE, or list the file under topology.files.
 """
-_BACK_ENDS = ("database", "cache", "broker", "pooler")
+_BACKENDS = ("database", "cache", "broker", "pooler")
 
 
 def draft(found: Coverage, policy: Policy) -> str:
-    """Guesses are comments, since a call that is declared wrongly does more harm than one that is missing."""
+    """Writes the draft. Guesses go in comments, since a wrong call does more harm than a missing one."""
     names = {*found.services, *(name for call in found.known for name in call)}
     hidden = {name for name in names if harmless_alert_label("service", name, policy) != name}
     callees: dict[str, list[str]] = {name: [] for name in found.services if name not in hidden}
@@ -32,31 +32,31 @@ def draft(found: Coverage, policy: Policy) -> str:
         if hidden.isdisjoint((caller, callee)):
             callees.setdefault(caller, []).append(callee)
     called = {callee for _, callee in found.known}
-    uncalled = {name: kind for name in callees if name not in called and (kind := _back_end(name))}
+    uncalled = {name: kind for name in callees if name not in called and (kind := _backend_category(name))}
     perhaps = defaultdict(list)
     for name in uncalled:  # as `carts-db` is named after `carts`
         perhaps[name.replace("_", "-").rpartition("-")[0]].append(name)
     lines = []
-    for name in sorted(callees, key=lambda name: (bool(_back_end(name)), name)):
+    for name in sorted(callees, key=lambda name: (bool(_backend_category(name)), name)):
         if name in uncalled:
             hint = f"  # a {uncalled[name]} with no known caller: add it to the services that use it"
         elif guessed := perhaps.get(name.replace("_", "-")):
-            hint = f"  # by the name, perhaps {_flow(guessed)}"
+            hint = f"  # by the name, perhaps {_yaml_list(guessed)}"
         else:
             hint = "  # no call to or from it is known" if not callees[name] and name not in called else ""
-        lines.append(f"  {_flow([name])[1:-1]}: {_flow(callees[name])}{hint}\n")
+        lines.append(f"  {_yaml_list([name])[1:-1]}: {_yaml_list(callees[name])}{hint}\n")
     note = f"# Left out, as they may hold private values: {count(len(hidden), 'name')}.\n" if hidden else ""
     return f"{_HEAD}{note}calls:\n{''.join(lines)}"
 
 
 def check_draft_file(path: Path, output: Path | None) -> None:
-    """Before long work, rather than after it."""
+    """Refuses a path that cannot take the draft. Call it before any long work."""
     if path.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(
             f"{path} would not be read as YAML. Give --draft-topology a name that ends in .yaml."
         )
     if path.exists() or path.is_symlink() or (output and output.resolve() == path.resolve()):
-        raise InputError(f"{path} is taken, and a draft replaces nothing. Give --draft-topology a new name.")
+        raise InputError(f"{path} is taken, and is never overwritten. Give --draft-topology a new name.")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}. Give --draft-topology a file in a folder that exists.")
 
@@ -71,13 +71,13 @@ def write_draft(text: str, path: Path) -> None:
         ) from error
 
 
-def _back_end(name: str) -> str:
+def _backend_category(name: str) -> str:
     category = category_of(system_named(name))
-    return category if category in _BACK_ENDS else ""
+    return category if category in _BACKENDS else ""
 
 
-def _flow(names: Iterable[str]) -> str:
-    """In quotes, so that `no` and `007` stay names."""
+def _yaml_list(names: Iterable[str]) -> str:
+    """Writes a YAML list with quoted items, so that `no` and `007` are read back as names."""
     return yaml.safe_dump(
         list(names), default_flow_style=True, default_style='"', width=math.inf, allow_unicode=True
     ).strip()

@@ -9,15 +9,23 @@ from rca_agent.cli.options import ConfigFile, Method, Output, check_output, choi
 
 
 def evaluate(
-    directory: Annotated[Path, typer.Argument(metavar="DIR", help="Folder with a cases.jsonl.")],
+    directory: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DIR", help="A folder of cases, as `export` or `incidents --export` writes it."
+        ),
+    ],
     method: Method = None,
     format: Annotated[
-        str, typer.Option(metavar="text|json", help="json lists every ranker's misses.")
+        str,
+        typer.Option(
+            metavar="text|json", help="The output format. JSON also lists each ranker's wrong answers."
+        ),
     ] = "text",
     output: Output = None,
     config: ConfigFile = None,
 ) -> None:
-    """Measure accuracy on past incidents with known causes, beside simpler rankers."""
+    """Measure accuracy on past incidents whose causes are known, and compare it with simpler rankers."""
     import msgspec
 
     from rca_agent.cli.inputs import with_method

@@ -22,7 +22,12 @@ log = logging.getLogger(__name__)
 
 
 def export(
-    directory: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of cases, new or existing.")],
+    directory: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DIR", help="The folder to save the case in. It may be new or hold other cases."
+        ),
+    ],
     target: options.Target = None,
     at: options.At = None,
     cause: Annotated[
@@ -30,9 +35,11 @@ def export(
     ] = None,
     kind: options.Kind = None,
     healthy: Annotated[
-        bool, typer.Option("--healthy", help="Label the window as one without a fault.")
+        bool, typer.Option("--healthy", help="Label the case as a time when nothing was wrong.")
     ] = False,
-    id: Annotated[str | None, typer.Option("--id", help="Name of the case. By default its time.")] = None,
+    id: Annotated[
+        str | None, typer.Option("--id", help="The name of the case. By default its time, or incident-ID.")
+    ] = None,
     incident: Annotated[
         str | None,
         typer.Option(metavar="ID", help="Save this incident of a running daemon, as it was analysed."),
@@ -45,7 +52,10 @@ def export(
     config: options.ConfigFile = None,
     timezone: options.Timezone = "UTC",
 ) -> None:
-    """Save a window of Prometheus, or a daemon's incident, for `analyze` and `evaluate` to read later."""
+    """Save metrics from Prometheus, or a daemon's incident, as a case.
+
+    `rca-agent analyze` and `rca-agent evaluate` can read the case later, without Prometheus.
+    """
     from rca_agent.cli.inputs import load
     from rca_agent.config import load_config
     from rca_agent.daemon.feedback import checked_kind
@@ -65,13 +75,15 @@ def export(
         raise InputError(f"{directory} already has a case {id!r}. Choose another --id.")
     settings = load_config(config, prometheus, kubeconfig=kubeconfig, window=window)
     if incident:
-        question, saved = _of_daemon(incident, url, settings)
+        question, saved = _download_incident(incident, url, settings)
         name, cause = f"incident-{incident}", cause or (None if healthy else saved.cause)
         true_kind = true_kind or (saved.kind if cause == saved.cause else None)
     else:
         question = load(options.Request(at=at, topology=topology, timezone=timezone), settings, target)
         assert question.live
-        found, _ = question.live.answer(question.batch, question.target)  # which window it takes
+        found, _ = question.live.answer(
+            question.batch, question.target
+        )  # the analysis may need a longer window
         question = replace(question, batch=found.batch, target=found.name)
         name = f"{words.utc(question.at or 0):%Y%m%dT%H%M%SZ}"
     id = id or next(
@@ -95,8 +107,8 @@ def export(
         _warn_if_unmeasured(cause, question.batch, directory / INDEX)
 
 
-def _of_daemon(incident: str, url: str | None, config: "Config") -> tuple["Question", "Case"]:
-    """The incident, and the case that has its labels."""
+def _download_incident(incident: str, url: str | None, config: "Config") -> tuple["Question", "Case"]:
+    """Downloads an incident from the daemon. The case holds its confirmed cause and kind."""
     from rca_agent.cli.inputs import Question
     from rca_agent.daemon.client import Client
     from rca_agent.evaluation.cases import load_case, load_setup, read_cases

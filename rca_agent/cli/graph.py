@@ -16,16 +16,26 @@ def graph(
     request: options.Request,
     bootstrap: Annotated[
         int,
-        typer.Option(metavar="N", min=0, max=10_000, help="Learn N times more, to show each edge's support."),
+        typer.Option(
+            metavar="N",
+            min=0,
+            max=10_000,
+            help="Also learn from N resamples, and show the share that has each edge (its support).",
+        ),
     ] = 0,
     diagnose: Annotated[
-        bool, typer.Option("--diagnose", help="Mark the edges that fail the method's assumptions.")
+        bool,
+        typer.Option("--diagnose", help="Test the method's assumptions, and mark the edges that fail them."),
     ] = False,
     format: Annotated[
-        str, typer.Option(metavar="text|json|dot|html|topology", help="Form of the graph.")
+        str,
+        typer.Option(
+            metavar="text|json|dot|html|topology",
+            help="The output format. `topology` writes the calls as a file for --topology.",
+        ),
     ] = "text",
 ) -> None:
-    """Learn who depends on whom and which series drives which, from a table or from Prometheus."""
+    """Learn the causal graph of the series and the calls between services, from files or Prometheus."""
     from rca_agent.cli.inputs import configure, load
     from rca_agent.executor import make_executor
     from rca_agent.learning import discover

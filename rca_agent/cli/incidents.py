@@ -11,26 +11,40 @@ from rca_agent.cli.options import ConfigFile, DaemonUrl, Kind, Output, check_out
 
 
 def incidents(
-    id: Annotated[str | None, typer.Argument(help="Show this incident instead of the list.")] = None,
-    url: DaemonUrl = None,
-    status: Annotated[str | None, typer.Option(help="Only open, resolved or expired ones.")] = None,
-    search: Annotated[
-        str | None, typer.Option(help="Only those with these words in a label or the cause.")
+    id: Annotated[
+        str | None,
+        typer.Argument(help="The id of the incident to show. Without it, the incidents are listed."),
     ] = None,
-    limit: Annotated[int, typer.Option(help="How many to list.")] = 20,
-    confirm: Annotated[str | None, typer.Option(metavar="ENTITY", help="Name the true cause of ID.")] = None,
+    url: DaemonUrl = None,
+    status: Annotated[
+        str | None,
+        typer.Option(metavar="open|resolved|expired", help="List only incidents with this status."),
+    ] = None,
+    search: Annotated[
+        str | None, typer.Option(help="List only incidents that have these words in a label or in the cause.")
+    ] = None,
+    limit: Annotated[int, typer.Option(help="How many incidents to list, newest first.")] = 20,
+    confirm: Annotated[
+        str | None,
+        typer.Option(metavar="ENTITY", help="Confirm this service or machine as the incident's true cause."),
+    ] = None,
     kind: Kind = None,
     export: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Save the confirmed incidents as cases, in a new folder."),
+        typer.Option(
+            metavar="DIR", help="Save all confirmed incidents in this new folder, for `rca-agent evaluate`."
+        ),
     ] = None,
     format: Annotated[
-        str, typer.Option(help="text or json; for one incident also markdown or html.")
+        str, typer.Option(help="The output format: text or json, and for one incident also markdown or html.")
     ] = "text",
     output: Output = None,
     config: ConfigFile = None,
 ) -> None:
-    """Ask a running daemon for its incidents. Its token is read from RCA_AGENT_TOKEN."""
+    """List a running daemon's incidents, show one, or confirm its cause.
+
+    The daemon's token is read from RCA_AGENT_TOKEN.
+    """
     from rca_agent.cli.daemon_text import incident_text, list_text
     from rca_agent.config import load_config
     from rca_agent.daemon.client import Client

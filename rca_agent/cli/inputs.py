@@ -1,4 +1,4 @@
-"""What a command was asked about: files, an exported case or live data."""
+"""Loads the data that a command analyses: files, an exported case, or live data."""
 
 import math
 import re
@@ -49,7 +49,7 @@ def with_method(config: Config, method: str | None) -> Config:
 
 
 def configure(request: Request) -> Config:
-    """Also refuses an output that would overwrite any input, or another case of the same folder."""
+    """Loads the settings, and refuses an output that would overwrite an input or a case beside it."""
     config = with_method(
         load_config(request.config, request.prometheus, kubeconfig=request.kubeconfig, window=request.window),
         request.method,
@@ -67,13 +67,13 @@ def load(request: Request, config: Config, target: str | None = None, need_time:
     spelling = Spelling(dates, decimal, request.timezone, request.encoding)
     at = None if request.at is None else read_moment("--at", request.at, spelling)
     declared = config.topology.loaded(request.topology).declared
-    told = declared.over(read_context(request.context)) if request.context else declared
+    known = declared.over(read_context(request.context)) if request.context else declared
     with progress("Reading metrics"):
         if not request.files:
-            return _live(config, told, target, at)
-        question = _saved(request, spelling, at, need_time)
+            return _from_prometheus(config, known, target, at)
+        question = _from_files(request, spelling, at, need_time)
     frame = question.batch.frame
-    batch = Batch(frame, told.over(question.batch.context))
+    batch = Batch(frame, known.over(question.batch.context))
     if question.at is not None:
         batch = between(batch, -math.inf, question.at)
         if batch.frame.empty:
@@ -87,15 +87,15 @@ def load(request: Request, config: Config, target: str | None = None, need_time:
     return replace(question, batch=found.batch, target=found.name)
 
 
-def _live(config: Config, told: Context, target: str | None, at: float | None) -> Question:
+def _from_prometheus(config: Config, known: Context, target: str | None, at: float | None) -> Question:
     from rca_agent.cli.live import Live  # files are analysed without importing an HTTP client
 
-    live = Live.read(config, told, target, at)
+    live = Live.read(config, known, target, at)
     found = live.ask_in(live.window)
     return Question(found.batch, "live", live.at, found.name, live=live)
 
 
-def _saved(request: Request, spelling: Spelling, at: float | None, need_time: bool) -> Question:
+def _from_files(request: Request, spelling: Spelling, at: float | None, need_time: bool) -> Question:
     assert request.files
     if request.prometheus or request.window:
         raise InputError(
@@ -112,7 +112,7 @@ def _saved(request: Request, spelling: Spelling, at: float | None, need_time: bo
 
 
 def _cases_of(files: Sequence[Path]) -> Path | None:
-    """The cases meant by their folder, their list, or a metrics file that `export` wrote."""
+    """The folder or list of cases, if `files` is one of those, or a metrics file that `export` wrote."""
     if len(files) != 1:
         return None
     [path] = files
@@ -131,12 +131,12 @@ def _case(files: Sequence[Path], wanted: str | None) -> Case | None:
     cases = read_cases(folder)
     if folder != path:
         return next((case for case in cases if case.metrics == (path,)), None)
-    fitting = [case for case in cases if wanted in (None, case.id)]
-    if len(fitting) != 1:
+    matching = [case for case in cases if wanted in (None, case.id)]
+    if len(matching) != 1:
         problem = f"has no single case {wanted!r}" if wanted else f"has {len(cases)} cases"
         ids = ", ".join(repr(case.id) for case in cases[-3:])
         raise InputError(f"{path} {problem}. Pick one with --case, such as {ids}.")
-    return fitting[0]
+    return matching[0]
 
 
 def read_moment(option: str, text: str, spelling: Spelling) -> float:

@@ -1,4 +1,4 @@
-"""A question about live data, put as the daemon would. The ALERTS series stands in for its incidents."""
+"""Analyses live data as the daemon would. Prometheus's ALERTS series replaces the daemon's incidents."""
 
 import logging
 import math
@@ -31,7 +31,7 @@ _CLOCK_SKEW = 60
 @dataclass(frozen=True)
 class Live:
     config: Config
-    told: Context  # by the user's files
+    known: Context  # from the user's topology and context files
     target: str | None
     at: float
     sources: Sources
@@ -39,8 +39,8 @@ class Live:
     kubernetes: Kubernetes
 
     @classmethod
-    def read(cls, config: Config, told: Context, target: str | None, at: float | None) -> Self:
-        """With the window that the daemon would hold at that time."""
+    def read(cls, config: Config, known: Context, target: str | None, at: float | None) -> Self:
+        """Fetches the window that the daemon would have held at time `at`."""
         if not config.sources:
             raise InputError(
                 "there is nothing to read. Name files, or pass --prometheus URL or --config FILE."
@@ -59,9 +59,10 @@ class Live:
             )
         for failure in kubernetes.read_once():
             log.warning("Kubernetes: %s", failure)
-        return cls(config, told, target, end, sources, window, kubernetes)
+        return cls(config, known, target, end, sources, window, kubernetes)
 
     def ask_in(self, window: RollingWindow) -> Target:
+        """Adds alerts and the known context to the window's samples, and finds the target in them."""
         if window.batch.frame.empty:
             raise SourceError(
                 f"no known metric has samples in the {words.duration(window.span)} up to "
@@ -75,7 +76,7 @@ class Live:
         except SourceError as error:
             log.warning("Earlier incidents count as normal history, because %s", error)
         context = self.kubernetes.state.added_to(batch.context, batch.frame.index[0], self.at)
-        batch = between(Batch(batch.frame, self.told.over(context)), -math.inf, self.at)
+        batch = between(Batch(batch.frame, self.known.over(context)), -math.inf, self.at)
         found = resolve(self.target, batch, self.sources)
         try:
             batch = with_server_alerts(found.batch, found.name, self.sources, self.at, window.step, settings)
@@ -85,7 +86,7 @@ class Live:
         return replace(found, batch=batch)
 
     def answer(self, batch: Batch, name: str | None) -> tuple[Target, Report]:
-        """With the data that gave it: the `batch` of the usual window, or that of a longer one."""
+        """Returns the report and the data behind it, which is a longer window if the baseline needed one."""
         asked = Target(name, batch, self.target or "")
         return with_baseline(asked, self._analyze(asked), self.window, self.ask_in, self._analyze)
 

@@ -4,7 +4,11 @@ from rca_agent.cli.options import ConfigFile, DaemonUrl
 
 
 def mcp(url: DaemonUrl = None, config: ConfigFile = None) -> None:
-    """Let an LLM agent read a running daemon, by MCP over standard input and output."""
+    """Give an LLM agent read access to a running daemon.
+
+    It speaks the Model Context Protocol (MCP) over standard input and output. The daemon's token is read from
+    RCA_AGENT_TOKEN.
+    """
     from rca_agent.config import load_config
     from rca_agent.daemon.client import Client
     from rca_agent.daemon.mcp import create_server

@@ -15,21 +15,40 @@ from connectors.errors import InputError
 Word = TypeVar("Word", bound=str)
 
 ConfigFile = Annotated[
-    Path | None, typer.Option("--config", metavar="FILE", help="Settings file; see config.yaml.")
+    Path | None, typer.Option("--config", metavar="FILE", help="The YAML settings file. Options override it.")
 ]
-PrometheusUrl = Annotated[str | None, typer.Option("--prometheus", metavar="URL", help="Prometheus to read.")]
+PrometheusUrl = Annotated[
+    str | None,
+    typer.Option(
+        "--prometheus", metavar="URL", help="The Prometheus to read, such as http://localhost:9090."
+    ),
+]
 Kubeconfig = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Also read calls and changes from this Kubernetes.")
+    Path | None,
+    typer.Option(metavar="FILE", help="Also read calls and changes from the cluster in this kubeconfig."),
 ]
 DaemonUrl = Annotated[
-    str | None, typer.Option("--url", envvar="RCA_AGENT_URL", help="The daemon; by default daemon.listen.")
+    str | None,
+    typer.Option(
+        "--url",
+        metavar="URL",
+        envvar="RCA_AGENT_URL",
+        help="The daemon's address. By default the setting daemon.listen, which is 127.0.0.1:8790.",
+    ),
 ]
 Method = Annotated[
-    str | None, typer.Option(metavar="NAME", help="How to learn the graph: var-lingam, pc, ...")
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="How to learn the causal graph, such as var-lingam, direct-lingam or pc. "
+        "By default the setting analysis.method, which is var-lingam.",
+    ),
 ]
 Kind = Annotated[
     str | None,
-    typer.Option("--kind", metavar="KIND", help="What went wrong at that cause, such as cpu or lock."),
+    typer.Option(
+        "--kind", metavar="KIND", help="The kind of fault at that cause, such as cpu, memory or lock."
+    ),
 ]
 Output = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write the result here instead of to standard output.")
@@ -38,24 +57,31 @@ Output = Annotated[
 Target = Annotated[
     str | None,
     typer.Option(
-        metavar="WHAT", help="A series, service, alert name or PromQL to explain. Without one: what broke?"
+        metavar="WHAT",
+        help="The symptom to explain: a series, a service, an alert's name, a few words or PromQL. "
+        "Without it, the question is what broke anywhere.",
     ),
 ]
 At = Annotated[
     str | None,
     typer.Option(
-        metavar="TIME", help="Use data up to this date, Unix time or '10m ago'. By default the newest."
+        metavar="TIME",
+        help="Use only data up to this time: a date and time, Unix seconds or '10m ago'. "
+        "By default all data is used.",
     ),
 ]
 Window = Annotated[
     str | None, typer.Option(metavar="DURATION", help="How much history to read from Prometheus, such as 6h.")
 ]
 Timezone = Annotated[
-    str, typer.Option(metavar="ZONE", help="Zone of times that name none, such as Europe/Berlin.")
+    str, typer.Option(metavar="ZONE", help="The time zone of times that state none, such as Europe/Berlin.")
 ]
 
 Topology = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Who calls whom, or what runs where: CSV or YAML.")
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="A CSV or YAML file of which service calls which, or runs on which machine."
+    ),
 ]
 
 _PANEL = "Reading files"
@@ -70,7 +96,8 @@ class Request:
         typer.Argument(
             metavar="FILE",
             show_default=False,
-            help="CSV, TSV, query_range JSON or Parquet files, or an exported folder; else Prometheus.",
+            help="Metrics as CSV, TSV, Excel, Parquet or Prometheus query_range JSON, or a folder from "
+            "`rca-agent export`. Without files, Prometheus is read.",
         ),
     ] = None
     at: At = None
@@ -84,35 +111,52 @@ class Request:
     timezone: Timezone = "UTC"
     context: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="JSON of placement and changes.", rich_help_panel=_PANEL),
+        typer.Option(
+            metavar="FILE",
+            help="A JSON file of what else is known, such as deploys and where pods run.",
+            rich_help_panel=_PANEL,
+        ),
     ] = None
     case: Annotated[
         str | None,
-        typer.Option(metavar="ID", help="Which case of a folder with several.", rich_help_panel=_PANEL),
+        typer.Option(
+            metavar="ID", help="The case to read, if the exported folder has several.", rich_help_panel=_PANEL
+        ),
     ] = None
     dates: Annotated[
         str | None,
-        typer.Option(metavar="day-first|month-first", help="How to read 01/02/2027.", rich_help_panel=_PANEL),
+        typer.Option(
+            metavar="day-first|month-first",
+            help="How to read a date such as 01/02/2027.",
+            rich_help_panel=_PANEL,
+        ),
     ] = None
     decimal: Annotated[
         str | None,
         typer.Option(
-            metavar="point|comma", help="The decimal mark, for 1,234 and 1.234.", rich_help_panel=_PANEL
+            metavar="point|comma",
+            help="The decimal mark, which decides how 1,234 and 1.234 are read.",
+            rich_help_panel=_PANEL,
         ),
     ] = None
     encoding: Annotated[
         str | None,
         typer.Option(
             metavar="NAME",
-            help="Of files that are not Unicode, such as windows-1252 or cp932.",
+            help="The text encoding of files that are not Unicode, such as windows-1252 or cp932.",
             rich_help_panel=_PANEL,
         ),
     ] = None
-    rates: Annotated[bool, typer.Option(help="Turn raw counters into rates.", rich_help_panel=_PANEL)] = True
+    rates: Annotated[
+        bool,
+        typer.Option(
+            help="Turn counters, which only ever grow, into rates per second.", rich_help_panel=_PANEL
+        ),
+    ] = True
 
 
 def with_request(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer has no groups of options, so this shows it the fields of the command's first argument."""
+    """Turns the fields of `Request` into options of the command, since Typer has no option groups."""
     shared = inspect.signature(Request).parameters
     _, *own = inspect.signature(command).parameters.values()
 
@@ -132,7 +176,7 @@ def choice(option: str, value: str, choices: Sequence[Word]) -> Word:
 
 
 def check_output(output: Path | None, inputs: Iterable[Path | None]) -> None:
-    """Before long work, rather than after it."""
+    """Refuses an output that cannot be written or is an input. Call it before any long work."""
     if output is None:
         return
     if output.is_dir() or not output.parent.is_dir():

@@ -1,4 +1,4 @@
-"""Settings of the whole process, which take about a third off the time of a short command."""
+"""Process-wide tuning, which takes about a third off the time of a short command."""
 
 import atexit
 import gc

@@ -15,13 +15,16 @@ def serve(
     topology: Topology = None,
     listen: Annotated[
         str | None,
-        typer.Option(metavar="HOST:PORT", help="Address of API and UI; 127.0.0.1:8790 by default."),
+        typer.Option(
+            metavar="HOST:PORT", help="The address of the API and the web pages. By default 127.0.0.1:8790."
+        ),
     ] = None,
     data_dir: Annotated[
-        Path | None, typer.Option(help="Where to keep incidents; rca-agent-data by default.")
+        Path | None,
+        typer.Option(metavar="DIR", help="The folder for the daemon's data. By default rca-agent-data."),
     ] = None,
 ) -> None:
-    """Run the daemon: take alerts, rank their causes, and serve the API and the UI."""
+    """Run the daemon: receive alerts, rank their causes, and serve the API and the web pages."""
     from rca_agent.daemon.memory import save_memory
 
     save_memory()

@@ -22,34 +22,37 @@ from rca_agent.config.topology import TopologySettings
 
 class Config(Section):
     sources: tuple[SourceSettings, ...] = ()
-    """Where the metrics come from. --prometheus URL is short for one source with that url."""
+    """Where metrics are read from, usually one Prometheus. `--prometheus URL` is short for one source with
+    that url.
+    """
 
     topology: TopologySettings = Field(default_factory=TopologySettings)
-    """Calls and placement that you declare, beside those that are found."""
+    """Which service calls which, and on which machine each runs. It adds to what rca-agent finds itself."""
 
     kubernetes: KubernetesSettings = Field(default_factory=KubernetesSettings)
-    """Reading calls and changes from the API server; see docs/kubernetes.md."""
+    """How to read calls, rollouts and other changes from the Kubernetes API server."""
 
     logs: LogSettings | None = None
-    """Where the daemon reads a suspect's logs: Loki, OpenSearch or Elasticsearch."""
+    """Where to read the logs of suspected services: Loki, OpenSearch or Elasticsearch. Off by default."""
 
     traces: TraceSettings | None = None
-    """Where the daemon reads calls and a suspect's traces: Jaeger or Tempo."""
+    """Where to read traces, for calls and for slow operations: Jaeger or Tempo. Off by default."""
 
     details: DetailSettings = Field(default_factory=DetailSettings)
-    """What the daemon adds to an answer after it is given."""
+    """What is looked up after the first answer and added to it, such as the affected route or new log lines.
+    """
 
     analysis: AnalysisSettings = Field(default_factory=AnalysisSettings)
-    """How graphs are learned and causes are ranked."""
+    """How the causal graph is learned."""
 
     daemon: DaemonSettings = Field(default_factory=DaemonSettings)
-    """What `rca-agent serve` does."""
+    """Settings of `rca-agent serve`. A duration is a number of seconds, or text such as 30s, 5m or 1h30m."""
 
     notifications: NotificationSettings = Field(default_factory=NotificationSettings)
     """Where the daemon sends its answers."""
 
     cluster: ClusterSettings = Field(default_factory=ClusterSettings)
-    """Where heavy work runs."""
+    """An optional Dask cluster that shares the work of learning and evaluating."""
 
     @model_validator(mode="before")
     @classmethod
@@ -70,9 +73,10 @@ def load_config(
     kubeconfig: Path | None = None,
     **daemon: object,
 ) -> Config:
-    """The file's settings, or the defaults. `prometheus`, `kubeconfig` and `daemon` override them.
+    """Reads and checks the settings file, or returns the defaults if there is none.
 
-    `topology` is one more of its files.
+    `prometheus`, `kubeconfig` and the keyword arguments in `daemon` come from the command line and override
+    the file. `topology` is added to the file's topology files.
     """
     data = read_settings(Path(path)) if path else {}
     overrides = {key: value for key, value in daemon.items() if value is not None}

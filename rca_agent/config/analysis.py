@@ -18,25 +18,25 @@ else:
 
 class EdgeRule(Section):
     cause: str = Field(min_length=1)
-    """A series name, in which * stands for any text."""
+    """The name of the series that the edge starts from. A * matches any text."""
     effect: str = Field(min_length=1)
-    """Likewise."""
+    """The name of the series that the edge points to. A * matches any text."""
 
 
 class AnalysisSettings(Section):
     method: MethodName = "var-lingam"
-    """How the causal graph is learned; docs/methods.md lists the choices."""
+    """The method that learns the causal graph, such as var-lingam or pc."""
     max_lag: int = Field(default=2, ge=1, le=20)
-    """The longest delay between a cause and its effect, in rows."""
+    """The longest delay between a cause and its effect that is modelled, in time steps."""
     alpha: float = Field(default=0.001, gt=0, lt=1)
-    """Significance level of the methods that test for independence."""
+    """The significance level of the methods that test for independence, such as pc."""
     required: tuple[EdgeRule, ...] = ()
-    """Edges that the graph must have at some lag, like {cause: 'db_cpu', effect: 'db_latency*'}."""
+    """Edges that the graph must have at some lag, such as {cause: 'db_cpu', effect: 'db_latency*'}."""
     forbidden: tuple[EdgeRule, ...] = ()
-    """Edges that the graph must not have at any lag, written the same way."""
+    """Edges that the graph must not have at any lag. They are written like those in `required`."""
 
     @model_validator(mode="after")
-    def _agree(self) -> Self:
+    def _rules_agree(self) -> Self:
         for rule in self.required:
             if rule in self.forbidden:
                 raise ValueError(f"{rule.cause} -> {rule.effect} is both required and forbidden; drop one")
@@ -46,7 +46,7 @@ class AnalysisSettings(Section):
 def analysis_settings(
     settings: AnalysisSettings | Mapping[str, Any] | None, method: str | None = None
 ) -> AnalysisSettings:
-    """What a caller from Python gave, checked. `method` overrides theirs, and is checked where it is used."""
+    """Validates settings passed from Python. `method` overrides theirs, and `find_method` checks it later."""
     try:
         checked = AnalysisSettings.model_validate(settings or {})
     except ValidationError as error:

@@ -9,10 +9,11 @@ from connectors.settings import Section
 
 class ClusterSettings(Section):
     scheduler: str | None = None
-    """Address of a Dask scheduler, such as tcp://dask-scheduler:8786. Without one, all work stays here."""
+    """The address of a Dask scheduler, such as tcp://dask-scheduler:8786. Without one, all work runs locally.
+    """
 
     timeout_seconds: float = Field(default=5.0, gt=0, allow_inf_nan=False)
-    """How long the scheduler may be silent before the work is done here instead."""
+    """How many seconds to wait for a silent scheduler before running the work locally instead."""
 
     @field_validator("scheduler")
     @classmethod

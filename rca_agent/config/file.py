@@ -1,4 +1,4 @@
-"""Reads the YAML of a settings file. Any text of it may be a secret, so errors give places and quote none."""
+"""Reads a YAML settings file. Any text in it may be a secret, so errors give positions and never quote it."""
 
 import re
 from collections.abc import Hashable, Sequence
@@ -11,7 +11,7 @@ from connectors.errors import InputError
 
 # Without the space after its colon, YAML reads a secret's line as more of the value before it.
 _SWALLOWED_SECRET = re.compile(r"\s(password|bearer_token|token|secret_key)[:=]")
-# PyYAML's own words quote characters, anchors and tags of the file.
+# Replacements for PyYAML's messages, which quote characters, anchors and tags of the file.
 _PROBLEMS = {
     "found character '\\t'": "a tab cannot indent; use spaces",
     "found unexpected end of stream": "a quote is not closed",
@@ -23,8 +23,8 @@ _PROBLEMS = {
 }
 
 
-class _Mistake(yaml.MarkedYAMLError):
-    """One that is described in our own words."""
+class _SafeYamlError(yaml.MarkedYAMLError):
+    """A YAML error whose message was written here, and so is safe to show."""
 
 
 class _StrictLoader(yaml.SafeLoader):
@@ -35,7 +35,7 @@ class _StrictLoader(yaml.SafeLoader):
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
                     problem = f"this key is set twice, first in line {seen[key.value]}"
-                    raise _Mistake(problem=problem, problem_mark=key.start_mark)
+                    raise _SafeYamlError(problem=problem, problem_mark=key.start_mark)
                 seen[key.value] = key.start_mark.line + 1
         return super().construct_mapping(node, deep)
 
@@ -44,7 +44,7 @@ class _StrictLoader(yaml.SafeLoader):
         unquoted = isinstance(node, yaml.ScalarNode) and node.style is None
         if unquoted and (swallowed := _SWALLOWED_SECRET.search(text)):
             problem = f"`{swallowed[1]}` runs into the value before it; write `{swallowed[1]}: ` as a key"
-            raise _Mistake(problem=problem, problem_mark=node.end_mark)
+            raise _SafeYamlError(problem=problem, problem_mark=node.end_mark)
         return text
 
 
@@ -55,7 +55,7 @@ def read_settings(path: Path) -> dict[str, Any]:
         raise InputError(f"cannot read {path}: {error.strerror}. Check --config.") from None
     except yaml.MarkedYAMLError as error:
         where = f"{path}, {_place(error.problem_mark)}" if error.problem_mark else path
-        raise InputError(f"{where}: {_in_our_words(error)}. Correct the YAML.") from None
+        raise InputError(f"{where}: {_safe_message(error)}. Correct the YAML.") from None
     except Exception:  # its constructors let the errors of int(), date() and others through
         raise InputError(f"{path} is not valid YAML. Save it as UTF-8, and quote unusual values.") from None
     if data is not None and not isinstance(data, dict):
@@ -81,9 +81,9 @@ def _place(mark: yaml.Mark) -> str:
     return f"line {mark.line + 1}, column {mark.column + 1}"
 
 
-def _in_our_words(error: yaml.MarkedYAMLError) -> str:
+def _safe_message(error: yaml.MarkedYAMLError) -> str:
     problem = str(error.problem)
-    if isinstance(error, _Mistake):
+    if isinstance(error, _SafeYamlError):
         return problem
     known = (ours for theirs, ours in _PROBLEMS.items() if problem.startswith(theirs))
     return next(known, "this cannot be read; put a value with special characters in single quotes")

@@ -10,7 +10,7 @@ from connectors.errors import InputError
 
 @dataclass(frozen=True)
 class Method:
-    """One without an `estimator` of ours is the function of its name in `rca_agent.discovery.libraries`."""
+    """A method without an `estimator` is the function of the same name in `rca_agent.discovery.libraries`."""
 
     estimator: Literal["lingam", "pc"] | None = None
     lagged: bool = False

@@ -1,7 +1,7 @@
-"""Pydantic's findings, in the words of someone who is editing config.yaml.
+"""Turns Pydantic's validation errors into messages for someone who is editing config.yaml.
 
-One missing space or quote turns a password into a key. So a key is shown only where it cannot be a secret
-or a piece of one, and any other is given by its place in the file.
+One missing space or quote turns a password into a key. So a key is quoted only if it cannot be a secret or
+part of one. Any other key is identified by its position in the file.
 """
 
 import re
@@ -20,9 +20,9 @@ from rca_agent.config.file import place_of
 
 Location = Sequence[int | str]
 
-_SHOWN = 5
+_MAX_ERRORS = 5
 _SECRETS = ("password", "bearer_token", "token", "url", "secret_key")
-_PLAIN = {
+_MESSAGES = {
     "model_type": "must hold `key: value` lines",
     "tuple_type": "must be a list",
     "missing": "must be set",
@@ -33,28 +33,28 @@ _PLAIN = {
 def explain(error: ValidationError, root: type[Section], data: object, path: Path | None) -> str:
     names = set(_names_in(root))
 
-    def one(problem: Mapping[str, Any]) -> str:
+    def describe(problem: Mapping[str, Any]) -> str:
         location = problem["loc"]
         if location[:1] == ("sources",):
             location = location[:2] + location[3:]  # without the tag of the source's type
         place = place_of(path, location) if path else None
         at = f" in {place}" if place else ""
         if problem["type"] in ("extra_forbidden", "invalid_key"):
-            section, known = _spelled(location[:-1], data, names), _keys_at(root, location[:-1])
+            section, known = _dotted_path(location[:-1], data, names), _keys_at(root, location[:-1])
             key = str(location[-1])
             advice = _advice(key, known)
-            if key in names or (problem["input"] is not None and _is_a_name(location, data, names)):
+            if key in names or (problem["input"] is not None and _is_safe_to_quote(location, data, names)):
                 return f"{section}{'.' if section else ''}{key} is unknown ({advice})"
             return f"the key{at}{f' of {section}' if section else ''} is unknown ({advice})"
-        said = _PLAIN.get(problem["type"], problem["msg"].removeprefix("Value error, "))
-        setting = _spelled(location, data, names)
-        return f"{setting}{at if '…' in setting else ''}: {said}"
+        message = _MESSAGES.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+        setting = _dotted_path(location, data, names)
+        return f"{setting}{at if '…' in setting else ''}: {message}"
 
-    return "; ".join(map(one, error.errors()[:_SHOWN]))
+    return "; ".join(map(describe, error.errors()[:_MAX_ERRORS]))
 
 
-def _spelled(location: Location, data: Any, names: set[str]) -> str:
-    """Such as `sources[0].headers.…`."""
+def _dotted_path(location: Location, data: Any, names: set[str]) -> str:
+    """Writes a location as a path, such as `sources[0].headers.…`. Keys that are not settings become `…`."""
     text = ""
     for part in location:
         if isinstance(data, list) and isinstance(part, int):
@@ -65,8 +65,12 @@ def _spelled(location: Location, data: Any, names: set[str]) -> str:
     return text.removeprefix(".")
 
 
-def _is_a_name(location: Location, data: Any, names: set[str]) -> bool:
-    """A misspelt setting, or a plain word that follows no secret which a comma could have cut it from."""
+def _is_safe_to_quote(location: Location, data: Any, names: set[str]) -> bool:
+    """Whether an unknown key is safe to quote.
+
+    It is if it looks like a misspelt setting, or is a plain word that does not follow a secret. After a
+    secret, it could be the rest of that secret, cut off by a comma.
+    """
     key, section = str(location[-1]), reduce(getitem, location[:-1], data)
     if not re.fullmatch("[a-z_-]+", key):
         return False
@@ -101,7 +105,7 @@ def _names_in(annotation: object) -> Iterator[str]:
 
 
 def section_in(annotation: object) -> type[Section] | None:
-    """The section that a field holds, alone, optionally or in a list."""
+    """The section class in a field's annotation, which may be optional or a list."""
     if isinstance(annotation, type) and issubclass(annotation, Section):
         return annotation
     return next(filter(None, map(section_in, get_args(annotation))), None)

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import textwrap
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import get_origin
@@ -32,7 +33,7 @@ def _lines(section: type[Section], between: list[str]) -> Iterator[str]:
     for name, field in section.model_fields.items():
         key, default = field.alias or name, field.get_default(call_default_factory=True)
         yield from between
-        yield f"# {comments[name]}"
+        yield from (f"# {line}" for line in textwrap.wrap(comments[name], 104, break_on_hyphens=False))
         inner = section_in(field.annotation)
         if inner is None:
             yield f"{key}: {'...' if field.is_required() else _spell(default, field)}"
@@ -48,7 +49,7 @@ def _lines(section: type[Section], between: list[str]) -> Iterator[str]:
 
 
 def _docstrings(section: type[Section]) -> Iterator[tuple[str, str]]:
-    """Of each field. Pydantic can read them too, but only by parsing the source at every start."""
+    """Yields each field's name and docstring. Pydantic could, but would parse the source at every start."""
     for base in reversed(section.__mro__):
         if issubclass(base, Section):
             for pair in pairwise(ast.iter_child_nodes(ast.parse(inspect.getsource(base)).body[0])):

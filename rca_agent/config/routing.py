@@ -29,7 +29,7 @@ class Matcher:
 
 
 def parse_matchers(text: str) -> list[Matcher]:
-    """One matcher, or several between commas, with or without braces around them."""
+    """Parses one matcher or a comma-separated list, with or without braces around it."""
     text = text.strip()
     if text.startswith("{") and text.endswith("}"):
         text = text[1:-1].strip()
@@ -48,20 +48,21 @@ def parse_matchers(text: str) -> list[Matcher]:
 
 
 def _unquoted(text: str) -> str:
-    """Any backslash but those of the three escapes stays, for the regular expression."""
+    """Removes quotes and the escapes of backslash, quote and newline. Other escapes belong to the regex."""
     inner = text[1:-1] if text.startswith('"') else text
     return re.sub(r'\\([\\"n])', lambda escape: "\n" if escape[1] == "n" else escape[1], inner)
 
 
 class Route(Section):
     receiver: str
-    """The name of one of the receivers, or default."""
+    """The name of the receiver that is notified of matching alerts, or `default`."""
 
     matchers: tuple[str, ...] = ()
-    """Such as 'team="payments"' or 'severity=~"critical|page"'. An alert must fit them all."""
+    """Conditions on labels, such as 'team="payments"' or 'severity=~"critical|page"'. An alert must meet all.
+    """
 
     continue_: bool = Field(False, alias="continue")
-    """Whether an alert that fits goes on to the next routes too."""
+    """Whether a matching alert is also tested against the routes that follow."""
 
     @field_validator("matchers")
     @classmethod

@@ -19,11 +19,15 @@ class TopologySettings(Section):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     calls: tuple[tuple[Name, Name], ...] = ()
-    """Who calls whom, like {web: [cart, search], cart: db}, or as a list of [caller, callee]."""
+    """Which service calls which, such as {web: [cart, search], cart: db}, or a list of [caller, callee]."""
     placement: tuple[tuple[Name, Name], ...] = ()
-    """Where each runs, like {db: node-1, web: [node-1, node-2]}, or as a list of [entity, node]."""
+    """The machines that each service runs on, such as {db: node-1, web: [node-1, node-2]}, or a list of
+    [entity, node].
+    """
     files: tuple[Path, ...] = ()
-    """Tables of caller,callee or of entity,node, or YAML like this section. --topology adds one."""
+    """Files with more of the same: CSV with the columns caller,callee or entity,node, or YAML like this
+    section. `--topology FILE` adds one.
+    """
 
     @model_validator(mode="before")
     @classmethod
@@ -56,7 +60,7 @@ class TopologySettings(Section):
         return context
 
     def loaded(self, file: Path | None = None) -> "TopologySettings":
-        """With one more file, if any. All are read now, so that a wrong one fails a start or a reload."""
+        """A copy with `file` added. It reads all files now, so that a bad one fails a start or reload."""
         files = (*self.files, file) if file else self.files
         settings = TopologySettings(calls=self.calls, placement=self.placement, files=files)
         _ = settings.declared

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from connectors.names import parse_series
-from rca_agent.report import saturation, words
+from rca_agent.report import words
 from rca_agent.report.model import Cause, Chart, Evidence, Link, Report
 
 _REPLICAS = {"all": " (all replicas)", "worst": " (worst replica)", None: ""}
@@ -143,7 +143,7 @@ def _metric_words(metric: str, entity: str) -> str:
         return f"health check ({metric})"
     if not _PLAIN_METRIC.fullmatch(metric):  # a recording rule or a query is known by its exact name
         return metric
-    metric = metric.removeprefix(f"{entity}_").removeprefix("container_").removesuffix(saturation.SUFFIX)
+    metric = metric.removeprefix(f"{entity}_").removeprefix("container_").removesuffix("_used_ratio")
     parts = (_UNIT_ENDING.sub("", metric) or metric).split("_")
     return " ".join(part.upper() if part in _ACRONYMS else part for part in parts)
 

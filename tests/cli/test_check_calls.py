@@ -101,7 +101,7 @@ def test_every_metric_that_is_not_read_is_named(check):
     assert source["passed_over"] == ["go_mallocs_total", "go_pause_seconds", "redis_mem_clients_slaves"]
     assert "3 metrics of applications (resolver_servfail" in " ".join(check().stdout.split())
     assert all(
-        "the second look reads them" in " ".join(check(*more).stdout.split()) for more in ([], ["--all"])
+        "the second look searches" in " ".join(check(*more).stdout.split()) for more in ([], ["--all"])
     )
     assert all(name in check("--all").stdout for name in ("shelf_count", "go_pause_seconds"))
 

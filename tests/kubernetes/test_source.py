@@ -231,6 +231,7 @@ def test_the_daemon_and_the_commands_get_the_calls(server, shop, start, tmp_path
     command("export", tmp_path / "cases", "--id=one")
     assert call in json.loads((tmp_path / "cases/one.context.json").read_text())["calls"]
     assert call in json.loads(command("check", "--format=json"))["calls"]
+    assert b"Kubernetes: 1 call, 0 pods and" in command("check")
 
 
 def test_a_server_that_is_down_is_a_problem_and_stops_nothing(server, tmp_path):

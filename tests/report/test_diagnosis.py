@@ -38,10 +38,18 @@ def test_a_series_that_is_out_of_proportion_is_not_taken_for_the_count():
     assert "reached 100% in use" in headline(with_evidence(samples.diagnosed(), -1, current=340))
 
 
-def test_a_count_of_another_name_must_be_of_the_same_kind():
-    report = with_evidence(samples.diagnosed(), -1, series="open_fds", kind="saturation")
-    assert "100% in use" in headline(report)
-    assert "20 of 20 in use" in headline(with_evidence(report, -2, kind="saturation"))
+def test_a_count_is_known_by_its_values_and_kind_and_not_by_its_name():
+    report = samples.diagnosed()
+    count = report.charts[report.causes[0].evidence[-1].series]
+
+    def with_count(values, **changes):
+        charts = report.charts | {"busy": replace(count, values=values)}
+        return with_evidence(replace(report, charts=charts), -1, series="busy", **changes)
+
+    assert "20 of 20 in use" in headline(with_count(count.values))
+    assert "100% in use" in headline(with_count(count.values, kind="traffic"))
+    earlier_step = [7] * 25 + [20] * 35
+    assert "100% in use" in headline(with_count(earlier_step))
 
 
 @pytest.mark.parametrize(
