@@ -47,6 +47,7 @@ class Sources:
     def __init__(self, named: Sequence[tuple[str, Connector]]) -> None:
         self._named = named
         self._servers = [source for _, source in named if isinstance(source, Prometheus)]
+        self._last_merge: tuple[list[Context], Context] = [], Context()
 
     def step(self) -> float:
         steps, _ = self._ask_all(lambda source: source.step())
@@ -65,19 +66,8 @@ class Sources:
         gaps = [Gap(start, end, failure) for failure in failures]
         gaps += [gap for name, batch in batches for gap in _own_gaps(name, batch, frame, step)]
         contexts = [batch.context for _, batch in batches]
-        return Batch(
-            frame,
-            Context(
-                calls=tuple(sorted({call for each in contexts for call in each.calls})),
-                placement=tuple(sorted({place for each in contexts for place in each.placement})),
-                changes=tuple(sorted({change for each in contexts for change in each.changes})),
-                gaps=tuple(sorted(gaps)),
-                origins={name: origin for each in contexts[::-1] for name, origin in each.origins.items()},
-                series={name: info for each in contexts[::-1] for name, info in each.series.items()},
-                zones={node: zone for each in contexts[::-1] for node, zone in each.zones.items()},
-                stores=tuple(sorted({store for each in contexts for store in each.stores})),
-            ),
-        )
+        changes = tuple(sorted({change for each in contexts for change in each.changes}))
+        return Batch(frame, replace(self._merged(contexts), changes=changes, gaps=tuple(sorted(gaps))))
 
     def alerting_series(
         self, labels: Mapping[str, str], expression: str | None, start: float, end: float, step: float
@@ -150,6 +140,22 @@ class Sources:
         """Whether the series behind each rule's alerts will be found. Costs a few queries for each rule."""
         return self._ask_servers(lambda server: server.survey_rules(request))
 
+    def _merged(self, contexts: list[Context]) -> Context:
+        """Merge what the sources say of their series. While that stays the same, so does the result."""
+        contexts = [replace(each, changes=(), gaps=()) for each in contexts]
+        last_contexts, merged = self._last_merge
+        if contexts != last_contexts:
+            merged = Context(
+                calls=tuple(sorted({call for each in contexts for call in each.calls})),
+                placement=tuple(sorted({place for each in contexts for place in each.placement})),
+                origins={name: origin for each in contexts[::-1] for name, origin in each.origins.items()},
+                series={name: info for each in contexts[::-1] for name, info in each.series.items()},
+                zones={node: zone for each in contexts[::-1] for node, zone in each.zones.items()},
+                stores=tuple(sorted({store for each in contexts for store in each.stores})),
+            )
+            self._last_merge = contexts, merged
+        return merged
+
     def _servers_of(self, labels: Mapping[str, str]) -> list[Prometheus]:
         """Another cluster's server would have a series of the same name, and it would be the wrong one."""
         cluster = labels.get("cluster")
@@ -187,6 +193,8 @@ def _own_gaps(name: str, batch: Batch, merged: pd.DataFrame, step: float) -> lis
     """A source's gaps, without the silences that a replica filled, and with the rows by which it lags."""
     if batch.frame.empty:
         return list(batch.context.gaps)
+    if not batch.context.gaps and batch.frame.index[-1] + step > merged.index[-1]:
+        return []
     own = merged[batch.frame.columns]
     metrics = tuple(sorted({str(column).partition("{")[0] for column in own.columns}))
     gaps = [gap for gap in batch.context.gaps if gap.metrics]

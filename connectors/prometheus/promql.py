@@ -27,7 +27,7 @@ _SMOOTHING = [ast.ValueType.Matrix, ast.ValueType.Scalar, ast.ValueType.Scalar]
 ast.register_extra_functions([ast.Function("holt_winters", _SMOOTHING, ast.ValueType.Vector)])
 
 
-def is_tame(query: str) -> bool:
+def is_within_limits(query: str) -> bool:
     """The parser recurses, as do those who read its trees, and an alert's text is not ours."""
     if len(query) > 20_000 or len(re.findall(r"(?i)[-+*/%^(<>=]|\b(?:and|or|unless)\b", query)) >= 400:
         return False

@@ -12,7 +12,7 @@ from connectors.errors import SourceError
 from connectors.names import parse_series
 from connectors.prometheus.api.client import Client
 from connectors.prometheus.api.matrix import Grid, Matrix
-from connectors.prometheus.discovery.catalog import OWN_QUERIES, Offer
+from connectors.prometheus.discovery.planner import OWN_QUERIES, QueryPlan
 from connectors.prometheus.discovery.sampling import LOOK_BACK
 from connectors.prometheus.discovery.signals import Signal
 from connectors.prometheus.discovery.unread import unread_metrics
@@ -43,8 +43,8 @@ _COARSE_STEP = 300.0
 _ENOUGH_ROWS = 60
 
 
-def describe(settings: PrometheusSettings, client: Client, offer: Offer, fetch: Fetch) -> SourceSurvey:
-    now, step = time.time(), offer.step
+def describe(settings: PrometheusSettings, client: Client, plan: QueryPlan, fetch: Fetch) -> SourceSurvey:
+    now, step = time.time(), plan.step
     batch, results = fetch(now - max(600, 4 * step), now, step)
     if batch.frame.empty:
         batch, results = fetch(now - LOOK_BACK, now, max(step, 60))
@@ -61,11 +61,11 @@ def describe(settings: PrometheusSettings, client: Client, offer: Offer, fetch: 
     given |= {"calls"} if batch.context.calls else set()
     # What cannot be read is the store's fault, and no reason to export it again.
     unread = {name for gap in batch.context.gaps for name in gap.metrics}
-    failed = [signal for signal in offer.signals if signal not in results and signal.name in unread]
+    failed = [signal for signal in plan.signals if signal not in results and signal.name in unread]
     given |= {wish for signal in failed for wish in signal.profile.gives}
     given |= set() if any("pod" in each for each in labels) else {"changes"}
     past = tuple(gap for gap in batch.context.gaps if newest and gap.end < newest)
-    without_signal, passed_over = unread_metrics(offer)
+    without_signal, passed_over = unread_metrics(plan)
     return SourceSurvey(
         settings.address,
         step=step,
@@ -86,10 +86,10 @@ def describe(settings: PrometheusSettings, client: Client, offer: Offer, fetch: 
         refresh_bytes=cost[1],
         refresh_seconds=cost[2],
         missing=(*_missing(given, step, history), *_missing_rules(settings, client)),
-        left_out=offer.left_out,
+        left_out=plan.left_out,
         unread=without_signal,
         passed_over=passed_over,
-        problems=_problems(offer, results, [gap for gap in batch.context.gaps if gap not in past]),
+        problems=_problems(plan, results, [gap for gap in batch.context.gaps if gap not in past]),
         past_gaps=past,
     )
 
@@ -147,7 +147,7 @@ def _missing(given: set[str], step: float, history: float | None) -> tuple[Missi
     return tuple(missing)
 
 
-def _problems(offer: Offer, results: dict[Signal, Matrix], gaps: list[Gap]) -> tuple[str, ...]:
+def _problems(plan: QueryPlan, results: dict[Signal, Matrix], gaps: list[Gap]) -> tuple[str, ...]:
     problems = [f"{', '.join(gap.metrics)}: {gap.reason}" if gap.metrics else gap.reason for gap in gaps]
     # A misspelled metric is no error to Prometheus.
     for signal, matrix in results.items():
@@ -155,13 +155,13 @@ def _problems(offer: Offer, results: dict[Signal, Matrix], gaps: list[Gap]) -> t
             metric = first_metric(signal.template)
             why = (
                 f"there is no metric {metric}"
-                if metric and metric not in offer.metrics
+                if metric and metric not in plan.metrics
                 else "it gives no numbers"
             )
             problems.append(f"Your query {signal.name} is empty: {why}. Correct it under queries.")
-    if offer.left_out:
+    if plan.left_out:
         problems.append(
-            f"{len(offer.left_out)} metrics of applications are not read, being too many or too large. "
+            f"{len(plan.left_out)} metrics of applications are not read, being too many or too large. "
             "`rca-agent check --all` names them; add those that matter under queries."
         )
     return tuple(dict.fromkeys(problems))

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from connectors.prometheus.discovery.catalog import DEFAULT_DELAY
+from connectors.prometheus.discovery.planner import DEFAULT_DELAY
 from rca_agent.daemon.service import Service
 
 _TICK_SECONDS = 1  # of the jobs that only look whether there is something to do

@@ -75,7 +75,7 @@ class DetailQueries:
     def _of_all_replicas(self, move: Move) -> str:
         """Also of the workload's earlier pods, since yesterday's had other names."""
         query, own = move.origin.query, parse_series(move.series)[1]
-        expression = promql.parse(query) if promql.is_tame(query) else None
+        expression = promql.parse(query) if promql.is_within_limits(query) else None
         label = next((label for label in _REPLICA_LABELS if label in own), None)
         if expression is None or label is None:
             return query

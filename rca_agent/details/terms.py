@@ -21,7 +21,7 @@ class Terms:
 
 def terms_of(query: str) -> list[Terms]:
     """One for each alternative of `a or b` that can be taken apart. A quantile gives its histogram's mean."""
-    expression = promql.parse(query) if promql.is_tame(query) else None
+    expression = promql.parse(query) if promql.is_within_limits(query) else None
     found = map(_terms, _alternatives(expression)) if expression else ()
     return list(dict.fromkeys(filter(None, found)))
 

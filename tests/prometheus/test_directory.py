@@ -104,7 +104,7 @@ def test_dead_pods_are_forgotten_and_living_ones_keep_their_names(start, monkeyp
     for moment in range(END - 400 * 11, END + 1, 400):
         batch = reader.fetch(moment, moment, 20)
         assert [each["service"] for each in labels_of(batch, "open_fds")] == ["agent"] * 5
-        assert len(reader._columns.directory.owners) <= 20
+        assert len(reader._builder.directory.owners) <= 20
 
 
 def test_machines_have_kubernetes_names_and_stay_apart(batch):

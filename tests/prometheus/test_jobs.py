@@ -10,7 +10,7 @@ import requests
 from benchmarks.daemon_rig import Clock, container_history
 from connectors.names import parse_series
 from connectors.prometheus.connector import Prometheus
-from connectors.prometheus.discovery.catalog import Catalog
+from connectors.prometheus.discovery.planner import Planner
 from connectors.prometheus.discovery.selection import MAX_FAMILIES
 from connectors.prometheus.profiles.spelling import spellings
 from connectors.prometheus.settings import PrometheusSettings
@@ -204,17 +204,17 @@ def test_a_metric_that_is_new_is_read_though_the_catalog_is_otherwise_kept(tmp_p
 
 
 def test_a_question_about_the_past_neither_holds_up_the_present_nor_evicts_its_offer(tmp_path, monkeypatch):
-    end, discover, asked = time.time() // 15 * 15 - 60, Catalog._discover, []
+    end, discover, asked = time.time() // 15 * 15 - 60, Planner._discover, []
     reached, released = threading.Event(), threading.Event()
 
-    def slow_for_the_past(catalog, at):
+    def slow_for_the_past(planner, at):
         asked.append(at)
         if at < end:
             reached.set()
             released.wait(60)
-        return discover(catalog, at)
+        return discover(planner, at)
 
-    monkeypatch.setattr(Catalog, "_discover", slow_for_the_past)
+    monkeypatch.setattr(Planner, "_discover", slow_for_the_past)
     with servers.prometheus(tmp_path, history=container_history(2, end, 300)) as server:
         source = Prometheus(PrometheusSettings(url=server.url), Clock(end))
         source.fetch(end - 60, end, 15)

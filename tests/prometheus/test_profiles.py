@@ -3,7 +3,7 @@
 import pytest
 
 from connectors.prometheus.api.client import Client
-from connectors.prometheus.discovery.catalog import Catalog
+from connectors.prometheus.discovery.planner import Planner
 from connectors.prometheus.profiles.loading import load_profiles
 from connectors.prometheus.profiles.templates import first_metric
 from connectors.prometheus.settings import PrometheusSettings
@@ -108,6 +108,6 @@ def test_namespaces_confine_what_is_read(server):
 def test_only_families_that_exist_are_queried(backfilled):
     settings = PrometheusSettings(url=backfilled({'process_open_fds{job="a"}': gauge(1)}).url)
 
-    offer = Catalog(Client(settings), settings).offer(END)
+    plan = Planner(Client(settings), settings).plan(END)
 
-    assert [signal.key for signal in offer.signals] == ["process/open_fds"]
+    assert [signal.key for signal in plan.signals] == ["process/open_fds"]

@@ -20,7 +20,7 @@ _SPARSE_SECONDS = 900  # a rule that waits longer for a sample expects few of th
 
 
 @dataclass(frozen=True)
-class Watched:
+class WatchedQuery:
     query: str
     harmful: Harmful | None = None  # the way that it moves when the rule fires
     presence: bool = False  # what counts is whether it has samples
@@ -32,12 +32,12 @@ class Condition:
     """One of the tests that a rule joins with `and`, `or` and `unless`."""
 
     query: str  # has samples while it holds
-    sides: tuple[Watched, ...]  # two where it compares series
+    sides: tuple[WatchedQuery, ...]  # two where it compares series
 
 
 def conditions_of(rule: str) -> list[Condition]:
     """As written, but with the shortest of several windows first. Empty if the rule reads no metric."""
-    if not promql.is_tame(rule):
+    if not promql.is_within_limits(rule):
         return []
     if (parsed := promql.parse(rule)) is None:
         return _in_another_dialect(rule)
@@ -61,7 +61,7 @@ def _in_another_dialect(rule: str) -> list[Condition]:
     threshold = _LAST_THRESHOLD.fullmatch(rule)
     if threshold is None or re.search(r"(?i)[<>]|==|\b(and|unless|if|ifnot)\b", threshold[1]):
         return []
-    return [Condition(rule, (Watched(threshold[1], _direction(threshold[2], threshold[3])),))]
+    return [Condition(rule, (WatchedQuery(threshold[1], _direction(threshold[2], threshold[3])),))]
 
 
 def _conditions(node: ast.Expr) -> Iterator[Condition]:
@@ -79,18 +79,18 @@ def _conditions(node: ast.Expr) -> Iterator[Condition]:
         yield Condition(text, tuple(_sides(node)))
 
 
-def _negated(side: Watched, tested: bool) -> Watched:
+def _negated(side: WatchedQuery, tested: bool) -> WatchedQuery:
     if tested:
-        return Watched(side.query, _OPPOSITE.get(side.harmful))
-    return Watched(side.query, "down", presence=True)
+        return WatchedQuery(side.query, _OPPOSITE.get(side.harmful))
+    return WatchedQuery(side.query, "down", presence=True)
 
 
-def _sides(node: ast.Expr) -> list[Watched]:
+def _sides(node: ast.Expr) -> list[WatchedQuery]:
     node = bare(node)
     if not promql.selectors(node):
         return []
     if isinstance(node, ast.Call) and node.func.name in ("absent", "absent_over_time"):
-        return [Watched(f"count({_awaited(node.args[0])})", "down", presence=True)]
+        return [WatchedQuery(f"count({_awaited(node.args[0])})", "down", presence=True)]
     if not (isinstance(node, ast.BinaryExpr) and str(node.op) in _MIRRORED):
         measured = _measured(node)
         return [measured] if "{" in measured.query else []  # every selector is printed with braces
@@ -123,13 +123,13 @@ def _awaited(node: ast.Expr) -> str:
     return promql.to_text(_unranged(node))
 
 
-def _measured(node: ast.Expr) -> Watched:
+def _measured(node: ast.Expr) -> WatchedQuery:
     """Without forecasts, and without the filters that would hide its healthy past.
 
     A filter on a divisor only guards against zero, and stays.
     """
     if not any(map(_hides_something, promql.nodes(node))):
-        return Watched(promql.to_text(node))
+        return WatchedQuery(promql.to_text(node))
     if isinstance(node, ast.AggregateExpr):
         return _aggregate(node)
     if isinstance(node, ast.Call) and node.func.name in _FORECASTS:
@@ -144,7 +144,7 @@ def _measured(node: ast.Expr) -> Watched:
         if str(node.op) == "/" and _calls(node.rhs, "deriv") and promql.selectors(node.lhs):
             return _measured(node.lhs)  # the time until it runs out is a forecast too
     if not promql.selectors(node):
-        return Watched(promql.to_text(node))
+        return WatchedQuery(promql.to_text(node))
     return _rebuilt(node, next(part for part in promql.children(node) if promql.selectors(part)))
 
 
@@ -158,21 +158,21 @@ def _hides_something(node: ast.Expr) -> bool:
     )
 
 
-def _rebuilt(node: ast.Expr, part: ast.Expr) -> Watched:
+def _rebuilt(node: ast.Expr, part: ast.Expr) -> WatchedQuery:
     """The parser's trees cannot be changed, so a part is replaced in the text."""
     whole, old, new = promql.to_text(node), promql.to_text(part), _measured(part)
     enclosed = not isinstance(node, ast.BinaryExpr | ast.UnaryExpr | ast.SubqueryExpr)
     text = whole.replace(old, new.query if enclosed or new.query == old else f"({new.query})", 1)
-    return Watched(text, new.harmful)
+    return WatchedQuery(text, new.harmful)
 
 
-def _aggregate(node: ast.AggregateExpr) -> Watched:
+def _aggregate(node: ast.AggregateExpr) -> WatchedQuery:
     inner, operator = bare(node.expr), str(node.op)
     if operator == "count" and isinstance(inner, ast.BinaryExpr) and _is_comparison(inner):
         # The same number while any series passes the test, and zero rather than nothing while none does.
         test = f"{promql.to_text(inner.lhs)} {inner.op} "
         counted = promql.to_text(node).replace(f"{test}bool ", test, 1).replace(test, f"{test}bool ", 1)
-        return Watched("sum" + counted.removeprefix("count"), "up")
+        return WatchedQuery("sum" + counted.removeprefix("count"), "up")
     if operator in ("topk", "bottomk"):  # a series that is chosen now was not always
         return _measured(inner)
     watched = _rebuilt(node, node.expr)

@@ -13,14 +13,14 @@ from connectors.context import Context, Origin, SeriesInfo
 from connectors.errors import SourceError
 from connectors.names import format_series
 from connectors.prometheus import promql
-from connectors.prometheus.alerts.finder import Finder, Found
+from connectors.prometheus.alerts.finder import Finder, FoundSeries
 from connectors.prometheus.alerts.meaning import meaning
 from connectors.prometheus.alerts.quantity import Quantity
 from connectors.prometheus.alerts.scope import OWNER_LABELS, Owner
 from connectors.prometheus.fetching.batches import to_frame
 from connectors.protocol import Batch
 
-Whose = Callable[[str, Mapping[str, str]], Owner]  # by a metric and its labels
+FindOwner = Callable[[str, Mapping[str, str]], Owner]  # by a metric and its labels
 
 _MAX_DEFINITIONS = 6  # rules may record each other in a circle
 _MAX_CONTRIBUTORS = 200
@@ -28,7 +28,11 @@ _REFUSED_WITHIN = 0.5  # seconds, as in the profile `exporters-up`
 
 
 def to_batch(
-    found: Sequence[Found], alert: Mapping[str, str] | None, finder: Finder, whose: Whose, url: str
+    found: Sequence[FoundSeries],
+    alert: Mapping[str, str] | None,
+    finder: Finder,
+    find_owner: FindOwner,
+    url: str,
 ) -> Batch:
     """One label keeps each series apart from those that the profiles read: `alertname`, or `origin`."""
     apart = {"origin": "query"} if alert is None else {"alertname": alert.get("alertname", "")}
@@ -37,7 +41,7 @@ def to_batch(
     }
     rows, context = {}, Context()
     for each in found:
-        metric, labels, info = _describe(each, alert or {}, finder, whose, alone=len(found) == 1)
+        metric, labels, info = _describe(each, alert or {}, finder, find_owner, alone=len(found) == 1)
         own = {name.strip("_"): value for name, value in each.labels.items() if name in differing}
         name = format_series(
             metric, {**{k: v for k, v in own.items() if k not in OWNER_LABELS}, **labels, **apart}
@@ -49,11 +53,11 @@ def to_batch(
             info,
             Origin(each.query, url),
         )
-    return Batch(to_frame(rows, finder.grid)[0], context)
+    return Batch(to_frame(rows, finder.grid), context)
 
 
 def _describe(
-    found: Found, alert: Mapping[str, str], finder: Finder, whose: Whose, alone: bool
+    found: FoundSeries, alert: Mapping[str, str], finder: Finder, find_owner: FindOwner, alone: bool
 ) -> tuple[str, dict[str, str], SeriesInfo]:
     expression = promql.parse(found.watched.query)
     if expression is None or not promql.selectors(expression):
@@ -64,7 +68,7 @@ def _describe(
         quantity, selectors = meaning(expression, definitions), list(definitions.trail(expression))
     if found.watched.presence:
         quantity = Quantity(_presence_name(selectors[0]), kind="alive")
-    owner = _owner(found, alert, selectors, finder if alone else None, whose)
+    owner = _owner(found, alert, selectors, finder if alone else None, find_owner)
     info = replace(
         owner.info,
         kind=quantity.true_kind,
@@ -86,7 +90,7 @@ class _Definitions:
         if ":" not in metric or self._left < 0:
             return None
         query = self._rules.definition(metric, {**self._labels, **promql.equalities(selector)})
-        expression = promql.parse(query) if query and promql.is_tame(query) else None
+        expression = promql.parse(query) if query and promql.is_within_limits(query) else None
         return expression if expression and promql.selectors(expression) else None
 
     def trail(self, expression: ast.Expr | None) -> Iterator[ast.VectorSelector]:
@@ -98,51 +102,57 @@ class _Definitions:
 
 
 def _owner(
-    found: Found,
+    found: FoundSeries,
     alert: Mapping[str, str],
     selectors: Sequence[ast.VectorSelector],
     finder: Finder | None,
-    whose: Whose,
+    find_owner: FindOwner,
 ) -> Owner:
     """The series is believed before the alert, whose labels may be there only to route it."""
     metric = promql.metric_of(selectors[-1]) if selectors else ""
     pinned = {name: value for each in selectors[::-1] for name, value in promql.equalities(each).items()}
     place = {name: alert[name] for name in ("cluster", "namespace") if name in alert}
-    if metric == "up" and finder and (down := _who_is_down(selectors[-1], found, finder, whose)):
+    if metric == "up" and finder and (down := _who_is_down(selectors[-1], found, finder, find_owner)):
         return down
-    own = whose(metric, place | pinned | found.labels)
+    own = find_owner(metric, place | pinned | found.labels)
     if own.known:
         return own
     if (
         finder
         and selectors
         and not own.names_somebody
-        and (only := _contributor(selectors[-1], found, finder, whose))
+        and (only := _contributor(selectors[-1], found, finder, find_owner))
     ):
         return only
-    alerted = whose(metric, {**pinned, **alert, **found.labels})
+    alerted = find_owner(metric, {**pinned, **alert, **found.labels})
     return alerted if alerted.known or not own.names_somebody else own
 
 
-def _contributor(selector: ast.VectorSelector, found: Found, finder: Finder, whose: Whose) -> Owner | None:
+def _contributor(
+    selector: ast.VectorSelector, found: FoundSeries, finder: Finder, find_owner: FindOwner
+) -> Owner | None:
     """A sum over everything is still one service's, if only that one has the metric."""
     metric, series = promql.metric_of(selector), _series_behind(selector, found)
     with suppress(SourceError):
         query = f"topk({_MAX_CONTRIBUTORS}, count by({', '.join(OWNER_LABELS)})({series}))"
-        owners = [whose(metric, each.metric).whole for each in finder.client.instant(query, finder.grid.end)]
+        owners = [
+            find_owner(metric, each.metric).whole for each in finder.client.instant(query, finder.grid.end)
+        ]
         if 0 < len(owners) < _MAX_CONTRIBUTORS and all(owner == owners[0] for owner in owners):
             return owners[0] if owners[0].names_somebody else None
     return None
 
 
-def _who_is_down(selector: ast.VectorSelector, found: Found, finder: Finder, whose: Whose) -> Owner | None:
+def _who_is_down(
+    selector: ast.VectorSelector, found: FoundSeries, finder: Finder, find_owner: FindOwner
+) -> Owner | None:
     """Where the targets are exporters: they themselves, unless one thing has made all their scrapes hang."""
     harm = np.nan_to_num(found.values * (1 if found.watched.harmful == "up" else -1), nan=-np.inf)
     worst = float(finder.grid.times()[np.flatnonzero(harm == harm.max())[-1]])  # it may have recovered since
     down = f"scrape_duration_seconds and {_series_behind(selector, found)} == 0"
     with suppress(SourceError):
         targets = finder.client.instant(f"topk({_MAX_CONTRIBUTORS}, {down})", worst)
-        owners = [whose("up", each.metric) for each in targets]
+        owners = [find_owner("up", each.metric) for each in targets]
         if not owners or not all(owner.exporter == owners[0].exporter is not None for owner in owners):
             return None
         hung = all(float(each.value[1]) >= _REFUSED_WITHIN for each in targets)
@@ -153,7 +163,7 @@ def _who_is_down(selector: ast.VectorSelector, found: Found, finder: Finder, who
     return None
 
 
-def _series_behind(selector: ast.VectorSelector, found: Found) -> str:
+def _series_behind(selector: ast.VectorSelector, found: FoundSeries) -> str:
     same = [promql.one_of(name, (value, "")) for name, value in found.labels.items()]
     return promql.narrow(promql.to_text(selector), same)
 
@@ -163,7 +173,7 @@ def _presence_name(selector: ast.VectorSelector) -> str:
     return metric if re.search("(^|_)up$", metric) else f"{metric}_present"
 
 
-def _filled(found: Found, info: SeriesInfo) -> Floats:
+def _filled(found: FoundSeries, info: SeriesInfo) -> Floats:
     """A counter of errors, or a flag for a bad state, has no series until there is something to count."""
     missing = np.isnan(found.values)
     unborn = np.minimum.accumulate(missing)

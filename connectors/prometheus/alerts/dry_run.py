@@ -11,8 +11,8 @@ import promql_parser as ast
 from connectors.names import parse_series
 from connectors.prometheus import promql
 from connectors.prometheus.alerts.conditions import Condition
-from connectors.prometheus.alerts.description import Whose, to_batch
-from connectors.prometheus.alerts.finder import MAX_SERIES, Finder, Found
+from connectors.prometheus.alerts.description import FindOwner, to_batch
+from connectors.prometheus.alerts.finder import MAX_SERIES, Finder, FoundSeries
 from connectors.prometheus.alerts.rules import FixedRules
 from connectors.prometheus.api.client import Client, Rule
 from connectors.prometheus.api.matrix import Grid
@@ -23,11 +23,11 @@ _COPIED_LABEL = re.compile(r"\{\{-?\s*(?:\$labels|\.Labels)\.(\w+)\s*-?\}\}")
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class DryRun:
     """Raises SourceError if the server does not answer."""
 
     client: Client
-    whose: Whose
+    find_owner: FindOwner
     metrics: frozenset[str]
     recording: Sequence[Rule]
     recent: Grid  # a few rows, which are enough for a series that is there now
@@ -91,11 +91,11 @@ class Rehearsal:
         """Once a rule fires, its server's list tells it from others of the same name."""
         return Finder(self.client, FixedRules([rule, *self.recording]), grid)
 
-    def _behind(self, rule: Rule, alert: dict[str, str], linked: bool, grid: Grid) -> Found | None:
+    def _behind(self, rule: Rule, alert: dict[str, str], linked: bool, grid: Grid) -> FoundSeries | None:
         return self._finder(rule, grid).behind(alert, rule.query if linked else None)
 
-    def _found(self, rule: Rule, found: Found, alert: dict[str, str], grid: Grid) -> RuleCheck:
-        [name] = to_batch([found], alert, self._finder(rule, grid), self.whose, "").context.series
+    def _found(self, rule: Rule, found: FoundSeries, alert: dict[str, str], grid: Grid) -> RuleCheck:
+        [name] = to_batch([found], alert, self._finder(rule, grid), self.find_owner, "").context.series
         return RuleCheck(rule.name, "found", parse_series(name)[0])
 
 
@@ -104,7 +104,7 @@ def _fails(rule: Rule, reason: str, remedy: str) -> RuleCheck:
 
 
 def _unreadable(rule: Rule) -> RuleCheck:
-    if not promql.is_tame(rule.query):
+    if not promql.is_within_limits(rule.query):
         return _fails(rule, "It is too long or too deeply nested.", "Move parts of it to recording rules.")
     if promql.parse(rule.query) is None:
         reason = "It is neither PromQL, nor a query whose only comparison is a threshold at its end."

@@ -11,7 +11,7 @@ from connectors.arrays import Floats
 from connectors.errors import InputError
 from connectors.http.errors import Refused
 from connectors.prometheus import promql
-from connectors.prometheus.alerts.conditions import Condition, Watched, conditions_of
+from connectors.prometheus.alerts.conditions import Condition, WatchedQuery, conditions_of
 from connectors.prometheus.alerts.rules import RuleBook
 from connectors.prometheus.api.client import Client
 from connectors.prometheus.api.matrix import Grid, labels_of
@@ -25,8 +25,8 @@ _NOT_TELLING = {"__name__", "prometheus_replica", "replica"}  # alerts lose thes
 
 
 @dataclass(frozen=True)
-class Found:
-    watched: Watched
+class FoundSeries:
+    watched: WatchedQuery
     labels: dict[str, str]
     values: Floats
 
@@ -44,7 +44,7 @@ class Finder:
     rules: RuleBook
     grid: Grid
 
-    def behind(self, alert: Mapping[str, str], expression: str | None) -> Found | None:
+    def behind(self, alert: Mapping[str, str], expression: str | None) -> FoundSeries | None:
         if expression and (found := self._search(alert, expression)):
             return found
         rules = self.rules.alerting(alert)
@@ -56,11 +56,13 @@ class Finder:
         own = {name: value for name, value in alert.items() if name not in (rules[0].labels or ())}
         return self._search(own, expression or rules[0].query)
 
-    def of_query(self, text: str) -> list[Found]:
+    def of_query(self, text: str) -> list[FoundSeries]:
         """A rule may be pasted whole, or named."""
         conditions = self.conditions(text)
-        if not conditions and "(" in text and promql.is_tame(text) and promql.parse(text) is None:
-            conditions = [Condition(text, (Watched(text),))]  # the server knows it, or says what is wrong
+        if not conditions and "(" in text and promql.is_within_limits(text) and promql.parse(text) is None:
+            conditions = [
+                Condition(text, (WatchedQuery(text),))
+            ]  # the server knows it, or says what is wrong
         return self._all_of(conditions) or self._all_of(
             [
                 each
@@ -69,7 +71,7 @@ class Finder:
             ]
         )
 
-    def _all_of(self, conditions: list[Condition]) -> list[Found]:
+    def _all_of(self, conditions: list[Condition]) -> list[FoundSeries]:
         for condition in conditions:
             watched = condition.sides[0]
             if (size := self.client.count(watched.query, self.grid.end)) > MAX_SERIES:
@@ -85,7 +87,7 @@ class Finder:
         window = f"{math.ceil(max(4 * self.grid.step, 60))}s"
         return conditions_of(_GRAFANA_RANGE.sub(window, rule))[:_MAX_CONDITIONS]
 
-    def _search(self, alert: Mapping[str, str], rule: str) -> Found | None:
+    def _search(self, alert: Mapping[str, str], rule: str) -> FoundSeries | None:
         labels = {name: value for name, value in alert.items() if name != "alertname"}
         conditions, later = self.conditions(rule), []
         for condition in conditions:
@@ -100,13 +102,13 @@ class Finder:
     def _doubt(self, condition: Condition, labels: dict[str, str]) -> int:
         """0 for a condition that has come to hold, 1 for one that always did, 2 for one that does not."""
         held = np.zeros(self.grid.size, bool)
-        for found in self._matching(Watched(condition.query), labels):
+        for found in self._matching(WatchedQuery(condition.query), labels):
             held |= ~np.isnan(found.values)
         if not held[-max(1, int(_RECENT_SECONDS / self.grid.step)) :].any():
             return 2
         return int(held.mean() > _ALWAYS)
 
-    def _moving_side(self, condition: Condition, labels: dict[str, str]) -> Found | None:
+    def _moving_side(self, condition: Condition, labels: dict[str, str]) -> FoundSeries | None:
         """Of `wanted != available`, the one that changed. The left is meant, unless it clearly is not."""
         sides = [
             found
@@ -117,7 +119,7 @@ class Finder:
             return other
         return next(iter(sides), None)
 
-    def _matching(self, watched: Watched, labels: dict[str, str]) -> list[Found]:
+    def _matching(self, watched: WatchedQuery, labels: dict[str, str]) -> list[FoundSeries]:
         """An alert also carries external labels, so a series without a label matches as well."""
         narrowed = promql.narrow(
             watched.query, [promql.one_of(name, (value, "")) for name, value in labels.items()]
@@ -127,7 +129,7 @@ class Finder:
             return []
         matrix = self.client.range(narrowed, self.grid, size)
         return [
-            Found(watched, series, row)
+            FoundSeries(watched, series, row)
             for series, row in zip(map(labels_of, matrix.keys), matrix.values, strict=True)
             if all(
                 labels.get(name, value).lower() == value.lower() for name, value in series.items()
@@ -136,7 +138,7 @@ class Finder:
         ]
 
 
-def _only(matching: Sequence[Found], alert: Mapping[str, str]) -> Found | None:
+def _only(matching: Sequence[FoundSeries], alert: Mapping[str, str]) -> FoundSeries | None:
     """Of several that match, only one whose labels are all in the alert will do."""
     exact = [each for each in matching if each.labels.keys() - _NOT_TELLING <= alert.keys()]
     if exact:
@@ -145,7 +147,7 @@ def _only(matching: Sequence[Found], alert: Mapping[str, str]) -> Found | None:
     return matching[0] if len(matching) == 1 else None
 
 
-def _shift(found: Found) -> float:
+def _shift(found: FoundSeries) -> float:
     """How far the newest samples lie from the older half, as a share of their size."""
     values = found.values[~np.isnan(found.values)].clip(-1e300, 1e300)  # infinity is the furthest
     before, now = np.median(values[: len(values) // 2 + 1]), np.median(values[-3:])

@@ -7,11 +7,11 @@ from typing import Any
 
 from connectors.errors import SourceError
 from connectors.http.errors import Refused
-from connectors.prometheus.alerts.description import Whose
-from connectors.prometheus.alerts.dry_run import Rehearsal
+from connectors.prometheus.alerts.description import FindOwner
+from connectors.prometheus.alerts.dry_run import DryRun
 from connectors.prometheus.api.client import Client, Rule
 from connectors.prometheus.api.matrix import Grid
-from connectors.prometheus.discovery.catalog import Offer
+from connectors.prometheus.discovery.planner import QueryPlan
 from connectors.prometheus.settings import PrometheusSettings, ServerSettings
 from connectors.survey import RuleCheck, RuleRequest, RuleSurvey
 
@@ -41,17 +41,17 @@ class _RationedClient(Client):
 
 
 def survey_rules(
-    settings: PrometheusSettings, offer: Offer, whose: Whose, now: float, request: RuleRequest
+    settings: PrometheusSettings, plan: QueryPlan, find_owner: FindOwner, now: float, request: RuleRequest
 ) -> RuleSurvey:
     listed, problems = _listed(settings)
-    client, end = _RationedClient(settings), now - offer.delay
-    rehearsal = Rehearsal(
+    client, end = _RationedClient(settings), now - plan.delay
+    dry_run = DryRun(
         client,
-        whose,
-        offer.metrics,
+        find_owner,
+        plan.metrics,
         [rule for rule, _ in listed if rule.type == "recording"],
-        Grid.within(end - _RECENT_ROWS * offer.step, end, offer.step),
-        Grid.within(end - max(request.window or _USUAL_ROWS * offer.step, offer.step), end, offer.step),
+        Grid.within(end - _RECENT_ROWS * plan.step, end, plan.step),
+        Grid.within(end - max(request.window or _USUAL_ROWS * plan.step, plan.step), end, plan.step),
     )
     # Replicas of a server, and a proxy beside the server behind it, list the same rules.
     distinct = {
@@ -62,7 +62,7 @@ def survey_rules(
     checks = tuple(
         RuleCheck(rule.name, "ignored", reason="It is listed under daemon.incidents.ignore_alerts.")
         if rule.name in request.ignored
-        else _check(rehearsal, rule, linked)
+        else _check(dry_run, rule, linked)
         for rule, linked in distinct.values()
     )
     return RuleSurvey(settings.address, checks, tuple(problems), client.session.requests)
@@ -83,9 +83,9 @@ def _listed(settings: PrometheusSettings) -> tuple[list[tuple[Rule, bool]], list
     return listed, problems
 
 
-def _check(rehearsal: Rehearsal, rule: Rule, linked: bool) -> RuleCheck:
+def _check(dry_run: DryRun, rule: Rule, linked: bool) -> RuleCheck:
     try:
-        return rehearsal.of(rule, linked)
+        return dry_run.of(rule, linked)
     except _SpentError:
         reason = f"The check of rules ends after {MAX_QUERIES:,} queries or {MAX_SECONDS:g} s."
         return RuleCheck(rule.name, "unchecked", reason=reason, remedy="Choose rules with --rule.")

@@ -5,28 +5,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from connectors.context import SeriesInfo
-from connectors.prometheus.discovery.catalog import ANYTHING
+from connectors.prometheus.discovery.planner import ANY_QUERY
 from connectors.prometheus.discovery.signals import Signal
-from connectors.prometheus.fetching.batches import Columns
-from connectors.prometheus.naming.directory import Clues, Directory, host_of
+from connectors.prometheus.naming.directory import Attributes, Directory, host_of
+from connectors.prometheus.naming.series import identify_raw
 from connectors.prometheus.profiles.loading import CLUSTER, TARGET, Roles
 
 _ROLES: Roles = {
-    **ANYTHING.roles,
+    **ANY_QUERY.roles,
     "namespace": [
         "destination_workload_namespace",
         "destination_service_namespace",
-        *ANYTHING.labels["namespace"],
+        *ANY_QUERY.labels["namespace"],
     ],
     "service": [
         "destination_service_name",
         "server",
         "exported_service",
         "container_label_com_docker_compose_service",
-        *ANYTHING.labels["service"],
+        *ANY_QUERY.labels["service"],
         "sloth_service",
     ],
-    "workload": [*ANYTHING.labels["workload"], "groupname"],
+    "workload": [*ANY_QUERY.labels["workload"], "groupname"],
 }
 # Others use these labels too, so they count only where nobody else is named and the object is known.
 _OBJECTS: Roles = {
@@ -65,20 +65,21 @@ class Owner:
         )
 
 
-def owner_of(metric: str, labels: Mapping[str, str], columns: Columns, signals: Sequence[Signal]) -> Owner:
+def owner_of(
+    metric: str, labels: Mapping[str, str], directory: Directory, signals: Sequence[Signal]
+) -> Owner:
     """The profile that reads a metric knows best what its labels mean."""
-    directory = columns.directory
     local = {
         name: value for name, value in labels.items() if name != "cluster" or directory.has_cluster(value)
     }
-    probe = metric.startswith("probe_") or directory.probed(_clues(labels, directory))
+    probe = metric.startswith("probe_") or directory.probed(_attributes(labels, directory))
     readings = [
-        columns.describe(metric, local, signals),
+        identify_raw(directory, metric, local, signals),
         (scope_of(labels, directory), SeriesInfo(role="probe" if probe else None)),
     ]
     owners = [Owner(named, info, _is_known(named, directory)) for named, info in filter(None, readings)]
     owner = max(owners, key=lambda owner: owner.known)
-    itself = directory.exporter(directory.clues(local, _TARGET)) if metric == "up" else {}
+    itself = directory.exporter(directory.attributes(local, _TARGET)) if metric == "up" else {}
     return replace(owner, exporter=Owner(_present(itself)) if itself else None)
 
 
@@ -89,32 +90,32 @@ def _is_known(named: Mapping[str, str], directory: Directory) -> bool:
 
 
 def scope_of(labels: Mapping[str, str], directory: Directory) -> dict[str, str]:
-    clues = _clues(labels, directory)
-    if directory.probed(clues):
-        return _present(directory.labels(clues))
-    cluster, instance = clues["cluster"], clues.get("instance", "")
-    if clues.keys().isdisjoint(("pod", "workload", "service", "claim")):
-        about: Clues = {**directory.clues(labels, _OBJECTS), "cluster": cluster}
+    attrs = _attributes(labels, directory)
+    if directory.probed(attrs):
+        return _present(directory.labels(attrs))
+    cluster, instance = attrs["cluster"], attrs.get("instance", "")
+    if attrs.keys().isdisjoint(("pod", "workload", "service", "claim")):
+        about: Attributes = {**directory.attributes(labels, _OBJECTS), "cluster": cluster}
         if workload := directory.labels(about):
             return _present(workload)
     node = directory.machines.get((cluster, instance))
-    if "pod" in clues and node and re.search(r"node-?exporter", clues["pod"]):
-        del clues["pod"]
-    if clues.keys().isdisjoint(("pod", "workload", "claim")):
-        if not node and "service" not in clues:
-            node = clues.get("runs_on") or directory.machines.get((cluster, host_of(instance)))
+    if "pod" in attrs and node and re.search(r"node-?exporter", attrs["pod"]):
+        del attrs["pod"]
+    if attrs.keys().isdisjoint(("pod", "workload", "claim")):
+        if not node and "service" not in attrs:
+            node = attrs.get("runs_on") or directory.machines.get((cluster, host_of(instance)))
         if node:
             return _present({"cluster": cluster, "node": node})
-    if "workload" in clues or _REPORTER.search(labels.get("job", "")):
-        clues.pop("instance", None)
-    if clues.keys().isdisjoint(("pod", "workload", "service", "claim")):
-        address = directory.address(clues)
+    if "workload" in attrs or _REPORTER.search(labels.get("job", "")):
+        attrs.pop("instance", None)
+    if attrs.keys().isdisjoint(("pod", "workload", "service", "claim")):
+        address = directory.address(attrs)
         if address is None or not directory.knows(address):
-            clues.pop("instance", None)
-    return _present(directory.labels(clues) or {"cluster": cluster, "namespace": clues.get("namespace", "")})
+            attrs.pop("instance", None)
+    return _present(directory.labels(attrs) or {"cluster": cluster, "namespace": attrs.get("namespace", "")})
 
 
-def _clues(labels: Mapping[str, str], directory: Directory) -> Clues:
+def _attributes(labels: Mapping[str, str], directory: Directory) -> Attributes:
     telling = {
         name: value
         for name, value in labels.items()
@@ -124,10 +125,10 @@ def _clues(labels: Mapping[str, str], directory: Directory) -> Clues:
         telling.pop("server", None)
     if "kube-state-metrics" in telling.get("pod", "") and "exported_pod" not in telling:
         del telling["pod"]
-    clues = directory.clues(telling, _ROLES)
-    if not directory.has_cluster(clues["cluster"]):  # an external label, which local series do not carry
-        clues["cluster"] = directory.clues({}, {})["cluster"]
-    return clues
+    attrs = directory.attributes(telling, _ROLES)
+    if not directory.has_cluster(attrs["cluster"]):  # an external label, which local series do not carry
+        attrs["cluster"] = directory.attributes({}, {})["cluster"]
+    return attrs
 
 
 def _present(labels: dict[str, str]) -> dict[str, str]:

@@ -14,7 +14,7 @@ from connectors.http.errors import NoSuchEndpoint, Refused, TooLarge, Unavailabl
 from connectors.names import quote
 from connectors.prometheus.api.matrix import Grid, Matrix, RawSeries, join, labels_of, stack, to_matrix
 from connectors.prometheus.api.session import CONNECTIONS, Session
-from connectors.prometheus.api.splitting import Splitter
+from connectors.prometheus.api.splitting import QuerySplitter
 from connectors.prometheus.settings import ServerSettings
 
 T = TypeVar("T")
@@ -105,7 +105,7 @@ class Client:
         self.session = Session(settings)
         self._settings = settings
         self._library = PrometheusConnect(settings.address, session=self.session, retry=0)
-        self._splitter = Splitter(self._label_values)
+        self._splitter = QuerySplitter(self._label_values)
         self._victoria: bool | None = None
         self._lists_labels = True
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from connectors.arrays import Floats
 
-_BYTES_AT_ONCE = 1 << 18  # small enough to stay in the processor's cache
+_POINTS_AT_ONCE = 8192  # few enough to stay in the processor's cache
 _NUMBERS = msgspec.json.Decoder(list[float | None])
 _LABELS = msgspec.json.Decoder(dict[str, str])
 
@@ -57,7 +57,7 @@ class Matrix:
         return Matrix(list(compress(self.keys, wanted)), self.values[np.array(wanted, bool)], self.warnings)
 
 
-class RawSeries(msgspec.Struct):
+class RawSeries(msgspec.Struct, gc=False):
     metric: msgspec.Raw
     values: msgspec.Raw = msgspec.Raw(b"[]")  # absent from a native histogram
 
@@ -78,13 +78,10 @@ def numbers_in(points: bytes) -> Floats:
 
 def to_matrix(result: Sequence[RawSeries], grid: Grid, warnings: tuple[str, ...]) -> Matrix:
     values = np.full((len(result), grid.size), np.nan)
-    first, pending, size = 0, [], 0
-    for row, series in enumerate(result, 1):
-        pending.append(bytes(series.values))
-        size += len(series.values)
-        if size > _BYTES_AT_ONCE or row == len(result):
-            _place(pending, values[first:row], grid)
-            first, pending, size = row, [], 0
+    at_once = max(1, _POINTS_AT_ONCE // max(grid.size, 1))
+    for first in range(0, len(result), at_once):
+        some = slice(first, first + at_once)
+        _place([bytes(series.values) for series in result[some]], values[some], grid)
     return Matrix([bytes(series.metric) for series in result], values, warnings)
 
 
@@ -118,7 +115,7 @@ def _warnings(parts: Sequence[Matrix]) -> tuple[str, ...]:
 def _place(texts: list[bytes], out: Floats, grid: Grid) -> None:
     """Each text is `[[time,"value"],...]`. Missing points are absent, so each is placed by its time."""
     counts = [text.count(b'"') // 2 for text in texts]
-    numbers = numbers_in(b",".join(text for text, count in zip(texts, counts, strict=True) if count))
+    numbers = numbers_in(b",".join(compress(texts, counts)))
     columns = np.rint(numbers[::2] / grid.step).astype(np.int64) - grid.first
     inside = (columns >= 0) & (columns < grid.size)
     out[np.repeat(np.arange(len(texts)), counts)[inside], columns[inside]] = numbers[1::2][inside]

@@ -25,7 +25,7 @@ class _Split:
     values: Values
 
 
-class Splitter:
+class QuerySplitter:
     def __init__(self, label_values: Callable[[str, str, float, float], list[str]]) -> None:
         self._label_values = label_values
         self._splits: dict[str, _Split] = {}  # or each refresh would be refused all over again

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from connectors.context import Unit
-from connectors.prometheus.discovery.sampling import Census
+from connectors.prometheus.discovery.sampling import SeriesStats
 from connectors.prometheus.profiles.loading import CALLER, TARGET, Profile, Requests, Role, Roles
 from connectors.prometheus.profiles.query import Query
 from connectors.prometheus.profiles.spelling import Spelling
@@ -84,10 +84,10 @@ class Family:
     spelling: Spelling
     read_with: tuple[str, ...] = ()  # a profile reads the series that have one of these labels
 
-    def unread(self, census: Census) -> Census | None:
+    def unread(self, stats: SeriesStats) -> SeriesStats | None:
         """Without the jobs whose series a profile reads; None if that leaves none."""
-        jobs = tuple(job for job in census.jobs if job.labels.isdisjoint(self.read_with))
-        return replace(census, jobs=jobs) if jobs or census.labels.isdisjoint(self.read_with) else None
+        jobs = tuple(job for job in stats.jobs if job.labels.isdisjoint(self.read_with))
+        return replace(stats, jobs=jobs) if jobs or stats.labels.isdisjoint(self.read_with) else None
 
     @property
     def rank(self) -> int:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from connectors.prometheus import promql
 from connectors.prometheus.api.client import Client, Sample
 from connectors.prometheus.profiles.spelling import Spelling, undotted
-from connectors.prometheus.profiles.templates import Pace
+from connectors.prometheus.profiles.templates import Cadence
 
 LOOK_BACK = 2 * 3600
 _JOB = "job, exported_job"
@@ -19,7 +19,7 @@ _REGULAR = 0.7  # the share of a counter's moves that must keep the beat
 
 @dataclass(frozen=True, order=True)
 class Job:
-    pace: Pace
+    cadence: Cadence
     label: str  # `exported_job` if a collector relays it
     name: str
     series: int
@@ -27,13 +27,13 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Census:
+class SeriesStats:
     series: int = 0
     jobs: tuple[Job, ...] = ()  # those with two samples or more
     labels: frozenset[str] = field(default_factory=frozenset)  # of one series per job
 
 
-def own_labels(family: Census, targets: Census) -> frozenset[str]:
+def own_labels(family: SeriesStats, targets: SeriesStats) -> frozenset[str]:
     """The labels that the program sets, rather than the scrape. `targets` is the census of `up`."""
     scraped = {(job.label, job.name): job.labels for job in targets.jobs}
     # What is pushed has no `up`, and a label of that name says who pushed it.
@@ -42,21 +42,23 @@ def own_labels(family: Census, targets: Census) -> frozenset[str]:
     return family.labels.difference(*added)
 
 
-def merged(censuses: list[Census | None]) -> Census | None:
+def merged(all_stats: list[SeriesStats | None]) -> SeriesStats | None:
     """The first that has measured a job counts."""
-    taken = [census for census in censuses if census]
-    if censuses and not taken:
+    taken = [stats for stats in all_stats if stats]
+    if all_stats and not taken:
         return None
-    jobs = {(job.label, job.name): job for census in reversed(taken) for job in census.jobs}
-    labels = frozenset[str]().union(*(census.labels for census in taken))
-    return Census(sum(census.series for census in taken), tuple(sorted(jobs.values())), labels)
+    jobs = {(job.label, job.name): job for stats in reversed(taken) for job in stats.jobs}
+    labels = frozenset[str]().union(*(stats.labels for stats in taken))
+    return SeriesStats(sum(stats.series for stats in taken), tuple(sorted(jobs.values())), labels)
 
 
 def is_counter(metric: str) -> bool:
     return metric.endswith(("_total", "_count", "_sum"))
 
 
-def take_census(client: Client, selector: str, counter: bool, spelling: Spelling, at: float) -> Census:
+def measure_series(
+    client: Client, selector: str, counter: bool, spelling: Spelling, at: float
+) -> SeriesStats:
     """Reads the raw samples of one series per job, as a count of samples would misjudge a young series."""
 
     def ask(query: str) -> list[Sample]:
@@ -69,21 +71,22 @@ def take_census(client: Client, selector: str, counter: bool, spelling: Spelling
         if answer := ask(f"{sized} or {busiest}"):
             break
     else:
-        return Census()
+        return SeriesStats()
     sizes = {_job(each.metric): int(float(each.value[1])) for each in answer if _SIZE in each.metric}
     chosen = [_without_name(each.metric) for each in answer if _SIZE not in each.metric]
-    paces: dict[tuple[str, str], Pace] = {}
+    cadences: dict[tuple[str, str], Cadence] = {}
     for first in range(0, len(chosen), _JOBS_AT_ONCE):
         group = chosen[first : first + _JOBS_AT_ONCE]
         matchers = [
-            promql.one_of(name, (each.get(name, "") for each in group)) for name in set().union(*group)
+            promql.one_of(name, (each.get(name, "") for each in group))
+            for name in sorted(set().union(*group))
         ]
         for series in ask(promql.narrow(recent, matchers)):
-            if _without_name(series.metric) in group and (pace := _pace(series, counter)):
-                paces[_job(series.metric)] = pace
+            if _without_name(series.metric) in group and (cadence := _cadence(series, counter)):
+                cadences[_job(series.metric)] = cadence
     labels = {_job(each): frozenset(each) for each in chosen}
-    jobs = sorted(Job(pace, *job, sizes.get(job, 1), labels[job]) for job, pace in paces.items())
-    return Census(sum(sizes.values()), tuple(jobs), frozenset().union(*chosen))
+    jobs = sorted(Job(cadence, *job, sizes.get(job, 1), labels[job]) for job, cadence in cadences.items())
+    return SeriesStats(sum(sizes.values()), tuple(jobs), frozenset().union(*chosen))
 
 
 def _job(labels: dict[str, str]) -> tuple[str, str]:
@@ -91,13 +94,13 @@ def _job(labels: dict[str, str]) -> tuple[str, str]:
     return label, labels.get(label, "")
 
 
-def _pace(series: Sample, counter: bool) -> Pace | None:
+def _cadence(series: Sample, counter: bool) -> Cadence | None:
     samples = series.values or series.histograms
     if len(samples) < 2:
         return None
     interval = _rounded(statistics.median_low(later[0] - earlier[0] for earlier, later in pairwise(samples)))
     if not counter or not series.values:
-        return Pace(interval, interval)
+        return Cadence(interval, interval)
     moves = [(b[0], float(b[1]) - float(a[1])) for a, b in pairwise(samples) if a[1] != b[1]]
     pauses = [later[0] - earlier[0] for earlier, later in pairwise(moves)]
     # A health check, or an idle process's tick of CPU time, keeps a beat too. An export brings more than one.
@@ -105,8 +108,8 @@ def _pace(series: Sample, counter: bool) -> Pace | None:
         # Rare requests come at any time. Exports keep a beat, and skip one only if nothing happened.
         on_beat = [pause for pause in pauses if pause < min(pauses) + 1.5 * interval]
         if len(on_beat) >= _REGULAR * len(pauses):
-            return Pace(_rounded(statistics.mean(on_beat)), interval)
-    return Pace(interval, interval)
+            return Cadence(_rounded(statistics.mean(on_beat)), interval)
+    return Cadence(interval, interval)
 
 
 def _without_name(labels: dict[str, str]) -> dict[str, str]:

@@ -9,9 +9,11 @@ from connectors.prometheus import promql
 from connectors.prometheus.discovery.sampling import Job
 from connectors.prometheus.profiles.loading import Event, Profile
 from connectors.prometheus.profiles.spelling import Spelling
-from connectors.prometheus.profiles.templates import Pace, fill
+from connectors.prometheus.profiles.templates import Cadence, fill
 
-_SAFE_PACE = Pace(60, 60)  # where none could be measured: too wide a window does less harm than too narrow
+_FALLBACK_CADENCE = Cadence(
+    60, 60
+)  # where none could be measured: too wide a window does less harm than too narrow
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class Signal:
     @property
     def interval(self) -> float:
         """Between the new values of its slowest job."""
-        return max((job.pace for job in self.jobs), default=_SAFE_PACE).period
+        return max((job.cadence for job in self.jobs), default=_FALLBACK_CADENCE).period
 
     @cached_property
     def meaning(self) -> SeriesInfo:
@@ -62,18 +64,18 @@ def _query(
 ) -> str:
     """Each job gets the windows of its own pace. One new since the census gets the slowest scrape's."""
     confinement = [promql.one_of(*each) for each in only]
-    texts = {job.pace: fill(template, job.pace, step, victoria) for job in jobs}
-    slowest = texts[max(texts)] if texts else fill(template, _SAFE_PACE, step)
+    texts = {job.cadence: fill(template, job.cadence, step, victoria) for job in jobs}
+    slowest = texts[max(texts)] if texts else fill(template, _FALLBACK_CADENCE, step)
     if len(set(texts.values())) < 2 or promql.parse(slowest) is None:
         return promql.narrow(slowest, confinement) if only else slowest
-    interval = max(pace.interval for pace in texts)
-    usual, groups = Pace(interval, interval), defaultdict(list)
+    interval = max(cadence.interval for cadence in texts)
+    usual, groups = Cadence(interval, interval), defaultdict(list)
     for job in jobs:
-        if job.pace != usual:
-            groups[job.pace, job.label].append(job.name)
-    parts = [(pace, [promql.one_of(label, names)]) for (pace, label), names in groups.items()]
+        if job.cadence != usual:
+            groups[job.cadence, job.label].append(job.name)
+    parts = [(cadence, [promql.one_of(label, names)]) for (cadence, label), names in groups.items()]
     parts.append((usual, [promql.none_of(label, names) for (_, label), names in groups.items()]))
     return " or ".join(
-        f"({promql.narrow(fill(template, pace, step, victoria), [*matchers, *confinement])})"
-        for pace, matchers in sorted(parts, key=lambda part: part[0], reverse=True)
+        f"({promql.narrow(fill(template, cadence, step, victoria), [*matchers, *confinement])})"
+        for cadence, matchers in sorted(parts, key=lambda part: part[0], reverse=True)
     )

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from connectors.prometheus.discovery.catalog import OWN_QUERIES, Offer
 from connectors.prometheus.discovery.conventions import NOT_AN_APPLICATION
+from connectors.prometheus.discovery.planner import OWN_QUERIES, QueryPlan
 from connectors.prometheus.discovery.signals import Signal
 from connectors.prometheus.profiles.systems import SYSTEM_OF_WORD
 from connectors.prometheus.profiles.templates import first_metric, selectors_of
@@ -13,27 +13,27 @@ from connectors.prometheus.promql import select
 _PART = re.compile(r"_(bucket|count|sum|created|total)$")
 _RECORD_OF_ALERTS = ("ALERTS", "ALERTS_FOR_STATE")
 _BOILERPLATE = re.compile(r".*_(info|created)|process_(max_fds|virtual_memory_\w+)")
-TROUBLE = re.compile(r"err|fail|timeout|reject|drop|refus|evict|(^|_)up$")
+FAILURE_WORD = re.compile(r"err|fail|timeout|reject|drop|refus|evict|(^|_)up$")
 
 
-def read_metrics(offer: Offer) -> set[str]:
+def read_metrics(plan: QueryPlan) -> set[str]:
     """Those that the query of a signal names."""
-    asked = {selector for signal in offer.signals for selector in _selectors(signal)}
-    return {name for name in offer.metrics if select(name) in asked}
+    asked = {selector for signal in plan.signals for selector in _selectors(signal)}
+    return {name for name in plan.metrics if select(name) in asked}
 
 
-def unread_metrics(offer: Offer) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def unread_metrics(plan: QueryPlan) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Those of applications, with any that speak of trouble first, and the rest. Neither has `left_out`."""
-    told = read_metrics(offer).union(offer.left_out, _RECORD_OF_ALERTS)
+    told = read_metrics(plan).union(plan.left_out, _RECORD_OF_ALERTS)
     # A histogram's buckets, and the time at which a counter was created, are not metrics of their own.
     stems = {_PART.sub("", name) for name in told if _PART.search(name)}
     names = {
-        _whole(name, offer.metrics)
-        for name in offer.metrics - told
+        _whole(name, plan.metrics)
+        for name in plan.metrics - told
         if not (name.endswith("_created") and name.removesuffix("_created") in stems)
     }
-    names -= {_whole(name, offer.metrics) for name in told}
-    stores = _store_prefixes(offer)
+    names -= {_whole(name, plan.metrics) for name in told}
+    stores = _store_prefixes(plan)
     rest = {
         name
         for name in names
@@ -41,14 +41,14 @@ def unread_metrics(offer: Offer) -> tuple[tuple[str, ...], tuple[str, ...]]:
         or _BOILERPLATE.fullmatch(name)
         or name.startswith(stores)
     }
-    own = sorted(names - rest, key=lambda name: (not TROUBLE.search(name), name))
+    own = sorted(names - rest, key=lambda name: (not FAILURE_WORD.search(name), name))
     return tuple(own), tuple(sorted(rest))
 
 
-def _store_prefixes(offer: Offer) -> tuple[str, ...]:
+def _store_prefixes(plan: QueryPlan) -> tuple[str, ...]:
     """Of the stores whose exporters a profile reads. An application's own family is named for its metric."""
     profiled = (
-        each for each in offer.signals if each.family != OWN_QUERIES and each.family not in offer.metrics
+        each for each in plan.signals if each.family != OWN_QUERIES and each.family not in plan.metrics
     )
     words = {first_metric(signal.template).partition("_")[0] for signal in profiled}
     return tuple(f"{word}_" for word in words if word in SYSTEM_OF_WORD)

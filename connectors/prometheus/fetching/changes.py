@@ -11,7 +11,7 @@ from connectors.context import Change
 from connectors.prometheus.api.matrix import Grid, Matrix, labels_of
 from connectors.prometheus.discovery.signals import Signal
 from connectors.prometheus.naming.directory import Directory
-from connectors.prometheus.naming.series import clues_of, is_nobodys, subject_of
+from connectors.prometheus.naming.series import attributes_of, has_no_owner, subject_of
 from connectors.prometheus.profiles.expansion import EARLIER
 from connectors.prometheus.profiles.loading import Event
 from connectors.prometheus.profiles.spelling import undotted
@@ -54,8 +54,8 @@ def read_changes(directory: Directory, results: Mapping[Signal, Matrix], grid: G
 def _points(directory: Directory, signal: Signal, matrix: Matrix) -> Iterator[_Point]:
     for key, values in zip(matrix.keys, matrix.values, strict=True):
         raw = undotted(labels_of(key))
-        clues = clues_of(directory, signal, raw)
-        if not is_nobodys(directory, signal, clues) and (labels := directory.labels(clues)):
+        attrs = attributes_of(directory, signal, raw)
+        if not has_no_owner(directory, signal, attrs) and (labels := directory.labels(attrs)):
             for row in np.flatnonzero(~np.isnan(values)).tolist():
                 yield _Point(row, subject_of(labels)[-1], {**raw, **labels}, float(values[row]))
 

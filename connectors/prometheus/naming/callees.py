@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from connectors.prometheus.naming.entities import Roster, gist
+from connectors.prometheus.naming.entities import EntityIndex, keywords
 from connectors.prometheus.naming.targets import Address, host_of, is_ip, port_of
 from connectors.prometheus.profiles.loading import Role
 from connectors.prometheus.profiles.systems import (
@@ -15,7 +15,7 @@ from connectors.prometheus.profiles.systems import (
     words_of,
 )
 
-Clues = dict[Role, str]  # what one series' labels say about its owner
+Attributes = dict[Role, str]  # what one series' labels say about its owner
 
 _CLUSTER_DNS = re.compile(r"(?:[^.]+\.)?([^.]+)\.([^.]+)\.svc(?:\..*)?")
 _PRIVATE_DNS = re.compile(r"([^.]+)\.(?:.*\.)?(?:local|localdomain|internal|lan|consul)")
@@ -26,35 +26,37 @@ _CERTIFICATE = re.compile(r"([-_](tls|ssl|cert|certs|certificate|secret))+$|,.*"
 _GATEWAY_ROUTE = re.compile(r"[a-z]+route/([^/]+)/([^/]+)/rule/-?\d+")  # Envoy Gateway's, with its namespace
 _LOOPBACK = ("localhost", "127.0.0.1")
 # As a metric's prefix, these rarely mean the workload that happens to have the name.
-_COMMONPLACE = gist("api app web http server service worker job task backend client request db cache queue")
-_ACCOUNT = gist("user app rw ro")
+_COMMONPLACE = keywords(
+    "api app web http server service worker job task backend client request db cache queue"
+)
+_ACCOUNT = keywords("user app rw ro")
 
 
-class Peers:
+class CalleeResolver:
     def __init__(
         self,
-        roster: Roster,
+        index: EntityIndex,
         members: Mapping[tuple[str, str], set[str]],
         consumers: Mapping[tuple[str, str], set[Address]],
     ) -> None:
-        self._roster, self._members, self._consumers = roster, members, consumers
+        self._index, self._members, self._consumers = index, members, consumers
 
-    def callee(self, clues: Clues, client: Address) -> Address | None:
-        server, port = clues.get("server", ""), clues.get("server_port") or port_of(clues.get("server", ""))
-        if server and (namespace := clues.get("server_namespace")):
-            return self._roster.resolve((client[0], namespace, server))
+    def callee(self, attrs: Attributes, client: Address) -> Address | None:
+        server, port = attrs.get("server", ""), attrs.get("server_port") or port_of(attrs.get("server", ""))
+        if server and (namespace := attrs.get("server_namespace")):
+            return self._index.resolve((client[0], namespace, server))
         if route := _GATEWAY_ROUTE.fullmatch(server):
-            named = self._roster.like(gist(route[2]) - {"route"} | gist(route[1]))
+            named = self._index.like(keywords(route[2]) - {"route"} | keywords(route[1]))
             return _nearest(named, client) or (client[0], route[1], route[2])
-        system = _system(clues.get("server_system", "")) or SYSTEM_OF_PORT.get(port, "")
-        hint = clues.get("server_hint", "")
+        system = _system(attrs.get("server_system", "")) or SYSTEM_OF_PORT.get(port, "")
+        hint = attrs.get("server_hint", "")
         return (
             (self._named(server, port, client) or self._by_members(server, client) if server else None)
             or (self._on_host(host_of(server), system, client) if server else None)
             or (self._hinted(hint, client) if hint and not system else None)
-            or (self._consumer(clues["queue"], client) if "queue" in clues else None)
-            or (self._mentioned(clues["mentions"], client) if "mentions" in clues else None)
-            or (self._store(system, hint, port, client) if "server_system" in clues else None)
+            or (self._consumer(attrs["queue"], client) if "queue" in attrs else None)
+            or (self._mentioned(attrs["mentions"], client) if "mentions" in attrs else None)
+            or (self._store(system, hint, port, client) if "server_system" in attrs else None)
             or (_stranger(server, port, client[0]) if server else None)
         )
 
@@ -63,44 +65,44 @@ class Peers:
         system = SYSTEM_OF_PORT.get(port, "proxy")
         # One's own sites are what is probed, so a public name may be a workload's too.
         site = "" if is_ip(host) else host.removeprefix("www.").partition(".")[0]
-        told = frozenset(gist(prober[2]) - gist("blackbox probe exporter"))
+        told = frozenset(keywords(prober[2]) - keywords("blackbox probe exporter"))
         return (
             self._named(target, port, near)
             or self._on_host(host, system, near)
             or self._on_host(host, "", near)
-            or _nearest(self._roster.like(gist(site)), near)
-            or _nearest(self._roster.like(told), near)
+            or _nearest(self._index.like(keywords(site)), near)
+            or _nearest(self._index.like(told), near)
             or _stranger(target, port, prober[0])
         )
 
     def connected(self, name: str, store: Address) -> Address | None:
         """The workload that has the name of a store's client or user. A pooler passes such names on."""
-        words = gist(name) - _ACCOUNT
-        if words <= _COMMONPLACE or self._roster.of_system(POOLER, store[0]):
+        words = keywords(name) - _ACCOUNT
+        if words <= _COMMONPLACE or self._index.of_system(POOLER, store[0]):
             return None
-        return _nearest(self._roster.like(words) - self._roster.systems.keys(), store)
+        return _nearest(self._index.like(words) - self._index.systems.keys(), store)
 
     def certified(self, site: Address) -> Address:
         """Whom a certificate is for, by its host or its own name. A probe of that host agrees."""
         return self.probed(_CERTIFICATE.sub("", site[2]), (site[0], site[1], ""))
 
     def _named(self, name: str, port: str, client: Address) -> Address | None:
-        cluster, roster = client[0], self._roster
+        cluster, index = client[0], self._index
         name = _ROUTED.sub("", name)
         host = host_of(name)
         if dns := _CLUSTER_DNS.fullmatch(host):
-            return roster.resolve((cluster, dns[2], dns[1]))
+            return index.resolve((cluster, dns[2], dns[1]))
         first, _, suffix = host.partition(".")
         guesses = [(suffix or client[1], first), ("", name), ("", host)]
         targets = [("", f"{each}:{port}") for each in (_LOOPBACK if host in _LOOPBACK else (host,)) if port]
         for namespace, guess in (*targets, *guesses):
-            if roster.knows(found := roster.resolve((cluster, namespace, guess))):
+            if index.knows(found := index.resolve((cluster, namespace, guess))):
                 return found
         if short := _PRIVATE_DNS.fullmatch(host) or _PROTOBUF_SERVICE.fullmatch(host):
             host = short[1]
-        words = gist(host)
+        words = keywords(host)
         numberless = frozenset(word for word in words if not word.isdigit())
-        return None if "." in host else _nearest(roster.like(words) or roster.like(numberless), client)
+        return None if "." in host else _nearest(index.like(words) or index.like(numberless), client)
 
     def _hinted(self, hint: str, client: Address) -> Address | None:
         found = self._named(hint, "", client)
@@ -117,40 +119,42 @@ class Peers:
 
     def _on_host(self, host: str, system: str, client: Address) -> Address | None:
         """Metrics are often served on another port than requests."""
-        there = self._roster.hosts.get(host, set())
-        return _nearest(there & self._roster.of_system(system, client[0]) if system else there, client)
+        there = self._index.hosts.get(host, set())
+        return _nearest(there & self._index.of_system(system, client[0]) if system else there, client)
 
     def _consumer(self, queue: str, broker: Address) -> Address | None:
         """A workload that merely has the queue's name may as well be its producer."""
-        known = {self._roster.resolve(each) for each in self._consumers.get((broker[0], queue), ())}
-        return _nearest(known or self._roster.like(gist(queue) - {"queue"} | {"worker"}), broker)
+        known = {self._index.resolve(each) for each in self._consumers.get((broker[0], queue), ())}
+        return _nearest(known or self._index.like(keywords(queue) - {"queue"} | {"worker"}), broker)
 
     def _mentioned(self, metric: str, client: Address) -> Address | None:
         """The entity for which a metric is named. If that has the metric too, the name is a mere prefix."""
         words = words_of(metric)
         for length in range(len(words) - 1, 0, -1):
             for start in range(len(words) - length + 1):
-                run = gist("_".join(words[start : start + length]))
+                run = keywords("_".join(words[start : start + length]))
                 if not run <= _COMMONPLACE:
-                    named = self._roster.like(run) - self._roster.speakers.get(metric, set())
+                    named = self._index.like(run) - self._index.by_metric.get(metric, set())
                     if found := _nearest(named, client):
                         return found
         return None
 
     def _store(self, system: str, hint: str, port: str, client: Address) -> Address | None:
         """The one database, cache or broker that fits; in front of PostgreSQL, its pooler."""
-        roster, own = self._roster, self._roster.systems.get(client, "")
+        index, own = self._index, self._index.systems.get(client, "")
         if not system or category_of(own) == category_of(system):
             return None
-        stores = roster.of_system(system, client[0])
+        stores = index.of_system(system, client[0])
         store = _nearest(stores, client)
         for name in filter(None, (host_of(hint).partition(".")[0], client[2])):
-            store = store or _nearest((each for each in stores if gist(name) <= gist(each[2])), client)
+            store = store or _nearest(
+                (each for each in stores if keywords(name) <= keywords(each[2])), client
+            )
         direct = own == POOLER or port == str(SYSTEMS["postgresql"].port)
-        postgres = roster.of_system("postgresql", client[0])
+        postgres = index.of_system("postgresql", client[0])
         if store and not direct and postgres == {store}:
-            return _nearest(roster.of_system(POOLER, client[0]), client) or store
-        return store if stores or direct else _nearest(_poolers(roster, system, client[0]), client)
+            return _nearest(index.of_system(POOLER, client[0]), client) or store
+        return store if stores or direct else _nearest(_poolers(index, system, client[0]), client)
 
 
 def is_routed(name: str) -> bool:
@@ -158,8 +162,8 @@ def is_routed(name: str) -> bool:
     return bool(_ROUTED.search(name))
 
 
-def _poolers(roster: Roster, system: str, cluster: str) -> set[Address]:
-    return roster.of_system(POOLER, cluster) if system in ("postgresql", "database") else set()
+def _poolers(index: EntityIndex, system: str, cluster: str) -> set[Address]:
+    return index.of_system(POOLER, cluster) if system in ("postgresql", "database") else set()
 
 
 def _system(said: str) -> str:

@@ -8,14 +8,14 @@ from connectors.context import Placement
 from connectors.entity_names import format_entity
 from connectors.pods import workload_of
 from connectors.prometheus.discovery.clusters import Clusters
-from connectors.prometheus.naming.callees import Clues as Clues
-from connectors.prometheus.naming.callees import Peers, is_routed
-from connectors.prometheus.naming.entities import Roster
+from connectors.prometheus.naming.callees import Attributes as Attributes
+from connectors.prometheus.naming.callees import CalleeResolver, is_routed
+from connectors.prometheus.naming.entities import EntityIndex
 from connectors.prometheus.naming.targets import Address as Address
-from connectors.prometheus.naming.targets import Mark, Sighting
+from connectors.prometheus.naming.targets import Observation, TargetType
 from connectors.prometheus.naming.targets import host_of as host_of
 from connectors.prometheus.profiles.loading import OBJECTS, Role, Roles
-from connectors.prometheus.profiles.systems import MANY, REPORTER, is_store, without_exporter
+from connectors.prometheus.profiles.systems import SHARED, SHARED_EXPORTER, is_store, without_exporter
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -40,40 +40,40 @@ class Directory:
         self.machines: dict[tuple[str, str], str] = {}  # cluster and any address of a machine, to its name
         self.zones: dict[tuple[str, str], str] = {}  # by cluster and machine
         self.members: dict[tuple[str, str], set[str]] = {}  # cluster and a proxy's back end, to its servers
-        self.clients: list[tuple[Clues, str]] = []  # a store, and a name under which one connects to it
+        self.clients: list[tuple[Attributes, str]] = []  # a store, and a name under which one connects to it
         self.guessed: set[Address] = set()  # pods known only by their names, and perhaps NEW_TARGET
-        self._sightings: set[Sighting] = set()
-        self._marks: dict[Address, dict[str, Mark]] = defaultdict(dict)
+        self._observations: set[Observation] = set()
+        self._target_types: dict[Address, dict[str, TargetType]] = defaultdict(dict)
         self._consumers: dict[tuple[str, str], set[Address]] = {}  # by cluster and queue
-        self._built: tuple[int, Roster] | None = None
+        self._built: tuple[int, EntityIndex] | None = None
 
-    def clues(self, labels: Mapping[str, str], roles: Roles) -> Clues:
+    def attributes(self, labels: Mapping[str, str], roles: Roles) -> Attributes:
         if "exported_job" in labels:  # relayed by a collector or gateway, whose own the scrape labels are
             labels = {name: value for name, value in labels.items() if name not in _SCRAPE_LABELS}
         else:
             labels = self._clusters.corrected(labels)
-        clues: Clues = {"cluster": self._cluster}
+        attrs: Attributes = {"cluster": self._cluster}
         for role, candidates in roles.items():
             if value := next(
                 (labels[name] for name in candidates if labels.get(name, "") not in _NOBODY), ""
             ):
-                clues[role] = value
-        if "endpoints" in clues and clues["endpoints"] == labels.get("endpointslice"):
-            clues["endpoints"] = service_of_slice(clues["endpoints"])
-        if about := _object(clues):  # the other labels are those of the kubelet or of kube-state-metrics
-            return {role: clues[role] for role in clues if role in ("cluster", "namespace", about)}
+                attrs[role] = value
+        if "endpoints" in attrs and attrs["endpoints"] == labels.get("endpointslice"):
+            attrs["endpoints"] = service_of_slice(attrs["endpoints"])
+        if about := _object(attrs):  # the other labels are those of the kubelet or of kube-state-metrics
+            return {role: attrs[role] for role in attrs if role in ("cluster", "namespace", about)}
         # Where a workload is named, a pod of another name is a waypoint proxy or kube-state-metrics itself.
-        if "workload" in clues and not clues.get("pod", "").startswith(clues["workload"][:40] + "-"):
-            clues.pop("pod", None)
+        if "workload" in attrs and not attrs.get("pod", "").startswith(attrs["workload"][:40] + "-"):
+            attrs.pop("pod", None)
         if "job" in labels and "job" in roles.get("service", ()):
-            clues["job"] = labels["job"]
+            attrs["job"] = labels["job"]
         # OpenTelemetry writes the job as namespace/name, and so does a PodMonitor.
-        for role in clues.keys() & {"service", "exporter"}:
-            namespace, slash, name = clues[role].partition("/")
+        for role in attrs.keys() & {"service", "exporter"}:
+            namespace, slash, name = attrs[role].partition("/")
             if slash and namespace and name and "/" not in name:
-                clues[role] = name
-                clues.setdefault("namespace", namespace)
-        return clues
+                attrs[role] = name
+                attrs.setdefault("namespace", namespace)
+        return attrs
 
     def use(self, clusters: Clusters) -> None:
         self.version += clusters != self._clusters
@@ -83,184 +83,189 @@ class Directory:
         """Where this corrects a guess, what was built on the guess goes too."""
         if (guess := table.get(key, value)) != value:
             self.version += 1
-            self._sightings = {each for each in self._sightings if each.address != (key[0], key[1], guess)}
+            self._observations = {
+                each for each in self._observations if each.address != (key[0], key[1], guess)
+            }
         table[key] = value
 
     def update(self, table: dict[K, V], entries: Mapping[K, V]) -> None:
         self.version += any(table.get(key) != value for key, value in entries.items())
         table.update(entries)
 
-    def mark(self, clues: Clues, mark: Mark) -> None:
+    def mark(self, attrs: Attributes, mark: TargetType) -> None:
         """Says what a scrape target is. A mark that tells less does not replace one that tells more."""
-        if address := self._address(clues):
-            marks, instance = self._marks[address], clues.get("instance", "")
-            old = marks.get(instance, mark)
+        if address := self._address(attrs):
+            types, instance = self._target_types[address], attrs.get("instance", "")
+            old = types.get(instance, mark)
             # A target that has a machine's metrics beside a database's is more than a reporter.
-            system = max(mark.system, old.system, key=lambda each: (each not in ("", MANY), bool(each)))
-            merged = Mark(system, mark.exporter or old.exporter, mark.looks_at or old.looks_at)
-            self.update(marks, {instance: merged})
+            system = max(mark.system, old.system, key=lambda each: (each not in ("", SHARED), bool(each)))
+            merged = TargetType(
+                system, mark.exporter or old.exporter, mark.subject_address or old.subject_address
+            )
+            self.update(types, {instance: merged})
 
-    def learn(self, clues: Clues) -> None:
-        if "machine" in clues:
-            for host in (clues["machine"], host_of(clues["machine"])):
-                if (clues["cluster"], host) not in self.machines:
-                    self.update(self.machines, {(clues["cluster"], host): self._machine(clues)})
-                    self._note_target(clues["machine"])
+    def learn(self, attrs: Attributes) -> None:
+        if "machine" in attrs:
+            for host in (attrs["machine"], host_of(attrs["machine"])):
+                if (attrs["cluster"], host) not in self.machines:
+                    self.update(self.machines, {(attrs["cluster"], host): self._machine(attrs)})
+                    self._note_target(attrs["machine"])
             return
-        if "pod" in clues:
-            self._learn_owner(clues)
-        address = self._address(clues)
-        if address is None or _object(clues) or "site" in clues or is_routed(address[2]):
+        if "pod" in attrs:
+            self._learn_owner(attrs)
+        address = self._address(attrs)
+        if address is None or _object(attrs) or "site" in attrs or is_routed(address[2]):
             return
-        if "probe" in clues:
-            self.mark(clues, Mark(MANY, exporter=True, looks_at=clues["probe"]))
+        if "probe" in attrs:
+            self.mark(attrs, TargetType(SHARED, exporter=True, subject_address=attrs["probe"]))
             return
-        if "exporter" in clues:
-            self.mark(clues, Mark("", exporter=True))
-        if queue := clues.get("consumes"):
+        if "exporter" in attrs:
+            self.mark(attrs, TargetType("", exporter=True))
+        if queue := attrs.get("consumes"):
             key = address[0], queue
             self.update(self._consumers, {key: self._consumers.get(key, set()) | {address}})
-        marked = clues.get("instance") in self._marks.get(address, ())
-        sighting = Sighting(
+        marked = attrs.get("instance") in self._target_types.get(address, ())
+        observation = Observation(
             address,
-            alias="" if "container" in clues else clues.get("service") or clues.get("exporter", ""),
-            instance=clues.get("instance", "") if marked or "pod" not in clues else "",
-            container="" if "pod" in clues else clues.get("container"),
-            trusted="workload" in clues or "replicaset" in clues,
-            component=clues.get("component", ""),
-            mentions=clues.get("mentions", ""),
-            job="" if "pod" in clues else clues.get("job", ""),
+            alias="" if "container" in attrs else attrs.get("service") or attrs.get("exporter", ""),
+            instance=attrs.get("instance", "") if marked or "pod" not in attrs else "",
+            container="" if "pod" in attrs else attrs.get("container"),
+            trusted="workload" in attrs or "replicaset" in attrs,
+            component=attrs.get("component", ""),
+            mentions=attrs.get("mentions", ""),
+            job="" if "pod" in attrs else attrs.get("job", ""),
         )
-        if sighting not in self._sightings:
-            self._sightings.add(sighting)
-            self._note_target(sighting.instance)
+        if observation not in self._observations:
+            self._observations.add(observation)
+            self._note_target(observation.instance)
             self.version += 1
 
-    def labels(self, clues: Clues) -> dict[str, str]:
+    def labels(self, attrs: Attributes) -> dict[str, str]:
         """The labels of `connectors.protocol.Batch`; none if the clues name nobody."""
-        if "node" in clues or "machine" in clues:
-            return {"cluster": clues["cluster"], "node": self._machine(clues)}
-        if machine := self.machine_scraped(clues):
-            return {"cluster": clues["cluster"], "node": machine}
-        address = self.address(clues)
+        if "node" in attrs or "machine" in attrs:
+            return {"cluster": attrs["cluster"], "node": self._machine(attrs)}
+        if machine := self.machine_scraped(attrs):
+            return {"cluster": attrs["cluster"], "node": machine}
+        address = self.address(attrs)
         if address is None:
             return {}
-        if "server" in clues and (callee := self.callee(clues)):
+        if "server" in attrs and (callee := self.callee(attrs)):
             return call_labels(address, callee)
-        return {"cluster": address[0], "namespace": address[1], "service": address[2], **self.replica(clues)}
+        return {"cluster": address[0], "namespace": address[1], "service": address[2], **self.replica(attrs)}
 
-    def address(self, clues: Clues) -> Address | None:
+    def address(self, attrs: Attributes) -> Address | None:
         """Of a call, the caller; of a probe, what it looks at."""
-        address, roster = self._address(clues), self._roster
+        address, index = self._address(attrs), self._index
         if address is None:
             return None
-        if target := self.probed(clues):
-            return self._peers.probed(target, address)
-        if "site" in clues:
-            return self._peers.certified(address)
+        if target := self.probed(attrs):
+            return self._callees.probed(target, address)
+        if "site" in attrs:
+            return self._callees.certified(address)
         if is_routed(address[2]):
-            return self._peers.callee({"server": address[2]}, (address[0], address[1], ""))
-        if (about := _object(clues)) and (address[0], address[1], clues[about]) not in self.workloads[about]:
+            return self._callees.callee({"server": address[2]}, (address[0], address[1], ""))
+        if (about := _object(attrs)) and (address[0], address[1], attrs[about]) not in self.workloads[about]:
             return self._named_for(about, address)
-        address = roster.entity(address, clues.get("instance", ""))
-        if "pod" not in clues:
-            address = roster.resolve(address)
-        return roster.part(address, clues["component"]) if "component" in clues else address
+        address = index.entity(address, attrs.get("instance", ""))
+        if "pod" not in attrs:
+            address = index.resolve(address)
+        return index.part(address, attrs["component"]) if "component" in attrs else address
 
-    def callee(self, clues: Clues) -> Address | None:
-        client = self.address(clues)
-        return client and self._peers.callee(clues, client)
+    def callee(self, attrs: Attributes) -> Address | None:
+        client = self.address(attrs)
+        return client and self._callees.callee(attrs, client)
 
     def calls_to_stores(self) -> Iterator[tuple[str, str]]:
         """Those that the stores themselves tell of."""
-        for clues, name in self.clients:
-            if (store := self.address(clues)) and (client := self._peers.connected(name, store)):
+        for attrs, name in self.clients:
+            if (store := self.address(attrs)) and (client := self._callees.connected(name, store)):
                 yield format_entity(client), format_entity(store)
 
     def stores(self) -> set[str]:
-        return {
-            format_entity(address) for address, system in self._roster.systems.items() if is_store(system)
-        }
+        return {format_entity(address) for address, system in self._index.systems.items() if is_store(system)}
 
-    def probed(self, clues: Clues) -> str:
+    def probed(self, attrs: Attributes) -> str:
         """The address at which a probe looks. An alert may have kept no label but that."""
-        if "probe" in clues:
-            return clues["probe"]
-        address, instance = self._address(clues), clues.get("instance", "")
+        if "probe" in attrs:
+            return attrs["probe"]
+        address, instance = self._address(attrs), attrs.get("instance", "")
         if address and address[2] == instance:
-            marks = [each[instance] for each in self._marks.values() if instance in each]
+            types = [each[instance] for each in self._target_types.values() if instance in each]
         else:
-            marks = [mark] if address and (mark := self._marks.get(address, {}).get(instance)) else []
-        return next((mark.looks_at for mark in marks if mark.system == MANY), "")
+            types = [mark] if address and (mark := self._target_types.get(address, {}).get(instance)) else []
+        return next((mark.subject_address for mark in types if mark.system == SHARED), "")
 
-    def machine_scraped(self, clues: Clues) -> str:
+    def machine_scraped(self, attrs: Attributes) -> str:
         """What node_exporter relays from text files is its machine's."""
-        machine = self.machines.get((clues["cluster"], clues.get("instance", "")), "")
-        return machine if machine and self.is_reporter(clues) and not self.probed(clues) else ""
+        machine = self.machines.get((attrs["cluster"], attrs.get("instance", "")), "")
+        return machine if machine and self.is_shared_exporter(attrs) and not self.probed(attrs) else ""
 
-    def is_reporter(self, clues: Clues) -> bool:
+    def is_shared_exporter(self, attrs: Attributes) -> bool:
         """A prober, cAdvisor or the like, which reports on many."""
-        mark = self._mark(clues)
-        return mark is not None and mark.system == MANY
+        mark = self._target_type(attrs)
+        return mark is not None and mark.system == SHARED
 
-    def is_exporter(self, clues: Clues) -> bool:
-        mark = self._mark(clues)
+    def is_exporter(self, attrs: Attributes) -> bool:
+        mark = self._target_type(attrs)
         return mark is not None and mark.exporter
 
-    def exporter(self, clues: Clues) -> dict[str, str]:
+    def exporter(self, attrs: Attributes) -> dict[str, str]:
         """The labels of an exporter itself, which is otherwise taken for what it reports on."""
-        address = self._address(clues)
-        if address is None or not self.is_exporter(clues):
+        address = self._address(attrs)
+        if address is None or not self.is_exporter(attrs):
             return {}
         cluster, namespace, name = address
-        if without_exporter(name) == name and not REPORTER.fullmatch(name):
+        if without_exporter(name) == name and not SHARED_EXPORTER.fullmatch(name):
             name += "-exporter"
         return {"cluster": cluster, "namespace": namespace, "service": name}
 
-    def replica(self, clues: Clues) -> dict[str, str]:
-        if self.probed(clues):
+    def replica(self, attrs: Attributes) -> dict[str, str]:
+        if self.probed(attrs):
             return {}
-        if "pod" in clues and not self._runs_apart(clues):
-            return {"pod": clues["pod"]}
-        if "container" in clues:  # names of containers repeat from host to host
-            return {"instance": f"{clues['container']}@{host_of(clues.get('runs_on', ''))}".rstrip("@")}
-        return {"instance": clues["instance"]} if "instance" in clues else {}
+        if "pod" in attrs and not self._runs_apart(attrs):
+            return {"pod": attrs["pod"]}
+        if "container" in attrs:  # names of containers repeat from host to host
+            return {"instance": f"{attrs['container']}@{host_of(attrs.get('runs_on', ''))}".rstrip("@")}
+        return {"instance": attrs["instance"]} if "instance" in attrs else {}
 
-    def placement(self, clues: Clues) -> tuple[Placement, ...]:
-        address, replica = self.address(clues), next(iter(self.replica(clues).values()), None)
-        if address is None or replica is None or ("pod" in clues and self._runs_apart(clues)):
+    def placement(self, attrs: Attributes) -> tuple[Placement, ...]:
+        address, replica = self.address(attrs), next(iter(self.replica(attrs).values()), None)
+        if address is None or replica is None or ("pod" in attrs and self._runs_apart(attrs)):
             return ()
-        cluster = clues["cluster"]
-        nodes = (self.nodes_of.get(_pod(clues)) if "pod" in clues else None) or {self._host(clues)} - {""}
+        cluster = attrs["cluster"]
+        nodes = (self.nodes_of.get(_pod(attrs)) if "pod" in attrs else None) or {self._host(attrs)} - {""}
         return tuple(
             Placement(format_entity(address), replica, format_entity((cluster, "", node)))
             for node in sorted(nodes)
         )
 
     def size(self) -> int:
-        tables = self._sightings, self.owners, self.nodes_of, self.machines, self.zones, self._marks
+        tables = self._observations, self.owners, self.nodes_of, self.machines, self.zones, self._target_types
         return sum(map(len, tables)) + sum(map(len, self.workloads.values()))
 
     def knows(self, address: Address) -> bool:
-        return self._roster.knows(address)
+        return self._index.knows(address)
 
     def has_cluster(self, cluster: str) -> bool:
-        return self._roster.has_cluster(cluster) or any(known[0] == cluster for known in self.machines)
+        return self._index.has_cluster(cluster) or any(known[0] == cluster for known in self.machines)
 
     @property
-    def _roster(self) -> Roster:
+    def _index(self) -> EntityIndex:
         if self._built is None or self._built[0] != self.version:
-            self._built = self.version, Roster(self._sightings, self._marks, self.workloads["endpoints"])
+            self._built = (
+                self.version,
+                EntityIndex(self._observations, self._target_types, self.workloads["endpoints"]),
+            )
         return self._built[1]
 
     @property
-    def _peers(self) -> Peers:
-        return Peers(self._roster, self.members, self._consumers)
+    def _callees(self) -> CalleeResolver:
+        return CalleeResolver(self._index, self.members, self._consumers)
 
     def _named_for(self, role: Role, address: Address) -> Address | None:
         """The workload whose name an object has. A volume that has none is worth watching all the same."""
         if role == "endpoints":  # `orders-db` is not `orders`
-            names = [self._roster.resolve(address)]
+            names = [self._index.resolve(address)]
         else:  # such as `data-db-0`, `keda-hpa-web` or `report-29541`
             parts = workload_of(address[2]).split("-")
             ends = [parts[at:] for at in range(len(parts))] + [parts[:-at] for at in range(1, len(parts))]
@@ -272,55 +277,55 @@ class Directory:
         if instance:
             self.guessed.add(NEW_TARGET)
 
-    def _mark(self, clues: Clues) -> Mark | None:
-        address = self._address(clues)
-        return address and self._roster.mark(address, clues.get("instance", ""))
+    def _target_type(self, attrs: Attributes) -> TargetType | None:
+        address = self._address(attrs)
+        return address and self._index.mark(address, attrs.get("instance", ""))
 
-    def _runs_apart(self, clues: Clues) -> bool:
+    def _runs_apart(self, attrs: Attributes) -> bool:
         """An exporter in a pod of its own says nothing of where its subject runs."""
-        owner = self._owner(clues)
-        return without_exporter(owner) != owner and self.is_exporter(clues)
+        owner = self._owner(attrs)
+        return without_exporter(owner) != owner and self.is_exporter(attrs)
 
-    def _host(self, clues: Clues) -> str:
-        cluster, host = clues["cluster"], host_of(clues.get("runs_on") or clues.get("instance", ""))
-        if (cluster, host) in self.machines or "runs_on" not in clues:
+    def _host(self, attrs: Attributes) -> str:
+        cluster, host = attrs["cluster"], host_of(attrs.get("runs_on") or attrs.get("instance", ""))
+        if (cluster, host) in self.machines or "runs_on" not in attrs:
             return self.machines.get((cluster, host), "")
         # In Compose, cAdvisor is reached by its container's name, which is not the machine's.
         machines = {name for key, name in self.machines.items() if key[0] == cluster}
-        return machines.pop() if len(machines) == 1 and REPORTER.fullmatch(host) else host
+        return machines.pop() if len(machines) == 1 and SHARED_EXPORTER.fullmatch(host) else host
 
-    def _learn_owner(self, clues: Clues) -> None:
-        pod = _pod(clues)
+    def _learn_owner(self, attrs: Attributes) -> None:
+        pod = _pod(attrs)
         if pod in self.owners and pod not in self.guessed:
             return
-        if "workload" in clues:
-            self.record(self.owners, pod, clues["workload"])
-        elif self._owner(clues) == pod[2] and pod[2].startswith(clues.get("service", "") + "-"):
-            self.record(self.owners, pod, clues["service"])
+        if "workload" in attrs:
+            self.record(self.owners, pod, attrs["workload"])
+        elif self._owner(attrs) == pod[2] and pod[2].startswith(attrs.get("service", "") + "-"):
+            self.record(self.owners, pod, attrs["service"])
         else:
             self.owners.setdefault(pod, workload_of(pod[2]))
         self.guessed.add(pod)
 
-    def _owner(self, clues: Clues) -> str:
-        return self.owners.get(_pod(clues)) or workload_of(clues["pod"])
+    def _owner(self, attrs: Attributes) -> str:
+        return self.owners.get(_pod(attrs)) or workload_of(attrs["pod"])
 
-    def _address(self, clues: Clues) -> Address | None:
-        cluster, namespace = clues["cluster"], clues.get("namespace", "")
-        if about := _object(clues):
-            name = self.workloads[about].get((cluster, namespace, clues[about]), clues[about])
-        elif "pod" in clues:
-            name = self._owner(clues)
-        elif replica_set := clues.get("replicaset"):
+    def _address(self, attrs: Attributes) -> Address | None:
+        cluster, namespace = attrs["cluster"], attrs.get("namespace", "")
+        if about := _object(attrs):
+            name = self.workloads[about].get((cluster, namespace, attrs[about]), attrs[about])
+        elif "pod" in attrs:
+            name = self._owner(attrs)
+        elif replica_set := attrs.get("replicaset"):
             name = self.replica_sets.get((cluster, namespace, replica_set)) or replica_set.rpartition("-")[0]
         else:
-            name = clues.get("workload") or clues.get("service") or clues.get("exporter", "")
-        name = name or clues.get("site") or clues.get("instance", "")
+            name = attrs.get("workload") or attrs.get("service") or attrs.get("exporter", "")
+        name = name or attrs.get("site") or attrs.get("instance", "")
         return (cluster, namespace, name) if name else None
 
-    def _machine(self, clues: Clues) -> str:
-        if "node" in clues:
-            return clues["node"]
-        cluster, address = clues["cluster"], clues["machine"]
+    def _machine(self, attrs: Attributes) -> str:
+        if "node" in attrs:
+            return attrs["node"]
+        cluster, address = attrs["cluster"], attrs["machine"]
         host = host_of(address)
         return self.machines.get((cluster, address)) or self.machines.get((cluster, host), host)
 
@@ -340,9 +345,9 @@ def service_of_slice(name: str) -> str:
     return name.rpartition("-")[0] or name
 
 
-def _object(clues: Clues) -> Role | None:
-    return next((role for role in OBJECTS if role in clues), None)
+def _object(attrs: Attributes) -> Role | None:
+    return next((role for role in OBJECTS if role in attrs), None)
 
 
-def _pod(clues: Clues) -> Address:
-    return clues["cluster"], clues.get("namespace", ""), clues["pod"]
+def _pod(attrs: Attributes) -> Address:
+    return attrs["cluster"], attrs.get("namespace", ""), attrs["pod"]

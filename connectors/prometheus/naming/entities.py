@@ -6,17 +6,17 @@ from collections.abc import Iterable, Mapping
 from connectors.prometheus.naming.targets import (
     NUMBER,
     Address,
-    Mark,
-    Marks,
-    Sighting,
+    Observation,
+    TargetType,
+    TargetTypes,
     host_of,
     names_of_stores,
     names_of_targets,
     subject_by_host,
 )
 from connectors.prometheus.profiles.systems import (
-    MANY,
-    REPORTER,
+    SHARED,
+    SHARED_EXPORTER,
     category_of,
     system_named,
     without_exporter,
@@ -32,25 +32,27 @@ _FILLERS = frozenset(
 )
 
 
-def gist(name: str) -> frozenset[str]:
+def keywords(name: str) -> frozenset[str]:
     """What `PaymentService`, `payments-svc` and `be_payments` have in common."""
     words = frozenset(words_of(name))
     return frozenset(word.removesuffix("s") for word in words - _FILLERS or words)
 
 
-class Roster:
-    def __init__(self, sightings: Iterable[Sighting], marks: Marks, services: Mapping[Address, str]) -> None:
-        self._marks, self._services = marks, services
+class EntityIndex:
+    def __init__(
+        self, observations: Iterable[Observation], types: TargetTypes, services: Mapping[Address, str]
+    ) -> None:
+        self._target_types, self._services = types, services
         self._homes: dict[str, set[Address]] = defaultdict(set)  # by name
         self._aliases: dict[str, set[Address]] = defaultdict(set)
-        self._gists: dict[frozenset[str], set[Address]] = defaultdict(set)
+        self._by_keywords: dict[frozenset[str], set[Address]] = defaultdict(set)
         self._containers: dict[str, set[Address]] = defaultdict(set)  # by the names that reach them
         self._components: dict[Address, set[str]] = defaultdict(set)
         self.hosts: dict[str, set[Address]] = defaultdict(set)
-        self.speakers: dict[str, set[Address]] = defaultdict(set)  # by the metric that they have
+        self.by_metric: dict[str, set[Address]] = defaultdict(set)  # by the metric that they have
         self.systems: dict[Address, str] = {}
 
-        seen = [each for each in sightings if not self.is_reporter(each.address, each.instance)]
+        seen = [each for each in observations if not self.is_shared_exporter(each.address, each.instance)]
         for each in seen:
             if each.container is not None and not self.mark(each.address, ""):
                 for name in filter(None, (each.address[2], each.container)):
@@ -58,7 +60,7 @@ class Roster:
         self._targets = names_of_targets(
             [each for each in seen if not self.mark(each.address, each.instance)]
         )
-        self._stores = names_of_stores(marks)
+        self._stores = names_of_stores(types)
         # A name that only a job or a Service vouches for may stand for a workload that is known better.
         vague = [each for each in seen if not (each.trusted or each.instance or each.container is not None)]
         for each in set(seen).difference(vague):
@@ -72,25 +74,25 @@ class Roster:
             self.part(address, name) for address, names in self._components.items() for name in sorted(names)
         ]
         for address in filter(None, parts):
-            self._enter(Sighting(address), address)
+            self._enter(Observation(address), address)
 
-    def mark(self, address: Address, instance: str) -> Mark | None:
+    def mark(self, address: Address, instance: str) -> TargetType | None:
         """Where no metric has said what the target is, a name such as `redis-exporter` does."""
-        marks, name = self._marks.get(address, {}), address[2]
-        if instance and instance in marks:
-            return marks[instance]
-        if REPORTER.fullmatch(name):
-            return Mark(MANY, exporter=True)
+        types, name = self._target_types.get(address, {}), address[2]
+        if instance and instance in types:
+            return types[instance]
+        if SHARED_EXPORTER.fullmatch(name):
+            return TargetType(SHARED, exporter=True)
         if (stem := without_exporter(name)) == name:
             return None
-        if marks:
-            return marks[min(marks)]
+        if types:
+            return types[min(types)]
         system = system_named(name.removesuffix("exporter")) if stem else ""
-        return Mark(system, exporter=True) if system else None
+        return TargetType(system, exporter=True) if system else None
 
-    def is_reporter(self, address: Address, instance: str) -> bool:
+    def is_shared_exporter(self, address: Address, instance: str) -> bool:
         mark = self.mark(address, instance)
-        return mark is not None and mark.system == MANY
+        return mark is not None and mark.system == SHARED
 
     def entity(self, address: Address, instance: str) -> Address:
         """What an exporter reports on, or the container that a job scrapes."""
@@ -100,11 +102,11 @@ class Roster:
         if address in self._services:
             return cluster, namespace, self._services[address]
         mark = self.mark(address, instance)
-        if mark is None or mark.system == MANY:
+        if mark is None or mark.system == SHARED:
             named = (cluster, namespace, self._targets.get((address, instance), name))
             return self._container(host_of(instance), address) or named
         stem = without_exporter(name)
-        looked_at = host_of(mark.looks_at if mark.exporter else instance).partition(".")[0]
+        looked_at = host_of(mark.subject_address if mark.exporter else instance).partition(".")[0]
         for guess in (looked_at, stem, subject_by_host(instance)):
             if found := self._container(guess, address):
                 return found
@@ -144,7 +146,7 @@ class Roster:
         return address
 
     def like(self, words: frozenset[str]) -> set[Address]:
-        return self._gists.get(words, set())
+        return self._by_keywords.get(words, set())
 
     def of_system(self, system: str, cluster: str) -> set[Address]:
         """`system` may be a category. What is known only to be a database may be any."""
@@ -152,34 +154,40 @@ class Roster:
         exact = {address for address, known in alike.items() if system in (known, category_of(known))}
         return exact or {address for address, known in alike.items() if known == category_of(system)}
 
-    def _enter(self, sighting: Sighting, address: Address) -> None:
-        mark = self.mark(sighting.address, sighting.instance)
-        if mark and not sighting.instance and sighting.container is not None and not sighting.alias:
+    def _enter(self, observation: Observation, address: Address) -> None:
+        mark = self.mark(observation.address, observation.instance)
+        if mark and not observation.instance and observation.container is not None and not observation.alias:
             return  # an exporter's container shows nothing of what it reports on
         self._homes[address[2]].add(address)
-        unnumbered = NUMBER.sub("", sighting.container or "")  # Traefik's `service-project` has its words
-        for name in (address[2], sighting.address[2], sighting.alias, sighting.container, unnumbered):
+        unnumbered = NUMBER.sub("", observation.container or "")  # Traefik's `service-project` has its words
+        for name in (
+            address[2],
+            observation.address[2],
+            observation.alias,
+            observation.container,
+            unnumbered,
+        ):
             if name:
                 self._alias(name, address)
-        for place in filter(None, (sighting.instance, mark.looks_at if mark else "")):
+        for place in filter(None, (observation.instance, mark.subject_address if mark else "")):
             self._aliases[place].add(address)
             self.hosts[host_of(place)].add(address)
         # A sidecar's exporter marks the pod, so the marks of all instances count.
-        marks = [mark] if mark else self._marks.get(sighting.address, {}).values()
-        if system := min(filter(None, (each.system for each in marks if each.system != MANY)), default=""):
+        types = [mark] if mark else self._target_types.get(observation.address, {}).values()
+        if system := min(filter(None, (each.system for each in types if each.system != SHARED)), default=""):
             self.systems[address] = system
         elif system := system_named(address[2]):
             self.systems.setdefault(address, system)
-        if sighting.component:
-            self._components[address].add(sighting.component)
-        if sighting.mentions:
-            self.speakers[sighting.mentions].add(address)
+        if observation.component:
+            self._components[address].add(observation.component)
+        if observation.mentions:
+            self.by_metric[observation.mentions].add(address)
 
     def _alias(self, name: str, address: Address) -> None:
         self._aliases[name].add(address)
-        words = gist(name)
-        for key in (words, words | gist(address[1])):
-            self._gists[key].add(address)
+        words = keywords(name)
+        for key in (words, words | keywords(address[1])):
+            self._by_keywords[key].add(address)
 
     def _container(self, name: str, near: Address) -> Address | None:
         fitting = _fitting(self._containers.get(name, ()), near)

@@ -13,9 +13,9 @@ from connectors.pods import workload_of
 from connectors.prometheus.api.client import Client
 from connectors.prometheus.api.session import CONNECTIONS
 from connectors.prometheus.naming.directory import NEW_TARGET, Address, Directory, host_of, service_of_slice
-from connectors.prometheus.naming.targets import Mark
+from connectors.prometheus.naming.targets import TargetType
 from connectors.prometheus.profiles.loading import CLUSTER, TARGET, Roles
-from connectors.prometheus.profiles.systems import MANY, SYSTEMS
+from connectors.prometheus.profiles.systems import SHARED, SYSTEMS
 
 _WHOSE: Roles = {"cluster": CLUSTER, "namespace": ["exported_namespace", "namespace"]}
 _NODE_ZONE = ("label_topology_kubernetes_io_zone", "label_failure_domain_beta_kubernetes_io_zone")
@@ -48,7 +48,7 @@ _CLIENTS = dict.fromkeys(("pg_stat_activity_count", "cnpg_backends_total"), ("ap
 # The scrape's own `instance`, which `up` has too, even where the exporter sets another.
 _TARGET: Roles = {"cluster": CLUSTER, **TARGET, "instance": ["instance"]}
 _ANY_EXPORTER = re.compile(r"(?!jmx_)\w+exporter_build_info")  # that of JMX runs within its application
-_MARKS_LAST = 3600  # a dead exporter leaves only `up`, which must still be its subject's
+_MARKER_LIFETIME = 3600  # a dead exporter leaves only `up`, which must still be its subject's
 _NO_OWNER = ("", "<none>")
 
 Rows = list[dict[str, str]]
@@ -57,7 +57,7 @@ Rows = list[dict[str, str]]
 @dataclass(frozen=True)
 class Ownership:
     rows: dict[str, Rows]  # by metric
-    markers: dict[str, Mark]  # metrics that say what their target is
+    markers: dict[str, TargetType]  # metrics that say what their target is
 
     def teach(self, directory: Directory) -> None:
         self._teach_owners(directory)
@@ -66,7 +66,7 @@ class Ownership:
         self._teach_zones(directory)
         self._teach_targets(directory)
         directory.clients = [
-            (directory.clues(row, _TARGET), row[label])
+            (directory.attributes(row, _TARGET), row[label])
             for metric, labels in _CLIENTS.items()
             for row in self.rows.get(metric, ())
             for label in row.keys() & labels
@@ -133,8 +133,10 @@ class Ownership:
                 instance = row.get("instance", "")
                 # A multi-target exporter has its target as the instance.
                 told = instance if metric == "probe_success" or "://" in instance else ""
-                looks_at = row.get("target" if mark.system == MANY else "server") or told
-                directory.mark(directory.clues(row, _TARGET), replace(mark, looks_at=looks_at))
+                subject_address = row.get("target" if mark.system == SHARED else "server") or told
+                directory.mark(
+                    directory.attributes(row, _TARGET), replace(mark, subject_address=subject_address)
+                )
         members = defaultdict(set)
         for metric, (backend, server) in _MEMBERS.items():
             for key, row in self._about(metric, backend, directory):
@@ -189,20 +191,20 @@ class Ownership:
         return names
 
     def _about(self, metric: str, label: str, directory: Directory) -> list[tuple[Address, dict[str, str]]]:
-        rows = ((directory.clues(row, _WHOSE), row) for row in self.rows.get(metric, ()))
+        rows = ((directory.attributes(row, _WHOSE), row) for row in self.rows.get(metric, ()))
         return [
-            ((clues["cluster"], clues.get("namespace", ""), _own(row, label)), row) for clues, row in rows
+            ((attrs["cluster"], attrs.get("namespace", ""), _own(row, label)), row) for attrs, row in rows
         ]
 
 
 def read_ownership(client: Client, metrics: frozenset[str], start: float, end: float) -> Ownership:
     """Over the whole stretch, so that the pods that a rollout removed keep their owner."""
-    whose, target = (", ".join(dict.fromkeys(chain(*roles.values()))) for roles in (_WHOSE, _TARGET))
+    find_owner, target = (", ".join(dict.fromkeys(chain(*roles.values()))) for roles in (_WHOSE, _TARGET))
     seconds, markers = int(end - start) + 300, _markers(metrics)
-    wanted = {metric: (f"{whose}, {labels}", seconds) for metric, labels in _LABELS.items()}
-    wanted |= {metric: (", ".join((whose, *labels)), seconds) for metric, labels in _MEMBERS.items()}
+    wanted = {metric: (f"{find_owner}, {labels}", seconds) for metric, labels in _LABELS.items()}
+    wanted |= {metric: (", ".join((find_owner, *labels)), seconds) for metric, labels in _MEMBERS.items()}
     wanted |= {metric: (", ".join((target, *labels)), seconds) for metric, labels in _CLIENTS.items()}
-    wanted |= dict.fromkeys(markers, (f"{target}, server, target", seconds + _MARKS_LAST))
+    wanted |= dict.fromkeys(markers, (f"{target}, server, target", seconds + _MARKER_LIFETIME))
 
     def read(metric: str) -> Rows:
         labels, span = wanted[metric]
@@ -214,15 +216,15 @@ def read_ownership(client: Client, metrics: frozenset[str], start: float, end: f
         return Ownership(dict(zip(present, pool.map(read, present), strict=True)), markers)
 
 
-def _markers(metrics: frozenset[str]) -> dict[str, Mark]:
+def _markers(metrics: frozenset[str]) -> dict[str, TargetType]:
     markers = {
-        metric: Mark(name, exporter=metric in system.exporter)
+        metric: TargetType(name, exporter=metric in system.exporter)
         for name, system in SYSTEMS.items()
         for metric in (*system.exporter, *system.native)
         if metric in metrics
     }
     others = sorted(filter(_ANY_EXPORTER.fullmatch, metrics))
-    return dict.fromkeys(others, Mark("", exporter=True)) | markers
+    return dict.fromkeys(others, TargetType("", exporter=True)) | markers
 
 
 def _own(row: dict[str, str], label: str) -> str:

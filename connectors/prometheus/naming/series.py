@@ -1,5 +1,6 @@
 """Give one series its name, its owner and its meaning."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from string import Template
@@ -9,9 +10,11 @@ from connectors.entity_names import format_entity
 from connectors.names import format_series, quote
 from connectors.prometheus import promql
 from connectors.prometheus.discovery.signals import Signal
-from connectors.prometheus.naming.directory import Clues, Directory, call_labels
+from connectors.prometheus.naming.directory import Attributes, Directory, call_labels
 from connectors.prometheus.profiles import loading as profiles
 from connectors.prometheus.profiles.expansion import REPLICA_LABELS
+from connectors.prometheus.profiles.spelling import undotted
+from connectors.prometheus.profiles.templates import selectors_of
 
 Call = tuple[str, str]
 
@@ -33,7 +36,7 @@ class Owner:
     probe: bool
     placement: tuple[Placement, ...]
     calls: tuple[Call, ...]  # those that it shows to exist
-    share: tuple[str, ...]  # tells apart the series that together make one call
+    part: tuple[str, ...]  # tells apart the series that together make one call
     telling: dict[str, str]  # the raw labels that single it out
 
 
@@ -45,73 +48,93 @@ class Column:
     origin: Origin
 
 
-def clues_of(directory: Directory, signal: Signal, raw: dict[str, str]) -> Clues:
-    return {**signal.profile.constants, **directory.clues(raw, signal.profile.roles)}
+def attributes_of(directory: Directory, signal: Signal, raw: dict[str, str]) -> Attributes:
+    return {**signal.profile.constants, **directory.attributes(raw, signal.profile.roles)}
 
 
-def is_nobodys(directory: Directory, signal: Signal, clues: Clues) -> bool:
+def has_no_owner(directory: Directory, signal: Signal, attrs: Attributes) -> bool:
     """An exporter's own process is not that of what it reports on."""
-    if "probe" in clues or "*" in signal.profile.keep:
+    if "probe" in attrs or "*" in signal.profile.keep:
         return False
     if signal.profile.process:
-        return directory.is_exporter(clues)
-    if signal.profile.exporters and not directory.is_exporter(clues):
+        return directory.is_exporter(attrs)
+    if signal.profile.exporters and not directory.is_exporter(attrs):
         return True
-    return directory.is_reporter(clues) and not directory.machine_scraped(clues)
+    return directory.is_shared_exporter(attrs) and not directory.machine_scraped(attrs)
 
 
 def _identify(
-    directory: Directory, signal: Signal, raw: dict[str, str], clues: Clues
+    directory: Directory, signal: Signal, raw: dict[str, str], attrs: Attributes
 ) -> tuple[dict[str, str], tuple[Call, ...]]:
     """The labels of the series' name, none if it is not to be read, and the calls that it shows."""
     profile = signal.profile
     if "*" in profile.keep:
         kept = {name: value for name, value in raw.items() if not _is_twin_label(name, signal)}
-        return label_anything(directory, kept, clues), ()
-    if is_nobodys(directory, signal, clues) or (profile.only_calls and "server" not in clues):
+        return label_anything(directory, kept, attrs), ()
+    if has_no_owner(directory, signal, attrs) or (profile.only_calls and "server" not in attrs):
         return {}, ()
     kept = {name: raw.get(name, "") for name in profile.keep}
-    own = directory.labels({role: value for role, value in clues.items() if role != "server"})
+    own = directory.labels({role: value for role, value in attrs.items() if role != "server"})
     for role, label in _TOLD_APART_BY.items():
-        if role in clues:
-            return own and {**kept, **own, label: clues[role]}, ()
-    callee = directory.callee(clues) if profile.may_call and "node" not in own else None
-    if callee is None or (client := directory.address(clues)) is None:
+        if role in attrs:
+            return own and {**kept, **own, label: attrs[role]}, ()
+    callee = directory.callee(attrs) if profile.may_call and "node" not in own else None
+    if callee is None or (client := directory.address(attrs)) is None:
         return own and {**kept, **own}, ()
     calls = [(format_entity(client), format_entity(callee))]
-    if "queue" in clues or "consumes" in clues:  # the broker hands out work, and its consumer needs it
+    if "queue" in attrs or "consumes" in attrs:  # the broker hands out work, and its consumer needs it
         calls.append(calls[0][::-1])
     labels = own if signal.meaning.role == "own" else call_labels(client, callee)
     return {**kept, **labels}, tuple(calls)
 
 
 def owner_of(directory: Directory, signal: Signal, raw: dict[str, str]) -> Owner | None:
-    clues, profile = clues_of(directory, signal, raw), signal.profile
-    labels, calls = _identify(directory, signal, raw, clues)
+    attrs, profile = attributes_of(directory, signal, raw), signal.profile
+    labels, calls = _identify(directory, signal, raw, attrs)
     if not labels:
         return None
-    share: tuple[str, ...] = ()
+    part: tuple[str, ...] = ()
     telling = {name: value for name, value in raw.items() if name not in profile.apart}
     if "server" in labels and "*" not in profile.keep:
-        replica = [clues.get("pod", ""), clues.get("instance", "")]
-        share = (
+        replica = [attrs.get("pod", ""), attrs.get("instance", "")]
+        part = (
             *replica,
-            clues.get("server", ""),
-            clues.get("server_port", ""),
-            clues.get("server_hint", ""),
+            attrs.get("server", ""),
+            attrs.get("server_port", ""),
+            attrs.get("server_hint", ""),
         )
         telling = {name: value for name, value in telling.items() if value not in replica}
-    elif "pod" in clues and not profile.keep:
+    elif "pod" in attrs and not profile.keep:
         telling = {
-            name: value for name, value in telling.items() if value in (clues["pod"], clues.get("namespace"))
+            name: value for name, value in telling.items() if value in (attrs["pod"], attrs.get("namespace"))
         }
-    placement = directory.placement(clues) if "service" in labels else ()
-    probe = bool(directory.probed(clues))
-    return Owner(raw, labels, subject_of(labels), probe, placement, calls, share, telling)
+    placement = directory.placement(attrs) if "service" in labels else ()
+    probe = bool(directory.probed(attrs))
+    return Owner(raw, labels, subject_of(labels), probe, placement, calls, part, telling)
+
+
+def identify_raw(
+    directory: Directory, metric: str, raw: Mapping[str, str], signals: Sequence[Signal]
+) -> tuple[dict[str, str], SeriesInfo] | None:
+    """Return the owner's labels for a raw series, by the first profile that reads its metric and can tell."""
+    stem, plain = _stem(metric), undotted(dict(raw))
+    if stem == "up":  # nearly every target has it, so it belongs to no one profile
+        return None
+    for signal in signals:
+        if "*" in signal.profile.keep or stem not in map(_stem, selectors_of(signal.template).values()):
+            continue
+        if owner := owner_of(directory, signal, plain):
+            labels = {name: value for name, value in owner.labels.items() if value}
+            return labels, describe(SeriesInfo(), owner)
+    return None
+
+
+def _stem(metric: str) -> str:
+    return metric.replace(".", "_").removesuffix("_bucket").removesuffix("_sum").removesuffix("_count")
 
 
 def name_column(signal: Signal, owner: Owner, query: str, url: str) -> Column | None:
-    if owner.share and signal.name.endswith("_p95_seconds") and signal.name not in signal.profile.signals:
+    if owner.part and signal.name.endswith("_p95_seconds") and signal.name not in signal.profile.signals:
         return None  # the percentiles of a caller's replicas cannot be joined
     origin = Origin(signal.spelling.spell(_query_for(query, owner.telling)), url)
     return Column(format_series(signal.name, owner.labels), owner, describe(signal.meaning, owner), origin)
@@ -146,21 +169,21 @@ def _completed(meaning: SeriesInfo, entity: str | None, caller: str, probe: bool
     return replace(meaning, entity=entity, role=role, caller=caller or None)
 
 
-def label_anything(directory: Directory, raw: dict[str, str], clues: Clues) -> dict[str, str]:
+def label_anything(directory: Directory, raw: dict[str, str], attrs: Attributes) -> dict[str, str]:
     """For a query that no profile wrote: its labels all stay, and those that name the entity are added."""
     kept = {("metric" if name == "__name__" else name): value for name, value in raw.items()}
     if "client" in raw and "server" in raw:
         call = directory.labels(
-            {"cluster": clues["cluster"], "service": raw["client"], "server": raw["server"]}
+            {"cluster": attrs["cluster"], "service": raw["client"], "server": raw["server"]}
         )
         return {**call, **kept}
-    node = directory.machines.get((clues["cluster"], clues.get("instance", "")))
-    if "pod" not in clues and "workload" not in clues and (node or clues.keys() == {"cluster", "runs_on"}):
+    node = directory.machines.get((attrs["cluster"], attrs.get("instance", "")))
+    if "pod" not in attrs and "workload" not in attrs and (node or attrs.keys() == {"cluster", "runs_on"}):
         kept = {name: value for name, value in kept.items() if name not in ("instance", "service", "app")}
-        return {**kept, "cluster": clues["cluster"], "node": node or clues["runs_on"]}
-    if "pod" not in clues:
+        return {**kept, "cluster": attrs["cluster"], "node": node or attrs["runs_on"]}
+    if "pod" not in attrs:
         kept.pop("pod", None)
-    return {**kept, "cluster": clues["cluster"], **directory.labels(clues)}
+    return {**kept, "cluster": attrs["cluster"], **directory.labels(attrs)}
 
 
 def subject_of(labels: dict[str, str]) -> tuple[str, ...]:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from ipaddress import ip_address
 
 from connectors.prometheus.profiles.systems import (
-    MANY,
-    is_collective,
+    SHARED,
+    is_multi_service_job,
     system_named,
     without_exporter,
     without_roles,
@@ -22,7 +22,7 @@ NUMBER = re.compile(r"[-_]?\d+$")
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Observation:
     """What series said of their owner. All pods of a workload say the same."""
 
     address: Address  # before exporters and other names of one thing are merged
@@ -36,15 +36,15 @@ class Sighting:
 
 
 @dataclass(frozen=True)
-class Mark:
+class TargetType:
     """What a scrape target is."""
 
     system: str
     exporter: bool
-    looks_at: str = ""  # the address of what it reports on, if it says
+    subject_address: str = ""  # the address of what it reports on, if it says
 
 
-Marks = Mapping[Address, Mapping[str, Mark]]  # by address and instance
+TargetTypes = Mapping[Address, Mapping[str, TargetType]]  # by address and instance
 
 
 def host_of(address: str) -> str:
@@ -65,13 +65,13 @@ def is_ip(host: str) -> bool:
     return True
 
 
-def names_of_targets(sightings: list[Sighting]) -> dict[tuple[Address, str], str]:
+def names_of_targets(observations: list[Observation]) -> dict[tuple[Address, str], str]:
     """By job and instance, the names of scrape targets that have a better one than their job's.
 
     `up` has only the job, while an application may put a name of its own on its other series.
     """
     said: dict[Address, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for each in sightings:
+    for each in observations:
         if each.job and each.instance:
             said[each.address[0], each.address[1], each.job][each.instance].add(each.address[2])
     jobs, names = {job[2] for job in said}, {}
@@ -79,24 +79,26 @@ def names_of_targets(sightings: list[Sighting]) -> dict[tuple[Address, str], str
         hosts = {each: NUMBER.sub("", host_of(each).partition(".")[0]) for each in instances}
         hosts = {each: host for each, host in hosts.items() if not is_ip(host_of(each))}
         # A replica that has been down all the time has only `up`.
-        usual = set[str]() if is_collective(job[2]) else set[str]().union(*instances.values()) - {job[2]}
+        usual = (
+            set[str]() if is_multi_service_job(job[2]) else set[str]().union(*instances.values()) - {job[2]}
+        )
         for instance, seen in instances.items():
             # Several names, or another job's, are those of what the target routes to or reports on.
             if len(own := seen - {job[2]} or usual) == 1 and own.isdisjoint(jobs):
                 names[job, instance] = min(own)
-            elif instance in hosts and is_collective(job[2]) and len(set(hosts.values())) > 1:
+            elif instance in hosts and is_multi_service_job(job[2]) and len(set(hosts.values())) > 1:
                 names[job, instance] = hosts[instance]
     return names
 
 
-def names_of_stores(marks: Marks) -> dict[tuple[Address, str], str]:
+def names_of_stores(types: TargetTypes) -> dict[tuple[Address, str], str]:
     """By job and instance, where one job has several, such as `carts-redis` and `sessions-redis`."""
     names: dict[tuple[Address, str], str] = {}
-    for address, targets in marks.items():
+    for address, targets in types.items():
         hosts = {
-            instance: without_exporter(host_of(mark.looks_at or instance).partition(".")[0])
+            instance: without_exporter(host_of(mark.subject_address or instance).partition(".")[0])
             for instance, mark in targets.items()
-            if mark.exporter and mark.system != MANY
+            if mark.exporter and mark.system != SHARED
         }
         words = {instance: without_roles(host) for instance, host in hosts.items() if system_named(host)}
         if len({each[:-1] for each in words.values() if each[:-1]}) > 1:

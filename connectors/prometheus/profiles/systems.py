@@ -14,7 +14,7 @@ class System:
     port: int = 0
 
 
-MANY = "many"  # stands for an exporter that reports on many things, and is none of them
+SHARED = "many"  # stands for an exporter that reports on many things, and is none of them
 POOLER = "pgbouncer"
 SYSTEMS = {
     "postgresql": System(
@@ -43,8 +43,8 @@ SYSTEMS = {
     "nginx": System("proxy", "nginx", ("nginx_up", "nginxplus_up"), ("nginx_vts_info",)),
     "envoy": System("proxy", "envoy", native=("envoy_http_downstream_rq_total",)),
     "traefik": System("proxy", "traefik", native=("traefik_config_reloads_total",)),
-    MANY: System(
-        MANY,
+    SHARED: System(
+        SHARED,
         "",
         (
             "probe_success",
@@ -66,12 +66,14 @@ SYSTEM_OF_WORD = {word: name for name, system in SYSTEMS.items() for word in sys
 CATEGORY_OF_WORD = {word: name for name, words in _CATEGORY_WORDS.items() for word in words.split()}
 SYSTEM_OF_PORT = {str(system.port): name for name, system in SYSTEMS.items() if system.port}
 
-REPORTER = re.compile(r"(.*[-_/])?(kubelet|cadvisor|kube-state-metrics|node[-_]?exporter|blackbox([-_].*)?)")
+SHARED_EXPORTER = re.compile(
+    r"(.*[-_/])?(kubelet|cadvisor|kube-state-metrics|node[-_]?exporter|blackbox([-_].*)?)"
+)
 _EXPORTER = re.compile(
     r"((-prometheus-[a-z]+|(?<=kafka)-lag)?[-_]exporter)+([-_]targets)?$"
     r"|^prometheus-(?=.*exporter$)|^(exporters?|collectd)$"
 )
-_COLLECTIVE = re.compile(
+_MULTI_SERVICE_JOB = re.compile(
     r"((my|all|docker|compose|java|python|go|nodejs|backend|kubernetes|k8s|spring|boot)[-_]?)*"
     r"(apps|applications|(micro-?)?services|containers|targets|pods|actuator|spring([-_]?boot)?)"
 )
@@ -105,9 +107,9 @@ def without_roles(name: str) -> tuple[str, ...]:
     return tuple(word for word in words_of(name) if word not in _ROLES and not word.isdigit())
 
 
-def is_collective(job: str) -> bool:
+def is_multi_service_job(job: str) -> bool:
     """Whether a job is named for how it scrapes, or for many things, so that its targets may differ."""
-    return bool(_COLLECTIVE.fullmatch(job))
+    return bool(_MULTI_SERVICE_JOB.fullmatch(job))
 
 
 def without_exporter(name: str) -> str:

@@ -11,25 +11,25 @@ from connectors.prometheus import promql
 
 
 @dataclass(frozen=True, order=True)
-class Pace:
+class Cadence:
     period: float  # seconds between new values; an SDK may export less often than its collector is scraped
     interval: float  # seconds between samples
 
 
-def fill(template: str, pace: Pace, step: float, victoria: bool = False) -> str:
+def fill(template: str, cadence: Cadence, step: float, victoria: bool = False) -> str:
     """Smoothing delays a signal and hides what causal discovery needs, so a rate spans one step and no more.
 
     `irate` reads only the last two samples, which lets its window be wide enough for a late or failed scrape.
     Gauges look back one interval less, so that both end at the same row when a series ends.
     """
-    recent = max(2 * pace.interval, step)
-    rate, window, span = "rate", f"{math.ceil(recent + pace.interval)}s", max(step, pace.interval)
-    if pace.period > pace.interval:
+    recent = max(2 * cadence.interval, step)
+    rate, window, span = "rate", f"{math.ceil(recent + cadence.interval)}s", max(step, cadence.interval)
+    if cadence.period > cadence.interval:
         # The first and the last sample must lie whole periods apart, or the rate jumps with their phase.
         # Prometheus takes both from within the window, and VictoriaMetrics the first from before it.
-        span = math.ceil(step / pace.period) * pace.period
-        window = f"{span:.0f}s" if victoria else f"{(span + pace.interval) * 1000 - 1:.0f}ms"
-    elif step <= pace.interval:
+        span = math.ceil(step / cadence.period) * cadence.period
+        window = f"{span:.0f}s" if victoria else f"{(span + cadence.interval) * 1000 - 1:.0f}ms"
+    elif step <= cadence.interval:
         rate = "irate"
     return Template(template).safe_substitute(
         rate=rate,
@@ -69,4 +69,4 @@ def divisors_of(template: str) -> tuple[str, ...]:
 
 
 def _parsed(template: str) -> ast.Expr | None:
-    return promql.parse(fill(Template(template).safe_substitute(by="job"), Pace(15, 15), 15))
+    return promql.parse(fill(Template(template).safe_substitute(by="job"), Cadence(15, 15), 15))

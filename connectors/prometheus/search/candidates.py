@@ -48,7 +48,7 @@ class Owned:
 
 
 @dataclass(frozen=True)
-class Maker:
+class CandidateBuilder:
     source: int
     grid: Grid
     stated: Mapping[str, str]  # the types in the metadata

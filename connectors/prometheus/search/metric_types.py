@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from connectors.arrays import Floats
-from connectors.prometheus.discovery.unread import TROUBLE
+from connectors.prometheus.discovery.unread import FAILURE_WORD
 
 MetricType = Literal["counter", "gauge", "clock"]
 
@@ -77,7 +77,7 @@ def rates(values: Floats, step: float) -> Floats:
 
 def _keeps_rising(metric: str, steps: Floats) -> bool:
     """A gauge too may have only risen since a fault, so it must have done so before, or count trouble."""
-    rises = (steps if TROUBLE.search(metric) else steps[:, : steps.shape[1] // 2]) > 0
+    rises = (steps if FAILURE_WORD.search(metric) else steps[:, : steps.shape[1] // 2]) > 0
     return bool((rises.sum(axis=1) >= _LEAST_RISES * np.maximum((steps < 0).sum(axis=1), 1)).any())
 
 

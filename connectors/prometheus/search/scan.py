@@ -25,7 +25,7 @@ Raw = tuple[dict[str, str], Floats]  # labels and samples
 
 
 @dataclass(frozen=True)
-class Share:
+class Chunk:
     """A metric's series in one place. A histogram's sum and count are one share."""
 
     group: int
@@ -53,34 +53,34 @@ class Scan:
 
     def read(self, groups: Sequence[Sequence[str]]) -> list[Raw]:
         """`groups` hold the matchers of places. Within each, the metrics with the fewest series go first."""
-        shares = [share for at, places in enumerate(groups) for share in self._census(at, places)]
-        shares.sort(key=lambda share: (share.group, share.fetched, share.metrics))
+        chunks = [chunk for at, places in enumerate(groups) for chunk in self._list_chunks(at, places)]
+        chunks.sort(key=lambda chunk: (chunk.group, chunk.fetched, chunk.metrics))
         found: list[Raw] = []
-        for batch in _batches(_affordable(shares)):
+        for batch in _batches(_affordable(chunks)):
             if self._may_ask():
                 found += self._fetch(batch)
-                self.series += sum(share.series for share in batch)
-        self.left_out = sum(share.series for share in shares) - self.series
+                self.series += sum(chunk.series for chunk in batch)
+        self.left_out = sum(chunk.series for chunk in chunks) - self.series
         return found
 
     def _may_ask(self) -> bool:
         return time.monotonic() < self._deadline and self.client.session.received_bytes < self._last_byte
 
-    def _fetch(self, batch: Sequence[Share]) -> Iterator[Raw]:
-        query = f"{{{_named([name for share in batch for name in share.metrics], batch[0].place)}}}"
+    def _fetch(self, batch: Sequence[Chunk]) -> Iterator[Raw]:
+        query = f"{{{_named([name for chunk in batch for name in chunk.metrics], batch[0].place)}}}"
         matrix = self.client.range(
             f"sum by({_SUMMED_BY})({query})" if batch[0].is_summed else query, self.grid
         )
         return zip(map(labels_of, matrix.keys), matrix.values, strict=True)
 
-    def _census(self, group: int, places: Sequence[str]) -> Iterator[Share]:
+    def _list_chunks(self, group: int, places: Sequence[str]) -> Iterator[Chunk]:
         # Buckets are most of an application's series, and a mean shows what they would.
         counted = self._count({at: f'__name__!~".+_bucket", {place}' for at, place in enumerate(places)})
         sizes = {at: {name: own[name] for name in own if name in self.wanted} for at, own in counted.items()}
         wide = {at: [name for name, size in own.items() if size > WIDE] for at, own in sizes.items()}
         sums = self._count({at: _named(names, places[at]) for at, names in wide.items() if names}, sums=True)
         for at, own in sizes.items():
-            yield from shares_of(group, places[at], own, sums[at])
+            yield from chunks_of(group, places[at], own, sums[at])
 
     def _count(self, places: Mapping[int, str], sums: bool = False) -> dict[int, Counter[str]]:
         """By place and metric, the series that have a sample, or the `sums` that they would give."""
@@ -96,37 +96,37 @@ class Scan:
         return counts
 
 
-def shares_of(group: int, place: str, sizes: Mapping[str, int], sums: Counter[str]) -> Iterator[Share]:
+def chunks_of(group: int, place: str, sizes: Mapping[str, int], sums: Counter[str]) -> Iterator[Chunk]:
     """From each metric's number of series and, if the server is to add them up, of sums."""
     families = defaultdict(list)
     for name in sorted(sizes):
         families[family_of(name)].append(name)
     for names in families.values():
         series, fetched = sum(sizes[name] for name in names), sum(sums[name] or sizes[name] for name in names)
-        yield Share(group, place, tuple(names), series, fetched)
+        yield Chunk(group, place, tuple(names), series, fetched)
 
 
 def _named(metrics: Sequence[str], place: str) -> str:
     return f"{matcher('__name__', any_of(metrics))}, {place}"
 
 
-def _affordable(shares: Sequence[Share]) -> Iterator[Share]:
+def _affordable(chunks: Sequence[Chunk]) -> Iterator[Chunk]:
     fetched = summed = 0
-    for share in shares:
-        adding = share.series * share.is_summed
-        if share.fetched <= min(_AT_ONCE, MAX_SERIES - fetched) and summed + adding <= MAX_SUMMED:
-            fetched, summed = fetched + share.fetched, summed + adding
-            yield share
+    for chunk in chunks:
+        adding = chunk.series * chunk.is_summed
+        if chunk.fetched <= min(_AT_ONCE, MAX_SERIES - fetched) and summed + adding <= MAX_SUMMED:
+            fetched, summed = fetched + chunk.fetched, summed + adding
+            yield chunk
 
 
-def _batches(shares: Iterator[Share]) -> list[list[Share]]:
+def _batches(chunks: Iterator[Chunk]) -> list[list[Chunk]]:
     """Those that one query can ask for, in the order of their first."""
-    batches: list[list[Share]] = []
-    filling: dict[tuple[str, bool], list[Share]] = {}
-    for share in shares:
-        batch = filling.get(key := (share.place, share.is_summed))
-        if batch is None or sum(one.fetched for one in batch) + share.fetched > _AT_ONCE:
+    batches: list[list[Chunk]] = []
+    filling: dict[tuple[str, bool], list[Chunk]] = {}
+    for chunk in chunks:
+        batch = filling.get(key := (chunk.place, chunk.is_summed))
+        if batch is None or sum(one.fetched for one in batch) + chunk.fetched > _AT_ONCE:
             batches.append(batch := [])
             filling[key] = batch
-        batch.append(share)
+        batch.append(chunk)
     return batches

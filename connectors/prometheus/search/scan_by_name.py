@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from connectors.prometheus.api.matrix import labels_of
-from connectors.prometheus.discovery.unread import TROUBLE
+from connectors.prometheus.discovery.unread import FAILURE_WORD
 from connectors.prometheus.promql import select
-from connectors.prometheus.search.scan import Raw, Scan, Share, shares_of
+from connectors.prometheus.search.scan import Chunk, Raw, Scan, chunks_of
 
 MAX_METRICS = 400
 _AT_ONCE = 40
@@ -18,15 +18,15 @@ _NUMBER = "rca_agent_metric"  # `or` takes series that differ only in their name
 class ScanByName(Scan):
     """Each place costs a selector for every metric, so it reads only the first place of a group."""
 
-    def _census(self, group: int, places: Sequence[str]) -> Iterator[Share]:
-        names = sorted(self.wanted, key=lambda name: (not TROUBLE.search(name), name))[:MAX_METRICS]
+    def _list_chunks(self, group: int, places: Sequence[str]) -> Iterator[Chunk]:
+        names = sorted(self.wanted, key=lambda name: (not FAILURE_WORD.search(name), name))[:MAX_METRICS]
         sizes = Counter[str]()
         for some, query in _queries(names, places[0], f"count(last_over_time({{}}[{self.grid.span}s]))"):
             for one in self.client.instant(query, self.grid.end) if self._may_ask() else ():
                 sizes[some[int(one.metric[_NUMBER])]] = int(float(one.value[1]))
-        return shares_of(group, places[0], sizes, Counter())
+        return chunks_of(group, places[0], sizes, Counter())
 
-    def _fetch(self, batch: Sequence[Share]) -> Iterator[Raw]:
+    def _fetch(self, batch: Sequence[Chunk]) -> Iterator[Raw]:
         for some, query in _queries([name for one in batch for name in one.metrics], batch[0].place, "{}"):
             matrix = self.client.range(query, self.grid)
             for labels, values in zip(map(labels_of, matrix.keys), matrix.values, strict=True):

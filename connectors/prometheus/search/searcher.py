@@ -14,12 +14,12 @@ from connectors.leads import Lead, SearchRequest, SearchResult
 from connectors.prometheus.alerts.scope import OWNER_LABELS, Owner
 from connectors.prometheus.api.client import Client
 from connectors.prometheus.api.matrix import Grid, labels_of
-from connectors.prometheus.discovery.catalog import Offer
+from connectors.prometheus.discovery.planner import QueryPlan
 from connectors.prometheus.discovery.unread import read_metrics
 from connectors.prometheus.naming.series import subject_of
-from connectors.prometheus.profiles.templates import Pace, fill
+from connectors.prometheus.profiles.templates import Cadence, fill
 from connectors.prometheus.search import selectors as places
-from connectors.prometheus.search.candidates import Labels, Maker, Owned
+from connectors.prometheus.search.candidates import CandidateBuilder, Labels, Owned
 from connectors.prometheus.search.metric_types import may_be_evidence
 from connectors.prometheus.search.scan import Raw, Scan
 from connectors.prometheus.search.scan_by_name import ScanByName
@@ -31,7 +31,7 @@ _TYPES_AGE = 600.0
 _LEADS_AT_ONCE = 40
 _RUNTIME = re.compile(r"(go|process|python)_")
 
-Whose = Callable[[Mapping[str, str]], Owner]
+FindOwner = Callable[[Mapping[str, str]], Owner]
 IsExporter = Callable[[Mapping[str, str]], bool]
 
 
@@ -40,36 +40,41 @@ class Searcher:
         self._settings = settings
         self.client = Client(settings.model_copy(update={"timeout": min(settings.timeout, _TIMEOUT)}))
         self._types: tuple[float, dict[str, str]] | None = None
-        self._harvest = Scan  # until the server refuses its queries
+        self._scan_type = Scan  # until the server refuses its queries
 
     def search(
-        self, search: SearchRequest, source: int, offer: Offer, whose: Whose, is_exporter: IsExporter
+        self,
+        search: SearchRequest,
+        source: int,
+        plan: QueryPlan,
+        find_owner: FindOwner,
+        is_exporter: IsExporter,
     ) -> SearchResult:
-        unread = offer.metrics - read_metrics(offer)
+        unread = plan.metrics - read_metrics(plan)
         metrics = frozenset(name for name in unread if may_be_evidence(name, self._settings.exclude))
         if not metrics:
             return SearchResult()
         grid = Grid.within(search.start, search.end, search.step)
-        targets = _Targets(self._targets(grid), whose, is_exporter)
+        targets = _Targets(self._targets(grid), find_owner, is_exporter)
         found = [places.patterns(group, targets.instances(group)) for group in search.groups if group]
         matchers = iter(places.disjoint([pattern for group in found for pattern in group]))
         groups = [[self._confined(next(matchers)) for _ in group] for group in found]
         wanted = {entity for group in search.groups for entity in group}
         try:
-            raw = (scan := self._harvest(self.client, grid, metrics)).read(groups)
+            raw = (scan := self._scan_type(self.client, grid, metrics)).read(groups)
         except Refused as error:
-            if isinstance(error, TooLarge) or self._harvest is ScanByName:
+            if isinstance(error, TooLarge) or self._scan_type is ScanByName:
                 raise
             raw = (scan := ScanByName(self.client, grid, metrics)).read(groups)
-            self._harvest = ScanByName
+            self._scan_type = ScanByName
         owned = [one for one in targets.owned(raw) if _entity(one.owner) in wanted]
-        maker = Maker(source, grid, self._stated_types(), search.policy)
-        return SearchResult(list(maker.candidates(owned)), scan.series, scan.left_out)
+        builder = CandidateBuilder(source, grid, self._stated_types(), search.policy)
+        return SearchResult(list(builder.candidates(owned)), scan.series, scan.left_out)
 
-    def read(self, leads: Sequence[Lead], offer: Offer, grid: Grid) -> Batch:
-        paces = {job.name: job.pace for signal in offer.signals for job in signal.jobs}
-        usual, victoria = Pace(offer.step, offer.step), any(signal.victoria for signal in offer.signals)
-        queries = [fill(lead.template, paces.get(lead.job, usual), grid.step, victoria) for lead in leads]
+    def read(self, leads: Sequence[Lead], plan: QueryPlan, grid: Grid) -> Batch:
+        cadences = {job.name: job.cadence for signal in plan.signals for job in signal.jobs}
+        usual, victoria = Cadence(plan.step, plan.step), any(signal.victoria for signal in plan.signals)
+        queries = [fill(lead.template, cadences.get(lead.job, usual), grid.step, victoria) for lead in leads]
         values = np.full((len(leads), grid.size), np.nan)
         for first in range(0, len(leads) if grid.size else 0, _LEADS_AT_ONCE):
             some = list(enumerate(queries))[first : first + _LEADS_AT_ONCE]
@@ -106,16 +111,18 @@ class Searcher:
 class _Targets:
     """Tells whose a series is: whom its labels name, or else whom its scrape target stands for."""
 
-    def __init__(self, targets: Sequence[Mapping[str, str]], whose: Whose, is_exporter: IsExporter) -> None:
+    def __init__(
+        self, targets: Sequence[Mapping[str, str]], find_owner: FindOwner, is_exporter: IsExporter
+    ) -> None:
         self._by_address = {(one.get("job"), one.get("instance")): one for one in targets}
-        self._whose = cache(lambda labels: whose(dict(labels)).whole)
+        self._find_owner = cache(lambda labels: find_owner(dict(labels)).whole)
         self._is_exporter = cache(lambda labels: is_exporter(dict(labels)))
 
     def instances(self, entities: Sequence[str]) -> list[str]:
         return [
             instance
             for (_, instance), labels in self._by_address.items()
-            if instance and _entity(_naming(self._whose(_naming(labels)).labels)) in entities
+            if instance and _entity(_naming(self._find_owner(_naming(labels)).labels)) in entities
         ]
 
     def owned(self, series: Sequence[Raw]) -> Iterator[Owned]:
@@ -123,9 +130,9 @@ class _Targets:
             target = self._by_address.get((labels.get("job"), labels.get("instance")), {})
             if _RUNTIME.match(labels["__name__"]) and target and self._is_exporter(_naming(target)):
                 continue  # an exporter's own process is not that of what it reports on
-            owner = self._whose(_naming(labels))
+            owner = self._find_owner(_naming(labels))
             if not owner.known and target:
-                owner = self._whose(_naming(target))
+                owner = self._find_owner(_naming(target))
             yield Owned(labels, values, _naming(owner.labels), frozenset(target))
 
 

@@ -17,12 +17,12 @@ from connectors.prometheus.discovery import conventions
 from connectors.prometheus.discovery.clusters import Clusters, read_clusters
 from connectors.prometheus.discovery.sampling import (
     LOOK_BACK,
-    Census,
     Job,
+    SeriesStats,
     is_counter,
+    measure_series,
     merged,
     own_labels,
-    take_census,
 )
 from connectors.prometheus.discovery.selection import Selection
 from connectors.prometheus.discovery.signals import Signal
@@ -30,7 +30,7 @@ from connectors.prometheus.discovery.versions import announcements
 from connectors.prometheus.profiles.expansion import templates
 from connectors.prometheus.profiles.loading import TARGET, Profile, as_query, load_profiles
 from connectors.prometheus.profiles.spelling import Spelling, spellings
-from connectors.prometheus.profiles.systems import is_collective
+from connectors.prometheus.profiles.systems import is_multi_service_job
 from connectors.prometheus.profiles.templates import first_metric, selectors_of
 from connectors.prometheus.promql import select
 from connectors.prometheus.settings import PrometheusSettings
@@ -38,14 +38,14 @@ from connectors.prometheus.settings import PrometheusSettings
 OWN_QUERIES = "queries"
 MAX_APPLICATION_SERIES = 20_000  # in one family, before summing
 DEFAULT_DELAY = 5.0  # seconds, for the scrapes that are under way to end
-OFFER_SPAN = 600.0  # seconds around its time for which an offer holds
+PLAN_SPAN = 600.0  # seconds around its time for which an offer holds
 _LONGEST_KEPT = 60.0
 _USUAL_INTERVAL = 15.0
-_CENSUS_AGE = 600.0
-_CENSUSES_AT_ONCE = 4
+_STATS_MAX_AGE = 600.0
+_STATS_RENEWED_AT_ONCE = 4
 
 # A query of the user's, or of an alert rule, may speak of anything.
-ANYTHING = Profile(
+ANY_QUERY = Profile(
     title="Your queries",
     labels={
         **TARGET,
@@ -57,7 +57,7 @@ ANYTHING = Profile(
 
 
 @dataclass(frozen=True)
-class Offer:
+class QueryPlan:
     signals: tuple[Signal, ...]  # in order of precedence
     metrics: frozenset[str]
     step: float
@@ -66,28 +66,28 @@ class Offer:
     clusters: Clusters
 
 
-class Catalog:
+class Planner:
     def __init__(
         self, client: Client, settings: PrometheusSettings, clock: Callable[[], float] = time.time
     ) -> None:
         self._client, self._settings, self._clock = client, settings, clock
         self._profiles = [
-            (OWN_QUERIES, ANYTHING.model_copy(update={"signals": {name: as_query(query)}}))
+            (OWN_QUERIES, ANY_QUERY.model_copy(update={"signals": {name: as_query(query)}}))
             for name, query in settings.queries.items()
         ] + list(load_profiles(settings.profiles).items())
         self._lock = threading.Lock()
-        self.latest: Offer | None = None
-        self._offered_for = self._expires = 0.0
+        self.latest: QueryPlan | None = None
+        self._planned_for = self._expires = 0.0
         self._selection = Selection(client)
-        self._censuses: dict[str, tuple[float, Census | None]] = {}
+        self._stats: dict[str, tuple[float, SeriesStats | None]] = {}
         self._victoria: bool | None = None
         # What the latest offer rests on, beside the censuses.
         self._names: tuple[frozenset[str], frozenset[str]] | None = None
-        self._unmeasured: dict[str, tuple[str, Spelling, Census]] = {}
+        self._unmeasured: dict[str, tuple[str, Spelling, SeriesStats]] = {}
 
-    def offer(self, at: float) -> Offer:
+    def plan(self, at: float) -> QueryPlan:
         """While one thread renews the offer, the others go on with the last, if that is for their time."""
-        fitting = self.latest if abs(at - self._offered_for) <= OFFER_SPAN else None
+        fitting = self.latest if abs(at - self._planned_for) <= PLAN_SPAN else None
         if not self._lock.acquire(blocking=fitting is None):
             assert fitting
             return fitting
@@ -96,31 +96,31 @@ class Catalog:
         finally:
             self._lock.release()
 
-    def _renewed(self, at: float) -> Offer:
+    def _renewed(self, at: float) -> QueryPlan:
         is_due = not 0 <= self._expires - self._clock() <= _LONGEST_KEPT  # also if the clock was set back
-        if self.latest is None or is_due or abs(at - self._offered_for) > OFFER_SPAN:
+        if self.latest is None or is_due or abs(at - self._planned_for) > PLAN_SPAN:
             try:
-                self.latest, self._offered_for = self._discover(at), at
+                self.latest, self._planned_for = self._discover(at), at
             except SourceError:
                 if self.latest is None or not self._client.is_alive():
                     raise
             # A new metric, such as the first counter of errors, should be read within a few steps.
-            measured = any(census and census.jobs for _, census in self._censuses.values())
+            measured = any(stats and stats.jobs for _, stats in self._stats.values())
             self._expires = self._clock() + (min(4 * self.latest.step, _LONGEST_KEPT) if measured else 1)
         return self.latest
 
-    def _discover(self, at: float) -> Offer:
+    def _discover(self, at: float) -> QueryPlan:
         if self._victoria is None:
             self._victoria = self._client.is_victoria_metrics()
         metrics, labels = self._client.names(at - LOOK_BACK, at)
-        old = [selector for selector, (taken, _) in self._censuses.items() if abs(at - taken) > _CENSUS_AGE]
+        old = [selector for selector, (taken, _) in self._stats.items() if abs(at - taken) > _STATS_MAX_AGE]
         known, self._names = self._names, None  # in case of a failure on the way
         if self.latest and known == (metrics, labels) and not old and self._still_unmeasured(at):
             self._names = known
             return self.latest
         self._unmeasured = {}
-        for selector in old[:_CENSUSES_AT_ONCE]:
-            del self._censuses[selector]
+        for selector in old[:_STATS_RENEWED_AT_ONCE]:
+            del self._stats[selector]
         spelled = list(spellings(metrics, labels, self._victoria))
         with ThreadPoolExecutor(CONNECTIONS) as pool:
             applications, left_out = self._applications(spelled, at, pool)
@@ -133,36 +133,36 @@ class Catalog:
         clusters = read_clusters(self._client, at) if "cluster" in labels else None
         clusters = clusters or (self.latest.clusters if self.latest else Clusters())
         self._names = metrics, labels
-        return Offer(tuple(chain(*families)), metrics, step, delay, left_out, clusters)
+        return QueryPlan(tuple(chain(*families)), metrics, step, delay, left_out, clusters)
 
     def _still_unmeasured(self, at: float) -> bool:
         """Whether the selectors that had too few samples are as they were."""
         return all(
-            self._census(selector, spelling, at) == census
-            for selector, spelling, census in list(self._unmeasured.values())
+            self._stats_of(selector, spelling, at) == stats
+            for selector, spelling, stats in list(self._unmeasured.values())
         )
 
     def _signals(self, at: float, family: str, profile: Profile, spelling: Spelling) -> list[Signal]:
         found = templates(
-            profile, spelling, lambda selector: self._census(selector, spelling, at) != Census()
+            profile, spelling, lambda selector: self._stats_of(selector, spelling, at) != SeriesStats()
         )
         found = {name: each for name, each in found.items() if not self._excluded(family, name)}
         if not found:
             return []
-        census = self._measure((text for text, _ in found.values()), profile.varied, spelling, at)
-        if census == Census() and family != OWN_QUERIES:
+        stats = self._measure((text for text, _ in found.values()), profile.varied, spelling, at)
+        if stats == SeriesStats() and family != OWN_QUERIES:
             return []
-        if census and len(found) == 1:  # an info series without a version has nothing to announce
+        if stats and len(found) == 1:  # an info series without a version has nothing to announce
             versions = [label for event in profile.changes.values() for label in event.versions]
-            if versions and not profile.signals and census.labels.isdisjoint(versions):
+            if versions and not profile.signals and stats.labels.isdisjoint(versions):
                 return []
-        census = census or Census()
-        if _cannot_tell_apart(profile, census):
+        stats = stats or SeriesStats()
+        if _cannot_tell_apart(profile, stats):
             roles = {**profile.labels, "pod": TARGET["pod"], "instance": TARGET["instance"]}
             return self._signals(at, family, profile.model_copy(update={"labels": roles}), spelling)
-        only, victoria = self._confinement(profile, census), bool(self._victoria)
+        only, victoria = self._confinement(profile, stats), bool(self._victoria)
         return [
-            Signal(family, profile, name, text, spelling, grouping, census.jobs, only, victoria)
+            Signal(family, profile, name, text, spelling, grouping, stats.jobs, only, victoria)
             for name, (text, grouping) in found.items()
         ]
 
@@ -175,18 +175,22 @@ class Catalog:
             found.append(conventions.find_families(each, known, native))
         families = [family for family in chain(*found) if not self._excluded(family.metric)]
         chosen, left_out = self._selection.choose(families, at)
-        censuses = pool.map(lambda family: self._census(select(family.metric), family.spelling, at), chosen)
+        all_stats = pool.map(
+            lambda family: self._stats_of(select(family.metric), family.spelling, at), chosen
+        )
         profiles = []
-        for family, census in zip(chosen, censuses, strict=True):
-            if census and census.series > MAX_APPLICATION_SERIES:
+        for family, stats in zip(chosen, all_stats, strict=True):
+            if stats and stats.series > MAX_APPLICATION_SERIES:
                 left_out.append(family)
-            elif census and census.series and (unread := family.unread(census)):
-                own = own_labels(unread, self._census("up", spelled[0], at) or Census())
-                profile = conventions.profile_for(family, census.labels, own)
+            elif stats and stats.series and (unread := family.unread(stats)):
+                own = own_labels(unread, self._stats_of("up", spelled[0], at) or SeriesStats())
+                profile = conventions.profile_for(family, stats.labels, own)
                 profiles.append((family.metric, profile, family.spelling))
         return profiles, tuple(family.metric for family in left_out)
 
-    def _measure(self, queries: Iterable[str], varied: bool, spelling: Spelling, at: float) -> Census | None:
+    def _measure(
+        self, queries: Iterable[str], varied: bool, spelling: Spelling, at: float
+    ) -> SeriesStats | None:
         """Of the first selector with series, or of each where jobs differ in which they have.
 
         A metric's name alone does not tell Docker from Kubernetes.
@@ -205,51 +209,51 @@ class Catalog:
                 usable.setdefault(count if varied else selector, selector)
         if varied:
             counters_first = sorted(usable, key=lambda metric: not is_counter(metric))
-            return merged([self._census(usable[metric], spelling, at) for metric in counters_first])
-        censuses = (self._census(selector, spelling, at) for selector in list(usable)[:3])
-        return next((census for census in censuses if census != Census()), Census())
+            return merged([self._stats_of(usable[metric], spelling, at) for metric in counters_first])
+        all_stats = (self._stats_of(selector, spelling, at) for selector in list(usable)[:3])
+        return next((stats for stats in all_stats if stats != SeriesStats()), SeriesStats())
 
-    def _census(self, selector: str, spelling: Spelling, at: float) -> Census | None:
+    def _stats_of(self, selector: str, spelling: Spelling, at: float) -> SeriesStats | None:
         """None if it cannot be taken, which should not cost the family its signals."""
         key = spelling.spell(selector)
-        known = self._censuses.get(key)
+        known = self._stats.get(key)
         if known and (known[1] is None or known[1].jobs):
             return known[1]
         try:
-            census = take_census(self._client, selector, is_counter(first_metric(selector)), spelling, at)
+            stats = measure_series(self._client, selector, is_counter(first_metric(selector)), spelling, at)
         except SourceError as error:
             if not isinstance(error, Refused | TooSlow) or not self._client.is_alive():
                 raise
-            census = None
-        self._censuses[key] = (at, census)
-        if census and not census.jobs:
-            self._unmeasured[key] = selector, spelling, census
-        return census
+            stats = None
+        self._stats[key] = (at, stats)
+        if stats and not stats.jobs:
+            self._unmeasured[key] = selector, spelling, stats
+        return stats
 
     def _excluded(self, family: str, signal: str = "") -> bool:
         names = () if family == OWN_QUERIES else (family, f"{family}/{signal}")
         return any(fnmatchcase(name, pattern) for name in names for pattern in self._settings.exclude)
 
-    def _confinement(self, profile: Profile, census: Census) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    def _confinement(self, profile: Profile, stats: SeriesStats) -> tuple[tuple[str, tuple[str, ...]], ...]:
         """Series without a namespace, such as those of machines, are always read."""
         candidates = profile.labels.get("namespace", []) if self._settings.namespaces else []
-        present = [label for label in candidates if label in census.labels]
+        present = [label for label in candidates if label in stats.labels]
         return tuple((label, (*self._settings.namespaces, "")) for label in present[:1])
 
 
-def _cannot_tell_apart(profile: Profile, census: Census) -> bool:
+def _cannot_tell_apart(profile: Profile, stats: SeriesStats) -> bool:
     """Calls are summed over a job's targets, which is wrong if those are different services."""
     names = set(profile.labels.get("service", ()))
     if "job" not in names or "instance" in profile.labels:
         return False
-    return any(is_collective(job.name) and job.labels & names == {"job"} for job in census.jobs)
+    return any(is_multi_service_job(job.name) and job.labels & names == {"job"} for job in stats.jobs)
 
 
 def _weighted_median(jobs: list[Job]) -> float:
     """The interval of the typical series: one quick job should not set the pace for all."""
     remaining = sum(job.series for job in jobs) / 2
-    for job in sorted(jobs, key=lambda job: job.pace.interval):
+    for job in sorted(jobs, key=lambda job: job.cadence.interval):
         remaining -= job.series
         if remaining <= 0:
-            return job.pace.interval
+            return job.cadence.interval
     return _USUAL_INTERVAL
