@@ -1,4 +1,4 @@
-"""What an estimator learns from: rows of a table, each with the rows before it."""
+"""The input of the estimators: a validated table, and the design matrix of its rows and their lags."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,9 @@ from connectors.arrays import Floats, Indices, Mask
 from connectors.errors import InputError
 from rca_agent.discovery.regression import EXACT, correlation, dependent_columns, select
 
-_FEWEST_ROWS = 8
+_MIN_ROWS = 8
+_BLOCK_ROWS = 1024
+_MAX_VARIANCE = 1e100  # between this and its inverse, products of variances neither overflow nor vanish
 _REMEDY = "rca_agent.discover prepares such data by itself."
 
 Cell = TypeVar("Cell", bound=np.generic)
@@ -20,7 +22,10 @@ Cell = TypeVar("Cell", bound=np.generic)
 
 @dataclass(frozen=True)
 class Sample:
-    """The centred `values` at `rows`. Leaving rows out or repeating them never disturbs their lags."""
+    """The `rows` of a centred time series to learn from, each with its `lags` preceding rows.
+
+    Lags are looked up in `values`, so they stay correct when rows are left out or repeated.
+    """
 
     values: Floats  # (time, variables); quickest with each variable contiguous
     rows: Indices
@@ -28,7 +33,7 @@ class Sample:
 
     @classmethod
     def of(cls, values: Floats, lags: int, present: Mask | None = None) -> "Sample":
-        """Every row that is present along with its `lags` predecessors."""
+        """Take every row that is `present`, if its `lags` preceding rows are present too."""
         usable = np.ones(len(values), bool) if present is None else present
         rows = np.flatnonzero(usable[lags:]) + lags
         for lag in range(1, lags + 1):
@@ -52,6 +57,7 @@ class Sample:
 
     @cached_property
     def moments(self) -> Floats:
+        """The uncentred second moments of the design's columns."""
         return np.asarray(self.design.T @ self.design / len(self.rows))
 
     @cached_property
@@ -60,22 +66,22 @@ class Sample:
         return np.asarray(self.moments - mean * mean[:, None])
 
     def by_lag(self, rows: NDArray[Cell]) -> NDArray[Cell]:
-        """From shape (variables, columns of the design) to (lags + 1, effect, cause)."""
+        """Reshape from (variables, columns of the design) to (lags + 1, effect, cause)."""
         return np.ascontiguousarray(rows.reshape(self.width, -1, self.width).transpose(1, 0, 2))
 
     def oldest_first(self, order: Indices | None = None) -> Indices:
-        """Columns of the design so that causes precede effects: the past, then the present in `order`."""
+        """Order the design's columns causally: first the past, and then the present in `order`."""
         past = np.arange(self.width * (self.lags + 1)).reshape(-1, self.width)[:0:-1].ravel()
         return np.concatenate([past, np.arange(self.width) if order is None else order])
 
     def determined(self, tolerance: float = EXACT) -> Mask:
-        """Variables that follow linearly from earlier ones and the past, so that they have no noise."""
+        """Mark the variables that are constant, or a linear function of earlier columns and the past."""
         dependent = dependent_columns(select(self.covariances, self.oldest_first()), tolerance)
         flat = np.diagonal(self.covariances) <= EXACT * np.diagonal(self.moments)
         return np.asarray((dependent.reshape(-1, self.width) | flat.reshape(-1, self.width)).any(axis=0))
 
     def resampled(self, random: np.random.Generator, block: int) -> "Sample":
-        """Circular blocks of consecutive rows, which keep whatever dependence the lags do not cover."""
+        """Draw a circular block bootstrap sample, which keeps the dependence that the lags do not cover."""
         count = len(self.rows)
         starts = random.integers(count, size=-(-count // block))
         return replace(self, rows=self.rows[(starts[:, None] + np.arange(block)).ravel()[:count] % count])
@@ -83,21 +89,16 @@ class Sample:
 
 @dataclass(frozen=True)
 class Table:
-    """A table that was checked and standardised for one of the bare estimators."""
+    """A table that was passed to an estimator's `fit`, validated and standardised."""
 
-    values: Floats
-    spread: Floats
+    values: Floats  # (rows, columns), each column with mean 0 and variance 1
+    spread: Floats  # each column's standard deviation in its original unit
     names: Sequence[str]
 
     @classmethod
     def of(cls, table: ArrayLike) -> "Table":
-        try:
-            values = np.array(table, dtype=np.float64, order="F")
-        except (TypeError, ValueError) as error:
-            raise InputError(f"Only numbers can be fitted, {_first_text(table)}: {error}.") from None
-        if values.ndim != 2 or not values.size:
-            raise InputError(f"Expected a table of shape (rows, columns), not of shape {values.shape}.")
-        names = [repr(name) for name in getattr(table, "columns", range(values.shape[1]))]
+        numbers, names = _numbers(table)
+        values = np.array(numbers, order="F")
         lowest, highest = values.min(axis=0), values.max(axis=0)
         _refuse(names, ~(np.isfinite(lowest) & np.isfinite(highest)), "has missing or infinite values")
         _refuse(names, lowest == highest, "is constant")
@@ -109,26 +110,88 @@ class Table:
         return cls(values, spread * size, names)
 
     def sample(self, lags: int, rows_per_coefficient: int = 2) -> Sample:
-        """Refused if the rows are too few: just above one per coefficient, a fit finds edges everywhere."""
+        """Return all rows as a sample, or refuse a table with too few rows or with collinear columns.
+
+        With barely more rows than coefficients, a regression finds edges everywhere.
+        """
         count, width = self.values.shape
-        coefficients = (lags + 1) * width
-        needed = max(rows_per_coefficient * coefficients, _FEWEST_ROWS) + lags
+        needed = max(rows_per_coefficient * (lags + 1) * width, _MIN_ROWS) + lags
         if count < needed:
             raise InputError(
                 f"{width} columns with {lags} lags need at least {needed} rows, not {count}. {_REMEDY}"
             )
         sample = Sample.of(self.values, lags)
-        if len(sample.rows) > coefficients:
-            dependent = sample.determined()
-        else:  # every column is then a function of all the others, so only copies can be told
-            copies = np.tril(correlation(sample.covariances) ** 2 >= 1 - EXACT, -1)
-            dependent = np.asarray(copies[:width].any(axis=1))
         past = " and of earlier rows" if lags else ""
-        _refuse(self.names, dependent, f"is a linear function of other columns{past}")
+        _refuse(self.names, _collinear(sample), f"is a linear function of other columns{past}")
         return sample
 
     def in_raw_units(self, matrices: Floats) -> Floats:
+        """Convert coefficients of shape (..., effect, cause) from standardised to original units."""
         return matrices * self.spread[:, None] / self.spread
+
+
+def sample_of_moments(table: ArrayLike, lags: int) -> tuple[Sample, Sequence[str]]:
+    """Validate a table for an estimator that reads only covariances. Returns its sample and column names.
+
+    Standardising a copy of a tall table takes as long as the covariances do, so the table is read just once.
+    Only if the result is suspect does `Table` rescale the columns, or name the one that is at fault.
+    """
+    values, names = _numbers(table)
+    if len(values) >= _MIN_ROWS + lags:
+        sample = _RawSample(values, np.arange(lags, len(values)), lags)
+        with np.errstate(all="ignore"):
+            variances = np.diagonal(sample.covariances)
+        lowest = np.maximum(1 / _MAX_VARIANCE, EXACT * np.diagonal(sample.moments))
+        if ((lowest < variances) & (variances < _MAX_VARIANCE)).all() and not _collinear(sample).any():
+            return sample, names
+    return Table.of(table).sample(lags, rows_per_coefficient=0), names
+
+
+class _RawSample(Sample):
+    """All rows of `values` that are not centred. Its moments are about the mean of the first block."""
+
+    @cached_property
+    def _block_averages(self) -> tuple[Floats, Floats]:
+        """The design's first and second moments, summed over blocks of rows that stay in the cache."""
+        lags, columns = self.lags, self.width * (self.lags + 1)
+        step = max(_BLOCK_ROWS, 4 * columns)
+        centre, ones = self.values[:step].mean(axis=0), np.ones(step)
+        sums, products = np.zeros(columns), np.zeros((columns, columns))
+        for start in range(0, len(self.rows), step):
+            design = self.values[start : start + step + lags] - centre
+            if lags:
+                design = Sample.of(design, lags).design
+            sums += ones[: len(design)] @ design
+            products += design.T @ design
+        return sums / len(self.rows), products / len(self.rows)
+
+    @cached_property
+    def moments(self) -> Floats:
+        return self._block_averages[1]
+
+    @cached_property
+    def covariances(self) -> Floats:
+        mean, moments = self._block_averages
+        return moments - mean * mean[:, None]
+
+
+def _numbers(table: ArrayLike) -> tuple[Floats, list[str]]:
+    """Return the table as floats of shape (rows, columns), and the columns' names as errors quote them."""
+    try:
+        values = np.asarray(table, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Only numbers can be fitted, {_non_numeric_part(table)}: {error}.") from None
+    if values.ndim != 2 or not values.size:
+        raise InputError(f"Expected a table of shape (rows, columns), not of shape {values.shape}.")
+    return values, [repr(name) for name in getattr(table, "columns", range(values.shape[1]))]
+
+
+def _collinear(sample: Sample) -> Mask:
+    if len(sample.rows) > len(sample.covariances):
+        return sample.determined()
+    # With so few rows every column is a function of all the others, so only copies can be detected.
+    copies = np.tril(correlation(sample.covariances) ** 2 >= 1 - EXACT, -1)
+    return np.asarray(copies[: sample.width].any(axis=1))
 
 
 def _refuse(names: Sequence[str], faulty: Mask, fault: str) -> None:
@@ -136,7 +199,8 @@ def _refuse(names: Sequence[str], faulty: Mask, fault: str) -> None:
         raise InputError(f"Column {names[int(faulty.argmax())]} {fault}. {_REMEDY}")
 
 
-def _first_text(table: ArrayLike) -> str:
+def _non_numeric_part(table: ArrayLike) -> str:
+    """Say what kept the table from being converted to numbers, as a clause of the error message."""
     cells = np.array(table, dtype=object)
     names = getattr(table, "columns", range(cells.shape[-1] if cells.ndim == 2 else 0))
     for name, column in zip(names, cells.T if cells.ndim == 2 else (), strict=True):

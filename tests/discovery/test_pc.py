@@ -5,6 +5,7 @@ import pytest
 from benchmarks.tables import linear_model
 from rca_agent.discovery import PC
 from rca_agent.discovery.orientation import extend_to_dag
+from rca_agent.discovery.sample import sample_of_moments
 
 
 def exactly(weights, rows=5000):
@@ -66,3 +67,19 @@ def test_time_sets_the_direction():
     b[2:] += 0.8 * a[:-2]
     found = PC(0.001, lags=2).fit(np.column_stack([a, b, c + b])).adjacency_matrices_
     assert np.argwhere(found).tolist() == [[0, 2, 1], [2, 1, 0]]
+
+
+@pytest.mark.parametrize("lags", [0, 2])
+@pytest.mark.parametrize("rows", [20, 1025, 2500])
+def test_covariances_summed_in_blocks_equal_those_of_the_whole_table(rows, lags):
+    table = linear_model(5, rows, lags=lags)[0] + 1e6 + np.linspace(0, 50, rows)[:, None]
+    design = np.hstack([table[lags - lag : rows - lag] for lag in range(lags + 1)])
+    sample, _ = sample_of_moments(table, lags)
+    np.testing.assert_allclose(sample.covariances, np.cov(design.T, bias=True), rtol=1e-9)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e-30, 1e30, 1e200])
+def test_the_unit_of_a_column_does_not_matter(unit):
+    table, _ = linear_model(12, 700)
+    rescaled = table * np.where(np.arange(12) % 2, unit, 1)
+    np.testing.assert_array_equal(PC().fit(rescaled).adjacency_matrix_, PC().fit(table).adjacency_matrix_)
