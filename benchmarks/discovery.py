@@ -20,7 +20,8 @@ from benchmarks.measure import Row, parser, peak_megabytes, seconds, show
 from benchmarks.tables import linear_model
 from rca_agent.discovery import PC, DirectLiNGAM, VARLiNGAM
 
-PATIENCE = 120  # seconds, after which a peer is stopped
+LIMIT = 20  # seconds, after which a peer is stopped and the speed-up is a lower bound
+REPEAT_FOR = 3  # seconds, within which a peer is timed again, up to five times
 ALPHA, LAGS = 0.01, 2
 MODULES = {"andrey-core": "andrey", "lingam": "lingam", "causal-learn": "causallearn"}
 OURS = {
@@ -42,7 +43,7 @@ class Task:
 HEADLINES = [
     Task("DirectLiNGAM", {"andrey-core": 30, "lingam": 400}, 100),
     Task("VARLiNGAM", {"lingam": 150}, 50),
-    Task("PC", {"andrey-core": 3, "causal-learn": None}, 400),
+    Task("PC", {"andrey-core": 20, "causal-learn": None}, 400),
 ]
 DIRECT, CONSTRAINT = {"andrey-core": 2, "lingam": 2}, {"andrey-core": 2, "causal-learn": 2}
 # Where the slower peer would only run into the limit, it is left out.
@@ -56,8 +57,8 @@ OTHERS = [
     Task("VARLiNGAM", {"lingam": 2}, 20, {"rows": 10_000}),
     Task("VARLiNGAM", {"lingam": 2}, 30, {"parents": 8, "noise": "near-gaussian"}, "dense, near-Gaussian"),
     Task("PC", CONSTRAINT, 10),
-    Task("PC", {"andrey-core": 2}, 500),
-    Task("PC", CONSTRAINT, 100, {"rows": 10_000}),
+    Task("PC", {"andrey-core": 20}, 500),
+    Task("PC", CONSTRAINT | {"andrey-core": 20}, 100, {"rows": 10_000}),
     Task("PC", CONSTRAINT, 50, {"parents": 8}, "dense"),
 ]
 
@@ -77,16 +78,17 @@ def fit_peer(peer, estimator, table):
     return andrey.pc(table, alpha=ALPHA) if estimator == "PC" else andrey.direct_lingam(table)
 
 
-def time_peer(peer, estimator, path):
-    """In a process of its own, which the alarm ends even inside compiled code."""
+def time_peer(peer, estimator, path, limit):
+    """Print the peer's best time. The alarm ends this child process even inside compiled code."""
     warnings.simplefilter("ignore")
     table = np.load(path)
     fit_peer(peer, estimator, table[:200, :5])
     times = []
     with threadpool_limits(1):
-        while len(times) < 5 and sum(times) < (15 if len(times) < 2 else 3):
-            signal.alarm(PATIENCE)
+        while len(times) < 5 and sum(times) < REPEAT_FOR:
+            signal.alarm(limit)
             times.append(seconds(lambda: fit_peer(peer, estimator, table), repeats=1, warm_up=False))
+    signal.alarm(0)
     print(json.dumps(min(times)))
 
 
@@ -94,7 +96,7 @@ def python(code):
     return [sys.executable, "-c", code]
 
 
-def compare(estimator, peers, table, label=""):
+def compare(estimator, peers, table, label, limit):
     name = f"{estimator}, {table.shape[1]} x {len(table):,}" + (f", {label}" if label else "")
     with threadpool_limits(1):
         ours = seconds(lambda: OURS[estimator].fit(table), repeats=5)
@@ -104,16 +106,15 @@ def compare(estimator, peers, table, label=""):
             continue
         with tempfile.NamedTemporaryFile(suffix=".npy") as file:
             np.save(file.name, table)
-            code = f"from benchmarks.discovery import time_peer; time_peer{peer, estimator, file.name}"
+            code = f"from benchmarks.discovery import time_peer; time_peer{peer, estimator, file.name, limit}"
             child = subprocess.run(python(code), stdout=subprocess.PIPE, text=True)
         stopped = child.returncode == -signal.SIGALRM
         if not stopped:
             child.check_returncode()
-        theirs = PATIENCE if stopped else json.loads(child.stdout.splitlines()[-1])
-        note = "peer stopped: the speed-up is a lower bound" if stopped else ""
-        yield Row(
-            name, ours, "s", peer, theirs, f"{goal}x" if goal else "", goal and theirs >= goal * ours, note
-        )
+        theirs = limit if stopped else json.loads(child.stdout.splitlines()[-1])
+        note = f"peer stopped at {limit} s: over {int(theirs / ours):,} times" if stopped else ""
+        met = None if not goal or (stopped and theirs < goal * ours) else theirs >= goal * ours
+        yield Row(name, ours, "s", peer, theirs, f"{goal}x" if goal else "", met, note)
 
 
 def compile_everything():
@@ -137,20 +138,19 @@ def costs():
     yield Row("compiling every kernel, once", took, goal="under 20 s", met=took < 20)
 
 
-def run(quick: bool, headlines: bool = False, real: list[Path] = ()):
+def run(quick: bool, headlines: bool = False, real: list[Path] = (), limit: int = LIMIT):
     """DirectLiNGAM, VARLiNGAM and PC beside andrey-core, lingam and causal-learn."""
     for task in (
         HEADLINES if headlines else [t for t in OTHERS if t.width == 10] if quick else HEADLINES + OTHERS
     ):
         lags = LAGS if task.estimator == "VARLiNGAM" else 0
-        yield from compare(
-            task.estimator, task.peers, linear_model(task.width, lags=lags, **task.options)[0], task.label
-        )
+        table, _ = linear_model(task.width, lags=lags, **task.options)
+        yield from compare(task.estimator, task.peers, table, task.label, limit)
     for path in real:
         frame = pd.read_csv(path, index_col=0).dropna()
         table = ((frame - frame.mean()) / frame.std()).to_numpy()
         for estimator, peers in (("DirectLiNGAM", DIRECT), ("VARLiNGAM", {"lingam": 2}), ("PC", CONSTRAINT)):
-            yield from compare(estimator, peers, table, path.stem)
+            yield from compare(estimator, peers, table, path.stem, limit)
     if not quick and not headlines:
         yield from costs()
 
@@ -161,5 +161,6 @@ if __name__ == "__main__":
     options.add_argument(
         "--real", type=Path, nargs="+", default=[], help="CSV files of real metrics, time first"
     )
+    options.add_argument("--limit", type=int, default=LIMIT, help="seconds after which a peer is stopped")
     arguments = options.parse_args()
-    show(run(arguments.quick, arguments.headlines, arguments.real), arguments.json)
+    show(run(arguments.quick, arguments.headlines, arguments.real, arguments.limit), arguments.json)
