@@ -8,7 +8,7 @@ from typing import Any
 from benchmarks.measure import Row, markdown, parser
 from benchmarks.simulator import SCENARIOS, Simulation, simulate
 from rca_agent import analyze
-from rca_agent.evaluation.rankers import VARIANTS, answer_of
+from rca_agent.evaluation.rankers import ABLATIONS, answer_of
 from rca_agent.report.progress import progress
 
 SEEDS = range(1000, 1020)  # lower seeds are for development
@@ -19,9 +19,9 @@ STEPS = (15, 60, 5, 30)
 # Whether the topology is given, and the further arguments of `analyze`.
 RANKERS: dict[str, tuple[bool, dict[str, Any]]] = {
     "with topology": (True, {}),
-    "topology only": (True, VARIANTS["topology-only"]),
+    "topology only": (True, ABLATIONS["topology-only"]),
     "no topology": (False, {}),
-    "no graph": (False, VARIANTS["no-graph"]),
+    "no graph": (False, ABLATIONS["no-graph"]),
 }
 GOALS = {"with topology": 0.85, "no topology": 0.70}
 HEALTHY_GOAL = 0.9

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from lab.experiment.questions import Asked
+from lab.experiment.questions import AskedQuestion
 from lab.experiment.recording import Run
 from lab.experiment.score import bare
 from lab.rig.sandbox import MACHINE
@@ -20,7 +20,7 @@ class Coverage:
     calls: set[tuple[str, str]] = field(default_factory=set)
     moved: list[bool] = field(default_factory=list)  # by alert
 
-    def add(self, asked: Asked) -> None:
+    def add(self, asked: AskedQuestion) -> None:
         batch = asked.question.batch
         series, names = catalogue(batch.frame.columns, batch.context.series)
         self.entities |= {bare(one.entity) for one in series}
@@ -46,7 +46,7 @@ class Coverage:
         )
 
 
-def _moved(asked: Asked, lead: float) -> bool:
+def _moved(asked: AskedQuestion, lead: float) -> bool:
     """Whether the alert's series has stopped, or has gone far more than its noise before the onset."""
     if asked.question.target is None:
         return False

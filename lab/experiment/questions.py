@@ -13,14 +13,14 @@ from rca_agent.report.model import Report
 
 
 @dataclass(frozen=True)
-class Asked:
+class AskedQuestion:
     case: LabCase
     number: int  # among the alerts of its case, from 1
     question: Question
     report: Report | None  # None if no answer came at once
 
 
-def questions(replay: Replay, recording: Recording, cases: Sequence[LabCase]) -> Iterator[Asked]:
+def questions(replay: Replay, recording: Recording, cases: Sequence[LabCase]) -> Iterator[AskedQuestion]:
     """One for each alert of a fault, so none where no alert fired, and one for each healthy window."""
     webhooks = recording.webhooks()
     for case in cases:
@@ -31,23 +31,23 @@ def questions(replay: Replay, recording: Recording, cases: Sequence[LabCase]) ->
             yield _about_alert(replay, case, number, firing)
 
 
-def _about_alert(replay: Replay, case: LabCase, number: int, firing: Firing) -> Asked:
+def _about_alert(replay: Replay, case: LabCase, number: int, firing: Firing) -> AskedQuestion:
     replay.play(firing.delivered)
     alert, service = firing.alert, replay.service
     if number == 1:
-        replay.endings.follow(case, alert)
+        replay.last_answers.follow(case, alert)
     id = service.store.incident_of(alert.fingerprint, at=alert.starts_at.timestamp())
     report = service.store.incident(id, alert=alert.fingerprint).report if id else None
-    return Asked(
+    return AskedQuestion(
         case, number, service.investigation.about_alerts([alert], firing.delivered, lookups={}), report
     )
 
 
-def _about_window(replay: Replay, case: LabCase) -> Asked:
+def _about_window(replay: Replay, case: LabCase) -> AskedQuestion:
     """About the front's latency if a bystander is really ill, and otherwise "what broke?"."""
     replay.play(case.end)
     replay.service.refresh()
     investigation = replay.service.investigation
     ill = case.harmless and case.harmless.startswith(BYSTANDER)
     question = investigation.about_series(LATENCY if ill else None, case.end)
-    return Asked(case, 1, question, investigation.answer(question))
+    return AskedQuestion(case, 1, question, investigation.answer(question))

@@ -12,7 +12,7 @@ import yaml
 from connectors.kubernetes.objects import digest
 from connectors.kubernetes.source import RESOURCES
 from lab import servers
-from lab.experiment.endings import Endings
+from lab.experiment.last_answers import LastAnswers
 from lab.experiment.recording import Recording
 from lab.kubernetes.objects import Change
 from lab.rig.monitoring import Webhook
@@ -39,7 +39,7 @@ class Replay:
         self.stretch, self.learns_on_schedule = stretch, True
         self.now = self._next_refresh = self._last_tick = start
         self.service = Service(load_config(config, prometheus, data_dir=str(data)), clock=lambda: self.now)
-        self.endings = Endings(self.service)
+        self.last_answers = LastAnswers(self.service)
         self._objects = deque(objects)
         self._webhooks = deque(webhook for webhook in webhooks if webhook.time >= start)
 
@@ -71,7 +71,7 @@ class Replay:
             service.receive(parse_webhook(self._webhooks.popleft().body.encode(), self.now))
         while service.respond():
             pass
-        self.endings.look()
+        self.last_answers.update()
 
     def close(self) -> None:
         self.service.close()

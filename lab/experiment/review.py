@@ -9,13 +9,13 @@ import msgspec
 
 from lab.experiment.coverage import Coverage
 from lab.experiment.kinds import by_case, by_kind
-from lab.experiment.questions import Asked, questions
+from lab.experiment.questions import AskedQuestion, questions
 from lab.experiment.recording import LabCase, Recording
 from lab.experiment.replay import replaying
 from lab.experiment.score import Scoreboard
 from lab.experiment.stretch import stretch
+from lab.invariants import violations
 from rca_agent.evaluation.cases import write_case
-from rca_agent.evaluation.invariants import violations
 
 
 def review(
@@ -42,7 +42,7 @@ def review(
                 if export:
                     _save(export, asked)
             replay.play(recording.run.end)
-            scores.add_last(replay.endings)
+            scores.add_last(replay.last_answers)
     if as_json:
         whole = {
             "rankers": scores.summaries(),
@@ -67,7 +67,7 @@ def _recordings(
             yield recorded if factor == 1 else stretch(*recorded, factor, Path(scratch))
 
 
-def _save(folder: Path, asked: Asked) -> None:
+def _save(folder: Path, asked: AskedQuestion) -> None:
     case, question = asked.case, asked.question
     write_case(
         folder,

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from connectors.entity_names import address_of
 from connectors.protocol import Batch
 from lab.experiment import kinds
-from lab.experiment.endings import Endings
-from lab.experiment.questions import Asked
+from lab.experiment.last_answers import LastAnswers
+from lab.experiment.questions import AskedQuestion
 from lab.experiment.recording import LabCase
 from rca_agent.evaluation.rankers import Answer, answer_of, baseline_answers
 from rca_agent.evaluation.scores import Outcome, Summary, best_ranked, summarise
@@ -32,7 +32,7 @@ class Scoreboard:
     cases: list[LabCase] = field(default_factory=list)
     outcomes: dict[str, list[Outcome]] = field(default_factory=lambda: {name: [] for name in _TABLES})
 
-    def add(self, asked: Asked) -> None:
+    def add(self, asked: AskedQuestion) -> None:
         case, batch = asked.case, asked.question.batch
         self._add_report("every alert", case, asked.report)
         if asked.number == 1:
@@ -42,10 +42,10 @@ class Scoreboard:
             self._add_report("last answer", case, asked.report)
             self._add_baselines(" last", case, batch)
 
-    def add_last(self, endings: Endings) -> None:
-        for case, report in endings.found.items():
+    def add_last(self, last_answers: LastAnswers) -> None:
+        for case, report in last_answers.found.items():
             self._add_report("last answer", case, report)
-            self._add_baselines(" last", case, endings.rows[case])
+            self._add_baselines(" last", case, last_answers.rows[case])
 
     def turned(self, right: bool) -> list[str]:
         """The faults whose last answer is `right` or not, unlike their first."""

@@ -20,7 +20,7 @@ from rca_agent.config import Config, load_config
 from rca_agent.config.analysis import METHOD_NAMES, analysis_settings
 from rca_agent.config.daemon import UNIT_SECONDS
 from rca_agent.evaluation.cases import INDEX, Case, case_files, load_case, load_setup, read_cases
-from rca_agent.evaluation.parts import Setup
+from rca_agent.evaluation.daemon_setup import Setup
 from rca_agent.report import words
 from rca_agent.report.progress import progress
 from rca_agent.targets import resolve

@@ -23,7 +23,7 @@ from connectors.files.frames import join
 from connectors.files.metrics import read_frame, version
 from connectors.protocol import Batch
 from connectors.replay import between
-from rca_agent.evaluation.parts import Setup, read_setup, write_metrics, write_setup
+from rca_agent.evaluation.daemon_setup import Setup, read_setup, write_metrics, write_setup
 from rca_agent.report.model import FaultKind
 
 INDEX = "cases.jsonl"

@@ -9,18 +9,17 @@ from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.discovery.graph import Graph
 from rca_agent.evaluation.baselines import BASELINES
 from rca_agent.evaluation.cases import Case
-from rca_agent.evaluation.parts import Setup
+from rca_agent.evaluation.daemon_setup import Setup
 from rca_agent.evaluation.replay import replay, settings_for
 from rca_agent.report.model import FaultKind, Report
 
 DEPTH = 5  # no score looks further down a ranking
 
 # Each way of calling `analyze` with less of a graph, as its further arguments.
-LESSER: dict[str, dict[str, Any]] = {
+ABLATIONS: dict[str, dict[str, Any]] = {
     "topology-only": {"graph": Graph("none", (), ())},
     "no-graph": {"use_graph": False},
 }
-VARIANTS = {"full": {}, **LESSER}
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def answers(
     settings = settings_for(setup, settings)
     reports = {"full": replay(batch, case.target, case.at, settings, setup, relearn_interval)} | {
         name: analyze(batch.frame, case.target, case.at, context=batch.context, settings=settings, **options)
-        for name, options in LESSER.items()
+        for name, options in ABLATIONS.items()
     }
     return {name: answer_of(report) for name, report in reports.items()} | baseline_answers(batch, case.onset)
 

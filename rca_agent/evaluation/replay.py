@@ -11,7 +11,7 @@ from connectors.replay import between
 from rca_agent.analysis import analyze
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.config.daemon import DaemonSettings
-from rca_agent.evaluation.parts import Setup
+from rca_agent.evaluation.daemon_setup import Setup
 from rca_agent.report.model import Report
 from rca_agent.scheduled import MIN_ROWS, Learned, learn, with_unspoilt_graph
 

@@ -9,7 +9,7 @@ from connectors.errors import InputError
 from connectors.protocol import Batch
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.evaluation.cases import Case, load_case, load_setup
-from rca_agent.evaluation.parts import Setup
+from rca_agent.evaluation.daemon_setup import Setup
 from rca_agent.evaluation.rankers import Answer, answers
 from rca_agent.evaluation.replay import RELEARN_INTERVAL, settings_for
 from rca_agent.evaluation.scores import Outcome, Summary, best_ranked, summarise

@@ -2,6 +2,6 @@
 
 from rca_agent.targets.resolver import resolve
 from rca_agent.targets.search import search
-from rca_agent.targets.target import Ambiguous, Target, including
+from rca_agent.targets.target import AmbiguousTarget, Target, with_series
 
-__all__ = ["Ambiguous", "Target", "including", "resolve", "search"]
+__all__ = ["AmbiguousTarget", "Target", "resolve", "search", "with_series"]

@@ -23,7 +23,7 @@ _RULE_ROWS = 4
 
 
 @dataclass(frozen=True)
-class Active:
+class ActiveAlert:
     """An alert that fires at the time asked about."""
 
     labels: Labels
@@ -32,7 +32,7 @@ class Active:
 
 
 def with_alerting(
-    batch: Batch, target: str | None, alerts: Collection[Active], scope_of: Callable[[Labels], Labels]
+    batch: Batch, target: str | None, alerts: Collection[ActiveAlert], scope_of: Callable[[Labels], Labels]
 ) -> Batch:
     """An alert about nothing in the data is left out."""
     if not alerts:
@@ -40,7 +40,7 @@ def with_alerting(
     series, entities = catalogue(batch.frame.columns, batch.context.series)
     measured, asked = {one.entity for one in series}, parse_series(target or "")[1]
 
-    def subjects(alert: Active) -> Iterator[tuple[str, str]]:
+    def subjects(alert: ActiveAlert) -> Iterator[tuple[str, str]]:
         if (named := entity_named(scope_of(alert.labels), entities)) in measured:
             yield named, ""
             return
@@ -81,7 +81,7 @@ def with_server_alerts(
         return [one.entity for one in describe(found.frame.columns, found.context.series)] if found else []
 
     active = [
-        Active(
+        ActiveAlert(
             alert.labels,
             alert.active_since or starts.get(format_series("", alert.labels), at),
             partial(owners_of, alert.labels),

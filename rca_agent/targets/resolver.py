@@ -9,8 +9,8 @@ from connectors.context import Alerting
 from connectors.errors import InputError, SourceError
 from connectors.names import format_series, parse_series
 from connectors.protocol import Batch
-from rca_agent.targets.search import Index, described
-from rca_agent.targets.target import Ambiguous, Target, including, scoped, shortened
+from rca_agent.targets.search import Index, describe_batch
+from rca_agent.targets.target import AmbiguousTarget, Target, shortened, with_scope, with_series
 from rca_agent.window.series import Series
 from rca_agent.window.vocabulary import kind_of
 
@@ -29,7 +29,7 @@ def resolve(text: str | None, batch: Batch, sources: "Sources | None" = None) ->
         return Target(None, batch, "")
     if len(text) > _MAX_LENGTH:
         raise InputError(f"the target has more than {_MAX_LENGTH:,} characters. Write a shorter one.")
-    series = described(batch)
+    series = describe_batch(batch)
     if target := _selected(text, batch, series) or _whole_entity(text, batch, series):
         return target
     index, failure = Index(series), None
@@ -45,11 +45,11 @@ def resolve(text: str | None, batch: Batch, sources: "Sources | None" = None) ->
         return resolve(meant, batch)
     if matches := index.search(text):
         problem = "fits several series" if in_words else "is not among the series"
-        raise Ambiguous(text, problem, matches)
+        raise AmbiguousTarget(text, problem, matches)
     if failure := failure or _hidden(text, batch):
         raise failure
     if in_words and (matches := index.of_entity_in(text)):
-        raise Ambiguous(text, "fits no series exactly", matches)
+        raise AmbiguousTarget(text, "fits no series exactly", matches)
     kinds = "a series, service or alert, nor a query with samples" if sources else "a series or service"
     advice = f"Name one, such as: {', '.join(index.nearest(text)) or 'none has data'}"
     raise InputError(f"the target {shortened(text)} is not among the series: it is not {kinds}. {advice}")
@@ -75,7 +75,7 @@ def _selected(text: str, batch: Batch, series: Sequence[Series]) -> Target | Non
         return None
     names = sorted({one.shared_name for one in matching})
     if len(names) > 1:
-        raise Ambiguous(text, f"matches {len(names)} series", names)
+        raise AmbiguousTarget(text, f"matches {len(names)} series", names)
     name = matching[0].name if len(matching) == 1 else names[0]
     return Target(name, batch, name)
 
@@ -91,11 +91,11 @@ def _whole_entity(text: str, batch: Batch, series: Sequence[Series]) -> Target |
     named = [one for one in named if one.entity == text] or named
     entities = sorted({one.entity for one in named})
     if len(entities) > 1:
-        raise Ambiguous(text, f"matches {len(entities)} services", entities)
+        raise AmbiguousTarget(text, f"matches {len(entities)} services", entities)
     if not entities:
         return None
     role = "node" if named[0].machine else "service"
-    return Target(None, scoped(batch, {role: entities[0]}), entities[0])
+    return Target(None, with_scope(batch, {role: entities[0]}), entities[0])
 
 
 def _alert(text: str, batch: Batch, sources: "Sources") -> Target | None:
@@ -115,9 +115,9 @@ def _alert(text: str, batch: Batch, sources: "Sources") -> Target | None:
         earlier = tuple(span for span in batch.context.past_incidents if span[1] < firing.start)
         alerting = (*batch.context.alerting, *([Alerting(firing.start)] if firing.end >= stretch[1] else []))
         batch = Batch(batch.frame, replace(batch.context, past_incidents=earlier, alerting=alerting))
-    batch = scoped(batch, sources.scope(labels))
+    batch = with_scope(batch, sources.scope(labels))
     if found:
-        return Target(found.frame.columns[0], including(batch, found), text)
+        return Target(found.frame.columns[0], with_series(batch, found), text)
     return Target(None, batch, text) if firing else None
 
 
@@ -134,7 +134,7 @@ def _latest(text: str, firings: Sequence[Firing]) -> Firing:
             labels = firing.labels | {"alertname": "", "severity": ""}
             distinct.setdefault(format_series(firing.labels["alertname"], labels), firing)
     if len(distinct) > 1:
-        raise Ambiguous(text, f"fired for {len(distinct)} series", list(distinct))
+        raise AmbiguousTarget(text, f"fired for {len(distinct)} series", list(distinct))
     return next(iter(distinct.values()))
 
 
@@ -142,12 +142,12 @@ def _evaluated(text: str, batch: Batch, sources: "Sources") -> Target | None:
     found = sources.evaluate(text, *_stretch(batch, sources))
     if found is None:
         return None
-    series = described(found)
+    series = describe_batch(found)
     if len({one.shared_name for one in series}) > 1:
         queries = [found.context.origins[one.name].query for one in series]
-        raise Ambiguous(text, f"gives {len(series)} series", list(dict.fromkeys(queries)))
+        raise AmbiguousTarget(text, f"gives {len(series)} series", list(dict.fromkeys(queries)))
     name = series[0].name if len(series) == 1 else series[0].shared_name
-    return Target(name, including(batch, found), text)
+    return Target(name, with_series(batch, found), text)
 
 
 def _stretch(batch: Batch, sources: "Sources") -> tuple[float, float, float]:

@@ -17,10 +17,10 @@ _EXACT, _SAME_KIND, _BEGINNING, _MISSPELLED = 0, 1, 2, 3  # what it costs to rea
 
 def search(text: str, batch: Batch) -> list[str]:
     """Targets that have every telling word, best first. Replicas count as one. No words match everything."""
-    return Index(described(batch)).search(text)
+    return Index(describe_batch(batch)).search(text)
 
 
-def described(batch: Batch) -> list[Series]:
+def describe_batch(batch: Batch) -> list[Series]:
     return describe(batch.frame.columns, batch.context.series)
 
 

@@ -19,7 +19,7 @@ class Target:
     text: str  # resolves to the same thing again
 
 
-class Ambiguous(InputError):
+class AmbiguousTarget(InputError):
     """Each of `choices` is a target in its own right. The best come first."""
 
     def __init__(self, text: str, problem: str, choices: Sequence[str]) -> None:
@@ -32,7 +32,7 @@ def shortened(text: str) -> str:
     return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
 
 
-def including(batch: Batch, extra: Batch) -> Batch:
+def with_series(batch: Batch, extra: Batch) -> Batch:
     """`batch` with the series of `extra`, on its own rows."""
     frame = batch.frame.copy(deep=False)
     frame[list(extra.frame.columns)] = extra.frame.reindex(frame.index)
@@ -44,5 +44,5 @@ def including(batch: Batch, extra: Batch) -> Batch:
     return Batch(frame, context)
 
 
-def scoped(batch: Batch, scope: dict[str, str]) -> Batch:
+def with_scope(batch: Batch, scope: dict[str, str]) -> Batch:
     return Batch(batch.frame, replace(batch.context, scope=scope))

@@ -8,7 +8,7 @@ from lab import servers
 from rca_agent.cli.inputs import load
 from rca_agent.cli.options import Request
 from rca_agent.config import load_config
-from rca_agent.targets import Ambiguous
+from rca_agent.targets import AmbiguousTarget
 from rca_agent.window.series import describe
 from tests.prometheus.tools import END, counter, gauge
 
@@ -107,7 +107,7 @@ def test_analyze_answers_and_its_export_answers_alike(server, run, answer, targe
 
 @pytest.mark.parametrize(("target", "count"), [("Each", 2), (MEAN.format(""), 3)])
 def test_each_choice_is_a_target(server, target, count):
-    with pytest.raises(Ambiguous) as raised:
+    with pytest.raises(AmbiguousTarget) as raised:
         ask(server, target)
 
     assert len({ask(server, choice).target for choice in raised.value.choices}) == count

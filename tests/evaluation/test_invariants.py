@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 from benchmarks.simulator import SCENARIOS, simulate
+from lab.invariants import violations
 from rca_agent import analyze, demo
 from rca_agent.evaluation.cases import load_case, read_cases
-from rca_agent.evaluation.invariants import violations
 from rca_agent.report.model import Diagnosis, Unrelated
 from tests.ranking.shop import CALLS, TARGET, shop
 

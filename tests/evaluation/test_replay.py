@@ -9,7 +9,7 @@ from rca_agent import scheduled
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.discovery.graph import Graph
 from rca_agent.evaluation import replay as module
-from rca_agent.evaluation.parts import Setup
+from rca_agent.evaluation.daemon_setup import Setup
 from rca_agent.evaluation.replay import replay
 from rca_agent.scheduled import Learned
 

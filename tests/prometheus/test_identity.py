@@ -6,7 +6,7 @@ from connectors.prometheus.settings import PrometheusSettings
 from connectors.sources import connect
 from rca_agent import analyze
 from rca_agent.report.sentences import limits
-from rca_agent.targets import including
+from rca_agent.targets import with_series
 from rca_agent.window.series import describe
 from tests.prometheus.tools import END, History, gauge, last_values, source, stepped
 
@@ -164,7 +164,7 @@ def test_the_answer_names_the_exporter_that_stopped(backfilled):
     batch = connector.fetch(*STRETCH)
     found = connector.alerting_series({"alertname": "A", **target}, "up == 0", *STRETCH)
 
-    both = including(batch, found)
+    both = with_series(batch, found)
     report = analyze(both.frame, found.frame.columns[0], context=both.context, topology=[("web", "redis")])
 
     assert report.causes[0].entity == "redis-exporter"

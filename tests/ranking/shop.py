@@ -9,7 +9,7 @@ import pandas as pd
 
 import rca_agent
 from connectors.names import format_series, parse_series
-from rca_agent.evaluation.invariants import violations
+from lab.invariants import violations
 from rca_agent.report.render import FORMATS, render
 
 END = 1_800_000_000

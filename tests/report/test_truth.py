@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from lab.invariants import violations
 from rca_agent import analyze
-from rca_agent.evaluation.invariants import violations
 from rca_agent.report import sentences, series_rows, words
 from rca_agent.report.render import render
 from tests.ranking.shop import CALLS, END, TARGET, column, shop, with_pods

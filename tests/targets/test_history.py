@@ -6,7 +6,7 @@ import pytest
 from connectors.context import Context, Gap
 from connectors.errors import InputError, SourceError
 from connectors.protocol import Batch
-from rca_agent.targets import Ambiguous, resolve, search
+from rca_agent.targets import AmbiguousTarget, resolve, search
 
 CHECKOUT = 'latency_seconds{namespace="shop",service="checkout"}'
 ERRORS = 'error_ratio{namespace="shop",service="frontend"}'
@@ -87,7 +87,7 @@ def test_what_people_on_call_type(signal, texts):
 
 def test_words_that_fit_nothing_give_a_choice_among_the_services_own():
     for text, first in {"checkout p99 latency": "latency", "checkout since yesterday": "checkout"}.items():
-        with pytest.raises(Ambiguous) as raised:
+        with pytest.raises(AmbiguousTarget) as raised:
             resolve(text, SHOP)
         assert set(raised.value.choices) == {"checkout", *(signal + OWN for signal in SIGNALS)}
         assert raised.value.choices[0].startswith(first)
@@ -129,7 +129,7 @@ def test_a_whole_service_or_machine(text, scope):
     ],
 )
 def test_what_could_be_several_things_is_offered_not_guessed(text, choices):
-    with pytest.raises(Ambiguous) as raised:
+    with pytest.raises(AmbiguousTarget) as raised:
         resolve(text, BATCH)
 
     assert raised.value.choices == choices

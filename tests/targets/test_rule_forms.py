@@ -8,7 +8,7 @@ from connectors.names import parse_series
 from connectors.prometheus.api.client import Client
 from connectors.prometheus.settings import PrometheusSettings
 from lab import servers
-from rca_agent.targets import including
+from rca_agent.targets import with_series
 from rca_agent.window.series import describe
 from tests.prometheus.tools import END, gauge, source
 
@@ -231,7 +231,7 @@ def test_a_firing_rule_gives_the_series_that_moved(connected, rule):
     found = sources.alerting_series({**labels, "alertname": "A", "severity": "page"}, rule, *STRETCH)
 
     (name,) = found.frame.columns
-    (series,) = describe([name], including(history, found).context.series)
+    (series,) = describe([name], with_series(history, found).context.series)
     said = [series.entity, parse_series(name)[0], series.kind, series.unit or "-", "*+-"[series.harmful]]
     expected, before, after = FORMS[rule]
     assert said == [said[at] if (at, word) == (2, "*") else word for at, word in enumerate(expected.split())]

@@ -33,7 +33,7 @@ from rca_agent.details.second_look.result import SearchResult
 from rca_agent.discovery.graph import Edge
 from rca_agent.report.model import Report
 from rca_agent.scheduled import with_unspoilt_graph
-from rca_agent.targets import including, resolve
+from rca_agent.targets import resolve, with_series
 from rca_agent.targets.alerting import with_alerting
 from rca_agent.window.series import describe
 from rca_agent.window.vocabulary import kind_of
@@ -77,7 +77,7 @@ class Investigation:
         found = [self._series_behind(alert, batch, lookups) for alert in alerts]
         if measured := {name: one for name, one in found if one}:
             frame = pd.concat([one.frame for one in measured.values()], axis="columns")
-            batch = including(
+            batch = with_series(
                 batch, Batch(frame, reduce(Context.over, (one.context for one in measured.values())))
             )
         series = tuple(name for name, _ in found)

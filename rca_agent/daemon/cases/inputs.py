@@ -17,7 +17,7 @@ from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.daemon.history.overlay import no_samples
 from rca_agent.daemon.store.codec import pack, unpack
 from rca_agent.daemon.store.graphs import ScheduledGraph
-from rca_agent.evaluation.parts import Setup
+from rca_agent.evaluation.daemon_setup import Setup
 from rca_agent.scheduled import Learned
 
 _UNSETTLED_ROWS = 3  # a scrape that was under way changes them

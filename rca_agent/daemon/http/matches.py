@@ -5,12 +5,12 @@ from collections import defaultdict
 
 from connectors.protocol import Batch
 from rca_agent.daemon.client import Match, Matches
-from rca_agent.targets.search import Index, described
+from rca_agent.targets.search import Index, describe_batch
 from rca_agent.window.series import Series
 
 
 def find(words: str, batch: Batch, limit: int) -> Matches:
-    series, replicas = described(batch), defaultdict(list)
+    series, replicas = describe_batch(batch), defaultdict(list)
     for one in series:
         replicas[one.shared_name].append(one)
     names = Index(series).search(words)

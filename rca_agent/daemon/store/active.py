@@ -6,7 +6,7 @@ from sqlite3 import Connection
 
 from connectors.context import Fault
 from rca_agent.report.sentences import LIKELY
-from rca_agent.targets.alerting import Active
+from rca_agent.targets.alerting import ActiveAlert
 
 _MOST_FIRING = 500  # each is looked up in the data, for every question
 _FIRING = """FROM incidents CROSS JOIN alerts ON incident = incidents.id
@@ -14,12 +14,12 @@ _FIRING = """FROM incidents CROSS JOIN alerts ON incident = incidents.id
                  AND starts_at <= :at AND coalesce(ends_at > :at, 1)"""
 
 
-def firing_alerts(db: Connection, at: float) -> list[Active]:
+def firing_alerts(db: Connection, at: float) -> list[ActiveAlert]:
     """Of each rule, the first for each entity. In a storm, those that began first."""
     query = f"""SELECT labels, min(starts_at) AS since, entity {_FIRING}
                 GROUP BY rule, entity ORDER BY since LIMIT {_MOST_FIRING}"""
     return [
-        Active(json.loads(row["labels"]), row["since"], partial(filter, None, [row["entity"]]))
+        ActiveAlert(json.loads(row["labels"]), row["since"], partial(filter, None, [row["entity"]]))
         for row in db.execute(query, {"at": at})
     ]
 

@@ -15,7 +15,7 @@ from rca_agent.daemon.ui.times import read_time
 from rca_agent.report import sentences
 from rca_agent.report.model import Report
 from rca_agent.report.render import render
-from rca_agent.targets import Ambiguous, search
+from rca_agent.targets import AmbiguousTarget, search
 
 _SUGGESTED = 2000  # series; a browser is slow to offer more
 _LONGEST_ADDRESS = 3000  # nginx has 4 KiB for the headers of an answer
@@ -45,7 +45,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
         try:
             id = service.ask(series or None, read_time(at))
             return _redirect(f"/why/{id}", series, at)
-        except Ambiguous as several:
+        except AmbiguousTarget as several:
             refusals[key] = 200, {"choices": several.choices, "total": several.total}
         except RcaError as error:
             refusals[key] = status_code(error), {"error": str(error)}

@@ -15,7 +15,7 @@ from connectors.errors import SourceError
 from connectors.leads import Lead, SearchRequest
 from connectors.protocol import Batch
 from connectors.sources import Sources
-from rca_agent.targets import including
+from rca_agent.targets import with_series
 
 MAX_LEADS = 80
 _SEARCHES_KEPT = 16
@@ -94,7 +94,7 @@ class Leads:
             origins={name: context.origins[name] for name in frame.columns},
             series={name: context.series[name] for name in frame.columns},
         )
-        return including(batch, Batch(frame, known))
+        return with_series(batch, Batch(frame, known))
 
     def _with_rows(self, times: pd.Index) -> _Read:
         read, leads = self._read, tuple(one.lead for _, one in sorted(self._found.items()))

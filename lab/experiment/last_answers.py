@@ -11,7 +11,7 @@ from rca_agent.report.model import Report
 
 
 @dataclass
-class Endings:
+class LastAnswers:
     """It looks at every tick, since a later fault may open the incident again."""
 
     service: Service
@@ -23,9 +23,9 @@ class Endings:
     def follow(self, case: LabCase, alert: Alert) -> None:
         self._awaited[case] = alert
         self._lasting[case] = max(case.end, self.service.clock())
-        self.look()
+        self.update()
 
-    def look(self) -> None:
+    def update(self) -> None:
         self._keep_rows()
         self._keep_answers()
 
