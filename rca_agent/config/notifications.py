@@ -62,6 +62,10 @@ class HttpSettings(_ChannelSection):
     def has_token(self) -> bool:
         return bool(self.token or self.token_file)
 
+    @property
+    def is_enabled(self) -> bool:
+        return self.has_token
+
 
 class _Addressed(_ChannelSection):
     url: SecretUrl | None = None
@@ -76,7 +80,9 @@ class _Addressed(_ChannelSection):
 
 
 class UrlSettings(HttpSettings, _Addressed):
-    pass
+    @property
+    def is_enabled(self) -> bool:
+        return self.has_url or self.has_token
 
 
 class WebhookSettings(UrlSettings):
@@ -150,6 +156,7 @@ class AppriseSettings(_ChannelSection):
 
 
 class Channels(Section):
+    # Each field has a module of the same name in rca_agent/daemon/notifications/channels.
     slack: SlackSettings = Field(default_factory=SlackSettings)
     """Slack: a bot's token and a channel, for a thread per incident; or the url of an incoming webhook."""
 

@@ -1,6 +1,6 @@
-"""The job that adds details to stored answers. It runs apart from the analyses, and only after them."""
+"""The job that adds details to stored answers. It has its own thread, and never delays a first answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
@@ -10,89 +10,102 @@ from rca_agent.daemon.store.work import REVISION, finish
 from rca_agent.details.finders import Finders, configured_finders
 from rca_agent.details.focus import LEAD_SECONDS, Focus, focus_on
 from rca_agent.details.gather import Gatherer
-from rca_agent.details.look_back import ruled_out_series
 from rca_agent.details.queries import DetailQueries
+from rca_agent.details.reanalysis import gather_and_reanalyze
+from rca_agent.report.details import Details
+from rca_agent.report.model import Report
 
-_LEAST_PAUSE = 60  # seconds between two readings for the same suspects
-_RETRY_FOR = 900  # seconds after an answer
-_MOST_TRIES = 10
-_STALE = 86_400  # seconds after which nobody waits for details any more
-_PAST_SECONDS = 6 * 3600  # in which earlier incidents may lie in the way of a quiet stretch
+_MIN_PAUSE = 60  # seconds between two readings for the same suspects
+_RETRY_FOR = 900  # seconds after an answer in which a failed source is tried again
+_MAX_TRIES = 10
+_MAX_AGE = 86_400  # seconds after which nobody waits for details any more
+_PAST_SECONDS = 6 * 3600  # how far back earlier incidents can affect the choice of the baseline
 
 
 @dataclass(frozen=True)
 class FollowUp:
     clock: Callable[[], float]
-    turn: Callable[[], AbstractContextManager[None]]  # among people's questions
-    wake: Callable[[], None]  # the responder, for a second analysis or a message
-    finders: Finders | None = None  # in place of the configured ones, as for a recording
+    turn: Callable[[], AbstractContextManager[None]]  # holds the lock that users' questions take
+    wake: Callable[[], None]  # wakes the responder, since an analysis or a notification may be due
+    finders: Finders | None = None  # replaces the configured ones, as in the demo
     gatherer: Gatherer = field(default_factory=Gatherer)
 
     def is_due(self, work: Investigation) -> bool:
-        """Not while an alert waits for its first answer, or the window for its first samples."""
+        """False while an alert waits for its first answer, or the window for its first samples."""
         queue = work.store.queue
         is_busy = work.window.end is None or queue.due("answer", 1, below_rank=REVISION)
         return not is_busy and bool(queue.due("details", 1))
 
     def run(self, work: Investigation) -> bool:
-        """The next that is due. False if another thread has claimed it."""
+        """Runs the next task that is due. Returns False if another thread has claimed it."""
         store = work.store
         with store.queue.claim("details") as task:
             if task is None:
                 return False
-            with store.database.write() as db:  # in case the work fails, or ends the daemon
+            with store.database.write() as db:  # schedule a retry first, in case the daemon dies
                 finish(
                     db,
                     task,
-                    _LEAST_PAUSE * 2**task.crashes if task.crashes < _MOST_TRIES else None,
+                    _MIN_PAUSE * 2**task.crashes if task.crashes < _MAX_TRIES else None,
                     crashed=True,
                 )
-            owed = store.details.read_request(task.subject)
-            again_in = self._read(work, owed) if owed and self.clock() - owed.answered_at < _STALE else None
+            request = store.details.read_request(task.subject)
+            again_in = (
+                self._read(work, request)
+                if request and self.clock() - request.answered_at < _MAX_AGE
+                else None
+            )
             with store.database.write() as db:
                 finish(db, task, again_in)
         return True
 
-    def _read(self, work: Investigation, owed: DetailRequest) -> float | None:
-        """Returns the seconds after which to read again."""
-        store, report = work.store, owed.report
+    def _read(self, work: Investigation, request: DetailRequest) -> float | None:
+        """Reads and stores the details. Returns the seconds after which to read them again, if at all."""
+        store, report = work.store, request.report
         at = (report.onset or report.at).timestamp()
         past = store.spans(at - _PAST_SECONDS, at - LEAD_SECONDS)
         focus = focus_on(report, work.config.details.suspects, past)
-        metrics = DetailQueries(work.config.sources, work.window.batch.frame.columns, work.window.step or 15)
-        finders = self.finders or configured_finders(work.config, metrics)
-        looks = work.sources.can_search and work.config.details.second_look
-        if not (looks or (finders and (focus.suspects or owed.usual))):
+        queries = DetailQueries(work.config.sources, work.window.batch.frame.columns, work.window.step or 15)
+        finders = self.finders or configured_finders(work.config, queries)
+        can_search = work.sources.can_search and work.config.details.second_look
+        if not (can_search or (finders and (focus.suspects or request.ruled_out))):
             return None
-        if left := _until_renewal(focus, self.clock()):
+        if left := _seconds_until_renewal(focus, self.clock()):
             return left
-        alerts = store.incident(str(owed.incident), whole=False).alerts if owed.incident else []
-        look = work.look_again(report, alerts)
-        if look.found_new:
-            self._revise(work, owed)
-        for details in self.gatherer.gather(focus, finders, self.clock(), work.config.details.policy, look):
-            store.details.save(owed, details)
-            if (usual := ruled_out_series(details.look_back, metrics.replicas)) != owed.usual:
-                owed = replace(owed, usual=usual)
-                self._revise(work, owed)
-            self.wake()
-        pause = max(_LEAST_PAUSE, age := self.clock() - owed.answered_at)
-        return pause if details.has_failed and 0 <= age < _RETRY_FOR - pause else None
+        alerts = store.incident(str(request.incident), whole=False).alerts if request.incident else []
+        search, policy = work.look_again(report, alerts), work.config.details.policy
 
-    def _revise(self, work: Investigation, owed: DetailRequest) -> None:
-        """An incident's analysis is left to the responder."""
-        if owed.incident:
-            return work.store.details.revise_incident(owed)
+        def gather(_: Report) -> Iterator[Details]:
+            for details in self.gatherer.gather(focus, finders, self.clock(), policy, search):
+                store.details.save(request, details)
+                yield details
+                self.wake()
+
+        def reanalyze(ruled_out: list[str]) -> Report:
+            self._reanalyze(work, replace(request, ruled_out=ruled_out))
+            return report  # the new answer will request its own details
+
+        detailed, _ = gather_and_reanalyze(
+            report, search, gather, reanalyze, queries.replicas, request.ruled_out
+        )
+        pause = max(_MIN_PAUSE, age := self.clock() - request.answered_at)
+        has_failed = detailed.details and detailed.details.has_failed
+        return pause if has_failed and 0 <= age < _RETRY_FOR - pause else None
+
+    def _reanalyze(self, work: Investigation, request: DetailRequest) -> None:
+        """Queues a new analysis of an incident, or repeats that of a user's question at once."""
+        if request.incident:
+            return work.store.details.revise_incident(request)
         with self.turn():
-            question = work.about_series(owed.question, owed.report.at.timestamp())
-            report = work.answer(with_usual(question, owed.usual))
-        return work.store.details.revise_analysis(owed, report)
+            question = work.about_series(request.question, request.report.at.timestamp())
+            report = work.answer(with_usual(question, request.ruled_out))
+        return work.store.details.revise_analysis(request, report)
 
 
-def _until_renewal(focus: Focus, now: float) -> float:
-    """For the same suspects, the sources are read again each time that the incident's age has doubled."""
+def _seconds_until_renewal(focus: Focus, now: float) -> float:
+    """While the suspects stay the same, details are read again whenever the incident's age doubles."""
     earlier = focus.report.details
     if earlier is None or earlier.pending or earlier.suspects != focus.series_by_suspect:
         return 0
     age = 0 if earlier.has_failed else earlier.incident[1] - earlier.incident[0]
-    return max(0, earlier.at + max(_LEAST_PAUSE, age) - now) if now >= earlier.at else 0
+    return max(0, earlier.at + max(_MIN_PAUSE, age) - now) if now >= earlier.at else 0

@@ -39,7 +39,7 @@ from rca_agent.daemon.incident import Delivery, utc
 from rca_agent.daemon.notifications import Notifier, Outbox
 from rca_agent.daemon.notifications.dispatcher import Dispatcher
 from rca_agent.daemon.secret import required_tokens
-from rca_agent.daemon.store import Store, retention, search
+from rca_agent.daemon.store import Store, retention
 from rca_agent.daemon.store.intake import Intake, Receipt
 from rca_agent.details.second_look.leads import Leads
 from rca_agent.discovery.graph import Edge
@@ -273,7 +273,6 @@ class Service:
     def tidy(self) -> None:
         with suppress(Exception), self.jobs.recorded("tidy"):
             retention.tidy(self.store.database, self.config.daemon, self.clock())
-            search.index_older_answers(self.store.database)
             self.cases.prune(self.store, self.config.daemon.retention.cases_limit)
 
     # Start, reload and end

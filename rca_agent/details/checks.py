@@ -1,4 +1,4 @@
-"""Whether the stores of logs and traces answer, for `rca-agent check` and the status page."""
+"""Checks that the stores of logs and traces respond, for `rca-agent check` and the status page."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor

@@ -1,4 +1,4 @@
-"""The sources of findings that a configuration has, each as a function of the focus."""
+"""A finder reads one source of details: it takes a `Focus`, and yields findings."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -20,12 +20,12 @@ Finding = Recurrence | Part | Logs | OperationComparison | Missing
 Finders = Mapping[Source, Callable[[Focus], Iterator[Finding]]]
 
 
-def configured_finders(config: Config, metrics: DetailQueries) -> Finders:
+def configured_finders(config: Config, queries: DetailQueries) -> Finders:
     finders: dict[Source, Callable[[Focus], Iterator[Finding]]] = {}
-    if metrics.servers and config.details.look_back:
-        finders["look_back"] = partial(look_back, fetch=metrics.fetch)
-    if metrics.servers and config.details.parts:
-        finders["parts"] = partial(find_parts, break_down=metrics.break_down)
+    if queries.servers and config.details.look_back:
+        finders["look_back"] = partial(look_back, fetch=queries.fetch)
+    if queries.servers and config.details.parts:
+        finders["parts"] = partial(find_parts, break_down=queries.break_down)
     if config.logs:
         compare = partial(compare_logs, config.logs, policy=config.details.policy)
         finders["logs"] = partial(find_logs, compare=compare)
@@ -55,7 +55,7 @@ def _find_operations(focus: Focus, settings: TraceSettings) -> Iterator[Operatio
 
 
 def _subject(suspect: Suspect) -> Subject:
-    """An entity's name has its namespace only where two clash, so that is read from its series."""
+    """Reads the namespace from the suspect's series, since an entity's name has one only where two clash."""
     name, labels = suspect.entity.rpartition("/")[2], parse_series(suspect.series)[1]
     end = next((end for end in ("server", "client") if labels.get(end) == name), None)
     namespace = labels.get(f"{end}_namespace") or labels.get("namespace")

@@ -1,4 +1,4 @@
-"""Whom to ask about, and which stretches of time to compare."""
+"""Selects the suspects whose details are read, and the time ranges to compare."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ from rca_agent.report.model import Cause, Evidence, Report
 from rca_agent.report.series_rows import chain, evidence_on
 
 LEAD_SECONDS = 30  # metrics show a fault later than logs and traces do
-QUIET_SECONDS = 900
-_LEAST_QUIET_SECONDS = 300
-_LONGEST_SECONDS = 3600
+BASELINE_SECONDS = 900
+_MIN_BASELINE_SECONDS = 300
+_MAX_INCIDENT_SECONDS = 3600
 _WITHOUT_ONSET_SECONDS = 300
-_LEAST_CONFIDENCE = 0.1
+_MIN_CONFIDENCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,14 @@ class Suspect:
     entity: str
     series: str
     evidence: list[Evidence]
-    callers: tuple[str, ...] = ()  # as far as the report tells
+    callers: tuple[str, ...] = ()  # those that the report shows
 
 
 @dataclass(frozen=True)
 class Focus:
     report: Report
     suspects: list[Suspect]
-    quiet: Span
+    quiet: Span  # the baseline that the incident is compared with
     onset: float
     end: float
 
@@ -41,7 +41,7 @@ class Focus:
         return {one.entity: one.series for one in self.suspects}
 
     def move(self, evidence: Evidence) -> Move | None:
-        """None if the series does not come from a server."""
+        """Describes the evidence for further queries. Returns None if its series is not from a server."""
         chart = self.report.charts.get(evidence.series)
         if chart is None or chart.origin is None:
             return None
@@ -50,12 +50,12 @@ class Focus:
 
 
 def suspects_of(report: Report, limit: int) -> list[Suspect]:
-    """Where no cause is known, the target's own entity is the best place to look."""
+    """Returns the top suspects or, if no cause is known, the target's own entity."""
     if first := report.top_cause:
-        rivals = [one for one in report.causes[1:] if one.independent or one.confidence >= _LEAST_CONFIDENCE]
+        others = [one for one in report.causes[1:] if one.independent or one.confidence >= _MIN_CONFIDENCE]
         return [
             Suspect(one.entity, one.series, _evidence(report, one), _callers(report, one))
-            for one in [first, *rivals][:limit]
+            for one in [first, *others][:limit]
         ]
     symptom = evidence_on(report, report.target)
     if report.target in report.charts and (symptom or report.verdict == "cause_unknown"):
@@ -67,30 +67,30 @@ def focus_on(report: Report, limit: int, past_incidents: Iterable[Span] = ()) ->
     suspects, at = suspects_of(report, limit), report.at.timestamp()
     onsets = [one.onset.timestamp() for suspect in suspects[:1] for one in suspect.evidence]
     onset = report.onset.timestamp() if report.onset else min(onsets, default=at - _WITHOUT_ONSET_SECONDS)
-    end = min(report.ended.timestamp() if report.ended else at, onset + _LONGEST_SECONDS)
-    return Focus(report, suspects, _quiet(onset, past_incidents), onset, end)
+    end = min(report.ended.timestamp() if report.ended else at, onset + _MAX_INCIDENT_SECONDS)
+    return Focus(report, suspects, _baseline(onset, past_incidents), onset, end)
 
 
 def _evidence(report: Report, cause: Cause) -> list[Evidence]:
-    """With its series that are only steps of a path."""
+    """Returns the cause's evidence, including its series that are only steps of a path."""
     own = [*cause.evidence, *(one for one in report.observed if one.entity == cause.entity)]
     return list({one.series: one for one in own}.values())
 
 
 def _callers(report: Report, cause: Cause) -> tuple[str, ...]:
-    """The next on its path, and the clients of its calls that moved."""
+    """Returns the next entity on the cause's path, and the clients of its anomalous calls."""
     onward = [step.entity for step in chain(report, cause) if step.entity != cause.entity]
     clients = (parse_series(one.series)[1].get("client") for one in cause.evidence)
     return tuple(dict.fromkeys([*onward[:1], *filter(None, clients)]))
 
 
-def _quiet(onset: float, past_incidents: Iterable[Span]) -> Span:
-    """An earlier episode of the same fault would make its errors look usual."""
+def _baseline(onset: float, past_incidents: Iterable[Span]) -> Span:
+    """Picks a range before the onset that avoids past incidents, whose errors would look normal."""
     end = onset - LEAD_SECONDS
     for began, ended in sorted(past_incidents, reverse=True):
-        if began >= end or ended <= end - QUIET_SECONDS:
+        if began >= end or ended <= end - BASELINE_SECONDS:
             continue
-        if ended <= end - _LEAST_QUIET_SECONDS:
+        if ended <= end - _MIN_BASELINE_SECONDS:
             return ended, end
         end = began - LEAD_SECONDS
-    return end - QUIET_SECONDS, end
+    return end - BASELINE_SECONDS, end

@@ -1,4 +1,4 @@
-"""Asks all sources of findings at once, so that one that hangs or fails costs only its own."""
+"""Reads all sources of details in parallel, so that one that hangs or fails does not affect the others."""
 
 import logging
 import threading
@@ -20,7 +20,7 @@ DEADLINE_SECONDS = 90.0  # for all sources; each also has its own timeout
 
 
 class Gatherer:
-    """Runs at most one thread for each source, however often that hangs."""
+    """Runs at most one thread for each source, so that a hanging source does not pile up threads."""
 
     def __init__(self, deadline: float = DEADLINE_SECONDS) -> None:
         self._deadline = deadline
@@ -32,9 +32,9 @@ class Gatherer:
         finders: Finders,
         now: float,
         policy: Policy = STRICT,
-        look: SearchResult = NOT_SEARCHED,
+        search: SearchResult = NOT_SEARCHED,
     ) -> Iterator[Details]:
-        """The details so far: at once, and again whenever a source has finished."""
+        """Yields the details so far: once at the start, and again whenever a source has finished."""
         earlier, suspects = focus.report.details, focus.series_by_suspect
         is_renewal = earlier is not None and earlier.suspects.keys() == suspects.keys()
         details = earlier.about(suspects) if earlier else Details(now, suspects, focus.quiet, focus.incident)
@@ -46,12 +46,12 @@ class Gatherer:
             pending=[source for source in finders if not is_renewal or source in details.pending],
             missing=[one for one in details.missing if one.source in finders],
         )
-        yield (details := guarded(look.noted_in(details), policy))
-        for source, found in self._ask(focus, finders):
+        yield (details := guarded(search.noted_in(details), policy))
+        for source, found in self._run_finders(focus, finders):
             details = guarded(_updated(details, source, found), policy)
             yield details
 
-    def _ask(self, focus: Focus, finders: Finders) -> Iterator[tuple[Source, list[Finding]]]:
+    def _run_finders(self, focus: Focus, finders: Finders) -> Iterator[tuple[Source, list[Finding]]]:
         finished, deadline = SimpleQueue[Source](), time.monotonic() + self._deadline
         found: dict[Source, list[Finding]] = {}
         for source, find in finders.items():
@@ -82,7 +82,7 @@ def _collect(
     found: list[Finding],
     done: Callable[[Source], None],
 ) -> None:
-    """After a failure, a source is not asked about the other suspects."""
+    """Appends the findings to `found`. After a failure, the source is not asked about other suspects."""
     try:
         for finding in find(focus):
             found.append(finding)
@@ -95,7 +95,7 @@ def _collect(
 
 
 def _updated(details: Details, source: Source, found: list[Finding]) -> Details:
-    """A source that fails now does not take away what it gave before."""
+    """Replaces a source's findings. If the source failed, its earlier findings are kept."""
     missing = [one for one in found if isinstance(one, Missing)]
     findings: list[Any] = [one for one in found if not isinstance(one, Missing)]
     if any(one.entity is None for one in missing):

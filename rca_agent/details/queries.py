@@ -1,4 +1,4 @@
-"""The further queries to Prometheus. They have connections of their own, and so hold up no first answer."""
+"""The Prometheus queries behind details. They use their own connections, so they delay no first answer."""
 
 import math
 import re
@@ -20,8 +20,8 @@ from rca_agent.details.parts import Breakdown, Values
 from rca_agent.details.terms import terms_of
 from rca_agent.report.details import Move, Span
 
-MOST_SERIES = 5000  # of one breakdown
-_MOST_REPLICAS, _MOST_ROWS, _MOST_ALTERNATIVES = 200, 240, 4
+MAX_SERIES = 5000  # of one breakdown
+_MAX_REPLICAS, _MAX_ROWS, _MAX_ALTERNATIVES = 200, 240, 4
 _TIMEOUT = 10.0  # seconds for one query
 _REPLICA_LABELS, _OWNER_LABELS = ("pod", "instance"), ("service", "server", "node")
 
@@ -31,7 +31,7 @@ class TooManySeries(InputError):
 
 
 class DetailQueries:
-    """`columns` are the names of the window's series, which tell a series' replicas."""
+    """`columns` are the names of the window's series, among which a series' replicas are looked up."""
 
     def __init__(self, sources: Sequence[object], columns: Iterable[str], step: float) -> None:
         self.servers = [source for source in sources if isinstance(source, PrometheusSettings)]
@@ -39,6 +39,7 @@ class DetailQueries:
         self._clients: dict[int, Client] = {}
 
     def replicas(self, series: str) -> list[str]:
+        """Returns the series that differ from this one only in their pod or instance."""
         shared = _without_replica(series)
         if (owner := next((shared[label] for label in _OWNER_LABELS if label in shared), None)) is None:
             return []  # the instance is the entity itself
@@ -46,9 +47,10 @@ class DetailQueries:
         return [name for name in alike if named in name and _without_replica(name) == shared]
 
     def break_down(self, move: Move, quiet: Span, incident: Span) -> Breakdown | None:
+        """Reads the series that the move's query adds up, in the baseline and in the incident."""
         if (client := self._client(move)) is None:
             return None
-        for terms in terms_of(self._of_all_replicas(move))[:_MOST_ALTERNATIVES]:
+        for terms in terms_of(self._of_all_replicas(move))[:_MAX_ALTERNATIVES]:
             queries = _within_limit(
                 client, [terms.numerator, *filter(None, [terms.denominator])], incident[1]
             )
@@ -59,21 +61,22 @@ class DetailQueries:
         return None
 
     def fetch(self, move: Move, span: Span) -> tuple[Floats, Floats] | None:
+        """Returns the times (rows,) and the values (replicas, rows) of the move's series."""
         if (client := self._client(move)) is None:
             return None
-        grid = Grid.within(*span, self._step * math.ceil((span[1] - span[0]) / _MOST_ROWS / self._step))
-        matrix = client.range(f"topk({_MOST_REPLICAS}, {self._of_all_replicas(move)}\n)", grid)
+        grid = Grid.within(*span, self._step * math.ceil((span[1] - span[0]) / _MAX_ROWS / self._step))
+        matrix = client.range(f"topk({_MAX_REPLICAS}, {self._of_all_replicas(move)}\n)", grid)
         return (grid.times(), matrix.values) if matrix.keys else None
 
     def _values(self, client: Client, term: str, span: Span, total: bool) -> Values:
-        """The server reduces each series to one number, which keeps the answer small."""
+        """Has the server reduce each series to one number, which keeps the response small."""
         step, over = self._step, f"({term})[{math.ceil(span[1] - span[0]) + 1}s:{self._step}s]"
         reduced = f"sum_over_time({over}) * {step}" if total else f"avg_over_time({over})"
-        samples = client.instant(f"topk({2 * MOST_SERIES}, {reduced})", span[1])
+        samples = client.instant(f"topk({2 * MAX_SERIES}, {reduced})", span[1])
         return {format_series("", sample.metric): float(sample.value[1]) for sample in samples}
 
     def _of_all_replicas(self, move: Move) -> str:
-        """Also of the workload's earlier pods, since yesterday's had other names."""
+        """Widens the move's query to all replicas, including earlier pods, which had other names."""
         query, own = move.origin.query, parse_series(move.series)[1]
         expression = promql.parse(query) if promql.is_within_limits(query) else None
         label = next((label for label in _REPLICA_LABELS if label in own), None)
@@ -95,7 +98,7 @@ class DetailQueries:
         return promql.to_text(expression)
 
     def _client(self, move: Move) -> Client | None:
-        """Tenants of one store share its address, and differ in their cluster."""
+        """Finds the move's server. Tenants of one store share an address, and differ in their cluster."""
         cluster = parse_series(move.series)[1].get("cluster")
         fitting = [at for at, server in enumerate(self.servers) if server.address == move.origin.url]
         if (at := min(fitting, key=lambda at: self.servers[at].cluster != cluster, default=None)) is None:
@@ -114,11 +117,11 @@ class DetailQueries:
 
 
 def _within_limit(client: Client, terms: list[str], time: float) -> list[str]:
-    """Where there are too many series, the server adds up the replicas, which then cannot be told apart."""
+    """If the terms have too many series, sums over the replicas, which then cannot be told apart."""
     for queries in (terms, [f"sum without({', '.join(_REPLICA_LABELS)})({term})" for term in terms]):
-        if client.count(queries[-1], time) <= MOST_SERIES:
+        if client.count(queries[-1], time) <= MAX_SERIES:
             return queries
-    raise TooManySeries(f"its series adds up more than {MOST_SERIES:,} others.")
+    raise TooManySeries(f"its series adds up more than {MAX_SERIES:,} others.")
 
 
 def _without_replica(series: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Takes a series' query apart into the terms that it adds up, which still have all their labels."""
+"""Splits a series' query into the terms that it adds up, which still have all their labels."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import promql_parser as ast
 
 from connectors.prometheus import promql
 
-_JOINING = ("sum", "avg", "max", "min")
+_AGGREGATIONS = ("sum", "avg", "max", "min")
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Terms:
 
 
 def terms_of(query: str) -> list[Terms]:
-    """One for each alternative of `a or b` that can be taken apart. A quantile gives its histogram's mean."""
+    """Returns the terms of each alternative in `a or b`. A quantile is replaced by its histogram's mean."""
     expression = promql.parse(query) if promql.is_within_limits(query) else None
     found = map(_terms, _alternatives(expression)) if expression else ()
     return list(dict.fromkeys(filter(None, found)))
@@ -57,7 +57,7 @@ def _terms(node: ast.Expr, scale: float = 1.0) -> Terms | None:
 
 
 def _unguarded(node: ast.Expr) -> ast.Expr:
-    """Without `> 0` and clamps, which only keep a quotient in its range."""
+    """Strips `> 0` and clamps, which only keep a quotient in its range."""
     node = promql.bare(node)
     if isinstance(node, ast.Call) and node.func.name.startswith("clamp"):
         return _unguarded(node.args[0])
@@ -67,10 +67,10 @@ def _unguarded(node: ast.Expr) -> ast.Expr:
 
 
 def _summand(node: ast.Expr) -> ast.Expr | None:
-    """What an aggregation joins. A series that is not aggregated may still have replicas."""
+    """Returns the operand of an aggregation, or else the series itself, which may have several replicas."""
     node = _unguarded(next(_alternatives(node)))  # as in `sum(errors) or vector(0)`
     if isinstance(node, ast.AggregateExpr):
-        return node.expr if str(node.op) in _JOINING else None
+        return node.expr if str(node.op) in _AGGREGATIONS else None
     return node if isinstance(node, ast.Call | ast.VectorSelector) and promql.selectors(node) else None
 
 

@@ -11,7 +11,7 @@ from rca_agent.daemon.incident import utc
 from rca_agent.daemon.store import Store
 from rca_agent.daemon.store.codec import pack
 from rca_agent.daemon.store.database import Database
-from rca_agent.daemon.store.schema import MIGRATIONS
+from rca_agent.daemon.store.migrations import MIGRATIONS
 from rca_agent.report.model import Report
 
 
@@ -98,6 +98,14 @@ def test_the_second_formats_edits_become_steps_and_its_descriptions_are_found(tm
         ]
         found = store.incidents(text="buyers")
         assert [(one.confirmed_cause, one.confirmed_by) for one in found] == [("db", None)] * 2
+
+
+def test_a_damaged_report_does_not_stop_the_migration(tmp_path):
+    with first_format(tmp_path / "old", 2) as db:
+        db.execute("UPDATE reports SET report = x'00' WHERE incident = 1")
+    store = Store(tmp_path / "old")
+    with closing(store.database):
+        assert store.count() == 2 and store.incident("2").report
 
 
 def watch_migration(monkeypatch, handler):

@@ -154,9 +154,9 @@ def test_a_change_in_proportion_to_traffic_names_no_part(source, about):
 
 
 def test_too_many_series_are_joined_over_replicas_and_then_refused(source, monkeypatch):
-    monkeypatch.setattr(queries, "MOST_SERIES", 8)
+    monkeypatch.setattr(queries, "MAX_SERIES", 8)
     assert part_title(*parts(source, "latency_seconds", "replica")) == "Only version 1.5.0"
-    monkeypatch.setattr(queries, "MOST_SERIES", 7)
+    monkeypatch.setattr(queries, "MAX_SERIES", 7)
     [missing] = parts(source, "latency_seconds", "replica")
     assert (missing.source, missing.entity) == ("parts", "replica")
 

@@ -120,7 +120,8 @@ def revised(service):
 
 def messages(service):
     with service.store.database.read() as db:
-        return [row[0] for row in db.execute("SELECT cause FROM notification_outbox WHERE stance NOTNULL")]
+        rows = db.execute("SELECT incident_state FROM notification_outbox WHERE incident_state NOTNULL")
+        return [json.loads(row[0])["cause"] for row in rows]
 
 
 @pytest.fixture
@@ -167,7 +168,7 @@ def test_the_details_say_that_a_look_failed_until_one_succeeds(daemon, monkeypat
     assert missing(second) == ["Could not read the suspects' other series: the server is busy."]
     assert blamed(second) == "web"
     service.store.details.revise_incident(service.store.details.read_request(1))
-    monkeypatch.setattr("rca_agent.daemon.follow_up._LEAST_PAUSE", 0)
+    monkeypatch.setattr("rca_agent.daemon.follow_up._MIN_PAUSE", 0)
     respond(service)
     service.add_details()
     assert blamed(third := respond(service)) == "vault" and not missing(third)
@@ -280,6 +281,23 @@ def test_a_first_answer_does_not_wait_for_leads_and_none_is_there_in_part(server
     assert leads.added_to(window, wait=False) is window
     leads.refresh(window)
     assert leads.added_to(window, wait=False).frame['vault_workers{service="vault"}'].notna().all()
+
+
+def test_a_failure_to_read_leads_again_is_logged_once_and_shown(daemon, monkeypatch, caplog):
+    def fail(*_):
+        raise SourceError("Prometheus is unreachable.")
+
+    service = daemon()
+    report = revised(service)[1]
+    work = service.investigation
+    with monkeypatch.context() as patch:
+        patch.setattr(type(work.sources), "read_leads", fail)
+        for _ in range(2):
+            work.leads.refresh(replace(work.window.batch, frame=work.window.batch.frame.iloc[::2]))
+        assert caplog.text.count("left out, because Prometheus is unreachable.") == 1
+        assert work.look_again(report).failure == "Prometheus is unreachable."
+    work.leads.refresh(work.window.batch)
+    assert not work.look_again(report).failure
 
 
 def test_leads_count_only_for_the_fault_for_which_they_were_chosen(server):

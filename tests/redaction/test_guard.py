@@ -2,12 +2,9 @@
 
 import json
 import re
-import sqlite3
 import zlib
-from contextlib import closing
 from dataclasses import replace
 
-import msgspec
 import pytest
 
 from connectors.logs.model import LogComparison, LogEntry, LogPattern, Subject
@@ -179,26 +176,6 @@ def test_no_channel_gets_a_secret_and_sql_only_when_asked_for(receiver, notifier
     for sent in (json.dumps(server.posts[0].body) for server in (hook, chat)):
         assert SECRET not in sent and "/reset" in sent and "SELECT" in sent
         assert ("payroll" in sent) == include_logs
-
-
-def test_a_message_that_an_earlier_release_left_unsent_is_guarded(receiver, notifier, incident, tmp_path):
-    hook, chat, plain = receiver(), receiver(), incident()
-    settings = {"webhook": {"url": hook.url}, "slack": {"url": chat.url}}
-    notifier(sending=False, **settings).notify(plain)
-    bodies = {
-        "%webhook%": {"incident": replace(plain, report=replace(plain.report, details=UNGUARDED))},
-        "%slack%": {
-            "blocks": [{"text": f"Likely cause: db\nOnly {PATH}, in db.\nIn traces, {SECRET} in db"}]
-        },
-    }
-    with closing(sqlite3.connect(tmp_path / "rca-agent.db")) as db, db:
-        for channel, body in bodies.items():
-            query = "UPDATE notification_outbox SET body = ? WHERE channel LIKE ?"
-            db.execute(query, (msgspec.json.encode(body), channel))
-    settled(notifier(**settings))
-    to_hook, to_chat = (json.dumps(server.posts[0].body) for server in (hook, chat))
-    assert SECRET not in to_hook + to_chat
-    assert "/reset" in to_hook and "Likely cause: db" in to_chat
 
 
 @pytest.mark.parametrize(

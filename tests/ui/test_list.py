@@ -98,7 +98,3 @@ def test_words_of_a_description_a_route_and_a_log_line_are_found(page, daemon):
     page.goto(daemon.url)
     for text in ("KÄUFER warten", "/refund", "route=/refund", "pool exhausted"):
         assert search(page, text) == ["#1"], text
-    with daemon.service.store.database.write() as db:  # as an earlier release left it
-        db.execute("UPDATE details SET words = NULL")
-    daemon.service.tidy()
-    assert search(page, "pool exhausted") == ["#1"]

@@ -1,1 +1,1 @@
-"""Incidents as cases and files that outlive them."""
+"""Saves incidents as cases for evaluation, and as report files."""

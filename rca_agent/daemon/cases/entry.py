@@ -1,4 +1,4 @@
-"""A kept case as the list shows it. The command line imports this, so it needs no heavy library."""
+"""A case as the list shows it. It has its own module, so that the command line imports no heavy library."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -6,9 +6,9 @@ from datetime import datetime
 
 @dataclass(frozen=True)
 class Entry:
-    id: str  # as a rule, that of its incident
+    id: str  # usually that of its incident
     at: datetime
     target: str | None
-    cause: str | None  # None once the confirmation has been taken back
+    cause: str | None  # None once the confirmation has been withdrawn
     bytes: int
     kind: str | None = None  # of fault

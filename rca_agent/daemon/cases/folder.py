@@ -1,7 +1,7 @@
-"""Confirmed incidents as cases for `rca-agent evaluate`, each in a folder of its own.
+"""Confirmed incidents as cases for `rca-agent evaluate`, each in its own folder.
 
-A case is saved when its cause is first confirmed, since the source will forget the samples.
-After that only its label changes, and it outlives its incident.
+A case is saved when its cause is first confirmed, since the source will eventually delete the samples. After
+that only its label changes. It is kept when its incident is deleted.
 """
 
 import re
@@ -31,7 +31,7 @@ class Cases:
         self.folder, self._lock = folder, threading.RLock()
 
     def entries(self) -> list[Entry]:
-        """Newest first."""
+        """Lists the cases, newest first."""
         with self._lock:
             return [
                 Entry(path.name, utc(case.at), case.target, case.cause, _size(path), case.kind)
@@ -40,22 +40,25 @@ class Cases:
             ]
 
     def save_due(self, investigation: Investigation) -> None:
-        """Raises the first failure, once all have been tried. Only a case whose data is gone is given up."""
-        store, lost = investigation.store, list[InputError]()
+        """Saves the queued cases, then raises the first failure.
+
+        A case is retried unless its data is gone.
+        """
+        store, errors = investigation.store, list[InputError]()
 
         def save(id: int) -> None:
             try:
                 self._save(store.incident(str(id), whole=False), investigation)
             except InputError as error:
-                lost.append(InputError(f"incident {id} was not saved as a case: {error}"))
+                errors.append(InputError(f"incident {id} was not saved as a case: {error}"))
 
         with self._lock:
             store.queue.run_due("case", save)
-        if lost:
-            raise lost[0]
+        if errors:
+            raise errors[0]
 
     def incident_of(self, id: str, store: Store) -> str | None:
-        """The incident that a case was made from, if that is still stored."""
+        """Returns the id of the incident that a case was made from, if that is still stored."""
         try:
             incident = store.incident(id.partition("-")[0], whole=False)
         except NotFound:
@@ -63,7 +66,7 @@ class Cases:
         return incident.id if self._path_of(incident).name == id else None
 
     def kind_of(self, id: str, cause: str) -> FaultKind | None:
-        """The kind of fault that a case has, if it has this cause."""
+        """Returns the case's kind of fault, if the case has this cause."""
         case = _case_in(self._existing(id))
         return case.kind if case and case.cause == cause else None
 
@@ -76,7 +79,7 @@ class Cases:
             shutil.rmtree(self._existing(id))
 
     def prune(self, store: Store, size: int) -> None:
-        """The oldest go when all together pass `size`. One without a label goes with its incident."""
+        """Deletes the oldest cases beyond `size` bytes, and unlabelled cases whose incident is gone."""
         total = 0
         with self._lock:
             for path in self._newest_first():
@@ -90,20 +93,20 @@ class Cases:
                     log("case deleted to keep within retention.cases_size", case=path.name)
 
     def write_all(self, file: IO[bytes]) -> None:
-        """Those with a label, as a zip file of one folder of cases."""
+        """Writes all labelled cases as a zip file of one folder of cases."""
         with self._lock:
             labelled = [path for path in self._newest_first() if (case := _case_in(path)) and case.labelled]
             _write_zip(labelled[::-1], file)
 
     def write_one(
-        self, incident: Incident, investigation: Investigation, spare: Path, file: IO[bytes]
+        self, incident: Incident, investigation: Investigation, scratch: Path, file: IO[bytes]
     ) -> None:
-        """Any incident, confirmed or not, likewise. `spare` is an empty folder to work in."""
+        """Writes any incident, confirmed or not, as a zipped case. `scratch` is an empty folder."""
         with self._lock:
             if _case_in(path := self._path_of(incident)):
                 return _write_zip([path], file)
-        _write(spare, incident.id, incident, investigation)
-        return _write_zip([spare], file)
+        _write(scratch, incident.id, incident, investigation)
+        return _write_zip([scratch], file)
 
     def _save(self, incident: Incident, investigation: Investigation) -> None:
         path = self._path_of(incident)
@@ -113,7 +116,7 @@ class Cases:
             _write(path, path.name, incident, investigation)
 
     def _path_of(self, incident: Incident) -> Path:
-        """A new database counts from 1 again, so a case with this id may be of an earlier incident."""
+        """A new database restarts its ids at 1, so the folder with this id may hold an older incident."""
         path = self.folder / incident.id
         other = self.folder / f"{incident.id}-{incident.opened_at.timestamp():.0f}"
         times = [incident.opened_at, *(alert.starts_at for alert in incident.alerts)]
@@ -147,8 +150,8 @@ def _write(folder: Path, id: str, incident: Incident, investigation: Investigati
 
 
 def _inputs_of(incident: Incident, investigation: Investigation) -> Inputs:
-    if remembered := investigation.store.inputs(incident.id):
-        return restore_inputs(remembered, investigation.window.batch, investigation.sources)
+    if packed := investigation.store.inputs(incident.id):
+        return restore_inputs(packed, investigation.window.batch, investigation.sources)
     at = (incident.report.at if incident.report else incident.opened_at).timestamp()
     question = investigation.about_alerts(incident.alerts[:1], at, lookups={})
     return Inputs(question.batch, question.target, at, None)
@@ -159,7 +162,7 @@ def _case_id(id: str) -> str:
 
 
 def _case_in(path: Path) -> Case | None:
-    """One that cannot be read must not stand in the way of the others."""
+    """Returns None for an unreadable case, so that it does not block the others."""
     try:
         return next(iter(read_cases(path / INDEX)), None)
     except InputError:

@@ -1,10 +1,11 @@
-"""What an analysis was given, small enough to store with its report.
+"""The inputs of an analysis, in a form small enough to store with its report.
 
-The bulk of the samples stays in the source. Only those that it might answer differently later are kept.
+Most samples are fetched from the source again when they are needed. Only those are stored that the source
+might return differently later.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -20,10 +21,10 @@ from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.evaluation.daemon_setup import Setup
 from rca_agent.scheduled import Learned
 
-_UNSETTLED_ROWS = 3  # a scrape that was under way changes them
+_CHANGING_ROWS = 3  # the newest rows may still change when a running scrape completes
 _ROWS_PER_FETCH = 120  # the source may have many more series than the memory budget admits
 _SERIES_AT_ONCE = 1024  # a multiple of 8, so that the bits of each piece fill whole bytes
-_MOST_LOST = 0.1  # share of the samples, beyond which the rest would be another question
+_MAX_LOST_SHARE = 0.1  # of the samples; with more missing, the case would not be the same incident
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Inputs:
 
 
 @dataclass(frozen=True)
-class _Remembered:
+class _StoredInputs:
     at: float
     target: str | None
     context: Context
@@ -43,10 +44,9 @@ class _Remembered:
     scheduled: ScheduledGraph | None
     times: list[float]
     names: list[str]
-    empty: bytes  # a bit for each cell, series by series: samples may arrive late
-    last_rows: bytes
-    target_values: list[float]  # an alert's rule may be gone or changed
-    symptom_values: dict[str, list[float]] = field(default_factory=dict)  # also those of the leads
+    empty: bytes  # (series, rows) bits that mark missing samples, which may have arrived since
+    last_rows: bytes  # (series, _CHANGING_ROWS) float64
+    whole_series: dict[str, list[float]]  # the target, symptoms and leads; an alert's rule may change
 
 
 def pack_inputs(
@@ -57,14 +57,13 @@ def pack_inputs(
     settings: AnalysisSettings,
     leads: Sequence[str] = (),
 ) -> bytes:
-    """`leads` are the series of second looks, which the source does not give by itself."""
+    """`leads` names the series that second looks found, which an ordinary fetch does not return."""
     frame = batch.frame
-    extra = [*batch.context.symptoms, *(name for name in leads if name in frame.columns)]
+    whole = [name for name in (target, *batch.context.symptoms, *leads) if name and name in frame.columns]
     # The other series' queries are large, and come back with the samples.
-    asked = {target, *extra}
-    origins = {name: origin for name, origin in batch.context.origins.items() if name in asked}
+    origins = {name: origin for name, origin in batch.context.origins.items() if name in whole}
     return pack(
-        _Remembered(
+        _StoredInputs(
             at=at,
             target=target,
             context=replace(batch.context, origins=origins),
@@ -73,9 +72,8 @@ def pack_inputs(
             times=frame.index.to_numpy(float).tolist(),
             names=frame.columns.tolist(),
             empty=_empty_cells(frame),
-            last_rows=frame.iloc[-_UNSETTLED_ROWS:].to_numpy(float).T.tobytes(),
-            target_values=frame[target].tolist() if target in frame.columns else [],
-            symptom_values={name: frame[name].tolist() for name in extra},
+            last_rows=frame.iloc[-_CHANGING_ROWS:].to_numpy(float).T.tobytes(),
+            whole_series={name: frame[name].tolist() for name in whole},
         )
     )
 
@@ -91,23 +89,22 @@ def _step(times: Floats) -> float:
     return round(float(np.diff(times).min(initial=np.inf)), 6)
 
 
-@np.errstate(over="ignore")  # as in the window
-def restore_inputs(remembered: bytes, held: Batch, source: Connector) -> Inputs:
-    """The source is asked for the samples that are no longer `held` in memory."""
-    kept = unpack(remembered, _Remembered)
-    times, names = np.array(kept.times), kept.names
-    empty = np.unpackbits(np.frombuffer(kept.empty, np.uint8), count=len(names) * len(times))
+@np.errstate(over="ignore")  # values beyond float32 become infinite, as in the rolling window
+def restore_inputs(packed: bytes, in_memory: Batch, source: Connector) -> Inputs:
+    """Rebuilds the inputs. Samples that are no longer `in_memory` are fetched from the source."""
+    stored = unpack(packed, _StoredInputs)
+    times, names = np.array(stored.times), stored.names
+    empty = np.unpackbits(np.frombuffer(stored.empty, np.uint8), count=len(names) * len(times))
     present = empty.reshape(len(names), -1) == 0
     step = _step(times)
-    if _step(held.frame.index.to_numpy(float)) != step:  # a rate depends on the step
-        held = no_samples()
-    values = held.frame.reindex(index=times, columns=names).to_numpy(np.float32, copy=True).T
-    values[:, -_UNSETTLED_ROWS:] = np.frombuffer(kept.last_rows).reshape(len(names), -1)
-    for name, samples in [(kept.target or "", kept.target_values), *kept.symptom_values.items()]:
-        if name in names:
-            values[names.index(name)] = samples
+    if _step(in_memory.frame.index.to_numpy(float)) != step:  # a rate depends on the step
+        in_memory = no_samples()
+    values = in_memory.frame.reindex(index=times, columns=names).to_numpy(np.float32, copy=True).T
+    values[:, -_CHANGING_ROWS:] = np.frombuffer(stored.last_rows).reshape(len(names), -1)
+    for name, samples in stored.whole_series.items():
+        values[names.index(name)] = samples
 
-    origins = dict(held.context.origins)
+    origins = dict(in_memory.context.origins)
     for first in range(0, len(times), _ROWS_PER_FETCH):
         rows = slice(first, first + _ROWS_PER_FETCH)
         if (missing := np.isnan(values[:, rows]) & present[:, rows]).any():
@@ -115,14 +112,14 @@ def restore_inputs(remembered: bytes, held: Batch, source: Connector) -> Inputs:
             fetched = part.frame.reindex(index=times[rows], columns=names).to_numpy(float).T
             np.copyto(values[:, rows], fetched, where=missing)
             origins |= part.context.origins
-    if (np.isnan(values) & present).sum() > _MOST_LOST * present.sum():
+    if (np.isnan(values) & present).sum() > _MAX_LOST_SHARE * present.sum():
         raise InputError(
             "the source no longer has its samples. Confirm causes within the source's retention."
         )
 
     values[~present] = np.nan
     frame = pd.DataFrame(values.T, times, names, copy=False)
-    origins = {name: origins[name] for name in names if name in origins} | kept.context.origins
-    learned = Learned(kept.scheduled.graph, kept.scheduled.data_end) if kept.scheduled else None
-    setup = Setup(AnalysisSettings.model_validate_json(kept.settings), learned)
-    return Inputs(Batch(frame, replace(kept.context, origins=origins)), kept.target, kept.at, setup)
+    origins = {name: origins[name] for name in names if name in origins} | stored.context.origins
+    learned = Learned(stored.scheduled.graph, stored.scheduled.data_end) if stored.scheduled else None
+    setup = Setup(AnalysisSettings.model_validate_json(stored.settings), learned)
+    return Inputs(Batch(frame, replace(stored.context, origins=origins)), stored.target, stored.at, setup)

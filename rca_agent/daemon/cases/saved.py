@@ -1,4 +1,4 @@
-"""An incident as a file to keep, which says what its page says."""
+"""Renders an incident as a file, with the same content as its page."""
 
 import msgspec
 

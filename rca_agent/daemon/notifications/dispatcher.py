@@ -1,4 +1,4 @@
-"""The queue's work of seeing whether an incident is owed a message."""
+"""Runs the queue's `notify` and `end` tasks: it hands incidents that have changed to the notifier."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from rca_agent.daemon.store import Store, related, work
 from rca_agent.daemon.store.rows import incident_row, read_incident
 from rca_agent.report.model import blamed
 
-_BATCH = 20  # then waiting alerts have their turn
+_BATCH_SIZE = 20  # tasks in a row; then waiting analyses get their turn
 
 
 @dataclass(frozen=True)
@@ -23,23 +23,24 @@ class Dispatcher:
     clock: Callable[[], float]
 
     def run_due(self) -> bool:
-        """True if more may be due."""
-        more_ends = self.store.queue.run_due("end", self._end, _BATCH)
-        return self.store.queue.run_due("notify", self._tell, _BATCH) or more_ends
+        """Returns whether more tasks may be due."""
+        more_ends = self.store.queue.run_due("end", self._confirm_end, _BATCH_SIZE)
+        return self.store.queue.run_due("notify", self._notify, _BATCH_SIZE) or more_ends
 
-    def _end(self, incident: int) -> float | None:
+    def _confirm_end(self, incident: int) -> float | None:
+        """Lets the end of a resolved incident be announced. Returns a delay if it may be flapping."""
         with self.store.database.write() as db:
             if related.may_be_flapping(db, incident):
                 return self.settings.revise_interval
-            if not work.is_waiting(db, "end", incident):  # or it has flapped meanwhile
+            if not work.is_waiting(db, "end", incident):  # otherwise it has flapped in the meantime
                 work.cancel(db, "end", incident)
                 work.request(db, "notify", incident)
         return None
 
-    def _tell(self, id: int) -> float | None:
-        """Returns the seconds until there is more to tell."""
+    def _notify(self, id: int) -> float | None:
+        """Returns the seconds after which to try again, if it is too early to notify."""
         database = self.store.database
-        with database.read() as db:  # one view, so that the alerts are those of the answer
+        with database.read() as db:  # one snapshot, so that the alerts are those of the answer
             try:
                 row = incident_row(db, str(id))
             except NotFound:
@@ -51,10 +52,10 @@ class Dispatcher:
             age = self.clock() - incident.alerts[0].starts_at.timestamp()
             if blamed(incident.report) is None and 0 <= age < self.settings.patience:
                 return self.settings.patience - age
-            standing: NotifiedStatus = "ending" if work.is_pending(db, "end", id) else incident.status
+            status: NotifiedStatus = "ending" if work.is_pending(db, "end", id) else incident.status
             whole = partial(read_incident, db, row, whole=True)
             alerts = partial(_answered_alerts, incident, whole)
-            self.notifier.notify(incident, standing if row["id"] == id else "merged", str(id), alerts)
+            self.notifier.notify(incident, status if row["id"] == id else "merged", str(id), alerts)
         return None
 
 

@@ -1,4 +1,4 @@
-"""Which event an incident has had, given what a receiver was told last."""
+"""Decides which event to announce, by comparing an incident with what a channel last announced."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,66 +12,70 @@ Event = Literal[
     "answered", "revised", "worsened", "doubted", "merged", "moved", "reopened", "resolved", "expired"
 ]
 
-_RATE_LAG = 40  # seconds by which a rate over a minute may show a step late
-_CLEAR_SIGMAS = 6  # a cause's evidence also lists moves that may be noise
-_FAILURES = ("", "errors", "down")  # the mildest first: only slow or strained
+_RATE_LAG_SECONDS = 40  # a one-minute rate may show a step this late
+_MIN_SIGMAS = 6  # a cause's evidence also lists moves that may be noise
+_FAILURE_LEVELS = ("", "errors", "down")  # mildest first; "" means only slow or overloaded
 
 
 @dataclass(frozen=True)
 class Condition:
-    """The worst that a cause shows, and when that began."""
+    """The worst level of failure that a cause shows, and when it began."""
 
     failure: str
     since: float
 
     @classmethod
     def of(cls, cause: Cause, ended: datetime | None) -> Self:
-        """What began after the fault had `ended` is another fault."""
+        """Ignores evidence that began after the fault `ended`, since that belongs to another fault."""
         during = [one for one in cause.evidence if ended is None or one.onset <= ended]
-        signs = [cls(_failure_of(one), one.onset.timestamp()) for one in during]
-        return max(signs, key=lambda sign: (_FAILURES.index(sign.failure), -sign.since), default=cls("", 0))
+        conditions = [cls(_failure_of(one), one.onset.timestamp()) for one in during]
+        return max(
+            conditions,
+            key=lambda sign: (_FAILURE_LEVELS.index(sign.failure), -sign.since),
+            default=cls("", 0),
+        )
 
     def is_worse_than(self, earlier: "Condition") -> bool:
-        """And so much later that it is not just another sign of the same moment."""
-        graver = _FAILURES.index(self.failure) > _FAILURES.index(earlier.failure)
-        return graver and self.since > earlier.since + _RATE_LAG
+        """True if the failure is more severe, and began too late to be part of the same change."""
+        is_worse = _FAILURE_LEVELS.index(self.failure) > _FAILURE_LEVELS.index(earlier.failure)
+        return is_worse and self.since > earlier.since + _RATE_LAG_SECONDS
 
 
 def _failure_of(sign: Evidence) -> str:
     if sign.kind in ("alive", "restarts") or sign.movement == "vanished":
         return "down"
-    return "errors" if sign.kind in ("errors", "success") and abs(sign.sigmas) >= _CLEAR_SIGMAS else ""
+    return "errors" if sign.kind in ("errors", "success") and abs(sign.sigmas) >= _MIN_SIGMAS else ""
 
 
 @dataclass(frozen=True)
 class IncidentState:
-    """What a message said of an incident. It is stored, to tell later what has changed."""
+    """What a message announced about an incident. It is stored, to detect changes later."""
 
     cause: str | None
     likely: bool
-    standing: NotifiedStatus
+    status: NotifiedStatus
     condition: Condition | None = None  # of the cause
 
     @classmethod
-    def of(cls, report: Report, standing: NotifiedStatus) -> Self:
+    def of(cls, report: Report, status: NotifiedStatus) -> Self:
         if (cause := report.top_cause) is None:
-            return cls(None, False, standing)
+            return cls(None, False, status)
         is_likely = certainty(cause.confidence) == "likely"
-        return cls(cause.entity, is_likely, standing, Condition.of(cause, report.ended))
+        return cls(cause.entity, is_likely, status, Condition.of(cause, report.ended))
 
 
-def event_between(told: IncidentState | None, now: IncidentState) -> Event | None:
-    gone = told is not None and told.standing in ("merged", "moved")
-    if now.standing == "merged" or now.standing == "moved":
-        return now.standing if told and not gone else None
-    if told is None:
+def event_between(previous: IncidentState | None, now: IncidentState) -> Event | None:
+    has_left = previous is not None and previous.status in ("merged", "moved")
+    if now.status == "merged" or now.status == "moved":
+        return now.status if previous and not has_left else None
+    if previous is None:
         return "answered"
-    if now.cause != told.cause or gone:
+    if now.cause != previous.cause or has_left:
         return "revised"
-    if now.standing != "open":
-        return None if now.standing == "ending" or now.standing == told.standing else now.standing
-    if told.standing != "open":  # a message during the wait for its end has said that its alerts resolved
+    if now.status != "open":
+        return None if now.status == "ending" or now.status == previous.status else now.status
+    if previous.status != "open":  # also "ending": that message said that the alerts had resolved
         return "reopened"
-    if now.condition and told.condition and now.condition.is_worse_than(told.condition):
+    if now.condition and previous.condition and now.condition.is_worse_than(previous.condition):
         return "worsened"
-    return "doubted" if told.likely and not now.likely else None
+    return "doubted" if previous.likely and not now.likely else None

@@ -1,4 +1,4 @@
-"""The words of a message, for every channel. Each line is free of control characters."""
+"""The text of a notification, shared by all channels. No line contains a control character."""
 
 import re
 from collections.abc import Callable
@@ -9,23 +9,25 @@ from rca_agent.daemon.notifications.events import Event
 from rca_agent.report import checks, detail_words, record, sentences, series_rows, words
 from rca_agent.report.model import Report, blamed
 
-_MOST_STEPS = 8
-_LONGEST_COMMAND = 300
-_MOST_PATTERNS, _LONGEST_PATTERN = 3, 200
-_ANSWERS = ("answered", "revised", "worsened", "doubted", "reopened")
+_MAX_PATH_STEPS = 8
+_MAX_COMMAND_LENGTH = 300
+_MAX_PATTERNS, _MAX_PATTERN_LENGTH = 3, 200
+_EVENTS_WITH_ANSWER = ("answered", "revised", "worsened", "doubted", "reopened")
 _LOOK_ALIKES = str.maketrans("@#<>[]*`~|", "\uff20\uff03\u2039\u203a\uff3b\uff3d\u2217\u02cb\u223c\u2223")
 
 
 @dataclass(frozen=True)
 class Notification:
+    """An event of an incident, with all that a channel needs to compose its message."""
+
     incident: Incident
     report: Report
     link: str | None = None
     event: Event = "answered"
     previous_cause: str | None = None
     id: str = ""  # of the message
-    merged: str | None = None  # the incident that has become part of this one
-    routed_alerts: list[Alert] = field(default_factory=list)  # those that lead to this channel
+    merged: str | None = None  # the id of the incident that was merged into this one
+    routed_alerts: list[Alert] = field(default_factory=list)  # the alerts that are routed to this channel
 
 
 def title(notification: Notification) -> str:
@@ -36,9 +38,13 @@ def title(notification: Notification) -> str:
 
 
 def paragraphs(notification: Notification, sent_as: Callable[[str], str] = str) -> list[list[str]]:
-    """The summary first. Only an answer has more. `sent_as` is what the channel will make of the text."""
+    """Returns the lines of each paragraph. The summary comes first, and only an answer has more.
+
+    `sent_as` is the escaping that the channel will apply, so that commands that it would alter can be left
+    out.
+    """
     report = notification.report
-    if notification.event not in _ANSWERS:
+    if notification.event not in _EVENTS_WITH_ANSWER:
         return [[summary(notification)]]
     # Without a cause, the summary has the reason.
     advice = (
@@ -58,28 +64,29 @@ def paragraphs(notification: Notification, sent_as: Callable[[str], str] = str) 
 
 def runbook(notification: Notification) -> str | None:
     address = record.runbook(notification.routed_alerts or notification.incident.alerts)
-    return words.link_target(address) if address and notification.event in _ANSWERS else None
+    return words.link_target(address) if address and notification.event in _EVENTS_WITH_ANSWER else None
 
 
 def caveats(notification: Notification) -> list[str]:
     return (
         list(map(words.printable, sentences.limits(notification.report)[:3]))
-        if notification.event in _ANSWERS
+        if notification.event in _EVENTS_WITH_ANSWER
         else []
     )
 
 
 def plain_text(notification: Notification) -> str:
-    """The most needed comes first, since some services cut a message short."""
+    """Returns the whole message. The most important parts come first, as some services truncate it."""
     first, *others = (
-        inert("\n".join(lines)) for lines in (*paragraphs(notification, inert), caveats(notification))
+        without_markup("\n".join(lines))
+        for lines in (*paragraphs(notification, without_markup), caveats(notification))
     )
     address = runbook(notification)
     return "\n\n".join(filter(None, [first, notification.link, address and f"Runbook: {address}", *others]))
 
 
-def inert(text: str) -> str:
-    """For services whose markup is unknown: what could start a mention, link or style is a look-alike."""
+def without_markup(text: str) -> str:
+    """Replaces each character that could start a mention, link or style by one that looks like it."""
     text = re.sub(r"(?<!\w)_", "\uff3f", text.translate(_LOOK_ALIKES))
     return re.sub(r"(?i)(\bwww)\.", "\\1\u2024", text).replace("://", "\u2236//")
 
@@ -105,7 +112,7 @@ def summary(notification: Notification) -> str:
         "reopened": f"Firing again: {headline}",
         "moved": f"Incident {incident.id} no longer has alerts that are routed here.",
         "resolved": f"Resolved{end}. {_recap(notification)}",
-        "expired": f"Closed for want of notice, though its alerts never resolved. {_recap(notification)}",
+        "expired": f"Expired: its alerts stopped arriving, but never resolved. {_recap(notification)}",
     }[notification.event]
     if end and notification.event not in ("resolved", "expired", "moved"):
         text += f" Its alerts resolved{end}."
@@ -122,13 +129,13 @@ def _recap(notification: Notification) -> str:
 
 
 def _checks(notification: Notification, sent_as: Callable[[str], str]) -> list[str]:
-    """A command that would arrive changed or cut is left out, since someone would paste it."""
+    """Leaves out a command that would arrive altered or truncated, since someone might paste it."""
     incident, lines = notification.incident, []
     for number, check in enumerate(
         checks.checks(notification.report, incident.confirmed_cause, incident.confirmed_kind), 1
     ):
         for place, piece in enumerate(checks.lines(check)):
-            is_whole = len(piece.text) <= _LONGEST_COMMAND and sent_as(piece.text) == piece.text
+            is_whole = len(piece.text) <= _MAX_COMMAND_LENGTH and sent_as(piece.text) == piece.text
             text = (
                 piece.text if is_whole or not piece.is_command else "(The command is on the incident's page.)"
             )
@@ -138,8 +145,8 @@ def _checks(notification: Notification, sent_as: Callable[[str], str]) -> list[s
 
 def _findings(report: Report) -> list[str]:
     _, logs, _ = detail_words.of_first_suspect(report.details)
-    templates = [pattern.template for pattern in logs.comparison.patterns[:_MOST_PATTERNS]] if logs else []
-    quoted = [f"Log pattern: {words.shorten(one, _LONGEST_PATTERN)}" for one in templates if one]
+    templates = [pattern.template for pattern in logs.comparison.patterns[:_MAX_PATTERNS]] if logs else []
+    quoted = [f"Log pattern: {words.shorten(one, _MAX_PATTERN_LENGTH)}" for one in templates if one]
     return [*detail_words.summary(report), *quoted]
 
 
@@ -151,7 +158,7 @@ def _path(report: Report) -> list[str]:
         else f"{number}. {words.name(row.entity)}: {row.signal}"
         for number, row in enumerate(rows, 1)
     ]
-    return lines if len(lines) <= _MOST_STEPS else [*lines[: _MOST_STEPS - 2], "…", lines[-1]]
+    return lines if len(lines) <= _MAX_PATH_STEPS else [*lines[: _MAX_PATH_STEPS - 2], "…", lines[-1]]
 
 
 def _other_suspects(report: Report) -> list[str]:

@@ -1,4 +1,4 @@
-"""Queues messages at once for the channels that an incident's alerts are routed to."""
+"""Routes an incident to the channels of its alerts' receivers, and queues their messages."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -36,39 +36,51 @@ class Notifier:
             sender.start()
 
     def stop(self) -> None:
-        """A request that is under way goes on, and keeps its claim until it ends."""
+        """A request that is under way is completed."""
         for _, sender in self._senders:
             sender.stop()
 
     def notify(
         self,
         incident: Incident,
-        standing: NotifiedStatus | None = None,
+        status: NotifiedStatus | None = None,
         id: str | None = None,
         read_alerts: Callable[[], list[Alert]] | None = None,
     ) -> None:
-        """Queues whatever has not been sent yet. Safe to repeat.
+        """Queues whatever the channels have not been sent yet. Calling it again has no effect.
 
-        `id` is one that was merged into the incident. `read_alerts` gives those to route by, if not its own.
+        `status` overrides the incident's own. `id` is that of an incident that was merged into this one.
+        `read_alerts` returns the alerts to route by, which are by default `incident.alerts`.
         """
-        told = redacted(incident, self._policy, quotes=self._settings.include_logs)
-        if told.report is None or not self._senders:
+        safe = redacted(incident, self._policy, quotes=self._settings.include_logs)
+        if safe.report is None or not self._senders:
             return
-        id, stance = id or incident.id, IncidentState.of(told.report, standing or incident.status)
-        notification = Notification(told, told.report, self._link(incident))
-        if stance.standing == "merged":
+        id, state = id or incident.id, IncidentState.of(safe.report, status or incident.status)
+        notification = Notification(safe, safe.report, self._link(incident))
+        if state.status == "merged":
             notification = replace(notification, event="merged", merged=id)
         routed = self._route(read_alerts() if read_alerts else incident.alerts)
         for receiver, sender in self._senders:
-            channel, own, said = sender.channel, replace(notification, routed_alerts=routed[receiver]), stance
-            if (notification.merged or not routed[receiver]) and not self._outbox.knows(channel.name, id):
+            channel, own, own_state = (
+                sender.channel,
+                replace(notification, routed_alerts=routed[receiver]),
+                state,
+            )
+            if (notification.merged or not routed[receiver]) and not self._outbox.has_messages(
+                channel.name, id
+            ):
                 continue
-            if not routed[receiver]:  # the cause is now of other people's alerts
-                blank = Report("cause_unknown", told.report.at)
-                bare = replace(told, id=id, alerts=[], alert_count=0, report=blank)
-                bare = replace(bare, confirmed_cause=None, confirmed_kind=None)
-                own, said = Notification(bare, blank, event="moved"), IncidentState(None, False, "moved")
-            self._outbox.add(channel.name, id, said, partial(_compose, channel, own), channel.update(own))
+            if not routed[receiver]:  # its alerts are now all routed to other receivers
+                blank = Report("cause_unknown", safe.report.at)
+                emptied = replace(safe, id=id, alerts=[], alert_count=0, report=blank)
+                emptied = replace(emptied, confirmed_cause=None, confirmed_kind=None)
+                own, own_state = (
+                    Notification(emptied, blank, event="moved"),
+                    IncidentState(None, False, "moved"),
+                )
+            self._outbox.add(
+                channel.name, id, own_state, partial(_compose, channel, own), channel.update(own)
+            )
 
     def status(self) -> list[ChannelStatus]:
         return [self._outbox.status(sender.channel.name) for _, sender in self._senders]
@@ -86,10 +98,10 @@ class Notifier:
 
 
 def _compose(
-    channel: Channel, notification: Notification, event: Event, previous_cause: str | None, last: int
+    channel: Channel, notification: Notification, event: Event, previous_cause: str | None, last_message: int
 ) -> object:
     id = f"{notification.merged or notification.incident.id}-{notification.incident.revision}"
-    # An answer is told once in a revision, but an incident may end and open again any number of times.
+    # A revision has one answer, but an incident may resolve and reopen any number of times within it.
     if event not in ("answered", "revised"):
-        id += f"-{event}-{last}"
+        id += f"-{event}-{last_message}"
     return channel.message(replace(notification, event=event, previous_cause=previous_cause, id=id))

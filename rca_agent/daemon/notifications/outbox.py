@@ -1,4 +1,4 @@
-"""Messages on disk, from when they are due until long after, so that none is lost or told twice."""
+"""The queue of messages on disk. Sent ones stay recorded for 90 days, so that none is sent twice."""
 
 import hashlib
 import sqlite3
@@ -6,23 +6,22 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 import msgspec
 
 from rca_agent.daemon.clock import SteadyClock
 from rca_agent.daemon.errors import Overloaded
-from rca_agent.daemon.notifications.earlier import GUARDED, guarded_body
 from rca_agent.daemon.notifications.events import Event, IncidentState, event_between
 from rca_agent.daemon.store.database import Database
 
 T = TypeVar("T")
 
-_KEEP_SECONDS = 90 * 86_400
+_RETENTION_SECONDS = 90 * 86_400
 _DROP = "UPDATE notification_outbox SET state = 'dropped', body = NULL WHERE id = ? AND state = 'pending'"
-_LONGEST_PAUSE = 3600  # between two attempts
-_RECORD_PAUSE = 1
+_MAX_RETRY_DELAY = 3600  # seconds
+_WRITE_RETRY_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Message:
 class ChannelStatus:
     channel: str
     pending: int
-    failed: int  # given up on
+    failed: int  # messages that were given up
     last_success: float | None  # Unix seconds
     last_error: str | None  # of the latest attempt
 
@@ -51,7 +50,7 @@ def digest(content: bytes) -> str:
 
 
 class Outbox:
-    """It outlives reloads, so that the senders of old and new settings share its claims."""
+    """One outbox serves across reloads, so that the old and the new senders never send the same message."""
 
     def __init__(self, database: Database, clock: Callable[[], float] | None = None) -> None:
         self._database, self.clock = database, clock or SteadyClock()
@@ -61,10 +60,10 @@ class Outbox:
             db.execute(
                 """UPDATE notification_outbox SET queued_at = ?1, due_at = ?1
                    WHERE state = 'pending' AND (queued_at > ?1 OR due_at > ?1 + ?2)""",
-                (self.clock(), _LONGEST_PAUSE),
+                (self.clock(), _MAX_RETRY_DELAY),
             )
 
-    def knows(self, channel: str, incident: str) -> bool:
+    def has_messages(self, channel: str, incident: str) -> bool:
         with self._database.read() as db:
             query = "SELECT 1 FROM notification_outbox WHERE channel = ? AND incident = ?"
             return db.execute(query, (channel, incident)).fetchone() is not None
@@ -73,19 +72,21 @@ class Outbox:
         self,
         channel: str,
         incident: str,
-        stance: IncidentState,
+        state: IncidentState,
         compose: Callable[[Event, str | None, int], object],
         update: object,
     ) -> None:
-        """Queues `compose(event, previous cause, previous message)` if there is an event, and the update
-        if it differs from the last. Either may be None.
+        """Queues an event if `state` is news to the channel, and the `update` if it differs from the last.
+
+        `compose(event, previous cause, id of the previous event's message)` gives the event's body. It, and
+        `update`, may be None for a channel that takes no such message.
         """
         with self._database.write() as db:
-            queue = _Queue(db, channel, incident, self.clock())
-            last, told = queue.last_event()
-            event = event_between(told, stance)
-            if message := event and compose(event, told.cause if told else None, last):
-                queue.add_event(msgspec.json.encode(message), stance)
+            queue = _IncidentMessages(db, channel, incident, self.clock())
+            last, previous = queue.last_event()
+            event = event_between(previous, state)
+            if message := event and compose(event, previous.cause if previous else None, last):
+                queue.add_event(msgspec.json.encode(message), state)
             if update:
                 queue.add_update(msgspec.json.encode(update), even_if_same=bool(message))
         self.wake()
@@ -96,13 +97,13 @@ class Outbox:
             self._changed.notify_all()
 
     def wait(self, seen: int, seconds: float | None) -> None:
-        """Until there have been more `changes` than were `seen`."""
+        """Blocks until `changes` differs from `seen`, for at most `seconds`."""
         with self._changed:
             self._changed.wait_for(lambda: self.changes != seen, seconds)
 
     @contextmanager
     def claim(self, channel: str) -> Iterator[Message | None]:
-        """Its next message, due or not. Another sender of the channel waits until the block ends."""
+        """Gives the channel's next message, even if it is not yet due. Other senders of the channel wait."""
         with self._changed:
             self._changed.wait_for(lambda: channel not in self._claimed)
             self._claimed.add(channel)
@@ -119,7 +120,7 @@ class Outbox:
             self._changed.wait_for(lambda: not self._claimed, seconds)
 
     def _next(self, channel: str, now: float) -> Message | None:
-        """Of those that are due, events go first. Those of one incident keep their order."""
+        """Among messages that are due, events go before updates. Those of one incident keep their order."""
         with self._database.read() as db:
             row = db.execute(
                 """SELECT id, channel, incident, body, queued_at, attempts, max(due_at, (
@@ -134,16 +135,16 @@ class Outbox:
                    ORDER BY max(due_at, :now), digest IS NOT NULL, due_at, id LIMIT 1""",
                 {"channel": channel, "now": now},
             ).fetchone()
-        return replace(Message(*row), body=guarded_body(row[3])) if row else None
+        return Message(*row) if row else None
 
-    def recall(self, message: Message, kind: type[T]) -> T | None:
-        """What its channel has kept of its incident."""
+    def load_memory(self, message: Message, kind: type[T]) -> T | None:
+        """Returns what the message's channel has saved for the message's incident."""
         with self._database.read() as db:
             query = "SELECT value FROM notification_memory WHERE channel = ? AND incident = ?"
             row = db.execute(query, (message.channel, message.incident)).fetchone()
         return msgspec.json.decode(row[0], type=kind) if row and row[0] != b"null" else None
 
-    def remember(self, message: Message, value: object) -> None:
+    def save_memory(self, message: Message, value: object) -> None:
         with self._database.write() as db:
             db.execute(
                 "REPLACE INTO notification_memory VALUES (?, ?, ?, ?)",
@@ -151,14 +152,14 @@ class Outbox:
             )
 
     def finish(self, message: Message, error: str | None) -> None:
-        """It was sent, or with an `error` given up on. Until that is on disk, the claim is kept."""
+        """Records that the message was sent or, with an `error`, given up. Retries until that is on disk."""
         query = "UPDATE notification_outbox SET state = ?, body = NULL, tried_at = ?, error = ? WHERE id = ?"
         while True:
             with suppress(Overloaded):  # such as a full disk, which must not repeat the message
                 with self._database.write() as db:
                     db.execute(query, ("failed" if error else "sent", self.clock(), error, message.id))
                 return
-            time.sleep(_RECORD_PAUSE)
+            time.sleep(_WRITE_RETRY_SECONDS)
 
     def drop(self, message: Message) -> None:
         with self._database.write() as db:
@@ -187,8 +188,8 @@ class Outbox:
 
 
 @dataclass(frozen=True)
-class _Queue:
-    """The messages of one incident for one channel, within a transaction."""
+class _IncidentMessages:
+    """The messages about one incident for one channel, within a transaction."""
 
     db: sqlite3.Connection
     channel: str
@@ -197,19 +198,14 @@ class _Queue:
 
     def last_event(self) -> tuple[int, IncidentState | None]:
         row = self.db.execute(
-            """SELECT id, cause, stance FROM notification_outbox
+            """SELECT id, incident_state FROM notification_outbox
                WHERE channel = ? AND incident = ? AND digest ISNULL ORDER BY id DESC""",
             (self.channel, self.incident),
         ).fetchone()
-        if row is None:
-            return 0, None
-        id, cause, stance = row  # the first release kept only the cause
-        return id, msgspec.json.decode(stance, type=IncidentState) if stance else IncidentState(
-            cause, False, "open"
-        )
+        return (row[0], msgspec.json.decode(row[1], type=IncidentState)) if row else (0, None)
 
-    def add_event(self, body: bytes, stance: IncidentState) -> None:
-        self._insert(body, stance=msgspec.json.encode(stance))
+    def add_event(self, body: bytes, state: IncidentState) -> None:
+        self._insert(body, state=msgspec.json.encode(state))
 
     def add_update(self, body: bytes, even_if_same: bool) -> None:
         last = self.db.execute(
@@ -223,12 +219,13 @@ class _Queue:
             self.db.execute(_DROP, (last[0],))
         self._insert(body, digest=digest(body))
 
-    def _insert(self, body: bytes, stance: bytes | None = None, digest: str | None = None) -> None:
-        oldest = self.now - _KEEP_SECONDS
+    def _insert(self, body: bytes, state: bytes | None = None, digest: str | None = None) -> None:
+        oldest = self.now - _RETENTION_SECONDS
         self.db.execute("DELETE FROM notification_outbox WHERE queued_at < ?", (oldest,))
         self.db.execute("DELETE FROM notification_memory WHERE saved_at < ?", (oldest,))
         self.db.execute(
-            """INSERT INTO notification_outbox (channel, incident, stance, digest, body, queued_at, due_at)
+            """INSERT INTO notification_outbox
+                   (channel, incident, incident_state, digest, body, queued_at, due_at)
                VALUES (?, ?, ?, ?, ?, ?, ?)""",
-            (self.channel, self.incident, stance, digest, body + GUARDED, self.now, self.now),
+            (self.channel, self.incident, state, digest, body, self.now, self.now),
         )

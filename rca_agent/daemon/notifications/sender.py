@@ -1,4 +1,4 @@
-"""Works off one channel's messages, in a thread of its own, so that a slow service delays no other."""
+"""Sends one channel's messages. Each channel has its own thread, so a slow service delays no other."""
 
 import logging
 import random
@@ -11,9 +11,9 @@ from rca_agent.daemon.notifications.outbox import Message, Outbox
 
 log = logging.getLogger(__name__)
 
-_LONGEST_BACKOFF = 300.0
-_LONGEST_POLL = 15.0
-_LONGEST_RETRY_AFTER = 3600.0  # whatever the header says
+_MAX_BACKOFF = 300.0
+_MAX_POLL_INTERVAL = 15.0
+_MAX_RETRY_AFTER = 3600.0  # whatever the header says
 
 
 class Sender(threading.Thread):
@@ -28,17 +28,17 @@ class Sender(threading.Thread):
 
     def run(self) -> None:
         while True:
-            seen = self._outbox.changes  # before looking, so that what happens from now on ends the wait
+            seen = self._outbox.changes  # read first, so that any later change ends the wait
             if self._stopping.is_set():
                 return
             try:
                 self._outbox.wait(seen, self.send_next())
             except Exception:  # such as a full disk; the thread must outlive it
-                log.exception("cannot work through the messages for %s", self.name)
-                self._stopping.wait(_LONGEST_BACKOFF / 10)
+                log.exception("cannot send the messages for %s", self.name)
+                self._stopping.wait(_MAX_BACKOFF / 10)
 
     def send_next(self) -> float | None:
-        """Returns the seconds until another may be due, or None if there is none."""
+        """Sends the next message if it is due. Returns the seconds to wait, or None if none is queued."""
         with self._outbox.claim(self.name) as message:
             if message is None or self._stopping.is_set():
                 return None
@@ -49,7 +49,7 @@ class Sender(threading.Thread):
         return 0
 
     def _attempt(self, message: Message) -> float:
-        """Returns the seconds to leave before the next one."""
+        """Tries to send the message, and returns the seconds to pause before the next one."""
         first_wait = self._settings.retry_after
         try:
             self._send(message)
@@ -57,7 +57,7 @@ class Sender(threading.Thread):
             self._outbox.drop(message)
             return 0
         except NotReady:
-            wait = min(retry_delay(message.attempts, first_wait), _LONGEST_POLL)
+            wait = min(retry_delay(message.attempts, first_wait), _MAX_POLL_INTERVAL)
             self._outbox.postpone(message, None, wait, holds_channel=False)
         except DeliveryError as error:
             self._after_failure(message, error)
@@ -77,15 +77,17 @@ class Sender(threading.Thread):
 
     def _after_failure(self, message: Message, error: DeliveryError) -> None:
         if error.permanent:
-            log.error("gave up telling %s of incident %s: %s", self.name, message.incident, error.reason)
+            log.error("gave up notifying %s of incident %s: %s", self.name, message.incident, error.reason)
             self._outbox.finish(message, error.reason)
         else:
-            log.warning("will tell %s of incident %s later: %s", self.name, message.incident, error.reason)
+            log.warning(
+                "will retry notifying %s of incident %s: %s", self.name, message.incident, error.reason
+            )
             wait = retry_delay(message.attempts, self._settings.retry_after, error.retry_after)
             self._outbox.postpone(message, error.reason, wait, error.retry_after is not None)
 
 
 def retry_delay(earlier_failures: int, first: float, retry_after: float | None = None) -> float:
     """Attempts are counted in the database, across restarts, which rules out a library's retry loop."""
-    backoff = min(first * 2.0 ** min(earlier_failures, 40), max(first, _LONGEST_BACKOFF))
-    return max(backoff * random.uniform(0.8, 1), min(retry_after or 0, _LONGEST_RETRY_AFTER))
+    backoff = min(first * 2.0 ** min(earlier_failures, 40), max(first, _MAX_BACKOFF))
+    return max(backoff * random.uniform(0.8, 1), min(retry_after or 0, _MAX_RETRY_AFTER))

@@ -1,4 +1,8 @@
-"""What the daemon remembers: incidents with their alerts and reports, graphs, edits, changes and analyses."""
+"""The daemon's database: incidents with their alerts and reports, graphs, corrections and changes.
+
+`Store` is the interface for reading. Alerts are written by `intake.py` and answers by `answer_writer.py`,
+each within one transaction. `work.py` is the queue of tasks, and `schema.py` describes the tables.
+"""
 
 import json
 import time
@@ -26,7 +30,7 @@ from rca_agent.daemon.store.rows import (
 from rca_agent.daemon.store.search import matching
 from rca_agent.report.model import FaultKind
 
-_ROUNDING = 1  # second: a link gives whole ones
+_START_TOLERANCE = 1  # second; a link gives an alert's start in whole seconds
 
 
 class Store:
@@ -46,12 +50,12 @@ class Store:
         limit: int = 50,
         after: str | None = None,
     ) -> list[Incident]:
-        """Newest first, without charts. With `after`, those that come right after that id."""
+        """Returns matching incidents, newest first and without charts. `before` and `after` are ids."""
         with self.database.read() as db:
             where, values = matching(db, status, text, cause, before, after)
             query = f"SELECT * FROM listed WHERE {where} ORDER BY id {'ASC' if after else 'DESC'} LIMIT ?"
             rows = sorted(db.execute(query, (*values, limit)), key=lambda row: -row["id"])
-            return [self._shown(db, row, whole=False) for row in rows]
+            return [self._read(db, row, whole=False) for row in rows]
 
     def count(
         self,
@@ -68,24 +72,25 @@ class Store:
     def incident(
         self, id: str, revision: int | None = None, whole: bool = True, alert: str | None = None
     ) -> Incident:
-        """With its newest report, an earlier one, or that of the alert with this fingerprint.
+        """Returns an incident with its newest report, that of a `revision`, or that of one `alert`.
 
-        Unless `whole`, as brief as in a list. After a merge, the result has another id.
+        `alert` is a fingerprint. Unless `whole`, charts and all but the first alerts are left out. If the
+        incident was merged, the result is the incident that it was merged into.
         """
         with self.database.read() as db:
             row = incident_row(db, id)
             if revision is not None:
-                answer = _revision(db, incident_number(id), row, revision)
-                found = replace(self._shown(db, row, whole, answer), revision=revision)
+                answer = _revision_answer(db, incident_number(id), row, revision)
+                found = replace(self._read(db, row, whole, answer), revision=revision)
                 is_newest = (row["id"], row["revision"]) == (int(id), revision)
                 return found if is_newest else replace(found, shown="earlier")
-            own = _answer_to(db, row, alert) if alert else None
+            own = _alert_answer(db, row, alert) if alert else None
             if own is None:
-                return self._shown(db, row, whole)
-            found = self._shown(db, row, whole, own)
+                return self._read(db, row, whole)
+            found = self._read(db, row, whole, own)
             return found if own == row["answer"] else replace(found, shown="alert")
 
-    def _shown(self, db: Connection, row: Row, whole: bool, answer: int | None = None) -> Incident:
+    def _read(self, db: Connection, row: Row, whole: bool, answer: int | None = None) -> Incident:
         return redacted(read_incident(db, row, whole, answer, self.database.policy), self.database.policy)
 
     def revisions(self, id: str) -> list[Revision]:
@@ -96,7 +101,6 @@ class Store:
             return [Revision(row["number"], utc(row["at"]), row["verdict"], row["cause"]) for row in rows]
 
     def previous_with_same_cause(self, id: str, limit: int = 5) -> list[Incident]:
-        """Earlier incidents with the same cause."""
         with self.database.read() as db:
             row = incident_row(db, id)
         cause = row["confirmed_cause"] or row["cause"]
@@ -105,13 +109,13 @@ class Store:
     def incident_of(
         self, fingerprint: str | None = None, labels: Mapping[str, str] | None = None, at: float | None = None
     ) -> str | None:
-        """Of the alert with this fingerprint or these labels: of its firing at `at`, or its newest."""
+        """Finds the incident of the alert with this fingerprint or these labels: at `at`, or its newest."""
         with self.database.read() as db:
-            firing = _firing(db, fingerprint, labels or {}, at)
+            firing = _find_alert(db, fingerprint, labels or {}, at)
         return str(firing["incident"]) if firing else None
 
     def inputs(self, id: str) -> bytes | None:
-        """What the incident's newest answer was given, if that is still kept."""
+        """Returns the packed inputs of the incident's newest answer, if they are still stored."""
         with self.database.read() as db:
             query = "SELECT inputs FROM inputs WHERE answer = :answer"
             row = db.execute(query, dict(incident_row(db, id))).fetchone()
@@ -125,7 +129,11 @@ class Store:
         by: str | None = None,
         kind: FaultKind | None = None,
     ) -> str | None:
-        """Returns the other cause that this replaces. `seen` is what the person saw confirmed, or ""."""
+        """Stores the cause that a user names, and returns the different cause that it replaces, if any.
+
+        `seen` is the confirmed cause that the user's page showed, or "" for none. If someone else has
+        confirmed another since then, this raises Conflict.
+        """
         with self.database.write() as db:
             row = incident_row(db, id)
             replaced: str | None = None if row["confirmed_cause"] == entity else row["confirmed_cause"]
@@ -134,7 +142,7 @@ class Store:
                     f"{row['confirmed_by'] or 'someone'} has meanwhile named {replaced} as the cause, "
                     "so nothing was changed. Answer again to replace that."
                 )
-            if row["confirmed_cause"] == entity:  # to agree neither takes the credit nor forgets the kind
+            if row["confirmed_cause"] == entity:  # agreeing keeps the first author, and the kind
                 by, kind = row["confirmed_by"] or by, kind or row["confirmed_kind"]
             query = (
                 "UPDATE incidents SET confirmed_cause = ?, confirmed_by = ?, confirmed_kind = ? WHERE id = ?"
@@ -156,21 +164,22 @@ class Store:
             return active.spans(db, start, end, closed_before)
 
 
-def _revision(db: Connection, asked: int, incident: Row, number: int) -> int:
-    """A link from before a merge still shows the answer that it meant."""
+def _revision_answer(db: Connection, requested_id: int, incident: Row, number: int) -> int:
+    """Prefers the revisions of `requested_id`, so that a link from before a merge keeps its meaning."""
     row = db.execute(
-        """SELECT answer FROM revisions WHERE incident IN (:asked, :id) AND number = :number
-           ORDER BY incident != :asked""",
-        {"asked": asked, "id": incident["id"], "number": number if 0 < number < 2**32 else 0},
+        """SELECT answer FROM revisions WHERE incident IN (:requested_id, :id) AND number = :number
+           ORDER BY incident != :requested_id""",
+        {"requested_id": requested_id, "id": incident["id"], "number": number if 0 < number < 2**32 else 0},
     ).fetchone()
     if row is None:
         raise NotFound(
-            f"incident {asked} has no revision {number}, or no longer. Its newest is {incident['revision']}."
+            f"incident {requested_id} has no revision {number}, or no longer. "
+            f"Its newest is {incident['revision']}."
         )
     return int(row["answer"])
 
 
-def _answer_to(db: Connection, incident: Row, fingerprint: str) -> int | None:
+def _alert_answer(db: Connection, incident: Row, fingerprint: str) -> int | None:
     row = db.execute(
         "SELECT answer FROM alerts WHERE fingerprint = ? AND incident = ? ORDER BY id DESC",
         (fingerprint, incident["id"]),
@@ -181,7 +190,7 @@ def _answer_to(db: Connection, incident: Row, fingerprint: str) -> int | None:
     return answer
 
 
-def _firing(
+def _find_alert(
     db: Connection, fingerprint: str | None, labels: Mapping[str, str], at: float | None
 ) -> Row | None:
     if fingerprint is None and not labels:
@@ -190,7 +199,7 @@ def _firing(
     rows = db.execute(
         f"""SELECT incident, labels FROM alerts
             WHERE {"instr(alerts.words, :longest)" if fingerprint is None else "fingerprint = :fingerprint"}
-                AND (:at IS NULL OR abs(claimed_start - :at) <= {_ROUNDING}
+                AND (:at IS NULL OR abs(claimed_start - :at) <= {_START_TOLERANCE}
                      OR :at BETWEEN starts_at AND coalesce(ends_at, 9e99))
             ORDER BY abs(claimed_start - :at), alerts.id DESC""",
         {"fingerprint": fingerprint, "longest": longest, "at": at},

@@ -1,4 +1,4 @@
-"""What was going on at a time: the alerts that fired, and the faults that were known."""
+"""What was active at a given time: the alerts that fired, and the faults that were known."""
 
 import json
 from functools import partial
@@ -8,16 +8,16 @@ from connectors.context import Fault
 from rca_agent.report.sentences import LIKELY
 from rca_agent.targets.alerting import ActiveAlert
 
-_MOST_FIRING = 500  # each is looked up in the data, for every question
+_MAX_FIRING = 500  # each costs a look-up in the data, in every analysis
 _FIRING = """FROM incidents CROSS JOIN alerts ON incident = incidents.id
              WHERE (incidents.status = 'open' OR closed_at > :at)
                  AND starts_at <= :at AND coalesce(ends_at > :at, 1)"""
 
 
 def firing_alerts(db: Connection, at: float) -> list[ActiveAlert]:
-    """Of each rule, the first for each entity. In a storm, those that began first."""
+    """Returns the earliest alert of each rule and entity. In a storm, only those that began first."""
     query = f"""SELECT labels, min(starts_at) AS since, entity {_FIRING}
-                GROUP BY rule, entity ORDER BY since LIMIT {_MOST_FIRING}"""
+                GROUP BY rule, entity ORDER BY since LIMIT {_MAX_FIRING}"""
     return [
         ActiveAlert(json.loads(row["labels"]), row["since"], partial(filter, None, [row["entity"]]))
         for row in db.execute(query, {"at": at})
@@ -25,7 +25,7 @@ def firing_alerts(db: Connection, at: float) -> list[ActiveAlert]:
 
 
 def known_faults(db: Connection, at: float) -> tuple[Fault, ...]:
-    """The causes of the open incidents. Guesses are left out: they must not sway other incidents."""
+    """Returns the confirmed or likely causes of open incidents. A guess must not sway other incidents."""
     rows = db.execute(
         f"""SELECT coalesce(confirmed_cause, cause) AS entity, coalesce(onset, since) AS began FROM listed
                 JOIN (SELECT incident AS id, min(starts_at) AS since {_FIRING} GROUP BY incident) USING (id)
@@ -37,7 +37,7 @@ def known_faults(db: Connection, at: float) -> tuple[Fault, ...]:
 
 
 def spans(db: Connection, start: float, end: float, closed_before: float | None) -> list[tuple[float, float]]:
-    """When explained faults ran. One that alerts is known to have lasted until its last analysis."""
+    """Returns the (onset, end) of the faults in a time range. One still firing ends at its last analysis."""
     rows = db.execute(
         """SELECT DISTINCT onset, max(coalesce(ends_at, at)) AS until
            FROM incidents CROSS JOIN alerts ON alerts.incident = incidents.id

@@ -1,4 +1,4 @@
-"""Answers: storing one, and making it the one that an incident shows."""
+"""Stores answers, and selects the one that an incident shows."""
 
 import json
 from dataclasses import replace
@@ -12,7 +12,7 @@ from rca_agent.report.model import blamed
 
 
 def add(db: Connection, incident: int, finding: Finding) -> int:
-    """It becomes the answer of its alerts."""
+    """Stores a finding as the answer of its alerts, and returns the answer's id."""
     report, cause = finding.report, finding.report.top_cause
     values = {
         "incident": incident,
@@ -40,14 +40,18 @@ def add(db: Connection, incident: int, finding: Finding) -> int:
 
 
 def show(db: Connection, incident: int, preferred: int | None, now: float) -> None:
-    """The incident tells of what fires, or else of what fired last. By default it keeps its answer."""
+    """Selects the incident's answer, and records a revision if that changes it.
+
+    The answers of firing alerts come first. Among them `preferred` wins, which is by default the current
+    answer, and then that of the alert that ended last.
+    """
     shown = db.execute("SELECT answer FROM incidents WHERE id = ?", (incident,)).fetchone()[0]
     answer = db.execute(
         """SELECT answer FROM alerts WHERE incident = ? AND answer NOTNULL
            ORDER BY status != 'open', answer IS NOT ?, ends_at DESC, answer DESC LIMIT 1""",
         (incident, preferred or shown),
     ).fetchone()[0]
-    work.request(db, "notify", incident)  # also for further alerts, which may be routed to further channels
+    work.request(db, "notify", incident)  # even without a revision: new alerts may have other channels
     if answer != shown:
         query = "UPDATE incidents SET answer = ?, revision = revision + 1 WHERE id = ? RETURNING revision"
         number = db.execute(query, (answer, incident)).fetchone()[0]

@@ -1,4 +1,4 @@
-"""Deploys, flags and other changes that people and pipelines have told the daemon of."""
+"""Deploys, feature flags and other changes that users and pipelines have reported to the daemon."""
 
 from dataclasses import astuple, dataclass
 
@@ -11,7 +11,7 @@ class Changes:
     database: Database
 
     def add(self, change: Change) -> None:
-        """On disk when this returns. Safe to repeat."""
+        """Writes the change to disk, unless it is already there."""
         with self.database.write() as db:
             db.execute("INSERT OR IGNORE INTO changes VALUES (?, ?, ?, ?)", astuple(change))
 

@@ -1,4 +1,4 @@
-"""People's corrections of the map, as steps. The map's edits are what those steps add up to."""
+"""The history of users' corrections to the dependency map. Applied in order, they give the map's edits."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -19,14 +19,14 @@ class Correction:
     caller: str
     callee: str
     action: Action
-    at: datetime | None = None  # unknown for those of earlier releases
+    at: datetime | None = None  # None if an earlier release stored it
     author: str | None = None
-    id: int = 0  # grows with each step
+    id: int = 0  # increases with each correction
 
     @property
     def edits(self) -> list[Edit]:
-        back = [Edit(self.callee, self.caller, True)] if self.action == "reverse" else []
-        return [Edit(self.caller, self.callee, self.action == "confirm"), *back]
+        opposite = [Edit(self.callee, self.caller, True)] if self.action == "reverse" else []
+        return [Edit(self.caller, self.callee, self.action == "confirm"), *opposite]
 
     @property
     def statement(self) -> str:
@@ -37,39 +37,42 @@ class Correction:
         )
 
 
-Concerns = Callable[[Correction], bool]  # whether a step is about the same two entities, however spelled
+Concerns = Callable[[Correction], bool]  # whether a correction is about a given pair of entities
 
 
 @dataclass(frozen=True)
 class Corrections:
-    """`seen` is the id of the newest step that a person had before them, or 0 if there was none."""
+    """`seen` is the id of the newest correction that the user's page showed, or 0 for none.
+
+    A newer correction of the same pair raises Conflict.
+    """
 
     database: Database
 
     def all(self) -> list[Correction]:
-        """Oldest first."""
+        """Returns the corrections, oldest first."""
         with self.database.read() as db:
             return _read(db)
 
     def add(self, step: Correction, concerns: Concerns, seen: int | None = None) -> None:
-        """One that changes nothing is left out, so that every undo changes something."""
+        """Ignores a correction that changes nothing, so that every undo has an effect."""
         with self.database.write() as db:
             earlier = list(filter(concerns, _read(db)))
             if set(step.edits) <= set(edits_of(earlier)):
                 return
-            _refuse_unseen(earlier, seen)
+            _check_conflict(earlier, seen)
             db.execute(
                 "INSERT INTO corrections (caller, callee, action, at, author) VALUES (?, ?, ?, ?, ?)",
                 (step.caller, step.callee, step.action, step.at and step.at.timestamp(), step.author),
             )
 
     def undo(self, concerns: Concerns, seen: int | None = None, every: bool = False) -> None:
-        """Takes back the newest step between two entities, or every one."""
+        """Deletes the newest correction of a pair of entities, or `every` one."""
         with self.database.write() as db:
             steps = list(filter(concerns, _read(db)))
-            _refuse_unseen(steps, seen)
-            gone = steps if every else steps[-1:]
-            db.executemany("DELETE FROM corrections WHERE id = ?", [(step.id,) for step in gone])
+            _check_conflict(steps, seen)
+            undone = steps if every else steps[-1:]
+            db.executemany("DELETE FROM corrections WHERE id = ?", [(step.id,) for step in undone])
 
 
 def edits_of(steps: Iterable[Correction]) -> tuple[Edit, ...]:
@@ -82,7 +85,7 @@ def _read(db: Connection) -> list[Correction]:
     return [Correction(a, b, action, at and utc(at), author, id) for a, b, action, at, author, id in rows]
 
 
-def _refuse_unseen(steps: list[Correction], seen: int | None) -> None:
+def _check_conflict(steps: list[Correction], seen: int | None) -> None:
     if steps and seen is not None and steps[-1].id > seen:
         raise Conflict(
             f"nothing was changed, because {steps[-1].author or 'someone'} has meanwhile said that "

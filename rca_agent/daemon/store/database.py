@@ -1,4 +1,4 @@
-"""The SQLite file: one owner, one writer at a time, and commits that survive a power cut."""
+"""The SQLite file. One process owns it, one thread writes at a time, and commits survive a power cut."""
 
 import fcntl
 import sqlite3
@@ -12,14 +12,13 @@ from connectors.errors import InputError
 from connectors.redaction.policy import STRICT
 from rca_agent.daemon.errors import Overloaded
 from rca_agent.daemon.store.integrity import Damaged, Integrity, is_corruption
-from rca_agent.daemon.store.schema import MIGRATIONS, MOVES
+from rca_agent.daemon.store.migrations import MIGRATIONS, migrate
 
 _WAIT_SECONDS = 5  # Alertmanager gives a webhook at least 10
 _INSPECTION_SECONDS = 0.5  # Kubernetes gives a probe 1
-_MOVED_AT_ONCE = 200
 
-# The clock may have been set back since these were written.
-_RESUME = """UPDATE work SET due_at = steady() + delay WHERE due_at > steady() + delay;
+# Run at start, since the clock may have been set back after these times were written.
+_RESET_TIMERS = """UPDATE work SET due_at = steady() + delay WHERE due_at > steady() + delay;
              UPDATE alerts SET heard_at = steady() WHERE status = 'open' AND heard_at > steady();"""
 
 
@@ -28,24 +27,24 @@ class Database:
         self, directory: Path, migrations: Sequence[str] = MIGRATIONS, steady: Callable[[], float] = time.time
     ) -> None:
         self.path, self._steady = directory / "rca-agent.db", steady
-        self.policy = STRICT  # what may be shown of the details that are read
+        self.policy = STRICT  # how details are redacted when they are read
         self._writing = threading.Lock()
         try:
             directory.mkdir(parents=True, exist_ok=True, mode=0o700)
-            self._ownership = (directory / "lock").open("a")
+            self._lock_file = (directory / "lock").open("a")
         except OSError as error:
             raise InputError(
                 f"cannot use {directory}: {error.strerror}. Choose another --data-dir."
             ) from None
         with ExitStack() as opened:
-            opened.enter_context(self._ownership)
+            opened.enter_context(self._lock_file)
             self._open(migrations, opened)
             self._opened = opened.pop_all()
         self.integrity = Integrity(self.path)
 
     def _open(self, migrations: Sequence[str], opened: ExitStack) -> None:
         try:
-            fcntl.flock(self._ownership, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(
                 f"another rca-agent is using {self.path.parent}. Stop it, or choose another --data-dir."
@@ -62,28 +61,14 @@ class Database:
                 """PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
                 PRAGMA journal_size_limit = 8388608;"""
             )
-            for number, script in enumerate(migrations[version:], start=version + 1):
-                self._writer.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
-            for table, statement in MOVES.items():
-                self._move(table, statement)
+            migrate(self._writer, version, migrations)
             self._writer.execute("PRAGMA foreign_keys = ON")
             with suppress(sqlite3.DatabaseError):  # a daemon with a damaged store starts, and says so
-                self._writer.executescript(_RESUME)
+                self._writer.executescript(_RESET_TIMERS)
         except sqlite3.DatabaseError as error:
             raise InputError(
                 f"cannot open {self.path}: {error}. Check the disk, restore the file, or move it away."
             ) from None
-
-    def _move(self, table: str, statement: str) -> None:
-        """After a kill it goes on where it was."""
-        db, some = self._writer, f"FROM {table} ORDER BY rowid LIMIT {_MOVED_AT_ONCE}"
-        if db.execute("SELECT 1 FROM sqlite_schema WHERE name = ?", (table,)).fetchall():
-            while db.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchall():
-                db.executescript(
-                    f"""BEGIN; WITH moving AS (SELECT rowid AS id, * {some}) {statement};
-                    DELETE FROM {table} WHERE rowid IN (SELECT rowid {some}); COMMIT;"""
-                )
-            db.execute(f"DROP TABLE {table}")
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self.path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
@@ -93,7 +78,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
-        """One transaction, on disk when the block ends. Raises Overloaded if it could not be written."""
+        """Runs the block as one transaction. Raises Overloaded if it cannot be written to disk."""
         if loss := self.integrity.loss():
             raise loss
         if not self._writing.acquire(timeout=_WAIT_SECONDS):
@@ -114,13 +99,14 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[sqlite3.Connection]:
-        """One consistent view, which never waits for the writer."""
+        """Gives a consistent snapshot, without waiting for the writer."""
         with self.translated(), closing(self._connect()) as connection:
             connection.execute("BEGIN")
             yield connection
 
     @contextmanager
     def translated(self) -> Iterator[None]:
+        """Turns SQLite's errors into ones that name the remedy."""
         try:
             yield
         except sqlite3.DatabaseError as error:
@@ -132,7 +118,7 @@ class Database:
             raise
 
     def check(self) -> None:
-        """Raises unless the store can be read and is whole."""
+        """Raises an error unless the database is readable and intact."""
         if damage := self.integrity.damage(_INSPECTION_SECONDS):
             raise damage
         self.used_bytes()
@@ -144,7 +130,7 @@ class Database:
             return int(db.execute(query).fetchone()[0])
 
     def release_space(self) -> None:
-        """Give free pages back to the disk, a few at a time, so that alerts are not kept waiting."""
+        """Returns some free pages to the disk. Freeing all at once would keep alerts waiting."""
         with self._writing, self.translated():
             self._writer.executescript("PRAGMA incremental_vacuum(2000)")
             self._checkpoint()

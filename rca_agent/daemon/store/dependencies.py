@@ -1,4 +1,4 @@
-"""What people and past incidents have said of who depends on whom."""
+"""What users' corrections and past incidents say about the dependency map."""
 
 from dataclasses import dataclass, field
 from sqlite3 import Connection, Row
@@ -9,22 +9,21 @@ from rca_agent.daemon.store.database import Database
 from rca_agent.daemon.store.rows import read_report
 from rca_agent.report.sentences import LIKELY
 
-_MOST_ANSWERS = 500  # confirmed ones first, then the newest
+_MAX_ANSWERS = 500  # confirmed ones first, then the newest
 _SYMPTOMS = ("latency", "errors", "success")
 
 
 @dataclass(frozen=True)
 class Dependencies:
     database: Database
-    _read: dict[tuple[object, ...], Intervention | None] = field(
-        default_factory=dict
-    )  # reports are slow to unpack
+    # Reports are slow to unpack.
+    _cache: dict[tuple[object, ...], Intervention | None] = field(default_factory=dict)
 
     def edits(self) -> tuple[Edit, ...]:
         return edits_of(Corrections(self.database).all())
 
     def interventions(self, closed_before: float | None = None) -> tuple[Intervention, ...]:
-        """One for each entity with an alert whose cause a person has confirmed, or the answer was sure of."""
+        """Returns a (cause, victim) record for each alerting entity whose cause is confirmed or likely."""
         with self.database.read() as db:
             rows = db.execute(
                 f"""SELECT DISTINCT alerts.answer, entity, opened_at, confirmed_cause, cause
@@ -33,14 +32,14 @@ class Dependencies:
                     WHERE (confirmed_cause NOTNULL OR confidence >= {LIKELY})
                         AND (:before IS NULL OR closed_at < :before)
                     ORDER BY confirmed_cause IS NULL, incidents.id DESC LIMIT :most""",
-                {"before": closed_before, "most": _MOST_ANSWERS},
+                {"before": closed_before, "most": _MAX_ANSWERS},
             ).fetchall()
-            if len(self._read) > 4 * _MOST_ANSWERS:
-                self._read.clear()
+            if len(self._cache) > 4 * _MAX_ANSWERS:
+                self._cache.clear()
             found = set()
             for row in rows:
-                if (one := self._read.get(key := tuple(row), False)) is False:
-                    one = self._read[key] = _intervention(db, row)
+                if (one := self._cache.get(key := tuple(row), False)) is False:
+                    one = self._cache[key] = _intervention(db, row)
                 found.add(one)
         return tuple(sorted(one for one in found if isinstance(one, Intervention)))
 

@@ -1,4 +1,4 @@
-"""The details of stored answers."""
+"""Stores the details of answers, and the requests to read them."""
 
 import json
 from dataclasses import dataclass
@@ -14,24 +14,24 @@ from rca_agent.report.details import Details
 from rca_agent.report.model import Report
 from rca_agent.report.periods import kept_periods
 
-_SAME_ONSET = 60  # seconds by which two estimates of it differ
+_ONSET_TOLERANCE = 60  # seconds by which two estimates of the same onset may differ
 
 
 @dataclass(frozen=True)
 class DetailRequest:
-    """An answer that is owed details: an incident's, or that to a person's question."""
+    """An answer whose details are to be read. It belongs to an incident, or to a user's `analysis`."""
 
     id: int
     incident: int | None
     analysis: int | None
-    question: str | None  # the target, as the person wrote it
+    question: str | None  # the target, as the user wrote it
     report: Report
-    usual: list[str]  # the series that its analysis takes as no evidence
+    ruled_out: list[str]  # the series that the look-back has ruled out as evidence
     answered_at: float
 
 
-def request(db: Connection, owner: Literal["answer", "analysis"], id: int, now: float) -> None:
-    """Those without details come first, then alerts."""
+def request_details(db: Connection, owner: Literal["answer", "analysis"], id: int, now: float) -> None:
+    """Answers that have no details yet are served first, and within those, the answers to alerts."""
     row = db.execute(
         f"""INSERT INTO details ({owner}, answered_at) VALUES (:id, :now)
             ON CONFLICT ({owner}) DO UPDATE SET answered_at = :now
@@ -42,14 +42,14 @@ def request(db: Connection, owner: Literal["answer", "analysis"], id: int, now: 
 
 
 def carry_over(db: Connection, old: int | None, new: int, now: float) -> None:
-    """A revision shows the details so far until they are renewed, unless its fault has come back since."""
+    """Lets a new revision show the old one's details until they are renewed, unless the fault is new."""
     db.execute(
         f"""UPDATE OR IGNORE details SET answer = :new WHERE answer = :old AND NOT EXISTS (
                 SELECT 1 FROM answers AS old, answers AS new WHERE old.id = :old AND new.id = :new
-                    AND new.cause = old.cause AND new.onset > old.onset + {_SAME_ONSET})""",
+                    AND new.cause = old.cause AND new.onset > old.onset + {_ONSET_TOLERANCE})""",
         {"old": old, "new": new},
     )
-    request(db, "answer", new, now)
+    request_details(db, "answer", new, now)
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,11 @@ class DetailStore:
     database: Database
 
     def read_request(self, id: int) -> DetailRequest | None:
-        """None if its answer is no longer shown."""
+        """Returns None if the answer has been replaced or deleted."""
         with self.database.read() as db:
             row = db.execute(
                 """SELECT details.answer, analysis, answered_at, incidents.id AS incident, question, report,
-                       coalesce(incidents.usual, analyses.usual) AS usual
+                       coalesce(incidents.ruled_out, analyses.ruled_out) AS ruled_out
                    FROM details LEFT JOIN analyses ON analyses.id = analysis
                        LEFT JOIN answers ON answers.id = details.answer
                        LEFT JOIN incidents ON incidents.id = incident AND incidents.answer = answers.id
@@ -75,34 +75,39 @@ class DetailStore:
                 report = with_details(db, "answer", answer, read_report(db, answer, whole=True), policy)
             else:
                 report = with_details(db, "analysis", row["analysis"], unpack(row["report"], Report), policy)
-        usual = json.loads(row["usual"])
+        ruled_out = json.loads(row["ruled_out"])
         return DetailRequest(
-            id, row["incident"], row["analysis"], row["question"], report, usual, row["answered_at"]
+            id, row["incident"], row["analysis"], row["question"], report, ruled_out, row["answered_at"]
         )
 
-    def save(self, owed: DetailRequest, details: Details) -> None:
-        values = pack(details), pack(kept_periods(owed.report, details)), words_of_details(details), owed.id
+    def save(self, request: DetailRequest, details: Details) -> None:
+        values = (
+            pack(details),
+            pack(kept_periods(request.report, details)),
+            words_of_details(details),
+            request.id,
+        )
         with self.database.write() as db:
             db.execute("UPDATE details SET findings = ?, periods = ?, words = ? WHERE id = ?", values)
-            if owed.incident:
-                work.request(db, "notify", owed.incident)
+            if request.incident:
+                work.request(db, "notify", request.incident)
 
-    def revise_incident(self, owed: DetailRequest) -> None:
-        """Answers that rest on what the look-back has ruled out count for nothing, even if it is over."""
-        assert owed.incident
+    def revise_incident(self, request: DetailRequest) -> None:
+        """Queues a new analysis. If `ruled_out` has changed, the current answers are marked as invalid."""
+        assert request.incident
         with self.database.write() as db:
-            query = "UPDATE incidents SET usual = ?1 WHERE id = ?2 AND usual != ?1"
-            if db.execute(query, (json.dumps(owed.usual), owed.incident)).rowcount:
+            query = "UPDATE incidents SET ruled_out = ?1 WHERE id = ?2 AND ruled_out != ?1"
+            if db.execute(query, (json.dumps(request.ruled_out), request.incident)).rowcount:
                 db.execute(
                     """UPDATE answers SET basis = 'provisional'
                        WHERE id IN (SELECT answer FROM incidents WHERE id = ?1
                            UNION SELECT answer FROM alerts WHERE incident = ?1 AND status = 'open')""",
-                    (owed.incident,),
+                    (request.incident,),
                 )
-            work.request(db, "answer", owed.incident, rank=work.REVISION)
+            work.request(db, "answer", request.incident, rank=work.REVISION)
 
-    def revise_analysis(self, owed: DetailRequest, report: Report) -> None:
-        values = pack(report), json.dumps(owed.usual), owed.analysis
+    def revise_analysis(self, request: DetailRequest, report: Report) -> None:
+        values = pack(report), json.dumps(request.ruled_out), request.analysis
         with self.database.write() as db:
-            db.execute("UPDATE analyses SET report = ?, usual = ? WHERE id = ?", values)
-            work.request(db, "details", owed.id)
+            db.execute("UPDATE analyses SET report = ?, ruled_out = ? WHERE id = ?", values)
+            work.request(db, "details", request.id)

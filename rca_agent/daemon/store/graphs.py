@@ -14,7 +14,7 @@ from rca_agent.discovery.graph import Graph
 
 @dataclass(frozen=True)
 class ScheduledGraph:
-    """It stays packed on its way between processes: a large graph takes half a second to unpack."""
+    """A graph that stays packed between processes, since a large one takes half a second to unpack."""
 
     learned_at: datetime
     data_end: datetime  # of the last row that it was learned on
@@ -32,11 +32,11 @@ class ScheduledGraph:
 
     @property
     def map_only(self) -> Graph:
-        """All that an analysis reads, in a tenth of the memory."""
+        """The part of the graph that an analysis reads. It takes a tenth of the memory."""
         return _map_only(self.packed)
 
     def unpack(self) -> Graph:
-        """`graph`, without keeping it in memory."""
+        """Like `graph`, but does not cache the result."""
         return unpack(self.packed, Graph)
 
 
@@ -63,7 +63,7 @@ class Graphs:
     database: Database
 
     def newest(self, before: float | None = None) -> ScheduledGraph | None:
-        """The graph learned last, or the last whose data ends by `before`."""
+        """Returns the graph that was learned last, among those whose data ends by `before`."""
         with self.database.read() as db:
             row = db.execute(
                 """SELECT learned_at, data_end, settings, edge_count, graph FROM graphs WHERE rowid = (
@@ -74,10 +74,10 @@ class Graphs:
         return ScheduledGraph(utc(row[0]), utc(row[1]), *row[2:]) if row else None
 
     def add(self, new: ScheduledGraph, keep_for: float) -> None:
-        """Earlier graphs stay for a while, since an incident needs one that was learned before its onset."""
+        """Keeps earlier graphs for `keep_for` seconds, since an incident needs one from before its onset."""
         now = new.learned_at.timestamp()
         with self.database.write() as db:
-            # Later ones are from before the clock was set back, and would pass for the newest.
+            # A graph from the future means that the clock was set back. It would count as the newest.
             db.execute("DELETE FROM graphs WHERE learned_at NOT BETWEEN ? AND ?", (now - keep_for, now))
             db.execute(
                 "INSERT OR REPLACE INTO graphs VALUES (?, ?, ?, ?, ?)",

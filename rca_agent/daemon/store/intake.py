@@ -1,7 +1,7 @@
-"""Stores the alerts of a delivery, all in the caller's one transaction.
+"""Stores incoming alerts, within the caller's transaction.
 
-An alert is one firing, and has a copy for each replica that sent it. Labels decide only where it waits for
-its answer.
+A row of `alerts` is one firing. It has a row in `copies` for each Prometheus replica that sent it. Labels
+only decide in which incident an alert waits for its first answer. After that, its cause decides.
 """
 
 import json
@@ -30,21 +30,21 @@ def identity(labels: Labels, settings: IncidentSettings) -> str:
 
 class Intake(Lifecycle):
     def receive(self, delivery: Delivery) -> Receipt:
-        outcomes, heard = Counter[str](), set[int]()
+        outcomes, received = Counter[str](), set[int]()
         last_id = self.db.execute("SELECT coalesce(max(id), 0) FROM incidents").fetchone()[0]
         for alert in delivery.alerts:
             if alert.labels.get("alertname") in self.settings.ignore_alerts:
                 outcomes["ignored"] += 1
                 continue
-            id, outcome = self._file(alert, delivery.finder)
+            id, outcome = self._store(alert, delivery.finder)
             outcomes[outcome] += 1
-            heard.add(id)
+            received.add(id)
         if delivery.finder != "webhook":
-            heard |= self._end_all_but(heard, delivery.finder)
-        elif not delivery.truncated:  # Alertmanager does not repeat the ends that it has told
+            received |= self._end_all_but(received, delivery.finder)
+        elif not delivery.truncated:  # Alertmanager does not repeat a resolution that it has sent
             query = "SELECT id FROM alerts WHERE truncated_group = ? AND ends_at NOTNULL"
-            heard |= {row[0] for row in self.db.execute(query, (delivery.group,))}
-        incidents = {self._sum_up(id, delivery) for id in heard}
+            received |= {row[0] for row in self.db.execute(query, (delivery.group,))}
+        incidents = {self._update_alert(id, delivery) for id in received}
         for incident in incidents:
             self.update_status(incident)
         if max(incidents, default=0) > last_id and work.waiting(self.db) > self.settings.queue_limit:
@@ -52,6 +52,7 @@ class Intake(Lifecycle):
         return Receipt([str(incident) for incident in sorted(incidents)], dict(outcomes))
 
     def expire(self) -> None:
+        """Marks the open alerts as expired that have not been repeated within `expire_after`."""
         silent = self.db.execute(
             """UPDATE alerts SET status = 'expired', truncated_group = NULL
                WHERE status = 'open' AND heard_at < steady() - ? RETURNING incident""",
@@ -60,10 +61,11 @@ class Intake(Lifecycle):
         for incident in {row[0] for row in silent}:
             self.update_status(incident)
 
-    def _file(self, alert: Alert, finder: str) -> tuple[int, str]:
+    def _store(self, alert: Alert, finder: str) -> tuple[int, str]:
+        """Returns the alert's id, and whether it is "new", "repeated" or "resolved"."""
         start, end = alert.starts_at.timestamp(), alert.ends_at.timestamp() if alert.ends_at else None
-        stored = self._stored(alert, start, end)
-        copy = self._copy(stored["id"], alert) if stored else None
+        stored = self._find_firing(alert, start, end)
+        copy = self._find_copy(stored["id"], alert) if stored else None
         since = start - (copy or stored)["claimed_start"] if stored else 0
         if (
             stored
@@ -72,7 +74,7 @@ class Intake(Lifecycle):
             and since > self.settings.group_within
             and start != stored["claimed_start"]
         ):
-            self._end_unheard(stored, copy, start)
+            self._end_silently_resolved(stored, copy, start)
             stored = copy = None
         if stored is None:
             id, outcome = self._add(alert), "new"
@@ -90,8 +92,8 @@ class Intake(Lifecycle):
         )
         return id, outcome
 
-    def _stored(self, alert: Alert, start: float, end: float | None) -> Row | None:
-        """Replicas disagree a little on the start, so a spell that overlaps, by their clock, is the same."""
+    def _find_firing(self, alert: Alert, start: float, end: float | None) -> Row | None:
+        """Finds the stored firing that overlaps this one, as replicas disagree a little on the start."""
         row: Row | None = self.db.execute(
             """SELECT *, :start IN (SELECT claimed_start FROM copies WHERE alert = alerts.id)
                    OR :start = claimed_start AS exact
@@ -105,12 +107,12 @@ class Intake(Lifecycle):
         ).fetchone()
         return row
 
-    def _copy(self, id: int, alert: Alert) -> Row | None:
+    def _find_copy(self, id: int, alert: Alert) -> Row | None:
         copies = self.db.execute("SELECT * FROM copies WHERE alert = ?", (id,)).fetchall()
         return next((one for one in copies if json.loads(one["labels"]) == alert.labels), None)
 
     def _is_outdated(self, alert: Alert, stored: Row, copy: Row | None) -> bool:
-        """A second Alertmanager may be late with news of a spell that this replica has since left behind."""
+        """True for a late message, as from a second Alertmanager, about a firing that has been superseded."""
         start = alert.starts_at.timestamp()
         if copy is None:
             return False
@@ -118,20 +120,23 @@ class Intake(Lifecycle):
             return bool(start < copy["claimed_start"] and alert.ends_at.timestamp() <= copy["claimed_start"])
         query = "SELECT id FROM alerts WHERE identity = ? AND claimed_start > ? AND id > ?"
         later = self.db.execute(query, (stored["identity"], start, stored["id"])).fetchall()
-        return any(self._copy(row["id"], alert) for row in later)
+        return any(self._find_copy(row["id"], alert) for row in later)
 
-    def _end_unheard(self, stored: Row, copy: Row | None, start: float) -> None:
-        """It has started again, so the message of its end was lost. Other replicas speak for themselves."""
+    def _end_silently_resolved(self, stored: Row, copy: Row | None, start: float) -> None:
+        """Ends the old firing of an alert that fires anew: the message that it had resolved was lost.
+
+        The copies of other replicas stay as they are, unless the alert has expired.
+        """
         self.db.execute(
-            """UPDATE copies SET ends_at = min(:start, :now - (steady() - :heard))
+            """UPDATE copies SET ends_at = min(:start, :now - (steady() - :received))
                WHERE alert = :id AND ends_at ISNULL AND (id = :copy OR :status = 'expired')""",
             {"id": stored["id"], "copy": copy["id"] if copy else None, "status": stored["status"]}
-            | {"start": start, "now": self.now, "heard": stored["heard_at"]},
+            | {"start": start, "now": self.now, "received": stored["heard_at"]},
         )
-        self.update_status(self._sum_up(stored["id"], Delivery([])))
+        self.update_status(self._update_alert(stored["id"], Delivery([])))
 
     def _add(self, alert: Alert) -> int:
-        labels, lasting = alert.labels, condition(alert.labels)
+        labels, stable_labels = alert.labels, condition(alert.labels)
         cluster, namespace = labels.get("cluster", ""), scope(labels).get("namespace", "")
         words = [
             *(f"{label}={value}" for label, value in labels.items()),
@@ -147,14 +152,16 @@ class Intake(Lifecycle):
             "arrived_at": self.now,
             "rule": "\n".join([cluster, labels.get("alertname", ""), namespace]),
             "entity": subject(labels) or "",
-            "condition": identity(lasting, self.settings) if lasting else None,
+            "condition": identity(stable_labels, self.settings) if stable_labels else None,
             "words": " ".join(words).casefold(),
             "labels": json.dumps(labels),
             "annotations": json.dumps(alert.annotations),
             "expression": alert.expression,
         }
         incident, answer = (
-            self._continued(values) or self._alike(values) or (self.create_incident(cluster), None)
+            self._find_relabelled(values)
+            or self._find_waiting(values)
+            or (self.create_incident(cluster), None)
         )
         values |= {"incident": incident, "answer": answer}
         query = f"""INSERT INTO alerts (heard_at, {", ".join(values)})
@@ -164,10 +171,10 @@ class Intake(Lifecycle):
             self.request_analysis(incident)
         return id
 
-    def _continued(self, alert: dict[str, Any]) -> tuple[int, int | None] | None:
-        """After its exporter has restarted, an alert comes back under other labels, once `for` has passed.
+    def _find_relabelled(self, alert: dict[str, Any]) -> tuple[int, int | None] | None:
+        """Returns the (incident, answer) of the same alert under other exporter labels, if its fault goes on.
 
-        If its fault has ended too, it comes back for another.
+        When an exporter restarts, its alert resolves, and fires with new labels once `for` has passed.
         """
         row = self.db.execute(
             """SELECT alerts.incident, answer, identity FROM alerts LEFT JOIN answers ON answers.id = answer
@@ -179,8 +186,8 @@ class Intake(Lifecycle):
         ).fetchone()
         return (row["incident"], row["answer"]) if row and row["identity"] != alert["identity"] else None
 
-    def _alike(self, alert: dict[str, Any]) -> tuple[int, None] | None:
-        """The alerts of one rule wait together, so that a storm takes few analyses."""
+    def _find_waiting(self, alert: dict[str, Any]) -> tuple[int, None] | None:
+        """Finds an incident in which alerts of the same rule wait, so that a storm takes few analyses."""
         row = self.db.execute(
             """SELECT incident FROM alerts WHERE answer ISNULL AND rule = :rule
                    AND starts_at BETWEEN :starts_at - :within AND :starts_at + :within LIMIT 1""",
@@ -189,6 +196,7 @@ class Intake(Lifecycle):
         return (row["incident"], None) if row else None
 
     def _end_all_but(self, listed: set[int], finder: str) -> set[int]:
+        """Ends the alerts that a poll or watch no longer lists, and returns their ids."""
         query = "SELECT id, alert FROM copies WHERE ends_at ISNULL AND finder = ?"
         ended = [row for row in self.db.execute(query, (finder,)) if row["alert"] not in listed]
         self.db.executemany(
@@ -196,8 +204,12 @@ class Intake(Lifecycle):
         )
         return {row["alert"] for row in ended}
 
-    def _sum_up(self, id: int, delivery: Delivery) -> int:
-        """An alert is over when all of its copies are, and its group hides none. Returns its incident."""
+    def _update_alert(self, id: int, delivery: Delivery) -> int:
+        """Derives the alert's status from its copies, and returns its incident.
+
+        It is resolved when all copies are, unless Alertmanager truncated its group, which may hide firing
+        alerts.
+        """
         query = "SELECT iif(count(ends_at) = count(*), max(ends_at), NULL) FROM copies WHERE alert = ?"
         values = {"id": id, "end": self.db.execute(query, (id,)).fetchone()[0], "group": delivery.group}
         hides = "iif(:truncated, :group, nullif(truncated_group, :group))"

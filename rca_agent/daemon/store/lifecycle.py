@@ -1,4 +1,4 @@
-"""An incident is open while any of its alerts is, and each change of that calls for work."""
+"""Keeps an incident's status in step with its alerts, and queues the tasks that each change needs."""
 
 from dataclasses import dataclass
 from sqlite3 import Connection
@@ -6,23 +6,23 @@ from sqlite3 import Connection
 from rca_agent.config.daemon import IncidentSettings
 from rca_agent.daemon.store import work
 
-LATE_DATA_SECONDS = 3600  # how long it is waited for
+LATE_DATA_SECONDS = 3600  # how long an answer that lacked data is retried
 
 
 @dataclass(frozen=True)
 class Lifecycle:
-    """Within one transaction."""
+    """Operations on incidents within one transaction."""
 
     db: Connection
     settings: IncidentSettings
     now: float
 
-    def create_incident(self, cluster: str, usual: str = "[]") -> int:
-        query = "INSERT INTO incidents (cluster, usual, opened_at) VALUES (?, ?, ?) RETURNING id"
-        return int(self.db.execute(query, (cluster, usual, self.now)).fetchone()[0])
+    def create_incident(self, cluster: str, ruled_out: str = "[]") -> int:
+        query = "INSERT INTO incidents (cluster, ruled_out, opened_at) VALUES (?, ?, ?) RETURNING id"
+        return int(self.db.execute(query, (cluster, ruled_out, self.now)).fetchone()[0])
 
     def update_status(self, incident: int) -> None:
-        """After its alerts, or their states, have changed."""
+        """Call this when the incident's alerts have changed. It is open while any of them is."""
         db, interval = self.db, self.settings.revise_interval
         has = "EXISTS (SELECT 1 FROM alerts WHERE incident = :id AND status = '{}')".format
         query = f"SELECT CASE WHEN {has('open')} THEN 'open' WHEN {has('expired')} THEN 'expired' END"
@@ -38,12 +38,12 @@ class Lifecycle:
         work.request(db, "notify", incident)
         work.cancel(db, "end", incident)
         if status == "resolved":
-            # An alert that flaps would otherwise end and begin in message after message.
+            # Announce the end only after a delay, or a flapping alert would cause a flood of messages.
             work.request(db, "end", incident, max(interval, min(2 * changed[0], self.settings.group_within)))
         self.request_analysis(incident, interval)
 
     def request_analysis(self, incident: int, delay: float = 0) -> None:
-        """For an analysis. First answers go before revisions, and within each the most severe."""
+        """First answers go before revisions, and among each, the most severe alert goes first."""
         rank = self.db.execute(
             f"""SELECT (SELECT min(severity) FROM alerts WHERE incident = :id)
                     + iif(answer ISNULL, 0, {work.REVISION}) FROM incidents WHERE id = :id""",
@@ -53,7 +53,10 @@ class Lifecycle:
             work.request(self.db, "answer", incident, delay, rank[0])
 
     def schedule_next_analysis(self, incident: int, complete: bool | None = None) -> None:
-        """The analysis that follows an answer, if any. By default its basis says if it is `complete`."""
+        """Queues a revision while the incident is young or lacks data, and one last after it resolves.
+
+        `complete` says whether the last analysis had all data. By default the answer's basis decides.
+        """
         row = self.db.execute(
             """SELECT listed.status, basis, at, max(starts_at) AS start, max(ends_at) AS end,
                    max(arrived_at) AS arrival

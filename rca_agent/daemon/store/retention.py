@@ -1,4 +1,4 @@
-"""Keeps the store bounded."""
+"""Deletes old data, so that the store stays within its limits of age and size."""
 
 from rca_agent.config.daemon import DaemonSettings
 from rca_agent.daemon.store.database import Database
@@ -10,7 +10,7 @@ _TOO_OLD = (
     "DELETE FROM incidents WHERE id IN (SELECT id FROM incidents WHERE closed_at < :time LIMIT :batch)",
     "DELETE FROM changes WHERE rowid IN (SELECT rowid FROM changes WHERE time < :time LIMIT :batch)",
 )
-# In this order. Open incidents stay whatever the size: they are what the daemon is for.
+# These run in order until the store is small enough. Open incidents are never deleted.
 _TO_MAKE_ROOM = (
     "DELETE FROM inputs WHERE answer IN (SELECT answer FROM inputs ORDER BY answer LIMIT 5)",
     "DELETE FROM analyses WHERE id IN (SELECT id FROM analyses ORDER BY id LIMIT :batch)",
@@ -26,7 +26,7 @@ _TO_MAKE_ROOM = (
 
 
 def tidy(database: Database, settings: DaemonSettings, now: float) -> None:
-    """Expire silent alerts, then delete by age and by size."""
+    """Expires silent alerts, then deletes by age and by size."""
     with database.write() as db:
         Intake(db, settings.incidents, now).expire()
     for statement in _TOO_OLD:

@@ -1,4 +1,4 @@
-"""From an id to its row, and from rows to an incident or an inquiry."""
+"""Reads incidents, their alerts and their reports from the database's rows."""
 
 import json
 import re
@@ -26,7 +26,7 @@ def incident_number(id: str) -> int:
 
 
 def incident_row(db: Connection, id: str) -> Row:
-    """The id of a merged incident leads to the one that now holds its alert."""
+    """For the id of a merged incident, returns the incident that now holds its alert."""
     row: Row | None = db.execute(
         """SELECT * FROM listed WHERE id = coalesce((SELECT incident FROM alerts
                WHERE id = (SELECT follows FROM incidents WHERE id = :id)), :id)""",
@@ -40,7 +40,7 @@ def incident_row(db: Connection, id: str) -> Row:
 def read_incident(
     db: Connection, row: Row, whole: bool, answer: int | None = None, policy: Policy = STRICT
 ) -> Incident:
-    """By default with its newest answer."""
+    """Reads the incident with the given `answer`, or by default its newest."""
     answer = answer or row["answer"]
     alerts = db.execute(
         f"""{_ALERTS} ORDER BY alerts.id IS NOT (SELECT alert FROM answers WHERE id = :answer),
@@ -67,9 +67,10 @@ def read_incident(
 
 
 def read_inquiry(db: Connection, incident: int, most: int) -> Inquiry | None:
-    """With the alerts of its newest spell: those that fire, or fired last, and those that overlap them.
+    """Reads an incident for analysis, with at most `most` alerts of its latest episode.
 
-    The first leads. Of the others, those go first whose answer is the oldest, so that all get their turn.
+    Those are the alerts that fire, or fired last, and the ones that overlap them. The most severe comes
+    first. The others follow by the age of their answer, so that in a storm each is analysed in turn.
     """
     row = db.execute("SELECT * FROM listed WHERE id = ? AND status != 'merged'", (incident,)).fetchone()
     if row is None:
@@ -77,11 +78,11 @@ def read_inquiry(db: Connection, incident: int, most: int) -> Inquiry | None:
     query = """SELECT starts_at FROM alerts WHERE incident = ?
                ORDER BY status != 'open', ends_at DESC, starts_at LIMIT 1"""
     values = {"id": incident, "since": db.execute(query, (incident,)).fetchone()[0], "most": most}
-    spell = f"{_ALERTS} AND (answer ISNULL OR status = 'open' OR coalesce(ends_at >= :since, 1))"
+    current = f"{_ALERTS} AND (answer ISNULL OR status = 'open' OR coalesce(ends_at >= :since, 1))"
     order = "severity, starts_at, alerts.id"
-    lead = db.execute(f"{spell} ORDER BY status != 'open', {order} LIMIT 1", values).fetchone()
+    lead = db.execute(f"{current} ORDER BY status != 'open', {order} LIMIT 1", values).fetchone()
     others = db.execute(
-        f"{spell} AND alerts.id != :lead ORDER BY status != 'open', answer, {order} LIMIT :most - 1",
+        f"{current} AND alerts.id != :lead ORDER BY status != 'open', answer, {order} LIMIT :most - 1",
         values | {"lead": lead["id"]},
     )
     return Inquiry(
@@ -90,14 +91,14 @@ def read_inquiry(db: Connection, incident: int, most: int) -> Inquiry | None:
         members=[_member(one) for one in (lead, *others)],
         report=read_report(db, row["answer"], whole=True) if row["answer"] else None,
         basis=row["basis"] or "none",
-        usual=json.loads(row["usual"]),
+        usual=json.loads(row["ruled_out"]),
     )
 
 
 def with_details(
     db: Connection, owner: Literal["answer", "analysis"], id: int, report: Report, policy: Policy = STRICT
 ) -> Report:
-    """They may have been read for an earlier revision, so only what concerns its suspects is added."""
+    """Adds the stored details that concern the report's suspects. They may be from an earlier revision."""
     row = db.execute(f"SELECT * FROM details WHERE {owner} = ? AND findings NOTNULL", (id,)).fetchone()
     if row is None:
         return report
@@ -108,7 +109,7 @@ def with_details(
         suspects = {first: asked.get(first, "")} | {name: asked[name] for name in others if name in asked}
     else:
         suspects = {entity: series for entity, series in asked.items() if series == report.target}
-    periods = unpack(row["periods"], list[Period]) if row["periods"] else []
+    periods = unpack(row["periods"], list[Period])
     return replace(report, details=details.about(suspects), detail_periods=periods)
 
 

@@ -1,26 +1,24 @@
-"""The tables. Script N takes a database from format N to N + 1: add scripts, and never edit a released one.
+"""The tables of the current format. `graphs`, `changes` and `analyses` are in `migrations/released.py`.
 
-Times are Unix seconds. Those of timers are by the steady clock, which SQL reads with `steady()`.
-The tables `graphs`, `changes` and `analyses` are in `released.py`.
+Times are Unix seconds. Those marked "steady" are by the monotonic clock, which SQL reads with `steady()`.
 """
 
-from rca_agent.daemon.store.released import RELEASED
-
-_TABLES = """
+TABLES = """
 CREATE TABLE incidents (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     status TEXT NOT NULL DEFAULT 'open', -- resolved, expired or merged
-    follows INTEGER REFERENCES alerts ON DELETE CASCADE, -- once merged, its id leads where this alert is
+    follows INTEGER REFERENCES alerts ON DELETE CASCADE, -- once merged, it redirects to this alert's incident
     cluster TEXT NOT NULL,
-    answer INTEGER,                -- the one that it shows
+    answer INTEGER,                -- the answer that it shows
     revision INTEGER NOT NULL DEFAULT 0,
     error TEXT,                    -- why its last analysis failed
-    usual TEXT NOT NULL,           -- the series that the look-back has ruled out as evidence
+    ruled_out TEXT NOT NULL,       -- JSON: the series that the look-back has ruled out as evidence
     opened_at REAL NOT NULL,
     closed_at REAL,
     longest_pause REAL NOT NULL DEFAULT 0, -- between closing and opening again
     confirmed_cause TEXT,
-    confirmed_by TEXT
+    confirmed_by TEXT,
+    confirmed_kind TEXT
 );
 CREATE TABLE alerts (              -- one for each firing
     id INTEGER PRIMARY KEY,
@@ -32,14 +30,14 @@ CREATE TABLE alerts (              -- one for each firing
     condition TEXT,                -- the same without the labels of the exporter
     fingerprint TEXT NOT NULL,
     rule TEXT NOT NULL,            -- cluster, alertname and namespace, a line each
-    entity TEXT NOT NULL,          -- whom it is about, if anyone
+    entity TEXT NOT NULL,          -- the entity that it is about, or ''
     severity INTEGER NOT NULL,     -- 0 is the worst
     claimed_start REAL NOT NULL,   -- by the sender's clock, whereas starts_at is never in the future
     starts_at REAL NOT NULL,
     ends_at REAL,                  -- null while any copy fires
     arrived_at REAL NOT NULL,
     heard_at REAL NOT NULL,        -- steady
-    words TEXT NOT NULL,           -- for the list's filter
+    words TEXT NOT NULL,           -- the text that searches match
     labels TEXT NOT NULL,
     annotations TEXT NOT NULL,
     expression TEXT
@@ -52,10 +50,10 @@ CREATE TABLE copies (              -- what each replica last said of an alert
     claimed_start REAL NOT NULL,
     ends_at REAL
 );
-CREATE TABLE answers (             -- as much of each report as queries need
+CREATE TABLE answers (             -- the fields of each report that queries need
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    incident INTEGER NOT NULL REFERENCES incidents ON DELETE CASCADE, -- that holds its alerts
-    alert INTEGER,                 -- whose series is the target
+    incident INTEGER NOT NULL REFERENCES incidents ON DELETE CASCADE, -- the one that holds its alerts
+    alert INTEGER,                 -- the alert whose series is the target
     basis TEXT NOT NULL,           -- see `Basis`
     at REAL NOT NULL,
     verdict TEXT NOT NULL,
@@ -64,15 +62,15 @@ CREATE TABLE answers (             -- as much of each report as queries need
     kind TEXT,                     -- of the cause's first series
     onset REAL,
     ended REAL,
-    involved TEXT NOT NULL DEFAULT '[]', -- the cause's rivals and victims
-    words TEXT                     -- for the list's filter
+    involved TEXT NOT NULL DEFAULT '[]', -- JSON: the other suspects and the affected entities
+    words TEXT                     -- the text that searches match
 );
 CREATE TABLE reports (
     answer INTEGER PRIMARY KEY REFERENCES answers ON DELETE CASCADE,
     report BLOB NOT NULL,          -- without its charts, which lists do not need
     charts BLOB NOT NULL
 );
-CREATE TABLE inputs (              -- what an incident's newest answer was given
+CREATE TABLE inputs (              -- the data behind an incident's newest answer
     answer INTEGER PRIMARY KEY REFERENCES answers ON DELETE CASCADE,
     inputs BLOB NOT NULL
 );
@@ -87,17 +85,17 @@ CREATE TABLE details (             -- what is added to an answer, or to an analy
     answer INTEGER UNIQUE REFERENCES answers ON DELETE CASCADE,
     analysis INTEGER UNIQUE REFERENCES analyses ON DELETE CASCADE,
     answered_at REAL NOT NULL,
-    words TEXT,                    -- for the list's filter
-    periods BLOB,                  -- of the findings that an earlier reading gave
+    words TEXT,                    -- the text that searches match
+    periods BLOB,                  -- the time ranges of findings that were kept from an earlier reading
     findings BLOB
 );
 CREATE TABLE work (
     kind TEXT NOT NULL,
     subject INTEGER NOT NULL,
     rank INTEGER NOT NULL DEFAULT 0,
-    delay REAL NOT NULL DEFAULT 0, -- the most that is left to wait, whatever the clock says at a restart
+    delay REAL NOT NULL DEFAULT 0, -- the longest remaining wait, in case the clock is set back
     due_at REAL NOT NULL DEFAULT 0, -- steady
-    version INTEGER NOT NULL DEFAULT (random()), -- a count would repeat when a row is deleted and made again
+    version INTEGER NOT NULL DEFAULT (random()), -- a counter would repeat if the row were made again
     crashes INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (kind, subject)
 ) WITHOUT ROWID;
@@ -109,15 +107,15 @@ CREATE TABLE corrections (         -- of the dependency map; a later one overrul
     at REAL,                       -- null if it is older than this table
     author TEXT
 );
-ALTER TABLE analyses ADD usual TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE analyses ADD ruled_out TEXT NOT NULL DEFAULT '[]';
 
--- Earlier releases made these two when they first had something to send.
-CREATE TABLE IF NOT EXISTS notification_outbox (
+CREATE TABLE notification_outbox (
     id INTEGER PRIMARY KEY,
     channel TEXT NOT NULL,
     incident TEXT NOT NULL,
-    cause TEXT,
     body BLOB,                     -- dropped once the message is no longer pending
+    incident_state BLOB,           -- for an event: the `IncidentState` that it announced, as JSON
+    digest TEXT,                   -- for an update: the digest of its body
     state TEXT NOT NULL DEFAULT 'pending', -- sent, failed, or dropped as needless
     queued_at REAL NOT NULL,       -- steady, like the other times
     due_at REAL NOT NULL,
@@ -126,9 +124,7 @@ CREATE TABLE IF NOT EXISTS notification_outbox (
     tried_at REAL,
     error TEXT
 );
-ALTER TABLE notification_outbox ADD stance BLOB; -- what an event said
-ALTER TABLE notification_outbox ADD digest TEXT; -- of an update, which holds a state instead of an event
-CREATE TABLE IF NOT EXISTS notification_memory ( -- what a channel keeps of an incident, such as its thread
+CREATE TABLE notification_memory ( -- what a channel stores for an incident, such as its Slack thread
     channel TEXT NOT NULL,
     incident TEXT NOT NULL,
     value BLOB NOT NULL,
@@ -137,7 +133,7 @@ CREATE TABLE IF NOT EXISTS notification_memory ( -- what a channel keeps of an i
 );
 """
 
-_INDEXES = """
+INDEXES = """
 CREATE VIEW listed AS
     SELECT incidents.*, basis, at, cause, confidence, kind, onset, ended, involved, words
     FROM incidents LEFT JOIN answers ON answers.id = answer;
@@ -157,87 +153,9 @@ CREATE INDEX copies_firing ON copies (finder) WHERE ends_at ISNULL;
 CREATE INDEX answers_by_incident ON answers (incident);
 CREATE INDEX revisions_by_answer ON revisions (answer);
 CREATE INDEX work_by_rank ON work (kind, rank, due_at);
-DROP INDEX IF EXISTS notification_by_incident;
 CREATE INDEX notification_by_incident ON notification_outbox (incident, channel, id);
-CREATE INDEX IF NOT EXISTS notification_by_state ON notification_outbox (channel, state, due_at);
-CREATE INDEX IF NOT EXISTS notification_by_attempt ON notification_outbox (channel, tried_at);
-CREATE INDEX IF NOT EXISTS notification_by_age ON notification_outbox (queued_at);
-CREATE INDEX IF NOT EXISTS notification_memory_by_age ON notification_memory (saved_at);
+CREATE INDEX notification_by_state ON notification_outbox (channel, state, due_at);
+CREATE INDEX notification_by_attempt ON notification_outbox (channel, tried_at);
+CREATE INDEX notification_by_age ON notification_outbox (queued_at);
+CREATE INDEX notification_memory_by_age ON notification_memory (saved_at);
 """
-
-_REPLACED = ("incidents", "alerts", "reports", "inputs", "revisions", "details")
-
-# In format 2, each alert or storm was an inquiry with answers of its own, and one of them led the incident.
-_FROM_FORMAT_2 = """
-CREATE TEMP TABLE newest (inquiry INTEGER PRIMARY KEY, answer INTEGER);
-INSERT INTO newest SELECT inquiry, old_reports.rowid FROM inquiries JOIN old_reports
-    ON inquiry = id AND old_reports.revision = inquiries.revision;
-
-INSERT INTO sqlite_sequence SELECT 'incidents', seq FROM sqlite_sequence WHERE name = 'old_incidents';
-INSERT INTO incidents
-    SELECT old.id, old.status, (SELECT min(id) FROM old_alerts WHERE inquiry = follows),
-        coalesce(cluster, ''), iif(old.status = 'merged', NULL, answer), old.revision, error,
-        coalesce(usual, '[]'), old.opened_at, old.closed_at, longest_pause, confirmed_cause, NULL
-    FROM old_incidents AS old LEFT JOIN inquiries ON inquiries.id = lead
-        LEFT JOIN newest ON newest.inquiry = lead LEFT JOIN old_details ON old_details.inquiry = lead;
-INSERT INTO alerts
-    SELECT old.id, incident, answer,
-        iif(ends_at NOTNULL AND truncated_group ISNULL, 'resolved', status), truncated_group,
-        identity, condition, fingerprint, cluster || char(10) || alertname || char(10) || namespace,
-        coalesce((SELECT ltrim(value, '/') FROM json_each(finding, '$.about')
-            WHERE old.subject = inquiries.subject ORDER BY length(value) DESC), old.subject),
-        old.severity, claimed_start, starts_at, ends_at, opened_at, heard_at,
-        old.words || coalesce(' ' || lower(substr(json_extract(annotations, '$.description'), 1, 1000)), ''),
-        labels, annotations, expression
-    FROM old_alerts AS old JOIN inquiries ON inquiries.id = old.inquiry LEFT JOIN newest USING (inquiry);
-INSERT INTO copies SELECT NULL, id, labels, finder, claimed_start, ends_at FROM old_alerts;
-INSERT INTO answers (id, incident, alert, basis, at, verdict, cause)
-    SELECT old.rowid, incident, (SELECT alert.id FROM old_alerts AS alert JOIN inquiries AS own
-            ON own.id = alert.inquiry WHERE own.id = old.inquiry
-            ORDER BY alert.subject != own.subject, alert.severity, starts_at, alert.id),
-        iif(settled OR due_at ISNULL, 'full', 'partial'), at, old.verdict, old.cause
-    FROM old_reports AS old JOIN inquiries ON id = inquiry;
-UPDATE answers SET confidence = json_extract(finding, '$.confidence'), words = inquiries.words,
-        onset = iif(answers.cause ISNULL, NULL, coalesce(inquiries.onset, at)),
-        ended = json_extract(finding, '$.recovered')
-    FROM newest JOIN inquiries ON inquiries.id = inquiry WHERE answers.id = answer;
-INSERT INTO revisions SELECT incident, number, old_reports.rowid
-    FROM old_revisions JOIN old_reports USING (inquiry, revision);
-INSERT INTO details (id, answer, analysis, answered_at, findings)
-    SELECT id, answer, analysis, answered_at, findings FROM old_details LEFT JOIN newest USING (inquiry);
-UPDATE analyses SET usual = old_details.usual FROM old_details WHERE analysis = analyses.id;
-
-INSERT INTO work (kind, subject, rank) SELECT 'answer', incident, min(severity + iif(revision, 10, 0))
-    FROM inquiries WHERE due_at NOTNULL GROUP BY incident;
-INSERT INTO work (kind, subject) SELECT 'notify', id FROM old_incidents WHERE news_at NOTNULL;
-INSERT INTO work (kind, subject) SELECT 'case', id FROM old_incidents WHERE case_due;
-INSERT INTO work (kind, subject) SELECT 'details', id FROM old_details WHERE due_at NOTNULL;
-
-INSERT INTO corrections (caller, callee, action)
-    SELECT caller, callee, iif(present, 'confirm', 'remove') FROM edits ORDER BY rowid;
-
-CREATE TABLE IF NOT EXISTS notification_stances (message INTEGER PRIMARY KEY, stance BLOB);
-CREATE TABLE IF NOT EXISTS notification_updates (message INTEGER PRIMARY KEY, digest TEXT);
-UPDATE notification_outbox SET stance = (SELECT stance FROM notification_stances WHERE message = id),
-    digest = (SELECT digest FROM notification_updates WHERE message = id);
-
-DROP TABLE notification_stances; DROP TABLE notification_updates; DROP TABLE edits; DROP TABLE newest;
-DROP TABLE old_details; DROP TABLE old_revisions; DROP TABLE old_alerts; DROP TABLE inquiries;
-DROP TABLE old_incidents;
-"""
-
-_RENAMES = "".join(f"ALTER TABLE {name} RENAME TO old_{name};" for name in _REPLACED)
-MIGRATIONS = [
-    *RELEASED,
-    _RENAMES + _TABLES + _FROM_FORMAT_2 + _INDEXES,
-    "ALTER TABLE incidents ADD confirmed_kind TEXT",
-]
-
-# The large tables move after the script, a few rows at a time, or the disk would need room for three copies.
-# Each statement takes the rows of its table that are `moving`.
-MOVES = {
-    "old_inputs": """INSERT INTO inputs SELECT answer, inputs FROM (SELECT inputs, (SELECT max(rowid)
-        FROM old_reports WHERE inquiry = moving.inquiry AND at = moving.at) AS answer FROM moving)
-        WHERE answer NOTNULL""",
-    "old_reports": "INSERT INTO reports SELECT id, report, charts FROM moving",
-}

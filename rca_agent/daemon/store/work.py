@@ -1,4 +1,4 @@
-"""The one queue of work. A row is written with the change that calls for it, so a crash loses none."""
+"""The queue of tasks. A task is written in the transaction that makes it necessary, so a crash loses none."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -9,11 +9,15 @@ from typing import Literal
 
 from rca_agent.daemon.store.database import Database
 
-# answer: analyse an incident. notify: see whether it is owed a message. end: its alerts have stayed resolved.
-# case: save its confirmed cause. details: read those of an answer; only this subject is no incident.
-Kind = Literal["answer", "notify", "end", "case", "details"]
+Kind = Literal[
+    "answer",  # analyse an incident
+    "notify",  # queue messages if an incident has changed
+    "end",  # announce that an incident's alerts have stayed resolved
+    "case",  # save a confirmed incident as a case
+    "details",  # read an answer's details; the subject is a row of `details`, and not an incident
+]
 
-REVISION = 10  # is added to the rank of an incident that has an answer
+REVISION = 10  # added to the rank of an incident that already has an answer; lower ranks run first
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Task:
 
 
 def request(db: Connection, kind: Kind, subject: int, delay: float = 0, rank: int = 0) -> None:
-    """Within `delay` at the latest. If the work is under way, it is done once more."""
+    """Makes the task due within `delay` seconds. If it is running, it will run once more."""
     db.execute(
         """INSERT INTO work (kind, subject, rank, delay, due_at) VALUES (?1, ?2, ?3, ?4, steady() + ?4)
            ON CONFLICT DO UPDATE SET version = random(), rank = ?3, delay = min(delay, ?4),
@@ -44,13 +48,13 @@ def is_pending(db: Connection, kind: Kind, subject: int) -> bool:
 
 
 def is_waiting(db: Connection, kind: Kind, subject: int) -> bool:
-    """Pending, and not yet due."""
+    """True if the task is queued, but not yet due."""
     query = "SELECT 1 FROM work WHERE kind = ? AND subject = ? AND due_at > steady()"
     return db.execute(query, (kind, subject)).fetchone() is not None
 
 
 def finish(db: Connection, task: Task, again_in: float | None = None, crashed: bool = False) -> None:
-    """What was requested since the task was claimed stays due."""
+    """Deletes or reschedules the task, unless it was requested again after it was claimed."""
     same = "kind = :kind AND subject = :subject AND version = :version"
     if again_in is None:
         db.execute(f"DELETE FROM work WHERE {same}", vars(task))
@@ -63,20 +67,20 @@ def finish(db: Connection, task: Task, again_in: float | None = None, crashed: b
 
 
 def waiting(db: Connection) -> int:
-    """How many incidents wait for their first answer."""
+    """Counts the incidents that wait for their first answer."""
     query = f"SELECT count(*) FROM work WHERE kind = 'answer' AND rank < {REVISION}"
     return int(db.execute(query).fetchone()[0])
 
 
 class Queue:
-    """Claims are kept in memory: one process owns the database, and they must end with it."""
+    """Hands out tasks. Claims are kept in memory, so that they end with the process."""
 
     def __init__(self, database: Database) -> None:
         self._database, self._lock = database, threading.Lock()
         self._claimed: set[tuple[Kind, int]] = set()
 
     def due(self, kind: Kind, limit: int = -1, below_rank: int = 2**31) -> list[int]:
-        """The subjects, by rank and then by how long they have been due."""
+        """Returns the subjects that are due, by rank and then by how long they have waited."""
         with self._database.read() as db:
             query = """SELECT subject FROM work WHERE kind = ? AND rank < ? AND due_at <= steady()
                        ORDER BY rank, due_at, subject LIMIT ?"""
@@ -84,7 +88,7 @@ class Queue:
 
     @contextmanager
     def claim(self, kind: Kind, subject: int | None = None) -> Iterator[Task | None]:
-        """The next that is due, or that of `subject`. Nobody else gets it until the block ends."""
+        """Gives the next task that is due, or that of `subject`, exclusively until the block ends."""
         with self._lock:
             subjects = self.due(kind, len(self._claimed) + 1) if subject is None else [subject]
             free = [one for one in subjects if (kind, one) not in self._claimed]
@@ -97,9 +101,10 @@ class Queue:
                 self._claimed.discard((kind, task.subject))
 
     def run_due(self, kind: Kind, run: Callable[[int], float | None], limit: int = -1) -> bool:
-        """Runs each subject that is due once. `run` returns the seconds after which to run it again.
+        """Calls `run` for each due subject, and returns whether more may be due.
 
-        True if more may be due. Raises the first failure once all have been tried: none holds up another.
+        `run` returns the seconds after which to repeat it, or None. A failure holds up no other subject: the
+        first one is raised when all have been tried.
         """
         subjects, failures = self.due(kind, limit), list[Exception]()
         for subject in subjects:

@@ -1,4 +1,4 @@
-"""The second look: all that the suspects and their neighbours show is searched for what moved."""
+"""The second look: searches all series of the suspects and their neighbours for further anomalies."""
 
 from collections.abc import Sequence
 
@@ -15,15 +15,15 @@ from rca_agent.details.second_look.selection import select_leads
 from rca_agent.details.second_look.subjects import subjects
 from rca_agent.report.model import Report
 
-_NEWEST_ROWS = 3  # where nothing was seen to move, the onset is sought from these backwards
+_NEWEST_ROWS = 3  # if nothing was seen to move, the onset is assumed to be this many rows ago
 
 
 def second_look(
     report: Report, batch: Batch, leads: Leads, settings: DetailSettings, alerting: Sequence[str] = ()
 ) -> SearchResult:
-    """Adds to `leads` what moved at about the onset and the `batch` lacks.
+    """Adds to `leads` the series that moved near the onset and are not in `batch`.
 
-    `alerting` are the entities that alerts name.
+    `alerting` names the entities that the alerts are about.
     """
     times, focus = batch.frame.index, focus_on(report, settings.suspects)
     if not (settings.second_look and leads.sources.can_search and len(times) > 1):
@@ -37,7 +37,7 @@ def second_look(
     )
     for earlier, left_out in tuple(leads.searches):  # a copy, as another thread may add one
         if earlier == search:
-            return SearchResult(left_out=left_out)
+            return SearchResult(failure=leads.failure, left_out=left_out)
     try:
         found = leads.sources.search(search)
     except RcaError as error:
@@ -46,4 +46,6 @@ def second_look(
         leads.searches.append((search, found.left_out))
     rows = Grid.within(search.start, search.end, step).times()
     kept = select_leads(moved(found.candidates, rows, onset, batch.context.past_incidents), rows, batch)
-    return SearchResult(leads.add(kept, onset, float(times[-1])), found.failure, found.left_out)
+    return SearchResult(
+        leads.add(kept, onset, float(times[-1])), found.failure or leads.failure, found.left_out
+    )

@@ -1,4 +1,4 @@
-"""How a second look went."""
+"""The outcome of a second look."""
 
 from dataclasses import dataclass, replace
 
@@ -9,7 +9,7 @@ from rca_agent.report.details import Details, Missing
 class SearchResult:
     found_new: bool = False
     failure: str = ""
-    left_out: int = 0  # series beyond its bounds
+    left_out: int = 0  # the number of series that its limits excluded
 
     def noted_in(self, details: Details) -> Details:
         missing = [Missing("second_look", None, self.failure)] if self.failure else []

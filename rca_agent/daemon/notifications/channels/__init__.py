@@ -1,15 +1,16 @@
-"""One module for each kind of channel."""
+"""One module for each kind of channel.
+
+To add one, write `NAME.py` here, and give `rca_agent.config.notifications.Channels` a field `NAME` for its
+settings. The module defines `create(name, settings, timeout)`, which returns a `Channel`. If the service
+takes a POST at a secret address, the settings are `WebhookSettings`, and `webhook.py` is the example to copy.
+"""
 
 from collections.abc import Iterator
+from importlib import import_module
 
 from rca_agent.config.notifications import Channels, NotificationSettings
 from rca_agent.config.routing import DEFAULT_RECEIVER
-from rca_agent.daemon.notifications.channels.apprise import Apprise
 from rca_agent.daemon.notifications.channels.base import Channel
-from rca_agent.daemon.notifications.channels.grafana import Grafana
-from rca_agent.daemon.notifications.channels.pagerduty import PagerDuty
-from rca_agent.daemon.notifications.channels.slack import SlackBot, SlackWebhook
-from rca_agent.daemon.notifications.channels.webhook import Webhook
 
 
 def channels_by_receiver(settings: NotificationSettings) -> dict[str, list[Channel]]:
@@ -18,15 +19,11 @@ def channels_by_receiver(settings: NotificationSettings) -> dict[str, list[Chann
 
 
 def _channels(settings: Channels, prefix: str, timeout: float) -> Iterator[Channel]:
-    if settings.slack.has_token:
-        yield SlackBot(f"{prefix}slack-bot", settings.slack, timeout)
-    if settings.slack.has_url:
-        yield SlackWebhook(f"{prefix}slack", settings.slack, timeout)
-    if settings.pagerduty.has_token:
-        yield PagerDuty(f"{prefix}pagerduty", settings.pagerduty, timeout)
-    for number, service in enumerate(settings.apprise, 1):
-        yield Apprise(f"{prefix}apprise-{number}", service, timeout)
-    if settings.webhook.has_url:
-        yield Webhook(f"{prefix}webhook", settings.webhook, timeout)
-    if settings.grafana.has_url:
-        yield Grafana(f"{prefix}grafana", settings.grafana, timeout)
+    for kind in Channels.model_fields:
+        value = getattr(settings, kind)
+        if isinstance(value, tuple):
+            sections = {f"{kind}-{number}": one for number, one in enumerate(value, 1)}
+        else:
+            sections = {kind: value} if value.is_enabled else {}
+        for name, section in sections.items():
+            yield import_module(f"{__name__}.{kind}").create(prefix + name, section, timeout)

@@ -22,13 +22,13 @@ if TYPE_CHECKING:
 class Apprise(Channel):
     def __init__(self, name: str, settings: AppriseSettings, timeout: float) -> None:
         self.name, self._settings, self._timeout = name, settings, timeout
-        # A loaded service is kept, since it keeps to that service's rate.
+        # The loaded service is reused, since it tracks that service's rate limit.
         self._loaded = lru_cache(maxsize=1)(self._load)
         self._service()
 
     def message(self, notification: Notification) -> object:
         return {
-            "title": messages.inert(messages.title(notification)),
+            "title": messages.without_markup(messages.title(notification)),
             "body": messages.plain_text(notification),
             "notify_type": "success" if notification.event == "resolved" else "warning",
         }
@@ -55,7 +55,7 @@ class Apprise(Channel):
         except ImportError:
             raise InputError(f"{self.name} needs Apprise. Run pip install 'rca-agent[apprise]'.") from None
         logging.getLogger("apprise").propagate = False  # its messages quote URLs and replies
-        # Its pool of threads is shared, so there services that hang would hold up the others.
+        # In async mode, services share a pool of threads, so one that hangs would hold up the others.
         asset = apprise.AppriseAsset(async_mode=False, service_timeout=0, app_id="rca-agent")
         service = apprise.Apprise.instantiate(url, asset=asset)
         if service is None or re.search(r"[\s,]\w+://", url):
@@ -64,3 +64,6 @@ class Apprise(Channel):
         if service.overflow_mode == apprise.OverflowMode.UPSTREAM:  # which would ignore the service's limit
             service.overflow_mode = apprise.OverflowMode.TRUNCATE
         return apprise.Apprise(service, asset=asset)
+
+
+create = Apprise

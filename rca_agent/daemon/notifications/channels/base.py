@@ -1,4 +1,4 @@
-"""What every channel offers the notifier."""
+"""The interface of a channel, and the errors by which it reports on a delivery."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from rca_agent.daemon.notifications.outbox import Message, Outbox
 
 @dataclass
 class DeliveryError(Exception):
-    reason: str  # shown and stored, so it quotes neither the address nor free text of the reply
+    reason: str  # is shown and stored, so it must not quote the address or the reply's free text
     permanent: bool = False
     retry_after: float | None = None  # seconds for which the service wants no request at all
 
@@ -19,21 +19,28 @@ class NotReady(Exception):
 
 
 class NothingToSend(Exception):
-    """The service was not asked, so this says nothing about its health."""
+    """The message has become unnecessary. No request was made, so the channel's health is unchanged."""
 
 
 class Channel(ABC):
-    """Takes a message for each event, or updates, or both. Making one checks its secrets."""
+    """A destination for notifications. Its constructor checks its secrets.
+
+    Override `message` to send one message for each event, `update` to keep one message current, or both. What
+    they return is stored as JSON, and later passed to `send` as `message.body`.
+    """
 
     name: str  # the key of its messages in the outbox
     spacing = 0.0  # seconds between two messages
 
     def message(self, notification: Notification) -> object:
-        """What tells of the event, if this channel takes events."""
+        """Returns the body that announces the event, or None if this channel takes no events."""
         return None
 
     def update(self, notification: Notification) -> object:
-        """The incident's present state, if this channel takes updates. It replaces any unsent update."""
+        """Returns the body that describes the incident's current state, or None.
+
+        It replaces an unsent update.
+        """
         return None
 
     @abstractmethod

@@ -10,7 +10,7 @@ from rca_agent.daemon.notifications.messages import Notification
 from rca_agent.report.model import blamed
 
 _PATH = "/api/annotations"
-_LONGEST_TAG_VALUE = 100
+_MAX_TAG_LENGTH = 100
 
 
 class Grafana(PostChannel):
@@ -35,7 +35,10 @@ class Grafana(PostChannel):
         tags = list(self._settings.tags)
         if cause := blamed(notification.report):
             # Grafana splits a tag at each colon into a key and a value.
-            tag = "cause:" + re.sub(r"[^\w./-]+", "_", cause)[:_LONGEST_TAG_VALUE]
+            tag = "cause:" + re.sub(r"[^\w./-]+", "_", cause)[:_MAX_TAG_LENGTH]
             if sum(len(one.encode()) + 3 for one in (*tags, tag)) + 1 <= GRAFANA_TAGS_LENGTH:
                 tags.append(tag)
         return tags
+
+
+create = Grafana

@@ -1,4 +1,4 @@
-"""One request to a channel's service, bounded in time and size. No error shows the secret address."""
+"""HTTP requests to a channel's service, limited in time and size. No error reveals the secret address."""
 
 import re
 import time
@@ -19,8 +19,8 @@ from rca_agent.daemon.notifications.outbox import Message, Outbox
 
 T = TypeVar("T")
 
-_BUSY = (408, 425, 429)
-_LONGEST_REPLY = 16 * 2**20
+_RETRYABLE_STATUSES = (408, 425, 429)
+_MAX_REPLY_BYTES = 16 * 2**20
 _ERROR_CODE = re.compile(rb"[a-z]+(?:_[a-z]+)+")  # as Slack answers; any other body may echo the address
 
 
@@ -41,7 +41,7 @@ class Client:
         self._request(url, body, wants_reply=False)
 
     def call(self, url: str, reply: type[T], body: bytes | None = None) -> T:
-        """A GET, or with a body a POST."""
+        """Sends a GET, or a POST if there is a body, and decodes the JSON reply as `reply`."""
         try:
             return msgspec.json.decode(self._request(url, body, wants_reply=True), type=reply)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -55,7 +55,7 @@ class Client:
                 url,
                 data=body,
                 headers={"Content-Type": "application/json", "User-Agent": "rca-agent", **self.headers},
-                # As a header, ~/.netrc would replace it.
+                # If the token were set as a header, an entry in ~/.netrc would replace it.
                 auth=self._authorize if self.settings.has_token else None,
                 verify=str(self.settings.ca_file) if self.settings.ca_file else True,
                 timeout=self.timeout,
@@ -63,7 +63,7 @@ class Client:
                 stream=True,
             ) as response:
                 if not 200 <= response.status_code < 300:
-                    raise _refusal(response)
+                    raise _error_for(response)
                 return _content(response, deadline) if wants_reply else b""
         except requests.exceptions.SSLError:
             raise DeliveryError("its certificate is not trusted. Set its ca_file.") from None
@@ -107,19 +107,19 @@ def _content(response: requests.Response, deadline: float) -> bytes:
     content = bytearray()
     for chunk in response.iter_content(8192):
         content += chunk
-        if len(content) > _LONGEST_REPLY:
-            raise DeliveryError(f"its reply is longer than {_LONGEST_REPLY // 2**20} MiB.")
+        if len(content) > _MAX_REPLY_BYTES:
+            raise DeliveryError(f"its reply is longer than {_MAX_REPLY_BYTES // 2**20} MiB.")
         if time.monotonic() > deadline:
             raise requests.Timeout
     return bytes(content)
 
 
-def _refusal(response: requests.Response) -> DeliveryError:
+def _error_for(response: requests.Response) -> DeliveryError:
     status = response.status_code
     code = _ERROR_CODE.fullmatch(next(response.iter_content(64), b"").strip())
     reason = f"it answered {status}" + (f" {code[0].decode()}." if code else ".")
-    if status < 500 and status not in _BUSY:
-        # A 401 passes when the token's file is renewed.
+    if status < 500 and status not in _RETRYABLE_STATUSES:
+        # A 401 is retried, since the token's file may be renewed.
         return DeliveryError(f"{reason} Check its address and token.", permanent=status != 401)
     wait = response.headers.get("Retry-After")
     if status == 429:

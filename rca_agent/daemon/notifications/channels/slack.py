@@ -15,14 +15,20 @@ from rca_agent.daemon.notifications.outbox import Message, Outbox, digest
 
 Body = dict[str, Any]
 
-_LONGEST_HEADER, _LONGEST_TEXT = 150, 3000
+_MAX_HEADER_LENGTH, _MAX_TEXT_LENGTH = 150, 3000
 _RATE_LIMITED = ("ratelimited", "rate_limited")
-_PASSING = (
+_TRANSIENT_ERRORS = (
     *("fatal_error", "internal_error", "request_timeout", "service_unavailable", "update_failed"),
     *("team_added_to_org", "org_login_required", "external_channel_migrating"),
     *("invalid_auth", "not_authed", "token_expired", "token_revoked"),  # until the token's file is renewed
     *("not_in_channel", "missing_scope"),  # until someone finishes setting up the bot
 )
+
+
+def create(name: str, settings: SlackSettings, timeout: float) -> Channel:
+    if settings.has_token:
+        return SlackBot(f"{name}-bot", settings, timeout)
+    return SlackWebhook(name, settings, timeout)
 
 
 class SlackWebhook(PostChannel):
@@ -40,13 +46,13 @@ class _Reply(msgspec.Struct):
 
 
 class _Thread(msgspec.Struct):
-    channel: str  # its ID: an update takes no name
+    channel: str  # the ID, since chat.update does not accept a name
     ts: str
     shown: str  # a digest of the first message
 
 
 class SlackBot(Channel):
-    spacing = 1.2  # and 50 updates a minute
+    spacing = 1.2  # Slack takes 50 updates a minute
 
     def __init__(self, name: str, settings: SlackSettings, timeout: float) -> None:
         self.name, self._settings = name, settings
@@ -55,7 +61,7 @@ class SlackBot(Channel):
         )
 
     def message(self, notification: Notification) -> object:
-        # Those who have read the first message do not follow its thread, and must not miss these.
+        # These also go to the channel, since readers of the first message may not follow its thread.
         urgent = notification.event in ("revised", "worsened", "doubted", "reopened")
         return compose(notification) | {"reply_broadcast": urgent}
 
@@ -64,21 +70,21 @@ class SlackBot(Channel):
 
     def send(self, message: Message, outbox: Outbox) -> None:
         body: Body = msgspec.json.decode(message.body)
-        thread = outbox.recall(message, _Thread)
+        thread = outbox.load_memory(message, _Thread)
         if message.is_update:
             if thread is None or thread.shown == _digest(body):
                 raise NothingToSend
-            outbox.remember(message, self._edit(thread, body))
+            outbox.save_memory(message, self._edit(thread, body))
         elif thread:
             self._call("chat.postMessage", body | {"channel": thread.channel, "thread_ts": thread.ts})
         else:
             del body["reply_broadcast"]
             posted = self._call("chat.postMessage", body | {"channel": self._settings.channel})
             if posted.channel and posted.ts:
-                outbox.remember(message, _Thread(posted.channel, posted.ts, _digest(body)))
+                outbox.save_memory(message, _Thread(posted.channel, posted.ts, _digest(body)))
 
     def _edit(self, thread: _Thread, body: Body) -> _Thread | None:
-        """None if someone has deleted the first message: the next event then starts a new thread."""
+        """Updates the thread's first message. Returns None if it was deleted, so that a new thread starts."""
         edit = {key: body[key] for key in ("text", "blocks", "parse")}
         reply = self._call(
             "chat.update", edit | {"channel": thread.channel, "ts": thread.ts}, expected="message_not_found"
@@ -93,7 +99,7 @@ class SlackBot(Channel):
         code = reply.error if re.fullmatch(r"[a-z_]{1,60}", reply.error) else "an error"
         raise DeliveryError(
             f"{method} answered {code}.",
-            permanent=code not in (*_PASSING, *_RATE_LIMITED),
+            permanent=code not in (*_TRANSIENT_ERRORS, *_RATE_LIMITED),
             retry_after=0 if code in _RATE_LIMITED else None,
         )
 
@@ -106,7 +112,7 @@ def compose(notification: Notification) -> Body:
     title = messages.title(notification)
     if notification.incident.status != "open" and notification.event != "moved":
         title = f"{notification.incident.status.capitalize()}: {title}"
-    blocks: list[Body] = [{"type": "header", "text": _text([title], _LONGEST_HEADER)}]
+    blocks: list[Body] = [{"type": "header", "text": _text([title], _MAX_HEADER_LENGTH)}]
     blocks += ({"type": "section", "text": _text(lines)} for lines in messages.paragraphs(notification))
     if caveats := messages.caveats(notification):
         blocks.append({"type": "context", "elements": [_text(caveats)]})
@@ -114,7 +120,7 @@ def compose(notification: Notification) -> Body:
         ("The alert's runbook", messages.runbook(notification)),
         ("Open the incident", notification.link),
     ):
-        if address and len(link := f"<{html.escape(address, quote=False)}|{name}>") <= _LONGEST_TEXT:
+        if address and len(link := f"<{html.escape(address, quote=False)}|{name}>") <= _MAX_TEXT_LENGTH:
             blocks.append({"type": "section", "text": {"type": "mrkdwn", "text": link, "verbatim": True}})
     return {
         "text": _text([messages.summary(notification)])["text"],  # shown in push notifications
@@ -126,7 +132,7 @@ def compose(notification: Notification) -> Body:
     }
 
 
-def _text(lines: list[str], limit: int = _LONGEST_TEXT) -> Body:
+def _text(lines: list[str], limit: int = _MAX_TEXT_LENGTH) -> Body:
     """Plain text with &, < and > escaped, so that <!channel> pings nobody."""
     text = html.escape("\n".join(lines), quote=False)
     # Counted in UTF-16 units, the stricter reading of Slack's "characters".

@@ -7,7 +7,7 @@ from rca_agent.daemon.notifications.channels.http import PostChannel
 from rca_agent.daemon.notifications.messages import Notification
 from rca_agent.report.model import blamed
 
-_MOST_ALERTS = 20
+_MAX_ALERTS = 20
 
 
 class Webhook(PostChannel):
@@ -23,6 +23,9 @@ class Webhook(PostChannel):
             "previous_cause": notification.previous_cause,
             "merged": notification.merged,
             "incident": replace(
-                notification.incident, alerts=notification.incident.alerts[:_MOST_ALERTS], report=report
+                notification.incident, alerts=notification.incident.alerts[:_MAX_ALERTS], report=report
             ),
         }
+
+
+create = Webhook

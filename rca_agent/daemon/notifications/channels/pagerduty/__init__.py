@@ -1,5 +1,5 @@
-"""A note on each PagerDuty incident that one of our alerts paged. Nothing here can open or change one."""
+"""Adds a note to each PagerDuty incident that one of the alerts paged. It never opens or resolves one."""
 
 from rca_agent.daemon.notifications.channels.pagerduty.notes import PagerDuty
 
-__all__ = ["PagerDuty"]
+create = PagerDuty

@@ -14,9 +14,9 @@ from rca_agent.daemon.incident import utc
 from rca_agent.daemon.notifications.channels.http import Client
 from rca_agent.daemon.notifications.channels.pagerduty.triggers import Trigger, firing_alerts
 
-_SPACING = 60 / 960  # the requests that a key may make in a minute
-_PAGE_SIZE, _MOST_PAGES = 100, 20
-_MOST_INCIDENTS = 50  # whose alerts one search reads
+_SPACING = 60 / 960  # seconds; a key may make 960 requests a minute
+_PAGE_SIZE, _MAX_PAGES = 100, 20
+_MAX_INCIDENTS = 50  # the number of incidents whose alerts one search reads
 
 
 class _Reference(msgspec.Struct):
@@ -53,12 +53,13 @@ class Api:
         headers = {"Accept": "application/vnd.pagerduty+json;version=2", "From": settings.user_email or ""}
         self._client = Client(channel, settings, timeout, "Token token=", headers)
         self._url = settings.api_url.rstrip("/")
-        self._alerts_as_of = lru_cache(maxsize=20 * _MOST_INCIDENTS)(self._alerts)
+        self._alerts_as_of = lru_cache(maxsize=20 * _MAX_INCIDENTS)(self._alerts)
 
     def triggers(self, since: float, until: float) -> Iterator[list[Trigger]]:
-        """Those of the account's log, and then, at a request each, those of its incidents' alerts.
+        """Yields the triggers in the account's log, and then those of each incident's alerts.
 
-        Only the log has later events of one dedup key, and only the alerts have what PagerDuty has grouped.
+        Both are needed: only the log has later events with the same dedup key, and only the alerts have the
+        events that PagerDuty has grouped. Each incident costs a request, so the caller stops early.
         """
         times = {"since": utc(int(since)).isoformat(), "until": utc(int(until) + 1).isoformat()}
         logged, entries = list[Trigger](), dict[str, set[str]]()
@@ -68,7 +69,7 @@ class Api:
                 if entry.type == "trigger_log_entry":
                     logged.append(entry.trigger(entry.incident.id))
         yield logged
-        for incident in list(entries)[:_MOST_INCIDENTS]:
+        for incident in list(entries)[:_MAX_INCIDENTS]:
             yield self._alerts_as_of(incident, hash(frozenset(entries[incident])))
 
     def add_note(self, incident: str, text: str) -> None:
@@ -77,13 +78,13 @@ class Api:
         self._client.post(f"{self._url}/incidents/{incident}/notes", body)
 
     def _alerts(self, incident: str, log_version: int) -> list[Trigger]:
-        """`log_version` is for the cache: they are read again only when the incident's log has changed."""
+        """`log_version` is only a cache key: alerts are read again when the incident's log changes."""
         alerts = self._records(f"/incidents/{incident}/alerts", {"sort_by": "created_at:desc"})
         return [alert.trigger(incident) for alert in alerts]
 
     def _records(self, path: str, query: dict[str, str]) -> Iterator[_Record]:
         offset = 0
-        for _ in range(_MOST_PAGES):
+        for _ in range(_MAX_PAGES):
             time.sleep(_SPACING)
             paging = {"limit": _PAGE_SIZE, "offset": offset}
             page = self._client.call(f"{self._url}{path}?{urlencode(query | paging)}", _Page)

@@ -1,4 +1,4 @@
-"""Waits for each alert's page, and gives each paged incident the answer once, and any correction."""
+"""Waits for each alert's page, and adds the answer to the paged incident once, and again if it changes."""
 
 import time
 from collections.abc import Iterator
@@ -18,20 +18,20 @@ from rca_agent.daemon.notifications.messages import Notification
 from rca_agent.daemon.notifications.outbox import Message, Outbox
 from rca_agent.report import words
 
-_LONGEST_NOTE = 2000
-_MOST_ALERTS = 1000
+_MAX_NOTE_LENGTH = 2000
+_MAX_ALERTS = 1000
 _LOOK_BACK = 3600  # for the page of an alert that began before its incident
 _LOG_LAG = 1.1  # a page at the very end of the wait takes a moment to show in the log
 
 
 class _Firing(msgspec.Struct, frozen=True):
-    """An alert, and the time in which a page is of this firing and no other."""
+    """One firing of an alert, and the time range in which a page belongs to it."""
 
     key: str
     since: float
     until: float
     wait_until: float
-    retyped_key: str = ""  # messages that an earlier release queued have none
+    retyped_key: str  # the key of its labels after `retyped`
 
     @property
     def id(self) -> str:
@@ -43,13 +43,13 @@ class _Firing(msgspec.Struct, frozen=True):
 
 
 class _Update(msgspec.Struct):
-    stance: IncidentState
+    state: IncidentState
     note: str
     firings: list[_Firing]
 
 
 class _Progress(msgspec.Struct):
-    paged: dict[str, list[str]] = {}  # PagerDuty's incidents by firing; none if the wait was in vain
+    paged: dict[str, list[str]] = {}  # PagerDuty's incidents by firing; empty if no page came in time
     noted: dict[str, IncidentState] = {}  # by PagerDuty's incident
 
     def unpaged(self, firings: list[_Firing]) -> list[_Firing]:
@@ -61,24 +61,26 @@ class PagerDuty(Channel):
         self.name, self._wait, self._api = name, settings.wait, Api(name, settings, timeout)
 
     def update(self, notification: Notification) -> object:
-        # The incident that it has become part of speaks for the alerts of a merged one.
-        alerts = [] if notification.merged else notification.routed_alerts[:_MOST_ALERTS]
-        heading = f"rca-agent, on {messages.inert(messages.title(notification))}:"
-        note = f"{heading}\n{messages.plain_text(replace(notification, event='answered'))}"[:_LONGEST_NOTE]
+        # The alerts of a merged incident get their notes from the incident that they are now in.
+        alerts = [] if notification.merged else notification.routed_alerts[:_MAX_ALERTS]
+        heading = f"rca-agent, on {messages.without_markup(messages.title(notification))}:"
+        note = f"{heading}\n{messages.plain_text(replace(notification, event='answered'))}"[:_MAX_NOTE_LENGTH]
         firings = [self._firing(alert, notification.incident.opened_at.timestamp()) for alert in alerts]
         return _Update(IncidentState.of(notification.report, "open"), note, firings)
 
     def _firing(self, alert: Alert, opened_at: float) -> _Firing:
         start = int(alert.starts_at.timestamp())  # PagerDuty's times are whole seconds
-        heard = max(start, opened_at)  # later for an alert that was silenced
-        until = min(heard + self._wait, alert.ends_at.timestamp()) if alert.ends_at else heard + self._wait
-        since = max(start, heard - _LOOK_BACK)
+        received = max(start, opened_at)  # later for an alert that was silenced
+        until = (
+            min(received + self._wait, alert.ends_at.timestamp()) if alert.ends_at else received + self._wait
+        )
+        since = max(start, received - _LOOK_BACK)
         retyped_key = alert_key({name: retyped(value) for name, value in alert.labels.items()})
-        return _Firing(alert_key(alert.labels), since, until, heard + _LOG_LAG * self._wait, retyped_key)
+        return _Firing(alert_key(alert.labels), since, until, received + _LOG_LAG * self._wait, retyped_key)
 
     def send(self, message: Message, outbox: Outbox) -> None:
         update = msgspec.json.decode(message.body, type=_Update)
-        progress = outbox.recall(message, _Progress) or _Progress()
+        progress = outbox.load_memory(message, _Progress) or _Progress()
         refusals = dict[str, DeliveryError]()
         try:
             for incident in self._paged_incidents(update.firings, progress):
@@ -86,13 +88,13 @@ class PagerDuty(Channel):
                     continue
                 try:
                     self._api.add_note(incident, note)
-                    progress.noted[incident] = update.stance
+                    progress.noted[incident] = update.state
                 except DeliveryError as error:
                     if not error.permanent:
                         raise
                     refusals[incident] = error  # the other incidents still get theirs
         finally:
-            outbox.remember(message, progress)
+            outbox.save_memory(message, progress)
         waiting = bool(progress.unpaged(update.firings))
         if refusals:
             raise replace(refusals.popitem()[1], permanent=not waiting)
@@ -100,7 +102,7 @@ class PagerDuty(Channel):
             raise NotReady
 
     def _paged_incidents(self, firings: list[_Firing], progress: _Progress) -> Iterator[str]:
-        """Those that are known, and then others as they are found, which go into `progress`."""
+        """Yields the known PagerDuty incidents, then searches for more and records them in `progress`."""
         yield from [incident for firing in firings for incident in progress.paged.get(firing.id, [])]
         if not (sought := progress.unpaged(firings)):
             return
@@ -117,11 +119,12 @@ class PagerDuty(Channel):
 
 
 def _note_after(noted: IncidentState | None, update: _Update) -> str | None:
-    match event_between(noted, update.stance):
+    match event_between(noted, update.state):
         case "answered":
             return update.note
         case "revised" if noted and noted.cause:
-            return f"Revised, was {messages.inert(words.printable(words.name(noted.cause)))}. {update.note}"
+            previous = messages.without_markup(words.printable(words.name(noted.cause)))
+            return f"Revised, was {previous}. {update.note}"
         case "worsened":
             return f"Worse now. {update.note}"
         case "revised" | "doubted":

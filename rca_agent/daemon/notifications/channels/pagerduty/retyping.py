@@ -8,7 +8,7 @@ import re
 
 import yaml
 
-_LONGEST = 1000  # characters that are parsed
+_MAX_LENGTH = 1000  # characters that are parsed
 _WORDS = {
     spelled: value
     for value, words in ((True, "y yes true on"), (False, "n no false off"), (None, "null ~"))
@@ -22,8 +22,8 @@ _DECIMAL = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)
 
 
 def retyped(text: str) -> object:
-    """The text itself, unless YAML reads it as something other than a string."""
-    if len(text) > _LONGEST or ("&" in text and "*" in text):  # aliases can multiply without bound
+    """Returns the value that YAML reads from the text, or the text itself if that is a string."""
+    if len(text) > _MAX_LENGTH or ("&" in text and "*" in text):  # aliases can multiply without bound
         return text
     try:
         # The parser is slow, and most labels are one word.

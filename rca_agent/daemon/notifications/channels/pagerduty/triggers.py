@@ -1,7 +1,7 @@
-"""Which alerts a PagerDuty event was about.
+"""Identifies the alerts that a PagerDuty event was about, by the labels in the event's details.
 
-Alertmanager's dedup key is a hash of the paging route and its group's labels. Our webhook has another route,
-and two Alertmanagers with one config share their keys. But the event's details list each alert's labels.
+The dedup key cannot serve: it is a hash of the paging route and its group's labels. Our webhook has another
+route, and two Alertmanagers with the same configuration share their keys.
 """
 
 import json
@@ -46,7 +46,7 @@ def firing_alerts(details: object) -> frozenset[str]:
 
 
 def _canonical(value: object) -> str:
-    """The same for 1 and 1.0, and for any order of keys."""
+    """Gives the same text for 1 and 1.0, and for any order of keys."""
     return json.dumps(json.loads(json.dumps(value), parse_int=float), sort_keys=True)
 
 

@@ -1,4 +1,4 @@
-"""The scripts that made formats 1 and 2. A new database goes through them too, so they never change."""
+"""The scripts that created formats 1 and 2. They have been released, so they never change."""
 
 RELEASED = [
     """
