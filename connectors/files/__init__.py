@@ -1,7 +1,8 @@
-"""Series, call graphs and context from files, as people and their tools save them.
+"""Reads series, call graphs and context from files, as people and their tools save them.
 
-bytes (content) -> cells (delimited) -> values (numbers, times) -> one frame a file (table, query_range)
--> one frame (frames) -> rates (counters)
+`metrics` drives the steps. `content` reads and decodes the bytes, `delimited` finds the table in them, and
+`sheet` parses its cells. `table` or `query_range` turns each file into a frame, `frames` joins those, and
+`counters` converts counters to rates.
 """
 
 from connectors.files.context import read_context, write_context

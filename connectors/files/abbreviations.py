@@ -1,4 +1,7 @@
-"""Abbreviations of time zones, such as CET or PST, as the time zone database knows them."""
+"""Resolves abbreviations such as CET or PST with the time zone database.
+
+dateparser is not used, since it silently picks one meaning of an ambiguous one such as CST or IST.
+"""
 
 import re
 from collections import defaultdict
@@ -9,7 +12,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from connectors.errors import InputError
 from connectors.files.zones import find_zone
 
-# After the time of day. `date` and Java put the year after it.
+# An abbreviation after the time of day. The `date` command and Java put the year after it.
 AFTER_CLOCK = re.compile(
     r"(:\d\d(?:[.,]\d+)?(?: ?[AaPp][Mm])?) \(?(?!(?:UTC|GMT)\b)([A-Z]{3,5})\)?(?=(?: \d{4})?$)"
 )
@@ -17,7 +20,7 @@ _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d")
 
 
 def with_offset(time: str, zone: str) -> str:
-    """The time, with a numeric offset in place of its abbreviation. `zone` settles what is ambiguous."""
+    """Replaces the abbreviation in `time` with a numeric offset. `zone` decides between several meanings."""
     year = int(written[0]) if (written := _YEAR.search(time)) else _this_year()
     return AFTER_CLOCK.sub(lambda found: found[1] + _offset(found[2], year, zone), time)
 
@@ -28,7 +31,7 @@ def is_abbreviation(name: str) -> bool:
 
 @cache
 def _offset(name: str, year: int, zone: str) -> str:
-    """Empty for a name that the database lacks, such as MESZ, which leaves it a local time of `zone`."""
+    """Returns "" for a name that the database lacks, such as MESZ, so the time is read as local to `zone`."""
     offsets = _offsets(year).get(name, set())
     if not offsets and zone != "UTC":
         return ""

@@ -1,4 +1,4 @@
-"""The bytes of a file, and errors that say which file they are about."""
+"""Reads the bytes of a file, and adds the file's name to errors."""
 
 import gzip
 import io
@@ -12,13 +12,13 @@ from connectors.files import limits, workbook
 from connectors.files.encoding import as_utf8
 
 _GZIP = b"\x1f\x8b"
-_BEST_PACKING = 1032  # that gzip can reach
+_MAX_GZIP_RATIO = 1032
 PARQUET = b"PAR1"
 
 
 @contextmanager
 def about(path: Path | str) -> Iterator[None]:
-    """Whatever goes wrong inside is reported as a fault of this file."""
+    """Turns an error inside the block into an InputError that names the file."""
     try:
         yield
     except InputError as error:
@@ -34,12 +34,12 @@ def about(path: Path | str) -> Iterator[None]:
 
 
 def read_bytes(path: Path, encoding: str | None = None) -> bytes:
-    """The content, unpacked if it is gzipped, and text as UTF-8. `path` may be a pipe."""
+    """Returns the content, decompressed if it is gzipped and as UTF-8 if it is text. `path` may be a pipe."""
     limits.check_bytes(size := path.stat().st_size)
     with path.open("rb") as stream:
-        data = _bounded(stream, size)
+        data = _read_limited(stream, size)
     if data.startswith(_GZIP):
-        data = _unpacked(data)
+        data = _decompress(data)
     if data.startswith((PARQUET, *workbook.SIGNATURES)):
         return data
     data = as_utf8(data, encoding, path)
@@ -49,7 +49,7 @@ def read_bytes(path: Path, encoding: str | None = None) -> bytes:
 
 
 def read_tables(path: Path, encoding: str | None = None) -> dict[str, bytes]:
-    """The sheets of a workbook by name, or the content of any other file under the empty name."""
+    """Returns the sheets of a workbook by name, or the content of any other file under the name ""."""
     data = read_bytes(path, encoding)
     return workbook.read_workbook(data) if data.startswith(workbook.SIGNATURES) else {"": data}
 
@@ -58,17 +58,17 @@ def as_text(data: bytes, newline: str | None = None) -> io.TextIOWrapper:
     return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline=newline)
 
 
-def _unpacked(data: bytes) -> bytes:
+def _decompress(data: bytes) -> bytes:
     # A whole gzip file ends with its unpacked size; one that was cut short, with any number.
-    if limits.MAX_BYTES < int.from_bytes(data[-4:], "little") <= _BEST_PACKING * len(data):
+    if limits.MAX_BYTES < int.from_bytes(data[-4:], "little") <= _MAX_GZIP_RATIO * len(data):
         raise InputError(
             f"it unpacks to more than the limit of {limits.MAX_BYTES:,} bytes, or is cut short. "
             "Save a shorter time range, or copy it again."
         )
-    return _bounded(gzip.GzipFile(fileobj=io.BytesIO(data)))
+    return _read_limited(gzip.GzipFile(fileobj=io.BytesIO(data)))
 
 
-def _bounded(stream: io.BufferedIOBase, expected: int = 0) -> bytes:
+def _read_limited(stream: io.BufferedIOBase, expected: int = 0) -> bytes:
     chunks, size = [], 0
     while chunk := stream.read(max(expected - size, 1 << 20)):
         limits.check_bytes(size := size + len(chunk))

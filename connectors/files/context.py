@@ -1,4 +1,4 @@
-"""A `Context` as JSON, with the same field names."""
+"""Reads and writes a `Context` as JSON with the same field names."""
 
 import math
 from pathlib import Path
@@ -26,7 +26,7 @@ def read_context(path: Path | str) -> Context:
 
 
 def _event(event: dict[str, object], field: str) -> dict[str, object]:
-    """Events come from deployment logs and pagers, which have their own ways to write a time."""
+    """Normalises an event's time and kind, which deployment logs and pagers write in many ways."""
     time = event.get(field)
     if isinstance(time, str) or (isinstance(time, int | float) and time >= 1e11):
         event[field] = seconds = read_time(str(time))

@@ -1,4 +1,4 @@
-"""Raw counters become per-second rates. A level that happens to rise, such as leaking memory, does not."""
+"""Converts raw counters to rates per second. A gauge that only rises, such as leaking memory, is kept."""
 
 from collections.abc import Container
 from functools import lru_cache
@@ -6,35 +6,32 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from connectors.arrays import Floats
+from connectors.arrays import Floats, Mask
 from connectors.files.vocabulary import COUNTERS, words
 
-_RARELY = 0.1  # falls for each rise
-_LEAP = 5  # usual steps
+_MAX_FALLS_PER_RISE = 0.1
+_LARGE_FALL = 5  # in median steps
 
 
 def with_rates(
     frame: pd.DataFrame, own_times: Floats | None = None, keep: Container[str] = ()
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The frame, and which of its columns were counters. `own_times` says when each cell was sampled.
+    """Returns the frame with rates in place of counters, and the names of those counters.
 
-    Counters keep their names, but the `_sum` of a histogram becomes its `_mean`.
+    Counters keep their names, but the `_sum` of a histogram becomes its `_mean`. `own_times` has the frame's
+    shape, and says when each cell was sampled. Columns in `keep` are never converted.
     """
     times, values, columns = frame.index.to_numpy(np.float64), frame.to_numpy(), frame.columns.tolist()
     names = frozenset(columns)
-    # One pass sets aside nearly every gauge: a counter falls only when it is reset.
-    falls, rises = (np.count_nonzero(step(values[1:], values[:-1]), axis=0) for step in (np.less, np.greater))
     rates = {}
-    may_rise = (rises > 0) | np.isnan(values).any(axis=0)  # also across a gap
-    for position in np.flatnonzero((3 * falls <= rises) & may_rise).tolist():
+    for position in _mostly_rising(values):
         name = columns[position]
         if name not in keep and _is_counter(name, names, values[:, position]):
             known = np.isfinite(values[:, position])
-            sampled = times[known] if own_times is None else own_times[known, position]
+            sample_times = times[known] if own_times is None else own_times[known, position]
             rates[name] = np.full(len(times), np.nan)
-            rates[name][known] = _rate(sampled, values[known, position])
+            rates[name][known] = _rate(sample_times, values[known, position])
     if not rates:
         return frame, []
     converted, means = values.copy(), {}
@@ -47,23 +44,33 @@ def with_rates(
     return pd.DataFrame(converted, frame.index, frame.columns, copy=False).rename(columns=means), list(rates)
 
 
+def _mostly_rising(values: Floats) -> list[int]:
+    """Returns the columns of `values` (rows, series) that rise at least three times as often as they fall."""
+    falls = (values[1:] < values[:-1]).sum(axis=0, dtype=np.int32)
+    columns = np.flatnonzero(4 * falls < len(values))  # this one pass rules out nearly every noisy gauge
+    rest = values[:, columns]
+    rises = (rest[1:] > rest[:-1]).sum(axis=0, dtype=np.int32)
+    may_rise = (rises > 0) | np.isnan(rest).any(axis=0)  # a rise may be hidden by a gap
+    return list(columns[(3 * falls[columns] <= rises) & may_rise].tolist())
+
+
 @lru_cache(maxsize=4096)
-def _by_name(metric: str) -> Literal["counter", "events", "level", "neither"]:
+def _kind_by_name(metric: str) -> Literal["counter", "events", "level", "neither"]:
     *before, last = words(metric) or [""]
     if last in ("total", "bucket"):
         return "level" if last == "total" and before and before[-1] in COUNTERS["capacities"] else "counter"
-    telling = next(
+    decisive = next(
         (w for w in (last, *before[::-1]) if w in COUNTERS["levels"] or w in COUNTERS["events"]), None
     )
-    if telling in COUNTERS["events"]:
+    if decisive in COUNTERS["events"]:
         return "events"
-    return "level" if telling or last in COUNTERS["level_units"] else "neither"
+    return "level" if decisive or last in COUNTERS["level_units"] else "neither"
 
 
 def _is_counter(name: str, names: frozenset[str], column: Floats) -> bool:
-    """The surer the name, the less the shape has to show."""
+    """Judges by name and shape. The more the name suggests a counter, the less the shape has to show."""
     in_histogram = _sibling(name, "_sum", "_count") in names or _sibling(name, "_count", "_sum") in names
-    named = "counter" if in_histogram else _by_name(name.partition("{")[0])
+    named = "counter" if in_histogram else _kind_by_name(name.partition("{")[0])
     if named == "level":
         return False
     values = column[np.isfinite(column)]
@@ -73,7 +80,7 @@ def _is_counter(name: str, names: frozenset[str], column: Floats) -> bool:
         return False
     # A sum over replicas falls part of the way when one restarts: rarely, and by more than a step adds.
     partial = -steps[falls & ~_resets(values) & (values[1:] > values[:-1] / 2)]
-    if len(partial) > _RARELY * rises.sum() or (partial < np.median(steps[rises])).any():
+    if len(partial) > _MAX_FALLS_PER_RISE * rises.sum() or (partial < np.median(steps[rises])).any():
         return False
     if named == "events":  # a rate that climbs in an incident was flat before it
         return bool(rises[: len(rises) // 2].sum() >= 3)
@@ -81,8 +88,8 @@ def _is_counter(name: str, names: frozenset[str], column: Floats) -> bool:
     return named == "counter" or bool(steady)
 
 
-def _resets(values: Floats) -> NDArray[np.bool_]:
-    """For each step, whether the count starts again from nothing: it ends within what a few steps add."""
+def _resets(values: Floats) -> Mask:
+    """Marks the steps at which the counter restarts, which is when it falls to what two steps add or less."""
     steps = np.diff(values)
     return np.asarray((steps < 0) & (values[1:] <= 2 * np.median(steps[steps > 0])))
 
@@ -97,17 +104,17 @@ def _rate(times: Floats, values: Floats) -> Floats:
     total = np.cumsum(np.where(steps < 0, values, steps))
     # Saved at a finer step than it was scraped, a counter moves only every few rows.
     waits = np.diff(np.flatnonzero(steps))
-    usual = int(np.median(waits)) if len(waits) >= 5 else 1
-    span = usual if usual > 1 and np.mean(np.abs(waits - usual) <= 1) >= 0.9 else 1
+    typical = int(np.median(waits)) if len(waits) >= 5 else 1
+    span = typical if typical > 1 and np.mean(np.abs(waits - typical) <= 1) >= 0.9 else 1
     rate = (total[span:] - total[:-span]) / (times[span:] - times[:-span])
     unknown = np.cumsum(np.append(False, _unknown_steps(values)))
     return np.concatenate([np.full(span, np.nan), np.where(unknown[span:] > unknown[:-span], np.nan, rate)])
 
 
-def _unknown_steps(values: Floats) -> NDArray[np.bool_]:
-    """Where a part of a sum left it, or came back with all that it had counted before."""
+def _unknown_steps(values: Floats) -> Mask:
+    """Marks the steps at which one counter of a sum left it, or came back with its earlier count."""
     steps = np.diff(values)
     unknown = (steps < 0) & ~_resets(values)
-    for fall in np.flatnonzero(unknown & (-steps > _LEAP * np.median(steps[steps > 0]))):
+    for fall in np.flatnonzero(unknown & (-steps > _LARGE_FALL * np.median(steps[steps > 0]))):
         unknown[fall + np.argmax(steps[fall:] >= -steps[fall])] = True
     return unknown

@@ -1,4 +1,4 @@
-"""The layout of delimited text: its separator, its header, and where below any title the table starts."""
+"""Finds the layout of delimited text: its separator, its header, and the line where the data starts."""
 
 import csv
 import io
@@ -14,12 +14,12 @@ import numpy as np
 from connectors.errors import InputError
 from connectors.files import limits
 from connectors.files.content import as_text
-from connectors.files.vocabulary import names_time
+from connectors.files.vocabulary import is_time_name
 
 _SEPARATORS = "\t;,| "  # a comma comes after the separators that leave it free to be a decimal mark
 _HEAD_LINES = 100
-_MOST_SURPLUS = 1000  # empty cells past the last name, each of which costs a column
-_HEAD_CHARACTERS = 5000  # in lines of the usual length, so that a long title is not taken for the table
+_MAX_EXTRA_CELLS = 1000  # empty cells past the last name, each of which costs a column
+_HEAD_CHARACTERS = 5000  # counted at the median line length, so that a long title does not use them up
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)', re.IGNORECASE)
 _NUMBER = r"[-+]?[\d.,\s]*\d(?:e[-+]?\d+)?(?: \S+|%)?"
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d\b|\d{9}")
@@ -30,7 +30,7 @@ Row = list[str]
 
 
 class NoSeries(InputError):
-    """Not a damaged table but none at all, as a workbook's sheet of notes."""
+    """The content is no table of series at all, such as a workbook's sheet of notes."""
 
 
 @dataclass(frozen=True)
@@ -40,21 +40,22 @@ class Layout:
     above: int  # lines before the data
     width: int  # of the widest of the first rows
     example: Row  # the last of the first rows
+    lines: int  # in the whole file
 
 
 def find_layout(data: bytes) -> Layout:
-    separator, rows = split_head(data)
+    separator, rows = detect_separator(data)
     header, above = _header(rows)
     width = max(len(header), *map(len, rows))
-    if width > len(header) + _MOST_SURPLUS:
-        raise too_wide(1 + list(map(len, rows)).index(width))
+    if width > len(header) + _MAX_EXTRA_CELLS:
+        raise too_many_cells(1 + list(map(len, rows)).index(width))
     lines = max(_count(data, end) for end in b"\n\r")
-    limits.check_filled(lines, width - 1, len(data))
-    return Layout(separator, header, above, width, rows[-1])
+    limits.check_density(lines, width - 1, len(data))
+    return Layout(separator, header, above, width, rows[-1], lines)
 
 
 def _count(data: bytes, byte: int) -> int:
-    """Several times quicker than `bytes.count`."""
+    """Counts a byte several times faster than `bytes.count`."""
     if byte not in data:
         return 0
     parts = np.array_split(np.frombuffer(data, np.uint8), 1 + len(data) // 2**18)
@@ -62,14 +63,17 @@ def _count(data: bytes, byte: int) -> int:
 
 
 def body(data: bytes, above: int) -> io.BytesIO:
-    """The title is skipped here, since pandas would follow a quotation mark in it into the table."""
+    """Returns a stream that starts after `above` lines.
+
+    pandas' `skiprows` would follow an unclosed quotation mark from the title into the table.
+    """
     stream = io.BytesIO(data)
     stream.seek(sum(len(line.encode()) for line in islice(as_text(data, newline=""), above)))
     return stream
 
 
-def split_head(data: bytes) -> tuple[str, list[Row]]:
-    """The separator, and the first lines split at it."""
+def detect_separator(data: bytes) -> tuple[str, list[Row]]:
+    """Returns the separator, and the first lines split at it."""
     lines: list[str] = []
     for line in islice(as_text(data), _HEAD_LINES):
         lines.append(line)
@@ -88,7 +92,7 @@ def split_head(data: bytes) -> tuple[str, list[Row]]:
             continue
         rows = [split(line, separator) for line in lines]
         # Cells such as a=1;b=2 hold a separator too, but only the true one sets the time's name apart.
-        if any(len(row) > 1 and not _DATE.match(row[0]) and any(map(names_time, row)) for row in rows):
+        if any(len(row) > 1 and not _DATE.match(row[0]) and any(map(is_time_name, row)) for row in rows):
             return separator, rows
         if any(len(row) > 1 and any(row) for row in rows):
             fitting.append((separator, rows))
@@ -108,7 +112,7 @@ def split_line(line: str, separator: str) -> Row:
 
 
 def _with_whole_labels(fields: Row, separator: str) -> Row:
-    """Typed by hand, cpu{pod="a",service="b"} has no quotes around it."""
+    """Rejoins a name like cpu{pod="a",service="b"} that was typed without quotes around it."""
     cells: list[Row] = []
     depth = 0
     for field in fields:
@@ -122,7 +126,7 @@ def _with_whole_labels(fields: Row, separator: str) -> Row:
 
 
 def _header(rows: list[Row]) -> tuple[Row, int]:
-    """The column names, and the number of lines before the data."""
+    """Returns the column names, and the number of lines before the data."""
     used = [len(row) - next(i for i, cell in enumerate(reversed(row)) if cell) for row in rows if any(row)]
     width = Counter(used[len(used) // 2 :]).most_common(1)[0][0]
 
@@ -134,7 +138,7 @@ def _header(rows: list[Row]) -> tuple[Row, int]:
         distinct = len(set(row) - {""})
         if len(row) < max(width, 2) or not distinct:
             return False, False, 0
-        timed = distinct > 1 and any(map(names_time, row)) and not any(map(_DATE.match, row))
+        timed = distinct > 1 and any(map(is_time_name, row)) and not any(map(_DATE.match, row))
         return timed, not _is_data(row), distinct
 
     number = max(range(len(rows)), key=fitness)
@@ -152,9 +156,9 @@ def _header(rows: list[Row]) -> tuple[Row, int]:
 
 
 def _with_group_names(rows: list[Row], number: int) -> tuple[Row, int]:
-    """Names that repeat are told apart by the row above or below, as in carts and orders over cpu and mem."""
+    """Combines two header rows if names repeat, as with `carts` and `orders` above `cpu` and `mem`."""
     header = rows[number]
-    named = [name for name in header if name and not names_time(name)]
+    named = [name for name in header if name and not is_time_name(name)]
     for top in (number - 1, number) if len(set(named)) < len(named) else ():
         pair = rows[max(top, 0) : top + 2]
         if (
@@ -172,14 +176,14 @@ def _carry(left: str, name: str) -> str:
 
 
 def _grouped(group: str, name: str) -> str:
-    return f"{group}_{name}" if group and name and not names_time(name) else name or group
+    return f"{group}_{name}" if group and name and not is_time_name(name) else name or group
 
 
 def _is_data(row: Row) -> bool:
     return any(map(_DATA.match, row))
 
 
-def too_wide(line: int) -> InputError:
+def too_many_cells(line: int) -> InputError:
     return InputError(
         f"line {line} has more cells than the header has names. Quote cells that hold the separator."
     )

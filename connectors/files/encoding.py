@@ -1,6 +1,6 @@
-"""Text as UTF-8, from Unicode or from the code pages in which Excel saves CSV."""
+"""Turns the bytes of a text file into UTF-8."""
 
-import json
+import io
 import logging
 import re
 from pathlib import Path
@@ -9,27 +9,24 @@ import chardet
 
 log = logging.getLogger(__name__)
 
-_CODE_PAGES = ("cp1252", "cp932")  # the second is Shift-JIS
-_CELL_START, _SAMPLE_BYTES = 20, 100_000
-_FOREIGN_CELL = re.compile(rb'[^,;"\t\r\n]{0,%d}[\x80-\xff][^,;"\t\r\n]*' % _CELL_START)
+DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_CELL_END = re.compile(r'[,;"\t\r\n]')
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_EXCEL_CODE_PAGES = ("cp1252", "cp932")  # Western and Japanese
 
 
-def as_utf8(data: bytes, encoding: str | None, path: Path) -> bytes:
-    """`encoding` is for text that is not Unicode, so that one option serves files of both kinds."""
-    unicode = json.detect_encoding(data)
-    if unicode == "utf-8" and data.isascii():
+def as_utf8(data: bytes, code_page: str | None, path: Path) -> bytes:
+    """`code_page` applies only to text that is not Unicode, so one option serves files of both kinds."""
+    if data.isascii() and all(data[:2]):  # chardet and recoding take 60 ms for 16 MB, more than parsing
         return data
-    try:
-        return data.decode(unicode).encode()
-    except UnicodeDecodeError as error:
-        if unicode != "utf-8":
-            raise
-        return data.decode(encoding or _code_page(data, error.start, path)).encode()
-
-
-def _code_page(data: bytes, position: int, path: Path) -> str:
-    """From the distinct cells that are not ASCII, since a table's numbers would drown them."""
-    cells = _FOREIGN_CELL.findall(data, max(position - _CELL_START, 0), position + _SAMPLE_BYTES)
-    page = str(chardet.detect(b" ".join(dict.fromkeys(cells)), include_encodings=_CODE_PAGES)["encoding"])
-    log.warning("%s is not UTF-8, and was read as %s: %r.", path, page, cells[0][:60].decode(page, "ignore"))
-    return page
+    # Rows that differ only in digits count once. On whole tables, chardet misread up to 8 of 26 names.
+    lines = b"".join(dict.fromkeys(io.BytesIO(data.translate(DIGITS_TO_ZERO))))
+    choices = _UNICODE if code_page else _UNICODE + _EXCEL_CODE_PAGES
+    detected = chardet.detect(lines, max_bytes=len(lines), include_encodings=choices, no_match_encoding=None)
+    encoding = detected["encoding"] or code_page or "utf-8"
+    text = data.decode(encoding)
+    if not code_page and encoding.lower() not in _UNICODE and (found := re.search(r"[^\0-\x7f]", text)):
+        before, after = text[max(found.start() - 20, 0) : found.start()], text[found.start() :][:40]
+        example = _CELL_END.split(before)[-1] + _CELL_END.split(after)[0]
+        log.warning("%s is not UTF-8, and was read as %s: %r.", path, encoding, example)
+    return text.encode()

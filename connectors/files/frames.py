@@ -1,4 +1,4 @@
-"""Samples and frames from several places, on one time axis."""
+"""Builds frames from samples, and joins frames on one time axis."""
 
 import logging
 from collections.abc import Sequence
@@ -6,14 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from connectors.arrays import Floats
+from connectors.arrays import Floats, Indices
 from connectors.errors import InputError
 from connectors.files import limits
 from connectors.rows import row_offsets
-
-Codes = NDArray[np.intp]
 
 log = logging.getLogger(__name__)
 
@@ -21,21 +18,25 @@ _NEARLY_FULL = 0.9  # the share of cells from which the series cannot have times
 
 
 @dataclass(frozen=True)
-class Sampled:
+class Samples:
+    """A frame of shape (times, series), and the exact time of each cell where that differs from its row's."""
+
     frame: pd.DataFrame
-    # When each cell was sampled, if not at its row's time. Without it, jitter would show in every rate.
-    times: Floats | None = None
+    times: Floats | None = None  # same shape; without it, the jitter of scrapes would show in every rate
 
 
-def from_samples(times: Floats, series: Codes, values: Floats, names: Sequence[str]) -> Sampled:
-    """One column per name; `series` holds each sample's position in `names`. Repeats are averaged."""
+def from_samples(times: Floats, series: Indices, values: Floats, names: Sequence[str]) -> Samples:
+    """Builds a frame with one column per name, and averages repeated samples.
+
+    `times`, `series` and `values` have shape (samples,). `series` holds positions in `names`.
+    """
     positions, columns = pd.factorize(pd.Index(list(names)))
     series = positions[series]
     rows, distinct = pd.factorize(times, sort=True)
     order = np.argsort(series * len(distinct) + rows, kind="stable")
     spacing = np.diff(times[order])[np.diff(series[order]) == 0]
     slots, index = _shared_rows(distinct, _step(spacing), rows[order], series[order])
-    limits.check_filled(len(index), len(columns), len(values))
+    limits.check_density(len(index), len(columns), len(values))
     known = ~np.isnan(values)
     cells, size = (slots[rows] * len(columns) + series)[known], len(index) * len(columns)
     counts = np.bincount(cells, minlength=size)
@@ -45,42 +46,44 @@ def from_samples(times: Floats, series: Codes, values: Floats, names: Sequence[s
         _check_repeats(values[known], means[cells], index)
     frame = pd.DataFrame(means.reshape(len(index), len(columns)), index, columns, copy=False)
     if np.array_equal(index, distinct):
-        return Sampled(frame)
+        return Samples(frame)
     own_times = np.full(size, np.nan)
     own_times[cells] = times[known]
-    return Sampled(frame, own_times.reshape(frame.shape))
+    return Samples(frame, own_times.reshape(frame.shape))
 
 
-def pivoted(
-    moments: Codes, times: Floats, series: Codes, measurements: Sequence[Floats], names: list[str]
-) -> Sampled | None:
-    """The quick way for series that share evenly spaced times, with no repeats. None for all others.
+def pivot(
+    time_codes: Indices, times: Floats, series: Indices, measurements: Sequence[Floats], names: list[str]
+) -> Samples | None:
+    """A fast path for series that share evenly spaced times without repeats. Returns None for all others.
 
-    Each row has its position in `times` and its series. `names` has each series for each measurement.
+    `time_codes` (positions in `times`), `series` and each measurement have shape (rows,). `names` lists all
+    series of the first measurement, then all of the second, and so on.
     """
     count = len(names) // len(measurements)
     order, size = np.argsort(times), len(times) * count
     spacing = np.diff(times[order])
     if (
-        len(moments) < _NEARLY_FULL * size
+        len(time_codes) < _NEARLY_FULL * size
         or len(set(names)) < len(names)
         or not _is_even(spacing, _step(spacing))
     ):
         return None
     limits.check_shape(len(times), len(names))
-    cells = series * len(times) + np.argsort(order)[moments]
-    taken = np.zeros(size, np.bool_)
-    taken[cells] = True
-    if np.count_nonzero(taken) < len(cells):
-        return None
-    values = np.full((len(measurements), size), np.nan)
-    for target, measured in zip(values, measurements, strict=True):
-        target[cells] = measured
-    return Sampled(pd.DataFrame(values.reshape(len(names), -1).T, times[order], names, copy=False))
+    cells = np.argsort(order).take(time_codes) * count + series
+    if len(cells) == size and (cells[1:] > cells[:-1]).all():  # the rows are in the frame's order already
+        blocks = [measured.reshape(-1, count) for measured in measurements]
+    else:
+        source = np.full(size, len(cells))
+        source[cells] = np.arange(len(cells))
+        if np.count_nonzero(source < len(cells)) < len(cells):
+            return None
+        blocks = [np.append(measured, np.nan).take(source).reshape(-1, count) for measured in measurements]
+    return Samples(pd.DataFrame(np.hstack(blocks), times[order], names, copy=False))
 
 
-def in_order(frame: pd.DataFrame) -> pd.DataFrame:
-    """Oldest row first, and one row for each time."""
+def sort_by_time(frame: pd.DataFrame) -> pd.DataFrame:
+    """Puts the oldest row first, and averages rows that have the same time."""
     if frame.index.has_duplicates:
         means = frame.groupby(level=0).mean()
         _check_repeats(frame.to_numpy(), means.loc[frame.index].to_numpy(), means.index.to_numpy())
@@ -89,20 +92,20 @@ def in_order(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def join(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    return join_sampled(list(map(Sampled, frames))).frame
+    return join_samples(list(map(Samples, frames))).frame
 
 
-def join_sampled(parts: Sequence[Sampled]) -> Sampled:
-    """All rows and all columns. Where parts overlap, the later one's samples count."""
+def join_samples(parts: Sequence[Samples]) -> Samples:
+    """Returns the union of all rows and columns. Where parts overlap, the later part wins."""
     if len(parts) == 1:
         return parts[0]
     frames = [part.frame for part in parts]
     columns = frames[0].columns.append([frame.columns for frame in frames[1:]]).unique()
-    times, moments = np.unique(np.concatenate([frame.index for frame in frames]), return_inverse=True)
+    times, time_codes = np.unique(np.concatenate([frame.index for frame in frames]), return_inverse=True)
     owners = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])
     step = min(_step(np.diff(frame.index)) for frame in frames)
-    slots, index = _shared_rows(times, step, moments, owners)
-    limits.check_filled(len(index), len(columns), sum(frame.size for frame in frames))
+    slots, index = _shared_rows(times, step, time_codes, owners)
+    limits.check_density(len(index), len(columns), sum(frame.size for frame in frames))
     values = np.full((len(index), len(columns)), np.nan)
     moved = not np.array_equal(index, times) or any(part.times is not None for part in parts)
     own_times = values.copy() if moved else None
@@ -111,13 +114,13 @@ def join_sampled(parts: Sequence[Sampled]) -> Sampled:
         samples = frame.to_numpy()
         values[block] = np.where(np.isnan(samples), values[block], samples)
         if own_times is not None:
-            sampled = frame.index.to_numpy()[:, None] if part.times is None else part.times
-            own_times[block] = np.where(np.isnan(samples), own_times[block], sampled)
-    return Sampled(pd.DataFrame(values, index, columns, copy=False), own_times)
+            sample_times = frame.index.to_numpy()[:, None] if part.times is None else part.times
+            own_times[block] = np.where(np.isnan(samples), own_times[block], sample_times)
+    return Samples(pd.DataFrame(values, index, columns, copy=False), own_times)
 
 
 def _check_repeats(values: Floats, means: Floats, times: Floats) -> None:
-    """Several values at one time are one series whose seconds a spreadsheet dropped, or several series."""
+    """Warns of averaged repeats, or raises if they look like several series rather than dropped seconds."""
     known = ~np.isnan(values)
     differing = np.sum(~np.isclose(values, means, atol=0) & known)
     if 2 * differing > known.sum() and (np.any(times % 60) or len(times) == 1 or np.all(times % 10_000 == 0)):
@@ -138,13 +141,13 @@ def _is_even(spacing: Floats, step: float) -> bool:
     return bool(np.isinf(step) or np.quantile(spacing, 0.25) > 0.75 * step)
 
 
-def _shared_rows(times: Floats, step: float, moments: Codes, series: Codes) -> tuple[Codes, Floats]:
-    """The row of each time, and the time of each row.
+def _shared_rows(times: Floats, step: float, time_codes: Indices, series: Indices) -> tuple[Indices, Floats]:
+    """Returns the row of each time, and the time of each row.
 
-    Targets are scraped at different offsets. Left so, each would fill rows of its own.
+    Targets are scraped at different offsets, and would otherwise each fill rows of their own.
     """
     if _is_even(np.diff(times), step):
         return np.arange(len(times)), times
     step = float(f"{step:.3g}") if step < 100 else round(step)  # without the scrapes' jitter
-    rows, offsets = pd.factorize(row_offsets(times, step, moments, series), sort=True)
+    rows, offsets = pd.factorize(row_offsets(times, step, time_codes, series), sort=True)
     return rows, times[-1] + offsets * step

@@ -1,4 +1,4 @@
-"""How much is read, far above what one incident needs."""
+"""Limits on the size of files, which are far above what one incident needs."""
 
 from connectors.errors import InputError
 
@@ -6,8 +6,8 @@ MAX_BYTES = 1_000_000_000  # of one file, unpacked
 MAX_SERIES = 100_000
 MAX_CELLS = 100_000_000  # rows times columns
 MAX_SHEET_CELLS = 20_000_000  # of a workbook, whose cells take ten times the memory
-_SMALL = 4_000_000  # cells that are cheap however few are filled
-_CELLS_PER_SAMPLE = 100
+_ALWAYS_ALLOWED_CELLS = 4_000_000
+_MAX_CELLS_PER_SAMPLE = 100
 
 
 def check_bytes(count: int) -> None:
@@ -25,11 +25,12 @@ def check_shape(rows: int, series: int) -> None:
         )
 
 
-def check_filled(rows: int, series: int, samples: int) -> None:
-    """A small file must not spread into a huge table that is nearly all gaps."""
+def check_density(rows: int, series: int, samples: int) -> None:
+    """Refuses a small file that would expand into a huge table of nearly nothing but gaps."""
     check_shape(rows, series)
-    if rows * series > max(_SMALL, _CELLS_PER_SAMPLE * samples):
+    if rows * series > max(_ALWAYS_ALLOWED_CELLS, _MAX_CELLS_PER_SAMPLE * samples):
         raise InputError(
             f"its {series:,} series hardly share any of its {rows:,} times, and fill less than the limit "
-            f"of 1 cell in {_CELLS_PER_SAMPLE}. Leave out labels that change from row to row, such as ids."
+            f"of 1 cell in {_MAX_CELLS_PER_SAMPLE}. "
+            "Leave out labels that change from row to row, such as ids."
         )

@@ -1,4 +1,4 @@
-"""Metric files of any kind, joined on time."""
+"""Reads metric files of any format, and joins them on time."""
 
 import logging
 import re
@@ -12,13 +12,13 @@ from connectors.errors import InputError, SourceError
 from connectors.files.content import PARQUET, about, as_text, read_tables
 from connectors.files.counters import with_rates
 from connectors.files.delimited import NoSeries, find_layout
-from connectors.files.frames import Sampled, join_sampled
-from connectors.files.naming import told_apart, with_known_labels, with_metric
+from connectors.files.frames import Samples, join_samples
+from connectors.files.naming import disambiguate, lower_case_labels, name_after_file
 from connectors.files.parquet import read_parquet
 from connectors.files.plain_table import plain_frame
 from connectors.files.query_range import query_range_frame
 from connectors.files.sheet import read_sheet
-from connectors.files.spelling import AS_SHOWN, DateOrder, DecimalMark, Spelling
+from connectors.files.spelling import DEFAULT_SPELLING, DateOrder, DecimalMark, Spelling
 from connectors.files.table import table_frame
 from connectors.protocol import Batch
 from connectors.replay import Replay
@@ -29,20 +29,24 @@ _JSON = re.compile(r'(?:(?:```|//).*\n)?\s*(\[\s*)?(\{\s*["}]|\])')
 
 
 def read_files(
-    paths: Sequence[Path | str], spelling: Spelling = AS_SHOWN, *, rates: bool = True, need_time: bool = True
+    paths: Sequence[Path | str],
+    spelling: Spelling = DEFAULT_SPELLING,
+    *,
+    rates: bool = True,
+    need_time: bool = True,
 ) -> Batch:
-    """CSV, TSV, workbooks, query_range JSON or Parquet, each maybe gzipped; the content tells which.
+    """Reads CSV, TSV, workbooks, query_range JSON or Parquet, which may be gzipped.
 
-    `rates=False` leaves raw counters as they are. `need_time=False` also takes tables without a time column,
-    whose frame then has a RangeIndex.
+    The format is recognised by the content. `rates=False` leaves raw counters as they are. `need_time=False`
+    also accepts a table without a time column, whose frame then has a RangeIndex.
     """
     files = [Path(path) for path in paths]
     if not files:
         raise InputError("no file was given. Name at least one.")
-    sampled = _joined([(path, _read(path, spelling, need_time)) for path in files])
-    if not rates or isinstance(sampled.frame.index, pd.RangeIndex):
-        return Batch(sampled.frame)
-    frame, counters = with_rates(sampled.frame, sampled.times)
+    samples = _join_files([(path, _read(path, spelling, need_time)) for path in files])
+    if not rates or isinstance(samples.frame.index, pd.RangeIndex):
+        return Batch(samples.frame)
+    frame, counters = with_rates(samples.frame, samples.times)
     if counters:
         log.warning(
             "Read as counters and turned into rates: %d series, such as %r. "
@@ -53,23 +57,23 @@ def read_files(
     return Batch(frame)
 
 
-def read_frame(path: Path, spelling: Spelling = AS_SHOWN, need_time: bool = True) -> pd.DataFrame:
-    """The series of one file, as they are."""
+def read_frame(path: Path, spelling: Spelling = DEFAULT_SPELLING, need_time: bool = True) -> pd.DataFrame:
+    """Reads the series of one file, without converting counters."""
     return _read(path, spelling, need_time).frame
 
 
-def _joined(tables: list[tuple[Path, Sampled]]) -> Sampled:
-    parts = [replace(part, frame=with_known_labels(part.frame)) for _, part in tables]
+def _join_files(tables: list[tuple[Path, Samples]]) -> Samples:
+    parts = [replace(part, frame=lower_case_labels(part.frame)) for _, part in tables]
     if len(parts) == 1:
         return parts[0]
     for path, part in tables:
         if isinstance(part.frame.index, pd.RangeIndex):
             raise InputError(f"{path} has no time column to join the tables on. Add one, or give it alone.")
-    frames = told_apart([part.frame for part in parts], [path for path, _ in tables])
-    return join_sampled([replace(part, frame=frame) for part, frame in zip(parts, frames, strict=True)])
+    frames = disambiguate([part.frame for part in parts], [path for path, _ in tables])
+    return join_samples([replace(part, frame=frame) for part, frame in zip(parts, frames, strict=True)])
 
 
-def _read(path: Path, spelling: Spelling, need_time: bool) -> Sampled:
+def _read(path: Path, spelling: Spelling, need_time: bool) -> Samples:
     with about(path):
         tables = read_tables(path, spelling.encoding)
         if len(tables) == 1:
@@ -88,30 +92,32 @@ def _read(path: Path, spelling: Spelling, need_time: bool) -> Sampled:
             raise next(iter(others.values()))
         if others:
             log.warning("Sheets left out, as they hold no series: %s.", ", ".join(map(repr, others)))
-        return _joined(sheets)
+        return _join_files(sheets)
 
 
-def _table(data: bytes, path: Path, spelling: Spelling, need_time: bool) -> Sampled:
+def _table(data: bytes, path: Path, spelling: Spelling, need_time: bool) -> Samples:
     if data.startswith(PARQUET):
-        sampled = table_frame(read_parquet(data), spelling, need_time)
+        samples = table_frame(read_parquet(data), spelling, need_time)
     elif _JSON.match(as_text(data).read(200)):
-        sampled = query_range_frame(as_text(data).read())
-    elif (plain := plain_frame(data, layout := find_layout(data), spelling)) is not None:
-        sampled = Sampled(plain)
+        samples = query_range_frame(as_text(data).read())
+    elif (wide := plain_frame(data, layout := find_layout(data), spelling)) is not None:
+        samples = Samples(wide)
     else:
-        sampled = table_frame(read_sheet(data, layout, spelling.decimal), spelling, need_time)
-    return replace(sampled, frame=with_metric(sampled.frame, path))
+        sheet = read_sheet(data, layout, spelling.decimal)
+        del data  # frees the text before the frame is built
+        samples = table_frame(sheet, spelling, need_time)
+    return replace(samples, frame=name_after_file(samples.frame, path))
 
 
 def version(path: Path) -> tuple[int, int, int]:
-    """Changes when the file does."""
+    """Returns a value that changes whenever the file does."""
     with about(path):
         status = path.stat()
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 class FileConnector:
-    """Files as a source. They are read again when one has changed, so they may grow."""
+    """A source of series that reads its files again whenever one has changed, so they may grow."""
 
     def __init__(
         self,

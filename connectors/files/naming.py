@@ -1,4 +1,4 @@
-"""Names for series that only their file tells apart."""
+"""Renames series whose column name alone does not identify them."""
 
 import re
 from collections import defaultdict
@@ -18,8 +18,8 @@ _CAPITAL_LABEL = re.compile(r"[{,] ?[A-Z]\w*=")
 _GRAFANA = re.compile(r"(.+)-data(?:-as-\w+)?-\d[\d\W_]*(?:[AP]M)?", re.IGNORECASE)
 
 
-def with_metric(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """The result of rate() or sum() has labels but no name, so it is named after its file."""
+def name_after_file(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """Gives the file's name to series that have only labels, as the results of rate() and sum() do."""
     nameless = [name for name in frame.columns.tolist() if not name or name[0] == "{"]
     renamed = {}
     for name in nameless:
@@ -29,8 +29,8 @@ def with_metric(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
     return frame.rename(columns=renamed) if renamed else frame
 
 
-def with_known_labels(frame: pd.DataFrame) -> pd.DataFrame:
-    """SERVICE="carts" names the entity just as service="carts" does."""
+def lower_case_labels(frame: pd.DataFrame) -> pd.DataFrame:
+    """Turns SERVICE="carts" into service="carts", and likewise for the other labels that name an entity."""
     renamed = {}
     for name in filter(_CAPITAL_LABEL.search, frame.columns.tolist()):
         metric, labels = parse_series(name)
@@ -42,8 +42,8 @@ def with_known_labels(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.rename(columns=renamed) if renamed else frame
 
 
-def told_apart(frames: Sequence[pd.DataFrame], paths: Sequence[Path]) -> list[pd.DataFrame]:
-    """A name in several files is one series, unless they give it different values at the same time."""
+def disambiguate(frames: Sequence[pd.DataFrame], paths: Sequence[Path]) -> list[pd.DataFrame]:
+    """Renames a series after its file if several files give it different values at the same time."""
     holders = defaultdict(list)
     for frame in sorted(frames, key=lambda frame: frame.index[0]):
         for name in frame.columns:

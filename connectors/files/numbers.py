@@ -1,4 +1,8 @@
-"""Numbers as spreadsheets and Grafana print them: 1.234,5 or 12 ms or 1.5 GiB."""
+"""Parses numbers as spreadsheets and Grafana print them, such as 1.234,5 or 12 ms or 1.5 GiB.
+
+pandas parses plain numbers before they get here. Babel, tried for the rest, took 9 µs a cell against 1 µs. It
+also needs the locale, which a file does not state, and its German one refused 1 234,5.
+"""
 
 import re
 import unicodedata
@@ -24,6 +28,7 @@ _WITHOUT_GROUPS = {
     name: str.maketrans(decimal, ".", f"{thousands} '\u2019") for name, (decimal, thousands) in _MARKS.items()
 }
 _ADDRESS = re.compile(r"(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(?:25[0-5]|2[0-4]\d|1?\d?\d)")
+_ACCOUNTING_NEGATIVE = re.compile(r"\A(?:\((\d[\d.,]*)\)|(\d[\d.,]*)-)\Z")  # (1.5) or 1.5-
 _WORDS = {"true": 1.0, "false": 0.0}
 
 _SECONDS = {"ns": 1e-9, "\u03bcs": 1e-6, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "mins": 60.0}
@@ -46,9 +51,9 @@ _PREFIXED = re.compile(rf"({'|'.join(sorted(_PREFIXES, key=len, reverse=True))})
 def to_numbers(
     columns: Mapping[str, pd.Series], decimal: DecimalMark | None, separator: str
 ) -> dict[str, Floats]:
-    """The columns that hold numbers, by name. Cells without a digit, such as n/a or #DIV/0!, are gaps."""
+    """Returns the columns that hold numbers, by name. Cells such as n/a or #DIV/0! become NaN."""
     texts = {name: _texts(column) for name, column in columns.items() if column.dtype.kind not in "fiub"}
-    shown = {name: decimal or shown_mark(cells) for name, cells in texts.items()}
+    shown = {name: decimal or infer_decimal_mark(cells) for name, cells in texts.items()}
     marks = {mark for mark in shown.values() if mark}
     shared = marks.pop() if len(marks) == 1 else None
     numbers = {}
@@ -56,7 +61,7 @@ def to_numbers(
         if name not in texts:
             numbers[name] = column.to_numpy(np.float64, na_value=np.nan)
             continue
-        mark = shown[name] or shared or _usual_mark(name, texts[name], separator)
+        mark = shown[name] or shared or _default_mark(name, texts[name], separator)
         values = _plain_numbers(texts[name], mark)
         if values is None:
             values = _printed_numbers(name, texts[name], column.index, mark)
@@ -65,19 +70,19 @@ def to_numbers(
     return numbers
 
 
-def shown_mark(cells: Iterable[str]) -> DecimalMark | None:
-    """The decimal mark of the first cell that can be read in one way only."""
+def infer_decimal_mark(cells: Iterable[str]) -> DecimalMark | None:
+    """Returns the decimal mark of the first cell that can be read in only one way."""
     for cell in cells:
         if "." in cell or "," in cell:
-            readings = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(_tidy(cell))]
+            readings = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(_normalize(cell))]
             if len(readings) == 1 and not _ADDRESS.fullmatch(cell):
                 return readings[0]
     return None
 
 
 def to_number(cell: str, mark: DecimalMark) -> float:
-    """A number without a unit, else NaN."""
-    match = _PATTERNS[mark].fullmatch(_tidy(cell))
+    """Parses a number without a unit, and returns NaN for anything else."""
+    match = _PATTERNS[mark].fullmatch(_normalize(cell))
     return float(match[1].translate(_WITHOUT_GROUPS[mark])) if match and not match[2] else np.nan
 
 
@@ -85,34 +90,33 @@ def _texts(column: pd.Series) -> list[str]:
     return list(map(str, column.to_numpy(object, na_value="nan").tolist()))
 
 
-def _tidy(cell: str) -> str:
-    if cell.isascii():
-        return cell.strip()
-    return unicodedata.normalize("NFKC", cell).replace("\u2212", "-").strip()
+def _normalize(cell: str) -> str:
+    text = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").strip()
+    return _ACCOUNTING_NEGATIVE.sub(r"-\1\2", text) if text.endswith((")", "-")) else text
 
 
-def _usual_mark(name: str, cells: list[str], separator: str) -> DecimalMark:
-    """For a column whose every mark stands before three digits, so that it could be of either kind."""
-    numbers = [cell for cell in map(_tidy, cells) if _PATTERNS["point"].fullmatch(cell)]
-    doubtful = next((cell for cell in numbers if "," in cell or "." in cell), None)
-    if doubtful is None:
+def _default_mark(name: str, cells: list[str], separator: str) -> DecimalMark:
+    """Chooses the mark for a column in which each one precedes three digits, or raises if it cannot tell."""
+    numbers = [cell for cell in map(_normalize, cells) if _PATTERNS["point"].fullmatch(cell)]
+    ambiguous = next((cell for cell in numbers if "," in cell or "." in cell), None)
+    if ambiguous is None:
         return "point"
     # Grouping leaves numbers below a thousand bare, while a fixed count of decimals marks them all.
     some_bare = any(cell.lstrip("-").isdigit() for cell in numbers)
-    if "." in doubtful and not (separator == ";" and some_bare):
+    if "." in ambiguous and not (separator == ";" and some_bare):
         return "point"
-    if "," in doubtful and separator == ";":
+    if "," in ambiguous and separator == ";":
         return "comma"
-    if "," in doubtful and separator == "," and some_bare:
+    if "," in ambiguous and separator == "," and some_bare:
         return "point"
     raise InputError(
-        f"{doubtful!r} in column {name!r} could have a decimal mark or a thousands separator. "
+        f"{ambiguous!r} in column {name!r} could have a decimal mark or a thousands separator. "
         "Say which mark is the decimal one with --decimal point or --decimal comma."
     )
 
 
 def _plain_numbers(cells: list[str], mark: DecimalMark) -> Floats | None:
-    """The quick way, for a column of nothing but digits and the decimal mark."""
+    """Parses a column that has only digits and the decimal mark, and returns None for any other."""
     decimal, thousands = _MARKS[mark]
     joined = "\0".join(cells)
     if thousands in joined or "_" in joined:
@@ -124,12 +128,12 @@ def _plain_numbers(cells: list[str], mark: DecimalMark) -> Floats | None:
 
 
 def _printed_numbers(name: str, cells: list[str], lines: pd.Index, mark: DecimalMark) -> Floats | None:
-    """None for a column of text."""
+    """Parses numbers with thousands separators and units. Returns None if most cells are text."""
     values: dict[str, float] = {}
     units: dict[str, tuple[str, float]] = {}
     unreadable = []
     for cell in dict.fromkeys(cells):
-        match = _PATTERNS[mark].fullmatch(_tidy(cell))
+        match = _PATTERNS[mark].fullmatch(_normalize(cell))
         unit = _unit(match[2] or "") if match else None
         if match and unit:
             values[cell], units[cell] = float(match[1].translate(_WITHOUT_GROUPS[mark])), unit
@@ -155,7 +159,7 @@ def _printed_numbers(name: str, cells: list[str], lines: pd.Index, mark: Decimal
 
 
 def _unit(suffix: str) -> tuple[str, float] | None:
-    """The base unit and how many of it the suffix means. None if the cell is a word, such as 5xx."""
+    """Returns the base unit and its factor, or None if the suffix makes the cell a word, such as 5xx."""
     text = suffix.strip()
     if text in _SECONDS:
         return "s", _SECONDS[text]

@@ -1,4 +1,4 @@
-"""Parquet as a sheet."""
+"""Reads a Parquet file as a sheet."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The quick way through the commonest table: a time and plain numbers on each line."""
+"""A fast path for the most common wide table, which has a time and plain numbers on each line."""
 
 import csv
 import io
@@ -8,21 +8,21 @@ import pandas as pd
 
 from connectors.arrays import Floats
 from connectors.files.delimited import Layout, body
-from connectors.files.frames import in_order
+from connectors.files.frames import sort_by_time
 from connectors.files.long_table import is_label
 from connectors.files.spelling import Spelling
-from connectors.files.table import in_named_zone
+from connectors.files.table import with_header_zone
 from connectors.files.times import to_seconds
-from connectors.files.vocabulary import names_time
+from connectors.files.vocabulary import is_time_name
 
 _END_OF_ROW = b"-987654321012345"  # checking where this lands is quicker than counting each line's cells
 
 
 def plain_frame(data: bytes, layout: Layout, spelling: Spelling) -> pd.DataFrame | None:
-    """What `table_frame` would give, without its cost for each column. None for a table that needs it."""
+    """Returns what `table_frame` would, without its cost per column, or None if the table is not plain."""
     time, *names = layout.header
-    ordinary = all(names) and not any(map(names_time, names)) and not any(map(is_label, names))
-    if not (names_time(time) and ordinary and 0 < len(names) == len(set(names))):
+    ordinary = all(names) and not any(map(is_time_name, names)) and not any(map(is_label, names))
+    if not (is_time_name(time) and ordinary and 0 < len(names) == len(set(names))):
         return None
     # A number with the other mark fails to parse: it may have thousands, which only the whole file can tell.
     mark = "comma" if layout.separator == ";" else "point"
@@ -32,14 +32,17 @@ def plain_frame(data: bytes, layout: Layout, spelling: Spelling) -> pd.DataFrame
         times, values = _times_and_numbers(data, layout, "," if mark == "comma" else ".")
     except ValueError:
         return None
-    seconds = to_seconds(pd.Series(times, dtype=object), in_named_zone(spelling, [time]))
+    seconds = to_seconds(pd.Series(times, dtype=object), with_header_zone(spelling, [time]))
     if not times or np.isnan(seconds).any() or len(np.unique(seconds)) < len(seconds):
         return None
-    return in_order(pd.DataFrame(values, seconds, names, copy=False))
+    return sort_by_time(pd.DataFrame(values, seconds, names, copy=False))
 
 
 def _times_and_numbers(data: bytes, layout: Layout, decimal: str) -> tuple[list[str], Floats]:
-    """Raises ValueError unless each line has a number or an empty cell for each name."""
+    """Returns the time cells, and the values with shape (rows, series).
+
+    Raises ValueError unless each line has a number or an empty cell for each name.
+    """
     separator, start = layout.separator.encode(), body(data, layout.above).tell()
     times, cells, whole = [], [], memoryview(data)
     while start < len(data):

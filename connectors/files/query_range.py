@@ -1,4 +1,4 @@
-"""The saved answer of Prometheus's /api/v1/query_range: whole, or only its `data` or `result`."""
+"""Reads a saved response of Prometheus's /api/v1/query_range, or only its `data` or `result`."""
 
 import logging
 
@@ -7,7 +7,7 @@ import numpy as np
 
 from connectors.arrays import Floats
 from connectors.errors import InputError
-from connectors.files.frames import Sampled, from_samples
+from connectors.files.frames import Samples, from_samples
 from connectors.names import format_series
 from connectors.prometheus.api.matrix import numbers_in
 
@@ -27,7 +27,7 @@ class _Answer(msgspec.Struct):
     warnings: list[str] | None = None
 
 
-def query_range_frame(text: str) -> Sampled:
+def query_range_frame(text: str) -> Samples:
     try:
         answer = msgspec.json.decode(text, type=_Answer | list[_Series])
     except (msgspec.DecodeError, RecursionError) as error:
@@ -56,7 +56,7 @@ def _result(answer: _Answer) -> list[_Series]:
 
 
 def _samples(series: _Series) -> Floats:
-    """Shape (samples, 2): time and value."""
+    """Returns an array of shape (samples, 2), with the time and the value."""
     raw = bytes(series.values)
     try:
         pairs = numbers_in(raw).reshape(raw.count(b"[") - 1, 2)

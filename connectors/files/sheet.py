@@ -1,4 +1,4 @@
-"""The cells of delimited text, with plain numbers parsed and everything else left as text."""
+"""Parses delimited text into cells. Plain numbers become numbers, and everything else stays text."""
 
 import re
 import warnings
@@ -8,12 +8,14 @@ from dataclasses import dataclass
 import pandas as pd
 
 from connectors.errors import InputError
-from connectors.files.delimited import Layout, body, too_wide
+from connectors.files.delimited import Layout, body, too_many_cells
 from connectors.files.long_table import label_columns
 from connectors.files.spelling import DecimalMark
-from connectors.files.vocabulary import names_time
+from connectors.files.vocabulary import is_time_name
 
 _COMMA_NUMBER = re.compile(r"[-+\u2212]?[\d.\s'\u2019]*,\d")
+
+SCANNER_MIN_BYTES = 8_000_000  # a smaller file is not worth loading a compiled parser
 
 _Types = type | Mapping[int, type | str]
 
@@ -37,7 +39,7 @@ def read_sheet(data: bytes, layout: Layout, decimal: DecimalMark | None) -> Shee
             cells[position] = pd.Categorical.from_codes(*pd.factorize(cells[position]))
     surplus = cells.iloc[:, len(header) :].notna().any(axis=1)
     if surplus.any():
-        raise too_wide(int(cells.index[surplus][0]))
+        raise too_many_cells(int(cells.index[surplus][0]))
     if _is_cut_short(data, layout.separator):
         cells = cells.iloc[:-1]
     return Sheet(header, cells.iloc[:, : len(header)], layout.separator)
@@ -46,18 +48,28 @@ def read_sheet(data: bytes, layout: Layout, decimal: DecimalMark | None) -> Shee
 def _with_plain_numbers(
     data: bytes, layout: Layout, labels: Collection[int], decimal: DecimalMark | None
 ) -> pd.DataFrame | None:
-    """None where only the whole file can tell the decimal mark, so that 1.234 must stay text for now."""
-    times = [position for position, name in enumerate(layout.header) if labels and names_time(name)]
+    """Returns None if the decimal mark depends on the whole file, so that 1.234 must stay text for now."""
+    times = [position for position, name in enumerate(layout.header) if labels and is_time_name(name)]
     # Categories are the quickest way to read cells that repeat, but would turn the label 1.10 into 1.1.
     example = dict(enumerate(layout.example))
     types: dict[int, type | str] = dict.fromkeys(labels, object)
     types |= {position: "category" for position in (*labels, *times) if _is_text(example.get(position, ""))}
+
+    def parse(mark: str) -> pd.DataFrame:
+        if labels and len(data) >= SCANNER_MIN_BYTES and layout.separator != " ":
+            from connectors.files.scanner import scan  # Numba is slow to import
+
+            texts = [position for position, cell in example.items() if _is_text(cell)]
+            if (cells := scan(data, layout, {*labels, *texts}, mark)) is not None:
+                return cells
+        return _cells(data, layout, types, mark)
+
     if layout.separator != ";" and decimal != "comma":
-        cells = _cells(data, layout, types)
+        cells = parse(".")
         return None if _has_comma_numbers(cells) else cells
     if not labels or decimal == "point" or layout.separator == ",":
         return None
-    cells = _cells(data, layout, types, decimal=",")
+    cells = parse(",")
     others = cells.drop(columns=[*labels, *times])
     return cells if all(dtype.kind in "fi" for dtype in others.dtypes) else None
 
@@ -86,7 +98,7 @@ def _cells(data: bytes, layout: Layout, types: _Types, decimal: str = ".") -> pd
         line = re.search(r"in line (\d+)", str(error))
         if line is None:
             raise InputError("a quotation mark is never closed. Add it, or export the file again.") from error
-        raise too_wide(int(line[1]) + layout.above) from error
+        raise too_many_cells(int(line[1]) + layout.above) from error
     cells.index = pd.RangeIndex(layout.above + 1, layout.above + 1 + len(cells))
     return cells
 
@@ -98,7 +110,7 @@ def _has_comma_numbers(cells: pd.DataFrame) -> bool:
 
 
 def _is_cut_short(data: bytes, separator: str) -> bool:
-    """An interrupted download ends inside its last row, whose last number may have lost digits."""
+    """Whether the text ends inside its last row, as an interrupted download does."""
     end = data.rfind(b"\n")
     before, last = data[data.rfind(b"\n", 0, end) + 1 : end], data[end + 1 :]
     mark = separator.encode()

@@ -1,4 +1,4 @@
-"""What a file may leave open, and only its author can say."""
+"""Options that say how to read what is ambiguous in a file."""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -12,10 +12,10 @@ DecimalMark = Literal["point", "comma"]
 
 @dataclass(frozen=True)
 class Spelling:
-    dates: DateOrder | None = None  # of 01/02/2027; None: as the file shows, else an error
-    decimal: DecimalMark | None = None  # of 1,234; None: as the file shows, else an error
+    dates: DateOrder | None = None  # of 01/02/2027; None infers it, and raises if that is not possible
+    decimal: DecimalMark | None = None  # of 1,234; None infers it, and raises if that is not possible
     timezone: str = "UTC"  # of times that name no zone
-    encoding: str | None = None  # of text that is not Unicode; None: as the file shows
+    encoding: str | None = None  # of text that is not Unicode; None detects it
 
     def __post_init__(self) -> None:
         for name, value, known in (("dates", self.dates, DateOrder), ("decimal", self.decimal, DecimalMark)):
@@ -33,4 +33,4 @@ class Spelling:
             ) from None
 
 
-AS_SHOWN = Spelling()
+DEFAULT_SPELLING = Spelling()

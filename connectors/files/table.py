@@ -1,4 +1,7 @@
-"""A sheet as series. A wide one has a column per series; in a long one, text columns say whose a row is."""
+"""Turns a sheet into series.
+
+A wide table has a column for each series. In a long table, text columns name the series of each row.
+"""
 
 import logging
 import re
@@ -8,19 +11,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from connectors.arrays import Floats
+from connectors.arrays import Floats, Mask
 from connectors.errors import InputError
 from connectors.files.abbreviations import is_abbreviation
 from connectors.files.delimited import NoSeries
-from connectors.files.frames import Sampled, in_order, join_sampled
+from connectors.files.frames import Samples, join_samples, sort_by_time
 from connectors.files.long_table import is_label, long_frame, warn_left_out
 from connectors.files.numbers import to_numbers
 from connectors.files.sheet import Sheet
 from connectors.files.spelling import Spelling
-from connectors.files.times import CLOCK, as_written, is_calendar_time, to_seconds
-from connectors.files.vocabulary import COLUMNS, names_time, plain
+from connectors.files.times import CLOCK, is_calendar_time, to_naive_seconds, to_seconds
+from connectors.files.vocabulary import COLUMNS, is_time_name, normalize_name
 from connectors.files.zones import find_zone
 from connectors.names import format_series, parse_series
 
@@ -37,8 +39,8 @@ class _Block:
     columns: dict[str, pd.Series]
 
 
-def table_frame(sheet: Sheet, spelling: Spelling, need_time: bool) -> Sampled:
-    """Without a time column, the rows keep their order under a RangeIndex."""
+def table_frame(sheet: Sheet, spelling: Spelling, need_time: bool) -> Samples:
+    """Returns the sheet's series. Without a time column, the rows keep their order under a RangeIndex."""
     cells = sheet.cells
     filled = cells.iloc[:, 0].notna().to_numpy()
     if not filled.all():
@@ -46,16 +48,16 @@ def table_frame(sheet: Sheet, spelling: Spelling, need_time: bool) -> Sampled:
     if not filled.any():
         raise NoSeries("it has a header but no rows. Export a time range that has data.")
     columns = [column for _, column in (cells if filled.all() else cells[filled]).items()]
-    spelling = in_named_zone(spelling, sheet.header)
+    spelling = with_header_zone(spelling, sheet.header)
     blocks = list(_blocks(sheet.header, columns, spelling, need_time))
     if need_time and blocks[0].time is None:
         raise NoSeries("it has no time column. Name the column that holds dates or Unix times 'time'.")
-    return join_sampled([_frame(block, spelling, sheet.separator) for block in blocks])
+    return join_samples([_frame(block, spelling, sheet.separator) for block in blocks])
 
 
-def in_named_zone(spelling: Spelling, header: list[str]) -> Spelling:
-    """A header such as `Time (GMT+2)` knows the zone better than an option that holds for all files."""
-    named = (_IN_BRACKETS.search(name) for name in header if name[-1:] in ")]" and names_time(name))
+def with_header_zone(spelling: Spelling, header: list[str]) -> Spelling:
+    """Lets a header such as `Time (GMT+2)` override the time zone option, which applies to all files."""
+    named = (_IN_BRACKETS.search(name) for name in header if name[-1:] in ")]" and is_time_name(name))
     for zone in (found[1] for found in named if found):
         if zone in ("UTC", "GMT") or not zone.isalpha():
             if find_zone(zone):
@@ -71,7 +73,7 @@ def in_named_zone(spelling: Spelling, header: list[str]) -> Spelling:
 def _blocks(
     header: list[str], columns: list[pd.Series], spelling: Spelling, need_time: bool
 ) -> Iterator[_Block]:
-    """Grafana may repeat the time column before each series, and the repeats may hold other times."""
+    """Groups the columns by their time column, since Grafana may write another one before each series."""
     clocks = _time_columns(header, columns, spelling, need_time)
     time = next(iter(clocks.values()), None)
     current: dict[str, pd.Series] = {}
@@ -82,7 +84,7 @@ def _blocks(
                 yield _Block(time, current)
                 current = {}
             time = clocks[position]
-        elif name or not _is_filler(column):
+        elif name or not _is_empty_or_row_number(column):
             _add(current, name or f"column{position + 1}", column, repeats)
     yield _Block(time, current)
 
@@ -90,8 +92,13 @@ def _blocks(
 def _time_columns(
     header: list[str], columns: list[pd.Series], spelling: Spelling, need_time: bool
 ) -> dict[int, pd.Series]:
-    """By position. Further spellings of the time map to the first, so that they are not taken for series."""
-    named = [position for position, name in enumerate(header) if names_time(name)]
+    """Returns the time columns by position.
+
+    A further column with the same times in another format maps to the first, so it is not read as a series.
+    """
+    named = [position for position, name in enumerate(header) if is_time_name(name)]
+    if len(named) == 1 and need_time:
+        return {named[0]: columns[named[0]]}
     distinct = {position: pd.Series(columns[position].dropna().unique()) for position in named}
     clocks = [position for position in named if CLOCK.fullmatch(_sample(distinct[position]))]
     dates = [position for position in named if position not in clocks and columns[position].dtype.kind == "O"]
@@ -99,28 +106,32 @@ def _time_columns(
         return dict.fromkeys(
             named, columns[dates[0]].astype(object) + " " + columns[clocks[0]].astype(object)
         )
-    times = [position for position in named if _is_time(distinct[position], spelling, ordered_will_do=True)]
+    times = [position for position in named if _is_time(distinct[position], spelling, accept_ordered=True)]
     # Beside dates, small numbers under a name like time_ms are durations.
     if len(times) > 1:
-        times = [one for one in times if is_calendar_time(as_written(distinct[one], spelling))] or times
+        times = [one for one in times if is_calendar_time(to_naive_seconds(distinct[one], spelling))] or times
     if times or (named and need_time):
         first = max(times or named, key=lambda position: len(distinct[position]))
-        repeats = [position for position in times if plain(header[position])[:4] == plain(header[first])[:4]]
+        repeats = [
+            position
+            for position in times
+            if normalize_name(header[position])[:4] == normalize_name(header[first])[:4]
+        ]
         beside = len(repeats) > 1 and repeats[1] - repeats[0] == 1
         return {
             position: columns[position if position in repeats and not beside else first]
             for position in times or [first]
         }
     for position, (name, column) in enumerate(zip(header, columns, strict=True)):
-        hinted = plain(name) in COLUMNS["time_if_ordered"]
+        hinted = normalize_name(name) in COLUMNS["time_if_ordered"]
         textual = column.dtype.kind in "OM" and not is_label(name) and position < 10
         if (hinted or textual or position == 0) and _is_time(column, spelling, hinted, unnamed=not hinted):
             return {position: column}
     return {}
 
 
-def _is_time(column: pd.Series, spelling: Spelling, ordered_will_do: bool, unnamed: bool = False) -> bool:
-    seconds = as_written(column, spelling)
+def _is_time(column: pd.Series, spelling: Spelling, accept_ordered: bool, unnamed: bool = False) -> bool:
+    seconds = to_naive_seconds(column, spelling)
     known = seconds[~np.isnan(seconds)]
     if not known.size or (unnamed and 2 * known.size < len(column)):
         return False
@@ -133,7 +144,7 @@ def _is_time(column: pd.Series, spelling: Spelling, ordered_will_do: bool, unnam
         # A count of bytes can be as large as a Unix time, but it does not tick evenly.
         even = steps.size > 0 and np.mean(np.abs(steps - np.median(steps)) <= np.abs(steps) / 10) > 0.8
         return is_calendar_time(known) and ordered and bool(even)
-    return is_calendar_time(known) or (ordered and ordered_will_do)
+    return is_calendar_time(known) or (ordered and accept_ordered)
 
 
 def _sample(column: pd.Series) -> str:
@@ -141,14 +152,13 @@ def _sample(column: pd.Series) -> str:
     return str(cells.iloc[(len(cells) - 1) // 2]).strip() if len(cells) else ""
 
 
-def _is_filler(column: pd.Series) -> bool:
-    """Of a column without a name: it is empty, or it numbers the rows."""
+def _is_empty_or_row_number(column: pd.Series) -> bool:
     numbers = pd.to_numeric(column, errors="coerce").dropna()
     return bool(numbers.is_unique and (numbers % 1 == 0).all())
 
 
 def _add(columns: dict[str, pd.Series], name: str, column: pd.Series, repeats: Counter[str]) -> None:
-    """Two series may have one legend, and both are kept."""
+    """Adds a column. If its name is taken by one with other values, it gets a numbered name."""
     if name in columns and columns[name].equals(column):
         return
     unique = name
@@ -159,7 +169,7 @@ def _add(columns: dict[str, pd.Series], name: str, column: pd.Series, repeats: C
     columns[unique] = column
 
 
-def _frame(block: _Block, spelling: Spelling, separator: str) -> Sampled:
+def _frame(block: _Block, spelling: Spelling, separator: str) -> Samples:
     columns, seconds = block.columns, None
     if block.time is not None:
         seconds = to_seconds(block.time, spelling)
@@ -174,11 +184,11 @@ def _frame(block: _Block, spelling: Spelling, separator: str) -> Sampled:
         raise NoSeries("no column beside the time holds numbers. Export the values as well.")
     warn_left_out([name for name in columns if name not in numbers])
     frame = pd.DataFrame(np.array(list(numbers.values())).T, seconds, list(numbers), copy=False)
-    return Sampled(frame.dropna(how="all").reset_index(drop=True) if seconds is None else in_order(frame))
+    return Samples(frame.dropna(how="all").reset_index(drop=True) if seconds is None else sort_by_time(frame))
 
 
-def _timed_rows(column: pd.Series, seconds: Floats) -> NDArray[np.bool_]:
-    """Rows of units, totals, comments and repeated headers have no time. A mistyped time is an error."""
+def _timed_rows(column: pd.Series, seconds: Floats) -> Mask:
+    """Marks the rows that have a time, unlike rows of units, totals and comments. A mistyped time raises."""
     timed = ~np.isnan(seconds)
     if timed.all():
         return timed

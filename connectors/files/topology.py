@@ -1,4 +1,4 @@
-"""A table of calls, with the columns `caller` and `callee`, or of placement, with `entity` and `node`."""
+"""Reads a table of calls (columns `caller` and `callee`) or of placement (`entity` and `node`)."""
 
 import logging
 from pathlib import Path
@@ -6,8 +6,8 @@ from pathlib import Path
 from connectors.context import Context, Placement
 from connectors.errors import InputError
 from connectors.files.content import about, as_text, read_tables
-from connectors.files.delimited import Row, split_head, split_line
-from connectors.files.vocabulary import COLUMNS, plain
+from connectors.files.delimited import Row, detect_separator, split_line
+from connectors.files.vocabulary import COLUMNS, normalize_name
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +16,7 @@ _Header = tuple[int, int, int]  # the number of lines before the pairs, and the 
 
 
 def read_topology(path: Path | str) -> Pairs:
-    """(caller, callee) pairs, each once, in the file's order."""
+    """Returns the distinct (caller, callee) pairs in the file's order."""
     declared = read_declared(Path(path))
     if declared.placement and not declared.calls:
         raise InputError(
@@ -26,7 +26,7 @@ def read_topology(path: Path | str) -> Pairs:
 
 
 def read_declared(path: Path) -> Context:
-    """Calls or placement, as the header says. A workbook may have a sheet of each."""
+    """Reads calls or placement, depending on the header. A workbook may have a sheet of each."""
     context = Context()
     with about(path):
         for data in read_tables(path).values():
@@ -37,10 +37,10 @@ def read_declared(path: Path) -> Context:
 
 
 def _declared(data: bytes) -> Context:
-    separator, _ = split_head(data)
+    separator, _ = detect_separator(data)
     rows = [split_line(line.replace("\xa0", " "), separator) for line in as_text(data)]
-    if not _named(rows, ["caller"], ["callee"]) and (
-        header := _named(rows, COLUMNS["guest"], COLUMNS["node"])
+    if not _find_header(rows, ["caller"], ["callee"]) and (
+        header := _find_header(rows, COLUMNS["guest"], COLUMNS["node"])
     ):
         pairs = _pairs(rows, header, "an entity with its node")
         return Context(placement=tuple(Placement(entity, "", node) for entity, node in pairs))
@@ -49,7 +49,7 @@ def _declared(data: bytes) -> Context:
 
 def _calls(rows: list[Row]) -> Pairs:
     return _pairs(
-        rows, _named(rows, ["caller"], ["callee"]) or _other_header(rows), "a caller with its callee"
+        rows, _find_header(rows, ["caller"], ["callee"]) or _other_header(rows), "a caller with its callee"
     )
 
 
@@ -66,10 +66,10 @@ def _pairs(rows: list[Row], header: _Header, meaning: str) -> Pairs:
     return tuple(pairs)
 
 
-def _named(rows: list[Row], left: list[str], right: list[str]) -> _Header | None:
-    """The first row that has a name of each list."""
+def _find_header(rows: list[Row], left: list[str], right: list[str]) -> _Header | None:
+    """Finds the first row that has a name from each of the two lists."""
     for number, row in enumerate(rows):
-        names = [plain(cell) for cell in row]
+        names = [normalize_name(cell) for cell in row]
         ends = [next((names.index(name) for name in end if name in names), None) for end in (left, right)]
         if ends[0] is not None and ends[1] is not None:
             return number + 1, ends[0], ends[1]
@@ -83,6 +83,6 @@ def _other_header(rows: list[Row]) -> _Header:
         cell in rows[first] for row in rows[first + 1 :] if row != rows[first] for cell in row
     ):
         return first, 0, 1
-    if header := _named(rows[first : first + 1], COLUMNS["caller"], COLUMNS["callee"]):
+    if header := _find_header(rows[first : first + 1], COLUMNS["caller"], COLUMNS["callee"]):
         return first + 1, header[1], header[2]
     raise InputError("it does not say who calls whom. Start it with the line: caller,callee")

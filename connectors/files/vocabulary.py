@@ -17,15 +17,15 @@ _TIME_NAME = re.compile(
 
 
 def words(name: str) -> list[str]:
-    """`node_MemFree-bytes` is node, mem, free, bytes."""
+    """Splits a name into lower-case words: `node_MemFree-bytes` gives node, mem, free and bytes."""
     return [word.lower() for word in _WORD.findall(name)]
 
 
-@lru_cache(maxsize=256)  # a long table asks for each of its series
-def plain(name: str) -> str:
-    """A column name as the lists spell it."""
+@lru_cache(maxsize=256)  # called for each series of a long table
+def normalize_name(name: str) -> str:
+    """Spells a column name as the word lists do."""
     return " ".join(words(name))
 
 
-def names_time(name: str) -> bool:
+def is_time_name(name: str) -> bool:
     return len(name) < 100 and _TIME_NAME.fullmatch(name.strip()) is not None

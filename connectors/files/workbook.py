@@ -1,4 +1,4 @@
-"""The sheets of a workbook, each as the CSV text that the other readers take."""
+"""Converts the sheets of a workbook to CSV text, which the other modules then read."""
 
 import io
 import re
@@ -15,7 +15,7 @@ _LAST_CELL = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d+)"')
 
 
 def read_workbook(data: bytes) -> dict[str, bytes]:
-    """By name, without the empty sheets."""
+    """Returns the sheets that are not empty, by name."""
     from python_calamine import CalamineError
 
     try:
@@ -29,7 +29,7 @@ def read_workbook(data: bytes) -> dict[str, bytes]:
             "it is a damaged or encrypted workbook, or another kind of archive. Save the table in it again."
         ) from error
     texts = {
-        name: cells.apply(_with_days).to_csv(header=False, index=False).encode()
+        name: cells.apply(_midnights_as_dates).to_csv(header=False, index=False).encode()
         for name, cells in sheets.items()
         if cells.size
     }
@@ -38,16 +38,16 @@ def read_workbook(data: bytes) -> dict[str, bytes]:
     return texts
 
 
-def _with_days(column: pd.Series) -> pd.Series:
-    """A date comes as its midnight, which would hide a column of clock times beside it."""
-    moments = [cell for cell in column.tolist() if isinstance(cell, datetime)]
-    if not moments or any(moment.time() != time() for moment in moments):
+def _midnights_as_dates(column: pd.Series) -> pd.Series:
+    """Drops the time from a column of midnights, which would hide a column of clock times beside it."""
+    stamps = [cell for cell in column.tolist() if isinstance(cell, datetime)]
+    if not stamps or any(stamp.time() != time() for stamp in stamps):
         return column
     return column.map(lambda cell: cell.date() if isinstance(cell, datetime) else cell)
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:
-    """A sheet is read as a full rectangle, so one stray cell far out would fill the memory."""
+    """Refuses a sheet with a stray cell far out, since it is read as a full rectangle."""
     limits.check_bytes(sum(member.file_size for member in archive.infolist()))
     for name in archive.namelist():
         if name.startswith("xl/worksheets/") and (last := _LAST_CELL.search(archive.open(name).read(4096))):

@@ -1,4 +1,4 @@
-"""From what a local clock showed to the true instants, also where it was put back."""
+"""Converts local times to Unix seconds, including the hour that repeats when clocks go back."""
 
 import logging
 import re
@@ -7,12 +7,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from connectors.arrays import Mask
+from connectors.arrays import Floats, Indices, Mask
 from connectors.errors import InputError
-
-Seconds = NDArray[np.float64]
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +20,7 @@ _LAST_CHANGE_HOUR = 4  # clocks are put back between midnight and this
 
 
 def find_zone(name: str) -> tzinfo | None:
-    """A name like Europe/Berlin, or an offset like GMT+2, which is east of Greenwich."""
+    """Returns the zone for a name like Europe/Berlin, or an offset like GMT+2, which is east of Greenwich."""
     try:
         if fixed := _FIXED.fullmatch(name):
             sign, hours, minutes = fixed.groups()[:3] if fixed[1] else fixed.groups()[3:]
@@ -34,15 +31,18 @@ def find_zone(name: str) -> tzinfo | None:
         return None
 
 
-def epoch_seconds(stamps: pd.DatetimeIndex) -> Seconds:
-    """Those without a zone are taken as UTC."""
+def epoch_seconds(stamps: pd.DatetimeIndex) -> Floats:
+    """Returns Unix seconds. Times without a zone are taken as UTC."""
     microseconds = (stamps.tz_convert(None) if stamps.tz else stamps).to_numpy().astype("datetime64[us]")
-    seconds: Seconds = (microseconds - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+    seconds: Floats = (microseconds - np.datetime64(0, "us")) / np.timedelta64(1, "s")
     return seconds
 
 
-def from_local(clock: Seconds, zone: str) -> Seconds:
-    """`clock` has the rows' local times in the file's order, which tells the two passes of an hour apart."""
+def from_local(clock: Floats, zone: str) -> Floats:
+    """Converts local times to Unix seconds.
+
+    `clock` has shape (rows,) and is in the file's order, which tells the two passes of a repeated hour apart.
+    """
     codes, distinct = pd.factorize(clock)
     stamps = pd.DatetimeIndex(np.rint(distinct * 1e6).astype("datetime64[us]"))
     readings = [
@@ -51,11 +51,11 @@ def from_local(clock: Seconds, zone: str) -> Seconds:
         )[codes]
         for dst in (True, False)
     ]
-    first: Seconds = np.minimum(*readings)
+    first: Floats = np.minimum(*readings)
     second = np.maximum(*readings)
     if (never := np.isnan(first) & ~np.isnan(clock)).any():
         raise InputError(
-            f"{_shown(clock[never][0])} never came in {zone}, as the clocks changed. Check --timezone."
+            f"{_timestamp(clock[never][0])} never came in {zone}, as the clocks changed. Check --timezone."
         )
     twice = first < second
     if not twice.any():
@@ -63,14 +63,16 @@ def from_local(clock: Seconds, zone: str) -> Seconds:
     again = _second_pass(clock, twice)
     if again is None:
         raise InputError(
-            f"{_shown(clock[twice][0])} came twice in {zone}, and the rows' order does not show which is "
+            f"{_timestamp(clock[twice][0])} came twice in {zone}, and the rows' order does not show which is "
             "meant. Export the file in UTC or with Unix times."
         )
     return np.where(again, second, first)
 
 
-def unfolded(clock: Seconds) -> Seconds:
-    """For local times of an unknown zone. If the clock is put back, the earlier rows are moved with it."""
+def undo_clock_change(clock: Floats) -> Floats:
+    """Keeps local times of an unknown zone in order: if the clock goes back, earlier rows move with it."""
+    if (clock[1:] >= clock[:-1]).all():
+        return clock
     known = _oldest_first(clock, np.flatnonzero(~np.isnan(clock)))
     before, after = clock[known[:-1]], clock[known[1:]]
     if not (after < before).any() or not (after > before).any():
@@ -88,13 +90,13 @@ def unfolded(clock: Seconds) -> Seconds:
     log.warning(
         "The clock is put back at %s, so the rows before that are read an hour earlier. "
         "--timezone gives the true times.",
-        _shown(end),
+        _timestamp(end),
     )
     return np.where(again | (clock >= end), clock, clock - _HOUR)
 
 
-def _second_pass(clock: Seconds, twice: Mask) -> Mask | None:
-    """Which of the rows in a repeated hour come after the change. None if their order does not show it."""
+def _second_pass(clock: Floats, twice: Mask) -> Mask | None:
+    """Marks the rows of a repeated hour that follow the change. Returns None if their order does not tell."""
     rows = _oldest_first(clock, np.flatnonzero(~np.isnan(clock)))
     times, again = clock[rows], np.zeros(len(clock), np.bool_)
     for start, stop in np.flatnonzero(np.diff(twice[rows], prepend=False, append=False)).reshape(-1, 2):
@@ -115,9 +117,9 @@ def _second_pass(clock: Seconds, twice: Mask) -> Mask | None:
     return again
 
 
-def _oldest_first(clock: Seconds, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+def _oldest_first(clock: Floats, rows: Indices) -> Indices:
     return rows[::-1] if np.sign(np.diff(clock[rows])).sum() < 0 else rows
 
 
-def _shown(clock: float) -> pd.Timestamp:
+def _timestamp(clock: float) -> pd.Timestamp:
     return pd.Timestamp(clock, unit="s")

@@ -51,6 +51,8 @@ FORMS = {
     "thousands points": separated(";").replace(".", ",").replace("1234", "1.234").replace(";1000", ";1.000"),
     "thousands spaces": separated(";").replace(".", ",").replace("1234", "1\xa0234"),
     "typeset minus": CLEAN.replace("-0.25", "\u22120.25"),
+    "minus as brackets": CLEAN.replace("-0.25", "(0.25)"),
+    "minus at the end": CLEAN.replace("-0.25", "0.25-"),
     "byte-order mark": "\ufeff" + CLEAN,
     "sep line": "\ufeffsep=;\r\n" + separated(";"),
     "Grafana's download for Excel": ("\ufeff" + separated("\t").replace("\n", "\r\n")).encode("utf-16-le"),

@@ -127,3 +127,19 @@ def test_the_option_takes_any_encoding_and_leaves_unicode_files_alone(saved):
     for wrong in ("klingon", "hex"):
         with pytest.raises(InputError, match=f"--encoding '{wrong}' is unknown"):
             Spelling(encoding=wrong)
+
+
+@pytest.mark.parametrize("name", ["São Paulo", "Montréal", "año", "Conceição"])
+def test_a_short_western_file_is_not_read_as_shift_jis(saved, name):
+    """In Shift-JIS, the two bytes of `ão` are one valid character."""
+    metrics = saved(f"time,service,cpu\n{START},{name},1\n".encode("cp1252"))
+    calls = saved(f"caller,callee\nweb,{name}\n".encode("cp1252"), "calls.csv")
+    assert list(read_files([metrics]).frame) == [f'cpu{{service="{name}"}}']
+    assert read_declared(calls).calls == (("web", name),)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("code_page", [None, "cp1251"])
+def test_plain_text_in_any_form_of_unicode(saved, encoding, code_page):
+    path = saved(excel_csv("cpu").encode(encoding))
+    assert read_files([path], Spelling(encoding=code_page)).frame["cpu"].iloc[:2].tolist() == [0.5, 1.5]

@@ -1,0 +1,241 @@
+"""A compiled parser for large long tables, whose cells are plain numbers or texts that repeat.
+
+On 16 MB with ten columns of numbers, pandas and pyarrow each took over 40 ms of CPU, against 19 ms here. The
+parser accepts only regular files, and leaves all other files, and all error messages, to pandas.
+"""
+
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+import pandas as pd
+from numba import uint64
+from numpy.typing import NDArray
+
+from connectors.arrays import Floats, Mask
+from connectors.files.delimited import Layout, body
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Bytes = NDArray[np.uint8]
+
+_MAX_TEXTS = 1 << 17  # distinct texts in all columns together
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # all that a float holds exactly
+_LF, _CR, _QUOTE, _PLUS, _MINUS, _ZERO, _E, _N, _A = b'\n\r"+-0eNa'
+_LOWER_CASE = 0x20  # the bit that makes an ASCII letter small
+# The kernels allocate nothing, so `_nrt` turns off the costly counting of references to their arrays.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "forceinline": True, "_nrt": False}
+_ONE = np.uint64(1)  # Positions are unsigned, which saves Numba's test for a negative index.
+
+
+def scan(data: bytes, layout: Layout, text_columns: Collection[int], decimal: str) -> pd.DataFrame | None:
+    """Parses the table's body into categorical columns at `text_columns` and floats elsewhere.
+
+    Returns None unless every line has one cell for each name, and every number is plain, empty or NaN.
+    """
+    is_text = np.array([position in text_columns for position in range(len(layout.header))])
+    start = body(data, layout.above).tell()
+    text = np.frombuffer(data if data.endswith(b"\n") else data + b"\n", np.uint8)[start:]
+    numbers = np.empty((len(is_text) - is_text.sum(), layout.lines + 1))
+    codes = np.empty((is_text.sum(), layout.lines + 1), np.int32)
+    spans = np.zeros((_MAX_TEXTS, 4), np.uint32)
+    slots = np.zeros(2 * _MAX_TEXTS, np.uint32)
+    rows, count = _scan(text, is_text, ord(layout.separator), ord(decimal), numbers, codes, spans, slots)
+    if not rows:
+        return None
+    columns: dict[int, Any] = {}
+    for position, values in zip(np.flatnonzero(~is_text).tolist(), numbers[:, :rows], strict=True):
+        # As in pandas, a column of whole numbers has integers, so that the label code=200 is not 200.0.
+        is_whole = "".join(layout.example[position : position + 1]).isdigit() and np.abs(values).max() < 2**63
+        columns[position] = (
+            whole if is_whole and ((whole := values.astype(np.int64)) == values).all() else values
+        )
+    for number, position in enumerate(np.flatnonzero(is_text).tolist()):
+        own = 1 + np.flatnonzero(spans[1:count, 2] == number)
+        bounds = (spans[own, :2] + start).tolist()
+        cells = [_unquoted(data[first:end].decode()) for first, end in bounds]
+        renumbered = np.empty(count, np.int32)
+        renumbered[own], categories = pd.factorize(np.array(cells, object))
+        dtype = pd.CategoricalDtype(pd.Index(categories, dtype=object))
+        columns[position] = pd.Categorical.from_codes(
+            renumbered.take(codes[number, :rows]), dtype=dtype, validate=False
+        )
+    lines = pd.RangeIndex(layout.above + 1, layout.above + 1 + rows)
+    return pd.DataFrame(dict(sorted(columns.items())), lines, copy=False)
+
+
+def _unquoted(cell: str) -> str | None:
+    text = cell[1:-1].replace('""', '"') if cell.startswith('"') else cell.lstrip(" ")
+    return None if text in ("", "NaN") else text
+
+
+def _compiled(function: Function) -> Function:
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # there is no writable folder for the cache
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+@_compiled
+def _scan(
+    text: Bytes,
+    is_text: Mask,
+    separator: int,
+    decimal: int,
+    numbers: Floats,
+    codes: NDArray[np.int32],
+    spans: NDArray[np.uint32],
+    slots: NDArray[np.uint32],
+) -> tuple[Any, int]:
+    """Fills `numbers` and `codes`, both of shape (columns, rows). `text` must end with a line feed.
+
+    A code is a row of `spans`, which has for each distinct text its start, its end, its column, and the code
+    that last followed it. Code 0 is unused. `slots` is the hash table of the codes.
+    Returns the numbers of rows and of codes, or zeros for an irregular file.
+    """
+    at, size, row, count = uint64(0), uint64(len(text)), uint64(0), 1
+    while at < size:
+        if text[at] == _LF or text[at] == _CR:  # empty lines may only end the file
+            while at < size and (text[at] == _LF or text[at] == _CR):
+                at += _ONE
+            return (np.int64(row), count) if at == size else (0, 0)
+        number_column = text_column = uint64(0)
+        for column in range(len(is_text)):
+            if is_text[column]:
+                # Times and labels come in runs or cycles, so the text that followed last time is tried first.
+                previous = uint64(codes[text_column, row - _ONE]) if row else uint64(0)
+                code = uint64(spans[previous, 3])
+                end = _end_of_match(text, at, uint64(spans[code, 0]), uint64(spans[code, 1]), separator)
+                if not code or end == size:
+                    end = _end_of_text(text, at, separator)
+                    if end == size:
+                        return 0, 0
+                    slot = _slot(text, at, end, text_column, separator, spans, slots)
+                    if not slots[slot]:
+                        if count == len(spans):
+                            return 0, 0
+                        spans[count, 0], spans[count, 1], spans[count, 2] = at, end, text_column
+                        slots[slot] = count
+                        count += 1
+                    code = uint64(slots[slot])
+                    spans[previous, 3] = code if row else 0
+                codes[text_column, row], at = code, end
+                text_column += _ONE
+            else:
+                numbers[number_column, row], at = _number(text, at, decimal)
+                number_column += _ONE
+            if column < len(is_text) - 1:
+                if text[at] != separator:
+                    return 0, 0
+                at += _ONE
+        if text[at] == _CR:
+            at += _ONE
+        if text[at] != _LF:
+            return 0, 0
+        at += _ONE
+        row += _ONE
+    return np.int64(row), count
+
+
+@_compiled
+def _end_of_match(text: Bytes, at: Any, start: Any, stop: Any, separator: int) -> Any:
+    """Returns where the cell at `at` ends if it equals `text[start:stop]`, and else the text's length."""
+    end, size = at + (stop - start), uint64(len(text))
+    if end >= size:
+        return size
+    difference = 0
+    for offset in range(stop - start):
+        difference |= text[at + offset] ^ text[start + offset]
+    is_whole = text[end] == separator or text[end] == _LF or text[end] == _CR
+    return end if is_whole and not difference else size
+
+
+@_compiled
+def _end_of_text(text: Bytes, at: Any, separator: int) -> Any:
+    """Returns where the cell at `at` ends, or the text's length if its quotation marks are irregular."""
+    if text[at] != _QUOTE:
+        while text[at] != separator and text[at] != _LF and text[at] != _CR:
+            if text[at] == _QUOTE:
+                return uint64(len(text))
+            at += _ONE
+        return at
+    while text[at] == _QUOTE:  # a doubled mark closes one quotation and opens the next
+        at += _ONE
+        while text[at] != _QUOTE:
+            if text[at] == _LF:
+                return uint64(len(text))
+            at += _ONE
+        at += _ONE
+    return at
+
+
+@_compiled
+def _slot(
+    text: Bytes,
+    at: Any,
+    end: Any,
+    column: Any,
+    separator: int,
+    spans: NDArray[np.uint32],
+    slots: NDArray[np.uint32],
+) -> Any:
+    """Returns the slot of the hash table that holds `text[at:end]`, or the free one where it belongs."""
+    digest = column
+    for position in range(at, end):
+        digest = (digest ^ uint64(text[position])) * uint64(0x9E3779B97F4A7C15)
+    mask = uint64(len(slots) - 1)
+    slot = (digest >> uint64(40)) & mask
+    while slots[slot]:
+        code = slots[slot]
+        if (
+            spans[code, 2] == column
+            and _end_of_match(text, at, uint64(spans[code, 0]), uint64(spans[code, 1]), separator) == end
+        ):
+            break
+        slot = (slot + _ONE) & mask
+    return slot
+
+
+@_compiled
+def _number(text: Bytes, start: Any, decimal: int) -> tuple[float, Any]:
+    """Returns the number at `start` and where it ends. If there is none, it returns NaN and `start`."""
+    is_negative = text[start] == _MINUS
+    first = start + uint64(is_negative)
+    mantissa, at = _digits(text, first, uint64(0))
+    digits, exponent = np.int64(at - first), np.int64(0)
+    if text[at] == decimal:
+        point = at + _ONE
+        mantissa, at = _digits(text, point, mantissa)
+        exponent = -np.int64(at - point)
+        digits -= exponent
+    if not 0 < digits <= 18:
+        if text[start] == _N and text[start + _ONE] == _A and text[start + uint64(2)] == _N:
+            return np.nan, start + uint64(3)
+        # Only leading zeros, as in 0.00012345678901234567, let so many digits fit into the mantissa.
+        significant = first
+        while text[significant] == _ZERO or text[significant] == decimal:
+            significant += _ONE
+        if not digits or np.int64(at - significant) > 18:
+            return np.nan, start
+    if text[at] | _LOWER_CASE == _E:
+        sign = text[at + _ONE]
+        first = at + _ONE + uint64((sign == _MINUS) | (sign == _PLUS))
+        power, at = _digits(text, first, uint64(0))
+        if at == first or at - first > uint64(2):
+            return np.nan, start
+        exponent += -np.int64(power) if sign == _MINUS else np.int64(power)
+    value = float(np.int64(mantissa))
+    if -len(_POWERS_OF_TEN) < exponent <= 0:
+        value /= _POWERS_OF_TEN[uint64(-exponent)]
+    else:
+        value *= 10.0 ** float(exponent)
+    return -value if is_negative else value, at
+
+
+@_compiled
+def _digits(text: Bytes, at: Any, value: Any) -> tuple[Any, Any]:
+    """Appends the digits at `at` to `value`, and returns it with the position after them."""
+    while uint64(text[at] - _ZERO) < uint64(10):
+        value = value * uint64(10) + uint64(text[at] - _ZERO)
+        at += _ONE
+    return value, at

@@ -1,0 +1,107 @@
+"""The compiled parser for large long tables gives what pandas gives, or leaves the file to pandas."""
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from connectors.errors import InputError
+from connectors.files import read_files, sheet
+from connectors.files.delimited import find_layout
+from connectors.files.scanner import scan
+
+START = 1801389600
+CLEAN = "time,service,cpu,memory\n" + "".join(
+    f"{START + 15 * n},{service},{n}.5,{7 - n}\n" for n in range(4) for service in ("web", "db", "web2")
+)
+
+
+def scanned(text, text_columns=(0, 1), decimal="."):
+    return scan(text.encode(), find_layout(text.encode()), text_columns, decimal)
+
+
+def outcome(path, min_bytes):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sheet, "SCANNER_MIN_BYTES", min_bytes)
+        try:
+            return read_files([path]).frame
+        except InputError as error:
+            return str(error)
+
+
+def assert_both_parsers_agree(path):
+    ours, theirs = outcome(path, 0), outcome(path, 10**9)
+    if isinstance(theirs, str):
+        assert ours == theirs
+    else:
+        pd.testing.assert_frame_equal(ours, theirs, rtol=1e-14, atol=0)
+
+
+REGULAR = {
+    "clean": CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "no last line end": CLEAN.rstrip(),
+    "empty lines at the end": CLEAN + "\n\r\n",
+    "title": "São Paulo\n\n" + CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "quoted and bare alike": CLEAN.replace("db", '"db"', 2),
+    "quotes and separators in a cell": CLEAN.replace("db", '"São ""Paulo"", 1"'),
+    "empty label": CLEAN.replace("db", ""),
+    "gaps": CLEAN.replace("1.5", "").replace("2.5", "NaN"),
+    "a missing row": CLEAN.replace(f"{START},db,0.5,7\n", ""),
+    "a numeric label": "time,service,code,cpu\n"
+    + "".join(f"{t},a,{c},1\n" for t in (1, 2) for c in (200, 500)),
+    "exponents": CLEAN.replace("1.5", "-1.5E+10").replace("2.5", "25e-31"),
+}
+IRREGULAR = {
+    "a word among the numbers": CLEAN.replace("1.5", "n/a"),
+    "a unit": CLEAN.replace("1.5", "1.5 ms"),
+    "too many digits": CLEAN.replace("1.5", "1234567890123456789012"),
+    "a short row": CLEAN.replace(",1.5", "", 1),
+    "a long row": CLEAN.replace("1.5", "1,5", 1),
+    "an empty line": CLEAN.replace(",6\n", ",6\n\n"),
+    "a line break in a cell": CLEAN.replace("db", '"d\nb"'),
+    "an open quotation": CLEAN + f'{START},"db,1,2',
+    "cut short": CLEAN[:-4],
+    "CR": CLEAN.replace("\n", "\r"),
+}
+
+
+@pytest.mark.parametrize("form", [*REGULAR, *IRREGULAR])
+def test_only_regular_files_are_scanned_and_all_read_alike(saved, form):
+    text = (REGULAR | IRREGULAR)[form]
+    assert (scanned(text) is not None) == (form in REGULAR)
+    assert_both_parsers_agree(saved(text))
+
+
+def test_decimal_commas(saved):
+    text = CLEAN.replace(",", ";").replace(".", ",")
+    assert scanned(text, decimal=",")[2].tolist()[::3] == [0.5, 1.5, 2.5, 3.5]
+    assert_both_parsers_agree(saved(text))
+
+
+def test_many_distinct_texts_are_kept_apart_until_the_table_is_full():
+    def table(count):
+        return "time,service,cpu\n" + "".join(f"1,s{n * 7919 % count},2\n" for n in range(2 * count))
+
+    assert scanned(table(20_000))[1].tolist() == [f"s{n * 7919 % 20_000}" for n in range(40_000)]
+    assert scanned(table(140_000)) is None
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.floats(1e-99, 1e99) | st.floats(-1e6, -1e-6), min_size=1, max_size=20))
+def test_numbers_are_within_rounding_of_pythons(numbers):
+    cells = scanned("time,service,cpu\n" + "".join(f"{START},a,{number!r}\n" for number in numbers))
+    assert cells[2].tolist() == pytest.approx(numbers, rel=1e-15, abs=0)
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(
+    st.integers(CLEAN.index("\n") + 1, len(CLEAN)),
+    st.integers(0, 3),
+    st.sampled_from(["", '"', '""', ",", "\n", "\r", " ", "-", ".", "e", "e5", "N", "NaN", "é", "0"]),
+)
+def test_a_typing_error_has_the_same_outcome_in_both_parsers(tmp_path_factory, at, removed, typed):
+    path = tmp_path_factory.getbasetemp() / "typo.csv"
+    path.write_bytes((CLEAN[:at] + typed + CLEAN[at + removed :]).encode())
+    assert_both_parsers_agree(path)
