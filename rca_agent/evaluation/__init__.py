@@ -1,1 +1,1 @@
-"""Accuracy on labelled cases."""
+"""Measures the accuracy of the analysis on labelled cases."""

@@ -3,6 +3,8 @@
 A folder of cases has a `cases.jsonl`, one case a line, whose paths are relative to the folder.
 """
 
+import csv
+import gzip
 import hashlib
 import re
 import threading
@@ -13,6 +15,7 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
+import numpy as np
 import pandas as pd
 
 from connectors.context import Context
@@ -23,16 +26,17 @@ from connectors.files.frames import join
 from connectors.files.metrics import read_frame, version
 from connectors.protocol import Batch
 from connectors.replay import between
-from rca_agent.evaluation.daemon_setup import Setup, read_setup, write_metrics, write_setup
+from rca_agent.evaluation.daemon_setup import Setup, read_setup, write_setup
 from rca_agent.report.model import FaultKind
 
 INDEX = "cases.jsonl"
-_writing = threading.Lock()
+_FORMULA_PREFIXES = ("=", "+", "-", "@")
+_write_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Case:
-    """Times are Unix seconds. The ranker may see everything up to `setup`, and nothing after it."""
+    """One case. Times are Unix seconds. A ranker may use the fields up to `setup`; the rest are labels."""
 
     metrics: tuple[Path, ...]
     start: float
@@ -57,6 +61,8 @@ class Case:
 
 
 class _Line(msgspec.Struct, kw_only=True):
+    """One line of `cases.jsonl`. An absent `cause` means unlabelled, and null means healthy."""
+
     id: str | None = None
     suite: str | None = None
     metrics: Annotated[list[str], msgspec.Meta(min_length=1)]
@@ -75,7 +81,7 @@ class _Line(msgspec.Struct, kw_only=True):
 
 
 def read_cases(directory: Path | str) -> list[Case]:
-    """`directory` is the folder, or the list of cases itself."""
+    """Read the cases of a folder. `directory` may also be the path of the index file itself."""
     path = Path(directory)
     index = path / INDEX if path.is_dir() else path
     if not index.exists():
@@ -87,17 +93,18 @@ def read_cases(directory: Path | str) -> list[Case]:
 
 
 def case_files(directory: Path) -> list[Path]:
-    """The list of cases, and every file that it names."""
+    """List the index file and every file that it names."""
     named = (path for case in read_cases(directory) for path in case.files)
     return [directory / INDEX if directory.is_dir() else directory, *named]
 
 
 def case_ids(directory: Path) -> set[str]:
-    """Of a folder that need not exist yet."""
+    """Return the ids of a folder's cases. The folder need not exist yet."""
     return {case.id for case in read_cases(directory)} if (directory / INDEX).exists() else set()
 
 
 def _lines(index: Path) -> Iterator[tuple[str, _Line]]:
+    """Yield each line of the index, as its text and parsed."""
     for number, text in enumerate(as_text(read_bytes(index)), 1):
         if not text.strip():
             continue
@@ -132,11 +139,11 @@ def _case(line: _Line, folder: Path) -> Case:
 
 
 def load_case(case: Case) -> Batch:
-    """What the ranker may see: the rows from `start` to `at`, and the context with the topology."""
+    """Load a ranker's input: the rows from `start` to `at`, and the context with the topology."""
     context = read_context(case.context) if case.context else Context()
     if case.topology:
         context = replace(context, calls=(*context.calls, *read_topology(case.topology)))
-    frame = join([_table(path, version(path)) for path in case.metrics])
+    frame = join([_cached_frame(path, version(path)) for path in case.metrics])
     batch = between(Batch(frame, context), case.start, case.at)
     if batch.frame.empty:
         raise InputError(f"case {case.id!r} has no rows from `start` to `at`. Correct them in {INDEX}.")
@@ -144,13 +151,13 @@ def load_case(case: Case) -> Batch:
 
 
 def load_setup(case: Case) -> Setup | None:
-    """None unless the case comes from a daemon."""
+    """Load the daemon's setup, which only a case exported from a daemon has."""
     return read_setup(case.setup) if case.setup else None
 
 
 @lru_cache(maxsize=4)
-def _table(path: Path, version: object) -> pd.DataFrame:
-    """Many cases are cut from one recording, or share a baseline. Its values are rates already."""
+def _cached_frame(path: Path, version: object) -> pd.DataFrame:
+    """Read a file once for all the cases that share it. Its counters have been turned into rates already."""
     return read_frame(path)
 
 
@@ -171,7 +178,7 @@ def write_case(
     second_kind: FaultKind | None = None,
     setup: Setup | None = None,
 ) -> Case:
-    """Add a case, in place of any with the same id. Without `cause` or `healthy` it has no label."""
+    """Add a case, replacing any with the same id. Without `cause` or `healthy` it has no label."""
     if batch.frame.empty:
         raise InputError("there is no data to save. Choose a time at which the source has some.")
     folder, stem = Path(directory), _file_stem(id)
@@ -192,10 +199,10 @@ def write_case(
         second_kind=second_kind or msgspec.UNSET,
     )
     try:
-        with _writing:
+        with _write_lock:
             folder.mkdir(parents=True, exist_ok=True)
             others = _other_lines(folder / INDEX, id)
-            write_metrics(folder / line.metrics[0], batch.frame)
+            _write_metrics(folder / line.metrics[0], batch.frame)
             write_context(folder / f"{stem}.context.json", batch.context)
             if setup:
                 write_setup(folder / f"{stem}.setup.json.gz", setup)
@@ -205,15 +212,31 @@ def write_case(
     return _case(line, folder)
 
 
+def _write_metrics(path: Path, frame: pd.DataFrame) -> None:
+    """Write a CSV with full precision, so that the case gives the same answer as the live data."""
+    # A spreadsheet would run such a name as a formula. The reader drops the space again.
+    names = [f" {name}" if name.startswith(_FORMULA_PREFIXES) else name for name in frame.columns]
+    with gzip.open(path, "wt", compresslevel=1, encoding="utf-8", newline="") as stream:
+        csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL).writerow(["time", *names])
+        for time, values in zip(frame.index, frame.to_numpy(float), strict=True):
+            cells = values.tolist()
+            for column in np.flatnonzero(np.isinf(values)):
+                cells[column] = "Inf" if cells[column] > 0 else "-Inf"
+            # msgspec prints floats several times faster than Python does, and NaN as null.
+            row = msgspec.json.encode([float(time), *cells])
+            stream.write(row[1:-1].replace(b"null", b"").replace(b'"', b"").decode() + "\n")
+
+
 def _file_stem(id: str) -> str:
+    """Make a safe file name from an id. A hash keeps apart the ids that had to be changed."""
     stem = re.sub(r"[^A-Za-z0-9_-]+", "-", id)[:100].strip("-")
     return stem if stem == id else f"{stem or 'case'}-{hashlib.sha256(id.encode()).hexdigest()[:8]}"
 
 
 def relabel(directory: Path, id: str, cause: str | None, kind: FaultKind | None) -> None:
-    """Name another cause, or with None leave the case without a label."""
+    """Set a case's cause and kind. A cause of None removes its label."""
     index = directory / INDEX
-    with _writing:
+    with _write_lock:
         label = {"cause": cause or msgspec.UNSET, "kind": kind or msgspec.UNSET}
         lines = [msgspec.structs.replace(line, **label) for _, line in _lines(index) if line.id == id]
         _write_index(index, _other_lines(index, id), *lines)
@@ -227,7 +250,7 @@ def _write_index(index: Path, kept: list[str], *added: _Line) -> None:
 
 
 def _other_lines(index: Path, id: str) -> list[str]:
-    """As they were written, with whatever people added to them."""
+    """Return the lines of all other cases verbatim, which keeps any fields that people added."""
     if not index.exists():
         return []
     with about(index):

@@ -1,4 +1,4 @@
-"""The rankers that are compared: the product, the product with less of a graph, and the baselines."""
+"""The rankers that are compared: the full analysis, its ablations, and the baselines."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,7 @@ from rca_agent.report.model import FaultKind, Report
 
 DEPTH = 5  # no score looks further down a ranking
 
-# Each way of calling `analyze` with less of a graph, as its further arguments.
+# The arguments that make `analyze` do without the learned graph, or without any graph.
 ABLATIONS: dict[str, dict[str, Any]] = {
     "topology-only": {"graph": Graph("none", (), ())},
     "no-graph": {"use_graph": False},
@@ -24,16 +24,18 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Answer:
+    """The part of a ranker's result that is scored."""
+
     entities: tuple[str, ...] = ()  # best first; none unless a cause was found
     confidence: float | None = None
     onset: float | None = None
-    kind: FaultKind | None = None  # of the first
+    kind: FaultKind | None = None  # the diagnosis of the first entity
 
 
 def answers(
     case: Case, batch: Batch, setup: Setup | None, settings: AnalysisSettings, relearn_interval: float
 ) -> dict[str, Answer]:
-    """By ranker."""
+    """Return every ranker's answer to a case, by the ranker's name."""
     settings = settings_for(setup, settings)
     reports = {"full": replay(batch, case.target, case.at, settings, setup, relearn_interval)} | {
         name: analyze(batch.frame, case.target, case.at, context=batch.context, settings=settings, **options)

@@ -1,4 +1,4 @@
-"""The daemon's answer to a case."""
+"""Reproduces the answer that a daemon would give to a case."""
 
 import math
 from collections.abc import Callable
@@ -19,7 +19,7 @@ RELEARN_INTERVAL = DaemonSettings().relearn_interval
 
 
 def settings_for(setup: Setup | None, given: AnalysisSettings) -> AnalysisSettings:
-    """Those that the daemon had, unless the user has chosen any."""
+    """Return the daemon's settings from `setup`, unless the user has set any of `given`."""
     return setup.settings if setup and not given.model_fields_set else given
 
 
@@ -31,7 +31,7 @@ def replay(
     setup: Setup | None,
     relearn_interval: float = RELEARN_INTERVAL,
 ) -> Report:
-    """With the graph that the daemon used. If that is unknown or unfit, with the one that it would have."""
+    """Analyse with the graph that the daemon used, or else with the one that it would have learned."""
     settings = settings_for(setup, settings)
 
     def graph_before(time: float) -> Learned | None:
@@ -39,7 +39,7 @@ def replay(
             stored = setup.learned
             if stored is None or stored.data_end.timestamp() <= time:
                 return stored
-        return _on_schedule(batch, partial(learn, settings=settings), relearn_interval, time)
+        return _scheduled_graph(batch, partial(learn, settings=settings), relearn_interval, time)
 
     def ask(learned: Learned | None) -> Report:
         graph = learned.graph if learned else None
@@ -50,10 +50,13 @@ def replay(
     return with_unspoilt_graph(ask, graph_before, at, step)[0]
 
 
-def _on_schedule(
+def _scheduled_graph(
     batch: Batch, fit: Callable[[Batch], Learned | None], interval: float, before: float
 ) -> Learned | None:
-    """The last graph by `before`, of a daemon that learns once it has enough rows, then every `interval`."""
+    """Learn the last graph that a daemon would have had at the time `before`.
+
+    A daemon learns as soon as it has enough rows, and then every `interval` seconds.
+    """
     times = batch.frame.index
     if len(times) < MIN_ROWS or before < (first := float(times[MIN_ROWS - 1])):
         return None

@@ -1,4 +1,4 @@
-"""Asks every ranker about every labelled case."""
+"""Runs every ranker on every labelled case."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -32,7 +32,7 @@ def evaluate(
     advance: Callable[[], None] = lambda: None,
     relearn_interval: float = RELEARN_INTERVAL,
 ) -> Evaluation:
-    """`advance` is called after each labelled case."""
+    """Score all rankers on the labelled cases. `advance` is called after each case, to show progress."""
     labelled = [case for case in cases if case.labelled]
     if not labelled:
         raise InputError(
@@ -46,21 +46,21 @@ def evaluate(
         return case, load_case(case), setup
 
     # Files are read here, since the workers of a cluster may not see them.
-    for by_ranker, seen in executor.map(partial(_try_case, settings, relearn_interval), map(load, labelled)):
+    for by_ranker, seen in executor.map(partial(_run_case, settings, relearn_interval), map(load, labelled)):
         for ranker, outcome in by_ranker.items():
             outcomes[ranker].append(outcome)
         if not seen:
             unseen.append(by_ranker["full"].case)
         advance()
-    rankers = {ranker: summarise(its) for ranker, its in outcomes.items()}
+    rankers = {ranker: summarise(results) for ranker, results in outcomes.items()}
     unlabelled = [case.id for case in cases if not case.labelled]
     return Evaluation(", ".join(sorted(methods)), rankers, unlabelled, unseen)
 
 
-def _try_case(
+def _run_case(
     settings: AnalysisSettings, relearn_interval: float, loaded: tuple[Case, Batch, Setup | None]
 ) -> tuple[dict[str, Outcome], bool]:
-    """The outcome by ranker, and whether the true cause, if any, has series."""
+    """Return each ranker's outcome, and whether every true cause has a series in the data."""
     case, batch, setup = loaded
     try:
         by_ranker = answers(case, batch, setup, settings, relearn_interval)

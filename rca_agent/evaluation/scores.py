@@ -1,4 +1,4 @@
-"""From answers to figures."""
+"""Turns the rankers' answers into accuracy scores with confidence intervals."""
 
 import math
 from collections import Counter
@@ -19,7 +19,7 @@ Interval = tuple[float, float]
 
 @dataclass(frozen=True)
 class Outcome:
-    """One ranker's answer to one case, beside the truth."""
+    """One ranker's answer to one case, with the case's labels."""
 
     case: str
     suite: str
@@ -30,6 +30,7 @@ class Outcome:
     kind: FaultKind | None = field(default=None, kw_only=True)  # what went wrong at `cause`
 
     def hit(self, depth: int) -> bool:
+        """Whether the true cause is among the first `depth` entities."""
         return self.cause in self.answer.entities[:depth]
 
     @property
@@ -38,19 +39,19 @@ class Outcome:
 
     @property
     def kind_right(self) -> bool | None:
-        """None unless the entity is right, and both the case and the answer have a kind."""
-        is_judged = self.hit(1) and self.kind not in (None, "unknown") and self.answer.kind
-        return self.answer.kind == self.kind if is_judged else None
+        """Whether the diagnosis is right. None if the entity is wrong, or either side has no kind."""
+        is_scored = self.hit(1) and self.kind not in (None, "unknown") and self.answer.kind
+        return self.answer.kind == self.kind if is_scored else None
 
 
 def best_ranked(causes: Sequence[str], answer: Answer) -> str | None:
-    """Of true causes at once, any is right, so the one that the answer ranks highest is scored."""
+    """Choose which of several simultaneous true causes is scored: the one that the answer ranks highest."""
     return next((entity for entity in (*answer.entities, *causes) if entity in causes), None)
 
 
 @dataclass(frozen=True)
 class Scores:
-    """A figure is None where no case bears on it."""
+    """The scores of a group of cases. A score is None if it applies to none of them."""
 
     cases: int
     onset_error: float | None  # median, in seconds
@@ -68,19 +69,19 @@ class Scores:
 
 @dataclass(frozen=True)
 class Band:
-    """The answers whose confidence is from `low` to below `high`, and how they fared."""
+    """A calibration bin: the answers with a confidence from `low` to below `high`, and their accuracy."""
 
     low: float
     high: float
     answers: int
-    confidence: float  # their mean
-    right: float
+    confidence: float  # the mean confidence
+    right: float  # the share of right answers
     interval: Interval  # of `right`
 
 
 @dataclass(frozen=True)
 class Summary:
-    """How one ranker did."""
+    """All results of one ranker."""
 
     overall: Scores
     suites: dict[str, Scores]
@@ -91,7 +92,7 @@ class Summary:
 
 def summarise(outcomes: Sequence[Outcome]) -> Summary:
     return Summary(
-        overall=score(outcomes, suites_alike=True),
+        overall=score(outcomes, equal_suite_weights=True),
         suites=_scores_by(lambda outcome: outcome.suite, outcomes),
         faults=_scores_by(lambda outcome: outcome.cause and outcome.fault, outcomes),
         calibration=_calibration(outcomes),
@@ -99,21 +100,21 @@ def summarise(outcomes: Sequence[Outcome]) -> Summary:
     )
 
 
-def score(outcomes: Sequence[Outcome], suites_alike: bool = False) -> Scores:
-    """With `suites_alike`, each suite counts once in the figures about faults, however large it is."""
+def score(outcomes: Sequence[Outcome], equal_suite_weights: bool = False) -> Scores:
+    """Score the outcomes. With `equal_suite_weights`, suites count equally in the scores of faults."""
     faulty = [outcome for outcome in outcomes if outcome.cause is not None]
     sizes = Counter(outcome.suite for outcome in faulty)
-    weights = [1 / sizes[outcome.suite] for outcome in faulty] if suites_alike else None
-    rated = _rated(outcomes)
+    weights = [1 / sizes[outcome.suite] for outcome in faulty] if equal_suite_weights else None
+    confidences = _confidences(outcomes)
     estimates = {
         "top_1": _estimate((outcome.hit(1) for outcome in faulty), weights),
         "top_3": _estimate((outcome.hit(3) for outcome in faulty), weights),
         "avg_5": _estimate((fmean(map(outcome.hit, range(1, DEPTH + 1))) for outcome in faulty), weights),
         "silence": _estimate((not outcome.answer.entities for outcome in faulty), weights),
         "false_blame": _estimate(not outcome.right for outcome in outcomes if outcome.cause is None),
-        "confident_share": _estimate(confidence >= CONFIDENT for confidence, _ in rated),
-        "confident_right": _estimate(right for confidence, right in rated if confidence >= CONFIDENT),
-        "brier": _estimate((confidence - right) ** 2 for confidence, right in rated),
+        "confident_share": _estimate(confidence >= CONFIDENT for confidence, _ in confidences),
+        "confident_right": _estimate(right for confidence, right in confidences if confidence >= CONFIDENT),
+        "brier": _estimate((confidence - right) ** 2 for confidence, right in confidences),
         "kind_right": _estimate(outcome.kind_right for outcome in faulty if outcome.kind_right is not None),
     }
     onset_errors = [
@@ -134,15 +135,15 @@ def _scores_by(group: Callable[[Outcome], str | None], outcomes: Sequence[Outcom
     return {name: score([outcome for outcome in outcomes if group(outcome) == name]) for name in names}
 
 
-def _rated(outcomes: Sequence[Outcome]) -> list[tuple[float, bool]]:
-    """The confidence of each answer that has one, and whether it is right."""
+def _confidences(outcomes: Sequence[Outcome]) -> list[tuple[float, bool]]:
+    """List (confidence, whether it is right) for each answer that has a confidence."""
     return [(one.answer.confidence, one.right) for one in outcomes if one.answer.confidence is not None]
 
 
 def _calibration(outcomes: Sequence[Outcome]) -> list[Band]:
     bands = []
     for low, high in pairwise(_BAND_EDGES):
-        inside = [pair for pair in _rated(outcomes) if low <= pair[0] and (pair[0] < high or high == 1)]
+        inside = [pair for pair in _confidences(outcomes) if low <= pair[0] and (pair[0] < high or high == 1)]
         if hits := _estimate(right for _, right in inside):
             bands.append(Band(low, high, len(inside), fmean(stated for stated, _ in inside), *hits))
     return bands
@@ -151,16 +152,16 @@ def _calibration(outcomes: Sequence[Outcome]) -> list[Band]:
 def _estimate(
     values: Iterable[float], weights: Sequence[float] | None = None
 ) -> tuple[float, Interval] | None:
-    """The mean of values from 0 to 1, with Wilson's score interval at Kish's effective sample size.
+    """Return the mean of values from 0 to 1, with Wilson's interval at Kish's effective sample size.
 
-    Unlike a bootstrap, it claims no certainty after a few hits in a row. It errs on the wide side
-    for values between 0 and 1, since those vary less than hits and misses of the same mean.
+    Unlike a bootstrap, it claims no certainty after a few hits in a row. It errs on the wide side for values
+    between 0 and 1, since those vary less than hits and misses of the same mean.
     """
     if not (values := list(values)):
         return None
     mean = fmean(values, weights)
     size = sum(weights) ** 2 / sum(weight**2 for weight in weights) if weights else len(values)
-    pull = NormalDist().inv_cdf((1 + LEVEL) / 2) ** 2 / size
-    centre = (mean + pull / 2) / (1 + pull)
-    reach = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4) / (1 + pull)
-    return mean, (max(centre - reach, 0.0), min(centre + reach, 1.0))
+    shrinkage = NormalDist().inv_cdf((1 + LEVEL) / 2) ** 2 / size
+    centre = (mean + shrinkage / 2) / (1 + shrinkage)
+    half_width = math.sqrt(shrinkage * mean * (1 - mean) + shrinkage**2 / 4) / (1 + shrinkage)
+    return mean, (max(centre - half_width, 0.0), min(centre + half_width, 1.0))

@@ -1,4 +1,4 @@
-"""Scores as plain text."""
+"""Formats an evaluation as plain text."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -6,7 +6,7 @@ from rca_agent.evaluation.run import Evaluation
 from rca_agent.evaluation.scores import CONFIDENT, LEVEL, Interval, Outcome, Scores, Summary
 from rca_agent.report.words import count, duration, listing, printable
 
-MISSES_SHOWN = 30
+_MAX_MISSES = 30
 _MEANS = {
     "top_1": "top-1",
     "top_3": "top-3",
@@ -27,7 +27,7 @@ _LEGEND = (
 
 def as_text(evaluation: Evaluation) -> str:
     full = f"full ({evaluation.method})"
-    text = tables({full if name == "full" else name: its for name, its in evaluation.rankers.items()})
+    text = tables({full if name == "full" else name: summary for name, summary in evaluation.rankers.items()})
     if ids := evaluation.unseen_causes:
         text += (
             "\n"
@@ -40,7 +40,7 @@ def as_text(evaluation: Evaluation) -> str:
 
 
 def tables(rankers: Mapping[str, Summary]) -> str:
-    """Every ranker by suite and by kind of fault; then the calibration and the misses of the first."""
+    """Format each ranker's scores by suite and by fault, then the first ranker's calibration and misses."""
     name, first = next(iter(rankers.items()))
     parts = [
         [*aligned(list(_by_suite(rankers)), left=1), *_LEGEND],
@@ -66,7 +66,7 @@ def _by_fault(rankers: Mapping[str, Summary]) -> list[str]:
         return f"{_share(scores.top_1)} ({_range(scores.intervals['top_1'])})"
 
     rows = [
-        (f"  {fault}", str(scores.cases), *(top_1(its.faults[fault]) for its in rankers.values()))
+        (f"  {fault}", str(scores.cases), *(top_1(summary.faults[fault]) for summary in rankers.values()))
         for fault, scores in next(iter(rankers.values())).faults.items()
     ]
     return aligned([("top-1 by fault", "cases", *rankers), *rows], left=1) if rows else []
@@ -90,10 +90,10 @@ def _calibration(ranker: str, summary: Summary) -> list[str]:
 def _misses(ranker: str, misses: Sequence[Outcome]) -> list[str]:
     if not misses:
         return []
-    table = [("  case", "fault", "true cause", "its rank", "named first"), *map(_miss, misses[:MISSES_SHOWN])]
+    table = [("  case", "fault", "true cause", "its rank", "named first"), *map(_miss, misses[:_MAX_MISSES])]
     lines = [printable(f"{ranker} missed {count(len(misses), 'case')}:"), *aligned(table, left=5)]
-    if len(misses) > MISSES_SHOWN:
-        lines.append(f"  and {len(misses) - MISSES_SHOWN} more; --format json lists all")
+    if len(misses) > _MAX_MISSES:
+        lines.append(f"  and {len(misses) - _MAX_MISSES} more; --format json lists all")
     return lines
 
 
@@ -113,7 +113,7 @@ def _miss(outcome: Outcome) -> tuple[str, ...]:
 
 
 def aligned(rows: Sequence[Sequence[str]], left: int) -> list[str]:
-    """The first `left` columns are aligned to the left, and the others to the right."""
+    """Pad rows into columns. The first `left` columns are aligned left, and the others right."""
     rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*filter(None, rows), strict=True)]
     return [

@@ -1,4 +1,4 @@
-"""Where independent pieces of work run: in this process, or on a Dask cluster."""
+"""Runs independent tasks, in this process or on a Dask cluster."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -13,13 +13,13 @@ from rca_agent.config.cluster import ClusterSettings
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Items under way per thread: enough to keep it busy behind a slow one, without holding all in memory.
-AHEAD = 4
+# Enough pending tasks to keep a thread busy behind a slow one, without holding all items in memory.
+TASKS_PER_THREAD = 4
 
 
 class Executor(Protocol):
     def map(self, fn: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """`fn` of each item, lazily and in order.
+        """Apply `fn` to each item, and yield the results lazily and in order.
 
         `fn` may run elsewhere and more than once, so it must be picklable and depend on its item alone.
         """
@@ -27,7 +27,7 @@ class Executor(Protocol):
 
 @dataclass(frozen=True)
 class LocalExecutor:
-    """Threads, which help as far as `fn` releases the GIL, as NumPy and `nogil` Numba kernels do."""
+    """Runs tasks in threads. More than one helps only if they release the GIL, as NumPy and Numba do."""
 
     threads: int = 1
 
@@ -35,20 +35,20 @@ class LocalExecutor:
         if self.threads == 1:
             yield from map(fn, items)
             return
-        under_way: deque[Future[Result]] = deque()
+        pending: deque[Future[Result]] = deque()
         pool = ThreadPoolExecutor(self.threads)
         try:
             for item in items:
-                under_way.append(pool.submit(fn, item))
-                if len(under_way) >= AHEAD * self.threads:
-                    yield under_way.popleft().result()
-            yield from (future.result() for future in under_way)
+                pending.append(pool.submit(fn, item))
+                if len(pending) >= TASKS_PER_THREAD * self.threads:
+                    yield pending.popleft().result()
+            yield from (future.result() for future in pending)
         finally:
             pool.shutdown(cancel_futures=True)  # an error or Ctrl-C waits only for what has started
 
 
 def make_executor(settings: ClusterSettings, threads: int = 1) -> Executor:
-    """The configured cluster, or else this process with `threads` threads."""
+    """Return an executor for the configured cluster, or else a local one with `threads` threads."""
     local = LocalExecutor(threads)
     if settings.scheduler is None:
         return local

@@ -16,14 +16,14 @@ from uuid import uuid4
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from distributed import Client
 
-from rca_agent.executor import AHEAD, Executor, Item, Result
+from rca_agent.executor import TASKS_PER_THREAD, Executor, Item, Result
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class DaskExecutor:
-    """Connects anew for each `map`. Whatever the cluster does not finish, `fallback` does."""
+    """Runs tasks on a cluster, connecting for each `map`. If the cluster fails, `fallback` runs the rest."""
 
     scheduler: str
     timeout_seconds: float
@@ -35,10 +35,10 @@ class DaskExecutor:
             session = _Session(portal, self.timeout_seconds)
             try:
                 session.connect(self.scheduler)
-                ahead = AHEAD * session.threads()
+                max_pending = TASKS_PER_THREAD * session.threads()
                 for item in remaining:
                     unfinished.append((item, session.submit(partial(fn, item))))
-                    if len(unfinished) >= ahead:
+                    if len(unfinished) >= max_pending:
                         yield session.result(unfinished[0][1])
                         unfinished.popleft()
                 while unfinished:
@@ -56,7 +56,7 @@ class _ClusterFailed(Exception):
 
 
 class _Session:
-    """Dask's asynchronous client with time limits; its blocking one waits forever for a frozen scheduler."""
+    """Wraps Dask's asynchronous client in time-outs. The blocking one hangs on a frozen scheduler."""
 
     def __init__(self, portal: BlockingPortal, timeout: float) -> None:
         self._portal, self._timeout = portal, timeout
@@ -70,11 +70,11 @@ class _Session:
             self._client = create()
             await self._client
 
-        self._in_time(started)
+        self._with_timeout(started)
 
     def threads(self) -> int:
-        """How many the workers have. Also shows that the scheduler still answers."""
-        by_worker = self._in_time(lambda: self._client.nthreads())
+        """Count the workers' threads, which also checks that the scheduler still answers."""
+        by_worker = self._with_timeout(lambda: self._client.nthreads())
         if not by_worker:
             raise _ClusterFailed("it has no workers")
         return int(sum(by_worker.values()))
@@ -87,37 +87,37 @@ class _Session:
         return self._portal.start_task_soon(remotely)
 
     def result(self, future: Future[Any]) -> Any:
-        """Waits as long as there are workers. The scheduler reruns the tasks of one that dies."""
+        """Wait for as long as there are workers. The scheduler reruns the tasks of a worker that dies."""
         while not wait([future], self._timeout).done:
             self.threads()
-        value, error = _outcome(future)
+        value, error = _result_or_failure(future)
         if error:
             raise error
         return value
 
     def close(self) -> None:
         with suppress(_ClusterFailed):
-            self._in_time(lambda: self._client.close())
+            self._with_timeout(lambda: self._client.close())
         self._portal.call(self._portal.stop, True)
 
-    def _in_time(self, request: Callable[[], Awaitable[Any]]) -> Any:
+    def _with_timeout(self, request: Callable[[], Awaitable[Any]]) -> Any:
         async def limited() -> Any:
             return await asyncio.wait_for(request(), self._timeout)
 
-        return _outcome(self._portal.start_task_soon(limited))
+        return _result_or_failure(self._portal.start_task_soon(limited))
 
 
-def _outcome(future: Future[Any]) -> Any:
+def _result_or_failure(future: Future[Any]) -> Any:
     try:
         return future.result()
     except Exception as error:
         raise _ClusterFailed(str(error) or "it does not answer") from error
 
 
-def _run(wanted: str, work: Callable[[], object]) -> tuple[object, Exception | None]:
-    """On a worker. What `work` raises is returned, to tell it from a failure of the cluster."""
-    if (installed := version("rca-agent")) != wanted:
-        raise RuntimeError(f"a worker runs rca-agent {installed}, not {wanted}")
+def _run(expected: str, work: Callable[[], object]) -> tuple[object, Exception | None]:
+    """Run on a worker. An error of `work` is returned, to distinguish it from a failure of the cluster."""
+    if (installed := version("rca-agent")) != expected:
+        raise RuntimeError(f"a worker runs rca-agent {installed}, not {expected}")
     try:
         return work(), None
     except Exception as error:

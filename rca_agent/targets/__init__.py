@@ -1,4 +1,7 @@
-"""What a question is about. The command line, the API and "Ask why" all read a target here."""
+"""Finds the target of a request: the series or entity that a person or an alert asks about.
+
+The command line, the API and the "Ask why" page all resolve their targets here.
+"""
 
 from rca_agent.targets.resolver import resolve
 from rca_agent.targets.search import search

@@ -1,4 +1,4 @@
-"""What in the data the firing alerts are about."""
+"""Links the firing alerts to the entities and series of a batch."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -18,30 +18,33 @@ if TYPE_CHECKING:  # files are analysed without importing an HTTP client
 
 Labels = Mapping[str, str]
 
-_MOST_RULES = 5  # that are evaluated to see whom their alerts are about; each costs a few queries
-_RULE_ROWS = 4
+_MAX_RULES = 5  # rules evaluated to find their alerts' entities; each costs a few queries
+_RULE_ROWS = 4  # time steps over which such a rule is evaluated
 
 
 @dataclass(frozen=True)
 class ActiveAlert:
-    """An alert that fires at the time asked about."""
+    """An alert that is firing at the time of the request."""
 
     labels: Labels
     since: float
-    owners: Callable[[], Iterable[str]]  # the entities of its series; asked only if the labels name none
+    owners: Callable[[], Iterable[str]]  # the entities of its series; called only if the labels name none
 
 
 def with_alerting(
     batch: Batch, target: str | None, alerts: Collection[ActiveAlert], scope_of: Callable[[Labels], Labels]
 ) -> Batch:
-    """An alert about nothing in the data is left out."""
+    """Record in the batch's context which entities are alerting, and since when.
+
+    An alert that matches neither an entity of the batch nor the target is left out.
+    """
     if not alerts:
         return batch
     series, entities = catalogue(batch.frame.columns, batch.context.series)
     measured, asked = {one.entity for one in series}, parse_series(target or "")[1]
 
     def subjects(alert: ActiveAlert) -> Iterator[tuple[str, str]]:
-        if (named := entity_named(scope_of(alert.labels), entities)) in measured:
+        if (named := _entity_named(scope_of(alert.labels), entities)) in measured:
             yield named, ""
             return
         yield from ((one, "") for one in map(entities.find, alert.owners()) if one in measured)
@@ -53,8 +56,8 @@ def with_alerting(
     return Batch(batch.frame, replace(batch.context, alerting=alerting))
 
 
-def entity_named(scope: Labels, entities: Entities) -> str:
-    """Empty if the labels name nobody."""
+def _entity_named(scope: Labels, entities: Entities) -> str:
+    """Return the entity that an alert's labels name, or an empty string."""
     owner = ownership(format_series("ALERTS", scope), None, None, None)[1].owner
     return entities.name(owner) if owner else ""
 
@@ -62,7 +65,7 @@ def entity_named(scope: Labels, entities: Entities) -> str:
 def with_server_alerts(
     batch: Batch, target: str | None, sources: "Sources", at: float, step: float, settings: IncidentSettings
 ) -> Batch:
-    """Without a daemon, the server's own record of alerts tells what fires."""
+    """Apply `with_alerting` to the alerts that the server recorded as firing, for use without a daemon."""
     alerts = [
         alert
         for alert in sources.firing_alerts(at)
@@ -71,8 +74,8 @@ def with_server_alerts(
     starts = {}
     if any(alert.active_since is None for alert in alerts):  # not every evaluator writes ALERTS_FOR_STATE
         firings = sources.firings(float(batch.frame.index[0]), float(batch.frame.index[-1]), step)
-        starts = {format_series("", one.labels): one.start for one in firings}  # the last of each
-    rules_left = _MOST_RULES
+        starts = {format_series("", one.labels): one.start for one in firings}  # the latest wins
+    rules_left = _MAX_RULES
 
     def owners_of(labels: Labels) -> list[str]:
         nonlocal rules_left

@@ -1,4 +1,4 @@
-"""Incidents that are over, which must not pass for the normal state of things."""
+"""Marks past incidents in a batch, so that they are left out of the baseline."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -16,7 +16,11 @@ _LEAD_ROWS = 4  # a rule averages over a few samples, so its fault is older than
 
 
 def with_incidents(batch: Batch, spans: Iterable[Span]) -> Batch:
-    """A large system always has some incident, so the longest stay in once half of the history is gone."""
+    """Record the (start, end) spans as the batch's past incidents.
+
+    A large system always has some incident. So spans are taken shortest first, and only while they cover at
+    most half of the history.
+    """
     times = batch.frame.index
     if not len(times):
         return batch
@@ -24,14 +28,14 @@ def with_incidents(batch: Batch, spans: Iterable[Span]) -> Batch:
     inside = [(max(start, first), min(end, last)) for start, end in spans]
     chosen: list[Span] = []
     for span in sorted(inside, key=lambda span: span[1] - span[0]):
-        wider = _union([*chosen, span])
-        if sum(end - start for start, end in wider) <= (last - first) / 2:
-            chosen = wider
+        extended = _union([*chosen, span])
+        if sum(end - start for start, end in extended) <= (last - first) / 2:
+            chosen = extended
     return Batch(batch.frame, replace(batch.context, past_incidents=tuple(chosen)))
 
 
 def past_alerts(batch: Batch, sources: "Sources", step: float, settings: IncidentSettings) -> list[Span]:
-    """What a daemon would have stored as closed incidents, going by the server's own record of alerts."""
+    """Reconstruct the spans of closed incidents from the server's record of alerts."""
     first, last = float(batch.frame.index[0]), float(batch.frame.index[-1])
     firings = [
         firing
@@ -42,7 +46,7 @@ def past_alerts(batch: Batch, sources: "Sources", step: float, settings: Inciden
     return [
         (firing.start - _LEAD_ROWS * step, firing.end)
         for firing in firings
-        # One that was joined by an alert that still fires belongs to the present incident.
+        # An alert that would be grouped with one that still fires is part of the current incident.
         if firing.end < last
         and not any(
             start <= firing.end and abs(start - firing.start) <= settings.group_within
@@ -53,10 +57,10 @@ def past_alerts(batch: Batch, sources: "Sources", step: float, settings: Inciden
 
 
 def _union(spans: list[Span]) -> list[Span]:
-    united: list[Span] = []
+    merged: list[Span] = []
     for start, end in sorted(spans):
-        if united and start <= united[-1][1]:
-            united[-1] = united[-1][0], max(united[-1][1], end)
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(merged[-1][1], end)
         else:
-            united.append((start, end))
-    return united
+            merged.append((start, end))
+    return merged

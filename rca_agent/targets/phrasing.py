@@ -1,11 +1,11 @@
-"""How people on call put a question, beside the words that the names of metrics have."""
+"""The words that people on call use in a request, beyond those in the names of metrics."""
 
 from collections.abc import Sequence
 
 from rca_agent.window.vocabulary import kind_of
 
-# They say that something is wrong, or nothing at all, but not where to look.
-FILLERS = frozenset(
+# Words that do not say where to look, and so need not match a series.
+STOP_WORDS = frozenset(
     """a about again all an and any are at be been being by did do does for from get getting gets go goes
     going gone got has have how in is it its just keep keeps me much many my now of on our please really
     right s seem seems show so suddenly than that the there this to too usual very was went were
@@ -18,7 +18,7 @@ FILLERS = frozenset(
     weird wrong""".split()  # noqa: SIM905
 )
 
-# A series that lacks one of these still fits, but less well. Each also stands for the words beside it.
+# Optional words, each with its synonyms. A series that lacks one still matches, but ranks lower.
 QUALIFIERS: dict[str, tuple[str, ...]] = {
     "rate": ("ratio", "second"),
     **dict.fromkeys(("ratio", "percent", "percentage"), ("ratio", "percent")),
@@ -39,7 +39,7 @@ _PHRASES = [(phrase.split(), kind) for kind, phrases in _KINDS.items() for phras
 
 
 def kinds_of(words: Sequence[str]) -> list[str]:
-    """The kind of signal that each word of a question speaks of."""
+    """Return the kind of signal that each word refers to, such as "latency" for "sluggish"."""
     kinds = list(map(kind_of, words))
     for phrase, kind in _PHRASES:
         for first in range(len(words)):

@@ -1,4 +1,4 @@
-"""From what a person wrote to a target. The history at hand is tried first, then the source, then words."""
+"""Resolves the text that a person wrote to a target."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,7 +21,11 @@ _MAX_LENGTH = 20_000
 
 
 def resolve(text: str | None, batch: Batch, sources: "Sources | None" = None) -> Target:
-    """`batch` is the history up to the time asked about. Without `sources`, no server is asked."""
+    """Find the target that `text` names in `batch`, which is the history up to the time of the request.
+
+    The text is tried as a series or an entity of the batch, then as an alert or a query on `sources`, and
+    last as a phrase to search for. Without `sources`, no server is queried.
+    """
     if text in batch.frame.columns:
         return Target(text, batch, text or "")
     text = (text or "").strip()
@@ -30,33 +34,33 @@ def resolve(text: str | None, batch: Batch, sources: "Sources | None" = None) ->
     if len(text) > _MAX_LENGTH:
         raise InputError(f"the target has more than {_MAX_LENGTH:,} characters. Write a shorter one.")
     series = describe_batch(batch)
-    if target := _selected(text, batch, series) or _whole_entity(text, batch, series):
+    if target := _by_selector(text, batch, series) or _by_entity(text, batch, series):
         return target
     index, failure = Index(series), None
     if sources and len(batch.frame):
         try:
-            if target := _alert(text, batch, sources) or _evaluated(text, batch, sources):
+            if target := _by_alert(text, batch, sources) or _by_query(text, batch, sources):
                 return target
         except SourceError as error:
             failure = error
     # One word or a selector that fits nothing is a mistake, not a description. A guess would hide it.
-    in_words = len(text.split()) > 1 and "{" not in text
-    if in_words and (meant := index.meaning(text)):
-        return resolve(meant, batch)
+    is_phrase = len(text.split()) > 1 and "{" not in text
+    if is_phrase and (best := index.best_match(text)):
+        return resolve(best, batch)
     if matches := index.search(text):
-        problem = "fits several series" if in_words else "is not among the series"
+        problem = "fits several series" if is_phrase else "is not among the series"
         raise AmbiguousTarget(text, problem, matches)
-    if failure := failure or _hidden(text, batch):
+    if failure := failure or _read_failure(text, batch):
         raise failure
-    if in_words and (matches := index.of_entity_in(text)):
+    if is_phrase and (matches := index.targets_of_entity(text)):
         raise AmbiguousTarget(text, "fits no series exactly", matches)
     kinds = "a series, service or alert, nor a query with samples" if sources else "a series or service"
-    advice = f"Name one, such as: {', '.join(index.nearest(text)) or 'none has data'}"
+    advice = f"Name one, such as: {', '.join(index.similar_names(text)) or 'none has data'}"
     raise InputError(f"the target {shortened(text)} is not among the series: it is not {kinds}. {advice}")
 
 
-def _hidden(text: str, batch: Batch) -> SourceError | None:
-    """Why a metric that the text mentions could not be read."""
+def _read_failure(text: str, batch: Batch) -> SourceError | None:
+    """Return the error for a metric that the text mentions, if the source failed to read it."""
     for gap in batch.context.gaps:
         for metric in gap.metrics:
             if metric in text or kind_of(metric) == kind_of(text) != "unknown":
@@ -64,7 +68,8 @@ def _hidden(text: str, batch: Batch) -> SourceError | None:
     return None
 
 
-def _selected(text: str, batch: Batch, series: Sequence[Series]) -> Target | None:
+def _by_selector(text: str, batch: Batch, series: Sequence[Series]) -> Target | None:
+    """Match a series' name, or a selector of a metric and some of its labels."""
     metric, labels = parse_series(text)
     matching = [one for one in series if one.name == text or one.shared_name == text] or [
         one
@@ -80,7 +85,9 @@ def _selected(text: str, batch: Batch, series: Sequence[Series]) -> Target | Non
     return Target(name, batch, name)
 
 
-def _whole_entity(text: str, batch: Batch, series: Sequence[Series]) -> Target | None:
+def _by_entity(text: str, batch: Batch, series: Sequence[Series]) -> Target | None:
+    """Match an entity's name, with or without its namespace and cluster."""
+
     def spellings(one: Series) -> set[str]:
         name, labels = one.entity.rpartition("/")[2], one.labels
         namespace = labels.get("server_namespace", labels.get("namespace", ""))
@@ -98,22 +105,25 @@ def _whole_entity(text: str, batch: Batch, series: Sequence[Series]) -> Target |
     return Target(None, with_scope(batch, {role: entities[0]}), entities[0])
 
 
-def _alert(text: str, batch: Batch, sources: "Sources") -> Target | None:
-    """By the alert's name, or by the name that a report gave its series."""
+def _by_alert(text: str, batch: Batch, sources: "Sources") -> Target | None:
+    """Match an alert's name, or the name that a report gave to the alert's series."""
     metric, wanted = parse_series(text)
     wanted.setdefault("alertname", metric)
-    stretch = _stretch(batch, sources)
+    time_range = _time_range(batch, sources)
     firings = [
         firing
-        for firing in sources.firings(*stretch, name=wanted["alertname"])
-        if any(wanted.items() <= labels.items() for labels in _spellings(firing, sources))
+        for firing in sources.firings(*time_range, name=wanted["alertname"])
+        if any(wanted.items() <= labels.items() for labels in _label_sets(firing, sources))
     ]
-    firing = _latest(text, firings) if firings else None
+    firing = _latest_firing(text, firings) if firings else None
     labels = firing.labels if firing else wanted
-    found = sources.alerting_series(labels, None, *stretch)
+    found = sources.alerting_series(labels, None, *time_range)
     if firing:
         earlier = tuple(span for span in batch.context.past_incidents if span[1] < firing.start)
-        alerting = (*batch.context.alerting, *([Alerting(firing.start)] if firing.end >= stretch[1] else []))
+        alerting = (
+            *batch.context.alerting,
+            *([Alerting(firing.start)] if firing.end >= time_range[1] else []),
+        )
         batch = Batch(batch.frame, replace(batch.context, past_incidents=earlier, alerting=alerting))
     batch = with_scope(batch, sources.scope(labels))
     if found:
@@ -121,12 +131,13 @@ def _alert(text: str, batch: Batch, sources: "Sources") -> Target | None:
     return Target(None, batch, text) if firing else None
 
 
-def _spellings(firing: Firing, sources: "Sources") -> tuple[dict[str, str], dict[str, str]]:
+def _label_sets(firing: Firing, sources: "Sources") -> tuple[dict[str, str], dict[str, str]]:
+    """Return the alert's labels as they are, and with those of its scope added."""
     return firing.labels, firing.labels | sources.scope(firing.labels)
 
 
-def _latest(text: str, firings: Sequence[Firing]) -> Firing:
-    """Rules that differ only in severity watch the same thing."""
+def _latest_firing(text: str, firings: Sequence[Firing]) -> Firing:
+    """Return the alert that fired last. Alerts that differ only in severity count as one."""
     last = max(firing.end for firing in firings)
     distinct: dict[str, Firing] = {}
     for firing in sorted(firings, key=lambda each: each.start):
@@ -138,8 +149,9 @@ def _latest(text: str, firings: Sequence[Firing]) -> Firing:
     return next(iter(distinct.values()))
 
 
-def _evaluated(text: str, batch: Batch, sources: "Sources") -> Target | None:
-    found = sources.evaluate(text, *_stretch(batch, sources))
+def _by_query(text: str, batch: Batch, sources: "Sources") -> Target | None:
+    """Evaluate the text as a query."""
+    found = sources.evaluate(text, *_time_range(batch, sources))
     if found is None:
         return None
     series = describe_batch(found)
@@ -150,7 +162,8 @@ def _evaluated(text: str, batch: Batch, sources: "Sources") -> Target | None:
     return Target(name, with_series(batch, found), text)
 
 
-def _stretch(batch: Batch, sources: "Sources") -> tuple[float, float, float]:
+def _time_range(batch: Batch, sources: "Sources") -> tuple[float, float, float]:
+    """Return the batch's start, end and step, in seconds."""
     times = batch.frame.index
     step = round(float(times.to_series().diff().min()), 3) if len(times) > 1 else sources.step()
     return float(times[0]), float(times[-1]), step

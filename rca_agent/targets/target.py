@@ -1,4 +1,4 @@
-"""A target once it is understood, and the error for one that could be several things."""
+"""The result of resolving a target, and the error for a target with several matches."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,36 +8,36 @@ from connectors.errors import InputError
 from connectors.protocol import Batch
 from rca_agent.window.series import describe
 
-_OFFERED, _QUOTED = 50, 3
-_SHOWN_CHARACTERS = 200
+_MAX_CHOICES, _MAX_EXAMPLES = 50, 3
+_MAX_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
 class Target:
-    name: str | None  # for `analyze`; None asks what broke, within the scope of the batch's context
-    batch: Batch  # with the series, if it had to be fetched
-    text: str  # resolves to the same thing again
+    name: str | None  # the series for `analyze`; None asks what broke within the batch's scope
+    batch: Batch  # includes the target's series, if that had to be fetched
+    text: str  # a text that resolves to this target again
 
 
 class AmbiguousTarget(InputError):
-    """Each of `choices` is a target in its own right. The best come first."""
+    """The text matches several targets. `choices` lists the best first, and each of them can be resolved."""
 
     def __init__(self, text: str, problem: str, choices: Sequence[str]) -> None:
-        self.choices, self.total = list(choices[:_OFFERED]), len(choices)
-        examples = ", ".join(choices[:_QUOTED])
+        self.choices, self.total = list(choices[:_MAX_CHOICES]), len(choices)
+        examples = ", ".join(choices[:_MAX_EXAMPLES])
         super().__init__(f"the target {shortened(text)} {problem}. Name one, such as: {examples}")
 
 
 def shortened(text: str) -> str:
-    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
+    return text if len(text) <= _MAX_CHARACTERS else f"{text[:_MAX_CHARACTERS]}..."
 
 
 def with_series(batch: Batch, extra: Batch) -> Batch:
-    """`batch` with the series of `extra`, on its own rows."""
+    """Add the series of `extra` to `batch`, aligned to the rows of `batch`."""
     frame = batch.frame.copy(deep=False)
     frame[list(extra.frame.columns)] = extra.frame.reindex(frame.index)
     context = extra.context.over(batch.context)
-    # What someone asks about is a measurement, even if a word of its name suggests a setting.
+    # A requested series counts as a measurement, even if its name suggests a setting.
     for one in describe(extra.frame.columns, context.series):
         if one.kind == "setting":
             context.series[one.name] = SeriesInfo(kind="unknown").over(context.series.get(one.name))
