@@ -1,1 +1,1 @@
-"""A small real system on loopback: services that can be broken, and the servers that watch them."""
+"""Real systems on loopback: services that can be broken, and the servers that monitor them."""

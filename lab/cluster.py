@@ -52,7 +52,7 @@ class Pod:
 
 
 class Shop:
-    """`fault` is a key of CAUSES, or None. A harmless rollout of `reports` comes just before it."""
+    """A simulated shop. `fault` is a key of CAUSES or None; a harmless rollout of `reports` precedes it."""
 
     def __init__(
         self, end: int, fault: str | None = None, *, rows: int = 160, seed: int = 0, namespace: str = "shop"
@@ -167,7 +167,7 @@ class Shop:
         self._count(
             "istio_requests_total", {**labels, "response_code": "200"}, rate * (1 - failed), pod.alive
         )
-        # The series of failures is born with the first one.
+        # The series of failures appears only with the first failure.
         born = pod.alive & (np.cumsum(failed * pod.alive) > 0)
         self._count("istio_requests_total", {**labels, "response_code": "503"}, rate * failed, born)
         name = "istio_request_duration_milliseconds"

@@ -12,7 +12,7 @@ from lab.servers import write_yaml
 def daemon(
     folder: Path, *, prometheus: str, address: str | None = None, config: Mapping[str, Any] | None = None
 ) -> Server:
-    """`prometheus` is a URL, and `config` is as in config.yaml."""
+    """Set up `rca-agent serve`. `prometheus` is a URL, and `config` has the form of config.yaml."""
     address = address or free_address()
     command = [sys.executable, "-m", "rca_agent", "serve", "--prometheus", prometheus, "--listen", address]
     command += ["--data-dir", str(folder / "data")]

@@ -36,7 +36,7 @@ _HIDE_CACHE = "mount -t tmpfs -o X-mount.mkdir tmpfs /var/lib/containers"
 
 
 def archive() -> Path:
-    """The image of the checkout as it is now. It is built only if that has changed."""
+    """Return the path of the current checkout's image, building it only if the checkout has changed."""
     require_root()
     CACHE.mkdir(parents=True, exist_ok=True)
     path = CACHE / f"{fingerprint()}.tar"
@@ -52,7 +52,7 @@ def archive() -> Path:
 
 
 def fingerprint() -> str:
-    """Of this file, and of all that the ignore file lets into the build."""
+    """Hash this file, and every file that the ignore file lets into the build."""
     admitted = [ROOT / line[1:] for line in IGNORE.read_text().splitlines() if line.startswith("!")]
     digest = hashlib.sha256(Path(__file__).read_bytes())
     for path in sorted(path for top in admitted for path in (top, *top.rglob("*"))):
@@ -85,7 +85,7 @@ def _build(folder: Path) -> Path:
 
 
 def _run(*command: object) -> None:
-    """In namespaces of its own, so that no mount or process outlives it."""
+    """Run a command in new namespaces, so that no mount or process outlives it."""
     confined = [find("unshare"), "--mount", "--pid", "--mount-proc", "--kill-child"]
     confined += ["sh", "-ec", f'{_HIDE_CACHE}; exec "$@"', "sh", *map(str, command)]
     done = subprocess.run(confined, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)

@@ -1,6 +1,6 @@
-"""What must hold of every report, whichever cause it names: its sentences and figures agree with its charts.
+"""Invariants of every report, whichever cause it names: its sentences and figures agree with its charts.
 
-The checks read the report as a person would, and share no logic with what wrote it.
+The checks read the report as a person would, and share no logic with the code that wrote it.
 """
 
 import math
@@ -13,23 +13,23 @@ import pandas as pd
 from rca_agent.report import sentences, series_rows
 from rca_agent.report.model import Chart, Evidence, Report
 
-_ROUNDING = 1e-3  # seconds, between an onset and the time of its sample
-_DIGITS = 1e-5  # figures have six
-_FAR = 20  # median absolute deviations
-_FEW = 10  # charted samples, which may miss what lies between them
+_TIME_TOLERANCE = 1e-3  # seconds, between an onset and the time of its sample
+_VALUE_TOLERANCE = 1e-5  # relative; a report's figures have six digits
+_OUTLIER_MADS = 20  # median absolute deviations
+_MIN_SAMPLES = 10  # fewer charted samples than this may miss what lies between them
 
 
 def violations(report: Report, frame: pd.DataFrame | None = None) -> list[str]:
-    """Empty if the report is sound. With the `frame` that was analysed, the charts are checked as well."""
-    found = [*_of_lists(report), *_of_target(report)]
+    """List the invariants that the report breaks. Given the analysed `frame`, check its charts too."""
+    found = [*_check_lists(report), *_check_target(report)]
     for evidence in report.evidence:
-        found += [f"{evidence.series}: {fault}" for fault in _of_evidence(evidence, report)]
+        found += [f"{evidence.series}: {fault}" for fault in _check_evidence(evidence, report)]
     if frame is not None:
-        found += _of_charts(report, frame)
+        found += _check_charts(report, frame)
     return list(dict.fromkeys(found))
 
 
-def _of_lists(report: Report) -> Iterator[str]:
+def _check_lists(report: Report) -> Iterator[str]:
     suspected = {one.series for cause in report.causes for one in cause.evidence}
     for other in report.unrelated:
         if other.evidence.series in suspected or any(
@@ -57,7 +57,7 @@ def _of_lists(report: Report) -> Iterator[str]:
         yield "the headline does not say that the fault is over"
 
 
-def _of_target(report: Report) -> Iterator[str]:
+def _check_target(report: Report) -> Iterator[str]:
     if report.target not in report.charts:
         return
     values = [value for value in report.charts[report.target].values if value is not None]
@@ -68,11 +68,11 @@ def _of_target(report: Report) -> Iterator[str]:
     if report.target_change == "none":
         middle = median(values)
         distances = [abs(value - middle) for value in values]
-        if max(distances) > _FAR * median(distances) + abs(middle) / 4:
+        if max(distances) > _OUTLIER_MADS * median(distances) + abs(middle) / 4:
             yield "the target did not change, and yet its chart does"
 
 
-def _of_evidence(evidence: Evidence, report: Report) -> Iterator[str]:
+def _check_evidence(evidence: Evidence, report: Report) -> Iterator[str]:
     if (chart := report.charts.get(evidence.series)) is None:
         yield "has no chart"
         return
@@ -85,10 +85,10 @@ def _of_evidence(evidence: Evidence, report: Report) -> Iterator[str]:
     elif not whole or evidence.latest != whole[-1]:
         yield f"its latest value is not {evidence.latest}"
     elif evidence.movement != "appeared":
-        yield from _of_move(evidence, report, chart)
+        yield from _check_deviation(evidence, report, chart)
 
 
-def _of_move(evidence: Evidence, report: Report, chart: Chart) -> Iterator[str]:
+def _check_deviation(evidence: Evidence, report: Report, chart: Chart) -> Iterator[str]:
     usual, figure = evidence.usual, evidence.current
     if usual is None or figure is None or chart.usual_range is None:
         yield f"{evidence.movement}, but from or to no value"
@@ -107,7 +107,7 @@ def _of_move(evidence: Evidence, report: Report, chart: Chart) -> Iterator[str]:
         yield f"never {evidence.movement} from {usual} to {figure}"
     if not chart.usual_range[0] <= usual <= chart.usual_range[1]:
         yield f"{usual} is outside its usual range"
-    if len(before) >= 2 * _FEW and not min(before) <= 0 <= max(before):
+    if len(before) >= 2 * _MIN_SAMPLES and not min(before) <= 0 <= max(before):
         yield f"was never at {usual} before its onset"
     if move not in during:
         yield f"was never at {figure} while abnormal"
@@ -115,7 +115,9 @@ def _of_move(evidence: Evidence, report: Report, chart: Chart) -> Iterator[str]:
         yield f"{figure} is not its peak"
     elif evidence.measure == "latest" and (figure != evidence.latest or evidence.ended):
         yield f"{figure} is not its latest value"
-    elif evidence.measure == "typical" and len(during) >= _FEW and not _is_middling(move, during):
+    elif (
+        evidence.measure == "typical" and len(during) >= _MIN_SAMPLES and not _is_in_middle_half(move, during)
+    ):
         yield f"{figure} is not typical"
     elif evidence.measure is None:
         yield f"does not say which value {figure} is"
@@ -124,28 +126,27 @@ def _of_move(evidence: Evidence, report: Report, chart: Chart) -> Iterator[str]:
     calm = during[len(during) // 2 :]
     if (
         not evidence.ended
-        and len(calm) >= _FEW
+        and len(calm) >= _MIN_SAMPLES
         and max(map(abs, calm)) < move / 20
         and max(calm) <= max(before, default=0)
     ):
         yield "has long been back to usual, but has no end"
 
 
-def _is_middling(value: float, values: list[float]) -> bool:
-    """Within the middle half."""
+def _is_in_middle_half(value: float, values: list[float]) -> bool:
     return min(sum(one <= value for one in values), sum(one >= value for one in values)) >= len(values) / 4
 
 
 def _between(report: Report, chart: Chart, start: datetime | None, end: datetime | None) -> list[float]:
-    """The samples from `start` to before `end`."""
-    first = start.timestamp() - _ROUNDING if start else -math.inf
-    last = end.timestamp() - _ROUNDING if end else math.inf
+    """Return the chart's samples from `start` to before `end`."""
+    first = start.timestamp() - _TIME_TOLERANCE if start else -math.inf
+    last = end.timestamp() - _TIME_TOLERANCE if end else math.inf
     samples = zip(report.times, chart.values, strict=True)
     return [value for time, value in samples if first <= time < last and value is not None]
 
 
-def _of_charts(report: Report, frame: pd.DataFrame) -> Iterator[str]:
-    """Where the frame has a sample at a charted time, the chart shows that sample."""
+def _check_charts(report: Report, frame: pd.DataFrame) -> Iterator[str]:
+    """Check that each chart shows the frame's sample wherever the frame has one at a charted time."""
     for name, chart in report.charts.items():
         if chart.joined or name not in frame.columns:
             continue
@@ -154,7 +155,7 @@ def _of_charts(report: Report, frame: pd.DataFrame) -> Iterator[str]:
             if (
                 drawn is not None
                 and math.isfinite(sample)
-                and not math.isclose(drawn, sample, rel_tol=_DIGITS)
+                and not math.isclose(drawn, sample, rel_tol=_VALUE_TOLERANCE)
             ):
                 yield f"{name}: its chart shows {drawn} for {sample}"
                 break

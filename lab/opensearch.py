@@ -23,7 +23,7 @@ from lab.servers import write_yaml
 
 @contextmanager
 def opensearch() -> Iterator[Server]:
-    """It refuses to run as root, and another user may not reach the checkout, so it runs from a copy."""
+    """Run OpenSearch from a copy, since it refuses root and another user may not reach the checkout."""
     installed = Path(find("opensearch")).resolve().parents[1]
     with tempfile.TemporaryDirectory() as scratch:
         home, address = Path(scratch), free_address()
@@ -58,7 +58,7 @@ def opensearch() -> Iterator[Server]:
 
 
 def index(server: Server, name: str, documents: Iterable[Mapping[str, Any]]) -> None:
-    """They can be searched once this returns."""
+    """Index documents, which are searchable once this returns."""
     if body := "".join(f'{{"create":{{}}}}\n{json.dumps(document)}\n' for document in documents):
         headers = {"Content-Type": "application/x-ndjson"}
         answer = requests.post(f"{server.url}/{name}/_bulk?refresh", body, headers=headers, timeout=120)
@@ -72,7 +72,7 @@ def timestamp(seconds: float) -> str:
 
 @contextmanager
 def shipping(server: Server, service: str, files: Iterable[Path]) -> Iterator[None]:
-    """One document a line, as a container's log is usually shipped, so tracebacks arrive in pieces."""
+    """Ship each line as one document, as is common for containers, so that tracebacks arrive in pieces."""
     with ExitStack() as opened:
         tails = [opened.enter_context(file.open(errors="replace")) for file in files]
 
@@ -83,9 +83,9 @@ def shipping(server: Server, service: str, files: Iterable[Path]) -> Iterator[No
                     written = datetime.fromisoformat(line[:23]).timestamp()
                 yield {"@timestamp": timestamp(written), "service.name": service, "message": line.rstrip()}
 
-        def ship(over: threading.Event) -> None:
+        def ship(stop: threading.Event) -> None:
             index(server, "logs-lab", chain.from_iterable(map(documents, tails)))
-            over.wait(1)
+            stop.wait(1)
 
         with repeating(ship):
             yield

@@ -21,19 +21,22 @@ _DIE_WITH_PARENT = ("setpriv", "--pdeathsig", "KILL") if shutil.which("setpriv")
 
 
 def as_nobody() -> Sequence[str]:
-    """Put before a command that refuses to run as root. A change of user would undo `_DIE_WITH_PARENT`."""
+    """Return the prefix for a command that refuses to run as root.
+
+    It sets the parent-death signal again, since a change of user clears it.
+    """
     return find("setpriv"), "--reuid=nobody", "--regid=nogroup", "--clear-groups", "--pdeathsig=KILL"
 
 
 def free_address() -> str:
-    """`127.0.0.1:PORT`, where nothing listens at the moment."""
+    """Return `127.0.0.1:PORT` for a port that is free at the moment."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
 def wait_for(check: Callable[[], T | None], what: str, seconds: float = 60) -> T:
-    """The first true value that `check` returns. A server that does not answer yet counts as false."""
+    """Poll `check` until it returns a true value, and return that. Connection errors count as false."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with suppress(requests.ConnectionError, requests.Timeout, ConnectionError):
@@ -45,11 +48,11 @@ def wait_for(check: Callable[[], T | None], what: str, seconds: float = 60) -> T
 
 @dataclass
 class Server:
-    """Runs inside a `with` block. `stop` and `start` keep the address and the data, as a restart would."""
+    """A server that runs for a `with` block. `stop` and `start` keep its address and data, like a restart."""
 
     command: Sequence[str]
     address: str
-    ready_path: str | None  # None where it does not speak HTTP: then an open port will do
+    ready_path: str | None  # None if it does not speak HTTP; it is then ready once its port is open
     log: Path
     environment: Mapping[str, str] | None = None
     directory: Path | None = None

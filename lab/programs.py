@@ -1,4 +1,4 @@
-"""Finding the outside programs that the lab and the tests run."""
+"""Finds the external programs that the lab and the tests run."""
 
 import os
 import shutil
@@ -28,7 +28,7 @@ class MissingProgram(Exception):
 
 
 def find(program: str) -> str:
-    """The program's path, from PATH or else from where `make test` and `lab/install` put it."""
+    """Return a program's path, from PATH or else from the folders that `make test` and `lab/install` fill."""
     folders = os.pathsep.join([*os.get_exec_path(), *map(str, _FOLDERS)])
     for name in _NAMES.get(program, (program,)):
         if path := shutil.which(name, path=folders):

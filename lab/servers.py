@@ -25,7 +25,10 @@ def prometheus(
     alertmanager: str | None = None,
     flags: Sequence[str] = (),
 ) -> Server:
-    """`scrape` maps jobs to addresses, `rules` are as in a rule file, and `alertmanager` is an address."""
+    """Set up a Prometheus.
+
+    `scrape` maps jobs to addresses, `rules` are as in a rule file, and `alertmanager` is an address.
+    """
     rule_file = write_rules(folder, rules)
     config = {
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
@@ -67,7 +70,7 @@ def backfill(data: Path, history: History) -> None:
 def alertmanager(
     folder: Path, *, webhook: str | None = None, config: Mapping[str, Any] | None = None
 ) -> Server:
-    """Sends every alert to the `webhook` URL within a second, unless a whole `config` is given."""
+    """Set up an Alertmanager that follows `config`, or else sends every alert to `webhook` at once."""
     config = config or {
         "route": {"receiver": "lab", "group_by": ["alertname"], "group_wait": "0s", "group_interval": "1s"},
         "receivers": [{"name": "lab", "webhook_configs": [{"url": webhook}] if webhook else []}],
@@ -110,7 +113,7 @@ def import_history(victoria: Server, history: History) -> None:
 
 
 def _lines(history: History) -> Iterator[str]:
-    """NaN stands for a missing sample."""
+    """Format samples as lines of OpenMetrics, leaving out those that are NaN."""
     for series, samples in history.items():
         yield from (f"{series} {value} {time}\n" for time, value in samples if not math.isnan(value))
 

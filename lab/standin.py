@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import chain, repeat
 from urllib.parse import parse_qs, urlsplit
 
-_PATIENCE = 60  # seconds after which a misbehaving reply ends by itself
+_MAX_REPLY_SECONDS = 60  # a misbehaving reply ends by itself after this
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,14 @@ class Reply:
 
 @contextmanager
 def serve(answer: Callable[[Request], Reply]) -> Iterator[str]:
-    """Gives the URL of a server that runs for the `with` block."""
+    """Run a server for the `with` block, and yield its URL."""
     stopped = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             url, sent = urlsplit(self.path), self.rfile.read(int(self.headers.get("Content-Length", 0)))
             reply = answer(Request(self.command, url.path, parse_qs(url.query), self.headers, sent))
-            with suppress(ConnectionError):  # the client may have had enough
+            with suppress(ConnectionError):  # the client may have disconnected
                 self._send(reply)
 
         do_POST = do_PUT = do_GET
@@ -54,7 +54,7 @@ def serve(answer: Callable[[Request], Reply]) -> Iterator[str]:
                 for name, value in headers.items():
                     self.send_header(name, value)
                 self.end_headers()
-            end = time.monotonic() + _PATIENCE
+            end = time.monotonic() + _MAX_REPLY_SECONDS
             for chunk in body:
                 if stopped.is_set() or time.monotonic() > end:
                     return

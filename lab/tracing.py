@@ -19,6 +19,6 @@ def start_jaeger(site: Site) -> Server:
 
 
 def start_hotrod(site: Site, query_seconds: float) -> Server:
-    """Without its lock on the database, so that only the query's own delay makes it slow."""
+    """Start HotROD without its database lock, so that only the query's own delay makes it slow."""
     options = ("--metrics=prometheus", f"-D={query_seconds}s", "-M", "-W=10")
     return site.start(METRICS_ADDRESS, "example-hotrod", "all", *options)

@@ -8,12 +8,12 @@ from typing import Any
 
 SETTINGS: dict[str, Any] = json.loads(os.environ.get("SETTINGS", "{}"))
 VERSION: str = SETTINGS.get("version", "1.0.0")
-_STRAY_FAILURES = 0.001
-_MOST_LEAKED_BYTES = 400e6
+_BASE_FAILURE_RATE = 0.001
+_MAX_LEAKED_BYTES = 400e6
 
 
 class Knobs:
-    """`flaws` in the settings are knobs that a bad version is born with."""
+    """The current knobs. Those under `flaws` in the settings are built into a bad version."""
 
     def __init__(self) -> None:
         self.turn({})
@@ -23,25 +23,25 @@ class Knobs:
         self._leaked: list[bytes] = []
         self._turned_at = time.monotonic()
 
-    def get(self, name: str, usual: Any = 0) -> Any:
-        return self._values.get(name, usual)
+    def get(self, name: str, default: Any = 0) -> Any:
+        return self._values.get(name, default)
 
     def fails(self) -> bool:
-        return bool(random.random() < self.get("failures", _STRAY_FAILURES))
+        return bool(random.random() < self.get("failures", _BASE_FAILURE_RATE))
 
-    def work(self, usual_seconds: float) -> float:
-        """Does a request's computing, and gives the seconds that it must then wait."""
+    def work(self, base_seconds: float) -> float:
+        """Burn a request's CPU time, and return the seconds that it must then wait."""
         until = time.thread_time() + self.get("burn")
         while time.thread_time() < until:
             pass
         # The pace of its storage changes every few seconds.
         pace = random.Random(f"{SETTINGS['ip']} {time.time() // 5}").lognormvariate(0, 0.2)
-        seconds = usual_seconds * pace + self.get("delay") + self._leak()
+        seconds = base_seconds * pace + self.get("delay") + self._leak()
         return float(seconds * random.lognormvariate(0, 0.25))
 
     def _leak(self) -> float:
-        """Memory grows by `leak` bytes a second, and each 100 MB cost a request `leak_delay`."""
-        due = min(self.get("leak") * (time.monotonic() - self._turned_at), _MOST_LEAKED_BYTES)
+        """Grow memory by `leak` bytes a second. Returns the added delay, which is `leak_delay` per 100 MB."""
+        due = min(self.get("leak") * (time.monotonic() - self._turned_at), _MAX_LEAKED_BYTES)
         while len(self._leaked) < due // 1e6:
             self._leaked.append(b"x" * 1_000_000)
         return float(len(self._leaked) / 100 * self.get("leak_delay"))

@@ -40,7 +40,7 @@ idle: dict[object, LifoQueue[Any]] = {broker_channel: LifoQueue(), database: Lif
 
 
 def borrow(connect: Any) -> Any:
-    """One that fails is never given back."""
+    """Take an idle connection, or open one. A connection that fails is never returned to the pool."""
     return connect() if idle[connect].empty() else idle[connect].get()
 
 

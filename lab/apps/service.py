@@ -16,7 +16,7 @@ from opentelemetry.sdk.resources import Resource
 from lab.apps.knobs import KNOBS, SETTINGS, VERSION
 
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10)
-_LONGEST_QUEUE = 60
+_MAX_QUEUE = 60
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Service:
         return web.Response(status=status)
 
     async def _answer(self) -> int:
-        if self.waiting >= _LONGEST_QUEUE:
+        if self.waiting >= _MAX_QUEUE:
             return 503
         self.waiting += 1
         async with self.workers:

@@ -55,7 +55,7 @@ def timed_query(name: str) -> Iterator[None]:
 
 
 def cached(look_up: Callable[[], object], compute: Callable[[], object], store: Callable[[], object]) -> None:
-    """A cache that fails counts as empty."""
+    """Look a value up, and compute and store it on a miss. If the cache fails, the value is only computed."""
     try:
         with _CACHE_TIME.time():
             result = "hit" if look_up() else "miss"

@@ -1,1 +1,1 @@
-"""The commands of `python -m lab`, one a file."""
+"""The commands of `python -m lab`, one per file."""

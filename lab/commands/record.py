@@ -38,7 +38,7 @@ def record(
     sandbox.enter()
     with Site() as site:
         built = module.build(site, seed)
-        plan.require_known([event.kind for event in built.faults], module.FAULTS)  # keeps the list whole
+        plan.require_known([event.kind for event in built.faults], module.FAULTS)  # every fault needs a kind
         episodes: Iterable[plan.Episode] = (plan.quiet if quiet else plan.episodes)(built, seed)
         if fault:
             episodes = plan.chosen(built, fault)

@@ -1,1 +1,1 @@
-"""Breaking a stack on a plan, keeping what its monitoring saw, and replaying that."""
+"""Injects faults into a stack by a plan, records its monitoring, and replays the recording."""

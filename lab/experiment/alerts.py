@@ -1,4 +1,4 @@
-"""Which of the delivered alerts belong to a case."""
+"""Finds the delivered alerts that belong to a case."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ from lab.rig.monitoring import Webhook
 from rca_agent.daemon.alerts.webhook import parse_webhook
 from rca_agent.daemon.incident import Alert
 
-# A rule's window and its `for` delay an alert: by these seconds at least, and past its fault's end at most.
-_SOONEST, _LATEST = 4, 10
+# A rule's window and `for` delay its alert, which starts from 4 s after the onset to 10 s after the end.
+_MIN_DELAY, _MAX_DELAY = 4, 10
 
 
 @dataclass(frozen=True)
@@ -18,11 +18,11 @@ class Firing:
 
 
 def firings(webhooks: Iterable[Webhook], onset: float, end: float, stretch: float = 1) -> list[Firing]:
-    """Each at its first delivery, and in that order."""
+    """List the alerts that a fault from `onset` to `end` caused, in the order of their first delivery."""
     found: dict[object, Firing] = {}
-    soonest, latest = onset + _SOONEST * stretch, end + _LATEST * stretch
+    earliest, latest = onset + _MIN_DELAY * stretch, end + _MAX_DELAY * stretch
     for webhook in webhooks:
         for alert in parse_webhook(webhook.body.encode(), webhook.time).alerts:
-            if alert.status == "firing" and soonest <= alert.starts_at.timestamp() <= latest:
+            if alert.status == "firing" and earliest <= alert.starts_at.timestamp() <= latest:
                 found.setdefault((alert.fingerprint, alert.starts_at), Firing(alert, webhook.time))
     return list(found.values())

@@ -9,7 +9,7 @@ from lab.experiment.score import bare
 from lab.rig.sandbox import MACHINE
 from rca_agent.window.series import catalogue
 
-_BEFORE_SECONDS = 20
+_BASELINE_SECONDS = 20
 
 
 @dataclass
@@ -18,7 +18,7 @@ class Coverage:
     stretch: float = 1
     entities: set[str] = field(default_factory=set)
     calls: set[tuple[str, str]] = field(default_factory=set)
-    moved: list[bool] = field(default_factory=list)  # by alert
+    deviated: list[bool] = field(default_factory=list)  # for each alert, whether its series deviated
 
     def add(self, asked: AskedQuestion) -> None:
         batch = asked.question.batch
@@ -27,7 +27,7 @@ class Coverage:
         for call in batch.context.calls:
             self.calls |= {(bare(caller), bare(callee)) for caller, callee in names.find_calls(*call)}
         if asked.case.cause:
-            self.moved.append(_moved(asked, _BEFORE_SECONDS * self.stretch))
+            self.deviated.append(_target_deviated(asked, _BASELINE_SECONDS * self.stretch))
 
     def __str__(self) -> str:
         components = {MACHINE if job == "node" else job for job in self.run.jobs}
@@ -40,18 +40,18 @@ class Coverage:
         return "; ".join(
             [
                 f"{self.run.stack}-{self.run.seed}: {len(self.calls & calls)} of {len(calls)} calls found",
-                f"{sum(self.moved)} of {len(self.moved)} alerts have a series that moved",
+                f"{sum(self.deviated)} of {len(self.deviated)} alerts have a series that moved",
                 *(f"{what}: {sorted(which)}" for what, which in differences.items() if which),
             ]
         )
 
 
-def _moved(asked: AskedQuestion, lead: float) -> bool:
-    """Whether the alert's series has stopped, or has gone far more than its noise before the onset."""
+def _target_deviated(asked: AskedQuestion, baseline_seconds: float) -> bool:
+    """Whether the alert's series stopped, or deviated far beyond its noise before the onset."""
     if asked.question.target is None:
         return False
     values, onset = asked.question.batch.frame[asked.question.target], asked.case.onset
-    before = values[(values.index >= onset - lead) & (values.index < onset)].dropna()
+    before = values[(values.index >= onset - baseline_seconds) & (values.index < onset)].dropna()
     if before.empty:
         return False
     noise = before.quantile(0.75) - before.quantile(0.25)

@@ -1,4 +1,4 @@
-"""What happens when. It is drawn from the seed alone, and owes nothing to how any ranker does."""
+"""The schedule of an experiment. It depends on the seed alone, and never on a ranker's results."""
 
 import random
 from collections.abc import Collection, Iterator, Sequence
@@ -11,12 +11,12 @@ from lab.rig.events import Event, Stack
 TWO_AT_ONCE, SOON_AFTER = "two_at_once", "soon_after"
 _SHORT_PAUSE, _LONG_PAUSE = 5, 240
 _HEALTHY_EVERY = 3  # faults
-_BESIDE = 0.4  # share of the faults that have something harmless beside them
+_HARMLESS_SHARE = 0.4  # share of the faults that come with a harmless event
 
 
 @dataclass(frozen=True)
 class Episode:
-    """Without faults, a healthy window."""
+    """One step of an experiment. Without faults, it is a healthy window."""
 
     faults: tuple[Event, ...] = ()
     strength: float = 0.5
@@ -31,36 +31,40 @@ class Episode:
 
 
 def episodes(stack: Stack, seed: int) -> Iterator[Episode]:
-    """Without end. Every kind has its turn before any has a second."""
+    """Yield episodes without end. Every kind of fault occurs once before any is repeated."""
     draw = random.Random(seed)
-    kinds = _in_turns([*(fault.kind for fault in stack.faults), TWO_AT_ONCE, SOON_AFTER], draw)
-    harmless = _in_turns([event.kind for event in stack.harmless], draw)
+    kinds = _shuffled_rounds([*(fault.kind for fault in stack.faults), TWO_AT_ONCE, SOON_AFTER], draw)
+    harmless = _shuffled_rounds([event.kind for event in stack.harmless], draw)
     for number in count(1):
         kind = next(kinds)
         if kind == TWO_AT_ONCE:
             first = _pick(stack.faults, draw)
-            faults: tuple[Event, ...] = first, _pick(_apart(stack.faults, [first]), draw)
+            faults: tuple[Event, ...] = first, _pick(_independent_of(stack.faults, [first]), draw)
         elif kind == SOON_AFTER:
             earlier = (_pick(stack.faults, draw),)
             yield Episode(earlier, draw.random())
-            faults = (_pick(_apart(stack.faults, earlier), draw),)
+            faults = (_pick(_independent_of(stack.faults, earlier), draw),)
         else:
             faults = (_pick(stack.faults, draw, kind),)
-        beside = _pick(_apart(stack.harmless, faults), draw) if draw.random() < _BESIDE else None
-        yield Episode(faults, draw.random(), beside, _SHORT_PAUSE if kind == SOON_AFTER else Episode.pause)
+        distraction = (
+            _pick(_independent_of(stack.harmless, faults), draw) if draw.random() < _HARMLESS_SHARE else None
+        )
+        yield Episode(
+            faults, draw.random(), distraction, _SHORT_PAUSE if kind == SOON_AFTER else Episode.pause
+        )
         if number % _HEALTHY_EVERY == 0:
             yield Episode((), draw.random(), _pick(stack.harmless, draw, next(harmless)))
 
 
 def quiet(stack: Stack, seed: int) -> Iterator[Episode]:
-    """Only healthy windows, far apart."""
+    """Yield only healthy windows, with long pauses between them."""
     draw = random.Random(seed)
-    for kind in _in_turns([event.kind for event in stack.harmless], draw):
+    for kind in _shuffled_rounds([event.kind for event in stack.harmless], draw):
         yield Episode((), draw.random(), _pick(stack.harmless, draw, kind), _LONG_PAUSE)
 
 
 def chosen(stack: Stack, kinds: Sequence[str]) -> list[Episode]:
-    """One fault of each kind, at full strength."""
+    """Return one episode for each of `kinds`, at full strength."""
     faults = {fault.kind: fault for fault in reversed(stack.faults)}
     require_known(kinds, faults)
     return [Episode((faults[kind],), strength=1) for kind in kinds]
@@ -71,7 +75,7 @@ def require_known(kinds: Sequence[str], known: Collection[str]) -> None:
         raise InputError(f"this stack has no fault {unknown[0]!r}. It has {', '.join(sorted(known))}.")
 
 
-def _in_turns(kinds: Sequence[str], draw: random.Random) -> Iterator[str]:
+def _shuffled_rounds(kinds: Sequence[str], draw: random.Random) -> Iterator[str]:
     distinct = sorted(set(kinds))
     while True:
         yield from draw.sample(distinct, len(distinct))
@@ -82,7 +86,9 @@ def _pick(events: Sequence[Event], draw: random.Random, kind: str | None = None)
     return draw.choice([event for event in events if event.kind == kind])
 
 
-def _apart(events: Sequence[Event], others: Sequence[Event]) -> list[Event]:
+def _independent_of(events: Sequence[Event], others: Sequence[Event]) -> list[Event]:
+    """Keep the events that neither share an entity with any of `others` nor mask one."""
+
     def overlap(one: Event, other: Event) -> bool:
         return one.entity in (other.entity, *other.hides) or other.entity in one.hides
 

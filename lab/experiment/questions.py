@@ -1,4 +1,4 @@
-"""What the daemon was asked in a replay, and what it first answered."""
+"""Drives a replay, and collects each request to the daemon with its first answer."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class AskedQuestion:
 
 
 def questions(replay: Replay, recording: Recording, cases: Sequence[LabCase]) -> Iterator[AskedQuestion]:
-    """One for each alert of a fault, so none where no alert fired, and one for each healthy window."""
+    """Yield a question for each alert of a fault, and one for each healthy window."""
     webhooks = recording.webhooks()
     for case in cases:
         if case.cause is None:
@@ -44,10 +44,10 @@ def _about_alert(replay: Replay, case: LabCase, number: int, firing: Firing) -> 
 
 
 def _about_window(replay: Replay, case: LabCase) -> AskedQuestion:
-    """About the front's latency if a bystander is really ill, and otherwise "what broke?"."""
+    """Ask about the front end's latency if an unrelated service is faulty, and otherwise "what broke?"."""
     replay.play(case.end)
     replay.service.refresh()
     investigation = replay.service.investigation
-    ill = case.harmless and case.harmless.startswith(BYSTANDER)
-    question = investigation.about_series(LATENCY if ill else None, case.end)
+    bystander_is_faulty = case.harmless and case.harmless.startswith(BYSTANDER)
+    question = investigation.about_series(LATENCY if bystander_is_faulty else None, case.end)
     return AskedQuestion(case, 1, question, investigation.answer(question))

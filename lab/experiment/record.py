@@ -1,4 +1,4 @@
-"""Puts a running stack through its episodes."""
+"""Runs the episodes of an experiment on a live stack, and saves the recording."""
 
 import threading
 import time
@@ -17,9 +17,9 @@ from lab.rig.monitoring import Monitoring
 from lab.rig.site import Site
 
 _HEALTHY_SECONDS = 40
-_LONGEST_RECOVERY = 120
+_MAX_RECOVERY_SECONDS = 120
 _STARVED_SECONDS = 0.5
-_HARMLESS_LEAD = 6  # beside a fault, it comes just before, which is when it misleads most
+_HARMLESS_LEAD = 6  # seconds by which a harmless event precedes a fault, which is when it misleads most
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,10 @@ class Experiment:
     recording: Recording
 
     def record(self, episodes: Iterable[Episode], history: float, seconds: float) -> None:
-        """`history` quiet seconds, then episodes until `seconds` are over. A failure loses no case."""
+        """Wait `history` seconds, then run episodes until `seconds` have passed in all.
+
+        The finished cases are saved even if an episode fails.
+        """
         start, cases = time.time(), list[LabCase]()
         try:
             with repeating(self._collect_logs):
@@ -43,14 +46,14 @@ class Experiment:
             run = Run(self.name, self.seed, start, time.time(), list(self.stack.calls), jobs)
             self.recording.save(run, self.monitoring, self.site.journals, map(self._with_alerts, cases))
 
-    def _collect_logs(self, over: threading.Event) -> None:
+    def _collect_logs(self, stop: threading.Event) -> None:
         self.site.logs.collect()
-        over.wait(0.5)
+        stop.wait(0.5)
 
     def _cases(self, episodes: Iterable[Episode], until: float) -> Iterator[LabCase]:
         for number, episode in enumerate(episodes, 1):
             if number > 1:
-                self._wait_for_calm()
+                self._wait_until_no_alerts()
                 time.sleep(episode.pause)
             case = self._with_alerts(self._run(episode, number))
             what = f"{'+'.join(case.injected) or case.harmless} {case.cause or ''} at {case.strength}"
@@ -66,15 +69,15 @@ class Experiment:
     def _run(self, episode: Episode, number: int) -> LabCase:
         harmless, causes = episode.harmless, [fault.entity for fault in episode.faults]
         seconds = max((fault.seconds for fault in episode.faults), default=_HEALTHY_SECONDS)
-        with ExitStack() as happening:
+        with ExitStack() as events:
             onset = time.time()
             if harmless:
-                happening.enter_context(harmless.happen(episode.strength))
+                events.enter_context(harmless.happen(episode.strength))
             if episode.faults:
                 time.sleep(_HARMLESS_LEAD if harmless else 0)
                 onset = time.time()
             for fault in episode.faults:
-                happening.enter_context(fault.happen(episode.strength))
+                events.enter_context(fault.happen(episode.strength))
             time.sleep(max(0, onset + seconds - time.time()))
             end = time.time()
         cause, second_cause, *_ = *causes, None, None
@@ -101,8 +104,8 @@ class Experiment:
             slowest_scrape=round(self.monitoring.slowest_scrape(round(Episode.pause + seconds)), 3),
         )
 
-    def _wait_for_calm(self) -> None:
-        deadline = time.monotonic() + _LONGEST_RECOVERY
+    def _wait_until_no_alerts(self) -> None:
+        deadline = time.monotonic() + _MAX_RECOVERY_SECONDS
         while self.monitoring.alerting() and time.monotonic() < deadline:
             time.sleep(1)
 

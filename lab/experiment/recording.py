@@ -25,14 +25,14 @@ _INDEX, _RUN, _BLOCKS = "cases.jsonl", "run.json", "prometheus.tar.xz"
 
 
 class LabCase(msgspec.Struct, frozen=True, kw_only=True):
-    """Times are Unix seconds."""
+    """One episode of a recording, with its true cause. Times are Unix seconds."""
 
     id: str
     suite: str  # the stack
     recording: str
     sealed: bool
     cause: str | None  # None in a healthy window
-    second_cause: str | None = None  # of two at once
+    second_cause: str | None = None  # if two faults were injected at once
     fault: str | None
     injected: tuple[str, ...]  # the kinds behind `two_at_once` and `soon_after`, or else that of `fault`
     kind: Kind | None = None  # what went wrong at `cause`
@@ -70,7 +70,7 @@ class Recording:
         return self._read("webhooks", Webhook)
 
     def objects(self) -> list[Change]:
-        """Empty for a stack that is not on Kubernetes."""
+        """Return the changes to Kubernetes objects, if the stack ran on Kubernetes."""
         return self._read("objects", Change) if self._journal("objects").exists() else []
 
     def _journal(self, name: str) -> Path:

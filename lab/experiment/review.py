@@ -27,34 +27,34 @@ def review(
     kubernetes: bool,
     as_json: bool,
 ) -> str:
-    """`factor` stretches the recordings' time."""
-    scores, coverages, untrue = Scoreboard(factor), [], []
-    for recording, its_cases in _recordings(folder, cases, factor):
-        scores.cases.extend(its_cases)
+    """Replay the cases with time stretched by `factor`, and return the scores as text or JSON."""
+    scores, coverages, broken_invariants = Scoreboard(factor), [], []
+    for recording, recorded_cases in _recordings(folder, cases, factor):
+        scores.cases.extend(recorded_cases)
         coverages.append(Coverage(recording.run, factor))
         with replaying(recording, config, stretch=factor, kubernetes=kubernetes) as replay:
-            for asked in questions(replay, recording, its_cases):
+            for asked in questions(replay, recording, recorded_cases):
                 scores.add(asked)
                 coverages[-1].add(asked)
                 if asked.report:
                     found = violations(asked.report, asked.question.batch.frame)
-                    untrue += [f"{asked.case.id}: {violation}" for violation in found]
+                    broken_invariants += [f"{asked.case.id}: {violation}" for violation in found]
                 if export:
                     _save(export, asked)
             replay.play(recording.run.end)
             scores.add_last(replay.last_answers)
     if as_json:
-        whole = {
+        result = {
             "rankers": scores.summaries(),
             "coverage": list(map(str, coverages)),
-            "violations": untrue,
-            "right_to_wrong": scores.turned(right=False),
-            "wrong_to_right": scores.turned(right=True),
+            "violations": broken_invariants,
+            "right_to_wrong": scores.changed(right=False),
+            "wrong_to_right": scores.changed(right=True),
             "kinds": by_kind(cases, scores.columns()),
             "cases": by_case(cases, scores.columns()),
         }
-        return msgspec.json.format(msgspec.json.encode(whole)).decode()
-    return "\n".join(map(str, [scores, "", *coverages, *untrue]))
+        return msgspec.json.format(msgspec.json.encode(result)).decode()
+    return "\n".join(map(str, [scores, "", *coverages, *broken_invariants]))
 
 
 def _recordings(

@@ -1,4 +1,4 @@
-"""The daemon's answers to the lab's cases, beside the baselines' on the same series."""
+"""Scores the daemon's answers to the lab's cases, and those of the baselines on the same series."""
 
 from dataclasses import dataclass, field, replace
 
@@ -47,8 +47,8 @@ class Scoreboard:
             self._add_report("last answer", case, report)
             self._add_baselines(" last", case, last_answers.rows[case])
 
-    def turned(self, right: bool) -> list[str]:
-        """The faults whose last answer is `right` or not, unlike their first."""
+    def changed(self, right: bool) -> list[str]:
+        """List the cases whose last answer differs from the first in being right, or else in being wrong."""
         first = {one.case: one.right for one in self.outcomes["first alert"]}
         return [one.case for one in self.outcomes["last answer"] if one.right == right != first[one.case]]
 
@@ -62,7 +62,7 @@ class Scoreboard:
         by_kind = kinds.table(kinds.by_kind(self.cases, self.columns()))
         faults = [case for case in self.cases if case.cause]
         silent = f"No alert fired for {sum(not case.alerts for case in faults)} of {len(faults)} faults."
-        worse, better = (len(self.turned(right)) for right in (False, True))
+        worse, better = (len(self.changed(right)) for right in (False, True))
         turned = f"By the last answer, {worse} went from right to wrong, and {better} the other way."
         return f"{tables(self.summaries())}\n{by_kind}\n\n{silent}\n{turned}"
 
@@ -74,7 +74,7 @@ class Scoreboard:
             self.outcomes[name + suffix].append(outcome(case, answer))
 
     def _without_earlier_faults(self, batch: Batch, case: LabCase) -> Batch:
-        """The baselines are told when they were, as they would widen every spread."""
+        """Blank the rows of earlier faults, which would inflate the baselines' standard deviations."""
         times, frame = batch.frame.index, batch.frame.copy()
         for earlier in self.cases:
             if earlier.recording == case.recording and earlier.cause and earlier.end < case.onset:
@@ -84,7 +84,7 @@ class Scoreboard:
 
 
 def bare(entity: str) -> str:
-    """As the lab names it. The product adds the namespace where two have an entity of one name."""
+    """Strip the namespace that the product adds where two entities have the same name."""
     return address_of(entity)[2]
 
 

@@ -1,4 +1,4 @@
-"""A real API server on etcd. Alone it needs no root, and nothing acts on its objects."""
+"""A real API server on etcd. On its own it needs no root, and no controller acts on its objects."""
 
 import json
 import secrets
@@ -20,7 +20,7 @@ Manifest = dict[str, Any]
 
 
 class ApiServer:
-    """It runs until `running` is closed. The user `admin` may do anything, and `guest` what it is granted."""
+    """Runs until `running` is closed. The user `admin` may do anything, and `guest` only what is granted."""
 
     def __init__(self, running: ExitStack, folder: Path, address: str, flags: Sequence[str] = ()) -> None:
         self._running, self.folder, self.url = running, folder, f"https://{address}"

@@ -15,7 +15,7 @@ _MEMBERSHIPS = Path("/proc/self/cgroup")
 
 
 def require() -> None:
-    # A container may be told of groups that its mounts do not show.
+    # A container may list groups that its mounts do not show.
     own = _own()
     if not all(name in own and os.access(own[name] / "tasks", os.W_OK) for name in HIERARCHIES):
         raise MissingProgram("the lab's cluster needs root and writable cgroups of version 1")
@@ -23,7 +23,7 @@ def require() -> None:
 
 @contextmanager
 def made() -> Iterator[dict[str, Path]]:
-    """One new group in each hierarchy."""
+    """Create a group in each hierarchy for the `with` block, and yield their paths."""
     name, own = f"lab-{uuid.uuid4().hex[:8]}", _own()
     groups = {hierarchy: own[hierarchy] / name for hierarchy in HIERARCHIES}
     try:
@@ -37,7 +37,7 @@ def made() -> Iterator[dict[str, Path]]:
 
 
 def _own() -> dict[str, Path]:
-    """The caller's group in each hierarchy."""
+    """Return this process's group in each hierarchy."""
     lines = _MEMBERSHIPS.read_text().splitlines() if _MEMBERSHIPS.exists() else []
     return {
         hierarchy: _ROOT / hierarchy / path.lstrip("/")

@@ -13,7 +13,7 @@ from lab.rig.site import Site
 
 
 class Cluster(ApiServer):
-    """Inside the sandbox. Pods and Services can be reached from there by their addresses."""
+    """A cluster inside the sandbox, from where pods and Services can be reached by their addresses."""
 
     def __init__(self, site: Site) -> None:
         cgroups.require()
@@ -39,7 +39,7 @@ class Cluster(ApiServer):
         self.import_image(images.write_archive(self.folder / "images.tar", settings))
 
     def add_volume(self, name: str, megabytes: int) -> None:
-        """A PersistentVolume in the first node's memory, for a claim that names no storage class."""
+        """Add a PersistentVolume in the first node's memory, for a claim that names no storage class."""
         folder = mount_volume(VOLUMES / name, megabytes)
         folder.chmod(0o755)  # as a new disk is
         here = {"key": "kubernetes.io/hostname", "operator": "In", "values": [self.nodes[0].name]}

@@ -1,4 +1,4 @@
-"""Images made on the spot, since the sandbox reaches no registry. Pods get their programs from mounts."""
+"""Builds images locally, since the sandbox reaches no registry. Pods get their programs from mounts."""
 
 import hashlib
 import io
@@ -14,7 +14,7 @@ _USERS = b"root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n"
 
 
 def write_archive(path: Path, images: Mapping[str, Mapping[str, object]]) -> Path:
-    """As `docker save` writes it. `images` gives each name's settings, such as `Entrypoint` and `Env`."""
+    """Write an archive as `docker save` does. `images` maps names to settings, such as `Entrypoint`."""
     files = {"busybox": STATIC_BUSYBOX.read_bytes(), "etc/passwd": _USERS}
     layer = _tar(files, links={name: f"usr/{name}" for name in ("bin", "lib", "lib64")})
     rootfs = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]}

@@ -15,14 +15,14 @@ Job = dict[str, Any]
 
 _META = "__meta_kubernetes_"
 # kube-prometheus drops some of cAdvisor's metrics too. The disks here lie in memory, so theirs go.
-_OF_CADVISOR = (
+_CADVISOR_METRICS = (
     "container_(cpu_(usage_seconds|cfs_.*periods)_total|memory_(working_set_bytes|rss|cache|failcnt)"
     "|oom_events_total|network_(receive|transmit)_(bytes|errors|packets_dropped)_total)"
 )
 
 
 def watch(site: Site, cluster: Cluster) -> None:
-    """Also keeps the objects, the events and the containers' logs for a recording."""
+    """Add the cluster's scrape jobs, and record its objects, events and containers' logs."""
     site.prometheus = str(UNPACKED / "upstream/bin/prometheus")  # Debian's cannot ask an API server
     objects = Objects(cluster)
     site.journals["objects"] = objects.changes
@@ -35,13 +35,13 @@ def watch(site: Site, cluster: Cluster) -> None:
         {"job_name": "kube-state-metrics", "honor_labels": True, "static_configs": [state]},
         _services(cluster),
         _kubelet(cluster, "/metrics", "kubelet_(volume_stats_.*_bytes|running_.*|evictions)"),
-        _kubelet(cluster, "/metrics/cadvisor", _OF_CADVISOR),
+        _kubelet(cluster, "/metrics/cadvisor", _CADVISOR_METRICS),
         _node_exporters(cluster),
     ]
 
 
 def _services(cluster: Cluster) -> Job:
-    """What a ServiceMonitor for every port named `metrics` gives."""
+    """Return the job that a ServiceMonitor for every port named `metrics` would generate."""
     copied = {"namespace": "namespace", "service": "service_name", "job": "service_name", "pod": "pod_name"}
     copied |= {"container": "pod_container_name", "endpoint": "endpoint_port_name"}
     keep = {"source_labels": [f"{_META}endpoint_port_name"], "regex": "metrics", "action": "keep"}

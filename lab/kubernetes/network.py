@@ -16,7 +16,7 @@ def start() -> None:
 
 
 def attach(name: str, number: int) -> str:
-    """Makes the node's network namespace, and gives its address."""
+    """Create a node's network namespace, and return its address."""
     _ip(f"netns add {name}", f"link add {name} master lan up type veth peer name eth0 netns {name}")
     inside = ["link set lo up", f"address add {_address(number)}/24 dev eth0", "link set eth0 up"]
     inside += [f"route add default via {CONTROL_PLANE}"]

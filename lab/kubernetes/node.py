@@ -61,7 +61,7 @@ class Node:
         run("ctr", "--address", self.folder / "containerd.sock", "-n", "k8s.io", "images", "import", archive)
 
     def limit_cpu(self, cores: float) -> None:
-        """Makes it a small machine, which one pod can fill."""
+        """Limit the CPU of all the node's pods together, so that one pod can saturate it."""
         pods = self._groups["cpu"] / "kubepods"
         (pods / "cpu.cfs_period_us").write_text(str(_CPU_PERIOD))
         (pods / "cpu.cfs_quota_us").write_text(str(round(cores * _CPU_PERIOD)))
@@ -69,7 +69,7 @@ class Node:
 
     @contextmanager
     def losing_packets(self, share: float) -> Iterator[None]:
-        """Of those that arrive from outside the node."""
+        """Drop a share of the packets that arrive from outside the node."""
         nft = "ip", "netns", "exec", self.name, find("nft")
         rule = f'iifname "eth0" numgen random mod 1000 <= {round(share * 999)} drop'
         hook = "type filter hook prerouting priority -300"
@@ -100,7 +100,7 @@ class Node:
             "volumePluginDir": str(folder / "plugins"),
             "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
             "authorization": {"mode": "AlwaysAllow"},
-            # These keep it from changing, or from minding, the machine around it.
+            # These keep it from changing the host, and from reacting to the host's state.
             "protectKernelDefaults": True,
             "oomScoreAdj": 0,
             "failSwapOn": False,

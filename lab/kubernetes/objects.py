@@ -1,4 +1,4 @@
-"""The API server's objects and events: as they are now, and every change to them."""
+"""Watches the API server's objects and events, and keeps their current state and every change."""
 
 import json
 import threading

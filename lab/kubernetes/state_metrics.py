@@ -45,7 +45,10 @@ def _pod(pod: Manifest) -> Iterator[Sample]:
     yield from (("status_reason", uid | {"reason": why}, status.get("reason") == why) for why in _POD_REASONS)
     for condition in status.get("conditions", ()):
         if condition["type"] == "Ready":
-            yield from (("status_ready", uid | {"condition": is_}, so) for is_, so in _truths(condition))
+            yield from (
+                ("status_ready", uid | {"condition": label}, value)
+                for label, value in _condition_states(condition)
+            )
     for volume in spec.get("volumes", ()):
         if claim := volume.get("persistentVolumeClaim"):
             names = {"volume": volume["name"], "persistentvolumeclaim": claim["claimName"]}
@@ -85,8 +88,8 @@ def _deployment(deployment: Manifest) -> Iterator[Sample]:
     yield "spec_paused", {}, deployment["spec"].get("paused", False)
     yield from _replicas(deployment, "ready", "available", "unavailable", "updated")
     for condition in deployment["status"].get("conditions", ()):
-        for is_, so in _truths(condition):
-            yield "status_condition", {"condition": condition["type"], "status": is_}, so
+        for label, value in _condition_states(condition):
+            yield "status_condition", {"condition": condition["type"], "status": label}, value
 
 
 def _stateful_set(stateful: Manifest) -> Iterator[Sample]:
@@ -117,8 +120,8 @@ def _node(node: Manifest) -> Iterator[Sample]:
     zone = node["metadata"]["labels"].get("topology.kubernetes.io/zone")
     yield "labels", {"label_topology_kubernetes_io_zone": zone}, 1
     for condition in status["conditions"]:
-        for is_, so in _truths(condition):
-            yield "status_condition", {"condition": condition["type"], "status": is_}, so
+        for label, value in _condition_states(condition):
+            yield "status_condition", {"condition": condition["type"], "status": label}, value
 
 
 def _endpoint_slice(slice: Manifest) -> Iterator[Sample]:
@@ -127,7 +130,7 @@ def _endpoint_slice(slice: Manifest) -> Iterator[Sample]:
         target = {
             f"targetref_{key}": value for key, value in endpoint.get("targetRef", {}).items() if key != "uid"
         }
-        states = {state: str(so).lower() for state, so in endpoint["conditions"].items()}
+        states = {state: str(value).lower() for state, value in endpoint["conditions"].items()}
         place = {"endpoint_nodename": endpoint.get("nodeName"), "endpoint_zone": endpoint.get("zone")}
         yield "endpoints", target | states | place | {"address": endpoint["addresses"][0]}, 1
 
@@ -150,7 +153,7 @@ def _resources(name: str, labels: Mapping[str, object], amounts: Mapping[str, st
         yield name, described, float(number) * _SUFFIXES[amount.removeprefix(number)]
 
 
-def _truths(condition: Manifest) -> list[tuple[str, bool]]:
+def _condition_states(condition: Manifest) -> list[tuple[str, bool]]:
     return [(truth, condition["status"].lower() == truth) for truth in ("true", "false", "unknown")]
 
 

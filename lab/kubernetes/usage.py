@@ -21,8 +21,8 @@ class Usage:
         for name in ("net", "self"):
             (folder / name).symlink_to(f"/proc/{name}")
 
-    def publish(self, over: threading.Event) -> None:
-        """The node shows one CPU, which is fully busy when the pods use all of its `cores`."""
+    def publish(self, stop: threading.Event) -> None:
+        """Write `stat` and `meminfo`. They show one CPU, fully busy when the pods use all `cores`."""
         try:
             used = int((self._pods["cpuacct"] / "cpuacct.usage").read_text()) / 1e9
             memory = int((self._pods["memory"] / "memory.usage_in_bytes").read_text()) // 1024
@@ -35,7 +35,7 @@ class Usage:
         ticks = f"{self._busy * _TICKS:.0f} 0 0 {self._idle * _TICKS:.0f} 0 0 0 0 0 0"
         self._replace("stat", f"cpu {ticks}\ncpu0 {ticks}\n")
         self._replace("meminfo", f"MemTotal: {_MEMORY_KB} kB\nMemAvailable: {_MEMORY_KB - memory} kB\n")
-        over.wait(0.25)
+        stop.wait(0.25)
 
     def _replace(self, name: str, text: str) -> None:
         write(self._folder / "draft", text).replace(self._folder / name)

@@ -1,1 +1,1 @@
-"""What every stack is built with: hosts, links, visitors and monitoring."""
+"""What every stack is built with: hosts, network links, traffic and monitoring."""

@@ -1,4 +1,4 @@
-"""What can happen to a stack, and the ways of making it happen that all stacks share."""
+"""Faults and harmless events, and the ways to inject them that all stacks share."""
 
 import json
 import signal
@@ -28,7 +28,7 @@ class Event:
     entity: str  # where it is injected; of a link, the callee
     happen: Callable[[float], AbstractContextManager[object]]  # strength is from 0 to 1
     seconds: float = 50  # how long it lasts as a fault
-    hides: Sequence[str] = ()  # entities whose own faults could not be told beside it
+    hides: Sequence[str] = ()  # entities whose own faults this one would mask
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,13 @@ BYSTANDER = "bystander_fault"  # the kind of a loud fault that cannot reach any 
 
 
 def scaled(strength: float, weakest: float, strongest: float) -> float:
+    """Interpolate geometrically from `weakest`, at strength 0, to `strongest`, at strength 1."""
     return float(weakest * (strongest / weakest) ** strength)
 
 
 @contextmanager
 def tuned(apps: Sequence[Server], **knobs: object) -> Iterator[None]:
-    """Changes how running `lab.apps` behave."""
+    """Set knobs of running `lab.apps` for the `with` block."""
     for app in apps:
         requests.put(f"{app.url}/knobs", json=knobs, timeout=60).raise_for_status()
     yield
@@ -59,7 +60,7 @@ def tuned(apps: Sequence[Server], **knobs: object) -> Iterator[None]:
 
 
 def restart(app: Server, **settings: object) -> None:
-    """One of `lab.apps`, with these settings changed."""
+    """Restart one of `lab.apps` with these settings changed."""
     app.stop()
     environment = dict(app.environment or {})
     app.environment = environment | {"SETTINGS": json.dumps(json.loads(environment["SETTINGS"]) | settings)}
@@ -68,7 +69,7 @@ def restart(app: Server, **settings: object) -> None:
 
 @contextmanager
 def at_once(action: Callable[[], object]) -> Iterator[None]:
-    """An event that needs no undoing."""
+    """Run an action as an event that needs no undoing."""
     action()
     yield
 
@@ -83,27 +84,27 @@ def killed(server: Server) -> Iterator[None]:
 
 @contextmanager
 def repeating(step: Callable[[threading.Event], object]) -> Iterator[None]:
-    """Runs `step` again and again in the background. It pauses by waiting for the event that it is given."""
-    over = threading.Event()
+    """Call `step` in a loop in the background. To pause, it waits on the stop event that it is passed."""
+    stop = threading.Event()
 
     def repeat() -> None:
-        while not over.is_set():
-            step(over)
+        while not stop.is_set():
+            step(stop)
 
     thread = threading.Thread(target=repeat, daemon=True)
     thread.start()
     yield
-    over.set()
+    stop.set()
     thread.join()
 
 
 def stalling(server: Server, stopped: float, running: float) -> AbstractContextManager[None]:
-    """The process is stopped and continued by turns, as by a CPU quota or a long collection of garbage."""
+    """Stop and continue a process by turns, as a CPU quota or long garbage collections would."""
 
-    def stall(over: threading.Event) -> None:
+    def stall(stop: threading.Event) -> None:
         server.process.send_signal(signal.SIGSTOP)
-        over.wait(stopped)
+        stop.wait(stopped)
         server.process.send_signal(signal.SIGCONT)
-        over.wait(running)
+        stop.wait(running)
 
     return repeating(stall)

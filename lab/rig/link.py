@@ -12,7 +12,7 @@ _RELAY_PORT = 7000
 
 
 class Link:
-    """The caller connects to `address`. Delay comes from a relay, since not every kernel has netem."""
+    """A TCP relay that the caller reaches at `address`. It adds the delay, as some kernels lack netem."""
 
     def __init__(self, site: Site, caller: str, callee_address: str) -> None:
         self._host, port = callee_address.split(":")
@@ -29,7 +29,7 @@ class Link:
 
     @contextmanager
     def losing(self, share: float) -> Iterator[None]:
-        """The kernel drops the packets, so TCP retransmits as it would in earnest."""
+        """Have the kernel drop a share of the packets, so that TCP really retransmits."""
         table = f"ip loss_{self._ip.replace('.', '_')}"
         drop = f"ip daddr {self._ip} numgen random mod 1000 < {round(share * 1000)} drop"
         run("nft", f"table {table} {{ chain input {{ type filter hook input priority 0; {drop}; }}; }}")

@@ -1,4 +1,4 @@
-"""Prometheus, Alertmanager, node_exporter and a blackbox probe around a stack, and what they saw and sent."""
+"""Runs Prometheus, Alertmanager, node_exporter and a blackbox probe for a stack, and keeps their output."""
 
 import time
 from collections.abc import Sequence
@@ -67,7 +67,7 @@ class Monitoring:
         return self._call("GET", "metadata")
 
     def snapshot(self) -> Path:
-        """A folder of blocks with every sample so far."""
+        """Return a folder of blocks with every sample so far."""
         return _FOLDER / "data/snapshots" / str(self._call("POST", "admin/tsdb/snapshot")["name"])
 
     def _call(self, method: str, path: str) -> Any:

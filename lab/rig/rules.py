@@ -5,7 +5,7 @@ from typing import Any
 Rule = dict[str, Any]
 
 WINDOW = "20s"
-LATENCY = "job:request_latency_seconds:p95"  # of the stack's front; healthy windows are asked about it
+LATENCY = "job:request_latency_seconds:p95"  # of the front end; the target in healthy windows
 _ERROR_BUDGET = 0.005
 
 
@@ -25,7 +25,7 @@ def slow_front(buckets: str, seconds: float) -> list[Rule]:
 
 
 def burn_rate(service: str, failed: str, total: str) -> list[Rule]:
-    """Two pairs of a short and a long window over recording rules, in Sloth's layout."""
+    """Return a multi-window burn-rate alert and its recording rules, in Sloth's layout."""
     slo = {"sloth_id": f"{service}-availability", "sloth_service": service, "sloth_slo": "availability"}
 
     def ratio(window: str) -> Rule:

@@ -1,6 +1,6 @@
-"""Namespaces of its own for each run.
+"""Gives each run its own Linux namespaces.
 
-Its programs keep their usual ports and host names, cannot be reached from outside, and all end with it.
+Its programs keep their standard ports and host names, cannot be reached from outside, and all end with it.
 """
 
 import os
@@ -22,7 +22,7 @@ def require_root() -> None:
 
 
 def enter() -> None:
-    """Starts this command again inside the namespaces, and returns only there."""
+    """Execute this command again inside new namespaces. The call returns only in there."""
     if not os.environ.get(_INSIDE):
         require_root()
         namespaces = ("--net", "--uts", "--mount", "--pid", "--mount-proc", "--kill-child")
@@ -44,7 +44,7 @@ def mount_volume(folder: Path, megabytes: int) -> Path:
 
 
 def ip_of(host: str) -> str:
-    """A loopback address for this host alone. From now on its name resolves."""
+    """Return a host's own loopback address, adding it to /etc/hosts on first use."""
     hosts = SCRATCH / "hosts"
     known = {line.split()[1]: line.split()[0] for line in hosts.read_text().splitlines()}
     if host not in known:

@@ -33,7 +33,7 @@ class Site(ExitStack):
         self.prometheus = "prometheus"  # the program
         self.scrape_configs: list[dict[str, Any]] = []  # of jobs that find their own targets
         self.targets: dict[str, list[str]] = {}  # by job
-        self.loop = asyncio.new_event_loop()  # for visitors, links and the webhook's receiver
+        self.loop = asyncio.new_event_loop()  # for traffic, links and the webhook's receiver
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
@@ -47,14 +47,14 @@ class Site(ExitStack):
         environment: Mapping[str, str] = {},
         unprivileged: bool = False,
     ) -> Server:
-        """Returns once `address` takes connections. Databases refuse to run as root."""
+        """Start a program, and return once `address` accepts connections. Databases need `unprivileged`."""
         ip_of(address.partition(":")[0])
         command = [*(as_nobody() if unprivileged else ()), find(program), *map(str, arguments)]
         log = LOGS / f"{address}.log"
         return self.enter_context(Server(command, address, None, log, {**os.environ, **environment}))
 
     def start_app(self, address: str, module: str, **settings: object) -> Server:
-        """One of `lab.apps`."""
+        """Start one of `lab.apps`."""
         host, port = address.split(":")
         settings = {"ip": ip_of(host), "port": int(port), "logs": self._request_logs, **settings}
         environment = {"PYTHONPATH": str(Path(__file__).parents[2]), "SETTINGS": json.dumps(settings)}
@@ -63,20 +63,20 @@ class Site(ExitStack):
     def start_exporter(
         self, job: str, port: int, program: str, *arguments: object, environment: Mapping[str, str] = {}
     ) -> None:
-        """Beside the server that it reports on, whose host has the job's name."""
+        """Start an exporter on the host that has the job's name, and scrape it."""
         listen = f"--web.listen-address={ip_of(job)}:{port}"
         self.start(f"{job}:{port}", program, listen, *arguments, environment=environment)
         self.scrape(job, [f"{job}:{port}"])
 
     def scrape(self, job: str, addresses: Sequence[str]) -> None:
-        """In place of the job's earlier targets."""
+        """Replace a job's scrape targets."""
         self.targets[job] = list(addresses)
         draft = write(TARGETS / f"{job}.draft", json.dumps([{"targets": self.targets[job]}]))
         draft.replace(draft.with_suffix(".json"))
 
 
 def write(path: Path | str, text: str) -> Path:
-    """A relative path lies in the sandbox's scratch folder."""
+    """Write a file. A relative path is taken from the sandbox's scratch folder."""
     path = SCRATCH / path
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, encoding="utf-8")

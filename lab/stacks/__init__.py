@@ -1,4 +1,4 @@
-"""The stacks. Each module's `build(site, seed)` starts one, and says what can happen to it.
+"""The stacks. Each module's `build(site, seed)` starts one, and returns its faults and harmless events.
 
 Its `FAULTS` gives each fault's true kind, and lets a mistyped one be refused before anything starts.
 """

@@ -73,7 +73,7 @@ def build(site: Site, seed: int) -> Stack:
         *common.link_faults(to_cache, "redis", 0.2),
         Event("frozen_cache", "redis", lambda s: stalling(cache, scaled(s, 0.6, 20), 1.3)),
         Event(
-            "cache_stampede", "redis", lambda s: repeating(lambda over: _evict(over, scaled(s, 0.01, 0.3)))
+            "cache_stampede", "redis", lambda s: repeating(lambda stop: _evict(stop, scaled(s, 0.01, 0.3)))
         ),
         Event("pool_leak", "shop", lambda s: tuned(shops, leak_connections=scaled(s, 0.08, 0.5))),
         Event("killed_replica", "shop", lambda _: killed(random.choice(shops))),
@@ -113,8 +113,8 @@ def _start_redis(site: Site) -> Server:
     return server
 
 
-def _evict(over: threading.Event, share: float) -> None:
+def _evict(stop: threading.Event, share: float) -> None:
     with redis.Redis("redis") as cache:
         for id in random.sample(range(_PRODUCTS), round(share * _PRODUCTS)):
             cache.pexpire(f"product:{id}", 1)
-    over.wait(1)
+    stop.wait(1)

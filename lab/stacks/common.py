@@ -32,13 +32,13 @@ SHOP_FAULTS: dict[str, Kind] = {
 
 
 def start_service(site: Site, name: str, seconds: float, workers: int, **settings: object) -> Server:
-    """`lab.apps.service`, which takes about `seconds` over each request and works on `workers` at once."""
+    """Start `lab.apps.service`, which takes about `seconds` per request and serves `workers` at once."""
     site.scrape(name, [f"{name}:8080"])
     return site.start_app(f"{name}:8080", "service", name=name, seconds=seconds, workers=workers, **settings)
 
 
 def bystander(site: Site, name: str) -> list[Event]:
-    """A service with visitors of its own, which nothing calls and no rule watches."""
+    """Start a service that nothing calls and no rule watches, and return its harmless events."""
     server = start_service(site, name, seconds=0.02, workers=8)
     site.enter_context(Traffic(site, 3, lambda: server.url))
     return [
@@ -59,7 +59,7 @@ def link_faults(link: Link, callee: str, weakest_delay: float) -> list[Event]:
 
 
 class Releases:
-    """New versions of an application, put on one replica after another by `replace`."""
+    """Rolls out new versions of an application, calling `replace` on one replica after another."""
 
     def __init__(self, replicas: Sequence[Server], replace: Callable[..., None] = restart) -> None:
         self._replicas, self._replace = replicas, replace

@@ -16,9 +16,9 @@ def slow_query(execute: Callable[[str], None], seconds: float) -> Iterator[None]
 
 @contextmanager
 def filling_disk(execute: Callable[[str], None], strength: float) -> Iterator[None]:
-    def log(over: threading.Event) -> None:
+    def log(stop: threading.Event) -> None:
         execute(f"INSERT INTO audit VALUES (repeat('x', {round(scaled(strength, 2e6, 4.5e6))}))")
-        over.wait(1)
+        stop.wait(1)
 
     with repeating(log):
         yield

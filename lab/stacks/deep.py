@@ -29,7 +29,7 @@ _NAMES = (
     "recommend", "search", "sessions", "shipping", "tax",
 )  # fmt: skip
 _VISITS_PER_SECOND = 8
-_LEAST_REACH = 0.3  # a fault in a service that fewer requests reach would seldom alert
+_MIN_REACH = 0.3  # a fault in a service that fewer requests reach would seldom alert
 
 
 @dataclass
@@ -39,12 +39,12 @@ class Design:
     seconds: float
     parallel: bool
     depth: int
-    reach: float = 0.0  # requests to it for each to the front
+    reach: float = 0.0  # its requests per request to the front end
     calls: list[dict[str, Any]] = field(default_factory=list)
 
 
 def design(seed: int) -> dict[str, Design]:
-    """Callers come before their callees, and a quarter of the services have a second caller."""
+    """Draw a call graph. Callers precede their callees, and a quarter of services have a second caller."""
     draw = random.Random(seed)
     services = {FRONT: Design(0.005, parallel=True, depth=0, reach=1)}
     for name in draw.sample(_NAMES, draw.randint(12, 20) - 1):
@@ -86,12 +86,12 @@ def build(site: Site, seed: int) -> Stack:
     releases = {name: common.Releases([server]) for name, server in servers.items()}
     faults, harmless = [], [*common.bystander(site, "reports"), common.ramp(visitors, FRONT)]
     for name, each in designs.items():
-        if each.reach >= _LEAST_REACH:
+        if each.reach >= _MIN_REACH:
             faults += _service_faults(site, name, servers[name], each, releases[name], limit)
         else:  # a restart drops a few requests, which only here is too few to matter
             harmless.append(_rollout(name, releases[name]))
     for caller, callee in calls:
-        if designs[callee].reach >= _LEAST_REACH:
+        if designs[callee].reach >= _MIN_REACH:
             faults += _call_faults(site, caller, callee, servers, designs[callee], limit)
     harmless += [_batch_job(name, server) for name, server in servers.items()]
     served = f'http_server_request_duration_seconds_%s{{job="{FRONT}"%s}}'
@@ -137,7 +137,7 @@ def _call_faults(
     link = Link(site, caller, servers[callee].address)
 
     def over_link(event: Event) -> Event:
-        """Calls take the relay only while it has a fault, to spare the cores."""
+        """Route calls through the relay only while the fault lasts, which saves CPU."""
 
         @contextmanager
         def happen(strength: float) -> Iterator[None]:
@@ -147,7 +147,7 @@ def _call_faults(
         return Event(event.kind, event.entity, happen)
 
     def storm(strength: float) -> AbstractContextManager[None]:
-        """The caller's timeout is set below what the callee needs, with many retries."""
+        """Set the caller's timeout below what the callee needs, with many retries."""
         policy = {"timeout": service.seconds * scaled(strength, 0.9, 0.5), "retries": 4}
         return tuned([servers[caller]], **{callee: policy})
 
@@ -160,5 +160,5 @@ def _rollout(name: str, releases: common.Releases) -> Event:
 
 
 def _batch_job(name: str, server: Server) -> Event:
-    """It takes memory and a little CPU, and no request's time to speak of."""
+    """A harmless job that takes memory and a little CPU, but hardly delays requests."""
     return Event("batch_job", name, lambda s: tuned([server], leak=scaled(s, 1e6, 4e6), burn=0.002))

@@ -12,7 +12,7 @@ from lab.rig.sandbox import SCRATCH, ip_of
 from lab.rig.site import Site, write
 
 _CONSOLE = SCRATCH / "haproxy.sock"
-_USUAL_TIMEOUT = 5.0
+_DEFAULT_TIMEOUT = 5.0
 _CONFIG = """
 global
     nbthread 1
@@ -43,10 +43,10 @@ frontend stats
 
 class HAProxy:
     def __init__(self, site: Site) -> None:
-        self._server = site.start("haproxy:80", "haproxy", "-W", "-db", "-f", _configure(_USUAL_TIMEOUT))
+        self._server = site.start("haproxy:80", "haproxy", "-W", "-db", "-f", _configure(_DEFAULT_TIMEOUT))
         site.scrape("haproxy", ["haproxy:8404"])
 
-    def reload(self, timeout: float = _USUAL_TIMEOUT) -> None:
+    def reload(self, timeout: float = _DEFAULT_TIMEOUT) -> None:
         _configure(timeout)
         self._server.process.send_signal(signal.SIGUSR2)
         time.sleep(1)
@@ -65,7 +65,7 @@ class HAProxy:
         time.sleep(1)
 
     def replace(self, replica: Server, **settings: object) -> None:
-        """A restart that no visitor notices."""
+        """Restart a replica without dropping a request."""
         self.drain(replica)
         restart(replica, **settings)
         self.admit(replica)

@@ -48,13 +48,15 @@ def build(site: Site, seed: int) -> Stack:
         *common.link_faults(links["customer"], "customer", 0.6),
         *common.link_faults(links["driver"], "driver", 0.6),
         *common.link_faults(links["route"], "route", 0.15),
-        Event("slow_query", "customer", lambda s: _flagged(customer, f"-D={scaled(s, 0.3, 0.6):.3f}s")),
+        Event(
+            "slow_query", "customer", lambda s: _restarted_with(customer, f"-D={scaled(s, 0.3, 0.6):.3f}s")
+        ),
         Event(
             "surge",
             "customer",
             lambda s: Traffic(site, scaled(s, 14, 22), lambda: _page(customer, "customer")),
         ),
-        Event("bad_deploy", "frontend", lambda _: _flagged(frontend, "-W=1")),
+        Event("bad_deploy", "frontend", lambda _: _restarted_with(frontend, "-W=1")),
         *(_killed(name, servers[name]) for name in _SERVICES),
         *(
             _throttled(name, server)
@@ -97,13 +99,13 @@ def _throttled(name: str, server: Server) -> Event:
 
 
 @contextmanager
-def _flagged(server: Server, flag: str) -> Iterator[None]:
-    """Restarted with one of HotROD's own flags for a flaw, and afterwards without it."""
-    usual = server.command
+def _restarted_with(server: Server, flag: str) -> Iterator[None]:
+    """Restart with one of HotROD's own flags that causes a fault, and afterwards without it."""
+    original = server.command
     server.stop()
-    server.command = [*usual, flag]
+    server.command = [*original, flag]
     server.start()
     yield
     server.stop()
-    server.command = usual
+    server.command = original
     server.start()

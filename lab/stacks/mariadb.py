@@ -1,4 +1,4 @@
-"""MariaDB with its exporter, and what can happen to it."""
+"""MariaDB with its exporter, its faults and its harmless events."""
 
 import threading
 
@@ -41,16 +41,16 @@ def start(site: Site) -> Server:
 
 def faults() -> list[Event]:
     return [
-        Event("table_lock", "mariadb", lambda s: repeating(lambda over: _lock(over, scaled(s, 2, 30)))),
+        Event("table_lock", "mariadb", lambda s: repeating(lambda stop: _lock(stop, scaled(s, 2, 30)))),
         Event("slow_query", "mariadb", lambda s: slow_query(_execute, scaled(s, 0.3, 1.5))),
         Event("filling_disk", "mariadb", lambda s: filling_disk(_execute, s)),
     ]
 
 
 def batch_job() -> Event:
-    def report(over: threading.Event) -> None:
+    def report(stop: threading.Event) -> None:
         _execute("SELECT count(*), sleep(0.7) FROM seq_1_to_100000")
-        over.wait(0.5)
+        stop.wait(0.5)
 
     return Event("batch_job", "mariadb", lambda _: repeating(report))
 
@@ -64,8 +64,8 @@ def _execute(sql: str) -> None:
         connection.cursor().execute(sql)
 
 
-def _lock(over: threading.Event, seconds: float) -> None:
+def _lock(stop: threading.Event, seconds: float) -> None:
     with _connect() as connection:
         connection.cursor().execute("LOCK TABLES orders WRITE")
-        over.wait(seconds)
-    over.wait(1.3)
+        stop.wait(seconds)
+    stop.wait(1.3)

@@ -1,4 +1,4 @@
-"""PostgreSQL behind PgBouncer, with their exporters, and what can happen to them."""
+"""PostgreSQL behind PgBouncer, with their exporters, faults and harmless events."""
 
 import shutil
 import sys
@@ -89,29 +89,29 @@ def _start_pooler(site: Site) -> None:
 
 def faults() -> list[Event]:
     return [
-        Event("table_lock", "postgres", lambda s: repeating(lambda over: _lock(over, scaled(s, 0.6, 30)))),
+        Event("table_lock", "postgres", lambda s: repeating(lambda stop: _lock(stop, scaled(s, 0.6, 30)))),
         Event("slow_query", "postgres", lambda s: slow_query(_execute, scaled(s, 0.18, 1))),
         Event("filling_disk", "postgres", lambda s: filling_disk(_execute, s)),
         Event(
-            "paused_pooler", "pgbouncer", lambda s: repeating(lambda over: _pause(over, scaled(s, 0.6, 4)))
+            "paused_pooler", "pgbouncer", lambda s: repeating(lambda stop: _pause(stop, scaled(s, 0.6, 4)))
         ),
     ]
 
 
 def harmless() -> list[Event]:
-    def report(seconds: float, over: threading.Event) -> None:
+    def report(seconds: float, stop: threading.Event) -> None:
         with psycopg.connect(_DIRECT) as connection:
             connection.execute("SELECT count(*) FROM stock, generate_series(1, 100)")
-            over.wait(seconds)  # with its transaction open
+            stop.wait(seconds)  # with its transaction open
 
-    def vacuum(over: threading.Event) -> None:
+    def vacuum(stop: threading.Event) -> None:
         _execute("INSERT INTO orders (product) SELECT -1 FROM generate_series(1, 3000)")
         _execute("DELETE FROM orders WHERE product = -1")
         _execute("VACUUM ANALYZE orders")
-        over.wait(3)
+        stop.wait(3)
 
     return [
-        Event("batch_job", "postgres", lambda s: repeating(lambda over: report(scaled(s, 2, 30), over))),
+        Event("batch_job", "postgres", lambda s: repeating(lambda stop: report(scaled(s, 2, 30), stop))),
         Event("vacuum", "postgres", lambda _: repeating(vacuum)),
     ]
 
@@ -121,15 +121,15 @@ def _execute(sql: str, url: str = _DIRECT) -> None:
         connection.execute(sql.encode())
 
 
-def _lock(over: threading.Event, seconds: float) -> None:
+def _lock(stop: threading.Event, seconds: float) -> None:
     with psycopg.connect(_DIRECT) as connection:
         connection.execute("LOCK TABLE stock")
-        over.wait(seconds)
-    over.wait(1.3)
+        stop.wait(seconds)
+    stop.wait(1.3)
 
 
-def _pause(over: threading.Event, seconds: float) -> None:
+def _pause(stop: threading.Event, seconds: float) -> None:
     _execute("PAUSE shop", _POOLER_CONSOLE)
-    over.wait(seconds)
+    stop.wait(seconds)
     _execute("RESUME shop", _POOLER_CONSOLE)
-    over.wait(1.3)
+    stop.wait(1.3)

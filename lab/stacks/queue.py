@@ -99,7 +99,7 @@ def build(site: Site, seed: int) -> Stack:
         Event("slow_leak", "worker", lambda s: tuned(workers, leak=3e6, leak_delay=scaled(s, 0.5, 2))),
         Event("frozen_cache", "memcached", lambda s: stalling(cache, scaled(s, 0.6, 20), 1.3)),
         Event(
-            "cache_stampede", "memcached", lambda s: repeating(lambda over: _flush(over, scaled(s, 30, 2)))
+            "cache_stampede", "memcached", lambda s: repeating(lambda stop: _flush(stop, scaled(s, 30, 2)))
         ),
         Event("throttled_service", "rabbitmq", lambda s: stalling(broker, scaled(s, 0.5, 3), 1.3)),
         Event("surge", "api", lambda s: Traffic(site, scaled(s, 18, 30), lambda: f"{api.url}/order")),
@@ -155,8 +155,8 @@ def _start_nginx(site: Site) -> None:
     site.start_exporter("nginx", 9113, "prometheus-nginx-exporter", "--nginx.scrape-uri=http://nginx/status")
 
 
-def _flush(over: threading.Event, seconds: float) -> None:
+def _flush(stop: threading.Event, seconds: float) -> None:
     cache = Client("memcached:11211")
     cache.flush_all(noreply=False)
     cache.close()
-    over.wait(seconds)
+    stop.wait(seconds)

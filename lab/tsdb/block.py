@@ -21,11 +21,11 @@ _CHUNK_SAMPLES = 120
 class Series:
     labels: Mapping[str, str]
     times: NDArray[np.int64]  # Unix milliseconds, ascending
-    values: NDArray[np.float64]  # a stale marker is a NaN of its own, which arithmetic spoils
+    values: NDArray[np.float64]  # a stale marker is a NaN of its own, which arithmetic would destroy
 
 
 def rewrite(block: Path, change: Callable[[Series], Series]) -> None:
-    """In place. `change` must keep the labels."""
+    """Apply `change` to every series of a block, in place. It must keep the labels."""
     content, entries = bytearray(_HEADER), list[index.Entry]()
     for series in map(change, _read(block)):
         if len(series.times):

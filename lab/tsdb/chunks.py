@@ -1,7 +1,7 @@
-"""Prometheus's XOR chunks: times by the change of their step, values by the bits that changed.
+"""Prometheus's XOR chunks, which store times as deltas of deltas and values as the bits that changed.
 
-A value is the 64 bits of a float, so that a stale marker stays apart from other NaNs.
-Both ways are cached, since most series of a target are constant and have the same chunks.
+A value is the 64 bits of a float, so that a stale marker stays distinct from other NaNs. Encoding and
+decoding are cached, since most series of a target are constant and have the same chunks.
 """
 
 from collections.abc import Sequence
@@ -9,12 +9,12 @@ from functools import lru_cache
 
 from lab.tsdb.wire import Reader, uvarint, varint
 
-_WIDTHS = {"10": 14, "110": 17, "1110": 20, "1111": 64}  # of a change of step, by the bits before it
+_WIDTHS = {"10": 14, "110": 17, "1110": 20, "1111": 64}  # of a delta of deltas, by its prefix
 
 
 @lru_cache(maxsize=4096)
 def decode(chunk: bytes) -> tuple[Sequence[int], Sequence[int]]:
-    """Times and values."""
+    """Return a chunk's times and values."""
     head = Reader(chunk)
     count, time, value = head.fixed(2), head.varint(), head.fixed(8)
     step = head.uvarint() if count > 1 else 0
@@ -54,14 +54,14 @@ def encode(times: tuple[int, ...], values: tuple[int, ...]) -> bytes:
     parts = [_changed_bits(values[0] ^ values[1])]
     for number in range(2, len(times)):
         change = times[number] - 2 * times[number - 1] + times[number - 2]
-        parts.append(_change_of_step(change) + _changed_bits(values[number] ^ values[number - 1]))
+        parts.append(_delta_of_delta(change) + _changed_bits(values[number] ^ values[number - 1]))
     bits = "".join(parts)
     bits += "0" * (-len(bits) % 8)
     return head + uvarint(times[1] - times[0]) + int(bits, 2).to_bytes(len(bits) // 8)
 
 
 @lru_cache(maxsize=4096)
-def _change_of_step(change: int) -> str:
+def _delta_of_delta(change: int) -> str:
     if not change:
         return "0"
     prefix, width = next(pair for pair in _WIDTHS.items() if change.bit_length() < pair[1])

@@ -40,7 +40,7 @@ def decode(index: bytes) -> Iterator[Entry]:
 
 
 def encode(entries: Sequence[Entry]) -> bytes:
-    """Series and labels must be in the order in which `decode` gives them."""
+    """Encode an index. Series and labels must be in the order in which `decode` yields them."""
     symbols = sorted({text for labels, _ in entries for pair in labels.items() for text in pair})
     numbers = {symbol: uvarint(number) for number, symbol in enumerate(symbols)}
     index = bytearray(_HEADER + _section([_text(symbol) for symbol in symbols]))

@@ -10,7 +10,7 @@ _CRC_TABLE = [
 
 
 def checked(content: bytes) -> bytes:
-    """With its CRC-32C after it."""
+    """Append the CRC-32C of the content."""
     crc = 0xFFFFFFFF
     for byte in content:
         crc = _CRC_TABLE[(crc ^ byte) & 0xFF] ^ crc >> 8

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from lab.apps.tickets.database import Database
 
-_MOST_FILES = 256
+_MAX_OPEN_FILES = 256
 
 
 def storefront() -> None:
@@ -110,7 +110,7 @@ def _database() -> "Database":
 if __name__ == "__main__":
     service = sys.argv[1]
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
-    resource.setrlimit(resource.RLIMIT_NOFILE, (_MOST_FILES, _MOST_FILES))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (_MAX_OPEN_FILES, _MAX_OPEN_FILES))
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     disable_created_metrics()  # type: ignore[no-untyped-call]
     flaws.follow(Path("/lab/flaws") / service)

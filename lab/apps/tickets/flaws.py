@@ -1,4 +1,4 @@
-"""What is wrong with this process. The lab says so in a file that no monitoring sees, or in the image."""
+"""The faults injected into this process. They come from its image, or a file that no monitoring sees."""
 
 import gc
 import json
@@ -29,8 +29,8 @@ def follow(file: Path) -> None:
     threading.Thread(target=_follow, args=(file,), daemon=True).start()
 
 
-def suffer() -> None:
-    """Once in each request."""
+def apply_to_request() -> None:
+    """Apply the flaws that affect every request: delay, CPU time, memory and failures."""
     time.sleep(flaw("delay") * random.uniform(0.6, 1.4))
     busy_until = time.thread_time() + flaw("cpu_seconds")
     while time.thread_time() < busy_until:

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Counter, Gauge, Histogram, generate_latest
 
-from lab.apps.tickets.flaws import flaw, suffer
+from lab.apps.tickets.flaws import apply_to_request, flaw
 
 Handler = Callable[[str], object]  # takes the path's last part
 
@@ -28,7 +28,7 @@ class CallFailed(Exception):
 
 
 def call(url: str, tls: ssl.SSLContext | None = None) -> None:
-    """On a new connection, so each call looks up the name."""
+    """Call another service on a new connection, so that each call resolves its name."""
     parts, timeout = urlsplit(url), flaw("timeout") or float(os.environ.get("TIMEOUT_SECONDS", 3))
     for retries_left in range(round(flaw("retries")), -1, -1):
         connection = (
@@ -60,7 +60,7 @@ def serve(
     ready: Callable[[], object] = bool,
     tls: Callable[[], ssl.SSLContext] | None = None,
 ) -> None:
-    """`ready` raises while the service should get no requests."""
+    """Serve `routes` forever. The readiness probe fails while `ready` raises."""
     for route in routes:
         for code in (200, 500):
             _REQUESTS.labels(f"/{route}", code)
@@ -80,7 +80,7 @@ def serve(
             elif route in routes:
                 started = time.monotonic()
                 with _IN_FLIGHT.track_inprogress():
-                    status = _status_of(lambda: (suffer(), routes[route](rest)))  # type: ignore[func-returns-value]
+                    status = _status_of(lambda: (apply_to_request(), routes[route](rest)))  # type: ignore[func-returns-value]
                 _SECONDS.labels(f"/{route}").observe(time.monotonic() - started)
                 _REQUESTS.labels(f"/{route}", status).inc()
                 log.info("GET %s %d %.0fms", self.path, status, 1000 * (time.monotonic() - started))

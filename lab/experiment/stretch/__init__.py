@@ -1,4 +1,4 @@
-"""A recording at production's pace: everything takes longer, at the same rates and latencies."""
+"""Slows a recording to production's pace: everything takes longer, at the same rates and latencies."""
 
 import json
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ from lab.tsdb.block import rewrite
 
 @dataclass(frozen=True)
 class _Stretched(Recording):
-    """Its folder holds only the rules. The rest is stretched as it is read."""
+    """A recording whose folder holds only the rules. Everything else is stretched as it is read."""
 
     original: Recording
     clock: Clock
@@ -43,7 +43,7 @@ class _Stretched(Recording):
 def stretch(
     recording: Recording, cases: Iterable[LabCase], factor: float, scratch: Path
 ) -> tuple[Recording, list[LabCase]]:
-    """The new recording can be read for as long as the folder `scratch` exists."""
+    """Return the stretched recording and cases. The recording is readable while `scratch` exists."""
     clock = Clock(factor, recording.run.end)
     stretched = _Stretched(scratch, recording, clock)
     groups = yaml.safe_load(recording.rule_file.read_text())["groups"]

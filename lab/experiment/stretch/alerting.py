@@ -1,4 +1,4 @@
-"""Rules and webhooks, with their durations and times stretched."""
+"""Stretches the durations in rules and the times in webhooks."""
 
 import json
 import re
@@ -13,9 +13,9 @@ from rca_agent.config.daemon import UNIT_SECONDS
 _PART = re.compile(r"(\d+)(ms|[wdhms])")
 _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`"""
 _STRING_OR_DURATIONS = re.compile(rf"({_STRING})|\[[^\]]*\]|\boffset\s+-?\w+")
-# Its first argument is a range, which may hold commas, and its second is seconds.
+# The first argument of predict_linear is a range, which may hold commas, and the second is seconds.
 _HORIZON = re.compile(r"(\bpredict_linear\(.*?\](?:\s*offset\s+\w+)?\s*,\s*)([\d.]+)", re.DOTALL)
-_NEVER = "0001-"  # how the end of an alert that still fires begins
+_NEVER = "0001-"  # the start of `endsAt` while an alert still fires
 
 
 def rule(original: Rule, factor: float) -> Rule:

@@ -1,4 +1,4 @@
-"""When each moment of a recording is, once it is stretched."""
+"""Maps the times of a recording to those of its stretched version."""
 
 from dataclasses import dataclass
 from typing import TypeVar
@@ -16,6 +16,6 @@ class Clock:
     end: float  # of the recording
 
     def moved(self, seconds: _Times) -> _Times:
-        """It ends a day earlier, so that the samples just after its end are also in the past."""
+        """Stretch times about the end, and shift them back a day, so that all samples lie in the past."""
         end = round(self.end)
         return (seconds - end) * self.factor + (end - _DAY)

@@ -1,4 +1,4 @@
-"""What can go wrong in the cluster, and what happens there that does no harm."""
+"""The faults and harmless events of the Kubernetes stack."""
 
 import json
 import threading
@@ -30,10 +30,10 @@ FAULTS: dict[str, Kind] = {
     "producer_flood": "load", "poison_message": "backlog",
 }  # fmt: skip
 _CONTAINER = "/spec/template/spec/containers/0"
-_CREEPING = 110  # seconds
+_GRADUAL_SECONDS = 110  # the duration of a fault that builds up slowly
 _SERVFAIL = "template IN ANY {}.shop.svc.cluster.local {{\n        rcode SERVFAIL\n    }}"
 
-Happening = AbstractContextManager[object]
+Injection = AbstractContextManager[object]
 
 
 def of_resources(shop: Shop) -> list[Event]:
@@ -59,7 +59,7 @@ def of_resources(shop: Shop) -> list[Event]:
         flawed("cpu_throttling", "checkout", "cpu_seconds", 0.09, 0.15),
         flawed("noisy_neighbour", "indexer", "busy", 1, 1),
         with_new_pods(flawed("oom_loop", "payments", "huge_request", 0.1, 0.6)),
-        flawed("slow_leak", "checkout", "leaked_objects", 7000, 11_000, _CREEPING),
+        flawed("slow_leak", "checkout", "leaked_objects", 7000, 11_000, _GRADUAL_SECONDS),
         with_new_pods(flawed("eviction", "payments", "scratch_bytes", 4e6, 8e6)),
         flawed("descriptor_leak", "checkout", "leaked_files", 6, 12, 80),
         flawed("pool_leak", "catalog", "leaked_connections", 0.06, 0.2, 60),
@@ -123,7 +123,7 @@ def of_changes(shop: Shop) -> list[Event]:
             "bad_limit", "payments", f"{_CONTAINER}/resources", {"limits": {"cpu": "250m", "memory": "12Mi"}}
         ),
         patched("bad_probe", "payments", f"{_CONTAINER}/readinessProbe/httpGet/path", "/ready"),
-        replace(liveness, seconds=_CREEPING),  # the pauses between its restarts must grow first
+        replace(liveness, seconds=_GRADUAL_SECONDS),  # the pauses between its restarts must grow first
         *(
             patched("bad_selector", name, "/spec/selector", {"app": name}, "service")
             for name in ("catalog", "payments")
@@ -136,14 +136,14 @@ def of_changes(shop: Shop) -> list[Event]:
 
 def of_stores(shop: Shop) -> list[Event]:
     return [
-        Event("full_volume", "postgres", _filling_volume, _CREEPING),
-        Event("creeping_query", "postgres", lambda s: _creeping_query(scaled(s, 0.5, 1.2)), _CREEPING),
-        Event("table_lock", "postgres", lambda s: repeating(lambda over: _lock(over, scaled(s, 0.8, 10)))),
-        Event("cache_flush", "cache", lambda s: _commanding("cache", scaled(s, 40, 8), "FLUSHALL")),
+        Event("full_volume", "postgres", _filling_volume, _GRADUAL_SECONDS),
+        Event("creeping_query", "postgres", lambda s: _creeping_query(scaled(s, 0.5, 1.2)), _GRADUAL_SECONDS),
+        Event("table_lock", "postgres", lambda s: repeating(lambda stop: _lock(stop, scaled(s, 0.8, 10)))),
+        Event("cache_flush", "cache", lambda s: _repeating_command("cache", scaled(s, 40, 8), "FLUSHALL")),
         Event(
             "slow_shared_cache",
             "cache",
-            lambda s: _commanding("cache", 0.5, "DEBUG", "SLEEP", scaled(s, 0.35, 0.9)),
+            lambda s: _repeating_command("cache", 0.5, "DEBUG", "SLEEP", scaled(s, 0.35, 0.9)),
         ),
         Event(
             "readiness_cascade",
@@ -155,9 +155,9 @@ def of_stores(shop: Shop) -> list[Event]:
 
 
 def harmless(shop: Shop) -> list[Event]:
-    def report(over: threading.Event) -> None:
+    def report(stop: threading.Event) -> None:
         stores.execute("SELECT count(*) FROM seats, generate_series(1, 5000)")
-        over.wait(1)
+        stop.wait(1)
 
     def rollout(name: str) -> Event:
         return Event("rollout", name, lambda _: at_once(lambda: shop.release(name)))
@@ -177,8 +177,8 @@ def harmless(shop: Shop) -> list[Event]:
 
 
 @contextmanager
-def _then(happening: Happening, cleanup: Callable[[], object]) -> Iterator[None]:
-    with happening:
+def _then(injection: Injection, cleanup: Callable[[], object]) -> Iterator[None]:
+    with injection:
         yield
     cleanup()
 
@@ -196,7 +196,7 @@ def _failing_dns(shop: Shop) -> Iterator[None]:
 
 @contextmanager
 def _starved_dns(shop: Shop) -> Iterator[None]:
-    """Its pod is resized in place, as a vertical autoscaler would do it."""
+    """Shrink the CPU limit of CoreDNS's pod in place, as a vertical autoscaler would."""
 
     def resize(request: str, limit: str) -> None:
         resources = {"requests": {"cpu": request}, "limits": {"cpu": limit}}
@@ -213,14 +213,14 @@ def _starved_dns(shop: Shop) -> Iterator[None]:
 
 @contextmanager
 def _filling_volume(strength: float) -> Iterator[None]:
-    def log(over: threading.Event) -> None:
+    def log(stop: threading.Event) -> None:
         size = scaled(strength, 1.8e6, 2.6e6)
         while size > 2000:  # smaller entries take what room is left
             with suppress(psycopg.OperationalError):
                 stores.execute(f"INSERT INTO audit VALUES (repeat('x', {size:.0f}))")
                 break
             size /= 8
-        over.wait(1)
+        stop.wait(1)
 
     ballast = stores.VOLUME / "ballast"  # emptying a table takes a little room
     ballast.write_bytes(bytes(2**20))
@@ -234,9 +234,9 @@ def _filling_volume(strength: float) -> Iterator[None]:
 def _creeping_query(slowest: float) -> Iterator[None]:
     started = time.monotonic()
 
-    def slow_down(over: threading.Event) -> None:
-        stores.execute(f"UPDATE cost SET slow = {slowest * (time.monotonic() - started) / _CREEPING}")
-        over.wait(2)
+    def slow_down(stop: threading.Event) -> None:
+        stores.execute(f"UPDATE cost SET slow = {slowest * (time.monotonic() - started) / _GRADUAL_SECONDS}")
+        stop.wait(2)
 
     with slow_query(stores.execute, 0), repeating(slow_down):
         yield
@@ -250,15 +250,15 @@ def _poisoned(shop: Shop) -> Iterator[None]:
     shop.delete_pods("worker")
 
 
-def _lock(over: threading.Event, seconds: float) -> None:
+def _lock(stop: threading.Event, seconds: float) -> None:
     with stores.connect() as connection, connection.transaction():
         connection.execute("LOCK TABLE seats")
-        over.wait(seconds)
-    over.wait(1.3)
+        stop.wait(seconds)
+    stop.wait(1.3)
 
 
-def _commanding(store: str, pause: float, *command: object) -> Happening:
-    return repeating(lambda over: (_command(store, *command), over.wait(pause)))
+def _repeating_command(store: str, pause: float, *command: object) -> Injection:
+    return repeating(lambda stop: (_command(store, *command), stop.wait(pause)))
 
 
 def _command(store: str, *command: object) -> object:

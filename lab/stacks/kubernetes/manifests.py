@@ -15,7 +15,7 @@ SHARED = SCRATCH / "pods"  # /lab in every pod
 
 
 def share_programs() -> None:
-    """Under names that say nothing of this machine, since the manifests are recorded."""
+    """Mount Python and the code for the pods, under neutral paths, since the manifests are recorded."""
     for name, folder in {
         "python": sys.base_prefix,
         "packages": sysconfig.get_path("purelib"),
@@ -33,7 +33,7 @@ def resource(api: str, kind: str, name: str, namespace: str | None = NAMESPACE, 
 def container(
     name: str, image: str, cpu: int, megabytes: int, mounts: Mapping[str, str] = {}, **fields: Any
 ) -> Manifest:
-    """`cpu` is its limit in millicores, and `mounts` gives each volume's path."""
+    """Return a container. `cpu` is its limit in millicores, and `mounts` maps volumes to paths."""
     host = [{"name": name, "mountPath": f"/{name}", "readOnly": True} for name in ("usr", "lab")]
     return {
         "name": name,
@@ -62,7 +62,7 @@ def pod(
     volumes: Sequence[Manifest] = (),
     **fields: Any,
 ) -> Manifest:
-    """A template. Without a node, its replicas spread over the zones."""
+    """Return a pod template. Without a node, its replicas spread over the zones."""
     labels = {"app.kubernetes.io/name": name}
     spread = {
         "maxSkew": 1,
@@ -95,7 +95,7 @@ def workload(kind: str, template: Manifest, namespace: str = NAMESPACE, **fields
 
 
 def service(name: str, ports: Mapping[str, int], namespace: str = NAMESPACE, **fields: Any) -> Manifest:
-    """Prometheus scrapes a port named `metrics`."""
+    """Return a Service. Prometheus scrapes any port named `metrics`."""
     listed = [
         {"name": each, "port": number, "protocol": "UDP" if each == "dns" else "TCP"}
         for each, number in ports.items()
@@ -110,7 +110,7 @@ def service(name: str, ports: Mapping[str, int], namespace: str = NAMESPACE, **f
 
 
 def role_of(name: str, namespace: str, reading: Mapping[str, str]) -> list[Manifest]:
-    """A service account that may read these resources, by API group."""
+    """Return a service account that may read the resources in `reading`, which is keyed by API group."""
     api = "rbac.authorization.k8s.io"
     verbs = "get", "list", "watch"
     rules = [

@@ -1,4 +1,4 @@
-"""What the shop stands on: CoreDNS, and Traefik as the ingress."""
+"""The cluster services that the shop needs: CoreDNS, and Traefik as the ingress."""
 
 from lab.kubernetes.api_server import Manifest
 from lab.kubernetes.network import DNS
@@ -61,7 +61,7 @@ def dns() -> list[Manifest]:
 
 
 def ingress(routes: dict[str, str]) -> list[Manifest]:
-    """`routes` gives the Service of each path."""
+    """Return Traefik and an Ingress. `routes` maps each path to its Service."""
     flags = [
         "--providers.kubernetesingress",
         "--providers.providersThrottleDuration=500ms",

@@ -1,4 +1,4 @@
-"""The shop's own services as Deployments, and the things that people do to them."""
+"""The shop's own services as Deployments, and the operations that change them."""
 
 import json
 import os
@@ -66,7 +66,7 @@ class Shop:
         return self.cluster.kubectl(f"--namespace={NAMESPACE}", *arguments)
 
     def flaw(self, name: str, **flaws: float) -> None:
-        """In place of its earlier ones."""
+        """Replace a service's injected flaws."""
         with (SHARED / "flaws" / name).open("r+b") as file:
             os.pwrite(file.fileno(), json.dumps(flaws).ljust(KNOBS_BYTES).encode(), 0)
 
@@ -84,7 +84,7 @@ class Shop:
     def bad_release(
         self, name: str, flaws: Mapping[str, float] | None, canary: bool = False
     ) -> Iterator[None]:
-        """Without flaws, the image was never pushed. A canary's rollout pauses after one pod."""
+        """Roll out a flawed image, or with None one that was never pushed. A canary pauses after one pod."""
         self._set_image(name, self._build(name, flaws))
         if canary:
             self.kubectl("rollout", "pause", f"deployment/{name}")
@@ -103,7 +103,7 @@ class Shop:
 
     @contextmanager
     def patched(self, kind: str, name: str, path: str, value: object) -> Iterator[None]:
-        """`path` is a JSON pointer."""
+        """Replace the field at the JSON pointer `path` for the `with` block."""
         old = json.loads(self.kubectl("get", kind, name, "--output=json"))
         for part in path.split("/")[1:]:
             old = old[int(part) if part.isdigit() else part]
@@ -115,7 +115,7 @@ class Shop:
         self.kubectl("rollout", "restart", f"deployment/{name}")
 
     def delete_pods(self, name: str) -> None:
-        """As someone on call does, to cut short the back-off of a crash loop."""
+        """Delete a service's pods, which cuts short the back-off of a crash loop."""
         self.kubectl("delete", "pods", f"--selector=app.kubernetes.io/name={name}", "--wait=false")
 
     def _replace(self, kind: str, name: str, path: str, value: object) -> None:
@@ -168,5 +168,5 @@ def _deployment(name: str) -> Manifest:
 
 
 def _service(name: str) -> Manifest:
-    """The bank exports nothing."""
+    """Return the Service of an application. The bank exports no metrics."""
     return service(name, {"https" if name == "bank" else "metrics": 8080})
