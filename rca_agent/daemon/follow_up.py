@@ -42,19 +42,12 @@ class FollowUp:
         with store.queue.claim("details") as task:
             if task is None:
                 return False
+            retry_in = _MIN_PAUSE * 2**task.crashes if task.crashes < _MAX_TRIES else None
             with store.database.write() as db:  # schedule a retry first, in case the daemon dies
-                finish(
-                    db,
-                    task,
-                    _MIN_PAUSE * 2**task.crashes if task.crashes < _MAX_TRIES else None,
-                    crashed=True,
-                )
-            request = store.details.read_request(task.subject)
-            again_in = (
-                self._read(work, request)
-                if request and self.clock() - request.answered_at < _MAX_AGE
-                else None
-            )
+                finish(db, task, retry_in, crashed=True)
+            request, again_in = store.details.read_request(task.subject), None
+            if request and self.clock() - request.answered_at < _MAX_AGE:
+                again_in = self._read(work, request)
             with store.database.write() as db:
                 finish(db, task, again_in)
         return True

@@ -44,14 +44,16 @@ def find_parts(focus: Focus, break_down: BreakDown) -> Iterator[Part | Missing]:
 
 def find_logs(focus: Focus, compare: Callable[[Subject, Period, Period], LogComparison]) -> Iterator[Logs]:
     for suspect in focus.suspects:
-        yield Logs(suspect.entity, compare(_subject(suspect), Period(*focus.quiet), Period(*focus.incident)))
+        yield Logs(
+            suspect.entity, compare(_subject(suspect), Period(*focus.baseline), Period(*focus.incident))
+        )
 
 
 def _find_operations(focus: Focus, settings: TraceSettings) -> Iterator[OperationComparison]:
     incident = focus.onset, max(focus.end, focus.onset + 1)  # earlier traces would dilute the means
     for suspect in focus.suspects:
         if not _subject(suspect).is_node:
-            yield compare_operations(settings, suspect.entity, focus.quiet, incident, suspect.callers)
+            yield compare_operations(settings, suspect.entity, focus.baseline, incident, suspect.callers)
 
 
 def _subject(suspect: Suspect) -> Subject:

@@ -28,7 +28,7 @@ class Suspect:
 class Focus:
     report: Report
     suspects: list[Suspect]
-    quiet: Span  # the baseline that the incident is compared with
+    baseline: Span
     onset: float
     end: float
 

@@ -37,11 +37,13 @@ class Gatherer:
         """Yields the details so far: once at the start, and again whenever a source has finished."""
         earlier, suspects = focus.report.details, focus.series_by_suspect
         is_renewal = earlier is not None and earlier.suspects.keys() == suspects.keys()
-        details = earlier.about(suspects) if earlier else Details(now, suspects, focus.quiet, focus.incident)
+        details = (
+            earlier.about(suspects) if earlier else Details(now, suspects, focus.baseline, focus.incident)
+        )
         details = replace(
             details,
             at=now,
-            quiet=focus.quiet,
+            quiet=focus.baseline,
             incident=focus.incident,
             pending=[source for source in finders if not is_renewal or source in details.pending],
             missing=[one for one in details.missing if one.source in finders],

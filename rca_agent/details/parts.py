@@ -50,7 +50,7 @@ def find_part(focus: Focus, suspect: Suspect, break_down: BreakDown) -> list[Par
     for evidence in sorted(moved, key=lambda one: one.kind not in _REQUEST_KINDS)[:_MAX_SERIES]:
         move = focus.move(evidence)
         end = evidence.ended.timestamp() if evidence.ended else focus.end
-        breakdown = break_down(move, focus.quiet, (move.onset, max(end, move.onset))) if move else None
+        breakdown = break_down(move, focus.baseline, (move.onset, max(end, move.onset))) if move else None
         if breakdown and (part := _Search(breakdown, evidence).part()):
             return [part]
     return []

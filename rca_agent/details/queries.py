@@ -46,7 +46,7 @@ class DetailQueries:
         named, alike = quote(owner), self._by_metric.get(series.partition("{")[0], ())
         return [name for name in alike if named in name and _without_replica(name) == shared]
 
-    def break_down(self, move: Move, quiet: Span, incident: Span) -> Breakdown | None:
+    def break_down(self, move: Move, baseline: Span, incident: Span) -> Breakdown | None:
         """Reads the series that the move's query adds up, in the baseline and in the incident."""
         if (client := self._client(move)) is None:
             return None
@@ -55,7 +55,9 @@ class DetailQueries:
                 client, [terms.numerator, *filter(None, [terms.denominator])], incident[1]
             )
             values = partial(self._values, client, total=terms.denominator is not None)
-            numerator, *denominator = [(values(query, quiet), values(query, incident)) for query in queries]
+            numerator, *denominator = [
+                (values(query, baseline), values(query, incident)) for query in queries
+            ]
             if any(numerator):
                 return Breakdown(terms, numerator, *denominator)
         return None

@@ -156,7 +156,7 @@ def test_findings_are_guarded_before_they_are_stored(night):
 
 def test_stored_findings_are_guarded_by_the_settings_in_force(night):
     with night.store.database.write() as db:
-        db.execute("UPDATE details SET findings = ?", (pack(UNGUARDED),))
+        db.execute("UPDATE details SET findings = ?, periods = ?", (pack(UNGUARDED), pack([])))
     assert all("cannot save" in text and SECRET not in text for text in all_that_is_shown(night))
 
     service, config = night.rig.service, night.rig.service.config

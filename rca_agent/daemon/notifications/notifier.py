@@ -61,26 +61,17 @@ class Notifier:
             notification = replace(notification, event="merged", merged=id)
         routed = self._route(read_alerts() if read_alerts else incident.alerts)
         for receiver, sender in self._senders:
-            channel, own, own_state = (
-                sender.channel,
-                replace(notification, routed_alerts=routed[receiver]),
-                state,
-            )
-            if (notification.merged or not routed[receiver]) and not self._outbox.has_messages(
-                channel.name, id
-            ):
+            channel, alerts = sender.channel, routed[receiver]
+            if (notification.merged or not alerts) and not self._outbox.has_messages(channel.name, id):
                 continue
-            if not routed[receiver]:  # its alerts are now all routed to other receivers
-                blank = Report("cause_unknown", safe.report.at)
-                emptied = replace(safe, id=id, alerts=[], alert_count=0, report=blank)
-                emptied = replace(emptied, confirmed_cause=None, confirmed_kind=None)
-                own, own_state = (
-                    Notification(emptied, blank, event="moved"),
-                    IncidentState(None, False, "moved"),
-                )
-            self._outbox.add(
-                channel.name, id, own_state, partial(_compose, channel, own), channel.update(own)
-            )
+            if alerts:
+                self._queue(channel, id, state, replace(notification, routed_alerts=alerts))
+            else:
+                self._queue(channel, id, IncidentState(None, False, "moved"), _moved(notification, id))
+
+    def _queue(self, channel: Channel, id: str, state: IncidentState, notification: Notification) -> None:
+        compose = partial(_compose, channel, notification)
+        self._outbox.add(channel.name, id, state, compose, channel.update(notification))
 
     def status(self) -> list[ChannelStatus]:
         return [self._outbox.status(sender.channel.name) for _, sender in self._senders]
@@ -95,6 +86,13 @@ class Notifier:
             for receiver in receivers_of(alert.labels, self._settings.routes):
                 routed[receiver].append(alert)
         return routed
+
+
+def _moved(notification: Notification, id: str) -> Notification:
+    """For a channel whose alerts have all left the incident. It says nothing about the other alerts."""
+    blank = Report("cause_unknown", notification.report.at)
+    incident = replace(notification.incident, id=id, alerts=[], alert_count=0, report=blank)
+    return Notification(replace(incident, confirmed_cause=None, confirmed_kind=None), blank, event="moved")
 
 
 def _compose(

@@ -25,17 +25,17 @@ class AnswerWriter(Lifecycle):
                     new ISNULL, new""",
             dict(before) | {"new": new[0]},
         ).fetchall()
-        targets = [incident, *(self._split_off(before, group["cause"]) for group in groups[1:])]
-        for target, group in zip(targets, groups, strict=True):
-            answers.show(self.db, target, group["new"], self.now)
-            self.update_status(target)
+        destinations = [incident, *(self._split_off(before, group["cause"]) for group in groups[1:])]
+        for destination, group in zip(destinations, groups, strict=True):
+            answers.show(self.db, destination, group["new"], self.now)
+            self.update_status(destination)
         # An answer depends on the previous one, so without a pause, alerts could split and merge for ever.
-        pause = self.settings.revise_interval if len(targets) > 1 else 0
-        for target in targets:
-            if duplicate := related.find_duplicate(self.db, target, self.settings.group_within):
-                self.request_analysis(self.merge(target, duplicate), pause)  # of all alerts together
+        pause = self.settings.revise_interval if len(destinations) > 1 else 0
+        for destination in destinations:
+            if duplicate := related.find_duplicate(self.db, destination, self.settings.group_within):
+                self.request_analysis(self.merge(destination, duplicate), pause)  # of all alerts together
             else:
-                self.schedule_next_analysis(target)
+                self.schedule_next_analysis(destination)
         query = "SELECT id, incident FROM answers WHERE id >= ? ORDER BY id"
         return [(row["id"], row["incident"]) for row in self.db.execute(query, (new[0],))]
 
@@ -71,11 +71,13 @@ class AnswerWriter(Lifecycle):
         count = self.db.execute("SELECT count(*) FROM alerts WHERE incident = ?", (incident,)).fetchone()[0]
         if origin["answer"] or origin["confirmed_cause"] or count - len(answered) <= _MAX_MOVED:
             return incident
-        target = self.create_incident(origin["cluster"], origin["ruled_out"])
-        self.db.executemany("UPDATE alerts SET incident = ? WHERE id = ?", [(target, id) for id in answered])
+        destination = self.create_incident(origin["cluster"], origin["ruled_out"])
+        self.db.executemany(
+            "UPDATE alerts SET incident = ? WHERE id = ?", [(destination, id) for id in answered]
+        )
         self.update_status(incident)
         self.request_analysis(incident)
-        return target
+        return destination
 
     def _separate_unanswered(self, origin: Row, new: Sequence[int], explained: bool) -> None:
         """Moves the alerts that have no valid answer to a new incident, where they wait for one."""
@@ -86,26 +88,28 @@ class AnswerWriter(Lifecycle):
             {"id": origin["id"], "new": new[0], "explained": explained},
         ).fetchall()
         if rows:
-            target = self.create_incident(origin["cluster"], origin["ruled_out"])
+            destination = self.create_incident(origin["cluster"], origin["ruled_out"])
             query = "UPDATE alerts SET incident = ?, answer = NULL WHERE id = ?"
-            self.db.executemany(query, [(target, row[0]) for row in rows])
-            self.update_status(target)
-            self.request_analysis(target)
+            self.db.executemany(query, [(destination, row[0]) for row in rows])
+            self.update_status(destination)
+            self.request_analysis(destination)
 
     def _split_off(self, origin: Row, cause: str | None) -> int:
         """Moves the alerts with this cause to the incident that they had before a merge, or to a new one."""
         leaving = f"FROM alerts WHERE incident = :origin AND {_CAUSE} IS :cause"
         values = {"origin": origin["id"], "cause": cause}
         query = f"SELECT min(id) FROM incidents WHERE follows IN (SELECT id {leaving})"
-        target = self.db.execute(query, values).fetchone()[0] or self.create_incident(
+        destination = self.db.execute(query, values).fetchone()[0] or self.create_incident(
             origin["cluster"], origin["ruled_out"]
         )
-        values["target"] = target
+        values["destination"] = destination
         self.db.execute(
-            f"UPDATE answers SET incident = :target WHERE id IN (SELECT answer {leaving})", values
+            f"UPDATE answers SET incident = :destination WHERE id IN (SELECT answer {leaving})", values
         )
-        self.db.execute(f"UPDATE alerts SET incident = :target WHERE id IN (SELECT id {leaving})", values)
-        return int(target)
+        self.db.execute(
+            f"UPDATE alerts SET incident = :destination WHERE id IN (SELECT id {leaving})", values
+        )
+        return int(destination)
 
     def _row(self, incident: int) -> Row:
         row: Row = self.db.execute("SELECT * FROM listed WHERE id = ?", (incident,)).fetchone()
