@@ -42,7 +42,8 @@ def test_the_map_decides_the_ties_and_series_are_their_evidence():
     doubtful = Dependency("front", "cache", directed=False, confidence=0.4)
     graph = samples.graph().with_map(DependencyMap((doubtful, Dependency("db", "orders", basis="found"))))
     assert [
-        (tie.cause, tie.effect, tie.style, len(tie.edges), tie.forward) for tie in group_by_entity(graph).ties
+        (connection.cause, connection.effect, connection.style, len(connection.edges), connection.forward)
+        for connection in group_by_entity(graph).connections
     ] == [
         ("orders", "db", "known", 1, True),
         ("cache", "front", "learned doubtful", 0, False),
@@ -74,12 +75,12 @@ def test_any_graph_is_drawn_small_and_without_overlap(learned, calls):
     names = tuple(samples.series("cpu", f"s{index}" * (1 + index % 9)) for index in range(41))
     graph = Graph("pc", names, tuple(Edge(names[a], names[b], weight=a / 40) for a, b in learned))
     entities = group_by_entity(with_calls(graph, *{(f"s{a}", f"s{b}") for a, b in calls if a != b}))
-    busiest = max(entities.by_name.values(), key=lambda entity: len(entity.ties))
-    assert {tie for tie, _ in entities.around(busiest).lines} == set(busiest.ties[:12])
+    busiest = max(entities.by_name.values(), key=lambda entity: len(entity.connections))
+    assert {connection for connection, _ in entities.around(busiest).lines} == set(busiest.connections[:12])
     for diagram in (entities.overview(), entities.around(busiest)):
-        assert bool(diagram.lines) == bool(entities.ties) and len(diagram.lines) <= 32
+        assert bool(diagram.lines) == bool(entities.connections) and len(diagram.lines) <= 32
         assert {box.name for box in diagram.boxes} == {
-            n for tie, _ in diagram.lines for n in (tie.cause, tie.effect)
+            n for connection, _ in diagram.lines for n in (connection.cause, connection.effect)
         }
         assert all(box.width / 2 <= box.x <= diagram.width - box.width / 2 for box in diagram.boxes)
         for one, other in combinations(diagram.boxes, 2):
@@ -89,14 +90,16 @@ def test_any_graph_is_drawn_small_and_without_overlap(learned, calls):
 def test_unconnected_parts_of_a_map_are_each_drawn_with_their_own_calls():
     calls = [("g", "c"), ("a", "d"), ("b", "e"), ("c", "e"), ("f", "g"), ("g", "e")]
     entities = group_by_entity(with_calls(samples.graph(), *calls))
-    assert sorted((tie.effect, tie.cause) for tie, _ in entities.overview().lines) == sorted(calls)
+    assert sorted(
+        (connection.effect, connection.cause) for connection, _ in entities.overview().lines
+    ) == sorted(calls)
 
 
 def test_two_services_that_call_each_other_show_both_calls():
     calls = [("front", "orders"), ("orders", "front"), ("orders", "db")]
     graph = with_calls(samples.graph(), *calls)
-    [tie] = group_by_entity(graph).by_name["front"].ties
-    assert tie.forward and tie.backward
+    [connection] = group_by_entity(graph).by_name["front"].connections
+    assert connection.forward and connection.backward
     page = render_graph(graph, "html")
     assert (
         "front depends on orders" in page and "orders depends on front" in page and "db depends" not in page

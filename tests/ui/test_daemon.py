@@ -109,7 +109,7 @@ def test_from_the_list_to_feedback(page, url, shop, prometheus):
     # The graph
     wait_for(lambda: api.get(f"{url}/api/v1/graph").ok, "the graph", PATIENCE)
     go("Graph")
-    expect(page.locator("path.tie.known").first).to_be_attached()
+    expect(page.locator("path.connection.known").first).to_be_attached()
     page.get_by_role("searchbox").fill("onerror=alert(1)")
     page.locator(".entities a:visible").click()
     shows("h1", CULPRIT)

@@ -58,7 +58,7 @@ def test_a_query_is_selected_where_there_is_no_clipboard(page, tmp_path):
 def test_a_graph_is_searched_and_opens_into_an_entity(page, tmp_path):
     calls = Dependency("front", "orders", basis="declared"), Dependency("orders", MARKUP, confidence=0.9)
     show(page, tmp_path, render_graph(samples.graph(MARKUP).with_map(DependencyMap(calls)), "html"))
-    assert page.locator(".overview path.tie.known").count() == 1
+    assert page.locator(".overview path.connection.known").count() == 1
     page.keyboard.press("/")
     page.keyboard.type("cpu")
     found = page.locator(".entities a:visible")
@@ -84,7 +84,7 @@ def test_a_large_graph_is_small_and_still_opens_every_entity(page, tmp_path):
     page.locator(":target table").get_by_role("link", name=MARKUP).click()
     expect(page.locator("h1:visible")).to_have_text(MARKUP)
     page.locator(":target .box:not(.focus)").first.hover()
-    expect(page.locator(":target path.tie:not(.faded)")).to_have_count(1)
+    expect(page.locator(":target path.connection:not(.faded)")).to_have_count(1)
     assert page.locator("img").count() == 0
     page.get_by_role("link", name="All entities").click()
     expect(page.locator("h1:visible")).to_have_text("Causal graph")

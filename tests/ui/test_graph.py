@@ -105,7 +105,9 @@ def test_a_wrong_edit_is_refused_with_the_reason(daemon):
 def test_the_page_leads_with_the_map_which_is_corrected_and_saved(page, daemon, tmp_path):
     page.goto(f"{daemon.url}/graph")
     expect(page.locator("h1")).to_have_text("Who depends on whom")
-    expect(page.locator("path.tie[data-cause=payments][data-effect=checkout][marker-end]")).to_be_attached()
+    expect(
+        page.locator("path.connection[data-cause=payments][data-effect=checkout][marker-end]")
+    ).to_be_attached()
     row = page.locator("#dependencies tr", has_text="catalog depends on search")
     row.locator("summary").click()
     expect(row).to_contain_text("search latency_seconds → catalog latency_seconds")

@@ -10,6 +10,7 @@ from connectors.errors import SourceError
 from connectors.protocol import Batch
 from connectors.replay import Replay
 from connectors.sources import Sources
+from lab.process import wait_for
 from rca_agent.config import load_config
 from rca_agent.daemon.alerts.triggers import WATCHED_SERIES
 from rca_agent.daemon.http import create_app
@@ -70,11 +71,9 @@ def test_a_failed_analysis_says_why(service, client, monkeypatch):
 def test_the_status_page_does_not_wait_for_a_source_that_hangs(service, client, monkeypatch):
     released, survey = threading.Event(), Sources.survey
     monkeypatch.setattr(Sources, "survey", lambda sources: released.wait(30) and survey(sources))
-    with monkeypatch.context() as briefly:
-        briefly.setattr("rca_agent.daemon.health.survey_cache.PATIENCE", 0.01)
-        assert "have not answered yet" in client.get("/status").text
+    assert "have not answered yet" in client.get("/status").text
     released.set()
-    assert "<h2>recording</h2>" in client.get("/status").text
+    wait_for(lambda: "<h2>recording</h2>" in client.get("/status").text, "the survey")
 
 
 def test_a_quiet_time_has_nothing_abnormal(service, client):

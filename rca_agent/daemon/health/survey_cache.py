@@ -1,4 +1,4 @@
-"""What the sources hold, for the status page. A survey costs a few refreshes, so it is kept."""
+"""Surveys the sources in the background for the status page, and caches the result."""
 
 import time
 from collections.abc import Callable
@@ -8,31 +8,38 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-PATIENCE = 2.0  # seconds: the status page is needed most when a source hangs
+WAIT_SECONDS = 0.03  # a slower survey appears when the open page next updates itself
 _KEEP_FAILURE_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class _Taken(Generic[T]):
-    condition: object
-    at: float
-    survey: Future[T]
+class _Survey(Generic[T]):
+    key: object
+    started: float
+    future: Future[T]
+    previous: T | None  # shown until this one is done
 
 
 class SurveyCache(Generic[T]):
     def __init__(self, failed: Callable[[T], bool], keep_seconds: float) -> None:
         self._failed, self._keep_seconds = failed, keep_seconds
         self._thread = ThreadPoolExecutor(1)
-        self._last: _Taken[T] | None = None
+        self._last: _Survey[T] | None = None
 
-    def get(self, take: Callable[[], T], condition: object) -> T | None:
-        """None until there is one from the sources' present `condition`, so that none contradicts it."""
+    def get(self, survey: Callable[[], T], key: object) -> T | None:
+        """The newest result, or None if there is none for this `key` yet.
+
+        The key is the sources' known state, so that an old result never contradicts the rest of the page.
+        """
         last = self._last
-        if last is None or (last.survey.done() and (last.condition != condition or self._is_old(last))):
-            last = self._last = _Taken(condition, time.monotonic(), self._thread.submit(take))
-        wait([last.survey], last.at + PATIENCE - time.monotonic())
-        return last.survey.result() if last.survey.done() and last.condition == condition else None
+        if last is None or (last.future.done() and (last.key != key or self._has_expired(last))):
+            previous = last.future.result() if last and last.key == key else None
+            last = self._last = _Survey(key, time.monotonic(), self._thread.submit(survey), previous)
+        wait([last.future], last.started + WAIT_SECONDS - time.monotonic())
+        if last.key != key:
+            return None
+        return last.future.result() if last.future.done() else last.previous
 
-    def _is_old(self, taken: _Taken[T]) -> bool:
-        failed = self._failed(taken.survey.result())
-        return time.monotonic() - taken.at > (_KEEP_FAILURE_SECONDS if failed else self._keep_seconds)
+    def _has_expired(self, survey: _Survey[T]) -> bool:
+        failed = self._failed(survey.future.result())
+        return time.monotonic() - survey.started > (_KEEP_FAILURE_SECONDS if failed else self._keep_seconds)

@@ -16,35 +16,52 @@ from rca_agent.daemon.ui.pages import Form, Pages, link
 from rca_agent.daemon.ui.recent import Recent
 from rca_agent.daemon.visitor import VISITOR
 from rca_agent.discovery.graph import Edge, Graph
-from rca_agent.report.html.entities import Entity, EntityGraph, group_by_entity
-from rca_agent.window.series import catalogue
+from rca_agent.report.html.entities import EntityGraph, describe_series, group_by_entity
+from rca_agent.window.series import Entities, Series, catalogue
 from rca_agent.window.topology import match_topology
 
-_CHECKED = 40  # an entity's strongest edges
+_CHECKED = 40  # how many of an entity's strongest edges are checked
+
+
+def _overview(service: Service, scheduled: ScheduledGraph | None, window: list[Series]) -> EntityGraph:
+    """A map is shown without the edges between series, which take 0.1 s to unpack at 20,000 series."""
+    found = service.live_map.current()
+    if scheduled and not (found.dependencies and window):
+        graph = scheduled.graph.with_map(found)
+        return group_by_entity(graph, describe_series(graph, service.context().series))
+    return group_by_entity(Graph("", (), ()).with_map(found), {one.shared_name: one for one in window})
+
+
+def _around(
+    service: Service, scheduled: ScheduledGraph | None, window: list[Series], name: str
+) -> EntityGraph:
+    """The map, with the series and the edges of one entity only."""
+    graph = (scheduled.graph if scheduled else Graph("", (), ())).with_map(service.live_map.current())
+    window = window or list(describe_series(graph).values())
+    # The graph knows a series by its own name, or by the one that it shares with its replicas.
+    known = {one.shared_name: one for one in window} | {one.name: one for one in window}
+    own = {key for key, one in known.items() if one.entity == name}
+    touching = (edge for edge in graph.edges if edge.cause in own or edge.effect in own)
+    edges = tuple(edge for edge in touching if edge.cause in known and edge.effect in known)
+    listed = [key for key in (*graph.series, *graph.duplicates, *graph.set_aside) if key in own]
+    listed = listed or sorted({known[key].shared_name for key in own})  # nothing of it has been learned yet
+    shown = (*listed, *(end for edge in edges for end in (edge.cause, edge.effect)))
+    series = {key: known[key] if known[key].name == key else known[key].pooled() for key in shown}
+    return group_by_entity(replace(graph, edges=edges, series_checks=(), pair_checks=()), series)
 
 
 def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
-    last: tuple[object, EntityGraph, list[str]] | None = None
     checked = Recent[tuple[datetime, str], list[Edge]]()  # so that going back to one needs no POST
     refusals = Recent[str, dict[str, str]]()  # the reason, and what was typed
 
-    def grouped(scheduled: ScheduledGraph | None) -> tuple[EntityGraph, list[str]]:
-        """With notes on the topology. Kept from one click to the next, as large graphs group slowly."""
-        nonlocal last
-        context, names = service.live_map.context(), service.window.batch.frame.columns
-        told = context.calls, context.traced_calls, context.edits, context.interventions
-        key = scheduled and scheduled.learned_at, told, len(names)
-        if last is None or last[0] != key:
-            graph = scheduled.graph if scheduled else Graph("", (), ())
-            series = catalogue(graph.series if names.empty else names, context.series)
-            entities = group_by_entity(graph.with_map(service.live_map.current()), context.series)
-            last = key, entities, list(match_topology(context, *series).notes())
-        return last[1:]
+    def window_series() -> tuple[list[Series], Entities]:
+        return catalogue(service.window.batch.frame.columns, service.context().series)
 
-    def opened(scheduled: ScheduledGraph | None, name: str) -> Entity:
-        if entity := grouped(scheduled)[0].by_name.get(name):
-            return entity
-        raise NotFound(f"the graph has no entity {name!r}. Search the graph page for its present name.")
+    def around(scheduled: ScheduledGraph | None, name: str) -> EntityGraph:
+        entities = _around(service, scheduled, window_series()[0], name)
+        if name not in entities.by_name:
+            raise NotFound(f"the graph has no entity {name!r}. Search the graph page for its current name.")
+        return entities
 
     def version(scheduled: ScheduledGraph | None) -> str:
         return f"{scheduled and scheduled.learned_at} {service.window.end is None}"
@@ -59,7 +76,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
         """Bootstraps and tests one entity's edges, which is too costly to do for all."""
         scheduled = service.store.graphs.newest()
         if scheduled and service.window.end is not None:
-            edges = opened(scheduled, entity).edges
+            edges = around(scheduled, entity).by_name[entity].edges
             checked[scheduled.learned_at, entity] = [
                 *service.check_edges(edges[:_CHECKED]),
                 *edges[_CHECKED:],
@@ -79,18 +96,23 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
             key = secrets.token_hex(4)
             refusals[key] = (form if "typed" in form else {}) | {"error": str(error)}
         scheduled, entity = service.store.graphs.newest(), form.get("entity", "")
-        remains = entity in grouped(scheduled)[0].by_name
+        remains = entity and entity in _around(service, scheduled, window_series()[0], entity).by_name
         return RedirectResponse(link("/graph", entity=remains and entity, refusal=key) + "#corrections", 303)
 
     @routes.get("/graph")
     def graph(entity: str = "", refusal: str = "") -> Response:
         corrections = service.live_map.corrections()  # first, so that the map shows all that count as seen
         scheduled = service.store.graphs.newest()
-        entities, notes = grouped(scheduled)
+        if entity:
+            entities, notes = around(scheduled, entity), []
+        else:
+            described, names = window_series()
+            entities = _overview(service, scheduled, described)
+            notes = list(match_topology(service.context(), described, names).notes()) if described else []
         if scheduled is None and not entities.dependencies and not corrections:
             rows, series = service.window.batch.frame.shape
             return pages.render("no_graph.html", rows=rows, series=series)
-        shown = opened(scheduled, entity) if entity else None
+        shown = entities.by_name[entity] if entity else None
         edges = checked.get((scheduled.learned_at, entity)) if scheduled else None
         return pages.render(
             "scheduled_graph.html",

@@ -1,4 +1,4 @@
-"""How the daemon is doing, and what its sources hold and lack."""
+"""The status page: the daemon's health, and what its sources have and lack."""
 
 from functools import partial
 
@@ -21,8 +21,8 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
     @routes.get("/status")
     def status() -> Response:
         status, config, sources = service.status(), service.config, service.investigation.sources
-        survey = surveys.get(sources.survey, condition=(sources, tuple(status.problems)))
-        stores = checks.get(partial(check_stores, config), condition=(config.logs, config.traces))
+        survey = surveys.get(sources.survey, key=(sources, tuple(status.problems)))
+        stores = checks.get(partial(check_stores, config), key=(config.logs, config.traces))
         return pages.render(
             "status.html",
             status=status,

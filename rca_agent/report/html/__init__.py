@@ -24,15 +24,15 @@ def report_html(
 
 
 def graph_html(graph: Graph, stated: Mapping[str, SeriesInfo] | None = None) -> str:
-    from rca_agent.report.html.entities import group_by_entity
+    from rca_agent.report.html.entities import describe_series, group_by_entity
 
-    entities = group_by_entity(graph, stated)
+    entities = group_by_entity(graph, describe_series(graph, stated))
     anchors = {name: f"#entity-{index}" for index, name in enumerate(entities.by_name)}
     page = environment().get_template("graph_file.html")
     return page.render(graph=graph, entities=entities, address=anchors.get, packed=_packed)
 
 
 def _packed(view: Callable[[object], str], entities: Sequence[object]) -> str:
-    """Each entity's HTML, in a form that page.js unpacks."""
+    """Compresses the entities' HTML. page.js unpacks it when one is opened."""
     pages = msgspec.json.encode([str(view(entity)) for entity in entities])
     return base64.b64encode(zlib.compress(pages)).decode()

@@ -21,7 +21,7 @@ Point = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Tie:
+class Connection:
     """All that connects two entities. Trouble travels from `cause`, the callee, to `effect`."""
 
     cause: str
@@ -50,24 +50,40 @@ class Box:
 @dataclass(frozen=True)
 class Diagram:
     boxes: list[Box]
-    lines: list[tuple[Tie, str]]  # with an SVG path
+    lines: list[tuple[Connection, str]]  # with an SVG path
     width: float
     height: float
 
 
-def lay_out(ties: Sequence[Tie]) -> Diagram:
+class Components:
+    """The connected components of a few dozen nodes. Importing NetworkX for this took 0.15 s of a page."""
+
+    def __init__(self) -> None:
+        self._by_node: dict[str, frozenset[str]] = {}
+
+    def of(self, node: str) -> frozenset[str]:
+        return self._by_node.get(node, frozenset([node]))
+
+    def join(self, first: str, second: str) -> None:
+        both = self.of(first) | self.of(second)
+        self._by_node |= dict.fromkeys(both, both)
+
+
+def lay_out(connections: Sequence[Connection]) -> Diagram:
     boxes, lines = [], []
     left = top = float(_MARGIN)
     right = bottom = 0.0
-    for names in _components(ties):
+    for names in _components(connections):
         labels = [words.shorten(words.printable(name), _LABEL_LENGTH) for name in names]
         widths = {index: round(len(label) * _LETTER + _PADDING) for index, label in enumerate(labels)}
-        tie_of = {
-            (names.index(tie.cause), names.index(tie.effect)): tie for tie in ties if tie.cause in names
+        by_ends = {
+            (names.index(connection.cause), names.index(connection.effect)): connection
+            for connection in connections
+            if connection.cause in names
         }
         # The library's default, network simplex with transposition, does not always come to an end.
         [(positions, _, _, segments)] = from_edges(
-            sorted(tie_of), dummy_vertices=True, ranking_type="original", transpose=False
+            sorted(by_ends), dummy_vertices=True, ranking_type="original", transpose=False
         )
         places, width, height = _spread({int(node): point for node, point in positions}, widths)
         if left > _MARGIN and left + width > _ROW_WIDTH:
@@ -75,18 +91,21 @@ def lay_out(ties: Sequence[Tie]) -> Diagram:
         places = {node: (round(x + left), round(y + top)) for node, (x, y) in places.items()}
         boxes += [Box(names[n], labels[n], *places[n], widths[n]) for n in sorted(places) if n in widths]
         routes = _routes([(int(a), int(b)) for a, b in segments or ()], len(names))
-        lines += [(tie_of[route[0], route[-1]], _curve(route, places, widths)) for route in routes]
+        lines += [(by_ends[route[0], route[-1]], _curve(route, places, widths)) for route in routes]
         right, bottom = max(right, left + width), max(bottom, top + height)
         left += width + 2 * _GAP
     return Diagram(boxes, lines, right + _MARGIN, bottom + _MARGIN)
 
 
-def _components(ties: Sequence[Tie]) -> list[list[str]]:
-    """Largest first. Given several at once, the library numbers its dummy nodes like entities of another."""
-    import networkx as nx  # slow to import, and most reports draw no map
-
-    components = nx.connected_components(nx.Graph((tie.cause, tie.effect) for tie in ties))
-    return sorted(map(sorted, components), key=lambda names: (-len(names), names))
+def _components(connections: Sequence[Connection]) -> list[list[str]]:
+    """Largest first. The layout library needs them one at a time, or its dummy nodes clash with real ones."""
+    components = Components()
+    for connection in connections:
+        components.join(connection.cause, connection.effect)
+    return sorted(
+        map(sorted, {components.of(connection.cause) for connection in connections}),
+        key=lambda names: (-len(names), names),
+    )
 
 
 def _spread(points: dict[int, Point], widths: dict[int, int]) -> tuple[dict[int, Point], float, float]:
@@ -108,7 +127,7 @@ def _spread(points: dict[int, Point], widths: dict[int, int]) -> tuple[dict[int,
 
 
 def _routes(segments: Sequence[tuple[int, int]], entities: int) -> list[list[int]]:
-    """A tie that crosses layers comes back in segments, joined at nodes numbered above the entities."""
+    """Joins the segments of connections that cross layers. Dummy nodes are numbered above the entities."""
     onward = dict(segments)
     routes = [[start, end] for start, end in sorted(segments) if start < entities]
     for route in routes:

@@ -77,11 +77,11 @@ for (const input of all("[data-filter]")) {
   addEventListener("pageshow", filter);
 }
 
-// Pointing at an entity fades the ties that are not its own.
+// Pointing at an entity fades the connections that are not its own.
 const enliven = (diagram) => {
   const single = (name) => {
-    for (const tie of all(".tie", diagram)) {
-      tie.classList.toggle("faded", name !== null && tie.dataset.cause !== name && tie.dataset.effect !== name);
+    for (const connection of all(".connection", diagram)) {
+      connection.classList.toggle("faded", name !== null && connection.dataset.cause !== name && connection.dataset.effect !== name);
     }
   };
   for (const box of all(".box", diagram)) {
