@@ -2,12 +2,12 @@
 
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 from benchmarks.breadth_live import PATIENCE, Tasks, command, live_tasks
-from benchmarks.measure import Row, main, seconds
+from benchmarks.measure import Row, parser, seconds, show
 from benchmarks.simulator import Simulation, simulate
 from connectors.files import read_files
 from connectors.protocol import Batch
@@ -19,34 +19,36 @@ from rca_agent.evaluation.cases import write_case
 from rca_agent.report.render import FORMATS, GRAPH_FORMATS, render, render_graph
 
 
-def run(quick: bool) -> Iterator[Row]:
-    """The time of each feature on the large input, with that on the small one as its note."""
-    small, large = (100, 200) if quick else (200, 2000)
-    at_small, at_large = _time_all(small, quick), _time_all(large, quick)
-    for task, took in at_large.items():
-        before = at_small.get(task, "not run")
-        note = f"at {small} series: {before if isinstance(before, str) else f'{before:.3g} s'}"
-        name = f"{task}, {large:,} series"
-        yield Row(name, None, note=f"{took}; {note}") if isinstance(took, str) else Row(name, took, note=note)
+def run(quick: bool, sizes: Sequence[int] = ()) -> Iterator[Row]:
+    """Times each feature once for each size. A row's note compares it with the size before."""
+    earlier: dict[str, tuple[int, float]] = {}
+    for series in sizes or ((100, 200) if quick else (200, 2000)):
+        for task, took in _time_all(series, quick):
+            name = f"{task}, {series:,} series"
+            if isinstance(took, str):
+                yield Row(name, None, note=took)
+                continue
+            yield Row(
+                name, took, note="at {:,} series: {:.3g} s".format(*earlier[task]) if task in earlier else ""
+            )
+            earlier[task] = series, took
 
 
-def _time_all(series: int, quick: bool) -> dict[str, float | str]:
-    """By task, its seconds, or why there are none."""
+def _time_all(series: int, quick: bool) -> Iterator[tuple[str, float | str]]:
+    """Yields each task with its seconds, or with the reason why it was not timed."""
     case = simulate("louder_unrelated", series=series, rows=120 if quick else 720, seed=2000, gaps=0.01)
-    times: dict[str, float | str] = {}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         case.frame.to_csv(table := folder / "metrics.csv")
         for task, work in _in_python(case, table):
-            times[f"Python: {task}"] = seconds(work, repeats=1 if quick else 3)
+            yield f"Python: {task}", seconds(work, repeats=1)
         for task, arguments in _commands(case, table, METHOD_NAMES[:1] if quick else METHOD_NAMES):
-            times[f"Command: {task}"] = _once(command(*arguments))
+            yield f"Command: {task}", _once(command(*arguments))
         try:
             for task, work in live_tasks(folder, series):
-                times[task] = _once(work)
+                yield task, _once(work)
         except MissingProgram as missing:
-            times["Prometheus and the daemon"] = str(missing)
-    return times
+            yield "Prometheus, Kubernetes and the daemon", str(missing)
 
 
 def _once(work: Callable[[], object]) -> float | str:
@@ -63,6 +65,8 @@ def _once(work: Callable[[], object]) -> float | str:
 def _in_python(case: Simulation, table: Path) -> Tasks:
     times, batch = case.frame.index, Batch(case.frame, case.context)
     yield "read a CSV", partial(read_files, [table])
+    case.frame.to_parquet(parquet := table.with_suffix(".parquet"))
+    yield "read a Parquet file", partial(read_files, [parquet])
     yield "fetch from a replay", partial(Replay(batch).fetch, times[0], times[-1], times[1] - times[0])
     ask = partial(analyze, case.frame, case.target, context=case.context)
     learn = partial(discover, case.frame[times < case.onset])
@@ -96,4 +100,9 @@ def _commands(case: Simulation, table: Path, methods: tuple[str, ...]) -> Iterat
 
 
 if __name__ == "__main__":
-    main(run)
+    options = parser(run.__doc__)
+    options.add_argument(
+        "--series", type=int, nargs="+", default=(), help="the sizes; by default 200 and 2000"
+    )
+    given = options.parse_args()
+    show(run(given.quick, given.series), given.json)

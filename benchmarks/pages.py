@@ -1,22 +1,20 @@
-"""The web pages in a real browser, and the size of the HTML report."""
+"""Every page of the daemon, on a simulated fleet in a real Prometheus, and the size of the HTML report."""
 
+import gc
 import socket
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from functools import partial
 
+import requests
 import uvicorn
 from playwright.sync_api import Page
 
-import rca_agent
+from benchmarks.daemon_fleet import fleet
+from benchmarks.daemon_speed import CACHE
 from benchmarks.measure import Row, main, seconds
-from benchmarks.simulator import simulate
-from connectors.protocol import Batch
-from connectors.replay import Replay
-from connectors.sources import Sources
 from lab.browser import chromium
 from lab.programs import MissingProgram
 from rca_agent.config import load_config
@@ -25,58 +23,78 @@ from rca_agent.daemon.incident import Alert, Delivery, Finding, fingerprint_of, 
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.store.answer_writer import AnswerWriter
 from rca_agent.report.model import Report
-from rca_agent.report.render import FORMATS, render
+from rca_agent.report.render import render
 
-DRAWN_WITHIN = 0.5
-FEW = 100
+ANSWER_WITHIN = 0.2
+_VISITS = 3
 _PAINTED = "() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
 def run(quick: bool) -> Iterator[Row]:
-    """Times pages from the request until Chromium has painted them, and each format of a report."""
-    series, many = (200, 300) if quick else (2000, 10_000)
-    world = simulate("two_causes", series=series, rows=720)
-    context = replace(world.context, calls=tuple(world.topology))
-    report = rca_agent.analyze(world.frame, world.target, context=context)
-    for format in FORMATS:
-        yield Row(
-            f"Render a report on {series:,} series as {format}", seconds(partial(render, report, format))
-        )
-    size = len(render(report, "html").encode()) / 1e6
-    yield Row(f"HTML report on {series:,} series", size, "MB", goal="under 1 MB", met=size < 1)
+    """Times each page's slowest answer, which is usually the first after a start or a relearn."""
+    series, incidents = (200, 300) if quick else (20_000, 2000)
+    with fleet(series, CACHE) as (case, prometheus), tempfile.TemporaryDirectory() as folder:
+        # A page's cost depends on the number of series, and a short window is filled sooner.
+        config = load_config(None, prometheus, data_dir=folder, window="1h")
+        with closing(Service(config, clock=lambda: case.now)) as service:
+            service.collect()
+            service.learn()
+            analysis = service.ask(case.alerting)
+            report = service.store.analyses.get(analysis)
+            _add_incidents(service, report, range(incidents))
+            service.confirm("2", report.causes[0].entity)
+            size = f"{len(service.series()):,} series, {incidents:,} incidents"
+            pages = _pages(report.causes[0].entity, analysis)
+            with _serving(service) as url:
+                gc.freeze()  # as `rca-agent serve` does
+                for path, proof in pages.items():
+                    yield _answered(url, path, proof, size)
+                try:
+                    with chromium() as browser:
+                        page = browser.new_page(base_url=url)
+                        for path in (path for path in pages if "banner" not in path and "format" not in path):
+                            yield Row(
+                                f"Draw {path} in Chromium", seconds(partial(_draw, page, path), repeats=1)
+                            )
+                except MissingProgram as missing:
+                    yield Row("Draw the pages", None, note=str(missing))
+    megabytes = len(render(report, "html").encode()) / 1e6
+    yield Row("Size of the HTML report", megabytes, "MB", goal="under 1 MB", met=megabytes < 1)
 
-    sources = Sources([("simulation", Replay(Batch(world.frame, context)))])
-    with tempfile.TemporaryDirectory() as folder:
-        service = Service(load_config(data_dir=folder), sources, clock=report.at.timestamp)
-        try:
-            with closing(service), chromium() as browser, _serving(service) as url:
-                yield from _pages(browser.new_page(base_url=url), service, report, many)
-        except MissingProgram as missing:
-            yield Row("Draw the pages", None, note=str(missing))
+
+def _pages(entity: str, analysis: str) -> dict[str, str]:
+    """Each page's path, with a text that shows that the page has its content."""
+    return {
+        "/login": "Sign in",
+        "/": 'href="/incidents/',
+        "/?q=team-0-": 'href="/incidents/1"',
+        "/incidents/1": 'class="chart"',
+        "/incidents/2": "The cause was",
+        "/incidents/1?format=html": 'class="chart"',
+        "/incidents/1/banner": "data-version",
+        "/alerts?alertname=NotSentYet": "Waiting for the alert",
+        "/why": 'name="series"',
+        f"/why/{analysis}": 'class="chart"',
+        "/graph": 'class="box',
+        f"/graph?entity={entity}": "Learned edges",
+        "/graph/banner": "data-version",
+        "/banner": 'id="banner"',
+        "/status": "Background work",  # last, since it starts a survey of the sources in the background
+    }
 
 
-def _pages(page: Page, service: Service, report: Report, many: int) -> Iterator[Row]:
-    def drawn(task: str, path: str, proof: str) -> Row:
-        def visit() -> None:
-            page.goto(path)
-            page.evaluate(_PAINTED)
+def _answered(url: str, path: str, proof: str, size: str) -> Row:
+    def visit() -> None:
+        assert proof in requests.get(url + path, timeout=60).text, f"{path} did not show {proof}"
 
-        time = seconds(visit, repeats=5)
-        assert page.locator(proof).count(), f"{path} did not show {proof}"
-        return Row(f"Draw {task}", time, goal=f"under {DRAWN_WITHIN} s", met=time < DRAWN_WITHIN)
+    times = [seconds(visit, repeats=1, warm_up=False) for _ in range(_VISITS)]
+    goal, note = f"under {ANSWER_WITHIN} s", f"the quickest of {_VISITS} took {min(times):.3f} s"
+    return Row(f"GET {path}, {size}", max(times), goal=goal, met=max(times) < ANSWER_WITHIN, note=note)
 
-    service.collect()
-    service.learn()
-    _add_incidents(service, report, range(FEW))
-    yield drawn(f"the list, {FEW} incidents", "/", ".incidents")
-    _add_incidents(service, report, range(FEW, many))
-    assert sum(service.store.counts().values()) == many
-    yield drawn(f"the list, {many:,} incidents", "/", ".incidents")
-    yield drawn(f"a search for the oldest of {many:,} incidents", "/?q=team-0-", ".incidents")
-    yield drawn(f"an incident, one of {many:,}", f"/incidents/{many}", ".chain .chart")
-    yield drawn(f"the graph of {len(service.series()):,} series", "/graph", ".box")
-    yield drawn("one entity of that graph", f"/graph?entity={report.causes[0].entity}", ".box.focus")
-    yield drawn("the question form", "/why", "[name=series]")
+
+def _draw(page: Page, path: str) -> None:
+    page.goto(path)
+    page.evaluate(_PAINTED)
 
 
 def _add_incidents(service: Service, report: Report, numbers: range) -> None:

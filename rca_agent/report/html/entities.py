@@ -130,7 +130,7 @@ def _from_dependencies(
 
 
 def _from_edges(learned: dict[Pair, list[Edge]]) -> list[Connection]:
-    """Without a map, connects the entities whose series are linked, in the direction of the strongest edge."""
+    """Without a map, connects entities whose series are linked, in the direction of the strongest edge."""
     connections: dict[frozenset[str], Connection] = {}
     for (cause, effect), along in learned.items():
         if cause != effect and (pair := frozenset((cause, effect))) not in connections:
