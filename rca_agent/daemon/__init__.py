@@ -1,6 +1,7 @@
-"""The long-running service.
+"""The long-running service behind `rca-agent serve`.
 
-An alert's way: http -> alerts -> store -> answers -> store -> notifications and ui. Meanwhile `history` keeps
-samples and a graph ready, and `health` reports on it all. `service` wires these together, `schedule` runs its
-jobs, and `server` makes it a process.
+An alert passes through `http`, `alerts`, `store`, `answers` and `store` again, and its answer then goes to
+`notifications` and `ui`. Meanwhile `history` keeps the samples and the graph current, and `health` reports
+the daemon's own problems. `service` wires these together, `schedule` runs its jobs, and `server` runs it as a
+process.
 """

@@ -1,4 +1,4 @@
-"""Asks a running daemon over HTTP. It imports no numerical library, so that commands start quickly."""
+"""An HTTP client for a running daemon. It imports no numerical library, so that commands start quickly."""
 
 import io
 import zipfile
@@ -23,26 +23,26 @@ from rca_agent.report.model import Report
 from rca_agent.report.words import printable
 
 T = TypeVar("T")
-DetailLevel = Literal["none", "metrics", "all"]  # metrics: those that need no logs or traces
+DetailLevel = Literal["none", "metrics", "all"]  # "metrics" leaves out logs and traces
 
 
 @dataclass(frozen=True)
 class IncidentPage:
     incidents: list[Incident]
     total: int
-    next: str | None  # for `before`
-    previous: str | None  # for `after`
+    next: str | None  # pass it as `before` to get older incidents
+    previous: str | None  # pass it as `after` to get newer ones
 
 
 @dataclass(frozen=True)
 class Match:
-    """A series, or with no `kind` a whole service or machine."""
+    """A search result: a series or, if `kind` is None, a whole service or machine."""
 
     target: str
     entity: str
     kind: str | None = None
     unit: Unit | None = None
-    replicas: int | None = None  # `latest` and `query` are of one of them, which has samples if any does
+    replicas: int | None = None  # `latest` and `query` describe one replica, if possible one with samples
     latest: float | None = None  # in the newest row
     query: str | None = None
 
@@ -74,53 +74,55 @@ class Client:
         )
 
     def incidents_json(self, status: str | None, search: str | None, limit: int) -> str:
-        return self._ask("GET", "incidents", params={"status": status, "q": search, "limit": limit}).decode()
+        return self._request(
+            "GET", "incidents", params={"status": status, "q": search, "limit": limit}
+        ).decode()
 
     def incident_json(self, id: str) -> str:
-        return self._ask("GET", _incident_path(id)).decode()
+        return self._request("GET", _incident_path(id)).decode()
 
     def incidents(
         self, status: IncidentStatus | None, search: str | None, limit: int, before: str | None
     ) -> IncidentPage:
         query = {"status": status, "q": search, "limit": limit, "before": before}
-        return self._read(IncidentPage, "GET", "incidents", params=query)
+        return self._decoded(IncidentPage, "GET", "incidents", params=query)
 
     def incident(self, id: str, alert: str | None) -> Incident:
-        return self._read(Incident, "GET", _incident_path(id), params={"alert": alert})
+        return self._decoded(Incident, "GET", _incident_path(id), params={"alert": alert})
 
     def analyze(self, target: str | None, at: datetime | None, details: DetailLevel) -> Report:
         question = {"target": target, "at": at and at.isoformat(), "details": details}
-        return self._read(Report, "POST", "analyze", json=question)
+        return self._decoded(Report, "POST", "analyze", json=question)
 
     def targets(self, words: str, limit: int) -> Matches:
-        return self._read(Matches, "GET", "targets", params={"q": words, "limit": limit})
+        return self._decoded(Matches, "GET", "targets", params={"q": words, "limit": limit})
 
     def dependencies(self) -> DependencyMap:
-        return self._read(DependencyMap, "GET", "dependencies")
+        return self._decoded(DependencyMap, "GET", "dependencies")
 
     def problems(self) -> list[str]:
-        return self._read(_Status, "GET", "status").problems
+        return self._decoded(_Status, "GET", "status").problems
 
     def confirm(self, id: str, entity: str, kind: str | None = None) -> str | None:
-        """Returns the other cause that someone had named before, if any."""
-        answer = self._ask("POST", f"{_incident_path(id)}/feedback", json=_label(entity, kind))
+        """Confirms the incident's cause. Returns the cause that this replaces, if any."""
+        answer = self._request("POST", f"{_incident_path(id)}/feedback", json={"cause": entity, "kind": kind})
         replaced: str | None = msgspec.json.decode(answer).get("replaced")
         return replaced
 
     def change(self, change: Mapping[str, object]) -> None:
-        self._ask("POST", "changes", json=change)
+        self._request("POST", "changes", json=change)
 
     def cases(self) -> str:
-        return self._ask("GET", "cases", params={"format": "json"}).decode()
+        return self._request("GET", "cases", params={"format": "json"}).decode()
 
     def relabel_case(self, id: str, cause: str, kind: str | None) -> None:
-        self._ask("PUT", f"cases/{quote(id, safe='')}", json=_label(cause, kind))
+        self._request("PUT", f"cases/{quote(id, safe='')}", json={"cause": cause, "kind": kind})
 
     def delete_case(self, id: str) -> None:
-        self._ask("DELETE", f"cases/{quote(id, safe='')}")
+        self._request("DELETE", f"cases/{quote(id, safe='')}")
 
     def incident_case(self, id: str) -> zipfile.ZipFile:
-        return zipfile.ZipFile(io.BytesIO(self._ask("GET", f"{_incident_path(id)}/case")))
+        return zipfile.ZipFile(io.BytesIO(self._request("GET", f"{_incident_path(id)}/case")))
 
     def export_cases(self, folder: Path) -> int:
         try:
@@ -128,21 +130,21 @@ class Client:
                 raise InputError(
                     f"{folder} is not empty. Choose a new folder, so that nothing is overwritten."
                 )
-            with zipfile.ZipFile(io.BytesIO(self._ask("GET", "cases"))) as archive:
+            with zipfile.ZipFile(io.BytesIO(self._request("GET", "cases"))) as archive:
                 archive.extractall(folder)
                 return archive.read("cases.jsonl").count(b"\n")
         except OSError as error:
             raise InputError(f"cannot write to {folder}: {error.strerror}. Choose another folder.") from None
 
-    def _read(self, kind: type[T], method: str, path: str, **options: Any) -> T:
+    def _decoded(self, kind: type[T], method: str, path: str, **options: Any) -> T:
         try:
-            return msgspec.json.decode(self._ask(method, path, **options), type=kind)
+            return msgspec.json.decode(self._request(method, path, **options), type=kind)
         except msgspec.DecodeError as error:
             raise SourceError(
-                f"the answer of {self.url} cannot be read: {error}. Use the daemon's version of rca-agent."
+                f"the answer of {self.url} cannot be read: {error}. Use the same version as the daemon."
             ) from None
 
-    def _ask(self, method: str, path: str, **options: Any) -> bytes:
+    def _request(self, method: str, path: str, **options: Any) -> bytes:
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         try:
             if is_loopback(host := urlsplit(self.url).hostname or ""):
@@ -158,14 +160,14 @@ class Client:
             )
         except requests.exceptions.SSLError:
             raise SourceError(
-                f"TLS to {self.url} failed. Name its authority in REQUESTS_CA_BUNDLE."
+                f"TLS to {self.url} failed. Set REQUESTS_CA_BUNDLE to the file of its certificate authority."
             ) from None
         except (requests.RequestException, ValueError):
             raise SourceError(
                 f"no daemon answers at {self.url}. Start `rca-agent serve`, or pass --url."
             ) from None
         if response.status_code == 401:
-            fault = "refuses this token" if self.token else "wants its token"
+            fault = "refuses this token" if self.token else "needs a token"
             raise InputError(f"the daemon at {self.url} {fault}. Put the daemon's token in {VARIABLE}.")
         kind = response.headers.get("Content-Type")
         if response.status_code == 200 and kind in ("application/json", "application/zip"):
@@ -177,11 +179,6 @@ class Client:
                 f"{self.url} is not rca-agent (status {response.status_code}). Check --url."
             ) from None
         raise (InputError if response.status_code < 500 else SourceError)(message)
-
-
-def _label(cause: str, kind: str | None) -> dict[str, str]:
-    """A daemon of an earlier release refuses a field that it does not know."""
-    return {"cause": cause, "kind": kind} if kind else {"cause": cause}
 
 
 def _incident_path(id: str) -> str:

@@ -1,4 +1,4 @@
-"""The daemon's own errors, and the HTTP status of any."""
+"""The daemon's own errors, and the HTTP status of each error."""
 
 from connectors.errors import InputError, RcaError
 
@@ -20,6 +20,6 @@ class Crashed(RcaError):
 
 
 def status_code(error: RcaError) -> int:
-    """Alertmanager retries a 5xx at once, and nothing else."""
+    """Errors that may pass get 503, since Alertmanager retries only after a 5xx."""
     statuses = {NotFound: 404, Conflict: 409, InputError: 400}
     return next((status for kind, status in statuses.items() if isinstance(error, kind)), 503)

@@ -1,4 +1,4 @@
-"""The tokens that clients show, and the role that each gives."""
+"""The tokens that clients authenticate with, and the role that each grants."""
 
 import hmac
 import os
@@ -26,7 +26,7 @@ def read_token(file: Path | None, variable: str = VARIABLE) -> str | None:
     return token or None
 
 
-def _places(settings: DaemonSettings) -> dict[Role, tuple[Path | None, str]]:
+def _token_sources(settings: DaemonSettings) -> dict[Role, tuple[Path | None, str]]:
     return {
         "full": (settings.token_file, VARIABLE),
         "read": (settings.read_token_file, "RCA_AGENT_READ_TOKEN"),
@@ -35,23 +35,25 @@ def _places(settings: DaemonSettings) -> dict[Role, tuple[Path | None, str]]:
 
 
 def has_tokens(settings: DaemonSettings) -> bool:
-    """Without reading the files, which may be the daemon's alone."""
-    return any(file or read_token(None, variable) for file, variable in _places(settings).values())
+    """Whether any token is configured. The files are not read, since only the daemon may be allowed to."""
+    return any(file or read_token(None, variable) for file, variable in _token_sources(settings).values())
 
 
 def required_tokens(settings: DaemonSettings) -> Tokens:
-    """Raises if the daemon would be open to the network, or a token would allow more, by accident."""
-    tokens = {role: token for role, place in _places(settings).items() if (token := read_token(*place))}
+    """Reads the tokens. Refuses to expose the daemon without one, or to give two roles the same token."""
+    tokens = {
+        role: token for role, source in _token_sources(settings).items() if (token := read_token(*source))
+    }
     if not tokens and not settings.allow_unauthenticated and not is_loopback(settings.address[0]):
         raise InputError(
             f"listening on {settings.listen} needs a token. Set {VARIABLE} or daemon.token_file, "
-            "or set daemon.allow_unauthenticated if something else guards the daemon."
+            "or set daemon.allow_unauthenticated if something else controls access."
         )
     if len(set(tokens.values())) < len(tokens):
         raise InputError("two of the daemon's tokens are the same. Make each with `openssl rand -hex 24`.")
     return tokens
 
 
-def role_of(shown: str, tokens: Tokens) -> Role | None:
-    text = shown.strip().encode()
+def role_of(presented: str, tokens: Tokens) -> Role | None:
+    text = presented.strip().encode()
     return next((role for role, token in tokens.items() if hmac.compare_digest(text, token.encode())), None)

@@ -1,4 +1,4 @@
-"""The daemon as a process: its socket, its signals, and a clean end."""
+"""Runs the daemon as a process: its socket, its signals and its shutdown."""
 
 import gc
 import os
@@ -19,7 +19,7 @@ from rca_agent.config.daemon import DaemonSettings
 from rca_agent.daemon.health.logs import log, log_to_stderr
 from rca_agent.daemon.http import create_app
 from rca_agent.daemon.http.connections import Listener
-from rca_agent.daemon.http.opening import Opening
+from rca_agent.daemon.http.startup import StartupGate
 from rca_agent.daemon.schedule import Schedule
 from rca_agent.daemon.service import Service
 
@@ -31,7 +31,7 @@ def run(load: Callable[[], Config]) -> None:
     config = load()
     log_to_stderr(config.daemon.log_format)
     serve(config.daemon, lambda: Service(config), load)
-    # All that matters is on disk. Python would wait here for a query that hangs.
+    # Everything is on disk by now. A normal exit would wait for any query that hangs.
     sys.stderr.flush()
     os._exit(0)
 
@@ -41,18 +41,18 @@ def serve(
 ) -> None:
     """Runs the HTTP server and the schedule until SIGTERM or Ctrl-C. Call it from the main thread."""
     with _listen(settings) as listener:
-        opening = Opening()
-        server = _server(listener.watching(opening), settings)
+        gate = StartupGate()
+        server = _server(listener.watching(gate), settings)
         for ending in (signal.SIGTERM, signal.SIGINT):
             signal.signal(ending, server.handle_exit)
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
-        sys.setswitchinterval(0.0005)  # an acknowledgement waits this long for a busy thread, at each step
+        sys.setswitchinterval(0.0005)  # so that a busy thread holds up the webhook's reply only briefly
         host = settings.listen.rpartition(":")[0] or "0.0.0.0"
         url = f"{'https' if server.config.is_ssl else 'http'}://{host}:{listener.getsockname()[1]}"
         serving = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
         serving.start()
         try:
-            with _running(open_service(), load) as opening.app:
+            with _running(open_service(), load) as gate.app:
                 log("listening", url=url)
                 serving.join()
         finally:
@@ -102,7 +102,7 @@ def _server(app: ASGIApp, settings: DaemonSettings) -> uvicorn.Server:
     options = uvicorn.Config(
         app,
         loop="asyncio",  # uvloop would not call the listener's `accept`
-        proxy_headers=False,  # the listener knows a connection by its true peer
+        proxy_headers=False,  # the listener identifies a connection by its real peer address
         log_config=None,
         access_log=False,
         server_header=False,

@@ -1,4 +1,4 @@
-"""Who made the request that is being answered."""
+"""The user or program behind the current request."""
 
 from contextvars import ContextVar
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The recording's labelled series and log lines, in the place of Prometheus and of a log store."""
+"""Serves the recording's labelled series and log lines, in place of Prometheus and a log store."""
 
 from dataclasses import dataclass
 from functools import partial

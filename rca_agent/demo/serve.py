@@ -17,7 +17,7 @@ from rca_agent.demo.recorded_sources import recorded_finders
 
 
 def serve(settings: AnalysisSettings, listen: str | None) -> None:
-    """Takes only the analysis settings, so that a demo never touches real data or sends a notification."""
+    """Uses only the user's analysis settings, so that a demo never touches real data or notifies anyone."""
     case, replay = recorded_incident()
     assert case.target
     now = float(int(time.time()))

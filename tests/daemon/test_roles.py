@@ -41,7 +41,7 @@ def bearer(token):
 
 def test_each_token_opens_its_own_routes_and_no_others(team):
     service = team.service
-    routers = api.alert_routes(service), api.incident_routes(service, Views(service))
+    routers = api.alert_routes(service), api.api_routes(service, Views(service))
     routes = {
         (method, re.sub("{.*?}", "1", route.path))
         for each in (*routers, admin_routes(service, None), router(service))

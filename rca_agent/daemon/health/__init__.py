@@ -1,1 +1,1 @@
-"""What the daemon says about itself: its jobs, status, logs and metrics."""
+"""The daemon's own health: its jobs, status, logs and metrics."""

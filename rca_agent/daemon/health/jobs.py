@@ -1,4 +1,4 @@
-"""Runs background work so that a failure is recorded and said once, and never ends the daemon."""
+"""Runs background jobs. A failure is recorded and logged once, and never ends the daemon."""
 
 import logging
 import time
@@ -13,7 +13,7 @@ from rca_agent.daemon.incident import utc
 
 
 def explain(error: Exception) -> str:
-    """Only our own errors are written for users, and known to hold no secret."""
+    """The message to show for an error. Only an `RcaError` is written for users and free of secrets."""
     if isinstance(error, RcaError):
         return str(error)
     return f"an internal error ({type(error).__name__}); the daemon's log has the details."
@@ -27,7 +27,7 @@ class Failure:
 
 class Jobs:
     def __init__(self, clock: Callable[[], float]) -> None:
-        self.quiet = False  # at the end, when jobs fail because they are cut off
+        self.quiet = False  # set at shutdown, when jobs fail only because they are interrupted
         self._clock = clock
         self._status = {name: JobStatus(name) for name in ("refresh", "learn", "analyze", "tidy")}
         self._failures: dict[str, Failure] = {}
@@ -35,7 +35,7 @@ class Jobs:
 
     @contextmanager
     def recorded(self, name: str) -> Iterator[None]:
-        """Records how the block ends, and lets its error through."""
+        """Records the block's duration and outcome under `name`. An exception is raised on."""
         started = self._running_since[name] = time.monotonic()
         try:
             yield
@@ -61,7 +61,7 @@ class Jobs:
             work()
 
     def failure(self, name: str) -> Failure | None:
-        """Of its last run."""
+        """The failure of the job's last run, if that run failed."""
         return self._failures.get(name) if self[name].error else None
 
     def running_for(self, name: str) -> float:

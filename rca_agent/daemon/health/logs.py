@@ -1,4 +1,4 @@
-"""One line for each event. Values are quoted, so that no label can forge a line or drive a terminal."""
+"""Structured logging, one line per event. Values are quoted, so that a label cannot forge a line."""
 
 import json
 import logging
@@ -9,8 +9,8 @@ from typing import TextIO
 
 from rca_agent.daemon.incident import utc
 
-_BYTES_A_MINUTE = 16 * 1024
-_LONGEST_VALUE = 8 * 1024
+_BYTES_PER_MINUTE = 16 * 1024
+_MAX_VALUE_LENGTH = 8 * 1024
 
 _logger = logging.getLogger("rca_agent")
 
@@ -35,7 +35,7 @@ class _Formatter(logging.Formatter):
         }
         if record.exc_info:
             line["trace"] = self.formatException(record.exc_info)
-        line = {key: _cut(value) for key, value in line.items()}
+        line = {key: _truncate(value) for key, value in line.items()}
         return json.dumps(line, default=str) if self._as_json else _logfmt(line)
 
 
@@ -47,8 +47,8 @@ def _logfmt(line: Mapping[str, object]) -> str:
     )
 
 
-class _BoundedHandler(logging.StreamHandler[TextIO]):
-    """Gives each kind of line so much room a minute. The next one that is written counts those dropped."""
+class _RateLimitedHandler(logging.StreamHandler[TextIO]):
+    """Limits the bytes per minute of each kind of line. The next line written says how many were dropped."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -60,7 +60,7 @@ class _BoundedHandler(logging.StreamHandler[TextIO]):
         if record.created // 60 != self._minute:
             self._minute, self._written = record.created // 60, Counter()
         fields, kind = getattr(record, "fields", {}), _kind(record)
-        if self._written[kind] >= _BYTES_A_MINUTE:
+        if self._written[kind] >= _BYTES_PER_MINUTE:
             self._dropped[kind] += 1
             return
         record.fields = (
@@ -71,21 +71,21 @@ class _BoundedHandler(logging.StreamHandler[TextIO]):
 
 
 def _kind(record: logging.LogRecord) -> Hashable:
-    """Our messages are fixed texts. A library's vary, so there the line of code tells them apart."""
+    """The key for rate limiting: our own fixed message, or the line of code for a library's varying one."""
     if record.name == _logger.name:
         return record.msg, getattr(record, "fields", {}).get("job")
     return record.pathname, record.lineno
 
 
-def _cut(value: object) -> object:
+def _truncate(value: object) -> object:
     """Keeps both ends, since a traceback says most in its last lines."""
-    if isinstance(value, str) and len(value) > _LONGEST_VALUE:
-        return f"{value[: _LONGEST_VALUE // 2]} ... {value[-_LONGEST_VALUE // 2 :]}"
+    if isinstance(value, str) and len(value) > _MAX_VALUE_LENGTH:
+        return f"{value[: _MAX_VALUE_LENGTH // 2]} ... {value[-_MAX_VALUE_LENGTH // 2 :]}"
     return value
 
 
 def log_to_stderr(log_format: str) -> None:
-    handler = _BoundedHandler()
+    handler = _RateLimitedHandler()
     handler.setFormatter(_Formatter(as_json=log_format == "json"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)

@@ -7,7 +7,7 @@ from starlette.routing import Route
 
 from rca_agent.daemon.http import mcp
 from rca_agent.daemon.http.admin import admin_routes
-from rca_agent.daemon.http.api import alert_routes, incident_routes
+from rca_agent.daemon.http.api import alert_routes, api_routes
 from rca_agent.daemon.http.error_handlers import add_error_handlers
 from rca_agent.daemon.http.login import session_routes
 from rca_agent.daemon.http.middleware import AdmissionMiddleware
@@ -23,7 +23,7 @@ def create_app(service: Service, reload: Callable[[], None] | None = None) -> Fa
     sessions, views = Sessions(service.config.daemon.data_dir), Views(service)
     app.add_middleware(AdmissionMiddleware, service=service, sessions=sessions)
     app.include_router(alert_routes(service))
-    app.include_router(incident_routes(service, views))
+    app.include_router(api_routes(service, views))
     app.router.routes.append(Route(mcp.PATH, mcp.McpEndpoint(views)))
     app.include_router(admin_routes(service, reload))
     app.include_router(session_routes(service, sessions))

@@ -1,4 +1,4 @@
-"""Who may do what: holders of a token, people whom a proxy has signed in, and never a page from elsewhere."""
+"""Authorises requests by token, session or sign-in proxy, and refuses those made by other sites' pages."""
 
 import ipaddress
 from dataclasses import replace
@@ -15,17 +15,17 @@ from rca_agent.daemon.visitor import Visitor
 
 WEBHOOK = "/api/v1/alerts"
 PROBES = ("/-/healthy", "/-/ready")
-OPEN = (*PROBES, "/login")  # to those without a token
+OPEN = (*PROBES, "/login")  # routes that need no token
 
 # Any other route that is not a GET needs the full token, so a new one is closed until it is listed.
-_SENDING = (WEBHOOK, "/api/v1/changes")
-_ASKING = ("/api/v1/analyze", "/mcp", "/why", "/graph", "/logout")
-_LIMITS = {"send": "send alerts and changes", "read": "read and ask"}
-_LONGEST_NAME = 254  # that of an email address
+_SEND_ROUTES = (WEBHOOK, "/api/v1/changes")
+_READ_ROUTES = ("/api/v1/analyze", "/mcp", "/why", "/graph", "/logout")
+_PERMISSIONS = {"send": "send alerts and changes", "read": "read and ask"}
+_MAX_NAME_LENGTH = 254  # that of an email address
 
 
 def authorize(request: Request, service: Service, sessions: Sessions) -> Visitor:
-    """Raises for a request that may not go on."""
+    """Returns who made the request, or raises an HTTPException if it is not allowed."""
     path, tokens = request.scope["path"], service.tokens
     if path in PROBES:
         return Visitor(None)
@@ -47,37 +47,39 @@ def authorize(request: Request, service: Service, sessions: Sessions) -> Visitor
         advice = "the token is missing or wrong. Send the header `Authorization: Bearer TOKEN`."
         raise HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
     if not _allows(visitor.role, request.method, path):
-        raise HTTPException(403, f"this token can only {_LIMITS[visitor.role]}. Use another for this.")
+        raise HTTPException(403, f"this token can only {_PERMISSIONS[visitor.role]}. Use another for this.")
     return visitor
 
 
 def _allows(role: Role, method: str, path: str) -> bool:
     reads = method in ("GET", "HEAD")
-    return {"full": True, "read": reads or path in _ASKING, "send": not reads and path in _SENDING}[role]
+    return {"full": True, "read": reads or path in _READ_ROUTES, "send": not reads and path in _SEND_ROUTES}[
+        role
+    ]
 
 
 def _by_token(request: Request, tokens: Tokens, sessions: Sessions) -> Visitor:
-    scheme, _, shown = request.headers.get("authorization", "").partition(" ")
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
-        return Visitor(role_of(shown, tokens))
+        return Visitor(role_of(token, tokens))
     role = sessions.role(request.cookies.get(COOKIE, ""), tokens)
     return Visitor(role, has_session=role is not None)
 
 
 def _name_from_proxy(request: Request, proxy: ProxySettings) -> str | None:
-    """Anyone can write a header, so it counts only on a connection from the proxy."""
+    """The signed-in user's name. Anyone can set a header, so it is trusted only from the proxy's address."""
     if not (proxy.user_header and request.client):
         return None
     peer, values = ipaddress.ip_address(request.client.host), request.headers.getlist(proxy.user_header)
-    # Of two values, one is the client's own.
+    # If there are two values, the client has set one of them.
     if len(values) != 1 or not any(peer in network for network in proxy.addresses):
         return None
     name = values[0].encode("latin-1").decode(errors="replace").strip()
-    return name if name and name.isprintable() and len(name) <= _LONGEST_NAME else None
+    return name if name and name.isprintable() and len(name) <= _MAX_NAME_LENGTH else None
 
 
 def _from_another_site(request: Request) -> bool:
-    """Following a link here is fine, as from a chat message. Any other request from elsewhere is not."""
+    """Whether it is a cross-site request. Following a link, as from a chat message, does not count."""
     headers = request.headers
     if site := headers.get("sec-fetch-site"):
         followed_link = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
@@ -87,7 +89,7 @@ def _from_another_site(request: Request) -> bool:
 
 
 def _is_own_host(request: Request, service: Service) -> bool:
-    """A page can point a name of its own at this address, and would then count as the same origin."""
+    """Guards against DNS rebinding, in which another site points its own host name at this address."""
     try:
         host = urlsplit(f"//{request.headers.get('host', 'localhost')}").hostname or ""
         public = urlsplit(service.config.notifications.public_url or "").hostname

@@ -1,7 +1,8 @@
-"""Keeps clients that say nothing, or say it slowly, from taking every file descriptor.
+"""Keeps silent or slow clients from using up the file descriptors.
 
-uvicorn has no deadline for a request's head, and its own limit on connections turns the newcomer away. Here a
-connection is closed once its client has kept it waiting too long, or when a newcomer needs its place.
+uvicorn has no timeout for a request's headers, and its connection limit refuses the new client instead of the
+idle one. This listener closes a connection when its client has been too slow, or when a new connection needs
+its place.
 """
 
 import asyncio
@@ -14,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 HEAD_SECONDS = 10  # from connecting, through a TLS handshake, to a request's last header
 _TRANSFER_SECONDS = 60  # to send a body, or to take a part of an answer and go on to the next request
-_MOST = 1024
+_MAX_CONNECTIONS = 1024
 _BURST = 32  # accepted at a time, so that each is read long before its place can be needed
 
 Peer = tuple[str, int]
@@ -36,13 +37,15 @@ class Listener(socket.socket):
         super().__init__(fileno=listening.detach())
         files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
         # The other half is for the store, the sources and the workers.
-        self._limit = _MOST if files == resource.RLIM_INFINITY else min(_MOST, files // 2)
+        self._limit = (
+            _MAX_CONNECTIONS if files == resource.RLIM_INFINITY else min(_MAX_CONNECTIONS, files // 2)
+        )
         self._open: dict[Peer, _Connection] = {}
-        self._waiting: dict[_Connection, asyncio.TimerHandle] = {}  # for their clients; the longest first
+        self._waiting: dict[_Connection, asyncio.TimerHandle] = {}  # timeouts, oldest first
         self._calls = 0
 
     def accept(self) -> tuple[socket.socket, Any]:
-        """BlockingIOError makes the loop take a turn, in which it closes what has been shut down."""
+        """Raising BlockingIOError yields to the event loop, which then closes the dropped connections."""
         self._calls += 1
         if self._calls % _BURST == 0:
             raise BlockingIOError
@@ -57,7 +60,7 @@ class Listener(socket.socket):
         return connection, address
 
     def watching(self, app: ASGIApp) -> ASGIApp:
-        """Tells whose turn it is on each connection."""
+        """Wraps the application, so that a timeout runs only while the server waits for the client."""
 
         async def watched(scope: Scope, receive: Receive, send: Send) -> None:
             connection = self._open.get(scope["client"])

@@ -1,4 +1,4 @@
-"""Every error as its asker can read it: a page for a browser, and JSON for a program."""
+"""Turns errors into responses: a page for a browser, and JSON for a program."""
 
 import re
 
@@ -20,7 +20,7 @@ _FOR_PROGRAMS = ("/api/", "/-/", "/metrics", "/mcp", "/.well-known/")
 
 
 def error_response(request: Request, error: HTTPException) -> Response:
-    """For someone who has not been let in, so a page tells nothing of the daemon."""
+    """The response for a client that may be unauthorised, so it reveals nothing about the daemon."""
     if not _wants_page(request):
         return json_response({"error": error.detail}, error.status_code, error.headers)
     if error.status_code == 401:
@@ -29,30 +29,30 @@ def error_response(request: Request, error: HTTPException) -> Response:
 
 
 def add_error_handlers(app: FastAPI, service: Service) -> None:
-    async def answer(request: Request, error: HTTPException) -> Response:
+    async def respond(request: Request, error: HTTPException) -> Response:
         if not _wants_page(request) or request.scope["path"] in OPEN:
             return error_response(request, error)
         return await run_in_threadpool(Pages(service).error, error, again=request.method == "GET")
 
     @app.exception_handler(RcaError)
-    async def ours(request: Request, error: RcaError) -> Response:
+    async def known_error(request: Request, error: RcaError) -> Response:
         status = status_code(error)
         headers = {"Retry-After": "5"} if status == 503 else None
-        return await answer(request, HTTPException(status, str(error), headers))
+        return await respond(request, HTTPException(status, str(error), headers))
 
     @app.exception_handler(RequestValidationError)
     async def wrong_parameter(request: Request, error: RequestValidationError) -> Response:
-        said = "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
-        return await answer(request, HTTPException(400, said))
+        message = "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
+        return await respond(request, HTTPException(400, message))
 
     @app.exception_handler(HTTPException)
     async def no_such_route(request: Request, error: HTTPException) -> Response:
-        said = f"{error.detail}. docs/api.md lists the routes."
-        said = "there is no page at this address." if _wants_page(request) else said
-        return await answer(request, HTTPException(error.status_code, said, error.headers))
+        message = f"{error.detail}. The manual's API reference lists the routes."
+        message = "there is no page at this address." if _wants_page(request) else message
+        return await respond(request, HTTPException(error.status_code, message, error.headers))
 
     @app.exception_handler(Exception)
-    async def unforeseen(request: Request, error: Exception) -> Response:
+    async def internal_error(request: Request, error: Exception) -> Response:
         service.metrics.responses.labels(500).inc()
         return error_response(request, HTTPException(500, explain(error)))
 
@@ -63,7 +63,7 @@ def _wants_page(request: Request) -> bool:
 
 
 def _to_sign_in(request: Request) -> Response:
-    """And from there back to the page that was asked for, or the one on which a button was pressed."""
+    """Redirects to the sign-in page, which then returns to the page that the user was on."""
     path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
     if request.method == "GET":
         return RedirectResponse(link("/login", next=f"{path}?{query}" if query else path), 303)

@@ -12,7 +12,7 @@ from rca_agent.daemon.ui.pages import Form, link, render
 
 
 def session_routes(service: Service, sessions: Sessions) -> APIRouter:
-    routes = APIRouter()
+    routes = APIRouter(include_in_schema=False)
 
     @routes.get("/login")
     def form(next: str = "/", failed: str = "", ended: str = "") -> Response:

@@ -1,4 +1,4 @@
-"""The targets that a search finds, each with what it measures."""
+"""Searches for targets, and describes each result."""
 
 import math
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""`/mcp`. The SDK takes half a second and 30 MB to load, so the first request loads it."""
+"""The `/mcp` endpoint. The SDK takes half a second and 30 MB, so it is loaded by the first request."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""What every request passes first: authorization, and the limits on size, time and number."""
+"""The middleware that authorises every request, and limits the size, time and number of requests."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from rca_agent.daemon.http.sessions import Sessions
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.visitor import VISITOR
 
-# Being answered at once. One whose body is still arriving does not count, or slow senders could take all.
+# Limits on concurrent requests. A request counts once its body is in, so slow senders cannot use them up.
 MAX_WEBHOOKS = 256
 MAX_OTHERS = 128
 _FORM_BYTES = 64 * 1024  # any body but a webhook's
@@ -104,7 +104,7 @@ class AdmissionMiddleware:
             raise HTTPException(408, f"the body did not arrive within {_BODY_SECONDS} s.")
 
     def _make_room(self) -> None:
-        """The largest unfinished body goes, so that a few that never end cannot keep all others out."""
+        """Drops the largest unfinished bodies, so that a few endless ones cannot block all others."""
         most = _BODIES_HELD * max(self.service.config.daemon.max_body, _FORM_BYTES)
         while self._bytes_held > most and self._arriving:
             deadline = max(self._arriving, key=lambda each: len(self._arriving[each]))

@@ -1,4 +1,4 @@
-"""A browser's session: a cookie signed with the token. Only sign-outs need remembering."""
+"""Browser sessions. A session is a cookie signed with the token, so only sign-outs need to be stored."""
 
 import hashlib
 import logging
@@ -16,7 +16,7 @@ SESSION_SECONDS = 7 * 86_400
 
 
 class Sessions:
-    """They stay out of the database, so that people can sign in to read what is wrong with it.
+    """Sign-outs are kept in a file, so that users can still sign in when the database is broken.
 
     A session's id is the time at which it began, in nanoseconds.
     """
@@ -28,11 +28,11 @@ class Sessions:
             self._ended.update(map(int, filter(bytes.isdigit, self._file.read_bytes().split())))
 
     def begin(self, token: str) -> str:
-        """The cookie's value. It does not reveal the token, and ends when the token changes."""
+        """Returns the cookie's value. It does not reveal the token, and expires when the token changes."""
         return _signer(token).sign(str(time.time_ns())).decode()
 
     def role(self, cookie: str, tokens: Tokens) -> Role | None:
-        """That of the token which began it."""
+        """The role of the token that signed the cookie, or None if the session is not valid."""
         return next((role for role, token in tokens.items() if self._id(cookie, token) is not None), None)
 
     def end(self, cookie: str, token: str) -> None:

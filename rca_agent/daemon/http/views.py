@@ -1,4 +1,4 @@
-"""What the daemon knows, as the API and the MCP tools read it. Nothing here stores or sends anything."""
+"""The read-only queries that the API and the MCP tools share."""
 
 import threading
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What an agent is told of a report and of an incident."""
+"""Turns reports and incidents into results for an LLM agent."""
 
 from functools import partial
 
@@ -27,7 +27,7 @@ _FIGURES = {
 
 
 def probability(value: float | None) -> float | None:
-    """Rounding never turns an estimate into a certainty."""
+    """Rounds to two digits, but never up to 1."""
     return None if value is None else min(round(value, 2), 0.99)
 
 

@@ -1,4 +1,4 @@
-"""What an agent is told of a report's details: the affected part, log patterns and operations."""
+"""Turns a report's details into results for an LLM agent: affected parts, log patterns and operations."""
 
 from itertools import zip_longest
 
@@ -25,7 +25,7 @@ def of_details(report: Report) -> Fields:
 
 
 def _remarks(details: Details) -> list[str]:
-    """They tell "nothing was found" from "nothing was read"."""
+    """Notes that distinguish "nothing was found" from "nothing was read"."""
     logs = [f"Logs of {one.entity}: {text}" for one in details.logs for text in detail_words.log_remarks(one)]
     traces = [
         f"Traces of {one.entity}: {text}"

@@ -1,4 +1,4 @@
-"""A tool's result: JSON of a bounded size, in which text from the monitored system is set apart."""
+"""A tool's result: JSON of limited size, with untrusted text kept apart under `data`."""
 
 import json
 import math
@@ -32,9 +32,10 @@ class _Ranked:
 def ranked(
     items: Sequence[T], show: Callable[[T], object], most: int, least: int = 1, total: int = 0
 ) -> _Ranked:
-    """A list with the most important first. Its end may be cut, and `NAME_omitted` then counts the cut.
+    """Marks a list, most important item first, whose end may be cut. `NAME_omitted` counts what was cut.
 
-    The first `least` stay for as long as other lists can be cut. `total` is for `items` that are a part.
+    At most `most` items are shown. The first `least` are kept as long as other lists can be cut instead. Pass
+    `total` if `items` is only part of the list.
     """
     return _Ranked([show(item) for item in items[:most]], most, least, max(total, len(items)))
 
@@ -66,14 +67,14 @@ class Result:
 
     def text(self) -> str:
         head = {**_object(self.facts, _Limits(1)), "notice": NOTICE}
-        for limits in _tightening():
+        for limits in _tighter_limits():
             if _size(text := _json({**head, "data": _object(self.data, limits)})) <= MAX_BYTES:
                 break
         return text
 
 
-def _tightening() -> Iterator[_Limits]:
-    """First go the ends of lists, then the middles of long texts, and last the queries."""
+def _tighter_limits() -> Iterator[_Limits]:
+    """Yields ever tighter limits. They cut lists first, then long texts, and queries last."""
     yield from (_Limits(twentieths / 20) for twentieths in range(20, -1, -1))
     yield _Limits(0, 300)
     yield from (_Limits(0, size, keep_least=False) for size in (600, 300, 150))
@@ -84,7 +85,7 @@ def _object(fields: Fields, limits: _Limits) -> Fields:
     return dict(field for name, value in fields.items() for field in _fields(name, value, limits))
 
 
-def _within(value: object, limits: _Limits) -> object:
+def _limited(value: object, limits: _Limits) -> object:
     match value:
         case Mapping():
             return _object(value, limits)
@@ -106,7 +107,7 @@ def _fields(name: str, value: object, limits: _Limits) -> Iterator[tuple[str, ob
             first = value.items[: max(least, int(value.most * limits.share))]
             kept = [item for item in first if not isinstance(item, Verbatim) or item.fits(limits)]
             if kept:
-                yield name, [_within(item, limits) for item in kept]
+                yield name, [_limited(item, limits) for item in kept]
             if omitted := value.total - len(kept):
                 yield f"{name}_omitted", omitted
         case Verbatim():
@@ -114,7 +115,7 @@ def _fields(name: str, value: object, limits: _Limits) -> Iterator[tuple[str, ob
         case None | "":
             pass
         case _:
-            yield name, _within(value, limits)
+            yield name, _limited(value, limits)
 
 
 def _shortened(text: str, most_bytes: int) -> str:
@@ -132,7 +133,7 @@ def _json(value: object) -> str:
 
 
 def _size(text: str) -> int:
-    """As it is sent: a string within the protocol's own JSON."""
+    """The text's size in bytes when it is sent as a string inside the protocol's JSON."""
     return len(json.dumps(text, ensure_ascii=False).encode())
 
 

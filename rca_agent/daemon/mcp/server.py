@@ -1,4 +1,4 @@
-"""Offers the tools through the SDK, over standard input and output or over HTTP."""
+"""Serves the tools with the MCP SDK, over standard input and output or over HTTP."""
 
 import inspect
 from collections.abc import Awaitable, Callable
@@ -51,7 +51,7 @@ class Server:
             subscriptions=False,
         )
         tools = Tools(daemon)
-        # Threads of their own, so that agents leave the pages' alone, and slow tools those of the quick.
+        # Each group has its own threads, so that slow tools block neither quick ones nor the web pages.
         for group in (
             (tools.list_incidents, tools.get_incident, tools.dependencies),
             (tools.why, tools.find_series),

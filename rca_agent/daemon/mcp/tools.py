@@ -19,14 +19,14 @@ INSTRUCTIONS = (
     "Start with list_incidents and get_incident. Where no alert fired, use why. "
     "Pass the verdict and the confidence on to the user, and check a cause with its PromQL where you can."
 )
-_MOST_DEPENDENCIES = 80
-_MOST_WORDS_LENGTH = 1000
+_MAX_DEPENDENCIES = 80
+_MAX_QUERY_LENGTH = 1000
 
-Limit = Annotated[int, Field(ge=1, le=50, description="How many at most. Fewer come if they do not fit.")]
+Limit = Annotated[int, Field(ge=1, le=50, description="The most to return. Fewer come if they do not fit.")]
 
 
 class Daemon(Protocol):
-    """This process's own `Views`, or a `Client` of another's."""
+    """What the tools read from: `Views` inside the daemon, or a `Client` in another process."""
 
     def incidents(
         self, status: IncidentStatus | None, search: str | None, limit: int, before: str | None
@@ -48,7 +48,7 @@ class Tools:
         search: Annotated[
             str,
             Field(
-                max_length=_MOST_WORDS_LENGTH,
+                max_length=_MAX_QUERY_LENGTH,
                 description='Words or label="value" pairs that must all occur in its alerts or its answer.',
             ),
         ] = "",
@@ -57,8 +57,8 @@ class Tools:
     ) -> Result:
         """List incidents, newest first, each with its verdict, likeliest cause and confidence.
 
-        An incident is a group of alerts with one cause. A `confirmed_cause` is a person's word, and
-        outranks `cause`. An empty list does not show that all is well.
+        An incident is a group of alerts with one cause. A `confirmed_cause` was named by a person, and
+        overrides `cause`. An empty list does not show that all is well.
         """
         page = self.daemon.incidents(status, search, limit, str(before) or None)
         facts = {
@@ -110,7 +110,7 @@ class Tools:
     def find_series(
         self,
         query: Annotated[
-            str, Field(max_length=_MOST_WORDS_LENGTH, description="A few words, such as 'checkout errors'.")
+            str, Field(max_length=_MAX_QUERY_LENGTH, description="A few words, such as 'checkout errors'.")
         ] = "",
         limit: Limit = 10,
     ) -> Result:
@@ -125,9 +125,9 @@ class Tools:
     def dependencies(
         self,
         entity: Annotated[str, Field(description="Only the calls to and from this service.")] = "",
-        offset: Annotated[int, Field(ge=0, description="How many to skip, to read on.")] = 0,
+        offset: Annotated[int, Field(ge=0, description="How many calls to skip, for paging.")] = 0,
     ) -> Result:
-        """List which service calls which, surest first. Delay and failure travel from callee to caller.
+        """List which service calls which, most certain first. Delay and failure travel from callee to caller.
 
         A `basis` of confirmed, declared or found is known. One of incident or learned is an estimate that
         holds with its `confidence`. A call that is not listed may still exist.
@@ -135,11 +135,11 @@ class Tools:
         calls = sorted(self.daemon.dependencies().dependencies, key=lambda one: (-one.confidence, one.pair))
         if entity:
             calls = _calls_of(entity, calls)
-        listed = ranked(calls[offset:], _call, _MOST_DEPENDENCIES)
+        listed = ranked(calls[offset:], _call, _MAX_DEPENDENCIES)
         return self._with_problems(Result({"total": len(calls)}, {"dependencies": listed}))
 
     def _with_problems(self, result: Result) -> Result:
-        """Else a daemon that cannot read its source would seem to report a quiet night."""
+        """Adds the daemon's own problems, so that a broken source does not look like a healthy system."""
         if not (problems := self.daemon.problems()):
             return result
         warning = "rca-agent itself has problems, so this may be stale or partial. See data.daemon_problems."
@@ -164,11 +164,14 @@ def _calls_of(entity: str, calls: list[Dependency]) -> list[Dependency]:
     names = {name for call in calls for name in call.pair}
     bare = entity.rpartition("/")[2].casefold()
     # A name carries its namespace only where two would clash.
-    alike = {name for name in names if name.rpartition("/")[2].casefold() == bare}
+    same_name = {name for name in names if name.rpartition("/")[2].casefold() == bare}
     exact = {spelled_as(entity, names)} & names
-    if not (meant := exact or (alike if "/" not in entity else {name for name in alike if "/" not in name})):
+    if not (
+        matching := exact
+        or (same_name if "/" not in entity else {name for name in same_name if "/" not in name})
+    ):
         raise InputError(f"no call to or from {entity!r} is known. Check its name with find_series.")
-    return [call for call in calls if meant.intersection(call.pair)]
+    return [call for call in calls if matching.intersection(call.pair)]
 
 
 def _call(call: Dependency) -> Fields:

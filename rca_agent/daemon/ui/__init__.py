@@ -1,14 +1,14 @@
-"""The web pages. They are rendered here from the parts in `rca_agent.report.html`, and load nothing else."""
+"""The web pages. They are rendered on the server from `rca_agent.report.html`, and load no other files."""
 
 from fastapi import APIRouter
 
 from rca_agent.daemon.service import Service
-from rca_agent.daemon.ui import addresses, graph, incident, incidents, status, why
+from rca_agent.daemon.ui import graph, incident, incidents, redirects, status, why
 from rca_agent.daemon.ui.pages import Pages
 
 
 def router(service: Service) -> APIRouter:
     routes = APIRouter(include_in_schema=False)
-    for section in (incidents, incident, graph, why, status, addresses):
+    for section in (incidents, incident, graph, why, status, redirects):
         section.add_routes(routes, service, Pages(service))
     return routes

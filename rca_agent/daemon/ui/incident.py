@@ -16,7 +16,7 @@ from rca_agent.daemon.feedback import KnownNames
 from rca_agent.daemon.incident import Incident
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.store import Store
-from rca_agent.daemon.ui.pages import Form, Pages, download, link, progress
+from rca_agent.daemon.ui.pages import Form, Pages, details_version, download, link
 from rca_agent.daemon.visitor import VISITOR
 from rca_agent.report.model import FAULT_KINDS
 
@@ -27,7 +27,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
     store = service.store
 
     def alternatives(incident: Incident) -> list[str] | None:
-        """None unless the confirmed cause is a name that nothing has."""
+        """Suggests names if the confirmed cause is no known entity, and otherwise returns None."""
         if not (cause := incident.confirmed_cause):
             return None
         known = KnownNames(incident, service.window.batch)
@@ -39,16 +39,16 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
         revision: str = "",
         alert: str = "",  # the fingerprint of the alert whose own answer is shown
         format: str = "",
-        skip: Annotated[int, Query(ge=0)] = 0,  # so many of the alerts
-        merged: Annotated[int, Query(ge=0)] = 0,  # the incident that was asked for
-        unsaved: str | None = None,  # an answer that another reader's came before
+        skip: Annotated[int, Query(ge=0)] = 0,  # how many alerts to skip, for paging
+        merged: Annotated[int, Query(ge=0)] = 0,  # the id that was asked for, if it was merged into this
+        unsaved: str | None = None,  # the user's cause, if someone else's was saved first
         unnamed: bool = False,  # only spaces were typed
     ) -> Response:
         if not re.fullmatch("[0-9]{0,9}", revision):
             raise NotFound("there is no such revision: revisions are numbers. Open the incident to see them.")
         newest = store.incident(id, whole=False)
         if newest.id != id and not revision and not format:
-            # Not for good, since a split brings the id back.
+            # A temporary redirect, since a split brings the id back.
             return RedirectResponse(link(f"/incidents/{newest.id}", alert=alert, merged=id), 302)
         try:
             found = store.incident(id, int(revision) if revision else None, alert=alert or None)
@@ -93,15 +93,15 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
 
 
 def _is_part_of(store: Store, merged: int, incident: Incident) -> bool:
-    """The address outlives a merge that a split has undone."""
+    """Checks that the merge named in the address still holds, since a split may have undone it."""
     with suppress(NotFound):
         return store.incident(str(merged), whole=False).id == incident.id
     return False
 
 
 def _version(incident: Incident) -> str:
-    """An open page asks for this, to learn that it is out of date."""
+    """A checksum of what the page shows. An open page polls it to learn that it is out of date."""
     alerts = [(alert.status, alert.verdict, alert.cause) for alert in incident.alerts]
     confirmed = incident.confirmed_cause, incident.confirmed_kind
-    answer = (incident.revision, confirmed, incident.error is None, progress(incident.report))
+    answer = (incident.revision, confirmed, incident.error is None, details_version(incident.report))
     return str(crc32(ascii((incident.id, incident.status, incident.alert_count, alerts, answer)).encode()))

@@ -22,7 +22,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
             found = store.incidents(status, q, cause, before, PAGE_SIZE, after)
         except NotFound:
             raise
-        except InputError as wrong:  # said beside the field, where it can be mended
+        except InputError as wrong:  # shown beside the search field, where it can be corrected
             found, error, before, after = [], str(wrong), "", ""
         newer = store.count(status, q, cause, after=found[0].id) if found and (before or after) else 0
         is_all = len(found) < PAGE_SIZE and not (before or after)

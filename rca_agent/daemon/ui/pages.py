@@ -16,7 +16,7 @@ from rca_agent.report.model import Report
 
 # Only a header can forbid framing; the rest of the policy is also in each page.
 _HEADERS = {"Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'", "Cache-Control": "no-store"}
-_ENDINGS = {"html": "html", "markdown": "md", "json": "json", "text": "txt"}
+_EXTENSIONS = {"html": "html", "markdown": "md", "json": "json", "text": "txt"}
 
 
 def render(
@@ -28,7 +28,7 @@ def render(
 
 @dataclass(frozen=True)
 class Pages:
-    """For readers who have been let in. Each page says what is wrong with the daemon."""
+    """Renders pages for authorised users. Each page has a banner with the daemon's problems."""
 
     service: Service
 
@@ -44,11 +44,11 @@ class Pages:
         return render(template, code, headers, **shared | values)
 
     def banner(self, version: str | None = None) -> HTMLResponse:
-        """What an open page asks for, to renew its banner and to learn whether it is out of date."""
+        """The fragment that an open page polls, to update its banner and learn if it is out of date."""
         return self.render("banner.html", version=version)
 
     def error(self, error: HTTPException, again: bool) -> HTMLResponse:
-        """With `again`, a page that failed for the daemon's own trouble is asked for again when that ends."""
+        """With `again`, a page that failed with 503 reloads itself when the daemon's problem ends."""
         again = again and error.status_code == 503
         return self.render("error.html", error.status_code, error.headers, message=error.detail, again=again)
 
@@ -58,14 +58,14 @@ def link(path: str, **query: object) -> str:
     return f"{path}?{given}" if given else path
 
 
-def progress(report: Report | None) -> str:
-    """Changes when details are added, so that an open page shows them."""
+def details_version(report: Report | None) -> str:
+    """A text that changes when details are added, so that an open page reloads to show them."""
     details = report.details if report else None
     return f"{details.at} {len(details.pending)} {len(details.missing)}" if details else ""
 
 
 def download(text: str, name: str, format: str) -> Response:
-    headers = {"Content-Disposition": f'attachment; filename="{name}.{_ENDINGS[format]}"'}
+    headers = {"Content-Disposition": f'attachment; filename="{name}.{_EXTENSIONS[format]}"'}
     return Response(text, media_type="application/octet-stream", headers=headers)
 
 

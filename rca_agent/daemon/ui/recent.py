@@ -1,4 +1,4 @@
-"""What a POST found, kept for the page that it redirects to."""
+"""Keeps the outcome of a POST for the page that it redirects to."""
 
 import threading
 from typing import Generic, TypeVar

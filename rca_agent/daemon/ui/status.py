@@ -11,6 +11,22 @@ from rca_agent.daemon.service import Service
 from rca_agent.daemon.ui.pages import Pages
 from rca_agent.details.checks import StoreCheck, check_stores
 
+_JOB_PURPOSES = {
+    "refresh": "fetches new samples",
+    "learn": "learns the causal graph",
+    "analyze": "ranks the causes of incidents",
+    "receive": "stores incoming alerts",
+    "notify": "prepares notifications",
+    "details": "adds logs, traces and other details to answers",
+    "cases": "saves the samples of confirmed incidents",
+    "poll": "asks Prometheus for firing alerts",
+    "watch": "checks the watched series",
+    "reload": "reads the settings again",
+    "traces": "reads calls from traces",
+    "repair": "fetches samples that were missed",
+    "tidy": "deletes old incidents",
+}
+
 
 def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
     surveys = SurveyCache[Survey](lambda survey: any(one.error for one in survey.sources), keep_seconds=300)
@@ -26,6 +42,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
         return pages.render(
             "status.html",
             status=status,
+            purposes=_JOB_PURPOSES,
             problems=[],  # this page lists them all, so it needs no banner
             sources=survey and survey.sources,
             stores=stores if config.logs or config.traces else [],

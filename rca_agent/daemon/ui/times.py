@@ -1,4 +1,4 @@
-"""A time as a person or an alert's template writes it."""
+"""Parses a time that a user typed, or that an alert's template put into a link."""
 
 import re
 from contextlib import suppress

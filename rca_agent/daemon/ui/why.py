@@ -1,4 +1,4 @@
-"""Why did this change? An analysis without an alert. Whatever a question gets has an address of its own."""
+"""The "Ask why" page: an analysis without an alert. Every outcome has an address that can be shared."""
 
 import secrets
 from zlib import crc32
@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 from connectors.errors import InputError, RcaError
 from rca_agent.daemon.errors import status_code
 from rca_agent.daemon.service import Service
-from rca_agent.daemon.ui.pages import Form, Pages, download, link, progress
+from rca_agent.daemon.ui.pages import Form, Pages, details_version, download, link
 from rca_agent.daemon.ui.recent import Recent
 from rca_agent.daemon.ui.times import read_time
 from rca_agent.report import sentences
@@ -17,8 +17,8 @@ from rca_agent.report.model import Report
 from rca_agent.report.render import render
 from rca_agent.targets import AmbiguousTarget, search
 
-_SUGGESTED = 2000  # series; a browser is slow to offer more
-_LONGEST_ADDRESS = 3000  # nginx has 4 KiB for the headers of an answer
+_MAX_SUGGESTED = 2000  # series; a browser is slow to offer more
+_MAX_ADDRESS_LENGTH = 3000  # nginx has 4 KiB for the headers of an answer
 
 
 def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
@@ -26,7 +26,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
 
     def page(series: str, at: str, code: int = 200, **shown: object) -> Response:
         batch = service.window.batch
-        suggested = search("", batch) if len(batch.frame.columns) <= _SUGGESTED else []
+        suggested = search("", batch) if len(batch.frame.columns) <= _MAX_SUGGESTED else []
         try:  # a browser empties the field unless the time has this form
             at = f"{moment:%Y-%m-%dT%H:%M:%S}" if (moment := read_time(at)) else ""
         except InputError as error:
@@ -66,11 +66,11 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
 
 
 def _version(report: Report) -> str:
-    """The look-back may also change the answer itself."""
-    return str(crc32(ascii((sentences.headline(report), progress(report))).encode()))
+    """Includes the headline, since the look-back may change the answer itself."""
+    return str(crc32(ascii((sentences.headline(report), details_version(report))).encode()))
 
 
 def _redirect(path: str, series: str, at: str, **query: str) -> Response:
-    """The question goes along to fill the form again, unless it is too long for that."""
+    """Redirects with the question in the address, to refill the form, unless that would be too long."""
     address = link(path, series=series, at=at, **query)
-    return RedirectResponse(address if len(address) <= _LONGEST_ADDRESS else link(path, **query), 303)
+    return RedirectResponse(address if len(address) <= _MAX_ADDRESS_LENGTH else link(path, **query), 303)

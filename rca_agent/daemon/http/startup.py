@@ -1,4 +1,4 @@
-"""Stands in for the application while the store is opened, which after an upgrade may take minutes."""
+"""Holds requests while the store is being opened, which after an upgrade may take minutes."""
 
 import time
 
@@ -8,10 +8,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from rca_agent.daemon.http.responses import json_response
 
 _HOLD_SECONDS = 8  # Alertmanager gives a webhook at least 10
-_LOOK_SECONDS = 0.02
+_POLL_SECONDS = 0.02
 
 
-class Opening:
+class StartupGate:
     """Answers the liveness probe. Other requests wait for `app`."""
 
     def __init__(self) -> None:
@@ -22,6 +22,6 @@ class Opening:
             return await json_response({"status": "healthy"})(scope, receive, send)
         deadline = time.monotonic() + _HOLD_SECONDS
         while self.app is None and time.monotonic() < deadline:
-            await anyio.sleep(_LOOK_SECONDS)
+            await anyio.sleep(_POLL_SECONDS)
         busy = {"error": "the daemon is opening its store, which takes a while after an upgrade. Try again."}
         return await (self.app or json_response(busy, 503))(scope, receive, send)

@@ -1,4 +1,4 @@
-"""Addresses that lead to another page: links from alerts, and those that people guess."""
+"""Redirects: links from alerts to their incidents, and addresses that users are likely to guess."""
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
@@ -20,7 +20,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
     def to_incident(
         at: str, fingerprint: str | None = None, labels: dict[str, str] | None = None
     ) -> Response:
-        """A chat message can be quicker than the webhook, so the address stays and its page waits."""
+        """A link may be opened before its alert arrives. It then shows a page that waits for the alert."""
         fired = read_time(at)
         id = service.store.incident_of(fingerprint, labels, fired.timestamp() if fired else None)
         if id is None:
@@ -29,10 +29,15 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
 
     @routes.get("/alerts/{fingerprint}")
     def by_fingerprint(fingerprint: str, at: str = "") -> Response:
+        """Redirect a browser to the incident of the alert with this fingerprint.
+
+        If the alert has fired several times, `at` chooses the firing; by default it is the newest.
+        """
         return to_incident(at, fingerprint)
 
     @routes.get("/alerts")
     def by_labels(request: Request, at: str = "") -> Response:
+        """Redirect a browser to the incident of the alert whose labels are given as query parameters."""
         ignored = ("at", *service.config.daemon.incidents.replica_labels)
         labels = {key: value for key, value in request.query_params.items() if key not in ignored}
         return to_incident(at, labels=labels) if labels else RedirectResponse("/", 303)
