@@ -24,6 +24,7 @@ def prometheus(
     rules: Sequence[Mapping[str, Any]] = (),
     alertmanager: str | None = None,
     flags: Sequence[str] = (),
+    address: str | None = None,
 ) -> Server:
     """Set up a Prometheus.
 
@@ -42,7 +43,7 @@ def prometheus(
         config["alerting"] = {"alertmanagers": [{"static_configs": [{"targets": [alertmanager]}]}]}
     if history:
         backfill(folder / "data", history)
-    address = free_address()
+    address = address or free_address()
     command = [
         find("prometheus"),
         f"--config.file={write_yaml(folder / 'prometheus.yml', config)}",
@@ -68,14 +69,18 @@ def backfill(data: Path, history: History) -> None:
 
 
 def alertmanager(
-    folder: Path, *, webhook: str | None = None, config: Mapping[str, Any] | None = None
+    folder: Path,
+    *,
+    webhook: str | None = None,
+    config: Mapping[str, Any] | None = None,
+    address: str | None = None,
 ) -> Server:
     """Set up an Alertmanager that follows `config`, or else sends every alert to `webhook` at once."""
     config = config or {
         "route": {"receiver": "lab", "group_by": ["alertname"], "group_wait": "0s", "group_interval": "1s"},
         "receivers": [{"name": "lab", "webhook_configs": [{"url": webhook}] if webhook else []}],
     }
-    address = free_address()
+    address = address or free_address()
     command = [
         find("alertmanager"),
         f"--config.file={write_yaml(folder / 'alertmanager.yml', config)}",

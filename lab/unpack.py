@@ -32,15 +32,23 @@ def relocate_alertmanager() -> None:
     program.write_bytes(program.read_bytes().replace(absolute, relative))
 
 
-def main() -> None:
-    for program, package in PACKAGES.items():
+def provide(program: str) -> None:
+    """Unpacks the program unless it is installed. Raises MissingProgram where that cannot be done."""
+    try:
+        find(program)
+    except MissingProgram:
         try:
-            find(program)
-        except MissingProgram:
-            try:
-                unpack(package)
-            except (OSError, subprocess.CalledProcessError) as error:
-                print(f"Tests that need {program} will be skipped: {error}", file=sys.stderr)
+            unpack(PACKAGES[program])
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise MissingProgram(f"{program} is not on PATH, and apt-get cannot fetch it: {error}") from error
+
+
+def main() -> None:
+    for program in PACKAGES:
+        try:
+            provide(program)
+        except MissingProgram as missing:
+            print(f"Some tests will be skipped. {missing}", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""The small shop from which the incident of `rca-agent demo` is recorded."""
+"""The small shop from which the incident of `rca-agent demo` is recorded, and that the tutorial runs."""

@@ -21,6 +21,8 @@ REQUESTS = prometheus_client.Counter("http_requests", "Requests answered.", ["me
 DURATION = prometheus_client.Histogram(
     "http_request_duration_seconds", "Time to answer a request.", ["method", "handler"]
 )
+if sys.platform != "linux":  # prometheus_client reads a process's CPU time only from /proc
+    prometheus_client.Gauge("process_cpu_seconds_total", "CPU time used.").set_function(time.process_time)
 
 USUAL_WORK_SECONDS = 0.008
 LOGGED_SHARE = 0.05  # of the requests

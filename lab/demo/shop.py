@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -60,26 +60,43 @@ class Shop:
 
 @contextmanager
 def open_shop(
-    folder: Path, webhook: str | None = None, slow_seconds: float = 0.12, with_node: bool = True
+    folder: Path,
+    webhook: str | None = None,
+    slow_seconds: float = 0.12,
+    with_node: bool = True,
+    addresses: Mapping[str, str] | None = None,
 ) -> Iterator[Shop]:
-    """Runs everything on free loopback ports, with logs and data in `folder`. Alerts go to `webhook`."""
+    """Runs everything on loopback, with logs and data in `folder`. Alerts go to `webhook`.
+
+    `addresses` fixes where a service, `prometheus` or `alertmanager` listens. The others get free ports.
+    """
+    addresses = addresses or {}
     with ExitStack() as running:
         services: dict[str, Server] = {}
         for name in reversed(CALLS):
-            services[name] = running.enter_context(_service(name, services, folder))
+            services[name] = running.enter_context(
+                _service(name, addresses.get(name) or free_address(), services, folder)
+            )
         running.enter_context(_in_background(partial(load.visit, FRONT, services[FRONT].address)))
-        alertmanager = running.enter_context(servers.alertmanager(folder / "alertmanager", webhook=webhook))
+        alertmanager = running.enter_context(
+            servers.alertmanager(
+                folder / "alertmanager", webhook=webhook, address=addresses.get("alertmanager")
+            )
+        )
         jobs = {name: server.address for name, server in services.items()}
         if with_node:
             jobs["node"] = running.enter_context(servers.node_exporter(folder)).address
         prometheus = servers.prometheus(
-            folder / "prometheus", scrape=jobs, rules=rules(slow_seconds), alertmanager=alertmanager.address
+            folder / "prometheus",
+            scrape=jobs,
+            rules=rules(slow_seconds),
+            alertmanager=alertmanager.address,
+            address=addresses.get("prometheus"),
         )
         yield Shop(services, running.enter_context(prometheus), alertmanager)
 
 
-def _service(name: str, started: dict[str, Server], folder: Path) -> Server:
-    address = free_address()
+def _service(name: str, address: str, started: dict[str, Server], folder: Path) -> Server:
     calls = [f"{callee}={started[callee].address}={share}" for callee, share in CALLS[name].items()]
     command = [sys.executable, "-m", "lab.demo.service", address, *calls]
     return Server(command, address, "/metrics", folder / f"{name}.log", directory=Path(__file__).parents[2])
