@@ -3,10 +3,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint benchmark check-install pin
+.PHONY: demo quick test lint docs benchmark refit check-install pin
 
 demo: .venv/base-installed
 	@$(BIN)/rca-agent demo
+
+quick: .venv/all-installed
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m quick $(ARGS)
 
 test: .venv/all-installed
 	$(BIN)/python -m lab.unpack
@@ -18,10 +21,23 @@ lint: .venv/all-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/all-installed
+	$(BIN)/python -m mkdocs build
+
 benchmark: .venv/all-installed
 	$(INSTALL) --editable '.[bench]'
 	$(BIN)/python -m lab.unpack
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Rewrites every shipped weight. The ranker reads the map, so the map is fitted first.
+refit: .venv/all-installed
+	@test -f "$(CASES)/cases.jsonl" || { echo "Name a folder of labelled cases: make refit CASES=DIR" >&2; exit 2; }
+	$(INSTALL) --editable '.[bench]'
+	$(BIN)/python -m lab.unpack
+	$(BIN)/python -m benchmarks.map_fit
+	rm -rf build/lab-cases
+	$(BIN)/python -m lab replay --export build/lab-cases
+	$(BIN)/python -m benchmarks.fit "$(CASES)" build/lab-cases --same twins petshop --vary "$(CASES)" --write
 
 # Installs the last commit as users would, with each of PYTHONS, and runs the demo.
 PYTHONS ?= python3.11 python3.13

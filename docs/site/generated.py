@@ -1,0 +1,145 @@
+"""A MkDocs hook that replaces each `<!-- generated: NAME -->` with what the function NAME returns."""
+
+import asyncio
+import html
+import inspect
+import re
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+from unittest.mock import MagicMock
+
+import typer.main
+
+from connectors.prometheus.profiles.loading import load_profiles
+from rca_agent.cli import app
+from rca_agent.config import Config
+from rca_agent.config.methods import METHODS
+from rca_agent.config.reference import reference
+from rca_agent.daemon.http import create_app
+from rca_agent.daemon.mcp.server import Server
+from rca_agent.ranking.model.faults import FAULTS
+
+
+def on_page_markdown(markdown: str, **_: object) -> str:
+    return re.sub(r"<!-- generated: (\w+) -->", lambda marker: globals()[marker[1]](), markdown)
+
+
+def settings() -> str:
+    sections = reference().strip().split("\n\n")[1:]
+    names = Config.model_fields
+    return "\n".join(
+        f"## {name}\n\n```yaml\n{text}\n```\n" for name, text in zip(names, sections, strict=True)
+    )
+
+
+def commands() -> str:
+    sections = []
+    for name, command in typer.main.get_command(app).commands.items():
+        rows = [
+            (_code(each.opts), _default(each.default), _text(each.help))
+            for each in command.params
+            if not each.hidden
+        ]
+        table = _table(["Argument or option", "Default", "Meaning"], rows)
+        sections.append(f"## rca-agent {name}\n\n{inspect.cleandoc(command.help)}\n\n{table}")
+    return "\n".join(sections)
+
+
+def routes() -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        service = MagicMock(config=Config(daemon={"data_dir": Path(folder)}))
+        paths = create_app(service).openapi()["paths"]
+    rows = [
+        (
+            f"`{method.upper()} {path}`",
+            "<br>".join(
+                _parameter(each["name"], each["schema"])
+                for each in operation.get("parameters", [])
+                if each["in"] == "query"
+            ),
+        )
+        for path, operations in paths.items()
+        if path.startswith("/api/")
+        for method, operation in operations.items()
+    ]
+    return "## Routes and their parameters\n\n" + _table(["Route", "Query parameters"], rows)
+
+
+def tools() -> str:
+    sections = []
+    for tool in asyncio.run(Server(MagicMock())._sdk.list_tools()):
+        arguments = tool.input_schema["properties"].items()
+        rows = [(_parameter(name, schema), _text(schema.get("description"))) for name, schema in arguments]
+        sections.append(f"### {tool.name}\n\n{tool.description}\n\n{_table(['Argument', 'Meaning'], rows)}")
+    return "\n".join(sections)
+
+
+def profiles() -> str:
+    rows = [
+        (
+            f"`{name}`",
+            _text(profile.title),
+            ("request rate, errors and latency " if profile.requests else "") + _code(profile.signals),
+            _code(sorted({change.kind for change in profile.changes.values()})),
+        )
+        for name, profile in load_profiles([]).items()
+    ]
+    return "## Built-in profiles\n\n" + _table(["Profile", "Reads", "Signals", "Changes"], rows)
+
+
+def faults() -> str:
+    rows = [
+        (
+            f"`{fault.kind}`",
+            _text(fault.summary),
+            _code(fault.shows),
+            _code(fault.still),
+            "<br>".join(map(_text, fault.checks)),
+        )
+        for fault in FAULTS
+    ]
+    return "## All entries\n\n" + _table(
+        ["Kind", "The cause", "Signs for it", "Signs against it", "Checks"], rows
+    )
+
+
+def methods() -> str:
+    rows = [
+        (
+            f"`{name}`",
+            "yes" if method.lagged else "no",
+            str(method.widest),
+            f"{method.most:,}" if method.most < 10**9 else "any",
+            method.library or "rca-agent",
+        )
+        for name, method in METHODS.items()
+    ]
+    return _table(["Method", "Lags", "Series in one fit", "Most series", "Implemented by"], rows)
+
+
+def _parameter(name: str, schema: Mapping[str, Any]) -> str:
+    choices = [choice for form in schema.get("anyOf", [schema]) for choice in form.get("enum", [])]
+    default = _default(schema.get("default"))
+    return (
+        f"`{name}`"
+        + (f": {_code(choices)}" if choices else "")
+        + (f" (default {default})" if default else "")
+    )
+
+
+def _default(value: object) -> str:
+    return "" if value is None or value is False or value == "" else f"`{value}`"
+
+
+def _code(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _text(text: str | None) -> str:
+    return html.escape(" ".join((text or "").split()), quote=False).replace("|", "&#124;")
+
+
+def _table(header: list[str], rows: Iterable[Iterable[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
