@@ -52,7 +52,7 @@ sources: []
 #   queries: {}
 #   #   # PromQL. Of a list, each series comes from the first query that has it.
 #   #   query: ...
-#   #   # Such as latency, errors, traffic or saturation; docs/profiles.md lists them.
+#   #   # Such as latency, errors, traffic or saturation; docs/reference/profiles.md lists them.
 #   #   kind: null
 #   #   # Such as seconds, bytes, ratio or per_second.
 #   #   unit: null

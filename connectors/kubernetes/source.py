@@ -69,7 +69,7 @@ class Kubernetes:
         if refused := sorted(
             {f"{each.verb} {each.what}" for each in failures if isinstance(each, Forbidden)}
         ):
-            said.append(f"no permission to {', '.join(refused)}. See docs/kubernetes.md.")
+            said.append(f"no permission to {', '.join(refused)}. See docs/how-to/kubernetes.md.")
         return said
 
     def _resources(self) -> Iterator[Resource]:

@@ -1,4 +1,4 @@
-"""Every number that shapes an answer, but for the table of kinds. docs/ranking.md has the formulas."""
+"""Every number that shapes an answer, but for the table of kinds. docs/concepts/ranking.md explains them."""
 
 from dataclasses import dataclass
 

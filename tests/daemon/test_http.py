@@ -107,7 +107,7 @@ def test_confirmed_incidents_export_as_cases_even_when_the_source_has_forgotten(
         ("POST", WEBHOOK, b'{"x":' + b"[" * 100_000, 400, "not a webhook payload"),
         ("POST", WEBHOOK, b" " * 200_001, 413, "max_body"),
         ("POST", WEBHOOK, iter([b" " * 200_001]), 413, "max_body"),
-        ("GET", WEBHOOK, b"", 405, "docs/api.md"),
+        ("GET", WEBHOOK, b"", 405, "docs/reference/api.md"),
         ("GET", "/api/v1/incidents/7", b"", 404, "no incident 7"),
         ("GET", "/api/v1/incidents/" + "9" * 30, b"", 404, "no incident"),
         ("GET", "/api/v1/incidents?status=burning", b"", 400, "'open'"),

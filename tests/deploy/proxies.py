@@ -1,4 +1,4 @@
-"""Real reverse proxies that end HTTPS, set up as docs/access.md says."""
+"""Real reverse proxies that end HTTPS, set up as docs/how-to/access.md says."""
 
 import subprocess
 from contextlib import contextmanager

@@ -191,7 +191,7 @@ def test_an_upgrade_keeps_the_volumes_size_and_refuses_another_with_the_remedy(t
         assert 'storage: "1536Mi"' in passes(*upgrade, f"--set=storage.size={same}")
     refusal = run(*upgrade, "--set=storage.size=8Gi").stderr
     [remedy] = re.findall(r"kubectl .* patch pvc .*'", refusal)
-    assert remedy.replace(":", ": ") in (ROOT / "docs/deploying.md").read_text()
+    assert remedy.replace(":", ": ") in (ROOT / "docs/how-to/kubernetes.md").read_text()
     assert "--set storage.size=1536Mi" in refusal
 
 

@@ -111,7 +111,7 @@ def test_paging_reaches_every_dependency_once(daemon, agent):
 
 
 def test_the_client_in_the_manual_works(daemon, capsys):
-    manual = (Path(__file__).parents[2] / "docs" / "mcp.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/mcp.md").read_text(encoding="utf-8")
     incident(daemon)
     exec(
         re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1].replace("http://127.0.0.1:8790", daemon.url),

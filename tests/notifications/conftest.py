@@ -12,7 +12,7 @@ from rca_agent.daemon.store.database import Database
 from rca_agent.report.model import Cause, Chart, Evidence, Report
 from tests.notifications.stand_ins import StandIn
 
-MANUAL = Path(__file__).parents[2] / "docs" / "notifications.md"
+MANUAL = Path(__file__).parents[2] / "docs/how-to/notifications.md"
 ONSET = datetime(2027, 1, 31, 10, tzinfo=UTC)
 
 

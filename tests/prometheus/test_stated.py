@@ -76,7 +76,7 @@ def test_a_profile_named_for_a_proxy_is_the_users_alone(server, tmp_path):
 
 
 def test_the_profile_in_the_manual_works(server, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs" / "profiles.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/profiles.md").read_text(encoding="utf-8")
     (tmp_path / "mine.yaml").write_text(re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)[-1])
 
     context = source(server, profiles=[tmp_path / "mine.yaml"]).fetch(END, END, 15).context

@@ -20,7 +20,7 @@ class Query(Section):
     query: str | list[str]
     """PromQL. Of a list, each series comes from the first query that has it."""
     kind: Kind | None = None
-    """Such as latency, errors, traffic or saturation; docs/profiles.md lists them."""
+    """Such as latency, errors, traffic or saturation; docs/reference/profiles.md lists them."""
     unit: Unit | None = None
     """Such as seconds, bytes, ratio or per_second."""
     harmful: Harmful | None = None

@@ -12,7 +12,7 @@ config:
   daemon:
     budget:
       cpus: 1
-      memory: 2GiB # at most resources.limits.memory; docs/scaling.md says how many series it holds
+      memory: 2GiB # at most resources.limits.memory; docs/how-to/scale.md says how many series it holds
 
 resources:
   requests: {cpu: 250m, memory: 1Gi}

@@ -1,6 +1,6 @@
 """The equations of the series around the question: their residuals, and what each adds to the target.
 
-Step 2 of docs/ranking.md has the formulas.
+Step 2 of docs/concepts/ranking.md has the formulas.
 """
 
 from collections.abc import Callable, Sequence

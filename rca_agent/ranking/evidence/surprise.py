@@ -1,6 +1,6 @@
 """How often a series, in its own past, moved as far as it has over a span.
 
-Step 1 of docs/ranking.md has the formula.
+Step 1 of docs/concepts/ranking.md has the formula.
 """
 
 from typing import NamedTuple

@@ -1,6 +1,6 @@
 """The terms of each hypothesis "the equations hold, but for that of this series".
 
-Step 5 of docs/ranking.md has the formulas.
+Step 5 of docs/concepts/ranking.md has the formulas.
 """
 
 from dataclasses import dataclass

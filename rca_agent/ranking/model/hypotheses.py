@@ -1,6 +1,6 @@
 """The terms of each hypothesis "this entity was at fault in that span, and the trouble travelled".
 
-Step 4 of docs/ranking.md has the formulas.
+Step 4 of docs/concepts/ranking.md has the formulas.
 """
 
 from dataclasses import dataclass

@@ -1,6 +1,6 @@
 """The chance that one signal's move accounts for another's: by the map, and in kind, size and timing.
 
-Arrays of pairs are (spans, cause, effect). Step 3 of docs/ranking.md has the formula.
+Arrays of pairs are (spans, cause, effect). Step 3 of docs/concepts/ranking.md has the formula.
 """
 
 from dataclasses import dataclass

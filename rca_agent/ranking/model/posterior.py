@@ -1,4 +1,4 @@
-"""Weigh the hypotheses against each other. Step 6 of docs/ranking.md has the formulas."""
+"""Weigh the hypotheses against each other. Step 6 of docs/concepts/ranking.md has the formulas."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace

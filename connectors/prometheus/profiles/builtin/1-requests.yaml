@@ -1,6 +1,6 @@
 # Requests that a service answers.
 #
-# The files of this folder are read as one, in the order of their names; docs/profiles.md explains the keys.
+# The files of this folder are read as one, in the order of their names; docs/reference/profiles.md explains the keys.
 # Where two profiles have a signal of the same name for the same entity, the earlier one is read.
 # A query runs only if the first metric in it exists. Under the series budget, a profile's last signals go first.
 # gRPC's failures are those that OpenTelemetry holds against a server. A caller also counts being throttled.
