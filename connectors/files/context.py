@@ -22,7 +22,9 @@ def read_context(path: Path | str) -> Context:
                 content[key] = [_event(event, field) for event in events]
             return as_context(content)
         except (msgspec.DecodeError, RecursionError) as error:
-            raise InputError(f"{error}. Write it as `rca-agent export` does; see docs/reference/files.md.") from error
+            raise InputError(
+                f"{error}. Write it as `rca-agent export` does; see docs/reference/files.md."
+            ) from error
 
 
 def _event(event: dict[str, object], field: str) -> dict[str, object]:

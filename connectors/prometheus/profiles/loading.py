@@ -166,7 +166,9 @@ def _read(path: Path) -> dict[str, Any]:
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(data, dict):
-        raise InputError(f"{path} must map the names of profiles to their settings; see docs/reference/profiles.md.")
+        raise InputError(
+            f"{path} must map the names of profiles to their settings; see docs/reference/profiles.md."
+        )
     return {str(name): profile for name, profile in data.items()}
 
 
@@ -185,4 +187,6 @@ def _validate(name: str, data: object, path: Path) -> Profile:
     except ValidationError as error:
         problem = error.errors()[0]
         key = ".".join(map(str, (name, *problem["loc"])))
-        raise InputError(f"{path}: {key}: {problem['msg']}. See docs/reference/profiles.md for the keys.") from None
+        raise InputError(
+            f"{path}: {key}: {problem['msg']}. See docs/reference/profiles.md for the keys."
+        ) from None
