@@ -22,6 +22,7 @@ from rca_agent.ranking.answer.exhibits import moment
 from rca_agent.ranking.answer.map_notes import on_the_map
 from rca_agent.ranking.answer.write_up import write_up
 from rca_agent.ranking.evidence.equations import Learner
+from rca_agent.ranking.evidence.history import History
 from rca_agent.ranking.evidence.likeness import with_likenesses
 from rca_agent.ranking.evidence.moves import measure
 from rca_agent.ranking.evidence.presence import with_presence
@@ -38,14 +39,14 @@ from rca_agent.ranking.parameters import (
     STALE_SECONDS,
     Parameters,
 )
-from rca_agent.ranking.rank import Graphs, loudest_onset, observe, rank, without_incidents
+from rca_agent.ranking.rank import Graphs, loudest_onset, observe, rank
 from rca_agent.report.model import GraphUse, Report
 from rca_agent.report.queries import with_queries
-from rca_agent.window.grid import Moment, to_grid, to_seconds
+from rca_agent.window.grid import Moment, has_samples, to_grid, to_seconds
 from rca_agent.window.opening import open_frame
 from rca_agent.window.replicas import merge_replicas
 from rca_agent.window.topology import match_topology
-from rca_agent.window.window import Floats, Window, open_window
+from rca_agent.window.window import Window, open_window
 
 
 def analyze(
@@ -121,7 +122,7 @@ def examine(
         data_age=round(max(asked - float(window.times[-1]), 0.0), DIGITS) if len(window.times) else 0.0,
         gaps=[gap for gap in context.gaps if gap.start <= asked],
     )
-    rows = np.count_nonzero(~np.isnan(window.values).all(axis=0))
+    rows = np.count_nonzero(has_samples(window.values.T))
     if rows < MIN_BASELINE + MIN_INCIDENT:
         needed = f"at least {MIN_BASELINE + MIN_INCIDENT} are needed. Give a longer or a later window."
         return Examined(
@@ -134,8 +135,9 @@ def examine(
     presence = with_presence(window, context.gaps)
     matched = match_topology(context, window.series, window.entities)
 
-    def mapper(quiet: Floats, around: set[str]) -> DependencyMap:
-        return dependency_map(window, matched.context, graph, quiet[: len(window.series)], around)
+    def mapper(history: History, around: set[str]) -> DependencyMap:
+        quiet = None if graph and graph.memory.rows else history[: len(window.series)]
+        return dependency_map(window, matched.context, graph, quiet, around)
 
     def learner(calls: list[Pair], absent: Collection[Pair]) -> Learner:
         from rca_agent.learning.around import slopes_around  # Numba is slow to import
@@ -183,7 +185,7 @@ def quiet_history(frame: pd.DataFrame, context: Context | None = None) -> pd.Dat
     incidents = list(context.past_incidents)
     window = open_window(quiet, None, context.series)
     if window.series and len(window.times) >= MIN_BASELINE + MIN_INCIDENT:
-        moves = measure(window, without_incidents(window, incidents), [], DEFAULTS)
+        moves = measure(window, History.of(window, incidents), [], DEFAULTS)
         began = loudest_onset(moves, DEFAULTS)
         if moves.surprise.max() > 2 * DEFAULTS.noise and began > len(quiet) * (1 - NEW_NORMAL):
             incidents.append((window.times[began], np.inf))

@@ -8,7 +8,7 @@ from math import ceil
 
 import numpy as np
 
-from connectors.arrays import Floats, Mask
+from connectors.arrays import Mask
 from connectors.context import Context
 from rca_agent.config.analysis import AnalysisSettings, EdgeRule
 from rca_agent.discovery.dependency import DependencyMap, Pair
@@ -16,12 +16,14 @@ from rca_agent.ranking.evidence import kinds
 from rca_agent.ranking.evidence.changes import timeliest
 from rca_agent.ranking.evidence.course import fit_course
 from rca_agent.ranking.evidence.equations import Learner, equations
+from rca_agent.ranking.evidence.history import History
 from rca_agent.ranking.evidence.moves import Moves, measure
 from rca_agent.ranking.evidence.presence import Presence
 from rca_agent.ranking.model import priors
 from rca_agent.ranking.model.disturbances import Disturbances, disturbances
 from rca_agent.ranking.model.hypotheses import Hypotheses, hypotheses
 from rca_agent.ranking.model.inferred import with_inferred
+from rca_agent.ranking.model.inventory import Inventory
 from rca_agent.ranking.model.mechanisms import mechanisms
 from rca_agent.ranking.model.observed import Observed
 from rca_agent.ranking.model.posterior import Posterior, posterior
@@ -31,7 +33,7 @@ from rca_agent.ranking.model.shares import apportioned
 from rca_agent.ranking.model.signals import Signals, collapse
 from rca_agent.ranking.model.structure import placed
 from rca_agent.ranking.model.volume import volumes
-from rca_agent.ranking.parameters import DIGITS, LEAST_LEARNED, MAPPED, MIN_INCIDENT, MOST_SIGNALS, Parameters
+from rca_agent.ranking.parameters import DIGITS, MAPPED, MOST_SIGNALS, Parameters
 from rca_agent.window.window import Window
 
 
@@ -39,7 +41,7 @@ from rca_agent.window.window import Window
 class Graphs:
     """Where the map and the equations come from."""
 
-    map: Callable[[Floats, set[str]], DependencyMap]  # from the window's quiet values, around these entities
+    map: Callable[[History, set[str]], DependencyMap]  # from the window's quiet values, around these entities
     learner: Callable[[list[Pair], Collection[Pair]], Learner] | None  # given the calls, and the absent ones
 
 
@@ -55,7 +57,7 @@ class Ranking:
 
 def observe(presence: Presence, context: Context, graphs: Graphs | None, p: Parameters) -> Observed:
     window = presence.window
-    values = without_incidents(window, context.past_incidents)
+    history = History.of(window, context.past_incidents)
     asked = [row for row in (window.target, presence.stopped) if row is not None]
     symptoms = symptom_rows(window, context.symptoms)
     wanted = [*dict.fromkeys([*asked, *list(symptoms.values())[:MOST_SIGNALS]])]
@@ -63,7 +65,7 @@ def observe(presence: Presence, context: Context, graphs: Graphs | None, p: Para
         window.entities.find(one.entity): int(np.searchsorted(window.times, one.onset))
         for one in context.faults
     }
-    moves = measure(window, values, wanted, p, context.usual, list(faults.values()))
+    moves = measure(window, history, wanted, p, context.usual, list(faults.values()))
     changes = defaultdict(list)
     for change in sorted(context.changes):
         changes[window.entities.find(change.entity)].append(change)
@@ -73,8 +75,8 @@ def observe(presence: Presence, context: Context, graphs: Graphs | None, p: Para
     if graphs:
         loudest = moves.rows[np.argsort(-moves.surprise.max(axis=0).round(DIGITS), kind="stable")].tolist()
         around = set(list(dict.fromkeys(window.series[row].entity for row in (*asked, *loudest)))[:MAPPED])
-        history = values[:, :quiet]
-        doubted = contradicted(calls := graphs.map(history, around), window, history, around, p)
+        before = History(history.values[:, :quiet], history.excluded[:quiet])
+        doubted = contradicted(calls := graphs.map(before, around), window, before, around, p)
         structure = replace(placed(window, context, without(calls, doubted)), contradicted=tuple(doubted))
         if graphs.learner:
             guiding = [
@@ -84,7 +86,8 @@ def observe(presence: Presence, context: Context, graphs: Graphs | None, p: Para
             found = equations(window, moves, asked[:1] or _first_measured(window, loudest), learn, p)
     return Observed(
         window,
-        values,
+        history,
+        Inventory(window),
         moves,
         question_of(window, context, moves, asked, symptoms, p),
         dict(changes),
@@ -135,17 +138,6 @@ def loudest_onset(moves: Moves, p: Parameters) -> int:
     values = moves.values[position := int(moves.surprise[span].round(DIGITS).argmax())]
     course = fit_course(values, values, moves.spans[span], moves.sign[span, position], 0, moves.hold, p)
     return (course.span if course else moves.spans[span]).start
-
-
-def without_incidents(window: Window, incidents: Sequence[tuple[float, float]]) -> Floats:
-    """Earlier incidents stay out of the baseline, as long as enough of it is left."""
-    hidden = np.zeros(len(window.times), dtype=bool)
-    for start, end in incidents:
-        if end < window.times[-1 - MIN_INCIDENT]:
-            hidden |= (window.times >= start) & (window.times <= end)
-    if not hidden.any() or np.count_nonzero(~hidden) < LEAST_LEARNED:
-        return window.values
-    return np.where(hidden, np.nan, window.values)
 
 
 def _first_measured(window: Window, rows: Iterable[int]) -> list[int]:

@@ -17,6 +17,8 @@ class Entities:
         self._names = {
             address: self._shortest(address) for same in self._by_name.values() for address in same
         }
+        # The bare names that several addresses share.
+        self.ambiguous = frozenset(name for name, same in self._by_name.items() if len(same) > 1)
 
     def name(self, address: Address) -> str:
         if address in self._names:

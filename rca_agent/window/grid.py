@@ -17,6 +17,7 @@ _MAX_SECONDS = 5e10  # the year 3554: a larger number is not in seconds
 _ROUNDING = 1e-5  # seconds by which two spellings of one time may differ as floats
 _MAX_VALUE = 1e100  # a larger value stands for "none" or "no limit", and would overflow when squared
 _MAX_SINGLE = 1e30  # larger values would overflow float32 when summed
+_BLOCK = 128  # series that fit the processor's cache
 _FIRST_SERIES = 32  # nearly always one of them has every sample, which spares a pass over all
 
 
@@ -45,7 +46,7 @@ def as_samples(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
         raise InputError(f"expected a DataFrame with one column per series, not a {type(frame).__name__}.")
     times, values = _times(frame.index), _numbers(frame)
     latest = np.inf if until is None else until + _ROUNDING
-    usable = _has_samples(values) & (times <= latest)
+    usable = has_samples(values) & (times <= latest)
     if not usable.all():
         rows = _without_a_copy(usable, times)
         times, values = times[rows], values[rows]
@@ -90,7 +91,7 @@ def by_series(grid: pd.DataFrame) -> Floats:
     given = grid.to_numpy().T
     with suppress(FloatingPointError), np.errstate(over="raise", under="raise"):
         single = given.astype(np.float32, order="C", copy=False)
-        if _largest(single) <= _MAX_SINGLE:
+        if _is_within(single, _MAX_SINGLE):
             return single
     return given.astype(np.float64, order="C", copy=False)
 
@@ -105,14 +106,18 @@ def _without_a_copy(usable: Mask, times: Floats) -> slice | Mask:
     return stretch if share == 1 or (even and share > 2 / 3) else usable
 
 
-def _largest(values: Floats) -> float:
-    return max(
-        float(np.fmax.reduce(values, None, initial=0)), -float(np.fmin.reduce(values, None, initial=0))
+def _is_within(values: Floats, bound: float) -> bool:
+    """Whether no sample of (series, times) is larger in size. Each block is read from memory once."""
+    blocks = (values[first : first + _BLOCK] for first in range(0, len(values), _BLOCK))
+    return not any(
+        float(np.fmax.reduce(one, None, initial=0)) > bound
+        or float(np.fmin.reduce(one, None, initial=0)) < -bound
+        for one in blocks
     )
 
 
-def _has_samples(values: Floats) -> Mask:
-    """Of each row."""
+def has_samples(values: Floats) -> Mask:
+    """Whether each row of (times, series) holds any sample."""
     filled = np.asarray(~np.isnan(values[:, :_FIRST_SERIES]).all(axis=1))
     filled[~filled] = ~np.isnan(values[~filled]).all(axis=1)
     return filled
@@ -184,7 +189,7 @@ def _numbers(frame: pd.DataFrame) -> Floats:
         values = frame.to_numpy()
     else:
         values = frame.to_numpy(dtype=np.float64, na_value=np.nan)
-    if _largest(values) <= _MAX_VALUE:
+    if _is_within(values.T, _MAX_VALUE):
         return values
     return np.where(np.abs(values) > np.float64(_MAX_VALUE), np.nan, values)
 

@@ -1,6 +1,6 @@
 """The value at which each series has run out, by its name or by a setting that stands beside it."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
@@ -14,23 +14,28 @@ _DATE = 1e9  # seconds from which a certificate's end is a date, and no countdow
 _ROOMY = 0.9  # the quantile that tells how much room there was, which no glitch moves
 
 
-def limits(series: Sequence[Series], values: Floats, replicas: Replicas) -> dict[int, float]:
-    """By row. It is 0 for what counts the room or the time that is left."""
+def limits(
+    by_metric: Mapping[tuple[str, str], list[int]],
+    series: Sequence[Series],
+    values: Floats,
+    replicas: Replicas,
+) -> dict[int, float]:
+    """Return the limit of each row that has one. It is 0 for a series of the room or time that is left."""
     settings = {
         _key(one): column
         for column, one in enumerate(replicas.columns)
         if one.kind == "setting" and not is_high_water_mark(one.metric)
     }
-    found = {}
-    for row, one in enumerate(series):
-        if (limit := limit_by_name(one.metric, one.kind)) is not None:
-            if one.kind in _RESOURCES or room(values[row]) < _DATE:
-                found[row] = limit
-        elif settings and one.kind in _RESOURCES and one.harmful > 0:
-            members = [replicas.columns[column] for column in replicas.positions.get(row, ())] or [one]
-            columns = [settings[key] for key in map(_key, members) if key in settings]
-            if columns and (limit := _at_the_peak(values[row], replicas.samples[columns])):
-                found[row] = limit
+    limited, found = {key[0] for key in settings}, dict[int, float]()
+    for (metric, kind), rows in by_metric.items():
+        if (limit := limit_by_name(metric, kind)) is not None:
+            found |= {row: limit for row in rows if kind in _RESOURCES or room(values[row]) < _DATE}
+        elif kind in _RESOURCES and what_is_limited(metric) in limited:
+            for row in (row for row in rows if series[row].harmful > 0):
+                members = [replicas.columns[i] for i in replicas.positions.get(row, ())] or [series[row]]
+                columns = [settings[key] for key in map(_key, members) if key in settings]
+                if columns and (limit := _at_the_peak(values[row], replicas.samples[columns])):
+                    found[row] = limit
     return found
 
 
@@ -44,8 +49,8 @@ def room(values: Floats) -> float:
     return max(float(np.quantile(seen, _ROOMY)), 0) if seen.size else 0.0
 
 
-def _key(one: Series) -> Hashable:
-    return one.entity, one.instance, what_is_limited(one.metric), *sorted(one.labels.items())
+def _key(one: Series) -> tuple[Hashable, ...]:
+    return what_is_limited(one.metric), one.entity, one.instance, *sorted(one.labels.items())
 
 
 def _at_the_peak(use: Floats, settings: Floats) -> float | None:

@@ -50,8 +50,7 @@ def ownership(name: str, entity: str | None, role: Role | None, caller: str | No
     return metric, _by_labels(_relay(metric), labels, entity, role, caller)
 
 
-def forget_names() -> None:
-    """Let go of the names seen so far, most of which are dead after a while of pod churn."""
+def forget_labels() -> None:
     _by_text.cache_clear()
 
 
@@ -65,7 +64,7 @@ def _plain_relay(metric: str) -> str | None:
     return _relay(metric) if metric == metric.strip() else None
 
 
-@lru_cache(maxsize=1 << 18)  # the metrics of a pod share their labels, and a daemon sees them at every alert
+@lru_cache(maxsize=1 << 17)  # the metrics of a pod share their labels
 def _by_text(
     relay: str, rest: str, entity: str | None, role: Role | None, caller: str | None
 ) -> Ownership | None:

@@ -4,15 +4,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+_SAMPLED_SERIES = 4000
+
 
 def at_usual_pace(grid: pd.DataFrame) -> pd.DataFrame:
     """Rows are averaged in blocks if most series steadily skip some.
 
     Left so, those series would share no rows and have no lags, and nothing could be learned about them.
     """
-    missing = np.isnan(grid.to_numpy().T)
-    if np.count_nonzero(missing) <= 0.25 * missing.size:
+    values = grid.to_numpy().T
+    sampled = np.isnan(values[:: 1 + len(values) // _SAMPLED_SERIES])
+    if np.count_nonzero(sampled) <= 0.25 * sampled.size:
         return grid  # too full for half of the series to skip every other row
+    missing = np.isnan(values)
     paces = [_pace(gaps) for one in missing if (gaps := np.diff(np.flatnonzero(~one))).size]
     pace = int(np.quantile(paces, 0.5, method="lower")) if paces else 1
     if pace == 1:

@@ -1,20 +1,20 @@
 """Join the series of a workload's replicas, so that a rollout loses no history."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from operator import attrgetter
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
 
-from connectors.arrays import Floats
+from connectors.arrays import Floats, Indices
 from rca_agent.window.grid import by_series
 from rca_agent.window.series import Series, Stated, describe
 
 Aggregation = Literal["sum", "mean", "max", "min"]
-Source = tuple[list[int], Aggregation]  # the columns that one row is made of, and how
 
+_AGGREGATIONS: tuple[Aggregation, ...] = get_args(Aggregation)
 _SAMPLES_AT_ONCE = 1 << 16  # stay in the processor's cache
 
 
@@ -40,12 +40,31 @@ class Replicas(Mapping[int, tuple[list[Series], Floats]]):
         return len(self.positions)
 
 
-def replica_groups(series: Sequence[Series]) -> dict[str, list[int]]:
-    """Positions of the series that differ only in their pod or instance, by the name that they share."""
-    groups, names = defaultdict(list), [one.name for one in series]
-    for position in sorted(range(len(names)), key=names.__getitem__):
-        groups[series[position].shared_name].append(position)
-    return {name: groups[name] for name in sorted(groups)}
+class Groups(NamedTuple):
+    """Groups of columns. The members of group `i` are `columns[starts[i] : starts[i] + sizes[i]]`."""
+
+    columns: Indices
+    starts: Indices
+    sizes: Indices
+
+    def members(self, group: int) -> list[int]:
+        return [*self.columns[self.starts[group] :][: self.sizes[group]].tolist()]
+
+    def containing(self, column: int) -> int:
+        return int(np.searchsorted(self.starts, np.argmax(self.columns == column), side="right")) - 1
+
+    def take(self, groups: Indices) -> "Groups":
+        return Groups(self.columns, self.starts[groups], self.sizes[groups])
+
+
+def replica_groups(series: Sequence[Series]) -> Groups:
+    """Group the series that differ only in their pod or instance. Groups and members are sorted by name."""
+    names, shared = (list(map(attrgetter(name), series)) for name in ("name", "shared_name"))
+    order = sorted(range(len(names)), key=names.__getitem__)
+    order.sort(key=shared.__getitem__)
+    ordered = np.array(shared, object)[columns := np.array(order, np.intp)]
+    starts = np.flatnonzero(np.append(bool(order), ordered[1:] != ordered[:-1]))
+    return Groups(columns, starts, np.diff(starts, append=len(order)))
 
 
 def aggregation_of(kind: str) -> Aggregation:
@@ -58,28 +77,28 @@ def join_replicas(rows: Floats, kind: str) -> Floats:
     return _aggregate(rows, aggregation_of(kind))
 
 
-def gather(samples: Floats, sources: Sequence[Source]) -> Floats:
-    """A row for each source, from (columns, times). Those that are made alike are made together."""
-    alike = defaultdict(list)
-    for row, (positions, aggregation) in enumerate(sources):
-        alike[len(positions), aggregation].append(row)
-    values = np.empty((len(sources), samples.shape[1]), samples.dtype)
-    for (size, aggregation), rows in alike.items():
-        members = np.array([sources[row][0] for row in rows]).T
+def gather(samples: Floats, groups: Groups, aggregations: Sequence[Aggregation], spare: int = 0) -> Floats:
+    """Aggregate (columns, times) into (groups, times). The result's `base` has `spare` further rows."""
+    values = np.empty((len(aggregations) + spare, samples.shape[1]), samples.dtype)
+    codes = {name: code for code, name in enumerate(_AGGREGATIONS)}
+    recipes = groups.sizes * len(codes) + np.fromiter(map(codes.__getitem__, aggregations), np.intp)
+    for recipe in np.unique(recipes).tolist():
+        rows, (size, code) = np.flatnonzero(recipes == recipe), divmod(recipe, len(codes))
+        members = groups.columns[groups.starts[rows] + np.arange(size)[:, None]]
         at_once = 1 + _SAMPLES_AT_ONCE // max(1, size * samples.shape[1])
         for first in range(0, len(rows), at_once):
             some = slice(first, first + at_once)
-            values[rows[some]] = _aggregate(samples[members[:, some]], aggregation)
-    return values
+            values[rows[some]] = _aggregate(samples[members[:, some]], _AGGREGATIONS[code])
+    return values[: len(aggregations)]
 
 
 def merge_replicas(frame: pd.DataFrame, stated: Stated | None = None) -> pd.DataFrame:
-    """One column per workload and metric, named without pod and instance."""
+    """Return one column per workload and metric, named without pod and instance."""
     series = describe(frame.columns, stated)
     groups = replica_groups(series)
-    sources = [(members, aggregation_of(series[members[0]].kind)) for members in groups.values()]
-    merged = gather(by_series(frame), sources)
-    return pd.DataFrame(merged.T, index=frame.index, columns=list(groups), copy=False)
+    firsts = [series[column] for column in groups.columns[groups.starts].tolist()]
+    merged = gather(by_series(frame), groups, [aggregation_of(one.kind) for one in firsts])
+    return pd.DataFrame(merged.T, index=frame.index, columns=[one.shared_name for one in firsts], copy=False)
 
 
 def _aggregate(each: Floats, aggregation: Aggregation) -> Floats:
@@ -88,9 +107,10 @@ def _aggregate(each: Floats, aggregation: Aggregation) -> Floats:
         return np.asarray(each[0])
     if aggregation in ("max", "min"):
         return np.asarray((np.fmax if aggregation == "max" else np.fmin).reduce(each))
-    total, missing = each.sum(axis=0), np.isnan(each)
-    if not missing.any():
+    total = each.sum(axis=0)
+    if not np.isnan(total).any():
         return np.asarray(total / len(each) if aggregation == "mean" else total)
+    missing = np.isnan(each)
     present = len(each) - missing.sum(axis=0, dtype=each.dtype)
     divisor = np.where(present, present if aggregation == "mean" else np.ones_like(present), np.nan)
     return np.asarray(np.where(missing, 0, each).sum(axis=0) / divisor)

@@ -3,16 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from operator import attrgetter
 from sys import intern
+from typing import cast
 
 import pandas as pd
 
 from connectors.context import Harmful, SeriesInfo, Unit
+from connectors.entity_names import Address
 from connectors.names import format_series, parse_series
 from rca_agent.window.entities import Entities
-from rca_agent.window.ownership import forget_names, ownership
+from rca_agent.window.ownership import forget_labels, ownership
 from rca_agent.window.plain_names import split_plain_names
 from rca_agent.window.vocabulary import harmful_direction, is_percentile, kind_of, unit_of
 
@@ -51,6 +54,21 @@ class Series:
         )  # fmt: skip
 
 
+class _Parsed:
+    """A series with the bare names of its entity and client, and their addresses in case those clash."""
+
+    __slots__ = ("client", "info", "owner", "renamed", "series")
+
+    def __init__(self, info: SeriesInfo, owner: Address, client: Address | None, series: Series) -> None:
+        self.info, self.owner, self.client = info, owner, client
+        self.series = self.renamed = series
+
+
+# A daemon sees nearly the same names at every alert, so each is parsed once.
+_PARSED: dict[str, _Parsed] = {}
+_MAX_PARSED = 1 << 18
+
+
 @dataclass(frozen=True, order=True)
 class Guess:
     """What the series of one metric are taken for. The kind `setting` is not ranked."""
@@ -67,37 +85,28 @@ def describe(columns: Iterable[object], stated: Stated | None = None) -> list[Se
 
 
 def catalogue(columns: Iterable[object], stated: Stated | None = None) -> tuple[list[Series], Entities]:
-    """One Series per column, and the entities that they belong to."""
+    """Return one Series per column, and the entities that they belong to."""
     names = list(map(str, columns.tolist() if isinstance(columns, pd.Index) else columns))  # far quicker
     originals = _originals(names)
     infos = _look_up(originals, stated) if stated else [_NOTHING] * len(names)
     if stated and originals != names:
         infos = [stated.get(name, _NOTHING).over(info) for name, info in zip(names, infos, strict=True)]
-    owned = [
-        ownership(name, info.entity, info.role, info.caller)
-        for name, info in zip(originals, infos, strict=True)
-    ]
-    plain = split_plain_names([metric for metric, one in owned if one.owner is None])
-    owners = [one.owner or ("", one.labels.get("namespace", ""), plain[metric][0]) for metric, one in owned]
-    entities = Entities(set(owners))
-    series = []
-    for name, original, info, (metric, one), owner in zip(
-        names, originals, infos, owned, owners, strict=True
-    ):
-        labels, labelled, client, instance, shared, machine, probe = one
-        shared_name = name if shared is None else metric + shared + name[len(original) :]
-        metric = intern(metric if labelled else plain[metric][1])
-        if info.entity and not labels:  # a service called "queue" says nothing about its metrics
-            metric = metric.removeprefix(f"{owner[2]}_") or metric
-        kind, unit, harmful = _meaning(metric, info.kind, info.unit, info.harmful)
-        percentile = is_percentile(metric, labels) if info.percentile is None else info.percentile
-        series.append(
-            Series(
-                name, metric, labels, entities.name(owner), kind, unit, harmful, shared_name, instance,
-                entities.name(client) if client else None, machine, probe, info.kind is None, percentile,
-            )
-        )  # fmt: skip
+    parsed = _parse_all(names, originals, infos)
+    entities = _entities(frozenset(map(attrgetter("owner"), parsed)))
+    series = list(map(attrgetter("series"), parsed))
+    clients = filter(None, set(map(attrgetter("client"), parsed)))
+    if clashing := entities.ambiguous.union(one[2] for one in clients if entities.name(one) != one[2]):
+        for position, one in enumerate(series):
+            if one.entity in clashing or one.client in clashing:
+                series[position] = _with_full_names(parsed[position], entities)
     return series, entities
+
+
+def forget_names() -> None:
+    """Empty the caches of names, most of which are dead after a while of pod churn."""
+    _PARSED.clear()
+    _entities.cache_clear()
+    forget_labels()
 
 
 def guesses(columns: Iterable[object], stated: Stated | None = None) -> list[Guess]:
@@ -113,10 +122,54 @@ def guesses(columns: Iterable[object], stated: Stated | None = None) -> list[Gue
 
 def unmatched(stated: Stated, columns: Collection[str]) -> list[str]:
     """Statements about metrics that no column has, as when a name is mistyped."""
-    if not (others := stated.keys() - set(columns)):
+    if not stated or not (others := stated.keys() - columns):
         return []
     metrics = {_metric(name) for name in columns}
     return sorted(name for name in others if _metric(name) not in metrics)
+
+
+def _parse_all(names: list[str], originals: list[str], infos: list[SeriesInfo]) -> list[_Parsed]:
+    parsed = list(map(_PARSED.get, names))
+    new = [
+        position
+        for position, (one, info) in enumerate(zip(parsed, infos, strict=True))
+        if one is None or (one.info is not info and one.info != info)
+    ]
+    owned = [ownership(originals[i], infos[i].entity, infos[i].role, infos[i].caller) for i in new]
+    plain = split_plain_names([metric for metric, one in owned if one.owner is None])
+    if len(_PARSED) + len(new) > _MAX_PARSED:
+        _PARSED.clear()
+    for position, (metric, one) in zip(new, owned, strict=True):
+        name, original, info = names[position], originals[position], infos[position]
+        labels, owner, client, instance, shared, machine, probe = one
+        shared_name = name if shared is None else metric + shared + name[len(original) :]
+        if owner is None:
+            entity, metric = plain[metric]
+            owner = "", labels.get("namespace", ""), entity
+        if info.entity and not labels:  # a service called "queue" says nothing about its metrics
+            metric = metric.removeprefix(f"{owner[2]}_") or metric
+        metric, kind, unit, harmful = _meaning(metric, info.kind, info.unit, info.harmful)
+        percentile = is_percentile(metric, labels) if info.percentile is None else info.percentile
+        series = Series(
+            name, metric, labels, owner[2], kind, unit, harmful, shared_name, instance,
+            client and client[2], machine, probe, info.kind is None, percentile,
+        )  # fmt: skip
+        parsed[position] = result = _Parsed(info, owner, client, series)
+        if one.owner and name[-1] == "}":  # how any other name is read depends on the names beside it
+            _PARSED[name] = result
+    return cast(list[_Parsed], parsed)
+
+
+@lru_cache(maxsize=4)
+def _entities(addresses: frozenset[Address]) -> Entities:
+    return Entities(addresses)
+
+
+def _with_full_names(parsed: _Parsed, entities: Entities) -> Series:
+    names = entities.name(parsed.owner), parsed.client and entities.name(parsed.client)
+    if ((renamed := parsed.renamed).entity, renamed.client) != names:
+        parsed.renamed = renamed = replace(parsed.series, entity=names[0], client=names[1])
+    return renamed
 
 
 def _originals(names: list[str]) -> list[str]:
@@ -131,8 +184,9 @@ def _originals(names: list[str]) -> list[str]:
 
 def _look_up(names: Sequence[str], stated: Stated) -> list[SeriesInfo]:
     """What is stated of each series, over what is stated of its metric."""
-    missing = {name for name in names if name not in stated}
-    wanted = {_metric(name) for name in missing}
+    found = list(map(stated.get, names))
+    wanted = {_metric(name) for name, info in zip(names, found, strict=True) if info is None}
+    of_metrics = {name for name in stated if "{" not in name}
     # A series is also known by the name that it shares with its replicas, and with its labels in any order.
     aliases: dict[str, SeriesInfo] = {}
     for name in sorted(name for name in stated if "{" in name and _metric(name) in wanted) if wanted else ():
@@ -140,11 +194,10 @@ def _look_up(names: Sequence[str], stated: Stated) -> list[SeriesInfo]:
         metric, one = ownership(name, of_series.entity, of_series.role, of_series.caller)
         for alias in (format_series(metric, one.labels), name if one.shared is None else metric + one.shared):
             aliases.setdefault(alias, of_series)
-    if not missing and stated.keys().isdisjoint(map(_metric, names)):  # as from Prometheus
-        return [stated[name] for name in names]
+    if not aliases and not of_metrics:  # as from Prometheus
+        return [info or _NOTHING for info in found]
     infos = []
-    for name in names:
-        info = stated.get(name)
+    for name, info in zip(names, found, strict=True):
         if info is None and aliases:
             info = aliases.get(name) or aliases.get(format_series(*parse_series(name)))
         of_metric = stated.get(_metric(name))
@@ -159,7 +212,7 @@ def _metric(name: str) -> str:
 @lru_cache(maxsize=4096)
 def _meaning(
     metric: str, kind: str | None, unit: Unit | None, harmful: Harmful | None
-) -> tuple[str, Unit, int]:
+) -> tuple[str, str, Unit, int]:
     kind = kind or kind_of(metric)
     sign = _SIGNS[harmful] if harmful else harmful_direction(metric, kind)
-    return kind, unit_of(metric) if unit is None else unit, sign
+    return intern(metric), kind, unit_of(metric) if unit is None else unit, sign

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import chain
+from operator import attrgetter
 
 from connectors.context import Context
 from connectors.entity_names import ADDRESS, name_stem, plain_name
@@ -23,7 +24,7 @@ class Matched:
     context: Context  # with the entities' own names
     renamed: dict[str, str]
     unmatched: list[str]  # kept, since trouble may pass through something that has no series
-    entities: list[str]
+    entities: set[str]
 
     def notes(self) -> Iterator[str]:
         if self.renamed:
@@ -33,14 +34,14 @@ class Matched:
             yield f"In the topology, no entity matches {listed(self.unmatched, self.with_nearest)}."
 
     def with_nearest(self, name: str) -> str:
-        spelled = {entity.casefold(): entity for entity in self.entities[:_COMPARED]}
+        spelled = {entity.casefold(): entity for entity in sorted(self.entities)[:_COMPARED]}
         nearest = [repr(spelled[one]) for one in get_close_matches(name.casefold(), spelled, 2, cutoff=0)]
         return f"{name!r} (nearest: {', '.join(nearest)})" if nearest else repr(name)
 
 
 def match_topology(context: Context, series: Sequence[Series], entities: Entities) -> Matched:
     """`DB`, `db-svc` and `db.shop.svc:5432` are `db`, unless they fit another entity as well."""
-    known = {one.entity for one in series} | {one.client for one in series if one.client}
+    known = {*map(attrgetter("entity"), series), *filter(None, map(attrgetter("client"), series))}
 
     def strange(names: Iterable[str]) -> list[str]:
         return sorted(
@@ -59,7 +60,7 @@ def match_topology(context: Context, series: Sequence[Series], entities: Entitie
             if (found := find(bare)) and entities.has(place + slash + found):
                 renamed[name] = place + slash + found
     unmatched = [name for name in declared if name not in renamed]
-    return Matched(_with_names(context, renamed) if renamed else context, renamed, unmatched, sorted(known))
+    return Matched(_with_names(context, renamed) if renamed else context, renamed, unmatched, known)
 
 
 def _with_names(context: Context, renamed: dict[str, str]) -> Context:

@@ -1,8 +1,13 @@
 """The rows and series that one analysis looks at."""
 
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import chain, compress
+from operator import attrgetter
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,11 +18,14 @@ from connectors.names import format_series, parse_series
 from rca_agent.window.ending import rows_with_data
 from rca_agent.window.grid import by_series
 from rca_agent.window.limits import limits
-from rca_agent.window.replicas import Replicas, Source, aggregation_of, gather, replica_groups
+from rca_agent.window.replicas import Groups, Replicas, aggregation_of, gather, replica_groups
 from rca_agent.window.series import Entities, Series, Stated, catalogue
 
 __all__ = ["Floats", "Window", "open_window"]
 
+Key = TypeVar("Key", bound=Hashable)
+
+_SPARE_ROWS = 1024  # they take no memory until they are written
 _RESETS = 4  # a clock or a high-water mark falls when its process restarts
 _COMPARED = 5000  # names searched for one like a mistyped target, which is slow
 
@@ -36,25 +44,59 @@ class Window:
     left_out: tuple[str, ...] = ()  # metrics that moved, but whose names say that they are settings or clocks
 
     @cached_property
-    def rows(self) -> dict[str, int]:
-        """Where a series is, by its own name and by the one that it shares with its replicas."""
-        last_first = list(enumerate(self.series))[::-1]
-        return {one.shared_name: row for row, one in last_first} | {one.name: row for row, one in last_first}
+    def by_entity(self) -> dict[str, list[int]]:
+        return positions_by(map(attrgetter("entity"), self.series))
 
     @cached_property
-    def members(self) -> dict[int, list[Series]]:
-        """`replicas` without their values."""
-        columns = self.replicas.columns
-        return {row: [columns[i] for i in positions] for row, positions in self.replicas.positions.items()}
+    def by_metric(self) -> dict[tuple[str, str], list[int]]:
+        """The rows of each (metric, kind)."""
+        return positions_by(map(attrgetter("metric", "kind"), self.series))
+
+    @cached_property
+    def calls(self) -> list[Series]:
+        """The series that measure a call."""
+        return list(filter(attrgetter("client"), self.series))
 
     @cached_property
     def limits(self) -> dict[int, float]:
         """The value at which a row has run out, where that is known."""
-        return limits(self.series, self.values, self.replicas)
+        return limits(self.by_metric, self.series, self.values, self.replicas)
+
+    def rows_of(self, entities: Iterable[str]) -> list[int]:
+        return sorted(row for entity in set(entities) for row in self.by_entity.get(entity, ()))
+
+    def series_of(self, entity: str) -> list[Series]:
+        return [self.series[row] for row in self.by_entity.get(entity, ())]
+
+    def members(self, row: int) -> list[Series]:
+        """The replicas that a row was merged from, if there are several."""
+        return [self.replicas.columns[column] for column in self.replicas.positions.get(row, ())]
+
+    def find(self, name: str, entity: str) -> int | None:
+        """The entity's first row with that name, or else with that shared name, or else that replica."""
+        rows = self.by_entity.get(entity, ())
+        fitting = chain(
+            (row for row in rows if self.series[row].name == name),
+            (row for row in rows if self.series[row].shared_name == name),
+            (row for row in rows if any(one.name == name for one in self.members(row))),
+        )
+        return next(fitting, None)
 
     def is_measurement(self, row: int) -> bool:
-        """Rather than derived from one that is in the window too."""
-        return self.rows[self.series[row].name] == row and row not in self.worst
+        """Whether the row is measured, rather than derived from another row of the window."""
+        return row not in self.worst and self.find(self.series[row].name, self.series[row].entity) == row
+
+    def with_rows(self, series: Sequence[Series], rows: Sequence[Floats]) -> "Window":
+        """Append derived series. They go into the spare rows if they fit, which saves a copy of all."""
+        if not series:
+            return self
+        count, total, buffer = len(self.series), len(self.series) + len(series), self.values.base
+        if buffer is None or len(buffer) < total:
+            values = np.vstack([self.values, *rows], dtype=self.values.dtype)
+        else:
+            values = buffer[:total, : len(self.times)]
+            values[count:] = rows
+        return replace(self, series=[*self.series, *series], values=values)
 
     @cached_property
     def step(self) -> float:
@@ -66,33 +108,57 @@ def open_window(grid: pd.DataFrame, target: str | None, stated: Stated | None = 
     asked = [] if target is None else _find(target, columns)
     raw = by_series(grid)
     left_out = _check_settings(columns, raw, asked)
-    series: list[Series] = []
-    sources: list[Source] = []
-    joined, worst, target_row = {}, set(), None
-    for members in replica_groups(columns).values():
-        first, whole = columns[members[0]], members == asked
-        if asked and asked[0] in members:
-            target_row = len(series)
-            if not whole:
-                series.append(columns[asked[0]])
-                sources.append((asked[:1], "mean"))
-        if first.kind == "setting" and not whole:
-            continue
-        if len(members) > 1:
-            first, joined[len(series)] = first.pooled(), members
-        series.append(first)
-        sources.append((members, aggregation_of(first.kind)))
-        if len(members) > 1 and first.harmful:
-            worst.add(len(series))
-            joined[len(series)] = members
-            series.append(first)
-            sources.append((members, "max" if first.harmful > 0 else "min"))
-    times, values = grid.index.to_numpy(dtype=np.float64), gather(raw, sources)
+    groups = replica_groups(columns)
+    target_group = groups.containing(asked[0]) if asked else None
+    if target_group is not None and groups.members(target_group) != asked:
+        groups = _with_lone_replica(groups, target_group, asked[0])
+    firsts = [columns[column] for column in groups.columns[groups.starts].tolist()]
+    ranked = np.array([one.kind != "setting" for one in firsts], bool)
+    ranked[[] if target_group is None else target_group] = True
+
+    # A merged series with a harmful direction gets a second row, which follows its worst replica.
+    copies = ranked.astype(np.intp)
+    for group in np.flatnonzero(ranked & (groups.sizes > 1)).tolist():
+        firsts[group] = firsts[group].pooled()
+        copies[group] += bool(firsts[group].harmful)
+    sources = np.repeat(np.arange(len(firsts)), copies)
+    series, groups = [firsts[group] for group in sources.tolist()], groups.take(sources)
+    worst = (np.flatnonzero(np.diff(sources) == 0) + 1).tolist()
+    aggregations = [aggregation_of(one.kind) for one in series]
+    for row in worst:
+        aggregations[row] = "max" if series[row].harmful > 0 else "min"
+
+    values = gather(raw, groups, aggregations, _SPARE_ROWS)
     end = rows_with_data(values, series)
-    replicas = Replicas(columns, raw[:, :end], joined)
     return Window(
-        times[:end], values[:, :end], series, entities, target_row, replicas, frozenset(worst), left_out
+        grid.index.to_numpy(dtype=np.float64)[:end],
+        values[:, :end],
+        series,
+        entities,
+        None if target_group is None else int(np.searchsorted(sources, target_group)),
+        Replicas(columns, raw[:, :end], _merged(groups)),
+        frozenset(worst),
+        left_out,
     )
+
+
+def positions_by(keys: Iterable[Key]) -> dict[Key, list[int]]:
+    positions = defaultdict(list)
+    for position, key in enumerate(keys):
+        positions[key].append(position)
+    return dict(positions)
+
+
+def _with_lone_replica(groups: Groups, group: int, column: int) -> Groups:
+    """A replica that is asked about also gets a group of its own, just before that of its workload."""
+    start = np.argmax(groups.columns == column)
+    return Groups(groups.columns, np.insert(groups.starts, group, start), np.insert(groups.sizes, group, 1))
+
+
+def _merged(groups: Groups) -> dict[int, list[int]]:
+    rows, columns = np.flatnonzero(groups.sizes > 1), groups.columns.tolist()
+    starts, ends = groups.starts[rows].tolist(), (groups.starts + groups.sizes)[rows].tolist()
+    return {row: columns[start:end] for row, start, end in zip(rows.tolist(), starts, ends, strict=True)}
 
 
 def _check_settings(columns: list[Series], raw: Floats, asked: list[int]) -> tuple[str, ...]:
@@ -102,7 +168,11 @@ def _check_settings(columns: list[Series], raw: Floats, asked: list[int]) -> tup
     """
     measured, moved = set(), set()
     supposed = [i for i, one in enumerate(columns) if one.kind == "setting" and one.guessed]
-    for position in supposed:
+    samples = raw[supposed]
+    varies = np.fmax.reduce(samples, axis=1, initial=-np.inf) > np.fmin.reduce(
+        samples, axis=1, initial=np.inf
+    )
+    for position in compress(supposed, varies):
         steps = np.diff(raw[position][~np.isnan(raw[position])])
         if min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)) > max(_RESETS, len(steps) / 10):
             measured.add(columns[position].metric)
@@ -129,7 +199,8 @@ def _find(target: str, columns: list[Series]) -> list[int]:
     if len(matching) == 1:
         return matching
     if matching:
-        replicas = replica_groups(columns)[columns[matching[0]].shared_name]
+        groups = replica_groups(columns)
+        replicas = groups.members(groups.containing(matching[0]))
         if sorted(replicas) == matching:
             return replicas
     close = [names[position] for position in matching[:3]] or get_close_matches(

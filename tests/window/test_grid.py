@@ -103,7 +103,7 @@ def test_a_window_is_the_same_from_float32_and_float64():
     double, single = (open_window(to_grid(one), None) for one in (frame, frame.astype("float32")))
     assert double.values.dtype == np.float32
     np.testing.assert_array_equal(double.values, single.values)
-    replicas, row = frame.filter(regex='cpu.*"s1"'), double.rows['cpu{service="s1"}']
+    replicas, row = frame.filter(regex='cpu.*"s1"'), double.find('cpu{service="s1"}', "s1")
     expected = [replicas.mean(axis=1), replicas.max(axis=1)]
     np.testing.assert_allclose(double.values[row : row + 2], expected, rtol=1e-6)
 

@@ -113,6 +113,7 @@ def _why(signal: int, evidence: Evidence, incident: Incident, exhibits: Exhibits
         return "it does not keep time with the alert"
     structure = observed.structure or Structure()
     hosted = [(entity, workload, 1.0) for workload in structure.hosted.get(entity, ())]
-    if likeliest_chances([*structure.steps, *hosted], [entity], asked)[0, -1] < FELT:
+    steps = structure.steps_from([entity, *structure.hosted.get(entity, ())])
+    if likeliest_chances([*steps, *hosted], [entity], asked)[0, -1] < FELT:
         return "no known or learned path leads from it to the alert"
     return otherwise

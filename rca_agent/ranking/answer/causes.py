@@ -21,8 +21,9 @@ def causes_of(incident: Incident, exhibits: Exhibits) -> tuple[list[Cause], list
     observed, (first, *others) = incident.ranking.observed, incident.ranking.posterior.suspects
     window = observed.window
     target = [] if window.target is None else [window.series[window.target].name]
-    causes, steps, objects = [], [], KubernetesNames(observed)
-    for suspect in (first, *islice((one for one in others if _stands_out(one, incident)), MOST_CAUSES - 1)):
+    suspects = [first, *islice((one for one in others if _stands_out(one, incident)), MOST_CAUSES - 1)]
+    causes, steps, objects = [], [], KubernetesNames(observed, [one.entity for one in suspects])
+    for suspect in suspects:
         origin, *more = incident.rows_of(suspect)
         evidence, diagnosed = [exhibits.of_suspect(origin)], diagnose(suspect, incident)
         telling = exhibits.if_moved(diagnosed.row) if diagnosed.row is not None else None

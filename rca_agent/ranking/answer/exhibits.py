@@ -24,6 +24,7 @@ from rca_agent.ranking.parameters import (
 from rca_agent.ranking.reading.columns import Column, column_of
 from rca_agent.ranking.reading.incident import Incident
 from rca_agent.report.model import Chart, Evidence, Movement
+from rca_agent.window.grid import has_samples
 
 
 class Exhibits:
@@ -39,7 +40,8 @@ class Exhibits:
             0, total - max(CHARTED_SPANS * (total - self._began), round(LEAST_CHARTED * self._hold))
         )
         # Past incidents are no baseline, so the charts reach back to enough of one.
-        usable = np.flatnonzero(~np.isnan(observed.values[:, : self._began]).all(axis=0))
+        filled = has_samples(observed.window.values[:, : self._began].T)
+        usable = np.flatnonzero(filled & ~observed.history.excluded[: self._began])
         self._first = min([self._first, *usable[-2 * MIN_BASELINE :][:1].tolist()])
         self._cause_onset: int | None = None
         self._columns: dict[str, Column] = {}
@@ -171,7 +173,7 @@ class Exhibits:
     def _baseline(self, column: Column, began: int) -> Baseline:
         """That of its move; else of the charted samples up to `began`, or of all if those are few."""
         if column.name not in self._baselines:
-            quiet = np.isfinite(self._incident.ranking.observed.values[column.row, :began])
+            quiet = np.isfinite(self._incident.ranking.observed.history[column.row][:began])
             first = self._first if np.count_nonzero(quiet[self._first :]) >= MIN_BASELINE else 0
             samples = column.values[first:began][quiet[first:]]
             self._baselines[column.name] = Baseline.of(samples, self._incident.floor(column.row))

@@ -15,11 +15,12 @@ _OBJECT_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
 
 
 class KubernetesNames:
-    def __init__(self, observed: Observed) -> None:
+    def __init__(self, observed: Observed, entities: Collection[str]) -> None:
         self._replicas, self._structure = observed.window.replicas, observed.structure or Structure()
         self._columns: dict[str, list[int]] = defaultdict(list)  # of each entity's own pods
+        wanted = {one for entity in entities for one in (entity, *self._structure.hosted.get(entity, ()))}
         for column, one in enumerate(self._replicas.columns):
-            if one.instance and "namespace" in one.labels and "pod" in one.labels:
+            if one.entity in wanted and one.instance and "namespace" in one.labels and "pod" in one.labels:
                 self._columns[one.entity] += [column] * (not one.client and not one.probe)
 
     def of(self, entity: str, standing_out: Collection[str | None]) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """What a metric of no known kind is like, going by its values and by the question."""
 
-from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -19,10 +18,7 @@ def with_likenesses(window: Window, p: Parameters) -> Window:
     The metric that is asked about is a symptom wherever it is measured, and so is one that moves with it.
     Only metrics that several entities have are looked at, since only those can show trouble travelling.
     """
-    unknown = defaultdict(list)
-    for row, one in enumerate(window.series):
-        if one.kind == kinds.UNKNOWN:
-            unknown[one.metric].append(row)
+    unknown = {metric: rows for (metric, kind), rows in window.by_metric.items() if kind == kinds.UNKNOWN}
     shared = {
         name: rows for name, rows in unknown.items() if len({window.series[r].entity for r in rows}) > 1
     }

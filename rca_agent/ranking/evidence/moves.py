@@ -4,15 +4,18 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from operator import attrgetter
 
 import numpy as np
 
 from connectors.arrays import Floats, Indices, Mask
 from rca_agent.ranking.evidence import kinds
 from rca_agent.ranking.evidence.course import Span, fit_course
+from rca_agent.ranking.evidence.history import History
 from rca_agent.ranking.evidence.samples import means, quantiles, rows_per_sample
 from rca_agent.ranking.evidence.screening import screen
 from rca_agent.ranking.evidence.spans import change_point, distinct, excursions, grid
+from rca_agent.ranking.evidence.strain import Strained, strain
 from rca_agent.ranking.evidence.surprise import Floors, Move, move
 from rca_agent.ranking.parameters import (
     DIGITS,
@@ -20,10 +23,11 @@ from rca_agent.ranking.parameters import (
     MOST_EPISODES,
     MOST_FITTED_SPANS,
     NEGLIGIBLE,
+    PACE_SERIES,
     QUARTILES,
     Parameters,
 )
-from rca_agent.window.limits import room, used
+from rca_agent.window.limits import used
 from rca_agent.window.window import Window
 
 
@@ -62,25 +66,27 @@ class Moves:
 
 def measure(
     window: Window,
-    values: Floats,
+    history: History,
     wanted: list[int],
     p: Parameters,
     usual: Collection[str] = (),
     onsets: Sequence[int] = (),
 ) -> Moves:
-    """`values` are the window's, without past incidents.
+    """The `wanted` rows, and spans from the rows `onsets`, are measured in any case.
 
-    The `wanted` rows, and spans from the rows `onsets`, are measured in any case. Other series that are named
-    as `usual` are no surprise.
+    Other series that are named as `usual` are no surprise.
     """
-    total, hold = values.shape[1], rows_per_sample(values)
-    spans = grid(total, p)
-    floor = np.array([kinds.least_move(one, p) for one in window.series], np.float32)
+    total, count = len(window.times), len(window.series)
+    spans, hold = grid(total, p), rows_per_sample(history[:: 1 + count // PACE_SERIES])
+    floor = np.empty(count, np.float32)
+    for own in window.by_metric.values():
+        floor[own] = kinds.least_move(window.series[own[0]], p)
     floor[wanted] = [kinds.least_move(window.series[row], p, asked=True) for row in wanted]
-    harmful = np.array([one.harmful for one in window.series], np.float32)
-    values = _with_strain(window, values, p)
-    rows = screen(window, values, spans, floor, harmful, wanted, p)
-    scaled, level = _scaled(_with_replicas_alike(window, values[rows], rows))
+    harmful = np.fromiter(map(attrgetter("harmful"), window.series), np.float32, count)
+    strained = Strained(window, history.excluded, p)
+    rows = screen(strained, spans, floor, harmful, wanted, p)
+    values = np.where(history.excluded, np.nan, strained[rows])
+    scaled, level = _scaled(_with_replicas_alike(window, values, rows))
     floors = Floors(floor[rows], _trivial(window, rows, level, p) * ~np.isin(rows, wanted))
     counts = np.array([row in wanted or not _is_among(window, row, usual) for row in rows.tolist()])
 
@@ -130,31 +136,13 @@ def _courses(window: Window, moves: Moves, wanted: list[int], p: Parameters) -> 
             yield course.span
 
 
-def _with_strain(window: Window, values: Floats, p: Parameters) -> Floats:
-    """A share u of a limit counts as u / (1 - u), like a queue's length, so a slow climb ends in a jump.
-
-    A certificate's time counts only by whether any is left.
-    """
-    values = values.copy() if window.limits else values
-    for row, limit in window.limits.items():
-        if kinds.role(window.series[row]) == kinds.CERTIFICATE:
-            values[row] = np.heaviside(values[row], 0)
-        else:  # in its own unit, and the room that is left still falls as it runs out
-            values[row] = _strain(used(values[row], limit), p) * (limit or -room(values[row]))
-    return values
-
-
-def _strain(share: Floats, p: Parameters) -> Floats:
-    return share / (1 + p.headroom - share)
-
-
 def _exhausted(window: Window, rows: Indices, spans: list[Span], p: Parameters) -> Floats:
     """It is 1 within `headroom` of the limit."""
     exhausted = np.zeros((len(spans), len(rows)), np.float32)
     if limited := [(at, row) for at, row in enumerate(rows.tolist()) if row in window.limits]:
         shares = np.nan_to_num([used(window.values[row], window.limits[row]) for _, row in limited])
         nearest = np.array([shares[:, span.start : span.end].max(axis=1) for span in spans])
-        exhausted[:, [at for at, _ in limited]] = np.minimum(2 * p.headroom * _strain(nearest, p), 1)
+        exhausted[:, [at for at, _ in limited]] = np.minimum(2 * p.headroom * strain(nearest, p), 1)
     return exhausted
 
 
@@ -188,9 +176,7 @@ def _trivial(window: Window, rows: Indices, level: Floats, p: Parameters) -> Flo
 
 
 def _is_among(window: Window, row: int, names: Collection[str]) -> bool:
-    return bool(names) and any(
-        one.name in names for one in (window.series[row], *window.members.get(row, ()))
-    )
+    return bool(names) and any(one.name in names for one in (window.series[row], *window.members(row)))
 
 
 def _with_replicas_alike(window: Window, values: Floats, rows: Indices) -> Floats:

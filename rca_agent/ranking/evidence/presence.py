@@ -1,8 +1,8 @@
 """Turn series and replicas that come or go into series that can be scored like any other."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import Literal
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from connectors.arrays import Floats, Mask
 from connectors.context import Gap
 from rca_agent.ranking.evidence.kinds import APPEARED, FEWER, VANISHED, playing, role
-from rca_agent.ranking.parameters import MISSED_ROWS, RARELY_ABSENT
+from rca_agent.ranking.parameters import BLOCK, MISSED_ROWS, RARELY_ABSENT
 from rca_agent.window.series import Series
 from rca_agent.window.window import Window
 
@@ -27,79 +27,101 @@ class Presence:
 
 def with_presence(window: Window, gaps: Sequence[Gap]) -> Presence:
     """It also mends the window's values, in place."""
-    missing, unread = np.isnan(window.values), _unread(window, gaps)
-    owned = defaultdict(list)
-    for row in np.flatnonzero(~missing.all(axis=1)).tolist():
-        if (one := window.series[row]).client is None and not one.probe:
-            owned[one.entity].append(row)
+    values, unread = window.values, _unread(window, gaps)
+    late, stale = np.isnan(values[:, 0]), np.isnan(values[:, -1])
+    empty = {row for row in np.flatnonzero(late & stale).tolist() if np.isnan(values[row]).all()}
+
+    def own_rows(entity: str) -> Iterator[int]:
+        for row in window.by_entity[entity]:
+            if window.series[row].client is None and not window.series[row].probe and row not in empty:
+                yield row
 
     events: dict[str, list[_Event]] = {VANISHED: [], APPEARED: [], FEWER: []}
-    telling = missing[:, 0] | missing[:, -1] | _short_of_replicas(window)
-    for rows in (rows for rows in owned.values() if telling[rows].any()):
-        for kind, one, course in _of_entity(window, missing, unread, rows):
+    incomplete = late | stale | _short_of_replicas(window)
+    candidates = {window.series[row].entity for row in np.flatnonzero(incomplete).tolist()}
+    for rows in sorted(rows for entity in candidates if incomplete[rows := list(own_rows(entity))].any()):
+        for kind, one, course in _of_entity(window, unread, rows):
             events[kind].append((replace(one, kind=kind, harmful=-1 if kind == VANISHED else 1), course))
-    most = max(1, len(owned) / 2)
+    # Counting stops where it is clear that no kind of event struck most entities.
+    reporting = (entity for entity in window.by_entity if next(own_rows(entity), None) is not None)
+    most = max(1, len(list(islice(reporting, 2 * max(map(len, events.values()))))) / 2)
     extra = [event for of_kind in events.values() if len(of_kind) <= most for event in of_kind]
     target, stopped, outage = window.target, None, len(events[VANISHED]) > most
-    if target is not None and not outage and not unread[target, -1] and _has_stopped(missing[target]):
+    if (
+        target is not None
+        and not outage
+        and not unread[target, -1]
+        and _has_stopped(np.isnan(values[target]))
+    ):
         stopped = len(window.series) + len(extra)
         one = replace(window.series[target], kind=VANISHED, harmful=-1, probe=True)
-        extra.append((one, _presence(missing[target], unread[target])))
-    values = window.values
-    if extra:
-        values = np.vstack([values, *(course for _, course in extra)], dtype=values.dtype)
+        extra.append((one, _presence(np.isnan(values[target]), unread[target])))
 
-    for row in np.flatnonzero(missing[:, 0] | (window.values == 0).any(axis=1)).tolist():
-        if (one := window.series[row]).kind == "latency":  # a zero stands for no requests, as each takes time
-            values[row, values[row] == 0] = np.nan
-        # An error counter is born with its first error, so until then it was zero.
-        if one.kind == "errors" and missing[row, 0] and one.entity in owned:
-            watched = ~missing[owned[one.entity]].all(axis=0) & ~unread[row]
-            values[row, np.minimum.accumulate(missing[row]) & watched] = 0.0
-    series = [*window.series, *(one for one, _ in extra)]
-    return Presence(replace(window, series=series, values=values), stopped, outage)
+    # An error counter is born with its first error, so until then it was zero.
+    unborn = {
+        row: np.minimum.accumulate(np.isnan(values[row]))
+        & ~np.isnan(values[list(own_rows(window.series[row].entity))]).all(axis=0)
+        for row in np.flatnonzero(late).tolist()
+        if window.series[row].kind == "errors"
+    }
+    for row, times in unborn.items():
+        values[row, times & ~unread[row]] = 0.0
+    _drop_idle_latencies(window)
+    return Presence(window.with_rows([one for one, _ in extra], [row for _, row in extra]), stopped, outage)
+
+
+def _drop_idle_latencies(window: Window) -> None:
+    """Every request takes time, so a latency of zero stands for no requests."""
+    rows = [row for (_, kind), own in window.by_metric.items() if kind == "latency" for row in own]
+    for first in range(0, len(rows), BLOCK):
+        samples = window.values[block := rows[first : first + BLOCK]]
+        if not samples.all():
+            window.values[block] = np.where(samples == 0, np.nan, samples)
 
 
 def _unread(window: Window, gaps: Sequence[Gap]) -> Mask:
     """Where a series could not be read, so that its absence says nothing."""
     unread = np.zeros(window.values.shape, dtype=bool)  # takes no memory until it is written to
     for gap in gaps:
-        hit = np.array([not gap.metrics or one.metric in gap.metrics for one in window.series])
+        metrics = (
+            own for (name, _), own in window.by_metric.items() if not gap.metrics or name in gap.metrics
+        )
+        hit = np.fromiter(chain.from_iterable(metrics), np.intp)
         unread[np.ix_(hit, (window.times >= gap.start) & (window.times <= gap.end))] = True
     return unread
 
 
 def _short_of_replicas(window: Window) -> Mask:
     """The joined series that lack a replica in the last row."""
-    short, gone = np.zeros(len(window.series), bool), np.isnan(window.replicas.samples[:, -1]).tolist()
-    for row, positions in window.replicas.positions.items():
-        short[row] = any(map(gone.__getitem__, positions))
+    short, gone = np.zeros(len(window.series), bool), np.isnan(window.replicas.samples[:, -1])
+    columns = set(np.flatnonzero(gone).tolist())
+    for row in window.rows_of(window.replicas.columns[column].entity for column in columns):
+        short[row] = not columns.isdisjoint(window.replicas.positions.get(row, ()))
     return short
 
 
-def _of_entity(
-    window: Window, missing: Mask, unread: Mask, rows: list[int]
-) -> Iterator[tuple[str, Series, Floats]]:
+def _of_entity(window: Window, unread: Mask, rows: list[int]) -> Iterator[tuple[str, Series, Floats]]:
     # A process that runs always uses some resource and counts its requests, but a ratio needs requests.
     read = [row for row in rows if not unread[row, -1]]
     resources = [row for row in read if window.series[row].kind in _RESOURCES]
     telling = resources or [row for row in read if role(window.series[row]) not in _SYMPTOMS]
     if not telling:
         return
-    if missing[telling, -1].any() or missing[telling, 0].any():
-        absent, blind = missing[telling].mean(axis=0) > 1 / 2, unread[telling].mean(axis=0) > 1 / 2
+    missing = np.isnan(window.values[telling])
+    if missing[:, [0, -1]].any():
+        absent, blind = missing.mean(axis=0) > 1 / 2, unread[telling].mean(axis=0) > 1 / 2
         born = np.maximum.accumulate(~absent)
         ended = np.minimum.accumulate(absent[::-1])[::-1]
         steady = bool(resources) or (absent & born & ~ended).mean() <= RARELY_ABSENT
         if ended[-MISSED_ROWS] and born[-1] and steady:
             yield (
                 VANISHED,
-                window.series[next(r for r in telling if missing[r, -1])],
+                window.series[telling[missing[:, -1].argmax()]],
                 _presence(absent, blind),
             )
             return
         if absent[0] and born[-1] and resources:
-            first = next(row for row in telling if missing[row, 0])
+            first = telling[missing[:, 0].argmax()]
             yield APPEARED, window.series[first], np.where(blind, np.nan, born)
     if joined := next((window.replicas[row] for row in telling if row in window.replicas), None):
         members, each = joined

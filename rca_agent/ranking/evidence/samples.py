@@ -3,7 +3,7 @@
 import numpy as np
 
 from connectors.arrays import Floats, Indices
-from rca_agent.ranking.parameters import LEAST_SAMPLES, LIVELIEST, MOST_STRETCHES, PACE_ROWS, PACE_SERIES
+from rca_agent.ranking.parameters import LEAST_SAMPLES, LIVELIEST, MOST_STRETCHES, PACE_ROWS
 
 
 def quantiles(values: Floats, *levels: float) -> Floats:
@@ -77,7 +77,7 @@ class Stretches:
 
 def rows_per_sample(values: Floats) -> float:
     """Above 1 where the grid is finer than the scrape. Gauges often stand still, so the liveliest tell."""
-    steps = np.diff(values[:: 1 + len(values) // PACE_SERIES, :PACE_ROWS], axis=1)
+    steps = np.diff(values[:, :PACE_ROWS], axis=1)
     changing = np.count_nonzero(np.abs(steps) > 0, axis=1) / np.maximum(count(steps), 1)
     if not changing.any():
         return 1.0

@@ -10,8 +10,8 @@ def entities_in_scope(window: Window, scope: Mapping[str, str]) -> set[str]:
     """Empty if the labels narrow nothing down. One that fits no series is ignored."""
     series = window.series
     for label in ("cluster", "namespace"):
-        series = [one for one in series if label in scope and one.labels.get(label) == scope[label]] or series
-    entities = {one.entity for one in series}
+        if label in scope:
+            series = [one for one in series if one.labels.get(label) == scope[label]] or series
     named = [
         scope.get(label, "") for label in ("service", "workload", "deployment", "statefulset", "daemonset")
     ]
@@ -21,6 +21,6 @@ def entities_in_scope(window: Window, scope: Mapping[str, str]) -> set[str]:
     ]
     for name in filter(None, named):
         entity = window.entities.name((scope.get("cluster", ""), scope.get("namespace", ""), name))
-        if any(one.entity == entity for one in window.series):
+        if entity in window.by_entity:
             return {entity}
-    return entities if len(series) < len(window.series) else set()
+    return {one.entity for one in series} if len(series) < len(window.series) else set()

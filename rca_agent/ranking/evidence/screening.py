@@ -6,6 +6,7 @@ from connectors.arrays import Floats, Indices
 from rca_agent.ranking.evidence.course import Span
 from rca_agent.ranking.evidence.kinds import UNKNOWN
 from rca_agent.ranking.evidence.samples import means
+from rca_agent.ranking.evidence.strain import Strained
 from rca_agent.ranking.parameters import (
     BLOCK,
     DIGITS,
@@ -15,12 +16,10 @@ from rca_agent.ranking.parameters import (
     QUARTILES,
     Parameters,
 )
-from rca_agent.window.window import Window
 
 
 def screen(
-    window: Window,
-    values: Floats,
+    values: Strained,
     spans: list[Span],
     floor: Floats,
     harmful: Floats,
@@ -28,22 +27,23 @@ def screen(
     p: Parameters,
 ) -> Indices:
     """The rows that moved most, and the `wanted` ones. All others count as quiet."""
-    if len(values) <= MOST_MEASURED:
-        return np.arange(len(values))
-    total = values.shape[1]
+    window = values.window
+    count, total = window.values.shape
+    if count <= MOST_MEASURED:
+        return np.arange(count)
     times, splits = np.arange(total)[:, None], np.array([span.start for span in spans])
     before = (times >= 2 * splits - total - p.level_samples) & (times < splits)
-    stretches = np.hstack([before, times >= splits]).astype(values.dtype)
-    history = slice(0, int(total * QUARTILES[-1]), max(1, total // LEVEL_POINTS))
+    stretches = (np.hstack([before, times >= splits]) & ~values.excluded[:, None]).astype(window.values.dtype)
+    points = np.arange(0, int(total * QUARTILES[-1]), max(1, total // LEVEL_POINTS))
+    blanks = np.where(values.excluded[points], np.nan, 0).astype(stretches.dtype)
+    averages, noise = np.empty((count, stretches.shape[1]), stretches.dtype), np.empty(count, stretches.dtype)
+    for block in (slice(first, first + BLOCK) for first in range(0, count, BLOCK)):
+        samples = values[block]
+        averages[block] = _averages(samples, stretches)
+        noise[block] = means(np.abs(np.diff(samples.T[points] + blanks[:, None], axis=0)).T)
 
     def contrasts(floor: Floats) -> Floats:
-        blocks = (slice(first, first + BLOCK) for first in range(0, len(values), BLOCK))
-        return np.concatenate(
-            [
-                _contrast(values[one], stretches, history, floor[one, None], harmful[one, None], p)
-                for one in blocks
-            ]
-        )
+        return _contrasts(np.ascontiguousarray(averages.T), np.nan_to_num(noise), floor, harmful, p)
 
     scores = contrasts(floor)
     # A light replica that goes bad moves the mean of all, while a busy one is still the worst.
@@ -59,17 +59,24 @@ def screen(
     return np.union1d(rows, np.argsort(-bare, kind="stable")[:LEAST_MEASURED])
 
 
-def _contrast(
-    values: Floats, stretches: Floats, history: slice, floor: Floats, harmful: Floats, p: Parameters
-) -> Floats:
-    """The largest difference of means from before an onset to after it, in units of noise."""
-    if (seen := values == values).all():
-        averages = values @ stretches / stretches.sum(axis=0)
-    else:
-        counts = seen.astype(values.dtype) @ stretches
-        averages = np.where(seen, values, 0) @ stretches / np.where(counts, counts, np.nan)
-    before, since = np.hsplit(averages, 2)
+def _averages(values: Floats, stretches: Floats) -> Floats:
+    """From (series, times) and the 0/1 weights (times, stretches) to (series, stretches), ignoring NaN."""
+    totals, counts = values @ stretches, np.tile(stretches.sum(axis=0), (len(values), 1))
+    if (holed := np.flatnonzero(np.isnan(totals[:, 0]))).size:
+        seen = (some := values[holed]) == some
+        totals[holed], counts[holed] = (
+            np.where(seen, some, 0) @ stretches,
+            seen.astype(some.dtype) @ stretches,
+        )
+    return np.asarray(totals / np.where(counts, counts, np.nan))
+
+
+def _contrasts(averages: Floats, noise: Floats, floor: Floats, harmful: Floats, p: Parameters) -> Floats:
+    """The largest difference of means from before an onset to after it, in units of noise.
+
+    `averages` is (2 * onsets, series), with the means before each onset first.
+    """
+    before, since = np.vsplit(averages, 2)
     moved = np.where(harmful, (since - before) * harmful, np.abs(since - before))
-    noise = np.nan_to_num(means(np.abs(np.diff(values[:, history]))))
-    scale = noise[:, None] + floor * np.abs(before) + np.abs(moved) / (2 * p.from_zero)
-    return np.asarray(np.fmax.reduce(moved / np.where(scale > 0, scale, np.nan), axis=1, initial=0))
+    scale = noise + floor * np.abs(before) + np.abs(moved) / (2 * p.from_zero)
+    return np.asarray(np.fmax.reduce(moved / np.where(scale > 0, scale, np.nan), axis=0, initial=0))

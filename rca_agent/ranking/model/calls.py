@@ -11,7 +11,7 @@ from rca_agent.window.series import Series
 
 
 def servers_share(
-    series: list[Series], measured: list[Series], surprise: Floats, changed: dict[str, Floats], p: Parameters
+    calls: list[Series], measured: list[Series], surprise: Floats, changed: dict[str, Floats], p: Parameters
 ) -> Floats:
     """The chance that a call's trouble is its server's. Each other view of either end is a vote,
     and a change to one end is two. The client's good calls to others count as one at most.
@@ -23,9 +23,9 @@ def servers_share(
             views[kind, one.client or one.entity, one.entity].append(position)
     if all(client == server for _, client, server in views):
         return share
-    every = {
-        (kinds.role(one), one.client, one.entity) for one in series if one.client not in (None, one.entity)
-    }
+    ends = {end for _, *pair in views for end in pair}
+    near = (one for one in calls if (one.client in ends or one.entity in ends) and one.client != one.entity)
+    every = {(kinds.role(one), one.client, one.entity) for one in near}
     served = Counter((kind, server) for kind, _, server in every)
     made = Counter((kind, client) for kind, client, _ in every)
 

@@ -70,7 +70,7 @@ def disturbances(
         found.span,
         within,
         [window.series[row].entity for row in found.rows[origins].tolist()],
-        [entity] * (sum(one.entity == entity for one in window.series) == 1),
+        [entity] * (len(window.by_entity[entity]) == 1),
         1 if found.identified else p.directed,
         {name: term[origins] for name, term in terms.items()},
         prior[origins],

@@ -83,7 +83,7 @@ def hypotheses(
     is_load, strength = signals.of_kind(*LOAD), signals.surprise * signals.abnormal
     relevant = np.sqrt(signals.timing[:, :, ALERT]) * (connected @ owns.T)
     relevant *= np.where(signals.of_kind(kinds.TRAFFIC, kinds.FEWER), p.load, 1)
-    measures_symptoms = any(kind in SYMPTOMS for _, kind in observed.measured)
+    measures_symptoms = not observed.measured.kinds.isdisjoint(SYMPTOMS)
     matters = (
         harm.unless_harmless(signals, influence, p) if measures_symptoms and not question.entities else 1
     )

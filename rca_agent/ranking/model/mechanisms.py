@@ -10,7 +10,8 @@ import numpy as np
 from connectors.arrays import Floats
 from rca_agent.ranking.evidence.kinds import BACKLOG, DOWN, ERRORS, STRAINS, TRAFFIC, UNKNOWN
 from rca_agent.ranking.model import propagation
-from rca_agent.ranking.model.observed import Measured, Observed
+from rca_agent.ranking.model.inventory import Inventory
+from rca_agent.ranking.model.observed import Observed
 from rca_agent.ranking.model.propagation import OUTAGES, SYMPTOMS, WAITING
 from rca_agent.ranking.model.question import Question
 from rca_agent.ranking.model.relations import Relations, relations
@@ -111,7 +112,7 @@ def _match(signals: Signals, ratio: Floats, question: Question, p: Parameters) -
     return np.asarray(signals.abnormal[:, :, None] * signals.timing * signals.order * size * ~opposed)
 
 
-def _upward(signals: Signals, measured: Measured, as_strong: Floats, p: Parameters) -> Floats:
+def _upward(signals: Signals, measured: Inventory, as_strong: Floats, p: Parameters) -> Floats:
     """Series of unknown kind are alike only if they are one metric, and nothing says that they amplify."""
     unknown = signals.of_kind(UNKNOWN)[:, None]
     chances = propagation.to_callers(signals, measured, p) * np.where(unknown, as_strong, 1)
@@ -133,24 +134,23 @@ def _direction(signals: Signals, related: Relations, ratio: Floats, p: Parameter
     return np.asarray(np.where(related.same[ALERT], 1, chances) * ~related.same[:, [ALERT]])
 
 
-def _rarity(signals: Signals, structure: Structure, measured: Measured, p: Parameters) -> Floats:
+def _rarity(signals: Signals, structure: Structure, measured: Inventory, p: Parameters) -> Floats:
     """By cause. An entity calls only a few of many strangers, whose resources often move by chance."""
-    everyone = {entity for entity, _ in measured} - structure.machines
+    everyone = measured.entities - structure.machines
     strangers = sum(1 - structure.map.completeness.get(name, 0.0) for name in everyone)
     share = np.float32(min(1, p.callees / max(strangers, 1)))
     return np.where(signals.of_kind(*SYMPTOMS, *OUTAGES), 1, share)[:, None]
 
 
-def _starvation(signals: Signals, unexplained: Floats, structure: Structure, measured: Measured) -> Floats:
+def _starvation(signals: Signals, unexplained: Floats, structure: Structure, measured: Inventory) -> Floats:
     """(spans, signals): for a node's signals, how far what runs on it bears out that it is starved.
 
     That is certain once half of the entities with measured symptoms suffer. With none measured, it is even.
     """
     hurt = signals.abnormal * unexplained * signals.of_kind(*SYMPTOMS, *OUTAGES)
     entities, chances = np.array([*signals.entities, ""]), np.ones_like(hurt)
-    everyone = {entity for entity, _ in measured} - structure.machines
     for node in set(signals.entities) & (structure.machines | structure.hosted.keys()):
-        hosted = structure.hosted.get(node, everyone)
+        hosted = structure.hosted.get(node) or measured.entities - structure.machines
         watched = sum(any((one, kind) in measured for kind in SYMPTOMS) for one in hosted)
         suffering = sum(hurt[:, entities == one].max(axis=1) for one in hosted & set(signals.entities))
         chances[:, entities == node] = np.reshape(

@@ -1,24 +1,23 @@
 """All that the hypotheses are judged on."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from connectors.arrays import Floats
 from connectors.context import Change
 from rca_agent.ranking.evidence.equations import Equations
-from rca_agent.ranking.evidence.kinds import role
+from rca_agent.ranking.evidence.history import History
 from rca_agent.ranking.evidence.moves import Moves
+from rca_agent.ranking.model.inventory import Inventory
 from rca_agent.ranking.model.question import Question
 from rca_agent.ranking.model.structure import Structure
 from rca_agent.window.window import Window
-
-Measured = set[tuple[str, str]]  # the entity and kind of every series, whether it moved or not
 
 
 @dataclass(frozen=True)
 class Observed:
     window: Window
-    values: Floats  # the window's, without past incidents
+    history: History
+    measured: Inventory
     moves: Moves
     question: Question
     changes: dict[str, list[Change]]  # by entity
@@ -28,7 +27,3 @@ class Observed:
     equations: Equations | None
     volumes: dict[str, Floats]
     quiet_samples: int
-
-    @cached_property
-    def measured(self) -> Measured:
-        return {(one.entity, role(one)) for one in self.window.series}

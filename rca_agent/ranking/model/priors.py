@@ -1,6 +1,5 @@
 """The log odds of each suspect and each span before any fitted weight."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping
 from math import ceil
 
@@ -25,12 +24,16 @@ def of_entities(
     """
     target = None if window.target is None else window.series[window.target]
     restated = target and (question.kind in MAYBE_SYMPTOMS or "alertname" in target.labels) and target.name
-    own = Counter(one.entity for one in window.series if not one.probe and one.name != restated)
-    own.update(question.entities if question.kind in OUTAGES else ())
-    searched = len(question.entities or own)
+    down = question.entities if question.kind in OUTAGES else ()
+
+    def is_suspect(entity: str) -> bool:
+        series = map(window.series.__getitem__, window.by_entity.get(entity, ()))
+        return entity in down or any(not one.probe and one.name != restated for one in series)
+
+    searched = len(question.entities) or sum(map(is_suspect, window.by_entity))
     # Among a handful of series a coincidence is rare, and among thousands of entities it is the rule.
     odds = np.log1p(np.sqrt(p.fleet) / len(window.series)) - np.log1p(searched / p.fleet)
-    return np.array([odds if entity in own or entity in inferred else -np.inf for entity in entities])
+    return np.array([odds if is_suspect(entity) or entity in inferred else -np.inf for entity in entities])
 
 
 def of_known_faults(onsets: Mapping[str, int], entities: list[str], moves: Moves, p: Parameters) -> Floats:

@@ -24,7 +24,7 @@ from rca_agent.ranking.evidence.kinds import (
     UNREADY,
     playing,
 )
-from rca_agent.ranking.model.observed import Measured
+from rca_agent.ranking.model.inventory import Inventory
 from rca_agent.ranking.model.signals import ALERT, Signals
 from rca_agent.ranking.model.structure import Structure
 from rca_agent.ranking.parameters import Parameters
@@ -54,7 +54,7 @@ def within_entity(signals: Signals, p: Parameters) -> Floats:
     return chances
 
 
-def to_callers(signals: Signals, measured: Measured, p: Parameters) -> Floats:
+def to_callers(signals: Signals, measured: Inventory, p: Parameters) -> Floats:
     """An internal fault that callers feel should show in the callee's symptoms too, if those are measured."""
     shown = np.array([[(entity, kind) in measured for kind in NAMES] for entity in (*signals.entities, "")])
     shown[:, NAMES.index(UNKNOWN)] = shown[:, [*map(NAMES.index, SYMPTOMS)]].any(axis=1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from connectors.context import Alerting, Context
 from rca_agent.ranking.evidence import kinds
@@ -41,10 +42,13 @@ def symptom_rows(window: Window, names: Sequence[str]) -> dict[str, int]:
     """One replica's series stands for its workload's. Those that the window lacks say nothing."""
     if not names:
         return {}
-    rows = {
-        one.name: row for row, members in reversed(window.members.items()) for one in members
-    } | window.rows
-    return {name: rows[name] for name in names if name in rows}
+    wanted = set(names)
+    series = chain(window.replicas.columns, window.series)
+    entities = {one.name: one.entity for one in series if one.name in wanted}
+    if wanted - entities.keys():
+        entities = {one.shared_name: one.entity for one in window.series} | entities
+    rows = {name: window.find(name, entities[name]) for name in names if name in entities}
+    return {name: row for name, row in rows.items() if row is not None}
 
 
 def _entities_of(target: Series, window: Window, context: Context) -> frozenset[str]:
@@ -60,13 +64,15 @@ def _is_alerting(window: Window, context: Context, entities: frozenset[str]) -> 
     """With no entities the question is about everything, so any alert counts."""
 
     def is_about(alert: Alerting) -> bool:
-        named = [window.series[row].entity for row in symptom_rows(window, [alert.series]).values()]
-        return not (alert.entity or alert.series) or not entities.isdisjoint(
-            [*named, window.entities.find(alert.entity)]
-        )
+        if not (alert.entity or alert.series) or window.entities.find(alert.entity) in entities:
+            return True
+        return alert.series in names
 
     if not entities:
         return bool(context.alerting or context.faults)
+    rows = window.rows_of(entities) if context.alerting else []
+    series = [one for row in rows for one in (window.series[row], *window.members(row))]
+    names = {name for one in series for name in (one.name, one.shared_name)}
     return any(map(is_about, context.alerting)) or any(
         window.entities.find(one.entity) in entities for one in context.faults
     )

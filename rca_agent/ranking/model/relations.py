@@ -6,6 +6,7 @@ import numpy as np
 
 from connectors.arrays import Floats, Mask
 from rca_agent.ranking.evidence.kinds import TRAFFIC
+from rca_agent.ranking.model.inventory import Inventory
 from rca_agent.ranking.model.question import Question
 from rca_agent.ranking.model.signals import ALERT, Signals
 from rca_agent.ranking.model.structure import Structure, likeliest_chances
@@ -25,11 +26,12 @@ class Relations:
 
 
 def relations(
-    signals: Signals, structure: Structure, question: Question, measured: set[tuple[str, str]], p: Parameters
+    signals: Signals, structure: Structure, question: Question, measured: Inventory, p: Parameters
 ) -> Relations:
     names = list(dict.fromkeys(signals.entities))
     members = [*({name} for name in names), set(question.entities)]
-    same = np.array([[not one.isdisjoint(other) for other in members] for one in members])
+    same = np.eye(len(members), dtype=bool)
+    same[ALERT] = same[:, ALERT] = [not one.isdisjoint(question.entities) for one in members]
 
     def square(ways: Floats) -> Floats:
         """The alert leads to nothing."""
@@ -48,7 +50,7 @@ def relations(
     watched = np.array([bool(group) and group <= structure.traced for group in members])
     seen = np.where(watched, complete, np.sqrt(np.outer(complete, complete)) * ~apart)
     unmapped = p.stray + (p.unmapped - p.stray) * (1 - seen)
-    serves = square(likeliest_chances(structure.steps, names, question.entities))
+    serves = square(likeliest_chances(structure.steps_from(names), names, question.entities))
     # Alerts are set on what users call, so a learned call to the alerting entity is not borne out.
     serves[same[ALERT]] *= serves[same[ALERT]] > SUREST
 
@@ -59,7 +61,8 @@ def relations(
         hosts = np.array([[float(not own.isdisjoint(group)) for group in members] for own in hosted])
         steps = [(node, workload, 1.0) for node in names for workload in structure.hosted.get(node, ())]
         steps = [step for step in steps if step[:2] not in structure.calls]
-        below = square(likeliest_chances([*structure.steps, *steps], names, question.entities))
+        onward = structure.steps_from([*names, *(workload for _, workload, _ in steps)])
+        below = square(likeliest_chances([*onward, *steps], names, question.entities))
         below = np.maximum(below, unmapped / 2) * np.array([bool(own) for own in hosted])[:, None]
     unmapped *= np.outer(~machine, ~machine) * (1 - serves.T)
     for caller, callee in structure.map.absent:

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
-from connectors.arrays import Floats
 from rca_agent.discovery.dependency import DependencyMap, Pair
+from rca_agent.ranking.evidence.history import History
 from rca_agent.ranking.evidence.kinds import LATENCY, SECONDS
 from rca_agent.ranking.evidence.samples import quantiles
 from rca_agent.ranking.model.structure import reachable
@@ -14,29 +14,24 @@ from rca_agent.window.window import Window
 
 
 def contradicted(
-    found: DependencyMap, window: Window, quiet: Floats, around: Collection[str], p: Parameters
+    found: DependencyMap, window: Window, quiet: History, around: Collection[str], p: Parameters
 ) -> list[Pair]:
     """Those whose callee is usually slower than its caller, by every latency that both state in a unit.
 
     Rare calls look the same. So only those are doubted that the alert does not lead to: they help little if
     they are right, and hide the cause if they are reversed.
     """
-    if window.target is None:
+    declared = [one.pair for one in found.dependencies if one.basis == "declared"]
+    calls = [(caller, callee) for caller, callee in declared if caller in around or callee in around]
+    if window.target is None or not calls:
         return []
     certain = (one.pair for one in found.dependencies if one.confidence == 1)
     below = reachable(certain, window.series[window.target].entity)
-    calls = [
-        one.pair
-        for one in found.dependencies
-        if one.basis == "declared"
-        and one.caller not in below
-        and (one.caller in around or one.callee in around)
-    ]
-    ends = {entity for call in calls for entity in call}
+    calls = [(caller, callee) for caller, callee in calls if caller not in below]
     rows = [
         row
-        for row, one in enumerate(window.series)
-        if one.entity in ends and one.kind == LATENCY and one.unit in SECONDS
+        for row in window.rows_of(entity for call in calls for entity in call)
+        if (one := window.series[row]).kind == LATENCY and one.unit in SECONDS
         if not one.client and row not in window.worst
     ]
     usual: dict[str, dict[str, float]] = defaultdict(dict)
@@ -54,6 +49,8 @@ def contradicted(
 
 def without(found: DependencyMap, calls: list[Pair]) -> DependencyMap:
     """Their ends are then taken as unmapped."""
+    if not calls:
+        return found
     return replace(
         found,
         dependencies=tuple(one for one in found.dependencies if one.pair not in calls),

@@ -75,9 +75,8 @@ def _passed_on(
             return None
         loads = [
             load
-            for row, one in enumerate(window.series)
-            if one.entity == end.entity
-            and (one.client, one.kind, one.unit) == (end.client, TRAFFIC, "per_second")
+            for row, one in zip(window.by_entity[end.entity], window.series_of(end.entity), strict=True)
+            if (one.client, one.kind, one.unit) == (end.client, TRAFFIC, "per_second")
             if (load := means(window.values[[row], during])[0]) > 0
         ]
         if len(loads) != 1:

@@ -65,7 +65,9 @@ def collapse(
     series = window.series
     measured = [series[row] for row in moves.rows]
     share = (
-        servers_share(series, measured, moves.surprise, changed, p) if calls else np.ones_like(moves.surprise)
+        servers_share(window.calls, measured, moves.surprise, changed, p)
+        if calls
+        else np.ones_like(moves.surprise)
     )
     surprise, excess = moves.surprise * share, np.maximum(moves.surprise - p.noise, 0) * share
     # Figures are rounded before sorting, so that rounding errors break no ties.
@@ -93,7 +95,8 @@ def collapse(
         return np.stack([*(values[:, own].max(axis=1) for own in members), 0 * values[:, alert]], axis=1)
 
     is_own = np.array([not (one.client or one.probe) for one in measured])
-    owned = {(one.entity, kinds.role(one)) for one in series if not (one.client or one.probe)}
+    nearby = (series[row] for row in window.rows_of(entity for entity, _ in keys))
+    owned = {(one.entity, kinds.role(one)) for one in nearby if not (one.client or one.probe)}
     sign, size = moves.sign[at], moves.size[at]
     if question.row is not None and series[question.row].harmful:
         sign[:, ALERT] = series[question.row].harmful

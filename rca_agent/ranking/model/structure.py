@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -35,16 +36,32 @@ class Structure:
         return backwards | {(one.callee, one.caller): one for one in listed}
 
     @cached_property
-    def steps(self) -> list[Step]:
-        return [(*ends, one.confidence / (1 if one.directed else 2)) for ends, one in self.calls.items()]
+    def steps(self) -> dict[str, list[Step]]:
+        """The steps that trouble can take from each entity."""
+        steps = defaultdict(list)
+        for (callee, caller), one in self.calls.items():
+            steps[callee].append((callee, caller, one.confidence / (1 if one.directed else 2)))
+        return dict(steps)
+
+    def steps_from(self, starts: Iterable[str]) -> list[Step]:
+        """All steps that trouble can reach from the starts, which are few even in a large fleet."""
+        reached = list(dict.fromkeys(starts))
+        seen = set(reached)
+        for entity in reached:
+            for _, caller, _ in self.steps.get(entity, ()):
+                if caller not in seen:
+                    seen.add(caller)
+                    reached.append(caller)
+        return [step for entity in reached for step in self.steps.get(entity, ())]
 
     @cached_property
     def components(self) -> dict[str, int]:
         """A number for each connected component of the map, by the entities that have declared calls."""
+        if not (declared := [one for one in self.map.dependencies if one.basis == "declared"]):
+            return {}
         index = {"": 0}
         graph = _graph([(*one.pair, 1.0) for one in self.map.dependencies if one.confidence == 1], index)
         numbers = connected_components(graph, directed=False)[1]
-        declared = (one for one in self.map.dependencies if one.basis == "declared")
         return {entity: int(numbers[index[entity]]) for one in declared for entity in one.pair}
 
     @cached_property
@@ -63,9 +80,9 @@ class Structure:
 def placed(window: Window, context: Context, dependencies: DependencyMap) -> Structure:
     find = window.entities.find
     pairs = {(find(node), find(entity)) for node, entity in {(p.node, p.entity) for p in context.placement}}
-    columns = [*window.series, *(one for members in window.members.values() for one in members)]
     # A call or a probe is measured where its caller or its prober runs.
-    own = [one for one in columns if "node" in one.labels and not one.client and not one.probe]
+    located = (one for one in window.replicas.columns if "node" in one.labels)
+    own = [one for one in located if not one.client and not one.probe and one.kind != "setting"]
     pairs |= {(find(node), entity) for node, entity in {(one.labels["node"], one.entity) for one in own}}
     pairs = {(node, entity) for node, entity in pairs if node != entity}
     zones = defaultdict(set)
@@ -75,14 +92,13 @@ def placed(window: Window, context: Context, dependencies: DependencyMap) -> Str
     several = {zone: nodes for zone, nodes in zones.items() if len(nodes) > 1 and len(zones) > 1}
     zone_of = {node: zone for zone, nodes in several.items() for node in nodes}
     pairs |= {(zone_of[node], entity) for node, entity in pairs if node in zone_of}
-    pods = {p.pod: p.node for p in context.placement} | {
-        one.instance or "": one.labels["node"] for one in own
-    }
+    located_pods = sorted({(one.instance or "", one.labels["node"]) for one in own})
+    pods = {p.pod: p.node for p in context.placement} | dict(located_pods)
     hosts = {node: {find(node), zone_of.get(find(node), find(node))} for node in set(pods.values())}
     return Structure(
         dependencies,
         frozenset(pairs),
-        frozenset(one.entity for one in window.series if one.machine).union(several),
+        frozenset(one.entity for one in filter(attrgetter("machine"), window.series)).union(several),
         {pod: hosts[node] for pod, node in pods.items() if pod},
         several,
     )

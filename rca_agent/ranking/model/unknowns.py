@@ -12,9 +12,9 @@ from rca_agent.window.window import Window
 
 def unscraped_callees(window: Window, structure: Structure, entities: list[str]) -> dict[str, list[str]]:
     """By caller: those that have stopped reporting, and whose calls nobody else measures."""
-    calls = [one.pair for one in structure.map.dependencies if one.confidence == 1 and one.caller in entities]
-    callees = {callee for _, callee in calls}
-    rows = [row for row, one in enumerate(window.series) if one.entity in callees]
+    callers = set(entities)
+    calls = [one.pair for one in structure.map.dependencies if one.caller in callers and one.confidence == 1]
+    rows = window.rows_of(callee for _, callee in calls)
     latest = window.values[rows, -MISSED_ROWS:]
     silent, down = np.isnan(latest).sum(axis=1) == MISSED_ROWS, (latest == 0).sum(axis=1) == MISSED_ROWS
     series = [window.series[row] for row in rows]
@@ -43,6 +43,6 @@ def behind(
     A topology is taken to list all calls, and series that measure calls to show half of the rest.
     A node or a zone makes no calls.
     """
-    known = structure.components.keys() | structure.hosted.keys()
+    known = (structure.components.keys() & entities) | (structure.hosted.keys() & entities)
     blind = [0 if one in known else 1 / 2 if one in structure.traced else 1 for one in entities]
     return np.where([one in unscraped for one in entities], p.unscraped, p.unseen * np.array(blind))

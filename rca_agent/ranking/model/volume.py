@@ -19,11 +19,13 @@ def volumes(window: Window, moves: Moves) -> dict[str, Floats]:
     target = window.series[window.target]
     if role(target) not in playing("symptom") or target.percentile:
         return {}
-    own = [(row, one) for row, one in enumerate(window.series) if not one.client and row not in window.worst]
+    rows = window.rows_of([target.entity, *(window.series[row].entity for row in moves.rows.tolist())])
+    own = [(row, one) for row in rows if not (one := window.series[row]).client and row not in window.worst]
     metric = next((one.metric for _, one in own if (one.entity, one.kind) == (target.entity, TRAFFIC)), None)
     loads = _only([(one.entity, row) for row, one in own if one.metric == metric])
     alike = _only([(one.entity, row) for row, one in own if one.metric == target.metric])
-    entities = [name for name, row in alike.items() if name in loads and row in moves.rows]
+    measured = set(moves.rows.tolist())
+    entities = [name for name, row in alike.items() if name in loads and row in measured]
     if target.entity not in entities:
         return {}
     positions = [moves.position(alike[name]) for name in entities]

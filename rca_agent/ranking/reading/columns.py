@@ -10,6 +10,7 @@ from rca_agent.ranking.evidence.samples import quantiles
 from rca_agent.ranking.parameters import STANDS_OUT
 from rca_agent.ranking.reading.incident import Incident
 from rca_agent.report.model import Joined
+from rca_agent.window.window import Window
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,11 @@ def column_of(row: int, incident: Incident) -> Column:
     window = incident.ranking.observed.window
     one = window.series[row]
     if one.kind == FEWER:
-        joined = window.rows[one.shared_name]
+        joined = _row_named(one.shared_name, one.entity, window)
         members, each = window.replicas[joined]
         values = each[[member.name for member in members].index(one.name)]
         return Column(one.name, joined, values, one.instance)
-    measured = window.rows[one.name] if one.kind in (VANISHED, APPEARED) else row
+    measured = _row_named(one.name, one.entity, window) if one.kind in (VANISHED, APPEARED) else row
     if measured not in window.replicas:
         return Column(window.series[measured].name, measured, window.values[measured])
     if measured == row:
@@ -37,6 +38,12 @@ def column_of(row: int, incident: Incident) -> Column:
     members, each = window.replicas[measured]
     last_seen = np.where(np.isnan(each), -1, np.arange(each.shape[1])).max(axis=1)
     return _of_workload(members[last_seen.argmax()].name, measured, incident)
+
+
+def _row_named(name: str, entity: str, window: Window) -> int:
+    row = window.find(name, entity)
+    assert row is not None
+    return row
 
 
 def _most_moved_replica(row: int, incident: Incident) -> Column:

@@ -39,7 +39,7 @@ class Incident:
     def course(self, row: int, values: Floats, sign: float) -> Course | None:
         """Of `values`, which are the row's or those of one of its replicas."""
         observed, span = self.ranking.observed, self.span_of(row)
-        history = np.where(np.isnan(observed.values[row]), np.nan, values)
+        history = np.where(np.isnan(observed.history[row]), np.nan, values)
         floor = 0 if self._shift(row) else self.floor(row)
 
         def near(span: Span) -> Course | None:

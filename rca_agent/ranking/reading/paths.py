@@ -102,7 +102,8 @@ def _along_calls(
     start: str, end: str, structure: Structure, victims: set[str], downward: bool
 ) -> list[tuple[str, Dependency]]:
     """Each entity after the start, with the call that leads to it. Empty if the map has no way."""
-    calls = {(ends[::-1] if downward else ends): one for ends, one in sorted(structure.calls.items())}
+    near = [step[:2] for step in structure.steps_from([start, end, *structure.hosted.get(start, ())])]
+    calls = {(ends[::-1] if downward else ends): structure.calls[ends] for ends in sorted(near)}
     for other in sorted(structure.hosted.get(start, ())):
         calls[start, other] = Dependency(other, start, basis="found")
     steps = [

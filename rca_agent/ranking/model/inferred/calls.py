@@ -40,7 +40,7 @@ def busy_callers(known: Lookup, p: Parameters) -> Iterator[Inference]:
 def _calls_that_rose(observed: Observed, p: Parameters) -> dict[tuple[str, str], Floats]:
     """By span, the chance of it for each (caller, callee) whose calls are counted."""
     moves, series = observed.moves, observed.window.series
-    counted = {(one.client, one.entity) for one in series if one.client and one.kind == TRAFFIC}
+    counted = {(one.client or "", one.entity) for one in observed.window.calls if one.kind == TRAFFIC}
     rose: dict[tuple[str, str], Floats] = dict.fromkeys(counted, np.zeros(len(moves.spans)))
     for position, one in enumerate(series[row] for row in moves.rows.tolist()):
         if one.client and one.kind == TRAFFIC:
@@ -52,15 +52,19 @@ def _calls_that_rose(observed: Observed, p: Parameters) -> dict[tuple[str, str],
 def silent_callees(known: Lookup, p: Parameters) -> Iterator[Inference]:
     """Where no series measures the calls to a callee, each caller's own symptoms are a vote on them."""
     signals, observed = known.signals, known.observed
-    watched = {(one.entity, role(one)) for one in observed.window.series if one.client}
     for kind in SYMPTOMS:
         sufferers = known.of_kind(kind)
+        # One that the map knows nothing of may be a callee under another name.
+        unmapped = [
+            one for entity, one in sufferers.items() if not (known.callers[entity] or known.callees[entity])
+        ]
+        stranger = signals.abnormal[:, unmapped].max(axis=1, initial=0)
         unexplained = {
-            entity: signals.abnormal[:, one] * (1 - _other_reason(entity, kind, known))
+            entity: signals.abnormal[:, one] * (1 - np.maximum(_other_reason(entity, kind, known), stranger))
             for entity, one in sufferers.items()
         }
         for callee in dict.fromkeys(one for entity in sufferers for one in known.callees[entity]):
-            if (callee, kind) in watched:
+            if any(one.client and role(one) == kind for one in observed.window.series_of(callee)):
                 continue
             callers = {
                 one: sure for one, sure in known.callers[callee].items() if (one, kind) in observed.measured
@@ -80,10 +84,4 @@ def _other_reason(entity: str, kind: str, known: Lookup) -> Floats:
     """The chance that its own strain, backlog or change, or a callee in trouble, is behind its symptom."""
     reasons = [known.moved(one, kind, *OUTAGES) * sure for one, sure in known.callees[entity].items()]
     reasons.append(known.moved(entity, *STRAINS, DOWN, BACKLOG))
-    # One that the map knows nothing of may be its callee under another name.
-    reasons += [
-        known.moved(one, kind)
-        for one in known.of_kind(kind)
-        if not (known.callers[one] or known.callees[one])
-    ]
     return np.asarray(np.maximum(np.max(reasons, axis=0), known.observed.changed.get(entity, 0)))

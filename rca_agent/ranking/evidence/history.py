@@ -1,0 +1,32 @@
+"""The window's samples with earlier incidents blanked out, so that those set no baseline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from connectors.arrays import Floats, Indices, Mask
+from rca_agent.ranking.parameters import LEAST_LEARNED, MIN_INCIDENT
+from rca_agent.window.window import Window
+
+
+@dataclass(frozen=True)
+class History:
+    """Rows are blanked as they are read, since an analysis reads few of a large window's."""
+
+    values: Floats  # (series, times), as in the window
+    excluded: Mask  # (times,)
+
+    @classmethod
+    def of(cls, window: Window, incidents: Sequence[tuple[float, float]]) -> Self:
+        """The incidents are (start, end). They stay in if too little would be left without them."""
+        excluded = np.zeros(len(window.times), dtype=bool)
+        for start, end in incidents:
+            if end < window.times[-1 - MIN_INCIDENT]:
+                excluded |= (window.times >= start) & (window.times <= end)
+        return cls(window.values, excluded & (np.count_nonzero(~excluded) >= LEAST_LEARNED))
+
+    def __getitem__(self, rows: int | slice | Sequence[int] | Indices) -> Floats:
+        values = self.values[rows]
+        return np.where(self.excluded, np.nan, values) if self.excluded.any() else values
