@@ -1,1 +1,1 @@
-"""One Report, rendered several ways."""
+"""The `Report` that an analysis returns, and its text, JSON, Markdown and HTML forms."""

@@ -1,4 +1,4 @@
-"""What a diagnosis says to check or do, taken apart into words and commands."""
+"""Splits the checks that a diagnosis recommends into prose and shell commands."""
 
 import re
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Piece:
 
 
 def checks(report: Report, confirmed: str | None = None, kind: FaultKind | None = None) -> list[list[Piece]]:
-    """Those of the first cause, unless a person has named another cause or kind."""
+    """The top cause's checks, each as a list of pieces. There are none if a user has overruled the diagnosis."""
     cause = report.top_cause
     if not cause or not cause.diagnosis or sentences.overruled(report, confirmed, kind):
         return []
@@ -32,7 +32,7 @@ def checks(report: Report, confirmed: str | None = None, kind: FaultKind | None 
 
 
 def lines(check: list[Piece]) -> list[Piece]:
-    """For plain text, where a command has a line of its own so that nothing else is copied with it."""
+    """Trims the pieces, for formats that put each command on its own line so that it can be copied alone."""
     trimmed = (one if one.is_command else Piece(one.text.lstrip(" .,;").rstrip()) for one in check)
     return [one for one in trimmed if one.text]
 

@@ -1,4 +1,4 @@
-"""What a report's details say, in the sentences that every format shares."""
+"""The sentences about a report's details, which all formats share."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -11,8 +11,8 @@ from rca_agent.report.label_roles import labels_in_words
 from rca_agent.report.model import Report
 from rca_agent.report.series_rows import signal
 
-_ONLY = 0.95  # of the change
-_UNTOUCHED = 0.1  # of the part's change for each request, below which the rest counts as well
+_SOLE_SHARE = 0.95  # a part with this share of the change may be the only one affected
+_UNAFFECTED_RATIO = 0.1  # the rest is unaffected if it changed this much less per request
 _DAYS = {1: "yesterday", 7: "a week ago"}
 _SOURCES = {
     "second_look": "the suspects' other series",
@@ -38,7 +38,7 @@ def summary(report: Report) -> list[str]:
 
 
 def of_first_suspect(details: Details | None) -> tuple[Part | None, Logs | None, OperationComparison | None]:
-    """What belongs beside the headline."""
+    """The affected part, logs and traces of the first suspect, which are shown beside the headline."""
     if details is None:
         return None, None, None
     first = next(iter(details.suspects), None)
@@ -54,12 +54,15 @@ def part_title(part: Part) -> str:
 
 
 def _is_alone(part: Part) -> bool:
-    """A busy route can hold nearly all of the change while a quiet one fails too."""
+    """Whether only this part is affected. Its share of the change is not enough, as it may just be busy."""
     traffic = part.traffic_share or 0
-    return part.share >= _ONLY and (1 - part.share) * traffic <= _UNTOUCHED * part.share * (1 - traffic)
+    return part.share >= _SOLE_SHARE and (1 - part.share) * traffic <= _UNAFFECTED_RATIO * part.share * (
+        1 - traffic
+    )
 
 
 def part_figures(part: Part) -> str:
+    """Such as `latency 12 ms → 480 ms, on 20% of the requests`."""
     name = "mean latency" if part.is_mean else signal(part.series, part.entity)
     usual, current = words.quantities(part.usual, part.current, part.unit)
     text = f"{name} {current}" if part.usual is None else f"{name} {usual} → {current}"
@@ -139,7 +142,7 @@ def _recurrence(alike: Sequence[Recurrence]) -> str:
     whose = first.symptom.entity
     symptom = f"the {signal(first.symptom.series, whose)} of {words.name(whose)}"
     if first.target == "well":
-        return f"Taken for a coincidence: {fact}, while {symptom} stayed well."
+        return f"Treated as a coincidence: {fact}, while {symptom} stayed normal."
     if first.target == "unknown":
         return f"This may be routine: {fact}. What {symptom} did then is not clear."
     period = "every day" if 1 in first.days_ago else "every week"
@@ -158,6 +161,6 @@ def _missing(details: Details) -> Iterator[str]:
         whose = f" of {words.name(one.entity)}" if one.entity else ""
         yield words.sentence(f"could not read {_SOURCES[one.source]}{whose}: {one.reason}")
     if details.unsearched:
-        yield f"The second look left out {details.unsearched:,} series, which were beyond its bounds."
+        yield f"The second look left out {details.unsearched:,} series, because it reached its limits."
     if details.pending:
         yield f"Still reading {words.listing([_SOURCES[source] for source in details.pending], 4)}."

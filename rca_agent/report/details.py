@@ -31,7 +31,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Move:
-    """A series' move, with enough to find it in the source again."""
+    """A change in a series, with the query that fetches the series again."""
 
     entity: str
     series: str
@@ -65,10 +65,10 @@ class Missing:
 
 @dataclass(frozen=True)
 class Details:
-    """Each source of findings has the field of its name."""
+    """Each source of details has a field of the same name."""
 
     at: float  # when the sources were asked
-    suspects: dict[str, str]  # the entities asked about, best first, each with its most telling series
+    suspects: dict[str, str]  # the entities asked about, best first, each with its main series
     quiet: Span
     incident: Span
     look_back: list[Recurrence] = field(default_factory=list)
@@ -77,7 +77,7 @@ class Details:
     traces: list[OperationComparison] = field(default_factory=list)
     missing: list[Missing] = field(default_factory=list)
     pending: list[Source] = field(default_factory=list)  # still being asked
-    unsearched: int = 0  # series beyond the bounds of the second look
+    unsearched: int = 0  # how many series the second look skipped because of its limits
 
     @property
     def has_failed(self) -> bool:
@@ -85,7 +85,7 @@ class Details:
         return any(one.entity is None for one in self.missing)
 
     def about(self, suspects: Mapping[str, str]) -> Self:
-        """Only what concerns these. The look-back stays, since it says why others are no suspects."""
+        """Keeps only what concerns these suspects, and the look-back, which says why others were ruled out."""
         return replace(
             self,
             suspects=dict(suspects),

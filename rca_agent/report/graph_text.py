@@ -33,13 +33,13 @@ def map_summary(dependencies: Sequence[Dependency]) -> str:
 
 
 def basis_words(one: Dependency) -> str:
-    """Its basis, and how sure that is unless it is certain."""
+    """How a dependency is known, with its confidence unless that is 1."""
     confidence = [words.share(one.confidence)] * (one.confidence < 1)
     return ", ".join([_BASES[one.basis], *confidence, *["direction unknown"] * (not one.directed)])
 
 
 def between_series(graph: Graph) -> list[Edge]:
-    """Nearly every series depends on its own past, so only the JSON lists that."""
+    """The edges between different series. Nearly every series also depends on its own past."""
     return strongest_first([edge for edge in graph.edges if edge.cause != edge.effect])
 
 
@@ -81,7 +81,7 @@ def graph_text(graph: Graph) -> str:
     lines.append(summary(graph))
     if edges := between_series(graph):
         lines += ["", *_edge_table(edges)]
-        lines += ["", "Weights are in standard deviations, lags in rows."]
+        lines += ["", "Weights are in standard deviations, lags in time steps."]
         if not all(edge.directed for edge in edges):
             lines.append("-- marks an edge whose direction the data leaves open.")
     else:
@@ -130,7 +130,7 @@ def _label(lines: Sequence[str]) -> str:
 def _dependency_table(dependencies: Sequence[Dependency]) -> list[str]:
     columns = {
         "caller": [one.caller for one in dependencies],
-        "": ["depends on" if one.directed else "is tied to" for one in dependencies],
+        "": ["depends on" if one.directed else "is linked to" for one in dependencies],
         "callee": [one.callee for one in dependencies],
         "basis": [basis_words(one) for one in dependencies],
         "why": ["; ".join(one.reasons) for one in dependencies],

@@ -1,7 +1,7 @@
-"""The one way by which text from logs, traces and labels reaches the store, a page, a file or a channel.
+"""Redacts details. All text from logs, traces and labels passes through here before it is stored or shown.
 
-Details pass it when they are found, and again when they are read, since an earlier release or other settings
-may have stored them.
+Details are redacted when they are found and again when they are read, since they may have been stored by an
+earlier release or with other settings.
 """
 
 import re
@@ -15,14 +15,14 @@ from connectors.traces.results import OperationChange, OperationComparison
 from rca_agent.report.details import Details, Logs
 from rca_agent.report.harmless_labels import harmless_part
 
-# Where our own sentences quote a store, which may in turn quote a line or a request's headers.
+# The places where our own messages quote a store's error, which may contain a log line or a header.
 _QUOTATION = re.compile(r"(\(\d{3} )(.*)(\)\.)|(may be incomplete: )(.*)(\.)", re.DOTALL)
 _QUERY_SYNTAX = re.compile(r"\(\?[is]\)|\\+w|[\w@.]+:(?=[\"(])")  # flags, classes and names of fields
 _WORD = re.compile(r"[^\W\d]\w*")
 
 
 def guarded(details: Details, policy: Policy = STRICT, quotes: bool = True) -> Details:
-    """Only what is known to be harmless. Without `quotes`, no log pattern and no statement at all."""
+    """Keeps only what is known to be safe. With `quotes` false, log patterns and statements go entirely."""
     return replace(
         details,
         parts=[harmless_part(part, policy) for part in details.parts],
@@ -44,12 +44,12 @@ def _logs(logs: LogComparison, policy: Policy, quotes: bool) -> LogComparison:
 
 
 def _pattern(pattern: LogPattern, logs: LogComparison, policy: Policy) -> LogPattern:
-    """A query and its link hold a pattern's words. If they hold more, those of all lines take their place."""
+    """A pattern's query and link hold its words. If any is unsafe, those for all lines replace them."""
     template = redact(pattern.template, policy)
     searched = (pattern.query or "").removeprefix(logs.query or "")
     words = _WORD.findall(_QUERY_SYNTAX.sub(" ", searched))
-    is_harmless = pattern.query and template == pattern.template and all(map(policy.knows, words))
-    found_by = pattern if is_harmless else logs
+    is_safe = pattern.query and template == pattern.template and all(map(policy.knows, words))
+    found_by = pattern if is_safe else logs
     example = pattern.example if policy.raw_examples else ""
     return replace(pattern, template=template, example=example, query=found_by.query, link=found_by.link)
 
@@ -74,8 +74,8 @@ def _change(change: OperationChange, policy: Policy, quotes: bool) -> OperationC
 
 
 def _remark(text: str) -> str:
-    def judged(quotation: re.Match[str]) -> str:
+    def redacted_quotation(quotation: re.Match[str]) -> str:
         before, said, after = (part for part in quotation.groups() if part is not None)
         return before + redact(said) + after
 
-    return _QUOTATION.sub(judged, text)
+    return _QUOTATION.sub(redacted_quotation, text)

@@ -1,4 +1,4 @@
-"""What may be shown of labels' values, and a query that finds the rest in Prometheus."""
+"""Redacts label values, and rewrites queries so that they still find the hidden values in Prometheus."""
 
 import re
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from connectors.redaction.vocabulary import HIDDEN, is_a, parts
 from rca_agent.report.details import Part
 from rca_agent.report.label_roles import role_of
 
-# Whoever runs the system writes these, and no request can.
+# Operators set these labels, so they cannot contain text from a user's request.
 _MACHINE_LABEL = re.compile(
     r"(exported_|k8s_|kubernetes_)?(namespace|node|container|job|cluster|zone|region|device)(_name)?"
 )
@@ -30,7 +30,7 @@ _PLAIN_NAME = re.compile(r"[\w./:+ ,()-]*|[\w./-]*@[\w-]*(\.service)?")  # no ad
 
 
 def harmless_alert_label(label: str, value: str, policy: Policy) -> str:
-    """Whoever wrote a rule chose its labels to be read, so only what a request may have written is judged."""
+    """An alert's labels are meant to be read, so only text that may come from a request is redacted."""
     if value and _PERSONAL_LABEL.fullmatch(label):
         return value if value.lower() in policy.words else HIDDEN
     if role_of(label) == "route":
@@ -62,7 +62,7 @@ def _value(label: str, value: str, policy: Policy) -> str:
 
 
 def _query(query: str, hidden: Mapping[str, tuple[str, str]]) -> str:
-    """In place of one hidden value, it gives a series for each that begins with what is shown."""
+    """Replaces each hidden value by a match on its visible prefix, and groups the result by that label."""
     sides = [_by_label(side, hidden) for side in re.split(r" / (?=sum\()", query, maxsplit=1)]
     (_, above), (_, below) = sides[0], sides[-1]
     # A label that says how a request failed does not divide the traffic.
@@ -72,7 +72,7 @@ def _query(query: str, hidden: Mapping[str, tuple[str, str]]) -> str:
 
 
 def _by_label(total: str, hidden: Mapping[str, tuple[str, str]]) -> tuple[str, str]:
-    """The sum, and the labels that it is now grouped by."""
+    """Rewrites one sum. Returns it with the labels that it is now grouped by."""
     labels = []
     for label, (value, shown) in hidden.items():
         if (matcher := f"{label}={quote(value)}") in total:

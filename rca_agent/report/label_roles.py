@@ -1,4 +1,4 @@
-"""What a label's name says about its values, and how a set of them reads."""
+"""What a label stands for, such as a route or a version, and how to put labels into words."""
 
 import re
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ _NAMES = {
     "other": None,
     "status": r"(.*_)?(code|status(_class)?|outcome|exception|error(_type)?|result|classification|flags)",
 }
-ROLES = list(_NAMES)  # the most telling first
+ROLES = list(_NAMES)  # the most informative first
 
 
 def role_of(label: str) -> str:
@@ -26,7 +26,7 @@ def role_of(label: str) -> str:
 
 
 def labels_in_words(labels: Mapping[str, str]) -> str:
-    """`POST /checkout on version 1.5.0`."""
+    """Such as `POST /checkout on version 1.5.0`."""
     by_role = sorted(labels, key=lambda label: (role_of(label) != "method", ROLES.index(role_of(label))))
     phrases: list[str] = []
     for label in by_role:

@@ -61,16 +61,18 @@ def _causes(report: Report, confirmed: str | None) -> list[str]:
         blocks += ["## Also affected", _table(victims, "Series", [row.series for row in victims])]
     if others:
         rows = [series_rows.suspect(report, cause) for cause in others]
-        odds = [words.sureness(cause.confidence) + ", independent" * cause.independent for cause in others]
-        blocks += ["## Other suspects", _table(rows, "Confidence", odds)]
+        confidences = [
+            words.sureness(cause.confidence) + ", independent" * cause.independent for cause in others
+        ]
+        blocks += ["## Other suspects", _table(rows, "Confidence", confidences)]
     return blocks
 
 
 def _details(report: Report, details: Details) -> list[str]:
     blocks = ["## The affected part"] if details.parts else []
     for part in details.parts:
-        said = detail_words.part_sentence(part) + periods.until(report, "parts", part.entity)
-        blocks += [_text(said), _code([part.query], "promql")]
+        sentence = detail_words.part_sentence(part) + periods.until(report, "parts", part.entity)
+        blocks += [_text(sentence), _code([part.query], "promql")]
     for logs in details.logs:
         blocks += [f"## Logs of {_text(logs.entity)}", periods.compared(report, "logs", logs.entity)]
         for pattern in logs.comparison.patterns:
@@ -95,10 +97,10 @@ def _link(text: str, address: str | None) -> str:
 
 
 def _table(rows: Sequence[series_rows.Row], heading: str, remarks: Sequence[str]) -> str:
-    lines = [f"| Entity | Signal | Course | Usual → abnormal | When (UTC) | {heading} |", "|---" * 6 + "|"]
+    lines = [f"| Entity | Signal | Trend | Baseline → anomaly | When (UTC) | {heading} |", "|---" * 6 + "|"]
     for row, remark in zip(rows, remarks, strict=True):
-        course = sparkline(row.chart, 16, row.limit)
-        cells = (row.entity, row.placed_signal, course, row.movement, row.caption, remark)
+        trend = sparkline(row.chart, 16, row.limit)
+        cells = (row.entity, row.placed_signal, trend, row.movement, row.caption, remark)
         lines.append(f"| {' | '.join(map(_text, cells))} |")
     return "\n".join(lines)
 

@@ -19,27 +19,27 @@ FaultKind = Literal[
 ]  # fmt: skip
 FAULT_KINDS: tuple[FaultKind, ...] = get_args(FaultKind)
 
-RIVAL = 0.1  # a suspect this likely is not set aside
-MAX_AFFECTED = 12  # that a report lists
+RIVAL = 0.1  # the confidence from which another suspect is a serious alternative
+MAX_AFFECTED = 12  # how many affected entities a report lists
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """How one series left its usual range."""
+    """How one series deviated from its baseline."""
 
     series: str
     entity: str
     kind: str  # latency, errors, traffic, cpu, memory, ... or unknown
     movement: Movement
-    usual: float | None
+    usual: float | None  # the baseline
     current: float | None  # a sample of its chart; `measure` says which
     unit: Unit
-    sigmas: float  # distance from usual, in the series' own spread
+    sigmas: float  # the distance from the baseline, in units of the series' own spread
     onset: datetime
     instance: str | None = None  # the pod or instance, where one stands out
     measure: Measure | None = None
     latest: float | None = None  # its newest sample
-    ended: datetime | None = None  # when it was back to usual, if it is
+    ended: datetime | None = None  # when it returned to its baseline, if it has
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Diagnosis:
     """What went wrong at a cause."""
 
     kind: FaultKind
-    confidence: float  # that the kind is right, if the entity is
+    confidence: float  # the probability that the kind is right, given that the entity is
     summary: str  # what happened, as words to follow the entity's name: "ran out of connections"
     series: str | None = None  # the one measurement that shows it, from the report's evidence
     checks: list[str] = field(default_factory=list)  # up to three sentences; a command stands in backticks
@@ -76,8 +76,8 @@ class Cause:
     links: list[Link] = field(default_factory=list)  # one between each two neighbours of `path`
     changes: list[Change] = field(default_factory=list)  # what happened to the entity around the onset
     independent: bool = False  # a further fault, rather than another guess at the first
-    share: float | None = None  # of the target's move that it accounts for, where that can be told
-    explains: list[str] = field(default_factory=list)  # of the target and the context's symptoms
+    share: float | None = None  # the share of the target's change that it accounts for, if known
+    explains: list[str] = field(default_factory=list)  # which of the target and the symptoms it explains
     diagnosis: Diagnosis | None = None  # older reports have none
 
 
@@ -99,8 +99,8 @@ class Chart:
     usual_range: tuple[float, float] | None
     origin: Origin | None = None
     joined: Joined | None = None  # the values are of all replicas together, or of the worst at each time
-    joined_query: str | None = None  # gives those values, whereas the origin is one replica's
-    limit: float | None = None  # the value at which it has run out
+    joined_query: str | None = None  # the query for the joined values; `origin` has that of one replica
+    limit: float | None = None  # the value at which the resource is exhausted
 
     @property
     def query(self) -> str | None:
@@ -119,7 +119,7 @@ class GraphUse:
 
 @dataclass(frozen=True)
 class Period:
-    """What a finding compared, if it is kept from an earlier reading than the rest of the details."""
+    """The periods that one detail compared, if it was read earlier than the rest of the details."""
 
     source: Source
     entity: str
@@ -144,13 +144,13 @@ class Report:
     charts: dict[str, Chart] = field(default_factory=dict)  # by series name
     observed: list[Evidence] = field(default_factory=list)  # the target and the steps of paths, if they moved
     target_change: Literal["clear", "faint", "none"] | None = None
-    ended: datetime | None = None  # when both the first cause and the target were back to usual
+    ended: datetime | None = None  # when both the first cause and the target were back at their baselines
     details: Details | None = None  # added after the first answer
     detail_periods: list[Period] = field(default_factory=list)
 
     @property
     def evidence(self) -> list[Evidence]:
-        """On every series that moved."""
+        """The evidence on every series that changed."""
         of_causes = (evidence for cause in self.causes for evidence in cause.evidence)
         return [*of_causes, *self.affected, *(other.evidence for other in self.unrelated), *self.observed]
 

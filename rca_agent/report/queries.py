@@ -1,4 +1,4 @@
-"""The PromQL of a chart. For one that joins replicas, it must join them too."""
+"""Adds PromQL to a report's charts. A chart that joins replicas gets a query that joins them too."""
 
 import re
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ def _joined(name: str, chart: Chart, context: Context) -> str | None:
 
 
 def _union(queries: Sequence[str]) -> str:
-    """One query with regular expressions, if they differ only in the values that they match."""
+    """Merges queries with regular expressions if they differ only in label values, and otherwise with `or`."""
     pieces = [_STRING.split(query) for query in queries]  # text and strings, in turn
     each = " or ".join(f"({query})" for query in queries)
     if any(one[::2] != pieces[0][::2] for one in pieces):

@@ -1,4 +1,4 @@
-"""What is known of an incident beside its report, and how every saved file words that."""
+"""An incident's status, alerts and feedback, as a saved report shows them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -48,16 +48,16 @@ def status_words(record: Record) -> str:
 
 
 def remarks(record: Record) -> list[str]:
-    """To stand above the answer: which one it is, unless the incident's own, and whose word overrules it."""
-    said = []
+    """Notes above the answer: that it is not the incident's current one, and who confirmed the cause."""
+    lines = []
     if record.shown == "earlier":
-        said.append(f"This is an earlier answer of incident {record.id}, and a newer one has replaced it.")
+        lines.append(f"This is an earlier answer of incident {record.id}, and a newer one has replaced it.")
     elif record.shown == "alert":
         alert = _alert_title(record.alerts[0])
-        said.append(f"This is the answer to one of the alerts of incident {record.id}, {alert}.")
+        lines.append(f"This is the answer to one of the alerts of incident {record.id}, {alert}.")
     if record.confirmed_by:
-        said.append(f"{record.confirmed_by} named the cause.")
-    return said
+        lines.append(f"{record.confirmed_by} named the cause.")
+    return lines
 
 
 def _alert_title(alert: AlertRecord) -> str:
@@ -88,13 +88,13 @@ def alert_times(alert: AlertRecord) -> str:
 
 
 def runbook(alerts: Sequence[_Annotated]) -> str | None:
-    """That of the first alert, which is the one that is answered."""
+    """The runbook link of the first alert, which is the one that the report answers."""
     notes = (alert.annotations.get(key, "") for alert in alerts[:1] for key in ("runbook_url", "runbook"))
     return next((address for note in notes if (address := words.web_address(note.strip()))), None)
 
 
 def alert_lines(record: Record) -> list[str]:
-    """One for each alert."""
+    """One line for each alert."""
     lines = []
     for alert in record.alerts:
         parts = [f"{_alert_title(alert)}: {alert.status}, {alert_times(alert)}", *alert_text(alert)]

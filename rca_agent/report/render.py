@@ -18,7 +18,7 @@ GRAPH_FORMATS = ("text", "json", "dot", "html", "topology")
 
 
 def render(report: Report, format: str = "text", color: bool = False, record: Record | None = None) -> str:
-    """`record` is that of the report's incident, if it has one."""
+    """Pass `record` to include the incident that the report belongs to."""
     match format:
         case "text":
             return report_text(report, color, record)
@@ -34,7 +34,7 @@ def render(report: Report, format: str = "text", color: bool = False, record: Re
 
 
 def render_graph(graph: Graph, format: str = "text", stated: Mapping[str, SeriesInfo] | None = None) -> str:
-    """`stated` says what the series are, as in a `Context`."""
+    """`stated` describes the series, like `Context.series`."""
     match format:
         case "text":
             return graph_text(graph)

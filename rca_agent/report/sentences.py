@@ -1,4 +1,4 @@
-"""What a report says, in the sentences that every format shares."""
+"""The sentences of a report, which all formats share."""
 
 import re
 from datetime import datetime
@@ -8,12 +8,12 @@ from rca_agent.report import saturation, words
 from rca_agent.report.model import Cause, Evidence, FaultKind, Link, Report
 from rca_agent.report.series_rows import Row, chain, evidence_on, measure_words, measurement, signal
 
-LIKELY, POSSIBLE = 0.8, 0.5  # confidence from which a cause is called so
+LIKELY, POSSIBLE = 0.8, 0.5  # the confidence from which a cause is called likely, or possible
 _STALE_SECONDS = 60
-_CHANGES = {"config": "config change", "flag": "flag change", "waiting": "stuck pod"}
+_CHANGES = {"config": "config change", "flag": "flag change", "dependent": "stuck pod"}
 _HEDGES = {"likely": "", "possible": "probably ", "guess": "possibly "}
 _ROLES = {"likely": "the likely cause", "possible": "a possible cause", "guess": "the best guess"}
-_BASES = {
+_LINK_BASES = {
     "known": "known dependency",
     "learned": "learned from history",
     "same_entity": "same entity",
@@ -22,7 +22,7 @@ _BASES = {
 
 
 def headline(report: Report, confirmed: str | None = None, kind: FaultKind | None = None) -> str:
-    """What broke, since when, what it affected and how sure that is. `confirmed` and `kind` are feedback."""
+    """What broke, when, what it affected and how sure that is. `confirmed` and `kind` are feedback."""
     if confirmed:
         return words.printable(f"{title(report, confirmed)}. {beside_confirmed(report, confirmed, kind)}")
     return words.printable(f"{title(report)}{finding(report)}")
@@ -41,30 +41,30 @@ def title(report: Report, confirmed: str | None = None) -> str:
     if report.target_change == "none":
         return "This series did not change"
     if symptom := evidence_on(report, report.target):
-        return "This series is back to usual" if symptom.ended else "No cause was found"
+        return "This series is back to normal" if symptom.ended else "No cause was found"
     if not report.unrelated:
         return "Nothing is abnormal"
     return "This series did not clearly change" if report.target else "No fault stands out"
 
 
 def overruled(report: Report, confirmed: str | None, kind: FaultKind | None = None) -> bool:
-    """A person has named another cause or, if `kind` is given, another kind of fault."""
+    """Whether a user has confirmed another cause or, if `kind` is given, another kind of fault."""
     if not confirmed or not (cause := report.top_cause):
         return False
     return cause.entity != confirmed or bool(kind and cause.diagnosis and cause.diagnosis.kind != kind)
 
 
 def beside_confirmed(report: Report, confirmed: str, kind: FaultKind | None = None) -> str:
-    """The kind of fault, if a person named it, and what the analysis had made of it."""
+    """The text after a confirmed cause: its confirmed kind, and what the analysis had found."""
     named = f"The kind of fault is confirmed as {kind}. " if kind else ""
     if (cause := report.top_cause) is None:
         return f"{named}The analysis had found no cause."
     if overruled(report, confirmed):
         return f"{named}The analysis had suspected {words.name(cause.entity)} instead."
-    told = _course(report) if kind else account(report)
+    text = _what_happened(report) if kind else account(report)
     if cause.diagnosis and deed(cause) and not overruled(report, confirmed, kind):
-        told = f"it {_hedged(cause.diagnosis.summary, 1 if kind else cause.diagnosis.confidence)}: {told}"
-    return named + words.sentence(told)
+        text = f"it {_hedged(cause.diagnosis.summary, 1 if kind else cause.diagnosis.confidence)}: {text}"
+    return named + words.sentence(text)
 
 
 def chain_heading(report: Report, confirmed: str | None, end: str = "alert") -> str:
@@ -74,7 +74,7 @@ def chain_heading(report: Report, confirmed: str | None, end: str = "alert") -> 
 
 
 def accusation(cause: Cause) -> tuple[str, str]:
-    """The entity, and what the title says of it."""
+    """The two halves of the title: the entity's name, and what is said about it."""
     return words.name(cause.entity), f" {deed(cause) or f'is {role(cause)}'}"
 
 
@@ -83,19 +83,19 @@ def role(cause: Cause) -> str:
 
 
 def deed(cause: Cause) -> str:
-    """What went wrong, to follow the entity's name. It is only as sure as entity and kind are together."""
+    """What went wrong, as words to follow the entity's name. It is hedged if entity or kind is unsure."""
     if (diagnosis := cause.diagnosis) is None or diagnosis.kind == "unknown":
         return ""
     return _hedged(diagnosis.summary, cause.confidence * diagnosis.confidence)
 
 
 def _hedged(predicate: str, confidence: float) -> str:
-    """An adverb follows a form of "be", and goes before any other verb."""
+    """Inserts "probably" or "possibly": after a form of "be", or else before the verb."""
     return re.sub(r"^(?:(?:is|was) )?", rf"\g<0>{_HEDGES[certainty(confidence)]}", predicate)
 
 
 def target_name(report: Report) -> str:
-    """A chart of all replicas has the name of one of them, which would mislead."""
+    """The target's name. If its chart joins all replicas, this is the name that they share."""
     chart = report.charts.get(report.target or "")
     if not (chart and chart.joined):
         return report.target or ""
@@ -127,12 +127,12 @@ def finding(report: Report) -> str:
 def account(report: Report) -> str:
     """What the first cause did, when, and to whom."""
     diagnosis = report.causes[0].diagnosis
-    return _course(report) + "; the kind of fault is unknown" * bool(
+    return _what_happened(report) + "; the kind of fault is unknown" * bool(
         diagnosis and diagnosis.kind == "unknown"
     )
 
 
-def _course(report: Report) -> str:
+def _what_happened(report: Report) -> str:
     cause = report.causes[0]
     evidence, name = measurement(report, cause), words.name(cause.entity)
     is_own = evidence is None or evidence.entity == cause.entity
@@ -199,7 +199,7 @@ def advice(report: Report, confirmed: str | None = None) -> str:
         return " ".join([*report.notes[:1], f"Look at {first} first."])
     if report.top_cause is None:
         return _advice_without_cause(report)
-    return " ".join(filter(None, (_doubt(report), _target_remark(report))))
+    return " ".join(filter(None, (_caveat(report), _target_remark(report))))
 
 
 def _advice_without_cause(report: Report) -> str:
@@ -209,34 +209,34 @@ def _advice_without_cause(report: Report) -> str:
     if names := [words.name(other.evidence.entity) for other in report.unrelated]:
         sentences.append(f"Series of {words.listing(names)} did change. Ask about one of those.")
     elif symptom and not symptom.ended:
-        sentences.append("If that is not usual for it, add the metrics of what it depends on.")
+        sentences.append("If that is not normal for it, add the metrics of what it depends on.")
     return " ".join(sentences) or (
         "If something is wrong, ask about the series or the time that shows it, "
         "or add the metrics that would."
     )
 
 
-def _doubt(report: Report) -> str:
+def _caveat(report: Report) -> str:
     first, *others = report.causes
     slowed = (c for c in others for one in c.evidence[:1] if (one.entity, one.kind) == (c.entity, "latency"))
-    waiting = (c for c in slowed if not c.independent)
-    if adding := [c for c in waiting if share_words(report, c)]:
+    dependent = (c for c in slowed if not c.independent)
+    if adding := [c for c in dependent if share_words(report, c)]:
         return (
             f"{words.name(adding[0].entity)} adds {share_words(report, adding[0])} itself, "
             "by a fault of its own or because requests queue there: look at it too."
         )
-    if rivals := [c.entity for c in others if not c.independent and c.confidence > first.confidence / 2]:
-        return (
-            f"It is a close call: look at {words.listing(list(map(words.name, rivals)))} too before you act."
-        )
+    if alternatives := [
+        c.entity for c in others if not c.independent and c.confidence > first.confidence / 2
+    ]:
+        return f"It is a close call: look at {words.listing(list(map(words.name, alternatives)))} too before you act."
     return "The evidence is weak: check it before you act." if certainty(first.confidence) == "guess" else ""
 
 
 def _target_remark(report: Report) -> str:
-    """Where the target does not keep step with the first cause."""
+    """Warns if the target's timing does not match that of the first cause."""
     symptom = evidence_on(report, report.target)
     if report.target_change == "faint":
-        return "The series asked about did not clearly move, so this fault may have no bearing on it."
+        return "The series asked about did not clearly move, so this fault may be unrelated to it."
     if symptom is None or report.onset is None:
         return ""
     if symptom.onset < report.onset:
@@ -244,16 +244,16 @@ def _target_remark(report: Report) -> str:
             f"The series asked about began to move before this cause did, at {_when(symptom.onset, report)}."
         )
     if symptom.ended:
-        return f"The series asked about was back to usual at {_when(symptom.ended, report)}."
+        return f"The series asked about was back to normal at {_when(symptom.ended, report)}."
     return (
-        "The series asked about is not back to usual."
+        "The series asked about is not back to normal."
         if any(one.ended for one in report.causes[0].evidence[:1])
         else ""
     )
 
 
 def suspicion(report: Report, cause: Cause) -> str:
-    """How a further suspect would reach the target, and what happened to it."""
+    """Describes another suspect: its fault, its path to the target, and its recent changes."""
     route = list(dict.fromkeys(step.entity for step in chain(report, cause)))
     parts = [deed(cause)] if deed(cause) else []
     parts += ["an independent fault"] * cause.independent + [" → ".join(route)] * (len(route) > 1)
@@ -266,8 +266,8 @@ def link_words(link: Link) -> str:
 
 
 def link_facts(link: Link) -> list[str]:
-    """Its basis first."""
-    return [_BASES[link.basis], *edge_facts(link.lag, link.weight, link.support), *link.marks]
+    """How the link is known, followed by its lag, weight, support and failed assumptions."""
+    return [_LINK_BASES[link.basis], *edge_facts(link.lag, link.weight, link.support), *link.marks]
 
 
 def edge_facts(lag: int | None, weight: float | None, support: float | None) -> list[str]:
@@ -297,7 +297,7 @@ def limits(report: Report) -> list[str]:
 
 
 def _behind_an_exporter(report: Report) -> list[str]:
-    """A refused scrape looks the same, whether the exporter stopped alone or with what it reports on."""
+    """A failed scrape looks the same whether only the exporter stopped, or its service too."""
     cause = report.top_cause
     if not cause or not cause.entity.endswith(("-exporter", "_exporter")):
         return []

@@ -1,4 +1,4 @@
-"""The series that a report shows, one to a row, as every format lists them."""
+"""The rows of series that a report shows, which all formats share."""
 
 import re
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from rca_agent.report.model import Cause, Chart, Evidence, Link, Report
 
 _REPLICAS = {"all": " (all replicas)", "worst": " (worst replica)", None: ""}
 _ACRONYMS = {"cpu", "gc", "http", "io", "jvm", "oom", "rss", "tcp"}
-_EASED = 0.5  # of the figure's move
+_RECOVERED = 0.5  # a series has recovered once less than this share of its deviation is left
 _SIGNAL_LENGTH = 160
 _PLAIN_METRIC = re.compile(r"[\w-]+")
 _UNIT_ENDING = re.compile(r"(_(seconds|milliseconds|ms|bytes|cores|total|per_second|(seconds|bytes)_rate))+$")
@@ -52,22 +52,22 @@ def chain(report: Report, cause: Cause) -> list[Row]:
         link = Link(shown.series, path[0], "same_entity") if rows[0].entity == cause.entity else None
         return [row(report, shown.series, link=link), *rows]
     if cause.evidence and cause.evidence[0].entity != cause.entity:
-        remark = "known by what suffers from it"
+        remark = "inferred from the services that it affects"
         return [
-            Row("", cause.entity, "shown by another's series", "", None, None, None, remark=remark),
+            Row("", cause.entity, "no anomaly of its own", "", None, None, None, remark=remark),
             *rows,
         ]
     return rows
 
 
 def measurement(report: Report, cause: Cause) -> Evidence | None:
-    """The one that shows what went wrong. It may be another entity's."""
+    """The evidence that shows what went wrong at a cause. It may be another entity's series."""
     named = evidence_on(report, cause.diagnosis.series) if cause.diagnosis else None
     return named or next(iter(cause.evidence), None)
 
 
 def suspect(report: Report, cause: Cause) -> Row:
-    """A cause in one row, under its own name."""
+    """The row that represents a cause, under the cause's own name."""
     evidence = measurement(report, cause)
     shown = row(report, evidence.series if evidence else cause.series)
     if shown.entity in (cause.entity, ""):
@@ -101,14 +101,14 @@ def row(report: Report, series: str, *, link: Link | None = None, remark: str = 
 
 
 def measure_words(evidence: Evidence) -> str:
-    """Which of its values the figure is, and the latest too where a series has eased since."""
+    """Says whether the figure is typical, peak or latest, and adds the latest value if it has recovered."""
     usual, figure, latest = evidence.usual, evidence.current, evidence.latest
     if evidence.measure is None:
         return ""
     if evidence.ended or usual is None or figure is None or latest is None or figure == usual:
         return f" ({evidence.measure})"
-    eased = (latest - usual) / (figure - usual) < _EASED
-    return f" ({evidence.measure}{f'; latest {words.quantity(latest, evidence.unit)}' * eased})"
+    recovered = (latest - usual) / (figure - usual) < _RECOVERED
+    return f" ({evidence.measure}{f'; latest {words.quantity(latest, evidence.unit)}' * recovered})"
 
 
 def evidence_on(report: Report, series: str | None) -> Evidence | None:
@@ -116,7 +116,7 @@ def evidence_on(report: Report, series: str | None) -> Evidence | None:
 
 
 def further_evidence(report: Report, cause: Cause) -> list[Row]:
-    """What speaks for the cause, and is not in its chain."""
+    """The cause's evidence that its chain does not show."""
     shown = {step.series for step in chain(report, cause)}
     names = dict.fromkeys(one.series for one in (measurement(report, cause), *cause.evidence) if one)
     return [row(report, series) for series in names if series not in shown]
@@ -149,7 +149,7 @@ def _metric_words(metric: str, entity: str) -> str:
 
 
 def _other_end(labels: Mapping[str, str], entity: str) -> str:
-    """A call is its server's, unless it is blamed on its client. An entity's name may include a namespace."""
+    """For a call's series, names the other end: ` to SERVER` for its client, or else ` for CLIENT`."""
     if "client" not in labels or "server" not in labels:
         return ""
 

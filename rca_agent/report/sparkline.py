@@ -9,7 +9,7 @@ _MISSING = "·"
 
 
 def sparkline(chart: Chart | None, width: int = 24, limit: float | None = None) -> str:
-    """Each character shows the mean of its stretch, on a scale that has the usual range and any limit."""
+    """Each character shows the mean of some samples, on a scale that includes the baseline and any limit."""
     if chart is None or not chart.values:
         return ""
     width = min(width, len(chart.values))

@@ -18,7 +18,7 @@ Line = list[tuple[str, str]]  # pieces of text, each with its ANSI style
 
 def report_text(report: Report, color: bool = False, record: Record | None = None) -> str:
     confirmed, kind = (record.confirmed_cause, record.confirmed_kind) if record else (None, None)
-    blocks = [_wrapped(said) for said in (status_words(record), *remarks(record))] if record else []
+    blocks = [_wrapped(text) for text in (status_words(record), *remarks(record))] if record else []
     headline = _wrapped(sentences.headline(report, confirmed, kind), _BOLD)
     blocks.append(headline + _wrapped(sentences.advice(report, confirmed)))
     if steps := _checks(checks.checks(report, confirmed, kind), runbook(record.alerts if record else [])):
@@ -73,8 +73,10 @@ def _causes(report: Report, confirmed: str | None) -> list[list[Line]]:
         blocks.append([[("Also affected", _BOLD)], *_wrapped(words.listing(victims, 20), bullet="  ")])
     if others:
         rows = [series_rows.suspect(report, cause) for cause in others[:_LISTED]]
-        odds = [words.sureness(cause.confidence) + ", independent" * cause.independent for cause in others]
-        table = _table(rows, ends=odds)
+        confidences = [
+            words.sureness(cause.confidence) + ", independent" * cause.independent for cause in others
+        ]
+        table = _table(rows, suffixes=confidences)
         blocks.append([[("Other suspects", _BOLD)], *table, *_more(len(others) - _LISTED)])
     return blocks
 
@@ -109,8 +111,8 @@ def _remarks(texts: Sequence[str], indent: str) -> list[Line]:
     return [line for text in texts for line in _wrapped(text, _DIM, indent)]
 
 
-def _table(rows: Sequence[series_rows.Row], accent: str = _PLAIN, ends: Sequence[str] = ()) -> list[Line]:
-    """`ends` are texts to end the rows with."""
+def _table(rows: Sequence[series_rows.Row], accent: str = _PLAIN, suffixes: Sequence[str] = ()) -> list[Line]:
+    """Each of the `suffixes`, if given, ends one row."""
     cells = [
         [
             *(("", "") if _has_long_names(row) else map(words.printable, (row.entity, row.signal))),
@@ -122,14 +124,14 @@ def _table(rows: Sequence[series_rows.Row], accent: str = _PLAIN, ends: Sequence
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines: list[Line] = []
-    tags = iter(ends)
+    remaining = iter(suffixes)
     for row, texts in zip(rows, cells, strict=True):
         styles = (_PLAIN, _PLAIN, _PLAIN if lines else accent, _PLAIN, _DIM)
         if _has_long_names(row):
             lines.append([(f"  {words.shorten(row.entity, 2 * words.NAME_LENGTH)}  {row.signal}", _PLAIN)])
         columns = zip(texts, widths, styles, strict=True)
         line = [("  " + text.ljust(width), style) for text, width, style in columns if width]
-        lines.append([*line, (f"  {next(tags)}", _BOLD)] if ends else line)
+        lines.append([*line, (f"  {next(remaining)}", _BOLD)] if suffixes else line)
         if row.link:
             lines += _wrapped(sentences.link_words(row.link), _DIM, "    ↓ ")
         lines += _wrapped(row.remark, _DIM, "    ")
@@ -137,7 +139,7 @@ def _table(rows: Sequence[series_rows.Row], accent: str = _PLAIN, ends: Sequence
 
 
 def _has_long_names(row: series_rows.Row) -> bool:
-    """They get a line of their own, since a name that is cut short cannot be looked up."""
+    """Long names get a line of their own, since a shortened name cannot be looked up."""
     return (
         len(words.printable(row.entity)) > _ENTITY_WIDTH or len(words.printable(row.signal)) > _SIGNAL_WIDTH
     )

@@ -38,17 +38,17 @@ def possessive(entity: str) -> str:
 
 
 def web_address(address: str | None) -> str | None:
-    """Anything else must not become a link."""
+    """The address if it is HTTP or HTTPS. Anything else must not become a link."""
     return address if address and address.lower().startswith(("http://", "https://")) else None
 
 
 def link_target(address: str) -> str:
-    """Encoded, so that it cannot end the link that it stands in, or mention anyone."""
+    """Percent-encodes an address, so that it cannot end a Markdown link or mention a user."""
     return quote(address, "%/:?=&#+,;", errors="replace")
 
 
 def sentence(text: str) -> str:
-    """Error messages start in lower case, to follow a prefix. A name or an address stays as it is."""
+    """Adds a capital and a full stop if they are missing. A leading name or address keeps its case."""
     text = text[0].upper() + text[1:] if text.split(" ")[0].isalpha() else text
     return text if text.endswith((".", "?", "!")) else text + "."
 
@@ -95,7 +95,7 @@ def share(fraction: float) -> str:
 
 
 def sureness(confidence: float) -> str:
-    """Rounding never turns an estimate into a certainty."""
+    """A confidence as a percentage, never rounded to 0% or 100%."""
     return "<1%" if confidence < 0.005 else share(min(confidence, 0.99))
 
 
@@ -112,7 +112,7 @@ def stamp(moment: datetime | float) -> str:
 
 
 def clock_or_day(moment: datetime | float, now: datetime | float) -> str:
-    """The time of day alone would mislead for what lies more than a day back."""
+    """The time of day, with the date if it is more than a day before `now`."""
     if (utc(now) - utc(moment)).days < 1:
         return clock(moment)
     return f"{utc(moment):%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")

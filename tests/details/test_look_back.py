@@ -137,7 +137,7 @@ def test_a_coincidence_does_not_stay_the_answer(start, tmp_path):
     at_once = analyze_live(again(()), again, lambda _: NOT_SEARCHED, batch, service.config, wait=True)
     for report in (second, service.store.analyses.get(asked), at_once):
         assert (report.verdict, blamed(report)) in (("cause_unknown", None), ("cause_found", "web"))
-        assert recurrences(report)[0].startswith("Taken for a coincidence: the CPU of batch moved like this")
+        assert recurrences(report)[0].startswith("Treated as a coincidence: the CPU of batch moved like this")
     assert not service.respond()
     [incident] = service.store.incidents()
     assert [one.cause for one in incident.alerts] == [blamed(second)] * 2

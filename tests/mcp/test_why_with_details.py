@@ -30,7 +30,7 @@ def test_why_analyses_again_without_a_nightly_job_and_reads_logs_only_when_told(
 
         thorough = why(logs_and_traces=True)
         assert "batch" in usual[-1][0]
-        assert thorough["same_hour_on_earlier_days"][0].startswith("Taken for a coincidence")
+        assert thorough["same_hour_on_earlier_days"][0].startswith("Treated as a coincidence")
         assert any("Could not read the logs" in note for note in thorough["detail_notes"])
         assert "the logs" not in json.dumps(why())
     finally:

@@ -15,7 +15,7 @@ from tests.report import samples
 def test_every_format_has_every_finding_and_what_is_missing(format):
     text = " ".join(render(samples.detailed("v2"), format).split())
     for fact in (
-        "Taken for a coincidence: the CPU of backup",
+        "Treated as a coincidence: the CPU of backup",
         "Only POST /checkout on version v2",
         "mean latency 40 ms → 2 s, on 5% of the requests",
         "1,234 lines, none before; first at 03:06:40 UTC",

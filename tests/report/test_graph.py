@@ -51,7 +51,7 @@ def test_the_map_decides_the_ties_and_series_are_their_evidence():
     lines = [" ".join(line.split()) for line in render_graph(graph).splitlines()]
     assert lines[0] == "2 dependencies among 4 entities: 1 learned, 1 found."
     assert lines[3:5] == [
-        "front is tied to cache learned, 40%, direction unknown",
+        "front is linked to cache learned, 40%, direction unknown",
         "db depends on orders found",
     ]
     assert '    e3 -> e1 [label="found"];' in render_graph(graph, "dot").splitlines()

@@ -42,7 +42,7 @@ def test_a_fault_that_is_over_has_its_start_its_end_and_its_real_level(minutes_a
     if report.top_cause:
         assert report.ended == symptom.ended
     else:
-        assert sentences.title(report) == "This series is back to usual"
+        assert sentences.title(report) == "This series is back to normal"
         assert words.stamp(end) in sentences.advice(report)
         assert ask(frame, at=end).top_cause.entity == "db"
 

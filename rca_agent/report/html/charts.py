@@ -29,7 +29,7 @@ class Mark:
 class Axis:
     start: float
     end: float
-    stretches: list[slice]  # of the report's rows; each is drawn as one point
+    bins: list[slice]  # ranges of the report's samples; each is drawn as one point
     xs: list[float]
     clocks: list[str]
     ticks: list[tuple[float, str]]
@@ -41,7 +41,7 @@ class Axis:
 class Plot:
     line: str  # an SVG path
     abnormal: str  # the same from the series' onset to its end
-    band: tuple[float, float] | None  # top and height of the usual range
+    band: tuple[float, float] | None  # top and height of the baseline range
     readings: list[str]
     limit: float | None  # the height of its line
 
@@ -59,12 +59,12 @@ def axis(report: Report, alerted_at: datetime | None = None) -> Axis | None:
         return round(100 * (min(max(time, start), end) - start) / (end - start), 2)
 
     points = min(_POINTS, len(times))
-    stretches = [slice(*ends) for ends in pairwise(len(times) * i // points for i in range(points + 1))]
-    moments = [times[stretch.stop - 1] for stretch in stretches]
+    bins = [slice(*ends) for ends in pairwise(len(times) * i // points for i in range(points + 1))]
+    moments = [times[rows.stop - 1] for rows in bins]
     return Axis(
         start,
         end,
-        stretches,
+        bins,
         xs=[x(moment) for moment in moments],
         clocks=[words.clock(moment) for moment in moments],
         ticks=[(x(time), label) for time, label in _ticks(start, end) if 4 < x(time) < 96],
@@ -80,8 +80,8 @@ def plot(
     ended: datetime | None = None,
     limit: float | None = None,
 ) -> Plot:
-    usual = sum(chart.usual_range) / 2 if chart.usual_range else 0.0
-    values = [_furthest(chart.values[stretch], usual) for stretch in axis.stretches]
+    baseline = sum(chart.usual_range) / 2 if chart.usual_range else 0.0
+    values = [_furthest(chart.values[rows], baseline) for rows in axis.bins]
     scale = [value for value in values if value is not None] + list(chart.usual_range or ())
     scale += [limit] if limit else []
     low, high = min(scale, default=0.0), max(scale, default=0.0)
@@ -112,7 +112,7 @@ def _points_before(moment: datetime, axis: Axis) -> int:
 
 
 def prometheus_link(chart: Chart | None, axis: Axis | None) -> str | None:
-    """Prometheus's own graph of the series, over the same stretch of time."""
+    """Prometheus's own graph of the series, over the same period."""
     if (
         chart is None
         or (origin := chart.origin) is None
@@ -142,10 +142,10 @@ def _ticks(start: float, end: float) -> list[tuple[float, str]]:
     return [(time, words.utc(time).strftime(layout if time % _DAY else "%b %d")) for time in times]
 
 
-def _furthest(values: Sequence[float | None], usual: float) -> float | None:
-    """A mean would hide the spike that the reader is looking for."""
+def _furthest(values: Sequence[float | None], baseline: float) -> float | None:
+    """The value furthest from the baseline. A mean would hide the spike that the reader is looking for."""
     present = [value for value in values if value is not None and math.isfinite(value)]
-    return max(present, key=lambda value: abs(value - usual), default=None)
+    return max(present, key=lambda value: abs(value - baseline), default=None)
 
 
 def _path(points: Sequence[tuple[float, float] | None]) -> str:

@@ -109,7 +109,7 @@ def _components(connections: Sequence[Connection]) -> list[list[str]]:
 
 
 def _spread(points: dict[int, Point], widths: dict[int, int]) -> tuple[dict[int, Point], float, float]:
-    """Keeps the library's layers and order, and makes room for labels, whose widths it does not know."""
+    """Keeps the library's layers and order, but spaces the nodes by the widths of their labels."""
     by_depth = defaultdict(list)
     for node, (_, depth) in sorted(points.items(), key=lambda item: item[1]):
         by_depth[depth].append(node)
@@ -138,7 +138,7 @@ def _routes(segments: Sequence[tuple[int, int]], entities: int) -> list[list[int
 
 def _curve(route: Sequence[int], places: dict[int, Point], widths: dict[int, int]) -> str:
     def port(node: int, other: int) -> Point:
-        """On the side that faces the other node, and leaning its way, so that arrowheads stay apart."""
+        """Where a line meets a box: on the side facing the other node, and shifted towards it."""
         (x, y), (other_x, other_y) = places[node], places[other]
         room = widths.get(node, 0) * 0.4
         lean = (other_x - x) / (abs(other_x - x) + 150) * room

@@ -1,5 +1,5 @@
 "use strict";
-// Pages are complete without this script, but for a large graph's file. It adds readings, copying, filters and live updates.
+// Adds chart readings, copy buttons, filters and live updates. Only a large graph's file cannot do without it.
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
@@ -78,20 +78,20 @@ for (const input of all("[data-filter]")) {
 }
 
 // Pointing at an entity fades the connections that are not its own.
-const enliven = (diagram) => {
-  const single = (name) => {
+const addHighlighting = (diagram) => {
+  const highlight = (name) => {
     for (const connection of all(".connection", diagram)) {
       connection.classList.toggle("faded", name !== null && connection.dataset.cause !== name && connection.dataset.effect !== name);
     }
   };
   for (const box of all(".box", diagram)) {
-    for (const type of ["pointerenter", "focus"]) box.addEventListener(type, () => single(box.dataset.name));
-    for (const type of ["pointerleave", "blur"]) box.addEventListener(type, () => single(null));
+    for (const type of ["pointerenter", "focus"]) box.addEventListener(type, () => highlight(box.dataset.name));
+    for (const type of ["pointerleave", "blur"]) box.addEventListener(type, () => highlight(null));
   }
   // A diagram wider than the screen opens on its middle.
   new ResizeObserver(() => (diagram.scrollLeft = (diagram.scrollWidth - diagram.clientWidth) / 2)).observe(diagram);
 };
-all(".diagram").forEach(enliven);
+all(".diagram").forEach(addHighlighting);
 
 // A large graph's file holds its entities compressed, so that it is small and opens at once.
 const unpack = async () => {
@@ -101,49 +101,49 @@ const unpack = async () => {
   const bytes = Uint8Array.from(atob(group.dataset.packed), (letter) => letter.charCodeAt(0));
   const pages = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
   opened.innerHTML = pages[[...group.children].indexOf(opened)];
-  all(".diagram", opened).forEach(enliven);
+  all(".diagram", opened).forEach(addHighlighting);
 };
 for (const type of ["pageshow", "hashchange"]) addEventListener(type, unpack);
 
-// A page of the daemon follows along. Its live parts are replaced in place. A new version replaces the whole page,
-// unless that would take something from under the reader's hands.
+// The daemon's pages poll for updates, and replace their live parts in place. A new version reloads the whole page,
+// unless the reader has scrolled, selected or typed something.
 for (const banner of all("[data-follow]")) {
   const served = new Map(all("[data-live]").map((part) => [part, part.innerHTML]));
-  const tell = (state) => all("[data-when]", banner).forEach((line) => (line.hidden = line.dataset.when !== state));
+  const showState = (state) => all("[data-when]", banner).forEach((line) => (line.hidden = line.dataset.when !== state));
   const isBusy = () =>
     scrollY > 0 || String(getSelection()) || document.querySelector("main :focus, details[open]") ||
     all("main input:not([type=hidden])").some((input) => input.value !== input.defaultValue);
 
-  const renew = (part, html) => {
+  const update = (part, html) => {
     if (html === served.get(part) || (String(getSelection()) && getSelection().containsNode(part, true))) return;
     const focused = part.querySelector("a:focus")?.href;
     served.set(part, (part.innerHTML = html));
     all("a", part).find((link) => link.href === focused)?.focus({ preventScroll: true });
   };
 
-  const look = async () => {
+  const poll = async () => {
     const answer = await fetch(banner.dataset.follow, { signal: AbortSignal.timeout(10000) });
-    if (answer.redirected) return new URL(answer.url).pathname === "/login" ? tell("signed-out") : location.replace(answer.url);
+    if (answer.redirected) return new URL(answer.url).pathname === "/login" ? showState("signed-out") : location.replace(answer.url);
     const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
     const freshBanner = fresh.getElementById("banner");
-    if (!freshBanner) return tell("unreachable"); // a proxy answered in its place
+    if (!freshBanner) return showState("unreachable"); // a proxy answered in its place
     let changed = "version" in banner.dataset && freshBanner.dataset.version !== banner.dataset.version;
     for (const part of served.keys()) {
       const html = fresh.getElementById(part.id)?.innerHTML;
       if (html === undefined) changed = true;
-      else renew(part, html);
+      else update(part, html);
     }
     // An answer on screen is worth more than the error page that a reload would bring.
     const worthIt = answer.status < 500 || served.size > 1;
     if (changed && worthIt && !isBusy()) location.reload();
-    else tell(changed && worthIt ? "changed" : null);
+    else showState(changed && worthIt ? "changed" : null);
   };
 
   let timer = null;
   const follow = async () => {
     const started = performance.now();
     timer = null;
-    if (!document.hidden) await look().catch(() => tell("unreachable"));
+    if (!document.hidden) await poll().catch(() => showState("unreachable"));
     // A page that is slow to make is asked for less often.
     timer = setTimeout(follow, Math.min(Math.max(2000, 4 * (performance.now() - started)), 8000));
   };
