@@ -122,7 +122,7 @@ def _check_deviation(evidence: Evidence, report: Report, chart: Chart) -> Iterat
     elif evidence.measure is None:
         yield f"does not say which value {figure} is"
     if evidence.ended and median(moves(evidence.ended, None)) > move / 2:
-        yield "has ended, but is not back to normal"
+        yield "has ended, but is not back to usual"
     calm = during[len(during) // 2 :]
     if (
         not evidence.ended
@@ -130,7 +130,7 @@ def _check_deviation(evidence: Evidence, report: Report, chart: Chart) -> Iterat
         and max(map(abs, calm)) < move / 20
         and max(calm) <= max(before, default=0)
     ):
-        yield "has long been back to normal, but has no end"
+        yield "has long been back to usual, but has no end"
 
 
 def _is_in_middle_half(value: float, values: list[float]) -> bool:

@@ -68,5 +68,5 @@ def _cause(incident: Incident) -> str:
     if report is None:
         return f"not known yet: {incident.error}" if incident.error else "being analysed"
     if cause := report.top_cause:
-        return f"{cause.entity} ({sureness(cause.confidence)}) {sentences.deed(cause)}"
+        return f"{cause.entity} ({sureness(cause.confidence)}) {sentences.fault_phrase(cause)}"
     return sentences.title(report).lower()

@@ -11,7 +11,7 @@ from connectors.errors import InputError
 from connectors.prometheus.profiles.systems import category_of, system_named
 from connectors.redaction.policy import Policy
 from rca_agent.cli.check_calls import Coverage
-from rca_agent.report.harmless_labels import harmless_alert_label
+from rca_agent.report.label_redaction import redact_alert_label
 from rca_agent.report.words import count
 
 _HEAD = """\
@@ -26,7 +26,7 @@ _BACKENDS = ("database", "cache", "broker", "pooler")
 def draft(found: Coverage, policy: Policy) -> str:
     """Writes the draft. Guesses go in comments, since a wrong call does more harm than a missing one."""
     names = {*found.services, *(name for call in found.known for name in call)}
-    hidden = {name for name in names if harmless_alert_label("service", name, policy) != name}
+    hidden = {name for name in names if redact_alert_label("service", name, policy) != name}
     callees: dict[str, list[str]] = {name: [] for name in found.services if name not in hidden}
     for caller, callee in found.known:
         if hidden.isdisjoint((caller, callee)):

@@ -10,8 +10,8 @@ from connectors.names import quote
 from connectors.redaction.policy import Policy
 from connectors.redaction.vocabulary import HIDDEN
 from rca_agent.daemon.incident import Alert, Incident
-from rca_agent.report.guard import guarded
-from rca_agent.report.harmless_labels import harmless_alert_label
+from rca_agent.report.label_redaction import redact_alert_label
+from rca_agent.report.redaction import redact_details
 
 T = TypeVar("T")
 
@@ -25,7 +25,9 @@ def redacted(incident: Incident, policy: Policy, quotes: bool = True) -> Inciden
     Without `quotes`, log patterns and SQL statements are left out as well.
     """
     if (report := incident.report) and report.details:
-        incident = replace(incident, report=replace(report, details=guarded(report.details, policy, quotes)))
+        incident = replace(
+            incident, report=replace(report, details=redact_details(report.details, policy, quotes))
+        )
     alerts = [_redact_alert(alert, policy) for alert in incident.alerts]
     matchers: dict[str, dict[str, str]] = {}
     for before, after in zip(incident.alerts, alerts, strict=True):
@@ -36,7 +38,7 @@ def redacted(incident: Incident, policy: Policy, quotes: bool = True) -> Inciden
 
 
 def _redact_alert(alert: Alert, policy: Policy) -> Alert:
-    labels = {label: harmless_alert_label(label, value, policy) for label, value in alert.labels.items()}
+    labels = {label: redact_alert_label(label, value, policy) for label, value in alert.labels.items()}
     hidden = {value: labels[label] for label, value in alert.labels.items() if labels[label] != value}
     if not hidden:
         return alert

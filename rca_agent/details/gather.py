@@ -14,7 +14,7 @@ from rca_agent.details.finders import Finders, Finding
 from rca_agent.details.focus import Focus
 from rca_agent.details.second_look.result import NOT_SEARCHED, SearchResult
 from rca_agent.report.details import Details, Missing, Recurrence, Source
-from rca_agent.report.guard import guarded
+from rca_agent.report.redaction import redact_details
 
 DEADLINE_SECONDS = 90.0  # for all sources; each also has its own timeout
 
@@ -48,9 +48,9 @@ class Gatherer:
             pending=[source for source in finders if not is_renewal or source in details.pending],
             missing=[one for one in details.missing if one.source in finders],
         )
-        yield (details := guarded(search.noted_in(details), policy))
+        yield (details := redact_details(search.noted_in(details), policy))
         for source, found in self._run_finders(focus, finders):
-            details = guarded(_updated(details, source, found), policy)
+            details = redact_details(_updated(details, source, found), policy)
             yield details
 
     def _run_finders(self, focus: Focus, finders: Finders) -> Iterator[tuple[Source, list[Finding]]]:

@@ -18,7 +18,7 @@ class Piece:
 
 
 def checks(report: Report, confirmed: str | None = None, kind: FaultKind | None = None) -> list[list[Piece]]:
-    """The top cause's checks, each as a list of pieces. There are none if a user has overruled the diagnosis."""
+    """The top cause's checks, each as a list of pieces. There are none if a user has overruled it."""
     cause = report.top_cause
     if not cause or not cause.diagnosis or sentences.overruled(report, confirmed, kind):
         return []

@@ -85,7 +85,7 @@ class Details:
         return any(one.entity is None for one in self.missing)
 
     def about(self, suspects: Mapping[str, str]) -> Self:
-        """Keeps only what concerns these suspects, and the look-back, which says why others were ruled out."""
+        """Keeps what concerns these suspects, and the look-back, which says why others were ruled out."""
         return replace(
             self,
             suspects=dict(suspects),

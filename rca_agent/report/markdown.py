@@ -57,7 +57,7 @@ def _causes(report: Report, confirmed: str | None) -> list[str]:
     if further := series_rows.further_evidence(report, first):
         metrics = [row.series for row in further]
         blocks += [f"## More evidence on {_text(first.entity)}", _table(further, "Series", metrics)]
-    if victims := series_rows.bystanders(report):
+    if victims := series_rows.also_affected(report):
         blocks += ["## Also affected", _table(victims, "Series", [row.series for row in victims])]
     if others:
         rows = [series_rows.suspect(report, cause) for cause in others]

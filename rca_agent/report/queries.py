@@ -40,7 +40,7 @@ def _joined(name: str, chart: Chart, context: Context) -> str | None:
 
 
 def _union(queries: Sequence[str]) -> str:
-    """Merges queries with regular expressions if they differ only in label values, and otherwise with `or`."""
+    """Merges queries with regular expressions if only their label values differ, or else with `or`."""
     pieces = [_STRING.split(query) for query in queries]  # text and strings, in turn
     each = " or ".join(f"({query})" for query in queries)
     if any(one[::2] != pieces[0][::2] for one in pieces):

@@ -37,7 +37,7 @@ def title(report: Report, confirmed: str | None = None) -> str:
     if report.verdict == "cause_unknown":
         return "The cause is not known"
     if report.top_cause:
-        return "".join(accusation(report.top_cause))
+        return "".join(title_parts(report.top_cause))
     if report.target_change == "none":
         return "This series did not change"
     if symptom := evidence_on(report, report.target):
@@ -62,7 +62,7 @@ def beside_confirmed(report: Report, confirmed: str, kind: FaultKind | None = No
     if overruled(report, confirmed):
         return f"{named}The analysis had suspected {words.name(cause.entity)} instead."
     text = _what_happened(report) if kind else account(report)
-    if cause.diagnosis and deed(cause) and not overruled(report, confirmed, kind):
+    if cause.diagnosis and fault_phrase(cause) and not overruled(report, confirmed, kind):
         text = f"it {_hedged(cause.diagnosis.summary, 1 if kind else cause.diagnosis.confidence)}: {text}"
     return named + words.sentence(text)
 
@@ -73,16 +73,16 @@ def chain_heading(report: Report, confirmed: str | None, end: str = "alert") -> 
     return f"From cause to {end}" if report.target else "Cause"
 
 
-def accusation(cause: Cause) -> tuple[str, str]:
+def title_parts(cause: Cause) -> tuple[str, str]:
     """The two halves of the title: the entity's name, and what is said about it."""
-    return words.name(cause.entity), f" {deed(cause) or f'is {role(cause)}'}"
+    return words.name(cause.entity), f" {fault_phrase(cause) or f'is {role(cause)}'}"
 
 
 def role(cause: Cause) -> str:
     return _ROLES[certainty(cause.confidence)]
 
 
-def deed(cause: Cause) -> str:
+def fault_phrase(cause: Cause) -> str:
     """What went wrong, as words to follow the entity's name. It is hedged if entity or kind is unsure."""
     if (diagnosis := cause.diagnosis) is None or diagnosis.kind == "unknown":
         return ""
@@ -107,7 +107,7 @@ def target_name(report: Report) -> str:
 def finding(report: Report) -> str:
     """The rest of the headline, from the punctuation after the title on."""
     if cause := report.top_cause:
-        blame = f", and is {role(cause)}" if deed(cause) else ""
+        blame = f", and is {role(cause)}" if fault_phrase(cause) else ""
         return f"{blame} ({words.sureness(cause.confidence)} sure): {account(report)}."
     target = words.shorten(target_name(report), 2 * words.NAME_LENGTH)
     if report.verdict in ("no_anomaly", "cause_unknown"):
@@ -225,10 +225,10 @@ def _caveat(report: Report) -> str:
             f"{words.name(adding[0].entity)} adds {share_words(report, adding[0])} itself, "
             "by a fault of its own or because requests queue there: look at it too."
         )
-    if alternatives := [
-        c.entity for c in others if not c.independent and c.confidence > first.confidence / 2
-    ]:
-        return f"It is a close call: look at {words.listing(list(map(words.name, alternatives)))} too before you act."
+    if close := [c.entity for c in others if not c.independent and c.confidence > first.confidence / 2]:
+        return (
+            f"It is a close call: look at {words.listing(list(map(words.name, close)))} too before you act."
+        )
     return "The evidence is weak: check it before you act." if certainty(first.confidence) == "guess" else ""
 
 
@@ -255,7 +255,7 @@ def _target_remark(report: Report) -> str:
 def suspicion(report: Report, cause: Cause) -> str:
     """Describes another suspect: its fault, its path to the target, and its recent changes."""
     route = list(dict.fromkeys(step.entity for step in chain(report, cause)))
-    parts = [deed(cause)] if deed(cause) else []
+    parts = [fault_phrase(cause)] if fault_phrase(cause) else []
     parts += ["an independent fault"] * cause.independent + [" → ".join(route)] * (len(route) > 1)
     parts += [f"accounts for {part}"] if (part := share_words(report, cause)) else []
     return "; ".join([*parts, *map(change_words, cause.changes)])

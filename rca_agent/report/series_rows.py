@@ -122,7 +122,7 @@ def further_evidence(report: Report, cause: Cause) -> list[Row]:
     return [row(report, series) for series in names if series not in shown]
 
 
-def bystanders(report: Report) -> list[Row]:
+def also_affected(report: Report) -> list[Row]:
     """The first cause's victims that its chain does not show."""
     shown = {step.entity for step in chain(report, report.causes[0])}
     return [row(report, victim.series) for victim in report.affected if victim.entity not in shown]

@@ -69,7 +69,7 @@ def _causes(report: Report, confirmed: str | None) -> list[list[Line]]:
     evidence += [*_table(further[:_LISTED]), *_more(len(further) - _LISTED)]
     if len(evidence) > 1 or shown != first.entity:
         blocks.append([[(f"Evidence on {first.entity}", _BOLD)], *evidence])
-    if victims := [row.entity for row in series_rows.bystanders(report)]:
+    if victims := [row.entity for row in series_rows.also_affected(report)]:
         blocks.append([[("Also affected", _BOLD)], *_wrapped(words.listing(victims, 20), bullet="  ")])
     if others:
         rows = [series_rows.suspect(report, cause) for cause in others[:_LISTED]]

@@ -73,7 +73,7 @@ def report():
         (lambda one: {"measure": "latest"}, "not its latest"),
         (lambda one: {"measure": None}, "does not say which"),
         (lambda one: {"latest": one.usual}, "its latest value is not"),
-        (lambda one: {"ended": one.onset + timedelta(seconds=150)}, "not back to normal"),
+        (lambda one: {"ended": one.onset + timedelta(seconds=150)}, "not back to usual"),
         (lambda one: {"onset": one.onset - timedelta(seconds=60)}, "affected before its cause"),
         (lambda one: {"onset": one.onset - timedelta(seconds=400)}, "not typical"),
     ],

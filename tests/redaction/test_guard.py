@@ -22,8 +22,8 @@ from rca_agent.daemon.mcp.details import of_details
 from rca_agent.daemon.redaction import redacted
 from rca_agent.daemon.store.codec import pack
 from rca_agent.report.details import Details, Logs, Missing, Part
-from rca_agent.report.guard import guarded
-from rca_agent.report.harmless_labels import harmless_alert_label
+from rca_agent.report.label_redaction import redact_alert_label
+from rca_agent.report.redaction import redact_details
 from tests.daemon.conftest import Rig
 from tests.daemon.shop import Night
 from tests.logs.loki_standin import Loki
@@ -87,9 +87,9 @@ UNGUARDED = details(
     ],
 )
 def test_a_parts_label(label, value, expected):
-    once = guarded(details(parts=[part({label: value})]))
+    once = redact_details(details(parts=[part({label: value})]))
     assert once.parts[0].labels[label].removeprefix("https://").removesuffix("/health?<*>") == expected
-    assert guarded(once) == once
+    assert redact_details(once) == once
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_a_parts_label(label, value, expected):
     ],
 )
 def test_a_parts_query_finds_the_hidden_value_in_prometheus(labels, query, expected):
-    assert guarded(details(parts=[part(labels, query)])).parts[0].query == expected
+    assert redact_details(details(parts=[part(labels, query)])).parts[0].query == expected
     assert promql.parse(expected)
 
 
@@ -117,11 +117,11 @@ def test_a_link_searches_by_the_shown_words_and_survives_the_guard():
     with standin.serve(Loki(({"service_name": "db"}, lines))) as url:
         found = compare_logs(LogSettings(type="loki", url=url), Subject("db"), QUIET, INCIDENT)
     assert '|= "ERROR pool exhausted for"' in found.patterns[0].query and "zork" not in repr(found)
-    assert guarded(details(logs=[Logs("db", found)])).logs[0].comparison == found
+    assert redact_details(details(logs=[Logs("db", found)])).logs[0].comparison == found
 
 
 def test_a_link_that_holds_hidden_words_gives_way_to_that_of_all_lines():
-    [pattern] = guarded(UNGUARDED).logs[0].comparison.patterns
+    [pattern] = redact_details(UNGUARDED).logs[0].comparison.patterns
     assert (pattern.template, pattern.count, pattern.link) == ("ERROR cannot save <*>", 9, "http://l/all")
 
 
@@ -191,7 +191,7 @@ def test_no_channel_gets_a_secret_and_sql_only_when_asked_for(receiver, notifier
     ],
 )
 def test_an_alerts_label(label, value, expected):
-    assert harmless_alert_label(label, value, STRICT).removeprefix("postgres://") == expected
+    assert redact_alert_label(label, value, STRICT).removeprefix("postgres://") == expected
 
 
 def test_an_alerts_hidden_value_leaves_its_annotations_and_its_series(incident):

@@ -15,7 +15,7 @@ from connectors.traces.operations import operation_of
 from connectors.traces.settings import TraceSettings
 from connectors.traces.spans import Span as ReadSpan
 from rca_agent.report.details import Details
-from rca_agent.report.guard import guarded
+from rca_agent.report.redaction import redact_details
 from tests.traces.stores import INCIDENT, QUIET, Span, Tempo, traffic
 
 
@@ -89,7 +89,7 @@ def test_a_result_holds_no_secret_and_no_long_text(serve):
     with_user = TraceSettings(type="tempo", url=settings.url.replace("//", "//ann:hunter2@"))
     found = compare_operations(with_user, "cart", QUIET, INCIDENT)
 
-    [found] = guarded(Details(0, {}, QUIET, INCIDENT, traces=[found])).traces
+    [found] = redact_details(Details(0, {}, QUIET, INCIDENT, traces=[found])).traces
     stored = msgspec.json.encode(found)
     assert found.changes[0].operation.startswith("connect postgres://<*>")
     assert b"hunter2" not in stored

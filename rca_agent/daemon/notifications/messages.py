@@ -123,7 +123,7 @@ def _recap(notification: Notification) -> str:
     if confirmed := notification.incident.confirmed_cause:
         return f"The cause was {words.name(confirmed)} (confirmed)."
     if cause := notification.report.top_cause:
-        deed = f": it {sentences.deed(cause)}" if sentences.deed(cause) else ""
+        deed = f": it {sentences.fault_phrase(cause)}" if sentences.fault_phrase(cause) else ""
         return f"The answer was {words.name(cause.entity)} ({words.sureness(cause.confidence)} sure){deed}."
     return "No cause was found."
 

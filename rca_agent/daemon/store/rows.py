@@ -11,8 +11,8 @@ from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.incident import Alert, Incident, Inquiry, Member, utc
 from rca_agent.daemon.store.codec import unpack
 from rca_agent.report.details import Details
-from rca_agent.report.guard import guarded
 from rca_agent.report.model import Chart, Period, Report
+from rca_agent.report.redaction import redact_details
 
 _ALERTS_IN_LISTS = 20
 _ALERTS = """SELECT alerts.*, verdict, cause, confidence, basis
@@ -102,7 +102,7 @@ def with_details(
     row = db.execute(f"SELECT * FROM details WHERE {owner} = ? AND findings NOTNULL", (id,)).fetchone()
     if row is None:
         return report
-    details = guarded(unpack(row["findings"], Details), policy)
+    details = redact_details(unpack(row["findings"], Details), policy)
     asked = details.suspects
     if report.top_cause:
         first, *others = (cause.entity for cause in report.causes)

@@ -16,8 +16,8 @@ from rca_agent.daemon.store.codec import pack, unpack
 from rca_agent.daemon.store.integrity import Damaged
 from rca_agent.daemon.store.search import words_of, words_of_details
 from rca_agent.report.details import Details
-from rca_agent.report.guard import guarded
 from rca_agent.report.model import Report
+from rca_agent.report.redaction import redact_details
 
 _FINDING = re.compile(r"^(?:Only |Mostly |In traces, |Log pattern: ).*", re.MULTILINE)
 
@@ -30,7 +30,7 @@ def report_words(report: bytes) -> str | None:
 
 def detail_words(findings: bytes | None) -> str | None:
     with suppress(Damaged):
-        return words_of_details(guarded(unpack(findings, Details))) if findings else None
+        return words_of_details(redact_details(unpack(findings, Details))) if findings else None
     return None
 
 

@@ -29,7 +29,7 @@ _PERSONAL_LABEL = re.compile(
 _PLAIN_NAME = re.compile(r"[\w./:+ ,()-]*|[\w./-]*@[\w-]*(\.service)?")  # no address, query string or quotes
 
 
-def harmless_alert_label(label: str, value: str, policy: Policy) -> str:
+def redact_alert_label(label: str, value: str, policy: Policy) -> str:
     """An alert's labels are meant to be read, so only text that may come from a request is redacted."""
     if value and _PERSONAL_LABEL.fullmatch(label):
         return value if value.lower() in policy.words else HIDDEN
@@ -38,7 +38,7 @@ def harmless_alert_label(label: str, value: str, policy: Policy) -> str:
     return value if label == "alertname" or _PLAIN_NAME.fullmatch(value) else redact(value, policy)
 
 
-def harmless_part(part: Part, policy: Policy) -> Part:
+def redact_part(part: Part, policy: Policy) -> Part:
     labels = {label: _value(label, value, policy) for label, value in part.labels.items()}
     hidden = {label: (value, labels[label]) for label, value in part.labels.items() if labels[label] != value}
     return replace(part, labels=labels, query=_query(part.query, hidden)) if hidden else part

@@ -13,7 +13,7 @@ from connectors.redaction.policy import STRICT, Policy
 from connectors.redaction.text import redact
 from connectors.traces.results import OperationChange, OperationComparison
 from rca_agent.report.details import Details, Logs
-from rca_agent.report.harmless_labels import harmless_part
+from rca_agent.report.label_redaction import redact_part
 
 # The places where our own messages quote a store's error, which may contain a log line or a header.
 _QUOTATION = re.compile(r"(\(\d{3} )(.*)(\)\.)|(may be incomplete: )(.*)(\.)", re.DOTALL)
@@ -21,11 +21,11 @@ _QUERY_SYNTAX = re.compile(r"\(\?[is]\)|\\+w|[\w@.]+:(?=[\"(])")  # flags, class
 _WORD = re.compile(r"[^\W\d]\w*")
 
 
-def guarded(details: Details, policy: Policy = STRICT, quotes: bool = True) -> Details:
+def redact_details(details: Details, policy: Policy = STRICT, quotes: bool = True) -> Details:
     """Keeps only what is known to be safe. With `quotes` false, log patterns and statements go entirely."""
     return replace(
         details,
-        parts=[harmless_part(part, policy) for part in details.parts],
+        parts=[redact_part(part, policy) for part in details.parts],
         logs=[Logs(one.entity, _logs(one.comparison, policy, quotes)) for one in details.logs],
         traces=[_traces(one, policy, quotes) for one in details.traces],
         missing=[replace(one, reason=_remark(one.reason)) for one in details.missing],
