@@ -76,7 +76,7 @@ class Schedule:
     def _respond(self) -> None:
         """Alerts have a queue of their own, and wait for no timer."""
         service = self._service
-        service.window.filling.begun.wait(_TICK_SECONDS)  # or this thread would do the filling
+        service.window.first_read_begun.wait(_TICK_SECONDS)  # or this thread would do the filling
         while not self._stopping.is_set():
             service.work_arrived.clear()
             with suppress(Exception):  # the store cannot be read, which the probes report

@@ -30,6 +30,7 @@ from rca_agent.daemon.health.jobs import Jobs
 from rca_agent.daemon.health.logs import log
 from rca_agent.daemon.health.metrics import Metrics
 from rca_agent.daemon.health.status import Status
+from rca_agent.daemon.history.cache import WindowCache, cache_key
 from rca_agent.daemon.history.learner import Learner
 from rca_agent.daemon.history.live_map import LiveMap
 from rca_agent.daemon.history.refresher import Refresher
@@ -76,7 +77,8 @@ class Service:
         self.jobs, self.metrics = Jobs(clock), Metrics(self.status, clock)
         self.refresher, self._analyzer = Refresher(self.jobs, clock), Analyzer()
         self.learner = Learner(self._analyzer.worker, self.store, self.jobs, clock)
-        window = RollingWindow(sources, config.daemon, clock, sources.delay)
+        self._cache = WindowCache(config.daemon.data_dir / "window.db", self.steady)
+        window = self._new_window(sources, config)
         self._traced = TracedCalls(self.jobs, self.steady)
         self.investigation = Investigation(
             config, sources, window, self.store, self._analyzer, self._traced, kubernetes, Leads(sources)
@@ -88,6 +90,11 @@ class Service:
         self.follow_up = FollowUp(clock, self.turn, self.work_arrived.set)
         self._health = HealthCheck(self.store, self.jobs, self.refresher, self.learner, clock)
         self._questions = threading.Lock()
+
+    def _new_window(self, sources: Sources, config: Config) -> RollingWindow:
+        return RollingWindow(
+            sources, config.daemon, self.clock, sources.delay, self._cache, cache_key(config)
+        )
 
     @property
     def config(self) -> Config:
@@ -205,6 +212,7 @@ class Service:
         try:
             self._watch()
         finally:
+            self.window.save()
             self.investigation.leads.refresh(self.window.batch)
 
     def backfill(self) -> None:
@@ -300,7 +308,7 @@ class Service:
                 work = replace(
                     work,
                     sources=sources,
-                    window=RollingWindow(sources, config.daemon, self.clock, sources.delay),
+                    window=self._new_window(sources, config),
                     leads=Leads(sources),
                 )
             notifier = Notifier(config.notifications, self.outbox, config.details.policy)

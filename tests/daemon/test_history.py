@@ -84,7 +84,7 @@ def test_a_row_is_asked_for_only_once_the_source_has_it():
 
 def test_a_window_read_in_pieces_is_what_the_command_line_reads_at_once(tmp_path, monkeypatch):
     """Prometheus was down across the end of the first piece."""
-    monkeypatch.setattr("rca_agent.daemon.history.window._SAMPLES_AT_ONCE", 0)
+    monkeypatch.setattr("rca_agent.daemon.history.window._PIECE_SAMPLES", 0)
     end = time.time() // 15 * 15 - 60
     history = {
         name: [sample for sample in samples if not 22 * 15 < end - sample[0] < 42 * 15]

@@ -62,7 +62,7 @@ def test_learning_knows_the_calls_seen_in_traces(rig):
     rig.work()
     work = rig.service.investigation
     work.traced.context = Context(traced_calls=(("s0", "s3"),))
-    [batch] = rig.service.learner._job(work.window, work.knowledge, None).args[0]
+    [batch] = rig.service.learner._job(work.window.batch, work.window.span, work.knowledge, None).args[0]
     assert batch.context.traced_calls == (("s0", "s3"),)
 
 

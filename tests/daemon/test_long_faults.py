@@ -65,10 +65,10 @@ def test_a_large_system_gets_fewer_rows_and_hours(night, steps, monkeypatch):
     night.rig.work()
     size = night.rig.service.window.batch.frame.size
     monkeypatch.setattr(baseline, "_MOST_SAMPLES", 5 * size)
-    monkeypatch.setattr(window, "_STRETCHED_SAMPLES", size // 3)
+    monkeypatch.setattr(window, "_LONGER_WINDOW_SAMPLES", size // 3)
     night.rig.service.analyze("web")
     assert {step for step, _ in steps} == {15, 240}
-    assert night.rig.service.window._stretched[4].span == 4 * HOUR
+    assert night.rig.service.window._longer[4].span == 4 * HOUR
 
 
 def test_a_young_source_is_not_asked_for_more(night, steps):

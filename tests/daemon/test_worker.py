@@ -7,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from connectors.protocol import Batch
 from lab.process import wait_for
 from rca_agent.daemon.errors import Crashed
 from rca_agent.daemon.worker import Worker
+from rca_agent.daemon.worker.shared import compact, shared_array, shared_part
 
 
 @pytest.fixture
@@ -54,6 +56,32 @@ def test_batches_arrive_as_they_were_sent(worker):
         pd.testing.assert_frame_equal(batch.frame, sent, check_exact=True)
         assert batch.context == context
     pd.testing.assert_frame_equal(last.frame, mixed.astype("float32"), check_exact=True)
+
+
+def test_a_shared_window_arrives_with_added_series_and_is_not_changed_by_the_worker(worker):
+    values = shared_array(3000, 400)
+    values[:] = np.random.default_rng(0).random(values.shape)
+    values = compact(values, list(range(1, 3000)))
+    frame = pd.DataFrame(values.T, np.arange(400.0), [f"s{n}" for n in range(2999)], copy=False)
+    before = frame.copy()
+    extended, replaced = frame.iloc[3:390].assign(alert=0.1), frame.assign(s7=0.2)
+    assert shared_part(frame) and shared_part(extended) and not shared_part(replaced)
+    assert not shared_part(frame.iloc[::2]) and not shared_part(frame.iloc[:, 1:].assign(alert=0.1))
+    back = worker.call(partial(list, [Batch(one) for one in (frame, extended, replaced)]), timeout=60)
+    for sent, batch in zip((frame, extended, replaced), back, strict=True):
+        pd.testing.assert_frame_equal(batch.frame, sent.astype("float32"), check_exact=True)
+    worker.call(partial(exec, "batch.frame.iloc[:, :] = 0", {"batch": Batch(frame)}), timeout=60)
+    pd.testing.assert_frame_equal(frame, before)
+
+
+def test_each_batch_arrives_whole_although_only_its_difference_is_sent(worker):
+    for names, kind in (("abc", "cpu"), ("abcd", "cpu"), ("bde", "cpu"), ("bde", "memory"), ("", "cpu")):
+        series = {name: SeriesInfo(kind=kind) for name in names}
+        context = Context(calls=tuple(pairwise(names)), series=series)
+        sent = Batch(pd.DataFrame(1.0, [0.0], list(names)), context)
+        for call in (worker.call, worker.call_in_background):
+            [back] = call(partial(list, [sent]), timeout=60)
+            assert (list(back.frame.columns), back.context) == (list(names), context)
 
 
 def test_background_work_stands_still_during_a_call_and_then_goes_on(worker, tmp_path):

@@ -29,7 +29,8 @@ volumeMounts: []
 
 storage:
   # By default 4Gi, or on an upgrade what it was, since a StatefulSet's cannot change.
-  # Keep it well above daemon.retention.size and cases_size together, which are 1GiB each.
+  # Keep it well above daemon.retention.size and cases_size together, which are 1GiB each, plus the cached
+  # window, which takes about a tenth of daemon.budget.memory and is dropped when under 256MiB are free.
   size: ""
   className: "" # by default the cluster's
 

@@ -10,7 +10,7 @@ from rca_agent.daemon.answers.investigation import Investigation
 from rca_agent.daemon.errors import Crashed
 from rca_agent.daemon.health.jobs import explain
 from rca_agent.daemon.health.logs import log
-from rca_agent.daemon.incident import Basis, Finding, Inquiry, suffering, utc
+from rca_agent.daemon.incident import Finding, Inquiry, suffering, utc
 from rca_agent.daemon.store import answers, related, work
 from rca_agent.daemon.store.answer_writer import AnswerWriter
 from rca_agent.daemon.store.database import Database
@@ -27,9 +27,6 @@ _NO_SOURCE = "The source of metrics does not answer. The alert will be analysed 
 _FAILED = "The analysis failed. The incident's page says why."
 _FILLING = "The daemon has just started. The alert will be analysed once it has read enough history."
 _FROM_MEMORY = "The source did not answer, so this rests on what was read before. It will be revised."
-_PROVISIONAL = (
-    "The daemon has just started, and has read only the newest samples. This answer will be revised."
-)
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,7 @@ class Responder:
             inquiry = self._read(task.subject)
             if inquiry is None or (inquiry.status == "expired" and inquiry.basis == "full"):
                 self._postpone(task, None)
-            elif not self._answer_while_filling(task, inquiry):
+            elif not self._postpone_while_filling(task, inquiry):
                 self._answer(task, inquiry)
         except Exception as error:
             self._after_failure(task, inquiry, error)
@@ -105,35 +102,28 @@ class Responder:
         is_one_fault = joint.report.top_cause and going_on <= suffering(joint.report)
         return (other.incident, joint) if joins and is_one_fault else None
 
-    def _answer_while_filling(self, task: Task, inquiry: Inquiry) -> bool:
-        """False if the window is full, or nobody is filling it."""
+    def _postpone_while_filling(self, task: Task, inquiry: Inquiry) -> bool:
+        """Whether the analysis must wait, because the whole window is still being read."""
         window = self.investigation.window
-        with window.filling.newest_rows() as newest:
-            if newest is None:
-                return False
-            times = newest.frame.index
-            if inquiry.members[0].alert.starts_at.timestamp() >= times[len(times) // 3]:
-                shortened = replace(self.investigation, window=window.with_only(newest))
-                self._answer_early(Asking(shortened, inquiry, self.clock()), "provisional", _PROVISIONAL)
+        window.wait_for_first_read()
+        if window.end is not None or not window.is_filling:
+            return False
         with self._writer() as writer:
             work.finish(writer.db, task, _FILLING_SECONDS)
             self._add_placeholder(writer, inquiry.incident, _FILLING)
         return True
 
     def _answer_from_memory(self, inquiry: Inquiry) -> None:
-        """The fault may have taken the source down too. What was read until then may be enough."""
-        end = self.investigation.window.end
-        if end and end >= inquiry.members[0].alert.starts_at.timestamp() - _STILL_TELLING:
-            asking = Asking(self.investigation, inquiry, self.clock(), lookups=None)
-            self._answer_early(asking, "partial", _FROM_MEMORY)
+        """The fault may have taken the source down too, and the rows read until then may already show it.
 
-    def _answer_early(self, asking: Asking, basis: Basis, note: str) -> None:
-        """From too few rows to say that nothing was found, so only a cause is worth telling."""
-        if asking.inquiry.basis == "none":
+        Those rows cannot prove that nothing is wrong, so the answer is kept only if it names a cause.
+        """
+        end, began = self.investigation.window.end, inquiry.members[0].alert.starts_at.timestamp()
+        if end and end >= began - _STILL_TELLING and inquiry.basis == "none":
             with suppress(InputError):
-                found = asking.ask(asking.inquiry.members)
+                found = Asking(self.investigation, inquiry, self.clock(), lookups=None).ask(inquiry.members)
                 if (cause := found.report.top_cause) and cause.confidence >= POSSIBLE:
-                    self._keep(None, asking.inquiry, [noting(replace(found, basis=basis), note)])
+                    self._keep(None, inquiry, [noting(replace(found, basis="partial"), _FROM_MEMORY)])
 
     def _keep(
         self, task: Task | None, inquiry: Inquiry, findings: Sequence[Finding], other: int | None = None

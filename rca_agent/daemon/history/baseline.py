@@ -44,7 +44,7 @@ def with_baseline(
         if factor * size > _MOST_SAMPLES or not has_more or not _may_be_older(batch, latest):
             break
         try:
-            longer = window.stretched(factor, at)
+            longer = window.longer(factor, at)
             asked, step = ask_in(longer), longer.step or 0
             if _first_sample(asked.batch) >= _first_sample(batch) - _SLACK_ROWS * step:
                 break

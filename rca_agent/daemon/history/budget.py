@@ -28,20 +28,20 @@ class Admission:
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
-        self._refused: dict[str, float] = {}  # shared name -> when it was last seen
+        self.refused: dict[str, float] = {}  # shared name -> when it was last seen
 
     def admit(
         self, names: Collection[str], now: float, forget_after: float, stated: Mapping[str, SeriesInfo] = {}
     ) -> tuple[list[str], Counter[str]]:
         """The names to keep, and how many series of each metric are left out."""
-        self._refused = {name: seen for name, seen in self._refused.items() if now - seen < forget_after}
-        if len(names) <= self.limit and not self._refused:
+        self.refused = {name: seen for name, seen in self.refused.items() if now - seen < forget_after}
+        if len(names) <= self.limit and not self.refused:
             return list(names), Counter()
         series = describe(names, stated)
-        wanted = [one for one in series if one.shared_name not in self._refused]
-        refused = {*self._refused, *(one.shared_name for one in _by_worth(wanted)[self.limit :])}
+        wanted = [one for one in series if one.shared_name not in self.refused]
+        refused = {*self.refused, *(one.shared_name for one in _by_worth(wanted)[self.limit :])}
         left_out = [one for one in series if one.shared_name in refused]
-        self._refused = self._refused | {one.shared_name: now for one in left_out}
+        self.refused = self.refused | {one.shared_name: now for one in left_out}
         kept = [one.name for one in series if one.shared_name not in refused]
         return kept, Counter(one.metric for one in left_out)
 

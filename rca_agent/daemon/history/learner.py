@@ -24,7 +24,7 @@ class Learner:
 
     def learn_if_due(self, window: RollingWindow, knowledge: Knowledge) -> None:
         config = knowledge.config
-        if len(window.batch.frame) < MIN_ROWS or not self.throttle.is_due():
+        if not window.is_filled or len(window.batch.frame) < MIN_ROWS or not self.throttle.is_due():
             return
         last, interval = self._store.graphs.newest(), config.daemon.relearn_interval
         if last and is_current(last, config):

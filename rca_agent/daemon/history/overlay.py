@@ -12,7 +12,7 @@ from connectors.arrays import Floats
 from connectors.context import Context, Gap, ordered_union
 from connectors.protocol import Batch
 from rca_agent.daemon.memory import release_memory
-from rca_agent.window.compaction import compacted
+from rca_agent.daemon.worker.shared import compact, shared_array
 
 T = TypeVar("T")
 
@@ -31,14 +31,15 @@ def overlay(under: Batch, over: Batch, first: float = -math.inf) -> Batch:
     names = lower.columns.union(upper.columns, sort=False)
     if len(names) * len(times) > _MANY_SAMPLES:
         release_memory()  # of the replies, since this is the moment at which the process is largest
-    values: Floats = np.full((len(names), len(times)), np.nan, np.float32)  # as pandas keeps them
+    values = shared_array(len(names), len(times))  # series by series, as pandas keeps them
+    values.fill(np.nan)
     with np.errstate(over="ignore"):  # beyond 1e38 a value stands for "no limit", as infinity does
         for frame in (lower, upper):
             _write(values, frame, names, times)
     alive = np.asarray(~np.isnan(values[:, -1:]).all(axis=1))
     alive[~alive] = ~np.isnan(values[~alive]).all(axis=1)
     if not alive.all():
-        values, names = compacted(values, np.flatnonzero(alive).tolist()), names[alive]
+        values, names = compact(values, np.flatnonzero(alive).tolist()), names[alive]
     old, new, listed = under.context, over.context, names.tolist()
     context = Context(
         calls=ordered_union(old.calls, new.calls),

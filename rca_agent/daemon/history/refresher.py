@@ -35,9 +35,9 @@ class Refresher:
         self, window: RollingWindow, settings: DaemonSettings, then: Callable[[], None]
     ) -> None:
         """`then` runs on the fresh window, and counts toward the same budget."""
-        if not self.throttle.is_due() or window.filling.is_under_way:
+        if not self.throttle.is_due() or window.is_filling:
             return
-        started, filling, self._failed = time.process_time(), window.end is None, None
+        started, filling, self._failed = time.process_time(), not window.is_filled, None
         with suppress(Exception):  # `jobs` has recorded it
             self.refresh(window)
             then()

@@ -22,9 +22,9 @@ class Silence:
         self.notes: list[str] = []
         self._entities = pd.Series(dtype=object)  # by series; slow to work out, so kept while those stay
 
-    def judge(self, held: Batch, is_whole: bool) -> None:
-        """Unless the last fetch `is_whole`, a failed query may be why something is missing."""
-        stopped, total = self._stopped(held) if is_whole else ([], 0)
+    def update(self, held: Batch, is_complete: bool) -> None:
+        """Unless the last fetch `is_complete`, a failed query may be why something is missing."""
+        stopped, total = self._stopped(held) if is_complete else ([], 0)
         said = (
             f"the source no longer returns {len(stopped):,} of {total:,} services and machines: "
             f"{words.listing(stopped, _NAMED)}. Unless they were retired, check their targets."

@@ -1,7 +1,7 @@
-"""A process for heavy work, where it cannot keep the interpreter from the webhook and can be killed.
+"""A second process for heavy work, which there cannot delay a webhook and can be killed.
 
 Analyses and learning share it, since SciPy and Numba take 150 MB in each process that loads them. A pool such
-as pebble's runs one call to a process, and would need two.
+as pebble's runs one call per process, and would need two.
 """
 
 import os
@@ -10,17 +10,17 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
 from connectors.errors import RcaError
 from rca_agent.daemon.errors import Crashed, Overloaded
-from rca_agent.daemon.worker.channel import receive, send
+from rca_agent.daemon.worker.channel import Channel
 
 T = TypeVar("T")
 
-_FOREGROUND, _BACKGROUND = 0, 1
 _PROGRAM = """import sys
 from rca_agent.daemon.memory import save_memory
 save_memory()
@@ -31,77 +31,92 @@ serve(*map(int, sys.argv[1:]))"""
 @dataclass(frozen=True)
 class _Child:
     process: subprocess.Popen[bytes]
-    channels: tuple[socket.socket, ...]
+    requests: Channel
+    background_results: Channel
 
 
 class Worker:
-    """Runs calls in the caller's process until `start`, and then in one of its own.
+    """Runs jobs in the caller's process until `start`, and afterwards in a process of its own.
 
-    That process stays between calls, with its kernels loaded, and is started again after any mishap.
-    A job must be picklable, as is a `partial` of a module's function.
+    That process lives on between calls, with its kernels loaded, and is started again after any failure.
+    A job must be picklable, such as a `partial` of a module's function.
     """
 
     def __init__(self) -> None:
         self.spawns = 0
         self._started = self._stopped = False
         self._child: _Child | None = None
-        self._spawning = threading.Lock()
-        self._turns = threading.Lock(), threading.Lock()
+        self._spawn_lock, self._request_lock, self._background_lock = (threading.Lock() for _ in range(3))
 
     def start(self) -> None:
         self._started = True
 
     def call(self, job: Callable[[], T], timeout: float) -> T:
-        """One at a time. Work in the background pauses for it."""
-        return self._run([job], timeout, _FOREGROUND, "the analysis")
+        """Calls run one at a time, and background work pauses for them."""
+        if not self._started:
+            return job()
+        with self._request_lock, self._supervised("the analysis", timeout) as child:
+            child.requests.send((job, False))
+            outcome: T | Exception = child.requests.receive()
+        return _returned_or_raised(outcome)
 
     def call_in_background(self, job: Callable[[], T], timeout: float) -> T:
-        jobs = [job]
-        del job  # it holds a window, which would outlive its refresh
-        return self._run(jobs, timeout, _BACKGROUND, "learning")
+        if not self._started:
+            return job()
+        with self._background_lock, ExitStack() as supervision:
+            with self._request_lock:
+                child = supervision.enter_context(self._supervised("learning", timeout))
+                child.requests.send((job, True))
+            del job  # it holds a window, which the next refresh should free
+            outcome: T | Exception = child.background_results.receive()
+        return _returned_or_raised(outcome)
 
     def stop(self) -> None:
-        with self._spawning:
+        with self._spawn_lock:
             self._stopped = True
             if self._child:
                 _kill(self._child.process)
 
-    def _run(self, jobs: list[Callable[[], T]], timeout: float, lane: int, work: str) -> T:
-        if not self._started:
-            return jobs.pop()()
-        with self._turns[lane]:
-            child, deadline = self._running(), time.monotonic() + timeout
-            alarm = threading.Timer(timeout, child.process.kill)  # this also ends a `send` that nobody reads
-            alarm.daemon = True
-            alarm.start()
-            try:
-                send(child.channels[lane], jobs.pop())
-                result: T | Exception = receive(child.channels[lane])
-            except (EOFError, OSError):
-                _kill(child.process)
-                if time.monotonic() >= deadline:
-                    raise RcaError(
-                        f"{work} took over {timeout:g} s and was stopped. "
-                        "Raise daemon.work_timeout, or choose a quicker analysis.method."
-                    ) from None
-                raise Crashed(
-                    f"the process for {work} ended (status {child.process.returncode}). "
-                    "If memory ran out, lower daemon.budget.memory."
+    @contextmanager
+    def _supervised(self, work: str, timeout: float) -> Iterator[_Child]:
+        """Kills the process if the block takes too long, and explains a broken channel."""
+        child, deadline = self._running(), time.monotonic() + timeout
+        alarm = threading.Timer(timeout, child.process.kill)  # this also ends a `send` that nobody reads
+        alarm.daemon = True
+        alarm.start()
+        try:
+            yield child
+        except (EOFError, OSError):
+            _kill(child.process)
+            if time.monotonic() >= deadline:
+                raise RcaError(
+                    f"{work} took over {timeout:g} s and was stopped. "
+                    "Raise daemon.work_timeout, or choose a quicker analysis.method."
                 ) from None
-            finally:
-                alarm.cancel()
-        if isinstance(result, Exception):
-            raise result
-        return result
+            raise Crashed(
+                f"the process for {work} ended (status {child.process.returncode}). "
+                "If memory ran out, lower daemon.budget.memory."
+            ) from None
+        except BaseException:  # the two ends may no longer agree on what was sent
+            _kill(child.process)
+            raise
+        finally:
+            alarm.cancel()
 
     def _running(self) -> _Child:
-        with self._spawning:
+        with self._spawn_lock:
             if self._stopped:
                 raise Overloaded("the daemon is stopping.")
-            if self._child is None or self._child.process.poll() is not None:  # it may have died idle
+            if self._child is None or self._child.process.poll() is not None:  # it may have died while idle
                 self._child = _spawn()
                 self.spawns += 1
             return self._child
+
+
+def _returned_or_raised(outcome: T | Exception) -> T:
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
 
 
 def _spawn() -> _Child:
@@ -110,12 +125,12 @@ def _spawn() -> _Child:
     with theirs[0], theirs[1]:
         process = subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM, *map(str, descriptors)],
-            stdin=subprocess.PIPE,  # it ends when this closes
+            stdin=subprocess.PIPE,  # the worker exits when this closes
             pass_fds=descriptors,
             env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
             process_group=0,  # Ctrl-C and a terminal's SIGHUP are meant for the daemon
         )
-    return _Child(process, ours)
+    return _Child(process, *map(Channel, ours))
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:

@@ -1,0 +1,164 @@
+"""The window is kept on disk, and a restart fetches only what it has missed."""
+
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.daemon_rig import Clock, Fleet, alert
+from connectors.protocol import Batch
+from lab.process import wait_for
+from rca_agent.config.daemon import DaemonSettings
+from rca_agent.daemon.history.cache import WindowCache
+from rca_agent.daemon.history.window import RollingWindow
+
+SPAN = 1800
+
+
+@dataclass
+class Spy(Fleet):
+    seconds_fetched: list = field(default_factory=list)
+    scale: float = 1
+    prefix: str = ""
+
+    def fetch(self, start, end, step):
+        self.seconds_fetched.append(end - start)
+        batch = super().fetch(start, end, step)
+        return Batch(batch.frame.add_prefix(self.prefix) * self.scale, batch.context)
+
+
+def started(path, source, clock, key="key"):
+    source.seconds_fetched.clear()
+    cache = WindowCache(path, clock) if path else None
+    window = RollingWindow(source, DaemonSettings(window=SPAN), clock, cache=cache, cache_key=key)
+    advance(window, clock, 0)
+    return window
+
+
+def advance(window, clock, seconds):
+    clock.now += seconds
+    window.refresh()
+    window.save()
+
+
+def assert_as_read_afresh(window, source, clock):
+    frame = window.batch.frame
+    fresh = source.fetch(frame.index[0], clock.now, 15).frame.astype("float32")
+    assert len(frame) == pytest.approx(SPAN / 15, abs=2)
+    pd.testing.assert_frame_equal(frame, fresh, check_like=True, check_exact=True)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "window.db"
+
+
+def test_a_window_with_restarts_stays_the_same_as_one_without(path):
+    source, clock, sizes = Spy(lifetime=200), Clock(), []
+    steady, window = started(None, source, clock), started(path, source, clock)
+    for cycle in range(100):
+        advance(steady, clock, 75)
+        if cycle % 9:
+            advance(window, clock, 0)
+        else:
+            window = started(path, source, clock)
+            assert source.seconds_fetched == [75 + 30]
+        pd.testing.assert_frame_equal(window.batch.frame, steady.batch.frame, check_exact=True)
+        assert window.batch.context == steady.batch.context
+        sizes.append(path.stat().st_size)
+    assert max(sizes[60:]) <= 1.2 * max(sizes[:60])
+
+
+def test_a_refresh_changes_a_small_part_of_the_file(path):
+    window = started(path, Spy(services=1000), clock := Clock())
+    before = np.fromfile(path, np.uint8)
+    advance(window, clock, 15)
+    assert np.count_nonzero(np.fromfile(path, np.uint8)[: len(before)] != before) < len(before) / 10
+
+
+@pytest.mark.parametrize("change", ["settings", "values", "names", "step", "long pause", "clock set back"])
+def test_a_cache_that_no_longer_fits_is_replaced(path, change):
+    started(path, source := Spy(), clock := Clock())
+    clock.now += {"long pause": 2 * SPAN, "clock set back": -600}.get(change, 60)
+    source.scale, source.prefix = 2 if change == "values" else 1, "new_" * (change == "names")
+    if change == "step":
+        source.step = lambda: 30.0
+    key = "other" if change == "settings" else "key"
+    window = started(path, source, clock, key)
+    assert sum(source.seconds_fetched) >= SPAN
+    pd.testing.assert_frame_equal(window.batch.frame, started(None, source, clock).batch.frame)
+    pd.testing.assert_frame_equal(window.batch.frame, started(path, source, clock, key).batch.frame)
+    assert sum(source.seconds_fetched) < 100
+
+
+def test_no_damage_to_the_file_reaches_the_window(path):
+    started(path, source := Spy(services=30), clock := Clock())
+    sound, random, read_again = path.read_bytes(), np.random.default_rng(0), 0
+    damaged = [b"", b"not a database", sound[: len(sound) // 2]]
+    for position in random.choice(np.flatnonzero(np.frombuffer(sound, np.uint8)), 30):
+        damaged.append(sound[:position] + bytes([sound[position] ^ 16]) + sound[position + 1 :])
+    for content in damaged:
+        path.write_bytes(content)
+        window = started(path, source, clock)
+        read_again += sum(source.seconds_fetched) >= SPAN
+        assert_as_read_afresh(window, source, clock)
+    assert read_again > 20
+
+
+def test_it_survives_sigkill_in_the_middle_of_a_save(path):
+    program = f"""
+import time
+from pathlib import Path
+from rca_agent.daemon.history import cache
+from tests.daemon.test_window_cache import Clock, Spy, advance, started
+window = started(Path({str(path)!r}), Spy(), clock := Clock())
+write = cache._write
+def hanging(db, *rest):
+    db.execute("PRAGMA cache_size = 0")
+    write(db, *rest)
+    Path({str(path)!r} + ".hangs").touch()
+    time.sleep(60)
+cache._write = hanging
+advance(window, clock, 300)"""
+    with subprocess.Popen([sys.executable, "-c", program]) as process:
+        wait_for(path.with_suffix(".db.hangs").exists, "the save")
+        process.kill()
+    clock = Clock(Clock().now + 330)
+    window = started(path, source := Spy(), clock)
+    assert source.seconds_fetched == [330 + 30]
+    assert_as_read_afresh(window, source, clock)
+
+
+def test_it_gives_its_space_back_when_the_disk_runs_short_and_returns_later(rig, monkeypatch):
+    path = rig.folder / "window.db"
+    rig.work()
+    assert path.exists()
+    usage = shutil.disk_usage(rig.folder)
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=2**20))
+        rig.work(after=15)
+    assert not path.exists() and not rig.service.problems()
+    rig.work(after=600)
+    assert path.exists()
+
+
+def test_a_file_that_cannot_be_written_harms_nothing(rig):
+    (rig.folder / "window.db").mkdir()
+    rig.fault(ago=150)
+    (id,) = rig.send(alert(rig.clock.now, alertname="HighLatency", service="s0"))
+    rig.work()
+    assert rig.store.incident(id).report.top_cause.entity == "s1" and not rig.service.problems()
+
+
+def test_after_a_restart_the_cached_rows_answer_even_if_the_source_is_down(rig):
+    rig.fault(ago=150)
+    rig.work()
+    rig.source.down = True
+    (id,) = rig.start().send(alert(rig.clock.now, alertname="HighLatency", service="s0"))
+    rig.work(after=20)
+    report = rig.store.incident(id).report
+    assert report.top_cause.entity == "s1" and "The source did not answer" in report.notes[0]
