@@ -24,8 +24,8 @@ from benchmarks.daemon_rig import (
     get,
     ongoing_history,
     post,
+    proportional_bytes,
     proxy,
-    resident_bytes,
 )
 from benchmarks.measure import Row, main
 from lab import servers
@@ -195,7 +195,7 @@ def churn(folder: Path, cycles: int, workloads: int, window: int = 3600) -> Iter
             if cycle % 10 == 0:
                 gc.collect()
                 sizes.append(
-                    (resident_bytes(os.getpid()), sum(file.stat().st_size for file in data.iterdir()))
+                    (proportional_bytes(os.getpid()), sum(file.stat().st_size for file in data.iterdir()))
                 )
         status = service.status()
     worked = not any(job.failures for job in status.jobs) and status.graph_age is not None

@@ -1,6 +1,7 @@
 """What the daemon's benchmarks and tests stand on: payloads, histories, and sources that misbehave."""
 
 import json
+import os
 import socket
 import threading
 import time
@@ -30,11 +31,28 @@ def post(server: Server, *alerts: object) -> requests.Response:
     return requests.post(f"{server.url}/api/v1/alerts", json={"alerts": alerts}, timeout=30)
 
 
-def resident_bytes(pid: int, field: str = "VmRSS") -> int:
-    """Of a process and its children, added up. `VmHWM` gives their peaks. Shared libraries count in each."""
-    children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")).split()
-    statuses = (Path(f"/proc/{each}/status").read_text() for each in (pid, *children))
-    return 1024 * sum(int(status.partition(f"{field}:")[2].split()[0]) for status in statuses)
+def _with_children(pid: int) -> list[Path]:
+    """The folders in /proc of a process and its children."""
+    children = " ".join(_read_if_alive(path) for path in Path(f"/proc/{pid}/task").glob("*/children"))
+    return [Path(f"/proc/{each}") for each in (pid, *children.split())]
+
+
+def _read_if_alive(path: Path) -> str:
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return path.read_text()
+    return ""
+
+
+def proportional_bytes(pid: int) -> int:
+    """The PSS of a process and its children, added up, so that a page that they share counts once."""
+    rollups = ((folder / "smaps_rollup").read_text() for folder in _with_children(pid))
+    return 1024 * sum(int(rollup.partition("Pss:")[2].split()[0]) for rollup in rollups)
+
+
+def cpu_seconds(pid: int) -> float:
+    """User and system time of a process and its children."""
+    fields = ((folder / "stat").read_text().rpartition(")")[2].split() for folder in _with_children(pid))
+    return sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
 
 
 def alert(start: float, end: float | None = None, alertname: str = "Slow", **labels: str) -> dict[str, Any]:
