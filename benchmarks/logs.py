@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 
 from benchmarks.measure import Row, main
+from connectors.logs.comparison import compare_entries
 from connectors.logs.model import LogEntry, Period
-from connectors.logs.search import compare_entries
 
 _draw = random.Random(0)
 

@@ -1,1 +1,1 @@
-"""HTTP for every connector: how to reach a server, how to sign in, and what its failures mean."""
+"""HTTP for all connectors: connection settings, authentication, limits and error messages."""

@@ -1,4 +1,4 @@
-"""JSON requests that keep to a deadline and a number of bytes, whatever the server does."""
+"""A JSON client that keeps to a deadline and a byte limit, whatever the server does."""
 
 import re
 import socket
@@ -27,7 +27,7 @@ _ESCAPES = re.compile(
 
 
 class Budget:
-    """The time, from now on, and the bytes that any number of requests may take together."""
+    """The seconds, counted from now, and the bytes that several requests may use together."""
 
     def __init__(self, seconds: float, max_bytes: int = 64 << 20) -> None:
         self.seconds, self.bytes_left = seconds, max_bytes
@@ -39,7 +39,7 @@ class Budget:
 
 
 class JsonClient:
-    """Raises only the errors of `connectors.http.errors`. Threads may share one."""
+    """A thread-safe client whose failed requests raise the errors of `connectors.http.errors`."""
 
     def __init__(self, settings: HttpSettings, product: str, budget: Budget, aws_service: str = "es") -> None:
         self._settings, self._aws_service, self.budget = settings, aws_service, budget
@@ -67,11 +67,11 @@ class JsonClient:
     def read(
         self, path: str, params: Mapping[str, Any] | None = None, max_bytes: int = MAX_REPLY_BYTES
     ) -> bytes:
-        """A GET whose reply is left undecoded."""
+        """Sends a GET request, and returns the body without decoding it."""
         return self._fetch("GET", path, max_bytes, params=params)
 
-    def foreign(self) -> Unavailable:
-        """For a reply whose content makes no sense."""
+    def unexpected_reply(self) -> Unavailable:
+        """Returns the error for a reply that this product would not send."""
         server, product = self._failures.server, self._failures.product
         return Unavailable(f"{server} sent a reply that is not {product}'s. Check the URL.")
 
@@ -83,7 +83,7 @@ class JsonClient:
             )
             return msgspec.json.decode(text, type=shape)
         except (msgspec.MsgspecError, RecursionError) as error:
-            raise self.foreign() from error
+            raise self.unexpected_reply() from error
 
     def _fetch(self, method: str, path: str, max_bytes: int, **options: Any) -> bytes:
         return with_retries(
@@ -123,7 +123,13 @@ class JsonClient:
 
 
 class _DeadlineAdapter(HTTPAdapter):
-    """Shuts its sockets at the deadline. The library's timeout starts again with every byte that arrives."""
+    """Shuts its sockets down at the deadline.
+
+    The time-outs of urllib3, even `total`, and of httpx restart with every byte: set to 0.3 s, both were
+    still reading a slow reply after 3 s. aiohttp has a real deadline, but takes 0.1 s and 10 MB to import,
+    and would need a second implementation of the TLS settings, proxies and errors that Prometheus's client
+    shares.
+    """
 
     def __init__(self, budget: Budget) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Turns every failure of an HTTP request into one sentence that names the cause and the remedy."""
+"""Turns each failure of an HTTP request into a message that names the cause and the remedy."""
 
 import re
 from dataclasses import dataclass
@@ -11,19 +11,19 @@ from connectors.http.size_limits import TOO_LARGE
 from connectors.redaction.text import redact
 
 _TIMED_OUT = re.compile(r"timed out|timeout|deadline", re.IGNORECASE)
-_LONGEST_COMPLAINT = 65_536
+_MAX_ERROR_LENGTH = 65_536
 
 
 class Unavailable(SourceError):
-    """The fault may not lie with this one query."""
+    """The server could not answer, and other queries may fail as well."""
 
 
 class TooSlow(Unavailable):
-    """Asking again at once would only add to the load."""
+    """The server did not answer in time. Retrying at once would only add to its load."""
 
 
 class Transient(Unavailable):
-    """Worth another try, after `retry_after` seconds if the server named a time."""
+    """A failure that is worth a retry, after `retry_after` seconds if the server asked for a pause."""
 
     def __init__(self, message: str, retry_after: float = 0.0) -> None:
         super().__init__(message)
@@ -31,20 +31,20 @@ class Transient(Unavailable):
 
 
 class Refused(SourceError):
-    """The server will not answer this query, however often it is asked."""
+    """The server rejects this query, so a retry cannot help."""
 
 
 class TooLarge(Refused):
-    """A query for less time or less data may be answered."""
+    """The query asks for too much. One for less time or fewer series may succeed."""
 
 
 class NoSuchEndpoint(Unavailable):
-    """A wrong URL, or a store that has only a part of the API."""
+    """The URL is wrong, or the store implements only part of the API."""
 
 
 @dataclass(frozen=True)
 class Failures:
-    """The errors of one server. The fields from `if_foreign` on are the remedies that fit its product."""
+    """Builds the errors for one server. The `if_` fields are the remedies that suit its product."""
 
     server: str
     product: str
@@ -65,8 +65,8 @@ class Failures:
         return Transient(f"cannot reach {self.server}: {cause}. Check the URL and that the server runs.")
 
     def of_response(self, response: requests.Response, body: bytes, timeout: float) -> SourceError:
-        server, status, complaint = self.server, response.status_code, _complaint(body, response.reason)
-        said = one_line(redact(complaint[:400]))  # a store may quote a log line, and a proxy our headers
+        server, status, error_text = self.server, response.status_code, _error_text(body, response.reason)
+        quoted = one_line(redact(error_text[:400]))  # a store may quote a log line, and a proxy our headers
         if status in (401, 403):
             advice = "Check bearer_token, username and password, sigv4, or headers such as X-Scope-OrgID."
             return Unavailable(f"{server} refused access ({status} {one_line(response.reason)}). {advice}")
@@ -80,46 +80,49 @@ class Failures:
             return failure(
                 f"{server} does not answer like {self.product} (status {status}). {self.if_foreign}"
             )
-        if status == 504 or (status == 503 and _TIMED_OUT.search(complaint)):
+        if status == 504 or (status == 503 and _TIMED_OUT.search(error_text)):
             return self.too_slow(timeout)
         # More and smaller queries would not help against a rate limit.
-        if status == 413 or (status != 429 and TOO_LARGE.search(complaint)):
-            return TooLarge(f"{server} refused the query ({status} {said}). {self.if_large}")
+        if status == 413 or (status != 429 and TOO_LARGE.search(error_text)):
+            return TooLarge(f"{server} refused the query ({status} {quoted}). {self.if_large}")
         if status in (429, 502, 503):
             pause = response.headers.get("Retry-After", "")
-            message = f"{server} is busy or starting ({status} {said}). Try again later."
+            message = f"{server} is busy or starting ({status} {quoted}). Try again later."
             return Transient(message, float(pause) if pause.isdecimal() else 0.0)
         if status >= 500:
-            return Unavailable(f"{server} failed ({status} {said}). Look at its log.")
-        return Refused(f"{server} refused the query ({status} {said}). {self.if_refused}")
+            return Unavailable(f"{server} failed ({status} {quoted}). Look at its log.")
+        return Refused(f"{server} refused the query ({status} {quoted}). {self.if_refused}")
 
     def too_slow(self, timeout: float) -> TooSlow:
         return TooSlow(f"{self.server} did not answer within {timeout:g} s. {self.if_slow}")
 
 
 def one_line(text: str) -> str:
-    """A server's words, fit to be quoted in a message."""
+    """Shortens a server's text to one printable line that a message can quote."""
     return " ".join("".join(c if c.isprintable() else " " for c in text[:400]).split()).rstrip(".")
 
 
-def _complaint(body: bytes, reason: str) -> str:
-    """The reason may come late: VictoriaMetrics first quotes the query, and Thanos lists its stores."""
+def _error_text(body: bytes, reason: str) -> str:
+    """Extracts the server's error message.
+
+    Much of it is kept, since VictoriaMetrics quotes the query before the reason, and Thanos lists its stores.
+    """
     try:
         decoded = msgspec.json.decode(body)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         decoded = None
     match decoded:
         case (
-            {"error": {"root_cause": [{"reason": said}, *_]}}  # OpenSearch
-            | {"error": {"message": said}}  # Google
-            | {"error": said}  # Prometheus
-            | {"errors": [{"msg": said}, *_]}  # Jaeger
-            | {"message": said}  # Amazon
+            {"error": {"root_cause": [{"reason": quoted}, *_]}}  # OpenSearch
+            | {"error": {"message": quoted}}  # Google
+            | {"error": quoted}  # Prometheus
+            | {"errors": [{"msg": quoted}, *_]}  # Jaeger
+            | {"message": quoted}  # Amazon
         ):
-            text = str(said)
+            text = str(quoted)
         case _:
-            text = reason if b"<" in body[:400] else body[:_LONGEST_COMPLAINT].decode(errors="replace")
-    return text[:_LONGEST_COMPLAINT]
+            text = reason if b"<" in body[:400] else body[:_MAX_ERROR_LENGTH].decode(errors="replace")
+    return text[:_MAX_ERROR_LENGTH]
 
 
 def _root_cause(error: BaseException) -> str:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 def explore_url(
     ui_url: str, kind: str, uid: str, query: Mapping[str, object], start: float, end: float
 ) -> str:
-    """Opens `query` in Explore (Grafana 10 and later), on the data source with that kind and UID."""
+    """Returns a link that opens `query` in Explore (Grafana 10 and later), on the given data source."""
     pane = {
         "datasource": uid,
         "queries": [{"refId": "A", "datasource": {"type": kind, "uid": uid}, **query}],

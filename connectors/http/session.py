@@ -1,4 +1,4 @@
-"""A session that signs in and checks certificates as its settings say."""
+"""A requests session that authenticates and verifies certificates as its settings say."""
 
 import re
 import ssl
@@ -43,7 +43,7 @@ class AuthenticatedSession(requests.Session):
         _check_certificates(settings)
 
     def exchange(self, method: str, url: str, timeout: float, **options: Any) -> requests.Response:
-        """One attempt. Raises what the library raises."""
+        """Sends one request without retries, and lets the exceptions of requests through."""
         settings = self._settings
         certificate = (str(settings.cert_file), str(settings.key_file or settings.cert_file))
         return super().request(
@@ -72,7 +72,7 @@ class AuthenticatedSession(requests.Session):
 
 
 def _credential(given: SecretStr | None, file: Path | None) -> str:
-    """A file is read for every request, and may be missing for a moment while it is rotated."""
+    """Reads a secret for one request. Its file may be missing for a moment while it is rotated."""
     try:
         return current_secret(given, file)
     except InputError as error:
@@ -80,7 +80,7 @@ def _credential(given: SecretStr | None, file: Path | None) -> str:
 
 
 def _header_value(value: str, what: str) -> str:
-    """The library's own complaint would quote the secret."""
+    """Validates a header's value here, because the error of requests would quote the secret."""
     value = value.strip()
     if not (value.isascii() and value.isprintable()):
         raise InputError(f"{what} holds a line break or a character outside ASCII. Remove it.")

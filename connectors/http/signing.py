@@ -36,7 +36,7 @@ class Signer:
         request.headers.update(signed.headers.items())
 
     def _credentials(self) -> Any:
-        """Those of a role expire, and the library renews them here."""
+        """Returns current credentials. botocore renews those of a role when they expire."""
         from botocore.exceptions import BotoCoreError, ClientError
 
         advice = "Give the process a role, or set profile or keys under sigv4."

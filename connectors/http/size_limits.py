@@ -1,8 +1,8 @@
-"""How the stores say that a query is too large. No status tells that apart from a wrong query."""
+"""The messages with which stores reject a query as too large. Its status is that of any wrong query."""
 
 import re
 
-_WORDINGS = (
+_MESSAGES = (
     # Prometheus
     r"too many (samples|points)|maximum resolution",
     # VictoriaMetrics
@@ -18,4 +18,4 @@ _WORDINGS = (
     # gRPC, between the parts of a store
     r"larger than (the )?max",
 )
-TOO_LARGE = re.compile("|".join(_WORDINGS))
+TOO_LARGE = re.compile("|".join(_MESSAGES))

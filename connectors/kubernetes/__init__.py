@@ -1,5 +1,5 @@
-"""What the API server of Kubernetes knows beside the metrics: calls, changes, troubles and placement.
+"""Reads calls, changes, problems and placement from the Kubernetes API server.
 
-`api` lists and watches, `objects` boils each object down, `inventory` and `journal` hold them and their
-changes, `state` turns those into a context, and `source` keeps that up to date.
+`api` lists and watches, and `objects` reduces each object to a digest. `inventory` holds the digests and
+`journal` their changes. `state` turns both into a context, and `source` keeps the state up to date.
 """

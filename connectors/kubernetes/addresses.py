@@ -1,9 +1,9 @@
-"""The Services that a piece of configuration may name. A missing call does less harm than a false one."""
+"""Finds the Services that configuration text names. It prefers missing a call to inventing one."""
 
 import re
 from typing import NamedTuple
 
-_LONGEST = 100_000  # characters; a larger text is data rather than configuration
+_MAX_TEXT_LENGTH = 100_000  # characters; a larger text is data rather than configuration
 _LABEL = r"[a-z0-9][-a-z0-9]{0,62}"
 _HOST = rf"(?P<host>{_LABEL}(?:\.{_LABEL}){{0,6}})\.?"
 _PORT = r"(?::(?P<port>\d{1,5}))"
@@ -39,7 +39,7 @@ class Address(NamedTuple):
 
 
 def addresses_in(key: str, value: str) -> frozenset[Address]:
-    text = _NO_CALL.sub(" ", f"{key}={value[:_LONGEST]}")
+    text = _NO_CALL.sub(" ", f"{key}={value[:_MAX_TEXT_LENGTH]}")
     found = (_address(match["host"], match["port"]) for form in _FORMS for match in form.finditer(text))
     return frozenset(filter(None, found))
 

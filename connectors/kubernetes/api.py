@@ -1,4 +1,4 @@
-"""Lists and watches. Nothing else is ever asked of the API server."""
+"""Lists and watches resources. No other request is ever sent to the API server."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -13,7 +13,7 @@ from connectors.kubernetes.connection import Connection
 from connectors.kubernetes.settings import KubernetesSettings
 
 PAGE = 250  # objects
-_PATIENCE, _WATCH_SECONDS = 30, 300
+_READ_TIMEOUT, _WATCH_SECONDS = 30, 300
 
 
 class Expired(SourceError):
@@ -65,10 +65,12 @@ class Api:
                 response.shutdown()
 
     def pages(self, resource: Resource) -> Iterator[tuple[Iterator[dict[str, Any]], str]]:
-        """Each page's objects, with the version from which to watch."""
+        """Yields each page's objects, with the resource version from which to watch."""
         next_page = ""
         while True:
-            with self._get(resource, "list", {"limit": PAGE, "continue": next_page}, _PATIENCE) as response:
+            with self._get(
+                resource, "list", {"limit": PAGE, "continue": next_page}, _READ_TIMEOUT
+            ) as response:
                 page = msgspec.json.decode(response.read(), type=_Page)
             yield map(msgspec.json.decode, page.items or ()), page.metadata.version
             if not (next_page := page.metadata.next_page):
@@ -76,12 +78,12 @@ class Api:
 
     @contextmanager
     def watching(self, resource: Resource, version: str) -> Iterator[Iterator[tuple[str, dict[str, Any]]]]:
-        """Each event's type and object, for some minutes."""
+        """Gives an iterator over (event type, object) that ends after some minutes."""
 
         def parsed(line: bytes) -> tuple[str, dict[str, Any]]:
             event = msgspec.json.decode(line, type=_Event)
             if event.type == "ERROR":
-                raise self._refusal(event.object.get("code", 500), "watch", resource)
+                raise self._status_error(event.object.get("code", 500), "watch", resource)
             return event.type, event.object
 
         query = {
@@ -90,18 +92,18 @@ class Api:
             "allowWatchBookmarks": 1,
             "timeoutSeconds": _WATCH_SECONDS,
         }
-        with self._get(resource, "watch", query, _WATCH_SECONDS + _PATIENCE) as response:
+        with self._get(resource, "watch", query, _WATCH_SECONDS + _READ_TIMEOUT) as response:
             yield map(parsed, response)
 
     @contextmanager
     def _get(
-        self, resource: Resource, verb: str, query: Mapping[str, object], patience: float
+        self, resource: Resource, verb: str, query: Mapping[str, object], read_timeout: float
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         fields = {
             name: str(value) for name, value in {**query, "fieldSelector": resource.fields}.items() if value
         }
         address, pool, headers = self._connection.access()
-        timeout, response = urllib3.Timeout(connect=5, read=patience), None
+        timeout, response = urllib3.Timeout(connect=5, read=read_timeout), None
         try:
             response = pool.request(
                 "GET",
@@ -114,7 +116,7 @@ class Api:
             )
             self._open.add(response)
             if response.status != 200:
-                raise self._refusal(response.status, verb, resource)
+                raise self._status_error(response.status, verb, resource)
             yield response
         except urllib3.exceptions.SSLError as error:
             raise SourceError(f"TLS with {address} failed. Check the kubeconfig's certificates.") from error
@@ -127,10 +129,10 @@ class Api:
                 self._open.discard(response)
                 response.close()
 
-    def _refusal(self, status: int, verb: str, resource: Resource) -> SourceError:
-        """The server's own words are not repeated, since they name the user."""
+    def _status_error(self, status: int, verb: str, resource: Resource) -> SourceError:
+        """Returns the error for a status. It does not quote the server's message, which names the user."""
         if status in (401, 403):
-            self._connection.distrust()
+            self._connection.reload_credentials()
         if status == 410:
             return Expired("the API server forgets its versions before they are read.")
         if status == 401:

@@ -1,4 +1,4 @@
-"""The address and credentials of the API server, as the official client reads them."""
+"""Loads the API server's address and credentials with the official client."""
 
 import logging
 import os
@@ -29,7 +29,7 @@ def runs_in_a_pod() -> bool:
 
 class Connection:
     def __init__(self, settings: KubernetesSettings) -> None:
-        """Checks the settings. It runs no plug-in and asks no server yet."""
+        """Checks the settings, without running a credential plug-in or contacting a server."""
         try:
             from kubernetes import config
         except ImportError:
@@ -37,7 +37,7 @@ class Connection:
                 "reading Kubernetes needs an extra: pip install 'rca-agent[kubernetes]'"
             ) from None
         self._file, self._context = settings.kubeconfig, settings.context
-        self._lock, self._asked = threading.Lock(), -_KEPT_SECONDS
+        self._lock, self._loaded_at = threading.Lock(), -_KEPT_SECONDS
         self._config: Any = None
         self._access: Access | SourceError
         if self._file is None:
@@ -53,29 +53,29 @@ class Connection:
                 config.kube_config.KubeConfigMerger(str(self._file)).config, self._context
             )
         except Exception as error:
-            raise InputError(self._unusable(error)) from None
-        logging.getLogger().addFilter(_is_not_the_clients)
+            raise InputError(self._error_message(error)) from None
+        logging.getLogger().addFilter(_is_not_from_kube_config)
 
     def access(self) -> Access:
         with self._lock:
-            if time.monotonic() - self._asked >= _KEPT_SECONDS:
+            if time.monotonic() - self._loaded_at >= _KEPT_SECONDS:
                 try:
-                    self._access = self._renewed()
+                    self._access = self._load_access()
                 except Exception as error:
                     self._access = (
-                        error if isinstance(error, SourceError) else SourceError(self._unusable(error))
+                        error if isinstance(error, SourceError) else SourceError(self._error_message(error))
                     )
                     self._config = None
-                self._asked = time.monotonic()
+                self._loaded_at = time.monotonic()
             if isinstance(self._access, SourceError):
                 raise SourceError(str(self._access))
             return self._access
 
-    def distrust(self) -> None:
-        """After a refusal the credentials are read afresh, since someone may have renewed them."""
+    def reload_credentials(self) -> None:
+        """Makes the next renewal read the credentials again, since someone may have replaced them."""
         self._config = None
 
-    def _renewed(self) -> Access:
+    def _load_access(self) -> Access:
         from kubernetes import client, config
 
         if (settings := self._config) is None:
@@ -96,8 +96,8 @@ class Connection:
             )
         return Access(address, self._pool, headers)
 
-    def _unusable(self, error: Exception) -> str:
-        """The client lets any error through, and some quote the file's secrets."""
+    def _error_message(self, error: Exception) -> str:
+        """Describes an error of the client without its full text, which may quote the file's secrets."""
         reason = (
             str(error).partition(" in ")[0]
             if type(error).__name__ == "ConfigException"
@@ -106,6 +106,6 @@ class Connection:
         return f"cannot use {self._file or 'the token of this pod'}: {reason.rstrip('.')}."
 
 
-def _is_not_the_clients(record: logging.LogRecord) -> bool:
-    """It logs whatever a failing plug-in printed."""
+def _is_not_from_kube_config(record: logging.LogRecord) -> bool:
+    """Filters out the client's log records, which repeat whatever a failing plug-in printed."""
     return record.filename != "kube_config.py"

@@ -1,4 +1,4 @@
-"""The objects as they are now, and which workloads each of them bears on."""
+"""Holds the current objects, and finds the workloads that each one affects."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -23,8 +23,8 @@ class Inventory:
     def get(self, key: Key) -> Digest | None:
         return self._tables.get(key[:2], {}).get(key[2])
 
-    def put(self, one: Digest) -> None:
-        self._tables[one.key[:2]][one.key[2]] = one
+    def put(self, item: Digest) -> None:
+        self._tables[item.key[:2]][item.key[2]] = item
 
     def remove(self, key: Key) -> None:
         self._tables[key[:2]].pop(key[2], None)
@@ -35,23 +35,23 @@ class Inventory:
             if namespace
             else [at for at in self._tables if at[0] in plurals]
         )
-        return [one for place in places for one in self._tables.get(place, {}).values()]
+        return [item for place in places for item in self._tables.get(place, {}).values()]
 
     def namespaces_by_name(self) -> dict[str, set[str]]:
-        """Of the workloads."""
-        homes: dict[str, set[str]] = {}
+        """Returns the namespaces in which each workload name occurs."""
+        namespaces: dict[str, set[str]] = {}
         for workload in self.all(*WORKLOADS):
-            homes.setdefault(workload.key[2], set()).add(workload.key[1])
-        return homes
+            namespaces.setdefault(workload.key[2], set()).add(workload.key[1])
+        return namespaces
 
-    def entities_of(self, one: Digest) -> list[Entity]:
-        plural, namespace, name = one.key
+    def entities_of(self, item: Digest) -> list[Entity]:
+        plural, namespace, name = item.key
         if plural == "configmaps":
             workloads = self.all(*WORKLOADS, namespace=namespace)
             return [each.key[1:] for each in workloads if any(read == name for read, _ in each.reads)]
         if plural == "services":
-            return self.selected_by(one) or [(namespace, name)]
-        return [self._controller(one)]
+            return self.selected_by(item) or [(namespace, name)]
+        return [self._controller(item)]
 
     def selected_by(self, service: Digest) -> list[Entity]:
         workloads = self.all(*_SERVING, namespace=service.key[1]) if service.labels else []
@@ -78,16 +78,16 @@ class Inventory:
                         yield from ((workload.key[1:], callee) for callee in callees)
 
     def _service(self, address: Address, namespace: str) -> Digest | None:
-        """`postgres:15` is an image, unless the Service has that port."""
+        """Finds the Service at an address. The port must fit, since `postgres:15` may be an image."""
         service = self.get(("services", address.namespace or namespace, address.name))
         fits = service and (address.port is None or not service.ports or address.port in service.ports)
         return service if fits else None
 
-    def _controller(self, one: Digest) -> Entity:
-        """As Prometheus's connector names it: a pod's owner, or that of its ReplicaSet or Job."""
-        key = one.key
+    def _controller(self, item: Digest) -> Entity:
+        """Follows owners up to the workload, which is the entity that the Prometheus connector names."""
+        key = item.key
         for _ in range(3):  # from an event to its pod, and on
-            known = one if key == one.key else self.get(key)
+            known = item if key == item.key else self.get(key)
             if key[0] in WORKLOADS or key[0] == "nodes":
                 break
             if known is None:  # it is gone, or may not be read

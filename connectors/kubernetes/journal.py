@@ -1,4 +1,4 @@
-"""The recent changes of each object. A busy one crowds out none but its own."""
+"""Keeps the recent changes of each object. A busy object evicts only its own entries."""
 
 from collections import OrderedDict, deque
 from collections.abc import Iterator
@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from connectors.kubernetes.objects import Digest, Key
 
-_MOST_OBJECTS, _MOST_OF_EACH = 5000, 20
+_MAX_OBJECTS, _MAX_ENTRIES_PER_OBJECT = 5000, 20
 _BUSY_SECONDS = 3600.0
-_SAME_TROUBLE_SECONDS = 600.0
+_SAME_PROBLEM_SECONDS = 600.0
 
 
 class Entry(NamedTuple):
     time: float
-    about: Digest  # whom it bears on is worked out when it is asked for, since lists arrive in any order
+    about: Digest  # its workloads are looked up later, since lists arrive in any order
     kind: str
     detail: str
 
@@ -23,20 +23,24 @@ class Journal:
         self._entries: OrderedDict[Key, deque[Entry]] = OrderedDict()
 
     def add(self, entry: Entry) -> None:
-        self._entries.setdefault(entry.about.key, deque(maxlen=_MOST_OF_EACH)).append(entry)
+        self._entries.setdefault(entry.about.key, deque(maxlen=_MAX_ENTRIES_PER_OBJECT)).append(entry)
         self._entries.move_to_end(entry.about.key)
-        if len(self._entries) > _MOST_OBJECTS:
+        if len(self._entries) > _MAX_OBJECTS:
             self._entries.popitem(last=False)
 
-    def add_trouble(self, new: Entry) -> None:
-        """One that goes on is told now and then, not each time that it recurs."""
-        told = self._entries.get(new.about.key, ())
-        if not any(old[2:] == new[2:] and abs(new.time - old.time) < _SAME_TROUBLE_SECONDS for old in told):
+    def add_problem(self, new: Entry) -> None:
+        """Adds a problem, unless the same one was recorded within ten minutes of it."""
+        recorded = self._entries.get(new.about.key, ())
+        if not any(
+            old[2:] == new[2:] and abs(new.time - old.time) < _SAME_PROBLEM_SECONDS for old in recorded
+        ):
             self.add(new)
 
     def between(self, start: float, end: float) -> Iterator[Entry]:
         for key, entries in self._entries.items():
             # A ConfigMap that changes all the time holds a program's state, and would explain any fault.
-            busy = len(entries) == _MOST_OF_EACH and entries[-1].time - entries[0].time < _BUSY_SECONDS
+            busy = (
+                len(entries) == _MAX_ENTRIES_PER_OBJECT and entries[-1].time - entries[0].time < _BUSY_SECONDS
+            )
             if not (busy and key[0] == "configmaps"):
                 yield from (entry for entry in entries if start <= entry.time <= end)

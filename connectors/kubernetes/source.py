@@ -1,4 +1,4 @@
-"""Keeps a cluster's state up to date in the background. No answer waits for it."""
+"""Keeps a cluster's state up to date in background threads, so that no analysis waits for it."""
 
 import logging
 import threading
@@ -25,12 +25,12 @@ RESOURCES = {
     "apis/discovery.k8s.io/v1": ("endpointslices",),
 }
 _COMMAND_SECONDS = 10
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
+_MIN_PAUSE, _MAX_PAUSE = 1.0, 60.0
 
 
 class Kubernetes:
     def __init__(self, settings: KubernetesSettings, clock: Callable[[], float] = time.time) -> None:
-        """Checks the settings; asks no server yet. If it is not to be read, its state stays empty."""
+        """Checks the settings without contacting a server. If the source is off, its state stays empty."""
         self.settings, self.state, self._clock = settings, ClusterState(settings.cluster), clock
         self.api: Api | None = None
         if settings.is_asked_for:
@@ -38,12 +38,14 @@ class Kubernetes:
         elif settings.enabled is None and runs_in_a_pod():
             with suppress(InputError):  # the extra is not installed
                 self.api = Api(settings)
-        self._tried = {resource: threading.Event() for resource in self._resources()} if self.api else {}
+        self._first_attempts = (
+            {resource: threading.Event() for resource in self._resources()} if self.api else {}
+        )
         self._failures: dict[Resource, RcaError] = {}
         self._stopped = threading.Event()
 
     def start(self) -> None:
-        for resource in self._tried:
+        for resource in self._first_attempts:
             threading.Thread(target=self._follow, args=(resource,), name=resource.plural, daemon=True).start()
 
     def stop(self) -> None:
@@ -52,25 +54,25 @@ class Kubernetes:
             self.api.close()
 
     def wait(self, seconds: float) -> bool:
-        """Whether everything has been listed once, or has failed."""
+        """Waits until every resource has been listed once or has failed. Returns False on a time-out."""
         deadline = time.monotonic() + seconds
-        return all(tried.wait(deadline - time.monotonic()) for tried in self._tried.values())
+        return all(attempt.wait(deadline - time.monotonic()) for attempt in self._first_attempts.values())
 
     def read_once(self) -> list[str]:
-        """For a command: waits a little for the lists that `start` began, stops, and gives the failures."""
+        """Waits briefly for the lists that `start` began, stops, and returns the failures. For commands."""
         late = [] if self.wait(_COMMAND_SECONDS) else [f"not all was read within {_COMMAND_SECONDS} s."]
         self.stop()
         return [*self.failures(), *late] if self.settings.is_asked_for else []
 
     def failures(self) -> list[str]:
-        """Without a role, all are refused, and one line says so."""
+        """Returns a message for each current failure. All missing permissions share one message."""
         failures = list(self._failures.copy().values())
-        said = sorted({str(each) for each in failures if not isinstance(each, Forbidden)})
+        messages = sorted({str(each) for each in failures if not isinstance(each, Forbidden)})
         if refused := sorted(
             {f"{each.verb} {each.what}" for each in failures if isinstance(each, Forbidden)}
         ):
-            said.append(f"no permission to {', '.join(refused)}. See docs/how-to/kubernetes.md.")
-        return said
+            messages.append(f"no permission to {', '.join(refused)}. See docs/how-to/kubernetes.md.")
+        return messages
 
     def _resources(self) -> Iterator[Resource]:
         for namespace in self.settings.namespaces or ("",):
@@ -80,31 +82,27 @@ class Kubernetes:
                         yield Resource(group, plural, namespace, "type=Warning" if plural == "events" else "")
 
     def _follow(self, resource: Resource) -> None:
-        pause, version = _SHORTEST_PAUSE, ""
+        pause, version = _MIN_PAUSE, ""
         while not self._stopped.is_set():
             began = time.monotonic()
             try:
                 version = version or self._list(resource)
-                self._tried[resource].set()
+                self._first_attempts[resource].set()
                 version = self._watch(resource, version)
             except Expired:
                 version = ""
-            except Exception as error:  # the status page must tell, rather than the thread end
+            except Exception as error:  # the thread must go on, and the status page shows the failure
                 unknown = SourceError(f"reading {resource.plural} failed with {type(error).__name__}.")
                 self._failures[resource], version = error if isinstance(error, RcaError) else unknown, ""
-                self._tried[resource].set()
-            pause = (
-                _SHORTEST_PAUSE
-                if time.monotonic() - began > _LONGEST_PAUSE
-                else min(2 * pause, _LONGEST_PAUSE)
-            )
+                self._first_attempts[resource].set()
+            pause = _MIN_PAUSE if time.monotonic() - began > _MAX_PAUSE else min(2 * pause, _MAX_PAUSE)
             self._stopped.wait(pause / 2)
 
     def _list(self, resource: Resource) -> str:
         assert self.api
         found, version = list[Digest](), ""
         for objects, version in self.api.pages(resource):  # noqa: B007
-            found += filter(None, (_digested(resource, one) for one in objects))
+            found += filter(None, (_digested(resource, manifest) for manifest in objects))
         self.state.listed(resource.plural, resource.namespace, found, self._clock())
         return version
 
@@ -112,21 +110,21 @@ class Kubernetes:
         assert self.api
         with self.api.watching(resource, version) as events:
             self._failures.pop(resource, None)
-            for happening, one in events:
+            for event_type, manifest in events:
                 if self._stopped.is_set():
                     break
-                version = one["metadata"]["resourceVersion"]
-                if happening != "BOOKMARK" and (found := _digested(resource, one)):
-                    self.state.watched(found, self._clock(), happening == "DELETED")
+                version = manifest["metadata"]["resourceVersion"]
+                if event_type != "BOOKMARK" and (found := _digested(resource, manifest)):
+                    self.state.watched(found, self._clock(), event_type == "DELETED")
         return version
 
 
-def _digested(resource: Resource, one: dict[str, Any]) -> Digest | None:
-    """One odd object must not hide all others of its kind."""
+def _digested(resource: Resource, manifest: dict[str, Any]) -> Digest | None:
+    """Returns the digest, or None for a malformed object, which must not hide the others of its kind."""
     try:
-        return digest(resource.plural, one)
+        return digest(resource.plural, manifest)
     except (KeyError, TypeError, AttributeError, ValueError):
         log.warning(
-            "Left out %s of the %s, which has an unknown form.", one["metadata"]["name"], resource.plural
+            "Left out %s of the %s, which has an unknown form.", manifest["metadata"]["name"], resource.plural
         )
         return None

@@ -10,7 +10,7 @@ from connectors.redaction.text import redact
 
 Phrases = tuple[str, ...]  # a line matches if it has them all; they are in the order of the line
 
-_MOST_PHRASES, _MOST_EXCLUSIONS = 10, 4
+_MAX_PHRASES, _MAX_EXCLUSIONS = 10, 4
 # What a search index keeps together as one word.
 _TOKEN = re.compile(r"[\w.:'<>*]+")
 _PLAIN_WORD = re.compile(r"[^\W\d_][\w.:]{0,79}|[1-5][0-9][0-9]")
@@ -18,7 +18,7 @@ _PLAIN_WORD = re.compile(r"[^\W\d_][\w.:]{0,79}|[1-5][0-9][0-9]")
 
 @dataclass(frozen=True)
 class Filter:
-    """Lines with all `phrases`, with one of `any_word` in any case, and that match none of `without`."""
+    """Selects lines with all `phrases`, one of `any_word` in any case, and none of the `without` patterns."""
 
     phrases: Phrases = ()
     any_word: tuple[str, ...] = ()
@@ -26,12 +26,12 @@ class Filter:
 
 
 def phrase_regex(phrase: str) -> str:
-    """For both Python and RE2. A status must not match inside another number."""
+    """Returns a regex for both Python and RE2. A status code does not match inside another number."""
     return rf"(?:^|[^\w./-]){phrase}(?:$|[^\w./-])" if phrase.isdigit() else phrase.replace(".", r"\.")
 
 
 def phrases_of(cluster: Cluster, shown: Policy | None = None) -> Phrases:
-    """For a query that is `shown`, and not only sent to the store, they are the harmless ones."""
+    """Returns the fixed phrases of a pattern. For a query that users will see, `shown` redacts them."""
     example, variant = cluster.searched, cluster.typical
     level_words = {variant.line.level_word for variant in cluster.variants}
     level_word = level_words.pop() if len(level_words) == 1 else ""
@@ -44,22 +44,25 @@ def phrases_of(cluster: Cluster, shown: Policy | None = None) -> Phrases:
     found = {piece for piece in pieces if len(piece) > 1 and _matches((piece,), example)}
     distinct = [piece for piece in found if not any(piece != other and piece in other for other in found)]
     best = sorted(distinct, key=lambda piece: (piece not in (variant.status, level_word), -len(piece), piece))
-    return tuple(sorted(best[:_MOST_PHRASES], key=lambda piece: _position(piece, example)))
+    return tuple(sorted(best[:_MAX_PHRASES], key=lambda piece: _position(piece, example)))
 
 
 def filter_for(cluster: Cluster, others: Iterable[Cluster], shown: Policy | None = None) -> Filter | None:
-    """None if it has no fixed words. Other patterns that have all of its words are left out by theirs."""
+    """Returns a filter for the pattern's lines, or None if it has no fixed words.
+
+    Other patterns that contain all of its words are excluded by their own phrases.
+    """
     if not (phrases := phrases_of(cluster, shown)):
         return None
     words = tuple(phrase for phrase in phrases if not phrase.isdigit())  # any line may have 503 as its size
-    rivals = [other for other in others if other is not cluster and _matches(words, other.searched)]
-    rivals.sort(key=lambda rival: -rival.quiet.count - rival.incident.count)
-    theirs = (phrases_of(rival, shown) for rival in rivals[:_MOST_EXCLUSIONS])
+    overlapping = [other for other in others if other is not cluster and _matches(words, other.searched)]
+    overlapping.sort(key=lambda similar: -similar.quiet.count - similar.incident.count)
+    theirs = (phrases_of(similar, shown) for similar in overlapping[:_MAX_EXCLUSIONS])
     return Filter(phrases, without=tuple(each for each in theirs if not _matches(each, cluster.searched)))
 
 
 def _runs(template: str) -> list[str]:
-    """Of plain words with one space between them."""
+    """Returns the runs of plain words that single spaces separate."""
     runs: list[str] = []
     end = -1
     for token in _TOKEN.finditer(template):

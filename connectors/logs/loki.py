@@ -14,7 +14,7 @@ from connectors.http.errors import one_line
 from connectors.http.grafana import explore_url
 from connectors.logs.filters import Filter, phrase_regex
 from connectors.logs.model import LogEntry, Period, Subject
-from connectors.logs.naming import Spelling, spellings
+from connectors.logs.naming import NamePattern, name_patterns
 from connectors.logs.settings import LogSettings
 from connectors.logs.store import PAGE_BYTES, SHORT_LINE, Store, milliseconds
 
@@ -33,7 +33,7 @@ _API = "/loki/api/v1"
 
 # An OpenTelemetry record's attributes are structured metadata, which a reply lists among the labels.
 _REASONS = ("exception_type", "error_type", "exception_message", "error_message", "error", "err")
-_SIGNS_OF_REASONS = (*_REASONS, "severity_text", "severity_number", "scope_name")
+_OTEL_LABELS = (*_REASONS, "severity_text", "severity_number", "scope_name")
 # A line filter sees only the line, so this stage appends them to it.
 _MARK = " ¦ "
 _JOIN = '| line_format "{{__line__}}' + _MARK + " ".join(f"{{{{.{name}}}}}" for name in _REASONS) + '"'
@@ -59,14 +59,14 @@ class _Answer(msgspec.Struct, Generic[T]):
 
 
 class Loki(Store):
-    longest_query = 3000  # once encoded, it must fit the 8 kB that proxies allow a URL
+    max_query_length = 3000  # once encoded, it must fit the 8 kB that proxies allow a URL
 
     def __init__(self, settings: LogSettings, budget: Budget) -> None:
         super().__init__(settings, "Loki", budget)
-        self._may_have_reasons = False  # joining slows a query, so it waits for a sign
+        self._may_have_reasons = False  # set once metadata is seen, since joining it slows a query
 
     def check(self, period: Period) -> str:
-        labels = self._ask("labels", list[str], _between(period)) or []
+        labels = self._get("labels", list[str], _between(period)) or []
         known = [label for label in self.fields(Subject("")) if label in labels]
         if labels and (unknown := [label for label in self.settings.match if label not in labels]):
             raise InputError(f"no recent line has the label {unknown[0]}. Check match under logs.")
@@ -80,14 +80,16 @@ class Loki(Store):
         return self.settings.entity_fields or (_NODE_LABELS if subject.is_node else _SERVICE_LABELS)
 
     def selector(self, subject: Subject, period: Period) -> str | None:
-        attempts = spellings(self.fields(subject), subject.name)
+        attempts = name_patterns(self.fields(subject), subject.name)
         return next(filter(None, (self._first_found(each, subject, period) for each in attempts)), None)
 
-    def _first_found(self, spelled: Mapping[str, Spelling], subject: Subject, period: Period) -> str | None:
+    def _first_found(
+        self, patterns: Mapping[str, NamePattern], subject: Subject, period: Period
+    ) -> str | None:
         fixed = [f"{label}={_quote(value)}" for label, value in self.settings.match.items()]
-        matchers = {label: [_matcher(label, spelling), *fixed] for label, spelling in spelled.items()}
+        matchers = {label: [_matcher(label, pattern), *fixed] for label, pattern in patterns.items()}
         asked = {"match[]": [_selector(each) for each in matchers.values()], **_between(period)}
-        streams = self._ask("series", list[dict[str, str]], asked) or []
+        streams = self._get("series", list[dict[str, str]], asked) or []
         scope = [
             label for label in _NAMESPACE_LABELS if subject.namespace and any(label in s for s in streams)
         ]
@@ -96,8 +98,8 @@ class Loki(Store):
         ]
         # The empty alternative keeps streams that lack the label.
         within = [f"{label}=~{_quote(_escape(subject.namespace or '') + '|')}" for label in scope]
-        for label, spelling in spelled.items():
-            if any(re.fullmatch(spelling.regex(_escape), stream.get(label, "")) for stream in own):
+        for label, pattern in patterns.items():
+            if any(re.fullmatch(pattern.regex(_escape), stream.get(label, "")) for stream in own):
                 return _selector([*matchers[label], *within])
         return None
 
@@ -116,11 +118,11 @@ class Loki(Store):
         start, end = milliseconds(period)
         # A range holds its end but not its start, and a period the reverse.
         asked = {"query": f"sum(count_over_time({query} [{end - start}ms]))", "time": end * 10**6 - 1}
-        data = self._ask("query", _Result[_Sample], asked)
+        data = self._get("query", _Result[_Sample], asked)
         try:
             return sum(int(float(sample.value[1])) for sample in (data and data.result) or ())
         except (ValueError, OverflowError) as error:
-            raise self.client.foreign() from error
+            raise self.client.unexpected_reply() from error
 
     def link(self, query: str, period: Period) -> str:
         if ui_url := self.settings.ui_url:
@@ -134,9 +136,9 @@ class Loki(Store):
         if shorten:
             query += f' | line_format "{{{{ __line__ | trunc {SHORT_LINE} }}}}" | drop exception_stacktrace'
         asked = {"query": query, "limit": limit, "direction": "forward", **_between(period)}
-        data = self._ask("query_range", _Result[_Stream], asked)
+        data = self._get("query_range", _Result[_Stream], asked)
         streams = (data and data.result) or ()
-        self._may_have_reasons |= any(name in each.stream for each in streams for name in _SIGNS_OF_REASONS)
+        self._may_have_reasons |= any(name in each.stream for each in streams for name in _OTEL_LABELS)
         try:
             return [
                 _entry(int(time), str(text).partition(_MARK)[0] if is_joined else str(text), stream.stream)
@@ -144,12 +146,12 @@ class Loki(Store):
                 for time, text, *_ in stream.values
             ]
         except (ValueError, TypeError, OverflowError) as error:
-            raise self.client.foreign() from error
+            raise self.client.unexpected_reply() from error
 
-    def _ask(self, path: str, shape: type[T], params: dict[str, Any]) -> T | None:
+    def _get(self, path: str, shape: type[T], params: dict[str, Any]) -> T | None:
         answer = self.client.get(f"{_API}/{path}", _Answer[shape], params, PAGE_BYTES)  # type: ignore[valid-type]
         if answer.status != "success":
-            raise self.client.foreign()
+            raise self.client.unexpected_reply()
         self.warnings.update(map(one_line, answer.warnings or ()))
         return answer.data
 
@@ -169,14 +171,14 @@ def _selector(matchers: Sequence[str]) -> str:
     return "{" + ", ".join(matchers) + "}"
 
 
-def _matcher(label: str, spelling: Spelling) -> str:
-    if spelling.is_plain:
-        return f"{label}={_quote(spelling.name)}"
-    return f"{label}=~{_quote(spelling.regex(_escape))}"
+def _matcher(label: str, pattern: NamePattern) -> str:
+    if pattern.is_plain:
+        return f"{label}={_quote(pattern.name)}"
+    return f"{label}=~{_quote(pattern.regex(_escape))}"
 
 
 def _quote(text: str) -> str:
-    """A JSON string is also one of Go, and so of LogQL."""
+    """Quotes a string for LogQL, which reads Go's strings and therefore also JSON's."""
     return json.dumps(text, ensure_ascii=False)
 
 

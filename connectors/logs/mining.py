@@ -18,10 +18,10 @@ from connectors.redaction.policy import Policy
 from connectors.redaction.text import redact
 from connectors.redaction.vocabulary import HIDDEN as WILDCARD
 
-# Words that may not be shown still tell patterns apart, and the store can count by them. Values do neither.
+# Unknown words are kept here, since they tell patterns apart and the store can count by them. Values are not.
 _WITHOUT_VALUES = Policy(any_word=True)
-_MOST_ALTERNATIVES = 5  # different words in one place that still make different patterns
-_MOST_REASONS, _LINES_PER_REASON = 30, 10  # the same for warnings and errors whose words each recur
+_MAX_ALTERNATIVES = 5  # different words in one place that still make different patterns
+_MAX_REASONS, _LINES_PER_REASON = 30, 10  # the same for warnings and errors whose words each recur
 _KEPT_CHARACTERS = 16_384
 _VALUE = (
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[a-f]{8,}\b|(?![a-zA-Z]{3,}\d\b)[a-zA-Z]*+\d[a-zA-Z\dµ]*+"
@@ -33,8 +33,8 @@ _WILDCARDS = re.compile(r"<\*>(?: <\*>)+")
 
 
 @dataclass
-class Tally:
-    """The lines of one period."""
+class Occurrences:
+    """The times of a pattern's lines in one period, and the first of those lines."""
 
     times: "array[float]" = field(default_factory=lambda: array("d"))
     first: LogEntry | None = None
@@ -59,8 +59,8 @@ class Variant:
     status: str
     words: tuple[str, ...]
     has_words: bool  # even if all of them are hidden
-    quiet: Tally = field(default_factory=Tally)
-    incident: Tally = field(default_factory=Tally)
+    quiet: Occurrences = field(default_factory=Occurrences)
+    incident: Occurrences = field(default_factory=Occurrences)
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Cluster:
 
     @cached_property
     def template(self) -> str:
-        """Not yet fit to be shown."""
+        """The shared words, with `<*>` for the variable ones. It must be redacted before it is shown."""
         columns = zip(*(variant.words for variant in self.variants), strict=True)
         words = (column[0] if len(set(column)) == 1 else _shared_key(column) for column in columns)
         return _WILDCARDS.sub(WILDCARD, " ".join(words))
@@ -86,22 +86,22 @@ class Cluster:
 
     @property
     def example(self) -> str:
-        """As it was written."""
+        """One line, unredacted."""
         entry = self.typical.incident.first or self.typical.quiet.first
         return entry.text if entry else ""
 
     @cached_property
     def searched(self) -> str:
-        """All of the example that a store's filters see."""
+        """The text of the example that a store's filters see, including its error field."""
         entry = self.typical.incident.first or self.typical.quiet.first
         return f"{entry.text}\n{entry.reason}" if entry else ""
 
     @cached_property
-    def quiet(self) -> Tally:
+    def quiet(self) -> Occurrences:
         return _total([variant.quiet for variant in self.variants])
 
     @cached_property
-    def incident(self) -> Tally:
+    def incident(self) -> Occurrences:
         return _total([variant.incident for variant in self.variants])
 
 
@@ -113,7 +113,7 @@ class Miner:
         line = parse(entry.text, entry.level, entry.reason)
         status = found[1] if (found := STATUS.search(line.message)) else ""
         key = (_VARIABLE.sub(WILDCARD, line.message), status, line.level, line.is_frame)
-        if (variant := self._variants.get(key)) is None:  # judging is slow, so it is done once for each
+        if (variant := self._variants.get(key)) is None:  # redaction is slow, so it runs once per variant
             words = _words(decoded(line.message))
             variant = self._variants[key] = Variant(line, status, words, any(map(str.isalpha, key[0])))
         (variant.incident if in_incident else variant.quiet).add(entry)
@@ -128,7 +128,7 @@ class Miner:
 
 
 def _words(message: str) -> tuple[str, ...]:
-    """An HTTP status is the one number that tells patterns apart."""
+    """Splits a message into words, masking every number but an HTTP status, which tells patterns apart."""
     start, end = status.span(1) if (status := STATUS.search(message)) else (0, 0)
     before, after = (_VARIABLE.sub(WILDCARD, part) for part in (message[:start], message[end:]))
     return tuple(redact(_LEADING_TIME.sub("", before + message[start:end] + after), _WITHOUT_VALUES).split())
@@ -138,41 +138,41 @@ def _partitioned(groups: Iterable[list[Variant]]) -> Iterator[Cluster]:
     pending = list(groups)
     while pending:
         group = pending.pop()
-        if (place := _place_to_split(group)) is None:
+        if (position := _position_to_split(group)) is None:
             yield Cluster(group)
             continue
         parts = defaultdict(list)
         for variant in group:
-            parts[variant.words[place]].append(variant)
+            parts[variant.words[position]].append(variant)
         pending.extend(parts.values())
 
 
-def _place_to_split(group: Sequence[Variant]) -> int | None:
-    """That with the fewest different words, unless the group is one pattern."""
+def _position_to_split(group: Sequence[Variant]) -> int | None:
+    """Returns the position with the fewest different words, or None if the group is one pattern."""
     columns = [set(column) for column in zip(*(variant.words for variant in group), strict=True)]
-    varying = [(len(words), place) for place, words in enumerate(columns) if len(words) > 1]
+    varying = [(len(words), position) for position, words in enumerate(columns) if len(words) > 1]
     if not varying:
         return None
-    fewest, place = min(varying)
+    fewest, position = min(varying)
     lines = sum(variant.quiet.count + variant.incident.count for variant in group)
-    are_reasons = group[0].line.level != "info" and fewest <= min(_MOST_REASONS, lines / _LINES_PER_REASON)
+    are_reasons = group[0].line.level != "info" and fewest <= min(_MAX_REASONS, lines / _LINES_PER_REASON)
     fixed = sum(len(words) == 1 and words != {WILDCARD} for words in columns)
-    keyed = sum(_shared_key(columns[place]) != WILDCARD for _, place in varying)
+    keyed = sum(_shared_key(columns[position]) != WILDCARD for _, position in varying)
     are_unrelated = fixed + keyed < len(varying) - keyed or fixed + keyed == 0
-    # Lines that are all new can be merged sooner, since no usual line can hide one of them.
-    alternatives = _MOST_ALTERNATIVES if any(variant.quiet.count for variant in group) else 2
-    return place if fewest <= alternatives or are_reasons or are_unrelated else None
+    # Lines that are all new can be merged sooner, since no routine line can hide one of them.
+    alternatives = _MAX_ALTERNATIVES if any(variant.quiet.count for variant in group) else 2
+    return position if fewest <= alternatives or are_reasons or are_unrelated else None
 
 
 def _shared_key(words: Iterable[str]) -> str:
-    """`user=<*>` for `user=ann` and `user=bob`."""
+    """Returns `user=<*>` for `user=ann` and `user=bob`, and `<*>` if the words share no key."""
     keys = {word[: word.find("=") + 1] for word in words}
     return (keys.pop() if len(keys) == 1 else "") + WILDCARD
 
 
-def _total(tallies: Sequence[Tally]) -> Tally:
+def _total(tallies: Sequence[Occurrences]) -> Occurrences:
     firsts = (tally.first for tally in tallies if tally.first)
-    return Tally(
+    return Occurrences(
         array("d", b"".join(tally.times.tobytes() for tally in tallies)),
         min(firsts, key=lambda entry: entry.time, default=None),
     )

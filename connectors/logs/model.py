@@ -1,4 +1,4 @@
-"""What a comparison of logs is given, and what it returns. Times are Unix seconds."""
+"""The inputs and results of a comparison of logs. Times are Unix seconds."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -40,7 +40,7 @@ class LogEntry:
 
 @dataclass(frozen=True)
 class LogPattern:
-    """Lines that differ only in their variable parts. Its texts are not to be trusted."""
+    """Lines that differ only in their variable parts. Its texts come from the logs, and are untrusted."""
 
     template: str
     level: Level
@@ -57,7 +57,7 @@ class LogPattern:
 
 @dataclass(frozen=True)
 class LogComparison:
-    """Only when it has neither patterns nor notes is it known that the logs show nothing new."""
+    """The patterns that changed. The logs are known to show nothing new only if it has no notes either."""
 
     patterns: tuple[LogPattern, ...] = ()
     incident_lines: int = 0

@@ -1,4 +1,4 @@
-"""How a label or field spells an entity's name: a pod adds a suffix, and Compose a project and a number."""
+"""Patterns for an entity's name in a label or field, where pods and Compose add prefixes and suffixes."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ _REPLICAS = (
 
 
 @dataclass(frozen=True)
-class Spelling:
+class NamePattern:
     name: str
     prefix: str = ""
     suffix: str = ""
@@ -41,12 +41,12 @@ class Spelling:
         return self.prefix + escape(self.name) + self.suffix
 
 
-def spellings(fields: Sequence[str], name: str) -> Iterator[dict[str, Spelling]]:
-    """Rounds of fields to try, best first. Docker's names come last, since they can be ambiguous."""
-    yield {field: Spelling(name, *_affixes(field)) for field in fields}
+def name_patterns(fields: Sequence[str], name: str) -> Iterator[dict[str, NamePattern]]:
+    """Yields rounds of patterns by field, best first. Docker's names come last, as they can be ambiguous."""
+    yield {field: NamePattern(name, *_affixes(field)) for field in fields}
     if containers := list(filter(_may_name_docker_container, fields)):
         for affixes in _REPLICAS:
-            yield dict.fromkeys(containers, Spelling(name, *affixes))
+            yield dict.fromkeys(containers, NamePattern(name, *affixes))
 
 
 def _affixes(field: str) -> tuple[str, str]:

@@ -16,13 +16,13 @@ from connectors.http.client import Budget
 from connectors.logs import parsing
 from connectors.logs.filters import Filter
 from connectors.logs.model import LogEntry, Period, Subject
-from connectors.logs.naming import spellings
+from connectors.logs.naming import name_patterns
 from connectors.logs.settings import LogSettings
 from connectors.logs.store import PAGE_BYTES, SHORT_LINE, Store, milliseconds
 
 
 def _resource(*attributes: str) -> Iterator[str]:
-    """An OpenTelemetry resource's attributes, as the Collector's exporters and Data Prepper name them."""
+    """Yields the field names that the Collector's exporters and Data Prepper give to resource attributes."""
     for name in attributes:
         yield from (name, f"resource.{name}", f"resource.attributes.{name}")
         yield f"resource.attributes.{name.replace('.', '@')}"
@@ -52,7 +52,7 @@ _CONTENT_FIELDS = (
 _KEYWORDS = {"keyword", "constant_keyword", "wildcard"}
 _SEARCHABLE = {*_KEYWORDS, "text", "match_only_text", "long", "integer", "short"}
 _LENIENT = {"ignore_unavailable": "true", "allow_no_indices": "true"}
-# Painless, for a copy of the document whose long strings are cut.
+# A Painless script that copies a document and truncates its long strings.
 _SHORTEN = """
 def cut(def value, int most) {
   if (value instanceof String && value.length() > most) return value.substring(0, most);
@@ -96,7 +96,7 @@ class _Found(msgspec.Struct):
 
 
 class OpenSearch(Store):
-    longest_query = 15_000  # keeps it under Lucene's 1,024 clauses
+    max_query_length = 15_000  # keeps it under Lucene's 1,024 clauses
 
     def __init__(self, settings: LogSettings, budget: Budget) -> None:
         super().__init__(settings, "OpenSearch" if settings.type == "opensearch" else "Elasticsearch", budget)
@@ -106,20 +106,20 @@ class OpenSearch(Store):
     def check(self, period: Period) -> str:
         if not (known := [field for field in self.fields(Subject("")) if self._is_keyword(field)]):
             return "answers, but none of its keyword fields is known to name a service; set entity_fields"
-        lines = self.count(" AND ".join(self._matched() or ["*"]), period)
+        lines = self.count(" AND ".join(self._match_clauses() or ["*"]), period)
         return f"answers with {lines:,} recent lines, and names services by {', '.join(known)}"
 
     def fields(self, subject: Subject) -> Sequence[str]:
         return self.settings.entity_fields or (_NODE_FIELDS if subject.is_node else _SERVICE_FIELDS)
 
     def selector(self, subject: Subject, period: Period) -> str | None:
-        scope = self._matched()
+        scope = self._match_clauses()
         for field in filter(self._is_keyword, _NAMESPACE_FIELDS if subject.namespace else ()):
             own = self._equals(field, _phrase(subject.namespace or ""))
             scope.append(f"NOT (_exists_:{_escape(field)} AND NOT {own})")
-        for attempt in spellings(list(filter(self._is_keyword, self.fields(subject))), subject.name):
-            for field, spelling in attempt.items():
-                name = _phrase(subject.name) if spelling.is_plain else _regex(spelling.regex(_escape_regex))
+        for attempt in name_patterns(list(filter(self._is_keyword, self.fields(subject))), subject.name):
+            for field, pattern in attempt.items():
+                name = _phrase(subject.name) if pattern.is_plain else _regex(pattern.regex(_escape_regex))
                 selector = " AND ".join([self._equals(field, name), *scope])
                 if self.count(selector, period):
                     return selector
@@ -132,8 +132,8 @@ class OpenSearch(Store):
         clauses = [selector, *has_all(lines.phrases)]
         if words := lines.any_word:
             # A level is often a keyword, whose case counts.
-            spelled = [*words, *(word.upper() for word in words if word in ("error", "fatal", "critical"))]
-            clauses.append(_in_any(self._searched, f"({' OR '.join(map(_phrase, spelled))})"))
+            variants = [*words, *(word.upper() for word in words if word in ("error", "fatal", "critical"))]
+            clauses.append(_in_any(self._searched, f"({' OR '.join(map(_phrase, variants))})"))
         clauses += [f"NOT ({' AND '.join(has_all(phrases))})" for phrases in lines.without]
         return " AND ".join(clauses)
 
@@ -155,7 +155,7 @@ class OpenSearch(Store):
         state = f"_g=(time:(from:{start},to:{end}))&_a=(query:(language:lucene,query:{_rison(query)}))"
         return f"{self.settings.ui_url}/app/discover#/?{state}"
 
-    def _matched(self) -> list[str]:
+    def _match_clauses(self) -> list[str]:
         return [self._equals(field, _phrase(value)) for field, value in self.settings.match.items()]
 
     def _read(self, query: str, period: Period, limit: int, shorten: bool) -> list[LogEntry]:
@@ -167,7 +167,7 @@ class OpenSearch(Store):
         return [LogEntry(hit.sort[0] / 1000, self._text(hit)) for hit in found.hits]
 
     def _text(self, hit: _Hit) -> str:
-        """The message, or a JSON line if other fields add to it."""
+        """Returns the message, or a JSON line if other fields add to it."""
         record = {
             key.removeprefix("short."): value for key, value in parsing.flattened(hit.source or hit.fields)
         }
@@ -197,7 +197,7 @@ class OpenSearch(Store):
 
     @cached_property
     def _types(self) -> dict[str, set[str]]:
-        """Of the fields that matter here. One field may have another type in each index."""
+        """The types of the relevant fields. A field may have a different type in each index."""
         settings = self.settings
         names = (
             *(settings.entity_fields or (*_SERVICE_FIELDS, *_NODE_FIELDS)),
@@ -231,11 +231,11 @@ class OpenSearch(Store):
         return fields
 
     def _is_keyword(self, field: str) -> bool:
-        """In a text field alone, `cart` would also find `cart-db`."""
+        """Whether the field can be matched exactly. In a text field, `cart` would also find `cart-db`."""
         return any(self._types.get(name, set()) & _KEYWORDS for name in (field, f"{field}.keyword"))
 
     def _equals(self, field: str, value: str) -> str:
-        """`value` is in the query's syntax."""
+        """Returns a clause that matches the field exactly. `value` must be in Lucene's syntax already."""
         name = _escape(field)
         if f"{field}.keyword" not in self._types:
             return f"{name}:{value}"
@@ -263,10 +263,10 @@ def _regex(expression: str) -> str:
 
 
 def _escape_regex(text: str) -> str:
-    """Brackets, since the parser reads a backslash before the closing slash as that slash's escape."""
+    """Escapes with brackets, since a backslash before the closing slash would escape that slash."""
     return re.sub(r"[^\w/-]", lambda special: f"[\\{special[0]}]", text)
 
 
 def _rison(text: str) -> str:
-    """A string in the notation of Discover's addresses."""
+    """Quotes a string in Rison, the notation of Discover's URLs."""
     return quote("'" + re.sub(r"[!']", r"!\g<0>", text) + "'", safe="':!")

@@ -1,4 +1,4 @@
-"""What a log line says and how serious it is, whether it is plain text, JSON, logfmt or a stack trace."""
+"""Extracts the message and the level of a log line in plain text, JSON or logfmt, or of a stack trace."""
 
 import json
 import re
@@ -41,7 +41,7 @@ ERROR_WORDS = (
     "deadlock", "out of memory", "no space", "segfault", "panicked",
 )  # fmt: skip
 
-_LONGEST_LINE, _LONGEST_MESSAGE = 65_536, 600  # characters that are looked at
+_MAX_LINE_LENGTH, _MAX_MESSAGE_LENGTH = 65_536, 600  # characters that are looked at
 _LEVELS: dict[Level, tuple[str, ...]] = {
     "error": (
         "error", "err", "fatal", "panic", "critical", "crit", "severe", "alert", "emerg", "fail", "dpanic",
@@ -56,7 +56,7 @@ _STATED_LEVEL = re.compile(
     rf"^([IWEF])\d{{4}} |\b({_LEVEL_WORDS.upper()})\b|(?:^|[\[\t]|level=)({_LEVEL_WORDS})[\]\t: ]"
 )
 # Not `errors=0` or `timeout=30s`.
-_SOUNDS_BAD = re.compile(rf"(?:{'|'.join(ERROR_WORDS)})\b(?![=:] ?(?:\d|<?nil|null|none|false))")
+_ERROR_WORD = re.compile(rf"(?:{'|'.join(ERROR_WORDS)})\b(?![=:] ?(?:\d|<?nil|null|none|false))")
 # An HTTP status: after the protocol, its name, HAProxy's timers, Gin's time, or a method and a path.
 STATUS = re.compile(
     r"""(?:HTTP/[\d.]{1,3}"? |(?i:status|code)["=: ]{1,3}"""
@@ -85,14 +85,14 @@ class Line(NamedTuple):
 
 
 def parse(text: str, level_word: str = "", reason: str = "") -> Line:
-    """`level_word` is what the shipper or an enclosing record says the level is."""
-    text = _CONTAINER_PREFIX.sub("", without_colours(text[:_LONGEST_LINE]))
+    """Parses one line. `level_word` and `reason` are the level and error that the shipper keeps beside it."""
+    text = _CONTAINER_PREFIX.sub("", without_colours(text[:_MAX_LINE_LENGTH]))
     line = _from_record(record, level_word) if (record := _record(text)) else _from_text(text, level_word)
-    return _extended(line, [_summary(without_colours(reason[:_LONGEST_LINE]))]) if reason else line
+    return _extended(line, [_summary(without_colours(reason[:_MAX_LINE_LENGTH]))]) if reason else line
 
 
 def flattened(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Of `{"a": {"b": 1}}`, `("a.b", "1")`. Empty values and those nested deeply are left out."""
+    """Turns `{"a": {"b": 1}}` into `("a.b", "1")`. Empty and deeply nested values are left out."""
     for key, value in record.items():
         if isinstance(value, list) and value:
             value = value[0]
@@ -121,7 +121,7 @@ def _unescaped(value: str) -> str:
 
 
 def _quoted(value: str) -> str:
-    """So that it stays clear where a value ends."""
+    """Quotes a value if its end would otherwise be unclear."""
     return json.dumps(value, ensure_ascii=False) if re.search(r"""[\s"',;&]""", value) else value
 
 
@@ -153,17 +153,17 @@ def _from_text(text: str, level_word: str) -> Line:
 
 
 def _summary(text: str) -> str:
-    """The first line and, of a stack trace, the last exception that it names."""
+    """Returns the first line and, for a stack trace, the last exception that it names."""
     first, _, rest = text.strip().partition("\n")
     exceptions = _EXCEPTION.findall(rest) if rest else ()
     return " | ".join(map(_cut, (first, *exceptions[-1:])))
 
 
 def _cut(text: str) -> str:
-    """Between words, since half of a secret may be a known word."""
-    if len(text) <= _LONGEST_MESSAGE:
+    """Truncates between words, since half of a secret may be a known word."""
+    if len(text) <= _MAX_MESSAGE_LENGTH:
         return text.rstrip()
-    return text[:_LONGEST_MESSAGE].rstrip(_WITHIN_WORD).rstrip() + " ..."
+    return text[:_MAX_MESSAGE_LENGTH].rstrip(_WITHIN_WORD).rstrip() + " ..."
 
 
 def _level(message: str, level_word: str) -> Level:
@@ -173,6 +173,6 @@ def _level(message: str, level_word: str) -> Level:
     status = found[1] if (found := STATUS.search(message)) else ""
     if status >= "500":
         return "error"
-    if level is None and (_SOUNDS_BAD.search(message.lower()) or _QUALIFIED_EXCEPTION.match(message)):
+    if level is None and (_ERROR_WORD.search(message.lower()) or _QUALIFIED_EXCEPTION.match(message)):
         return "error"
     return "warning" if status >= "400" and level != "error" else level or "info"

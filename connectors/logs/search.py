@@ -8,17 +8,16 @@ from connectors.errors import SourceError
 from connectors.http.client import Budget
 from connectors.logs.comparison import (
     LEVEL_ORDER,
-    Counted,
+    PatternCount,
     Periods,
     candidates,
     changed,
-    compare_entries,
     describe,
     silence_notes,
 )
 from connectors.logs.filters import Filter, filter_for
 from connectors.logs.loki import Loki
-from connectors.logs.mining import Cluster, Miner, Tally
+from connectors.logs.mining import Cluster, Miner, Occurrences
 from connectors.logs.model import LogComparison, LogPattern, Period, Subject
 from connectors.logs.opensearch import OpenSearch
 from connectors.logs.reading import Reader
@@ -27,15 +26,13 @@ from connectors.logs.store import Store
 from connectors.redaction.policy import STRICT, Policy
 from connectors.redaction.text import redact
 
-__all__ = ["check_logs", "compare_entries", "compare_logs"]
-
-_MOST_COUNTED = 20  # patterns; each takes up to two queries
+_MAX_COUNTED_PATTERNS = 20  # patterns; each takes up to two queries
 _RECENT_SECONDS = 900
-_LEAST_SILENCE_SECONDS, _LEAST_MISSING_LINES = 15, 20
+_MIN_SILENCE_SECONDS, _MIN_MISSING_LINES = 15, 20
 
 
 def check_logs(settings: LogSettings) -> str:
-    """A few words on the store. Raises if it cannot be used."""
+    """Describes the store in a few words, or raises if it cannot be used."""
     now = time.time()
     return _store(settings).check(Period(now - _RECENT_SECONDS, now))
 
@@ -43,7 +40,7 @@ def check_logs(settings: LogSettings) -> str:
 def compare_logs(
     settings: LogSettings, subject: Subject, quiet: Period, incident: Period, policy: Policy = STRICT
 ) -> LogComparison:
-    """Raises SourceError if the store fails before the lines are read."""
+    """Compares the incident's logs with the quiet period's. Raises SourceError if they cannot be read."""
     store, whole = _store(settings), Period(quiet.start, incident.end)
     subject = replace(subject, name=settings.names.get(subject.name, subject.name))
     if not subject.name or not (selector := store.selector(subject, whole)):
@@ -75,7 +72,7 @@ class _Search:
     def run(self) -> LogComparison:
         incident, quiet = self._read()
         clusters = self.miner.clusters()
-        self.periods = self.periods.as_logged(clusters)
+        self.periods = self.periods.from_first_line(clusters)
         counted = list(self._counted(candidates(clusters, self.periods), clusters, incident, quiet))
         patterns = tuple(self._with_link(each, clusters) for each in changed(counted, self.periods))
         during, before = (max(reader.total, reader.lines_read) for reader in (incident, quiet))
@@ -85,7 +82,7 @@ class _Search:
             before,
             lines_read=incident.lines_read + quiet.lines_read,
             notes=(
-                *(silence_notes(during, before) or self._silent_end(incident, quiet)),
+                *(silence_notes(during, before) or self._silent_end_notes(incident, quiet)),
                 *self._notes(incident, quiet),
                 *_warnings(self.store),
             ),
@@ -94,27 +91,33 @@ class _Search:
         )
 
     def _read(self) -> tuple[Reader, Reader]:
-        """Each period may have half of the lines, and what the other does not need."""
+        """Reads both periods. Each may use half of `max_lines`, plus what the other does not need."""
         incident, quiet = (
             Reader(self.store, self.selector, self.miner, period, is_incident, self._total(period))
             for period, is_incident in ((self.periods.incident, True), (self.periods.quiet, False))
         )
-        most = self.store.settings.max_lines
-        quiet.read(max(most // 2, most - incident.total), share=0.3)
-        incident.read(most - quiet.lines_read, share=0.6)
+        max_lines = self.store.settings.max_lines
+        quiet.read(max(max_lines // 2, max_lines - incident.total), share=0.3)
+        incident.read(max_lines - quiet.lines_read, share=0.6)
         return incident, quiet
 
     def _total(self, period: Period) -> int:
         return self.store.count(self.selector, period) if period.seconds >= 0.001 else 0
 
     def _counted(
-        self, shown: Sequence[Cluster], clusters: Sequence[Cluster], incident: Reader, quiet: Reader
-    ) -> Iterator[Counted]:
+        self,
+        candidate_clusters: Sequence[Cluster],
+        clusters: Sequence[Cluster],
+        incident: Reader,
+        quiet: Reader,
+    ) -> Iterator[PatternCount]:
         if incident.is_complete and quiet.is_complete:
-            yield from (Counted(each, each.incident.count, each.quiet.count) for each in shown)
+            yield from (
+                PatternCount(each, each.incident.count, each.quiet.count) for each in candidate_clusters
+            )
             return
         asked: set[Filter] = set()
-        for cluster in sorted(shown, key=self._promise)[:_MOST_COUNTED]:
+        for cluster in sorted(candidate_clusters, key=self._priority)[:_MAX_COUNTED_PATTERNS]:
             if (lines := filter_for(cluster, clusters)) in asked:  # the store cannot tell the two apart
                 continue
             asked.update([lines] if lines else [])
@@ -128,19 +131,19 @@ class _Search:
             self.all_counted &= None not in (during, before)
             if before is not None or not cluster.quiet.count:
                 exact = (during, before) == (cluster.incident.count, cluster.quiet.count)
-                yield Counted(cluster, during or cluster.incident.count, before, exact)
+                yield PatternCount(cluster, during or cluster.incident.count, before, exact)
 
-    def _promise(self, cluster: Cluster) -> tuple[int, float, int]:
-        """Errors first, and then by a guess at the change, from how soon the lines that were read came."""
+    def _priority(self, cluster: Cluster) -> tuple[int, float, int]:
+        """A sort key: errors first, then by the change in rate that the lines read so far suggest."""
 
-        def rate(tally: Tally, period: Period) -> float:
+        def rate(tally: Occurrences, period: Period) -> float:
             return tally.count / (max(max(tally.times, default=0) - period.start, 0) + 1)
 
         change = rate(cluster.quiet, self.periods.quiet) / rate(cluster.incident, self.periods.incident)
         return LEVEL_ORDER[cluster.level], change, -cluster.incident.count
 
-    def _count(self, lines: Filter | None, period: Period, read: Tally) -> int | None:
-        """None where it cannot be known."""
+    def _count(self, lines: Filter | None, period: Period, read: Occurrences) -> int | None:
+        """Counts the matching lines in the store, or returns None if the count is unknown."""
         if lines is None or self.failure:
             return None
         try:
@@ -150,20 +153,23 @@ class _Search:
             return None
         return count if count >= read.count else None
 
-    def _with_link(self, counted: Counted, clusters: Sequence[Cluster]) -> LogPattern:
+    def _with_link(self, counted: PatternCount, clusters: Sequence[Cluster]) -> LogPattern:
         query = self.store.query(
             self.selector, filter_for(counted.cluster, clusters, self.policy) or Filter()
         )
         link = self.store.link(query, self.periods.incident)
         return replace(describe(counted, self.periods, self.policy), query=query, link=link)
 
-    def _silent_end(self, incident: Reader, quiet: Reader) -> Iterator[str]:
-        """A service that hangs, or a shipper that lags, must not pass for logs that show nothing new."""
-        end, seconds = incident.period.end, max(incident.period.seconds / 4, _LEAST_SILENCE_SECONDS)
-        usual = quiet.total * seconds / self.periods.quiet.seconds
-        if usual >= _LEAST_MISSING_LINES and self._count(Filter(), Period(end - seconds, end), Tally()) == 0:
+    def _silent_end_notes(self, incident: Reader, quiet: Reader) -> Iterator[str]:
+        """Notes that lines stopped, so that a hung service or a slow shipper is not taken for quiet logs."""
+        end, seconds = incident.period.end, max(incident.period.seconds / 4, _MIN_SILENCE_SECONDS)
+        expected = quiet.total * seconds / self.periods.quiet.seconds
+        if (
+            expected >= _MIN_MISSING_LINES
+            and self._count(Filter(), Period(end - seconds, end), Occurrences()) == 0
+        ):
             yield (
-                f"There are no lines from the last {seconds:.0f} s, against {usual:,.0f} at the earlier "
+                f"There are no lines from the last {seconds:.0f} s, against {expected:,.0f} at the earlier "
                 "rate. The service may have stopped logging, or its lines may not have arrived yet."
             )
 

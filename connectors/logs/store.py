@@ -1,4 +1,4 @@
-"""What the comparison needs of a store of logs."""
+"""The interface to a store of logs."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -14,9 +14,9 @@ SHORT_LINE = 4000  # characters to which the store cuts lines, once those of a p
 
 
 class Store(ABC):
-    """A `selector` is one entity's lines, in the store's query language."""
+    """A store of logs. A selector is the query for all lines of one entity, in the store's own language."""
 
-    longest_query: int  # in characters
+    max_query_length: int  # in characters
 
     def __init__(self, settings: LogSettings, product: str, budget: Budget) -> None:
         self.settings, self.client = settings, JsonClient(settings, product, budget)
@@ -24,7 +24,7 @@ class Store(ABC):
         self._shortens = False
 
     def read(self, query: str, period: Period, limit: int) -> list[LogEntry]:
-        """The period's first lines, oldest first."""
+        """Returns the period's first `limit` lines, oldest first."""
         try:
             entries = self._read(query, period, limit, self._shortens)
         except TooLarge:
@@ -37,15 +37,15 @@ class Store(ABC):
 
     @abstractmethod
     def check(self, period: Period) -> str:
-        """What it holds of that time, in a few words."""
+        """Describes in a few words what the store holds for the period."""
 
     @abstractmethod
     def fields(self, subject: Subject) -> Sequence[str]:
-        """Where its name is looked for, best first."""
+        """Returns the labels or fields in which to look for the subject's name, best first."""
 
     @abstractmethod
     def selector(self, subject: Subject, period: Period) -> str | None:
-        """None if no line of that time has its name."""
+        """Returns the subject's selector, or None if no line of the period has its name."""
 
     @abstractmethod
     def query(self, selector: str, lines: Filter) -> str: ...

@@ -1,5 +1,8 @@
-"""What may be shown of text that others wrote: only what is known to be harmless.
+"""Redacts text that others wrote, such as log lines, span names and SQL statements.
 
-Nothing here looks for secrets. A word is shown if it is in the vocabulary and does not stand where a value
-or a name would, and everything else becomes `<*>`.
+It works from an allowlist, and does not search for secrets. A word is shown only if it is in the vocabulary
+and does not stand where a value or a name would. Everything else becomes `<*>`.
+
+`text.redact` runs the steps: `decoding` undoes escapes, `tokens` judges each token alone, and `context_rules`
+hides further tokens because of their neighbours.
 """

@@ -1,4 +1,4 @@
-"""Undoes the escapes of loggers, URLs and markup, so that a text is judged as a reader would read it."""
+"""Undoes the escapes of loggers, URLs and markup, so that no encoding can hide a word from redaction."""
 
 import html
 import re
@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from connectors.redaction.vocabulary import HIDDEN
 
-_MOST_LAYERS = 6
+_MAX_ENCODING_LAYERS = 6
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[mK]")
 _BACKSLASH = re.compile(r"""\\{1,16}(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|([nrt])|(["'/]))""")
 _QUERY = re.compile(r"(?<=[\w/]\?)[\w.%\[\]-]{1,80}=(?:[^\s\"]*[^\s\"'),\]])?")
@@ -16,8 +16,8 @@ _ENTITY = re.compile(r"&#?\w{1,10};")  # without the semicolon, `&copy=1` is a p
 
 
 def decoded(text: str) -> str:
-    """On one line."""
-    for _ in range(_MOST_LAYERS):
+    """Returns the text on one line, with up to six layers of escapes undone."""
+    for _ in range(_MAX_ENCODING_LAYERS):
         plain = _BACKSLASH.sub(_unescaped, unquote(_without_url_values(text)))
         plain = _ENTITY.sub(lambda entity: html.unescape(entity[0]), plain)
         plain = printable(unicodedata.normalize("NFKC", plain))
@@ -28,7 +28,7 @@ def decoded(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Without what would steer a terminal, reverse the text around it, or fail to encode."""
+    """Removes characters that would control a terminal, reverse the text around them, or fail to encode."""
     if text.isprintable():
         return text
     return "".join(
@@ -41,7 +41,7 @@ def without_colours(text: str) -> str:
 
 
 def _without_url_values(text: str) -> str:
-    """Once decoded, their spaces and quotes would pass for those of the line."""
+    """Hides query strings and encoded path segments, which decoding could split into several words."""
     return _ENCODED_SEGMENT.sub(HIDDEN, _QUERY.sub(HIDDEN, text))
 
 

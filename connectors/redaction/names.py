@@ -1,4 +1,4 @@
-"""What may be shown of a service's name, a span's name and a statement."""
+"""Redacts the names of services and spans, routes, and SQL statements."""
 
 import re
 
@@ -7,7 +7,7 @@ from connectors.redaction.policy import Policy
 from connectors.redaction.text import redact
 from connectors.redaction.vocabulary import HIDDEN, is_a
 
-_LONGEST = 300  # characters
+_MAX_LENGTH = 300  # characters
 _SERVICE = re.compile(r"\w[\w./ -]{0,252}(?::[\w.]{1,20})?")
 
 _SQL = re.compile(
@@ -29,12 +29,15 @@ _COMPARED = re.compile(r"(?:[=<>]|\blike)\s*\Z", re.IGNORECASE)
 
 
 def sql_verb(text: str) -> str:
-    """Empty if the text is not SQL."""
+    """Returns the first keyword of an SQL statement, or "" if the text is not SQL."""
     return found[1] if (found := _SQL.match(text)) else ""
 
 
 def without_literals(sql: str, quotes_names: bool) -> str:
-    """In most dialects, "text" may be a value."""
+    """Replaces literals with `?` and drops comments.
+
+    `quotes_names` says that "text" is an identifier in this dialect. In most dialects it may be a value.
+    """
 
     def replaced(token: re.Match[str]) -> str:
         return " " if token["comment"] else token[0] if token["quoted"] and quotes_names else "?"
@@ -43,26 +46,28 @@ def without_literals(sql: str, quotes_names: bool) -> str:
 
 
 def redact_operation(text: str, policy: Policy) -> str:
-    """Of a span's name or a statement."""
-    shown = _known_sql(text, policy) if sql_verb(text) else redact(text, policy)
-    return shown if len(shown) <= _LONGEST else f"{shown[: _LONGEST - 4].rpartition(' ')[0]} ...".lstrip()
+    """Redacts a span's name or a database statement."""
+    shown = _redact_sql(text, policy) if sql_verb(text) else redact(text, policy)
+    return (
+        shown if len(shown) <= _MAX_LENGTH else f"{shown[: _MAX_LENGTH - 4].rpartition(' ')[0]} ...".lstrip()
+    )
 
 
 def redact_route(text: str, policy: Policy) -> str:
-    """A route is a path even without its first slash, as Django writes it."""
+    """Redacts a route as a path, even if it lacks the first slash, as Django's do."""
     if "/" in text and not re.search(r"\s|\A/|://", text):
         return redact(f"/{text}", policy).removeprefix("/")
     return redact_operation(text, policy)
 
 
 def redact_service(name: str) -> str:
-    """Whoever deploys a service names it, and reports are about those names."""
-    plain = decoded(name[:_LONGEST])
+    """Keeps a well-formed service name, since operators choose those names and reports are about them."""
+    plain = decoded(name[:_MAX_LENGTH])
     return plain if _SERVICE.fullmatch(plain) else redact(plain)
 
 
-def _known_sql(text: str, policy: Policy) -> str:
-    def judged(found: re.Match[str]) -> str:
+def _redact_sql(text: str, policy: Policy) -> str:
+    def redact_word(found: re.Match[str]) -> str:
         word = found[0].strip('"')
         is_compared = _COMPARED.search(found.string, max(found.start() - 8, 0), found.start())
         is_value = is_compared and not found.string.startswith((".", "("), found.end())
@@ -70,6 +75,6 @@ def _known_sql(text: str, policy: Policy) -> str:
         hides = is_value and word.lower() not in ("true", "false", "null", "any", "from")
         return found[0] if policy.knows(word) and not (hides or is_name) else HIDDEN
 
-    # Literals go before decoding too, since that would move their ends.
+    # Literals are also removed before decoding, which could move their closing quotes.
     sql = without_literals(decoded(without_literals(text, quotes_names=True)), quotes_names=True)
-    return _SQL_WORD.sub(judged, " ".join(sql.split()))
+    return _SQL_WORD.sub(redact_word, " ".join(sql.split()))

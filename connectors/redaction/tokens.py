@@ -1,4 +1,4 @@
-"""Cuts a decoded text into tokens, and says what may be shown of each by itself."""
+"""Splits decoded text into tokens, and redacts each one without regard to its neighbours."""
 
 import re
 from dataclasses import dataclass
@@ -22,13 +22,13 @@ _TOKEN = re.compile(
 )
 _SIGNS = ("-", "--", "->", "*", "?", "&", "+")
 _STATUSES = {*(str(status.value) for status in HTTPStatus), "499"}
-# After the protocol, the word, a method and a path, or the numbers that a pattern has left out.
+# An HTTP status follows the protocol, the word "status", a method with its path, or a hidden number.
 _BEFORE_STATUS = re.compile(
     r"""(?:HTTP(?:/\S{1,4})?|(?i:status(?:[ _]?code)?)|[A-Z]{3} /\S*|<\*>)["=:| ]{1,3}\Z"""
 )
 _HAPROXY_STATE = re.compile(r"[CSPRLDUKIcs-][RQCHDLT-]--")  # how a session ended
 _BEFORE_VALUE = ("secret", "private", "links")
-_HOMES = ("home", "Users")  # all below them is a person's own
+_HOME_FOLDERS = ("home", "Users")  # everything below them is personal
 _CLASS = re.compile(r"(?:[A-Z]+[a-z]+){2,}")
 
 
@@ -36,8 +36,8 @@ _CLASS = re.compile(r"(?:[A-Z]+[a-z]+){2,}")
 class Token:
     kind: str  # quoted, address, path, word or mark
     text: str
-    shown: str
-    space: str  # before it
+    shown: str  # the redacted text
+    space: str  # the white space before it
 
     @property
     def is_hidden(self) -> bool:
@@ -45,11 +45,11 @@ class Token:
 
     @property
     def is_unknown(self) -> bool:
-        """A word that is hidden, and is no number."""
+        """Whether it is a hidden word other than a number."""
         return self.kind == "word" and self.is_hidden and any(map(str.isalpha, self.text))
 
     def ends_with(self, *kinds: str) -> bool:
-        """As `api_token` does with a private word."""
+        """Whether it or its last part is in one of these lists, as `api_token` is in `private`."""
         last = parts(self.text)[-1:] if self.kind in ("word", "quoted") else []
         return any(is_a(kind, word) for kind in kinds for word in (self.text, *last))
 
@@ -58,7 +58,7 @@ class Token:
             self.shown = HIDDEN
 
 
-def tokens_of(text: str, policy: Policy) -> list[Token]:
+def tokenize(text: str, policy: Policy) -> list[Token]:
     tokens = []
     for found in _TOKEN.finditer(text):
         kind = found.lastgroup or "mark"
@@ -79,7 +79,7 @@ def tokens_of(text: str, policy: Policy) -> list[Token]:
 
 def _word(text: str, policy: Policy) -> str:
     bare = text.removeprefix("--")
-    if bare.islower() or is_a("trouble", bare.rstrip("!?")):  # `Gallery!` is more like a password
+    if bare.islower() or is_a("failure", bare.rstrip("!?")):  # `Gallery!` is more like a password
         bare = bare.rstrip("!?")
     if text in _SIGNS or _HAPROXY_STATE.fullmatch(text) or policy.knows(bare):
         return text
@@ -89,18 +89,18 @@ def _word(text: str, policy: Policy) -> str:
 
 
 def _known_class(text: str, policy: Policy) -> str:
-    """A package may be unknown, and its exception, service or method still tell what happened."""
+    """Keeps a known class name at the end of an unknown package, and returns "" if there is none."""
     last = re.split(r"[./]", text)[-1]
     return HIDDEN + text[-len(last) - 1 :] if _CLASS.fullmatch(last) and policy.knows(last) else ""
 
 
 def _path(text: str, policy: Policy) -> str:
-    """Of a path or a URL, the known segments. One that follows `/users/` or `/token/` is a value."""
+    """Keeps the known segments of a path or URL. A segment after `/users/` or `/token/` is a value."""
     scheme, slashes, rest = text.partition("://") if not text.startswith("/") else ("", "", text)
     path, *query = re.split(r"[?#;]", rest, maxsplit=1)
     shown, previous = [], ""
     for segment in path.split("/"):
-        if previous in _HOMES:
+        if previous in _HOME_FOLDERS:
             shown.append(HIDDEN)
             break
         is_value = any(is_a(kind, word) for kind in _BEFORE_VALUE for word in parts(previous)[-1:])
@@ -109,7 +109,7 @@ def _path(text: str, policy: Policy) -> str:
             previous = ""
             continue
         name = re.sub(r":(?:\d+|<\*>)$", "", segment)  # a port, or a line of a file
-        fits = not is_value or is_a("topic", name) or is_a("sequel", name)
+        fits = not is_value or is_a("topic", name) or is_a("non_values", name)
         is_name = is_a("names", name) and not name.islower()
         known = name if policy.knows(name) else _known_class(name, policy)
         shown.append(known if known and fits and not is_name else HIDDEN)

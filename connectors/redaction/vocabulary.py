@@ -1,4 +1,4 @@
-"""The known words, and their kinds."""
+"""Loads the lists of known words from vocabulary.toml."""
 
 import re
 import tomllib
@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 HIDDEN = "<*>"
-HUMP = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+CAMEL_CASE_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _UNSPACED = re.compile("[\u3040-\u9fff\uac00-\ud7af]")  # Chinese, Japanese and Korean
 
 
@@ -16,35 +16,39 @@ def is_known(word: str) -> bool:
 
 
 def is_a(kind: str, word: str) -> bool:
-    """`kind` is a list of vocabulary.toml."""
+    """Whether the word is in the list of vocabulary.toml that is called `kind`."""
     return word.lower() in _lists()[kind]
 
 
 def parts(identifier: str) -> list[str]:
-    """`db`, `Password` of `dbPassword`. Of a script without spaces, the terms that are known."""
+    """Splits `dbPassword` into `db` and `Password`. For a script without spaces, returns the known terms."""
     if _UNSPACED.search(identifier):
         return _unspaced_terms().findall(identifier)
-    return HUMP.findall(identifier) if identifier.isascii() else re.findall(r"[^\W\d_]+", identifier)
+    return (
+        CAMEL_CASE_PART.findall(identifier) if identifier.isascii() else re.findall(r"[^\W\d_]+", identifier)
+    )
 
 
 def known_terms(text: str) -> str:
-    """Of a script without spaces, whose words cannot be told apart."""
+    """Redacts text in a script without spaces, by keeping only its known terms."""
     pieces = _unspaced_terms().split(text)
-    for place, piece in enumerate(pieces):
-        if place % 2 == 0:
-            pieces[place] = piece and HIDDEN
+    for index, piece in enumerate(pieces):
+        if index % 2 == 0:
+            pieces[index] = piece and HIDDEN
         elif is_a("secret", piece):
-            return "".join(pieces[: place + 1]) + HIDDEN * any(pieces[place + 1 :])
+            return "".join(pieces[: index + 1]) + HIDDEN * any(pieces[index + 1 :])
     return "".join(pieces)
 
 
 @cache
 def _lists() -> dict[str, frozenset[str]]:
     lists = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    as_written = ("grammar", "products", "sequel", "first_person", "links", "numerals")
+    as_written = ("grammar", "products", "non_values", "first_person", "links", "numerals")
     return {
         kind: frozenset(
-            words.split() if kind in as_written else (form for word in words.split() for form in _forms(word))
+            words.split()
+            if kind in as_written
+            else (form for word in words.split() for form in _inflections(word))
         )
         for kind, words in lists.items()
     }
@@ -61,7 +65,7 @@ def _unspaced_terms() -> re.Pattern[str]:
     return re.compile(f"({'|'.join(terms)})")
 
 
-def _forms(word: str) -> Iterator[str]:
+def _inflections(word: str) -> Iterator[str]:
     yield word
     if len(word) < 3 or not (word.isascii() and word.isalpha()):
         return

@@ -1,4 +1,4 @@
-"""Who calls whom, as traces show it."""
+"""Finds the calls between services in traces."""
 
 import random
 from collections.abc import Collection, Iterator
@@ -16,11 +16,11 @@ from connectors.traces.store import RECENT_SECONDS, connect
 MAX_CALLS = 20_000
 LOOK_BACK_SECONDS = 86_400  # Jaeger's batch job lists the calls by the day
 _TRACES_PER_SERVICE = 5
-_LONGEST_NAME = 300
+_MAX_NAME_LENGTH = 300
 
 
 class Call(NamedTuple):
-    """In the names of the traces."""
+    """A call, with the services named as in the traces."""
 
     caller: str
     callee: str
@@ -28,9 +28,9 @@ class Call(NamedTuple):
 
 
 def read_calls(settings: TraceSettings, now: float) -> set[Call]:
-    """The store's own list, and the calls in a sample of recent traces.
+    """Returns the store's own list of dependencies, and the calls in a sample of recent traces.
 
-    Services are sampled at random, so a system with more of them than one run covers is covered in several.
+    Services are sampled at random, so several runs together cover a system that is too large for one.
     """
     store, recent = connect(settings), (now - RECENT_SECONDS, now)
     services, sampler = store.services(recent), Sampler(store)
@@ -40,7 +40,9 @@ def read_calls(settings: TraceSettings, now: float) -> set[Call]:
             calls.update(_calls_in(trace))
         if sampler.problem:
             break
-    calls = {one for one in calls if all(0 < len(name) <= _LONGEST_NAME for name in (one.caller, one.callee))}
+    calls = {
+        one for one in calls if all(0 < len(name) <= _MAX_NAME_LENGTH for name in (one.caller, one.callee))
+    }
     if sampler.problem and not calls:
         raise SourceError(sampler.problem)
     if len(calls) > MAX_CALLS:
@@ -61,7 +63,7 @@ def _calls_in(trace: Trace) -> Iterator[Call]:
 def between_entities(
     calls: Collection[Call], entities: Collection[str], settings: TraceSettings
 ) -> list[tuple[str, str]]:
-    """A service that is no entity keeps its name, since trouble passes through it all the same."""
+    """Translates calls to entity names. A service without series is kept, as faults pass through it."""
     services = NameIndex(name for one in calls for name in (one[:1] if one.to_peer else one[:2]))
     known, stated = NameIndex(entities), {service: entity for entity, service in settings.names.items()}
 

@@ -10,24 +10,24 @@ from connectors.redaction.names import redact_service
 from connectors.traces.growth import MIN_TRACES, grown_operations
 from connectors.traces.names import NameIndex, namespace_and_name
 from connectors.traces.results import OperationComparison
-from connectors.traces.sampling import Sampler, spread
+from connectors.traces.sampling import Sampler, spread_searches
 from connectors.traces.settings import TraceSettings
 from connectors.traces.spans import Interval, Span
 from connectors.traces.store import connect
 from connectors.traces.usage import TraceUsage, usage_in
 
 _EXPORT_SECONDS = 10  # SDKs send spans every 5 s, and collectors hold them a little longer
-_CALLERS = 2
+_MAX_CALLERS = 2
 
 
 def compare_operations(
     settings: TraceSettings, entity: str, quiet: Interval, incident: Interval, callers: Sequence[str] = ()
 ) -> OperationComparison:
-    """An entity without spans of its own, such as a database, is looked for in the traces of `callers`.
+    """Finds the entity's operations that changed. Raises SourceError if a failure leaves too few traces.
 
-    Raises SourceError if the store's failure leaves too few traces.
+    An entity without spans of its own, such as a database, is looked for in the traces of `callers`.
     """
-    store, incident = connect(settings), _exported(incident)
+    store, incident = connect(settings), _fully_exported(incident)
     known = NameIndex(store.services((quiet[0], incident[1])))
 
     def services_of(name: str) -> list[str]:
@@ -39,7 +39,7 @@ def compare_operations(
         fitting = " and ".join(repr(redact_service(name)) for name in own[:3])
         note = f"The services {fitting} in the traces fit {entity} equally. Choose one in traces.names."
         return OperationComparison(entity, note=note)
-    searched = own or [found[0] for found in map(services_of, callers) if len(found) == 1][:_CALLERS]
+    searched = own or [found[0] for found in map(services_of, callers) if len(found) == 1][:_MAX_CALLERS]
     is_request = _served_by(own[0], entity) if own else _sent_to(entity)
     sampler = Sampler(store)
     before, during = _samples(sampler, searched, is_request, (quiet, incident), settings.max_traces)
@@ -67,9 +67,9 @@ def _samples(
     periods: Sequence[Interval],
     traces: int,
 ) -> list[list[TraceUsage]]:
-    """One for each period."""
+    """Returns one sample of traces for each period."""
     searches = [
-        spread(service, period, traces // len(services))
+        spread_searches(service, period, traces // len(services))
         for service in services
         for period in periods
         if period[0] < period[1]
@@ -83,8 +83,8 @@ def _samples(
     return samples
 
 
-def _exported(period: Interval) -> Interval:
-    """The newest traces still lack spans, whose time would be put down to their parents."""
+def _fully_exported(period: Interval) -> Interval:
+    """Drops the last seconds of a period, whose traces still lack spans and would inflate their parents."""
     start, end = period
     return start, min(end, max(time.time() - _EXPORT_SECONDS, (start + end) / 2))
 

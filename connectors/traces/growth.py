@@ -1,4 +1,4 @@
-"""Which operations took more time, or failed more often, in one sample of traces than in another."""
+"""Finds the operations that take longer, or fail more often, in one sample of traces than in another."""
 
 import math
 from collections import defaultdict
@@ -14,18 +14,18 @@ from connectors.traces.usage import TraceUsage, Usage
 MIN_TRACES = 5  # in each sample
 _MIN_T = 2.5  # Welch's t: how many standard errors the growth must be
 _MIN_FACTOR = 1.2
-_MIN_SHARE_OF_REQUEST = 0.05  # of its duration during the incident, that the added time must be
+_MIN_SHARE_OF_REQUEST = 0.05  # added time, over a request's duration during the incident
 _MIN_SECONDS = 0.001
 _WINSORISED = 0.01  # the share of both samples that is capped, so that one stuck request hides nothing
-_CANDIDATES = 100
-_CHANGES = _EXAMPLES = 3
+_MAX_CANDIDATES = 100
+_MAX_CHANGES = _MAX_EXAMPLES = 3
 _UNUSED = Usage()
 
 Sample = Sequence[TraceUsage]
 
 
 def grown_operations(before: Sample, during: Sample, link: Callable[[str], str]) -> list[OperationChange]:
-    """Ordered by the share of the requests that newly fail, or of their duration that is new."""
+    """Returns the largest changes, by the share of requests that newly fail or of their time that is new."""
     request_seconds = fmean(_winsorised(*([one.seconds for one in part] for part in (before, during)))[1])
     scored = [
         change
@@ -33,18 +33,18 @@ def grown_operations(before: Sample, during: Sample, link: Callable[[str], str])
         for change in _changes(operation, before, during, request_seconds, link)
     ]
     scored.sort(key=lambda one: -one[0])
-    return [change for _, change in scored[:_CHANGES]]
+    return [change for _, change in scored[:_MAX_CHANGES]]
 
 
 def _candidates(during: Sample) -> list[Operation]:
-    """Of those that are in enough traces, the ones that fail most and that take longest."""
+    """Returns the slowest and the most failing of the operations that occur in enough traces."""
     usages = defaultdict(list)
     for trace in during:
         for operation, usage in trace.operations.items():
             usages[operation].append(usage)
     frequent = [operation for operation in usages if len(usages[operation]) >= MIN_TRACES]
-    failing = nlargest(_CANDIDATES, frequent, lambda one: sum(usage.failures for usage in usages[one]))
-    slow = nlargest(_CANDIDATES, frequent, lambda one: sum(usage.seconds for usage in usages[one]))
+    failing = nlargest(_MAX_CANDIDATES, frequent, lambda one: sum(usage.failures for usage in usages[one]))
+    slow = nlargest(_MAX_CANDIDATES, frequent, lambda one: sum(usage.seconds for usage in usages[one]))
     return list(dict.fromkeys(failing + slow))
 
 
@@ -55,23 +55,33 @@ def _changes(
     calls = fmean(one.calls for one in old), fmean(one.calls for one in new)
 
     def change(
-        kind: Literal["latency", "errors"], was: float, now: float, values: list[float]
+        kind: Literal["latency", "errors"], old_value: float, new_value: float, values: list[float]
     ) -> OperationChange:
-        worst = sorted(zip(values, during, strict=True), key=lambda pair: -pair[0])[:_EXAMPLES]
+        worst = sorted(zip(values, during, strict=True), key=lambda pair: -pair[0])[:_MAX_EXAMPLES]
         examples = tuple(ExampleTrace(one.id, link(one.id), one.seconds) for value, one in worst if value)
         service, name, statement = operation
-        return OperationChange(service, name or "(unnamed)", statement, kind, was, now, *calls, examples)
+        return OperationChange(
+            service, name or "(unnamed)", statement, kind, old_value, new_value, *calls, examples
+        )
 
     seconds = _winsorised([one.seconds for one in old], [one.seconds for one in new])
-    was, now = map(fmean, seconds)
-    matters = now - was >= max(_MIN_SECONDS, _MIN_SHARE_OF_REQUEST * request_seconds)
-    if matters and now >= _MIN_FACTOR * was and _significant(*seconds):
-        yield (now - was) / max(request_seconds, now), change("latency", was, now, seconds[1])
+    old_value, new_value = map(fmean, seconds)
+    is_large_enough = new_value - old_value >= max(_MIN_SECONDS, _MIN_SHARE_OF_REQUEST * request_seconds)
+    if is_large_enough and new_value >= _MIN_FACTOR * old_value and _significant(*seconds):
+        yield (
+            (new_value - old_value) / max(request_seconds, new_value),
+            change("latency", old_value, new_value, seconds[1]),
+        )
 
     failures = [one.failures for one in old], [one.failures for one in new]
-    was, now = (fmean(part) / count if count else 0.0 for part, count in zip(failures, calls, strict=True))
-    if now >= _MIN_FACTOR * was and _significant(*failures):
-        yield min(1.0, fmean(failures[1]) - fmean(failures[0])), change("errors", was, now, failures[1])
+    old_value, new_value = (
+        fmean(part) / count if count else 0.0 for part, count in zip(failures, calls, strict=True)
+    )
+    if new_value >= _MIN_FACTOR * old_value and _significant(*failures):
+        yield (
+            min(1.0, fmean(failures[1]) - fmean(failures[0])),
+            change("errors", old_value, new_value, failures[1]),
+        )
 
 
 def _winsorised(before: list[float], during: list[float]) -> tuple[list[float], list[float]]:

@@ -49,7 +49,7 @@ class Jaeger:
         return self._client.get("/api/v3/services", _Services).services or []
 
     def search(self, service: str, period: Interval, limit: int) -> Iterator[Trace]:
-        """One reply holds all traces, so fewer are asked for if they are large."""
+        """Yields traces. One reply holds them all, so the limit is lowered if the reply is too large."""
         while True:
             limit = min(limit, self._traces_per_reply)
             try:
@@ -85,5 +85,5 @@ class Jaeger:
         try:
             chunks = _CHUNKS.decode_lines(body.decode(errors="replace"))
         except (msgspec.MsgspecError, RecursionError) as error:
-            raise self._client.foreign() from error
+            raise self._client.unexpected_reply() from error
         return traces_in(batch for chunk in chunks for batch in chunk.result.resource_spans)

@@ -1,4 +1,4 @@
-"""Traces and metrics seldom spell a service alike."""
+"""Matches the names of services in traces and in metrics, which are seldom spelled alike."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,15 +15,15 @@ class NameIndex:
         self._names = set(names)
         self._index: dict[Key, list[tuple[int, str, str]]] = defaultdict(list)
         for name in self._names:
-            for guess, namespace, key in _readings(name):
+            for guess, namespace, key in _interpretations(name):
                 self._index[key].append((guess, namespace, name))
 
     def closest(self, wanted: str) -> list[str]:
-        """Several if they fit equally well."""
+        """Returns the best match, or several if they fit equally well."""
         if wanted in self._names:
             return [wanted]
         fits: dict[tuple[bool, int, int], set[str]] = defaultdict(set)
-        for guess, namespace, key in _readings(wanted):
+        for guess, namespace, key in _interpretations(wanted):
             for other_guess, other_namespace, name in self._index.get(key, ()):
                 if not namespace or not other_namespace or namespace == other_namespace:
                     same_namespace = bool(namespace and other_namespace)
@@ -36,15 +36,15 @@ def namespace_and_name(entity: str) -> tuple[str, str]:
     return namespace, name
 
 
-def _readings(written: str) -> Iterator[tuple[int, str, Key]]:
-    """Each with whether its namespace is a guess, and that namespace."""
+def _interpretations(written: str) -> Iterator[tuple[int, str, Key]]:
+    """Yields each way to read a name, as (1 if the namespace is a guess, namespace, key)."""
     namespace, name = namespace_and_name(written)
     first, *rest = name.split(".")
-    readings = [(0, namespace, name)]
+    interpretations = [(0, namespace, name)]
     if rest[1:2] == ["svc"]:
-        readings = [(0, rest[0], first)]
+        interpretations = [(0, rest[0], first)]
     elif len(rest) == 1 and not namespace:
-        readings.append((1, rest[0].partition(":")[0], first))
-    for guess, namespace, name in readings:
+        interpretations.append((1, rest[0].partition(":")[0], first))
+    for guess, namespace, name in interpretations:
         for key in enumerate((name, plain_name(name), name_stem(name))):
             yield guess, namespace, key

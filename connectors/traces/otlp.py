@@ -124,7 +124,7 @@ def _texts(attributes: Iterable[_Attribute]) -> dict[str, str]:
 
 
 def _with_unique_ids(spans: list[Span]) -> Iterator[Span]:
-    """Zipkin's clients give both ends of a call one ID. The client's end becomes the server's parent."""
+    """Separates the two ends of a Zipkin call, which share one ID, and makes the client's the parent."""
     clients = {span.id for span in spans if span.kind == "client"}
     shared = clients.intersection(span.id for span in spans if span.kind == "server")
     for span in spans:

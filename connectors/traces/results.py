@@ -1,4 +1,4 @@
-"""What a comparison of traces found. Its text may hold secrets until it has passed the guard."""
+"""The results of a comparison of traces. Their texts may hold secrets until they are redacted."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -15,7 +15,10 @@ class ExampleTrace:
 
 @dataclass(frozen=True)
 class OperationChange:
-    """`before` and `during` are own seconds per request for latency, and the failed share for errors."""
+    """An operation that got slower or fails more often.
+
+    `before` and `during` are seconds of self time per request for latency, and the failed share for errors.
+    """
 
     service: str
     operation: str
@@ -44,7 +47,7 @@ class OperationChange:
 
 @dataclass(frozen=True)
 class OperationComparison:
-    """With no changes and no note, enough traces were compared and no operation clearly grew."""
+    """Without changes and without a note, it means that enough traces were compared and nothing grew."""
 
     entity: str
     service: str | None = None  # its name in the traces

@@ -1,4 +1,4 @@
-"""Reads a bounded sample of traces, and keeps what it has if the store gives out."""
+"""Reads a bounded sample of traces, and keeps what it has read if the store fails."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -20,8 +20,8 @@ class Search(NamedTuple):
     limit: int
 
 
-def spread(service: str, period: Interval, traces: int) -> list[Search]:
-    """A store returns the newest traces, or the first that it finds, which may all be of one second."""
+def spread_searches(service: str, period: Interval, traces: int) -> list[Search]:
+    """Splits a search into slices of time, since a store's first hits may all be from the same second."""
     start, end = period
     edges = [start + (end - start) * number / _SLICES for number in range(_SLICES + 1)]
     return [Search(service, part, max(1, traces // _SLICES)) for part in pairwise(edges)]
@@ -34,7 +34,7 @@ class Sampler:
     spans_read: int = 0
 
     def read(self, searches: Sequence[Search]) -> Iterator[Trace]:
-        """Each trace once. The searches take turns, so that a sample cut short has something of each."""
+        """Yields each trace once. The searches take turns, so a sample that is cut short covers them all."""
         running, seen = deque(self.store.search(*search) for search in searches), set()
         while running and self.spans_read < MAX_SPANS:
             traces = running.popleft()

@@ -1,4 +1,4 @@
-"""A trace as a tree of spans, and the time that each span spent by itself."""
+"""A trace as a tree of spans, and the self time of each span."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -11,7 +11,7 @@ SpanKind = Literal["internal", "server", "client", "producer", "consumer"]
 
 
 class Span(msgspec.Struct, frozen=True, gc=False):
-    """Times are Unix seconds. Its text is as it was recorded, so it may hold secrets."""
+    """One span. Times are Unix seconds, and its texts are unredacted, so they may hold secrets."""
 
     id: str
     parent: str
@@ -22,7 +22,7 @@ class Span(msgspec.Struct, frozen=True, gc=False):
     kind: SpanKind = "internal"
     failed: bool = False
     namespace: str = ""
-    peer: str = ""  # whom a client span says that it calls
+    peer: str = ""  # the callee that a client span names
     statement: str = ""
     database: str = ""  # the kind of database, such as postgresql
 
@@ -41,7 +41,7 @@ class Trace:
         return self._children.get(span.id, [])
 
     def outermost(self, wanted: Callable[[Span], bool]) -> Iterator[Span]:
-        """The wanted spans that lie under no other wanted one."""
+        """Yields the wanted spans that have no wanted ancestor."""
         pending = list(self._children[""])
         while pending:
             span = pending.pop()
@@ -58,7 +58,7 @@ class Trace:
             pending += self.children(span)
 
     def own_intervals(self, span: Span) -> Iterator[Interval]:
-        """The stretches of the span during which none of its children ran."""
+        """Yields the intervals of the span during which none of its children ran."""
         position = span.start
         for start, end in sorted(_on_parents_clock(child, span) for child in self.children(span)):
             if position < (until := min(start, span.end)):
@@ -68,12 +68,11 @@ class Trace:
             yield position, span.end
 
     def is_origin_of_failure(self, span: Span) -> bool:
-        """A span that fails along with one of its children only passes that failure on."""
+        """Whether the span failed by itself, rather than passing on the failure of a child."""
         return span.failed and not any(child.failed for child in self.children(span))
 
 
-def covered(intervals: Iterable[Interval]) -> float:
-    """The length of their union."""
+def union_length(intervals: Iterable[Interval]) -> float:
     total, position = 0.0, float("-inf")
     for start, end in sorted(intervals):
         total += max(0.0, end - max(start, position))
@@ -82,7 +81,7 @@ def covered(intervals: Iterable[Interval]) -> float:
 
 
 def _on_parents_clock(child: Span, parent: Span) -> Interval:
-    """A server works while its client waits. If it seems not to, the two clocks differ."""
+    """Corrects clock skew by moving a server's span inside the span of the client that waits for it."""
     if child.kind != "server":
         return child.start, child.end
     length = child.end - child.start

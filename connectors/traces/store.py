@@ -1,4 +1,4 @@
-"""What is asked of a store of traces."""
+"""The interface to a store of traces."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -15,26 +15,26 @@ RECENT_SECONDS = 3600
 
 
 class TraceStore(Protocol):
-    """All requests of one store share its budget. Each raises SourceError once that is spent."""
+    """All requests of a store share one budget, and raise SourceError once it is spent."""
 
     def services(self, period: Interval) -> list[str]: ...
 
     def search(self, service: str, period: Interval, limit: int) -> Iterator[Trace]:
-        """Whole traces in which the service took part."""
+        """Yields whole traces in which the service took part."""
 
     def dependencies(self, period: Interval) -> Iterable[tuple[str, str]]:
-        """The (caller, callee) pairs that the store has worked out by itself."""
+        """Returns the (caller, callee) pairs that the store has computed itself."""
 
     def link(self, trace_id: str, period: Interval) -> str: ...
 
 
 def connect(settings: TraceSettings) -> TraceStore:
-    """For one job, whose time runs from now."""
+    """Returns a store for one job. Its time budget starts now."""
     return (Jaeger if settings.type == "jaeger" else Tempo)(settings, Budget(settings.timeout, MAX_BYTES))
 
 
 def check_traces(settings: TraceSettings) -> str:
-    """A few words on what the store holds. Raises SourceError if it does not answer."""
+    """Describes the store in a few words, or raises SourceError if it does not answer."""
     now = time.time()
     count = len(connect(settings).services((now - RECENT_SECONDS, now)))
     return f"knows {count} service{'' if count == 1 else 's'}"

@@ -64,7 +64,7 @@ class Tempo:
             raise refusal
 
     def dependencies(self, period: Interval) -> list[tuple[str, str]]:
-        """Tempo has no such list. Its service graph goes to Prometheus, where a profile reads it."""
+        """Returns nothing, since Tempo writes its service graph to Prometheus, where a profile reads it."""
         return []
 
     def link(self, trace_id: str, period: Interval) -> str:

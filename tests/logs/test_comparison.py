@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from connectors.logs.comparison import compare_entries
 from connectors.logs.model import LogEntry, Period
-from connectors.logs.search import compare_entries
 from connectors.redaction.policy import Policy
 from tests.logs.samples import DRAW, INCIDENT, QUIET, START, spread, steady, word
 

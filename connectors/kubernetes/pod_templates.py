@@ -1,4 +1,4 @@
-"""What a template of pods is set to, and whom and what it names."""
+"""Reads the settings of a pod template, and the addresses and ConfigMaps that it names."""
 
 import sys
 from collections.abc import Iterator, Mapping
@@ -9,11 +9,11 @@ from connectors.redaction.text import redact
 
 Json = Mapping[str, Any]
 
-ANYTHING_ELSE = "pod template"
+REST_OF_TEMPLATE = "pod template"
 
 
 def settings_of(template: Json) -> dict[str, str | int]:
-    """Each is a text that may be shown, or only a hash. Those of a container are named `container: name`."""
+    """Returns each setting as a text that may be shown or as a hash. A container's are `container: name`."""
     pod, annotations = template["spec"], template.get("metadata", {}).get("annotations", {})
     settings = {
         sys.intern(f"{container['name']}: {name}"): value
@@ -23,7 +23,7 @@ def settings_of(template: Json) -> dict[str, str | int]:
     if restarted := annotations.get("kubectl.kubernetes.io/restartedAt"):
         settings["time of restart"] = hash(restarted)
     settings["ConfigMaps"] = sys.intern(" ".join(sorted({name for name, _ in config_maps_of(template)})))
-    return settings | {ANYTHING_ELSE: hash(repr((pod, annotations)))}
+    return settings | {REST_OF_TEMPLATE: hash(repr((pod, annotations)))}
 
 
 def addresses_of(template: Json) -> Iterator[Address]:
@@ -36,7 +36,7 @@ def addresses_of(template: Json) -> Iterator[Address]:
 
 
 def config_maps_of(template: Json) -> Iterator[tuple[str, str]]:
-    """Each with a key that is read, or "" for all of them."""
+    """Yields (ConfigMap, key) pairs, with "" as the key where the whole ConfigMap is read."""
     for container in _containers(template["spec"]):
         for variable in container.get("env", ()):
             if source := variable.get("valueFrom", {}).get("configMapKeyRef"):
