@@ -1,1 +1,4 @@
-"""Where series come from: Prometheus, files and recordings, behind `connectors.protocol.Connector`."""
+"""Reads metrics, logs, traces and Kubernetes objects from other systems.
+
+Every source of series implements `protocol.Connector`, and `sources.py` reads several as one.
+"""

@@ -1,15 +1,15 @@
-"""An alert, as the server that evaluated it remembers it."""
+"""Alerts, as the server that evaluates their rules records them."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Firing:
-    """One unbroken stretch in which an alert's condition held, and in which it fired or still may."""
+    """An unbroken period in which an alert's condition held, and in which it fired or may still fire."""
 
     labels: dict[str, str]
-    start: float  # the first row at which it was pending or firing
-    end: float  # the last
+    start: float  # time of the first row at which it was pending or firing
+    end: float  # time of the last such row
 
 
 @dataclass(frozen=True)

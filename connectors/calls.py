@@ -1,4 +1,4 @@
-"""A topology as a caller of the Python API gives it."""
+"""Validates the `topology` argument of the Python API."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ from connectors.errors import InputError
 
 
 def as_calls(topology: Iterable[tuple[str, str]] | None) -> tuple[tuple[str, str], ...]:
-    """From (caller, callee) pairs, or from an array or a frame with two such columns."""
+    """Accept (caller, callee) pairs, or an array or a data frame with two such columns."""
     if topology is None:
         return ()
     rows = topology.to_numpy() if isinstance(topology, pd.DataFrame) else topology

@@ -1,10 +1,11 @@
-"""What is known beside the numbers.
+"""What is known about a system besides its samples.
 
 Times are Unix seconds. An entity is written `name`, `namespace/name` or `cluster/namespace/name`.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from numbers import Real
 from typing import Any, Literal, TypeVar, get_args
 
 import msgspec
@@ -52,7 +53,7 @@ class Change:
 
 @dataclass(frozen=True, order=True)
 class Gap:
-    """Data that could not be read, so its absence says nothing about the system."""
+    """A period that could not be read. Samples that are missing in it say nothing about the system."""
 
     start: float
     end: float
@@ -62,7 +63,7 @@ class Gap:
 
 @dataclass(frozen=True, order=True)
 class Edit:
-    """A person's word that a dependency exists, or that it does not."""
+    """A user's statement that a dependency exists, or that it does not."""
 
     caller: str
     callee: str
@@ -76,14 +77,17 @@ class Intervention:
     time: float
     cause: str
     victim: str
-    confirmed: bool = False  # by a person
-    suffering: tuple[str, ...] = ()  # others that were slow or failing
+    confirmed: bool = False  # a person confirmed the cause
+    suffering: tuple[str, ...] = ()  # other entities that were slow or failing
     overload: bool = False  # the victim's load rose
 
 
 @dataclass(frozen=True, order=True)
 class Alerting:
-    """An alert that fires at the time asked about. With neither entity nor series, the question's own."""
+    """An alert that is firing at the time of the analysis.
+
+    If it has neither entity nor series, it is the alert that is being analysed.
+    """
 
     since: float
     entity: str = ""
@@ -100,7 +104,7 @@ class Fault:
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a series can be looked at."""
+    """The query and the server with which a person can look at a series."""
 
     query: str
     url: str = ""  # base address of the server, without credentials
@@ -108,14 +112,14 @@ class Origin:
 
 @dataclass(frozen=True)
 class SeriesInfo:
-    """What a series is. A field left at None is guessed from the series' name and labels."""
+    """What a series measures, and whose it is. A field left at None is guessed from its name and labels."""
 
-    entity: str | None = None  # of a call, the callee; of a probe, what it looks at
+    entity: str | None = None  # for a call, the callee; for a probe, what it probes
     kind: Kind | None = None
     unit: Unit | None = None
     harmful: Harmful | None = None
     role: Role | None = None
-    caller: str | None = None  # of a call; by default, whom the labels name
+    caller: str | None = None  # only for a call; by default taken from the labels
     percentile: bool | None = None  # a quantile, median, maximum or minimum: it does not add up like a mean
 
     def __post_init__(self) -> None:
@@ -131,11 +135,11 @@ class SeriesInfo:
             raise InputError(f"only a call has a caller. Remove it, or change the role {self.role!r}.")
 
     def over(self, other: "SeriesInfo | None") -> "SeriesInfo":
-        """What this one leaves open is taken from the other."""
+        """Return a copy in which the fields that are None are filled from `other`."""
         if other is None:
             return self
         stated = {name: value for name, value in vars(self).items() if value is not None}
-        if self.role or self.caller:  # these two go together
+        if self.role or self.caller:  # role and caller are replaced together, so that they stay consistent
             stated |= {
                 "role": self.role,
                 "caller": self.caller or (other.caller if self.role == "call" else None),
@@ -156,7 +160,7 @@ class Context:
     edits: tuple[Edit, ...] = ()
     interventions: tuple[Intervention, ...] = ()
     traced_calls: tuple[tuple[str, str], ...] = ()  # (caller, callee), seen in traces
-    usual: tuple[str, ...] = ()  # series that also moved so at this hour of earlier days, and did no harm
+    usual: tuple[str, ...] = ()  # series that moved like this at the same hour of earlier days, harmlessly
     symptoms: tuple[str, ...] = ()  # further series that alert in the same incident as the target
     alerting: tuple[Alerting, ...] = ()
     faults: tuple[Fault, ...] = ()
@@ -164,7 +168,7 @@ class Context:
     stores: tuple[str, ...] = ()  # databases and caches, which call nobody unless a call is known
 
     def over(self, other: "Context") -> "Context":
-        """All that both know. Where they disagree, as a user's file may with a connector, this one holds."""
+        """Merge two contexts. Where they disagree, as a user's file may with a connector, this one wins."""
         series = dict(other.series)
         if any("{" not in name for name in self.series):
             for name, info in other.series.items():
@@ -193,12 +197,12 @@ class Context:
 
 
 def ordered_union(first: tuple[T, ...], second: tuple[T, ...]) -> tuple[T, ...]:
-    """In order, and without what the second repeats."""
+    """Return the items of both in their order, each once. If one is empty, return the other itself."""
     return tuple(dict.fromkeys(first + second)) if first and second else first or second
 
 
 def as_context(given: Context | Mapping[str, Any] | None) -> Context:
-    """From a mapping of its fields, as a user writes it."""
+    """Build a `Context` from a mapping of its fields, as a user writes it."""
     if isinstance(given, Context):
         return given
     try:
@@ -206,10 +210,19 @@ def as_context(given: Context | Mapping[str, Any] | None) -> Context:
         _refuse_unknown("a context", content, Context)
         stated = msgspec.convert(content.get("series") or {}, dict[Any, Any])
         rest = {key: value for key, value in content.items() if value is not None and key != "series"}
-        known = msgspec.convert(rest, Context, strict=False)
+        known = msgspec.convert(_with_plain_numbers(rest), Context, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"context must be a Context or a mapping of its fields: {error}") from error
     return replace(known, series={str(name): _series_info(name, info) for name, info in stated.items()})
+
+
+def _with_plain_numbers(value: object) -> object:
+    """Replace NumPy's numbers, which msgspec refuses, with floats."""
+    if isinstance(value, Mapping):
+        return {key: _with_plain_numbers(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_plain_numbers(inner) for inner in value]
+    return float(value) if isinstance(value, Real) and not isinstance(value, int) else value
 
 
 def _series_info(name: str, given: object) -> SeriesInfo:
@@ -225,7 +238,7 @@ def _series_info(name: str, given: object) -> SeriesInfo:
 
 
 def _refuse_unknown(what: str, given: Mapping[str, Any], model: type[Context | SeriesInfo]) -> None:
-    """Ignoring a misspelled key would drop evidence without a word."""
+    """Raise for an unknown key, since ignoring a misspelled one would silently drop evidence."""
     names = [one.name for one in fields(model)]
     if unknown := [key for key in given if key not in names]:
         raise InputError(f"{what} has no field {unknown[0]!r}. Choose among: {', '.join(names)}.")

@@ -1,4 +1,4 @@
-"""One entity under the spellings that different tools give it."""
+"""How entities are written, and how the spellings of different tools are compared."""
 
 import re
 import unicodedata
@@ -22,10 +22,10 @@ def address_of(entity: str) -> Address:
 
 
 def plain_name(name: str) -> str:
-    """Without case and punctuation. Separators between digits stay, since 10.1.11.1 is not 10.11.1.1."""
+    """Remove case and punctuation. Separators between digits stay, since 10.1.11.1 is not 10.11.1.1."""
     return _PUNCTUATION.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
 def name_stem(name: str) -> str:
-    """Also without the parts of an address, and without an affix such as `-svc`."""
+    """Like `plain_name`, but also remove the scheme, domain and port, and an affix such as `-svc`."""
     return plain_name(_AFFIX.sub("", ADDRESS.sub("", name.casefold()))) or name

@@ -1,4 +1,4 @@
-"""Every error that users are meant to read. Its message names the cause and the remedy."""
+"""The errors that users are meant to read. Each message names the cause and the remedy."""
 
 
 class RcaError(Exception):

@@ -1,4 +1,4 @@
-"""Where a host is."""
+"""Tells whether a host is this machine."""
 
 from ipaddress import ip_address
 

@@ -1,4 +1,4 @@
-"""Series that no signal reads, as a search through all that an entity shows finds them."""
+"""The types of the second look, which searches the series that no profile reads."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,27 +10,29 @@ from connectors.redaction.policy import STRICT, Policy
 
 @dataclass(frozen=True)
 class Lead:
-    """One series, with enough to read it again at any step."""
+    """A series that a search has found, with what is needed to read it again at any step."""
 
     name: str
     info: SeriesInfo
-    source: int  # which of the servers has it
+    source: int  # the position of its server among the Prometheus sources
     template: str  # PromQL, with the placeholders of a profile
-    job: str  # whose pace fills those
+    job: str  # the job whose scrape interval fills the placeholders
     sparse: bool = False  # it exists only while there is something to count, and is 0 otherwise
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """A lead with its samples over the period that was searched."""
+
     lead: Lead
     metric: str  # as its exporter names it
     values: Floats  # (times,): NaN where there is no sample
-    grain: float = 0.0  # what one more event adds to a row, if it counts events
+    grain: float = 0.0  # for a counter of events, how much one more event adds to a sample; otherwise 0
 
 
 @dataclass(frozen=True)
 class SearchRequest:
-    """Each group of entities is read before the next, for as long as the bounds allow."""
+    """The entities to search. Their groups are read in order, until a limit on size or time is reached."""
 
     groups: Sequence[Sequence[str]]
     start: float
@@ -41,7 +43,7 @@ class SearchRequest:
 
 @dataclass
 class SearchResult:
-    candidates: list[Candidate] = field(default_factory=list)  # on the multiples of the step
-    series: int = 0  # raw ones that went into them
-    left_out: int = 0  # raw ones beyond the bounds
-    failure: str = ""  # of some of the servers
+    candidates: list[Candidate] = field(default_factory=list)  # sampled at the multiples of the step
+    series: int = 0  # the number of raw series that the candidates were made from
+    left_out: int = 0  # the number of raw series that the limits left unread
+    failure: str = ""  # the errors of servers that failed while others answered

@@ -7,26 +7,27 @@ _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _PAIR = re.compile(rf'\s*([^\s=,{{}}"]+|{_QUOTED})\s*=\s*({_QUOTED})\s*(?:,|\Z)', re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _PLAIN_PAIR = re.compile(r'(\w+)="([^"]*)"')
-_PLAIN_PAIRS = re.compile(r'(?:\w+="[^"\\]*",)*\w+="[^"\\]*"}')  # as nearly all are, and quicker to read
+_PLAIN_PAIRS = re.compile(r'(?:\w+="[^"\\]*",)*\w+="[^"\\]*"}')  # the common case, which is quicker to read
 
 
 def quote(text: str) -> str:
-    """Text as a PromQL string literal."""
+    """Return `text` as a PromQL string literal."""
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
+def quote_label(name: str) -> str:
+    """Quote a label's name only if it must be, since only Prometheus 3 accepts quoted names."""
+    return name if name.isascii() and name.isidentifier() else quote(name)
+
+
 def format_series(metric: str, labels: Mapping[str, str]) -> str:
-    """The one spelling of a series: labels sorted, empty ones left out."""
-    pairs = [
-        f"{key if key.isascii() and key.isidentifier() else quote(key)}={quote(value)}"
-        for key, value in sorted(labels.items())
-        if value
-    ]
+    """Return the canonical name of a series: its labels are sorted, and empty ones are left out."""
+    pairs = [f"{quote_label(key)}={quote(value)}" for key, value in sorted(labels.items()) if value]
     return f"{metric}{{{','.join(pairs)}}}" if pairs else metric
 
 
 def parse_series(name: str) -> tuple[str, dict[str, str]]:
-    """Metric and labels. Any other text is a metric without labels."""
+    """Return the metric and the labels of a series' name. Any other text is a metric without labels."""
     metric, brace, rest = name.strip().partition("{")
     if _PLAIN_PAIRS.fullmatch(rest):
         plain = dict(_PLAIN_PAIR.findall(rest))

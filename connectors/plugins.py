@@ -50,7 +50,7 @@ def load_plugin(settings: PluginSettings) -> "Connector":
 
 
 def _without_options(message: str, options: dict[str, Any]) -> str:
-    """Nobody knows which of another package's options are secrets."""
+    """Remove the values of all options from a message, since any of them may be a secret."""
     for text in sorted(_texts(options), key=len, reverse=True):
         for spelling in (text, repr(text)[1:-1]):
             message = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "…", message)
@@ -58,7 +58,10 @@ def _without_options(message: str, options: dict[str, Any]) -> str:
 
 
 def _texts(value: object) -> Iterator[str]:
-    """All values, and the keys that have none: those are often a key and its value, run together."""
+    """Yield all values as text.
+
+    Also yield malformed keys, which are often a key and its value run together.
+    """
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _texts(inner if inner is not None and str(key).isidentifier() else [key, inner])

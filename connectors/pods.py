@@ -1,4 +1,4 @@
-"""What the name of a Kubernetes pod gives away."""
+"""What the name of a Kubernetes pod says about its workload."""
 
 import re
 
@@ -12,12 +12,12 @@ _SUFFIX = re.compile(
 
 
 def workload_of(pod: str) -> str:
-    """A guess, for where nothing says who owns the pod."""
+    """Guess the workload from the pod's name, for when no metric says who owns the pod."""
     return _SUFFIX.sub("", pod) or pod
 
 
 def pods_like(pod: str) -> str:
-    """A pattern for any pod with the same workload and a suffix of the same shape."""
+    """Return a regular expression for the pods of the same workload whose suffix has the same shape."""
     workload = workload_of(pod)
     pieces = pod[len(workload) :].split("-")[1:]
     if len(pieces) == 1 and pieces[0].isdigit():

@@ -1,4 +1,4 @@
-"""The one thing a source of series must do."""
+"""The interface of a source of series."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -7,7 +7,8 @@ import pandas as pd
 
 from connectors.context import Context
 
-# The mark on a frame whose counters are rates already. A rate that only rises looks like a counter itself.
+# This key in a frame's `attrs` says that its counters are rates already. It cannot be guessed, because a rate
+# that only rises looks like a counter.
 HAS_RATES = "rca_agent.has_rates"
 
 

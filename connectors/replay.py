@@ -12,7 +12,10 @@ from connectors.protocol import Batch
 
 @dataclass(frozen=True)
 class Replay:
-    """Answers from `recording`. With a `clock`, whatever comes after its time has not happened yet."""
+    """A `Connector` that answers from `recording`.
+
+    With a `clock`, it returns nothing later than the clock's time.
+    """
 
     recording: Batch
     clock: Callable[[], float] | None = None
@@ -22,7 +25,7 @@ class Replay:
             raise InputError("a recording needs at least two rows. Record a longer stretch.")
 
     def ending_at(self, end: float) -> "Replay":
-        """The same recording, with its context, moved so that its last row is at `end`."""
+        """Return the recording and its context shifted in time, so that the last row is at `end`."""
         frame = self.recording.frame
         offset = end - float(frame.index[-1])
         moved = Batch(frame.set_axis(frame.index + offset), _moved(self.recording.context, offset))
@@ -42,7 +45,7 @@ class Replay:
 
 
 def between(batch: Batch, start: float, end: float) -> Batch:
-    """The rows from `start` to `end`, and nothing of the context that became known only later."""
+    """Return the rows from `start` to `end`, without the parts of the context that became known later."""
     context = batch.context
     known = replace(
         context,

@@ -1,4 +1,4 @@
-"""Repeats a request that a restart or a busy proxy may have failed."""
+"""Repeats a request that failed for a passing reason, such as a restart or a busy proxy."""
 
 import math
 import traceback
@@ -15,7 +15,11 @@ PAUSES = (0.2, 0.6)
 
 
 def with_retries(attempt: Callable[[], T], seconds_left: Callable[[], float] | None = None) -> T:
-    """Given `seconds_left`, it waits as long as the server asks, unless that would take them all."""
+    """Call `attempt`, and again after each of `PAUSES` while it raises `Transient`.
+
+    Given `seconds_left`, wait as long as the server's Retry-After asks, but give up if that would use all the
+    time.
+    """
 
     def pause(state: RetryCallState) -> float:
         error = state.outcome and state.outcome.exception()

@@ -1,4 +1,4 @@
-"""Which samples share a row, where series have times of their own or no steady pace."""
+"""Assigns samples to rows when series have timestamps of their own or no steady interval."""
 
 import numpy as np
 
@@ -6,11 +6,13 @@ from connectors.arrays import Floats, Indices
 
 
 def row_offsets(times: Floats, step: float, moments: Indices, series: Indices) -> Floats:
-    """For each of the ascending, distinct `times`, where its row lies, in steps from the last time.
+    """Return the position of the row of each time, in steps from the last time, as (times,).
 
-    Each sample has an entry in `moments`, its position in `times`, and in `series`; they are sorted by
-    series, then by time. Two samples of a series never share a row, so none is lost: rows lie on whole
-    steps where that keeps them apart, and else at the time of their last sample.
+    `times` is ascending and distinct. `moments` and `series` are (samples,): each sample's position in
+    `times`, and its series. They are sorted by series, then by time.
+
+    Two samples of a series never share a row, so none is lost. Rows lie on whole steps if that keeps the
+    samples apart, and otherwise at the time of their last sample.
     """
     offsets: Floats = (times - times[-1]) / step
     successive = (np.diff(series) == 0) & (np.diff(moments) > 0)

@@ -9,12 +9,12 @@ from connectors.errors import InputError
 
 
 def current_secret(given: SecretStr | None, file: Path | None) -> str:
-    """Of a setting and its `_file` twin; empty if neither is set."""
+    """Return the secret from its file if one is set, else from the setting, else an empty string."""
     return read_secret(file) if file else given.get_secret_value() if given else ""
 
 
 def read_secret(path: Path) -> str:
-    """Without the byte-order mark and the line end that editors add. No error quotes the content."""
+    """Read a secret without the byte-order mark and line end that editors add. No error quotes it."""
     try:
         return path.read_text(encoding="utf-8-sig", errors="replace").strip()
     except OSError as error:
@@ -24,7 +24,11 @@ def read_secret(path: Path) -> str:
 
 
 def _shown(path: Path) -> str:
-    """People put the secret itself where its file belongs, so a path is quoted only if it leads somewhere."""
+    """Describe a path for an error message.
+
+    People paste the secret itself where its file belongs, so the path is quoted only if it or its folder
+    exists.
+    """
     folder = next((parent for parent in path.parents[:-1] if os.path.isdir(parent)), None)
     if folder == path.parent or os.path.lexists(path):
         return str(path)

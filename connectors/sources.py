@@ -26,7 +26,7 @@ T = TypeVar("T")
 def connect(
     sources: Sequence[PrometheusSettings | PluginSettings], clock: Callable[[], float] = time.time
 ) -> "Sources":
-    """Checks the settings; asks no server yet."""
+    """Check the settings and create the connectors. No server is contacted yet."""
     if not sources:
         raise InputError(
             "no source of metrics. Pass --prometheus URL, or list one under sources in --config."
@@ -42,7 +42,7 @@ def connect(
 
 
 class Sources:
-    """A Connector that works as long as one of its sources does. Threads may share it."""
+    """A `Connector` that works as long as one of its sources does. It is thread-safe."""
 
     def __init__(self, named: Sequence[tuple[str, Connector]]) -> None:
         self._named = named
@@ -54,11 +54,14 @@ class Sources:
         return min(step for _, step in steps)
 
     def delay(self) -> float:
-        """Seconds after its time before which no source has a row. Asks no server."""
+        """Return how many seconds old a row must be before any source has it. No server is contacted."""
         return min(source.delay if isinstance(source, Prometheus) else 0.0 for _, source in self._named)
 
     def fetch(self, start: float, end: float, step: float) -> Batch:
-        """Where two sources have the same series, the later one only fills the holes of the earlier."""
+        """Fetch from all sources.
+
+        If two have the same series, the later one only fills the earlier one's gaps.
+        """
         batches, failures = self._ask_all(lambda source: source.fetch(start, end, step))
         if len(self._named) == 1:
             return batches[0][1]
@@ -72,7 +75,7 @@ class Sources:
     def alerting_series(
         self, labels: Mapping[str, str], expression: str | None, start: float, end: float, step: float
     ) -> Batch | None:
-        """The one series behind an alert, without the rule's threshold; None if it cannot be told or read.
+        """Return the series behind an alert, without the rule's threshold, or None if it cannot be found.
 
         Without `expression`, the rule is looked up by the alert's name.
         """
@@ -83,12 +86,12 @@ class Sources:
         return None
 
     def evaluate(self, query: str, start: float, end: float, step: float) -> Batch | None:
-        """The series of any PromQL, from the first server that has some."""
+        """Return the series of a PromQL query from the first server that has any."""
         batches = self._ask_servers(lambda server: server.evaluate(query, start, end, step))
         return next(filter(None, batches), None)
 
     def firings(self, start: float, end: float, step: float, name: str | None = None) -> list[Firing]:
-        """When alerts, or those with this name, fired between two times."""
+        """Return when alerts fired between two times: all alerts, or those called `name`."""
         found = self._ask_servers(lambda server: server.firings(start, end, step, name))
         return [firing for firings in found for firing in firings]
 
@@ -97,7 +100,10 @@ class Sources:
         return bool(self._servers)
 
     def search(self, search: SearchRequest) -> SearchResult:
-        """All that some entities show and no signal reads. Each server has bounds of its own."""
+        """Read the series of some entities that no profile reads.
+
+        The limits apply to each server separately.
+        """
         answers, failures = self._ask_all(
             lambda one: (
                 one.search(search, self._servers.index(one))
@@ -114,7 +120,7 @@ class Sources:
         )
 
     def read_leads(self, leads: Sequence[Lead], start: float, end: float, step: float) -> Batch:
-        """Each from the server on which it was found."""
+        """Read each lead from the server on which it was found."""
         batches = [
             server.read_leads(own, start, end, step)
             for at, server in enumerate(self._servers)
@@ -124,20 +130,26 @@ class Sources:
         return Batch(frame, reduce(Context.over, (batch.context for batch in batches)))
 
     def scope(self, labels: Mapping[str, str]) -> dict[str, str]:
-        """Whom an alert is about, in the labels that fetched series carry. Asks no server."""
+        """Return the labels by which fetched series name the entity of an alert. No server is contacted."""
         return max((server.scope(labels) for server in self._servers_of(labels)), key=len, default={})
 
     def firing_alerts(self, at: float | None = None) -> list[FiringAlert]:
-        """By default now. Includes silenced and inhibited alerts, which Alertmanager never delivers."""
+        """Return the alerts that fire at `at`, by default now.
+
+        They include silenced and inhibited alerts, which Alertmanager never delivers.
+        """
         found = self._ask_servers(lambda server: server.firing_alerts(at))
         return [alert for alerts in found for alert in alerts]
 
     def survey(self) -> Survey:
-        """Costs a few refreshes. A source that fails is described, not raised."""
+        """Describe each source, at the cost of a few refreshes.
+
+        A source's failure is reported in the result.
+        """
         return Survey(tuple(_survey(name, source) for name, source in self._named))
 
     def survey_rules(self, request: RuleRequest) -> list[RuleSurvey]:
-        """Whether the series behind each rule's alerts will be found. Costs a few queries for each rule."""
+        """Check for each alert rule whether its series will be found. This costs a few queries per rule."""
         return self._ask_servers(lambda server: server.survey_rules(request))
 
     def _merged(self, contexts: list[Context]) -> Context:
@@ -157,7 +169,7 @@ class Sources:
         return merged
 
     def _servers_of(self, labels: Mapping[str, str]) -> list[Prometheus]:
-        """Another cluster's server would have a series of the same name, and it would be the wrong one."""
+        """Return the servers of an alert's cluster, since others may have a series of the same name."""
         cluster = labels.get("cluster")
         own = [server for server in self._servers if cluster and server.settings.cluster == cluster]
         return own or self._servers
@@ -167,7 +179,7 @@ class Sources:
         return [answer for _, found in answers for answer in found]
 
     def _ask_all(self, ask: Callable[[Connector], T]) -> tuple[list[tuple[str, T]], list[str]]:
-        """Answers by source name, and the others' failures."""
+        """Ask all sources in parallel, and return the answers by name and the failures. Raise if all fail."""
         with ThreadPoolExecutor(len(self._named)) as pool:
             futures = [(name, pool.submit(ask, source)) for name, source in self._named]
         answers, failures = [], []
@@ -190,7 +202,10 @@ def _fill(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
 
 
 def _own_gaps(name: str, batch: Batch, merged: pd.DataFrame, step: float) -> list[Gap]:
-    """A source's gaps, without the silences that a replica filled, and with the rows by which it lags."""
+    """Return one source's gaps as they are after merging.
+
+    An outage that another source has filled is dropped. The newest rows that this source lacks become a gap.
+    """
     if batch.frame.empty:
         return list(batch.context.gaps)
     if not batch.context.gaps and batch.frame.index[-1] + step > merged.index[-1]:

@@ -19,7 +19,7 @@ class Family:
 
 @dataclass(frozen=True)
 class Missing:
-    """Something that would improve the answers."""
+    """Data that the source lacks, and that would improve the answers."""
 
     what: str
     remedy: str
@@ -49,10 +49,8 @@ class SourceSurvey:
     problems: tuple[str, ...] = ()  # failed or partial queries, signals over the budget
     left_out: tuple[str, ...] = ()  # applications' metrics that are too many or too large
     unread: tuple[str, ...] = ()  # applications' metrics from which no signal is made
-    passed_over: tuple[
-        str, ...
-    ] = ()  # those of runtimes, known exporters, recording rules and the monitoring
-    past_gaps: tuple[Gap, ...] = ()  # recent ones, after which there are samples again
+    passed_over: tuple[str, ...] = ()  # unread metrics of runtimes, exporters, recording rules and monitoring
+    past_gaps: tuple[Gap, ...] = ()  # recent outages that have ended
 
 
 @dataclass(frozen=True)
@@ -72,19 +70,23 @@ class RuleCheck:
     series: str = ""  # the name that a report would give it, without labels
     reason: str = ""
     remedy: str = ""
-    unknown_metrics: tuple[str, ...] = ()  # those that it reads, and that no recent series has
+    unknown_metrics: tuple[str, ...] = ()  # metrics that the rule reads and the server does not have now
 
 
 @dataclass(frozen=True)
 class RuleSurvey:
+    """The checks of all alert rules of one source."""
+
     source: str
     rules: tuple[RuleCheck, ...]
-    problems: tuple[str, ...]  # lists of rules that could not be read
+    problems: tuple[str, ...]  # errors from servers whose rules could not be listed
     queries: int
 
 
 @dataclass(frozen=True)
 class RuleRequest:
+    """Which alert rules to check, and the daemon's settings that bear on the result."""
+
     window: float | None = None  # seconds of history that the daemon holds, if that is set
     ignored: tuple[str, ...] = ()  # names of alerts that open no incident
-    only: tuple[str, ...] = ()  # patterns of names; none means all
+    only: tuple[str, ...] = ()  # glob patterns of the rules' names; empty means all

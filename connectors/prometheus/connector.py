@@ -1,4 +1,4 @@
-"""The connector: the catalog says what to ask, the reader asks, and the answers become named columns."""
+"""The connector. The planner says what to query, the reader queries it, and the builder makes a batch."""
 
 import math
 import threading
@@ -8,21 +8,22 @@ from functools import partial
 
 from connectors.alerts import Firing, FiringAlert
 from connectors.context import Gap
+from connectors.entity_names import Address
 from connectors.errors import InputError, SourceError
 from connectors.leads import Lead, SearchRequest, SearchResult
 from connectors.prometheus.alerts import firings
 from connectors.prometheus.alerts.description import FindOwner, to_batch
 from connectors.prometheus.alerts.finder import Finder
 from connectors.prometheus.alerts.rule_survey import survey_rules
-from connectors.prometheus.alerts.rules import RuleBook
-from connectors.prometheus.alerts.scope import Owner, owner_of, scope_of
+from connectors.prometheus.alerts.rules import RuleLookup
+from connectors.prometheus.alerts.scope import ResolvedOwner, resolve_owner, scope_of
 from connectors.prometheus.api.client import Client
 from connectors.prometheus.api.matrix import Grid, Matrix
 from connectors.prometheus.discovery.planner import ANY_QUERY, PLAN_SPAN, Planner, QueryPlan
 from connectors.prometheus.discovery.signals import Signal
 from connectors.prometheus.fetching.batches import BatchBuilder
 from connectors.prometheus.fetching.reader import Reader
-from connectors.prometheus.naming.directory import Address, Directory
+from connectors.prometheus.naming.directory import Directory
 from connectors.prometheus.naming.ownership import Ownership, read_ownership
 from connectors.prometheus.search.searcher import Searcher
 from connectors.prometheus.settings import PrometheusSettings
@@ -37,27 +38,30 @@ _GUESS_AGE = 30.0  # kube-state-metrics may learn of a pod a scrape later than c
 
 
 class Prometheus:
-    """Threads may share it. `clock` gives the present, which in a replay lies in the past."""
+    """A `Connector` for one server. It is thread-safe.
+
+    `clock` gives the current time, which in a replay lies in the past. `Sources` documents the methods.
+    """
 
     def __init__(self, settings: PrometheusSettings, clock: Callable[[], float] = time.time) -> None:
         self.settings, self._clock = settings, clock
         self._client = Client(settings)
         self.session = self._client.session  # counts requests and bytes
-        # Two, so that a question about the past neither evicts the present's offer nor holds it up.
+        # A fetch of the past has its own planner, so that it neither replaces nor delays the present's plan.
         self._present, self._past = (Planner(self._client, settings, clock) for _ in range(2))
         self._reader = Reader(self._client, settings)
         self._searcher = Searcher(settings)
-        self._rules = RuleBook([self._client, *map(Client, settings.rule_servers)], clock)
-        self._last_fetch = 0.0, 0.0, 0.0  # start, end, and the time of its offer
-        self._lock = threading.Lock()  # for what follows; never held while waiting for the server
+        self._rules = RuleLookup([self._client, *map(Client, settings.rule_servers)], clock)
+        self._last_fetch = 0.0, 0.0, 0.0  # its start, its end, and the time of its plan
+        self._lock = threading.Lock()  # guards the fields below; never held while waiting for the server
         self._builder = BatchBuilder(Directory(settings.cluster), settings.address)
         self._owners_read = -math.inf
         self._asked_about: set[Address] = set()
-        self._living = 0  # entries that the directory needed when it was last built afresh
+        self._live_entries = 0  # the directory's size when it was last rebuilt
 
     @property
     def delay(self) -> float:
-        """Seconds after its time from which a row is read; 0 before the first contact."""
+        """How many seconds old a row must be before it is read. It is 0 until the first contact."""
         plan = self._present.latest or self._past.latest
         return plan.delay if plan else 0.0
 
@@ -65,14 +69,14 @@ class Prometheus:
         return self._plan(self._clock()).step
 
     def fetch(self, start: float, end: float, step: float) -> Batch:
-        """Rows lie on multiples of `step`, and end with the last one that has a sample."""
+        """Return rows at the multiples of `step`, up to the last one that has a sample."""
         return self._fetch(start, end, step)[0]
 
     def alerting_series(
         self, labels: Mapping[str, str], expression: str | None, start: float, end: float, step: float
     ) -> Batch | None:
         finder, find_owner = self._finder(start, end, step)
-        found = finder.behind(labels, expression) if finder.grid.size else None
+        found = finder.of_alert(labels, expression) if finder.grid.size else None
         return to_batch([found], labels, finder, find_owner, self.settings.address) if found else None
 
     def evaluate(self, query: str, start: float, end: float, step: float) -> Batch | None:
@@ -85,7 +89,7 @@ class Prometheus:
         return firings.firings(self._client, grid, name) if grid.size else []
 
     def search(self, search: SearchRequest, source: int) -> SearchResult:
-        """`source` is this one's number among the servers."""
+        """`source` is this server's position among all, which the leads record."""
         plan = self._plan(min(search.end, self._clock()))
         return self._searcher.search(
             search, source, plan, partial(self._find_owner, plan, "up"), self._is_exporter
@@ -112,18 +116,16 @@ class Prometheus:
     def _plan(self, at: float) -> QueryPlan:
         if self._clock() - at <= PLAN_SPAN:
             return self._present.plan(at)
-        self._past.latest = self._past.latest or self._present.latest  # in case the names cannot be listed
-        return self._past.plan(at)
+        return self._past.plan(at, fallback=self._present.latest)
 
     def _finder(self, start: float, end: float, step: float) -> tuple[Finder, FindOwner]:
         plan = self._plan(min(end, self._clock()))
-        return Finder(self._client, self._rules, self._grid(plan, start, end, step)), partial(
-            self._find_owner, plan
-        )
+        finder = Finder(self._client, self._rules, self._grid(plan, start, end, step))
+        return finder, partial(self._find_owner, plan)
 
-    def _find_owner(self, plan: QueryPlan, metric: str, labels: Mapping[str, str]) -> Owner:
+    def _find_owner(self, plan: QueryPlan, metric: str, labels: Mapping[str, str]) -> ResolvedOwner:
         with self._lock:
-            return owner_of(metric, labels, self._builder.directory, plan.signals)
+            return resolve_owner(metric, labels, self._builder.directory, plan.signals)
 
     def _is_exporter(self, target: Mapping[str, str]) -> bool:
         with self._lock:
@@ -141,12 +143,16 @@ class Prometheus:
                 reason = f"Pods are grouped by their names alone, because {error}"
                 gaps.append(Gap(grid.start, grid.end, reason, ("kube_pod_owner",)))
             else:
-                self._teach(ownership, results, plan)
+                self._record_ownership(ownership, results, plan)
         with self._lock:
             return self._builder.batch(results, plan, grid, gaps), results
 
     def _as_of(self, start: float, end: float) -> float:
-        """A window that is read backwards in pieces gets the signals that one fetch of it would."""
+        """Return the time to plan a fetch for.
+
+        A window that is read backwards in pieces keeps the time of its first piece, so that it gets the same
+        signals as a single fetch would.
+        """
         first, last, at = self._last_fetch
         if not start < first <= end < last:
             at = min(end, self._clock())
@@ -154,7 +160,7 @@ class Prometheus:
         return at
 
     def _learn(self, results: dict[Signal, Matrix], plan: QueryPlan) -> bool:
-        """Whether it is time to ask who owns the pods."""
+        """Show the directory the new series. Return whether it is time to ask who owns the pods."""
         with self._lock:
             self._builder.directory.use(plan.clusters)
             self._builder.namer.learn(results)
@@ -162,21 +168,24 @@ class Prometheus:
             overdue = age > (_GUESS_AGE if guessed else _OWNERSHIP_AGE)
             return bool(results) and (overdue or not guessed <= self._asked_about)
 
-    def _teach(self, ownership: Ownership, results: dict[Signal, Matrix], plan: QueryPlan) -> None:
+    def _record_ownership(self, ownership: Ownership, results: dict[Signal, Matrix], plan: QueryPlan) -> None:
         with self._lock:
-            # Pods come and go for ever. Starting afresh now and then keeps only those that live.
-            afresh = self._builder.directory.size() > _SPARE_ENTRIES + 2 * self._living
-            if afresh:
+            # Pods keep coming and going, so the directory is rebuilt now and then with only the live ones.
+            rebuild = self._builder.directory.size() > _SPARE_ENTRIES + 2 * self._live_entries
+            if rebuild:
                 self._builder.use(Directory(self.settings.cluster))
             directory = self._builder.directory
             directory.use(plan.clusters)
-            ownership.teach(directory)
+            ownership.record_in(directory)
             self._builder.namer.learn(results)
             self._owners_read, self._asked_about = self._clock(), set(directory.guessed)
-            self._living = directory.size() if afresh else self._living
+            self._live_entries = directory.size() if rebuild else self._live_entries
 
     def _grid(self, plan: QueryPlan, start: float, end: float, step: float) -> Grid:
-        """Stops short of now: asked about the future, a server repeats the last value as if it were new."""
+        """Return the times to fetch.
+
+        They stop short of now, since a server repeats the last value beyond it.
+        """
         if not step >= 0.001:
             raise InputError(f"a step of {step:g} s is too short. Use the scrape interval or more.")
         grid = Grid.within(start, min(end, self._clock() - plan.delay), step)

@@ -23,6 +23,7 @@ class ServerSettings(HttpSettings):
 
     @property
     def signing(self) -> SigV4Settings | None:
+        """Requests to Amazon's managed service are signed even without a `sigv4` setting."""
         workspace = _AMAZON.fullmatch(urlsplit(self.url).hostname or "")
         return self.sigv4 or (SigV4Settings(region=workspace[1]) if workspace else None)
 

@@ -1,4 +1,4 @@
-"""Describe what a server holds, what reading it costs, and what would improve the answers."""
+"""Describes what a server holds, what reading it costs, and what would improve the answers."""
 
 import time
 from collections import defaultdict
@@ -25,7 +25,7 @@ from connectors.survey import CALLS, Family, Missing, SourceSurvey
 
 Fetch = Callable[[float, float, float], tuple[Batch, dict[Signal, Matrix]]]
 
-_WISHES = {
+_RECOMMENDED = {
     "requests": Missing(
         "Requests, errors and latency", "Export http_request_duration_seconds, or use OpenTelemetry."
     ),
@@ -57,12 +57,12 @@ def describe(settings: PrometheusSettings, client: Client, plan: QueryPlan, fetc
     found = [signal for signal, matrix in results.items() if matrix.keys or signal.event]
     labels = [parse_series(str(name))[1] for name in batch.frame.columns]
     history = _history(client, found, batch, now)
-    given = {wish for signal in found for wish in signal.profile.gives} - {"calls"}
+    given = {item for signal in found for item in signal.profile.gives} - {"calls"}
     given |= {"calls"} if batch.context.calls else set()
-    # What cannot be read is the store's fault, and no reason to export it again.
+    # A signal that exists but could not be read must not be reported as missing.
     unread = {name for gap in batch.context.gaps for name in gap.metrics}
     failed = [signal for signal in plan.signals if signal not in results and signal.name in unread]
-    given |= {wish for signal in failed for wish in signal.profile.gives}
+    given |= {item for signal in failed for item in signal.profile.gives}
     given |= set() if any("pod" in each for each in labels) else {"changes"}
     past = tuple(gap for gap in batch.context.gaps if newest and gap.end < newest)
     without_signal, passed_over = unread_metrics(plan)
@@ -111,7 +111,10 @@ def _families(found: list[Signal], results: dict[Signal, Matrix]) -> tuple[Famil
 
 
 def _history(client: Client, found: list[Signal], batch: Batch, now: float) -> float | None:
-    """From the oldest sample of the first few families, since one may be much younger than the rest."""
+    """Return the seconds of history that the server has, up to a day.
+
+    It looks at up to three families, since one may be much younger than the rest.
+    """
     if batch.frame.empty:
         return None
     oldest = float(batch.frame.dropna(how="all").index[0])
@@ -134,11 +137,11 @@ def _missing_rules(settings: PrometheusSettings, client: Client) -> list[Missing
 
 
 def _missing(given: set[str], step: float, history: float | None) -> tuple[Missing, ...]:
-    missing = [wish for name, wish in _WISHES.items() if name not in given]
+    missing = [item for name, item in _RECOMMENDED.items() if name not in given]
     if history is not None and history < _ENOUGH_ROWS * step:
         minutes = _ENOUGH_ROWS * step / 60
         missing.append(
-            Missing("Enough history to know what is usual", f"Wait until there are {minutes:g} min of it.")
+            Missing("Enough history for a baseline", f"Wait until there are {minutes:g} min of it.")
         )
     if step > 60:
         missing.append(
@@ -149,7 +152,7 @@ def _missing(given: set[str], step: float, history: float | None) -> tuple[Missi
 
 def _problems(plan: QueryPlan, results: dict[Signal, Matrix], gaps: list[Gap]) -> tuple[str, ...]:
     problems = [f"{', '.join(gap.metrics)}: {gap.reason}" if gap.metrics else gap.reason for gap in gaps]
-    # A misspelled metric is no error to Prometheus.
+    # Prometheus reports no error for a misspelled metric.
     for signal, matrix in results.items():
         if signal.family == OWN_QUERIES and np.isnan(matrix.values).all():
             metric = first_metric(signal.template)

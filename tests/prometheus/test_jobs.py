@@ -203,16 +203,16 @@ def test_a_metric_that_is_new_is_read_though_the_catalog_is_otherwise_kept(tmp_p
     assert seen == [{"cpu_cores"}, {"cpu_cores"}, {"cpu_cores", "memory_bytes"}]
 
 
-def test_a_question_about_the_past_neither_holds_up_the_present_nor_evicts_its_offer(tmp_path, monkeypatch):
+def test_a_question_about_the_past_neither_holds_up_the_present_nor_evicts_its_plan(tmp_path, monkeypatch):
     end, discover, asked = time.time() // 15 * 15 - 60, Planner._discover, []
     reached, released = threading.Event(), threading.Event()
 
-    def slow_for_the_past(planner, at):
+    def slow_for_the_past(planner, at, clusters):
         asked.append(at)
         if at < end:
             reached.set()
             released.wait(60)
-        return discover(planner, at)
+        return discover(planner, at, clusters)
 
     monkeypatch.setattr(Planner, "_discover", slow_for_the_past)
     with servers.prometheus(tmp_path, history=container_history(2, end, 300)) as server:

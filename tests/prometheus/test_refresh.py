@@ -2,6 +2,8 @@
 
 import pytest
 
+from connectors.errors import SourceError
+from connectors.prometheus.api.client import Client
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.sources import connect
 from lab import servers
@@ -52,3 +54,14 @@ def test_a_call_is_forgotten_an_hour_after_its_last_sample_though_nothing_else_c
     moments = (LONG_AGO, LONG_AGO + HOUR - 30, LONG_AGO + HOUR - 15, LONG_AGO + HOUR + 15)
     calls = [connector.fetch(moment, moment, 15).context.calls for moment in moments]
     assert calls == [(("legacy", "db"),)] * 3 + [()]
+
+
+def test_the_past_is_read_with_the_plan_of_the_present_if_its_names_cannot_be_listed(server, monkeypatch):
+    connector = source(server)
+    row(connector, 39)
+
+    def refuse(*_):
+        raise SourceError("too many names")
+
+    monkeypatch.setattr(Client, "names", refuse)
+    assert last_values(connector.fetch(LONG_AGO, LONG_AGO, 15))['open_fds{service="legacy"}'] == 7

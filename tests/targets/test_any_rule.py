@@ -87,7 +87,7 @@ def test_every_side_is_a_query_with_a_name(rule):
         for side in condition.sides:
             quantity = meaning(promql.parse(side.query), lambda selector: None)
             assert re.fullmatch(r"\w+", quantity.name)
-            SeriesInfo(kind=quantity.true_kind, unit=quantity.true_unit, harmful=side.harmful)
+            SeriesInfo(kind=quantity.result_kind, unit=quantity.result_unit, harmful=side.harmful)
 
 
 @pytest.mark.parametrize("step", [" + 1", " > 1", " > y", " or x", " unless x"])

@@ -1,4 +1,4 @@
-"""From a rule to the quantities that it watches, each without its threshold."""
+"""Extracts from an alert rule the quantities that it watches, each without its threshold."""
 
 import re
 from collections.abc import Iterator
@@ -21,10 +21,12 @@ _SPARSE_SECONDS = 900  # a rule that waits longer for a sample expects few of th
 
 @dataclass(frozen=True)
 class WatchedQuery:
+    """A quantity that a rule watches."""
+
     query: str
     harmful: Harmful | None = None  # the way that it moves when the rule fires
-    presence: bool = False  # what counts is whether it has samples
-    flag: bool = False  # any value above zero fires, so no sample is as good as zero
+    presence: bool = False  # the rule tests whether it has samples
+    flag: bool = False  # any value above zero fires, so a missing sample counts as zero
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,10 @@ class Condition:
 
 
 def conditions_of(rule: str) -> list[Condition]:
-    """As written, but with the shortest of several windows first. Empty if the rule reads no metric."""
+    """Return a rule's conditions in order, but the shortest window first where only the windows differ.
+
+    The list is empty if the rule reads no metric.
+    """
     if not promql.is_within_limits(rule):
         return []
     if (parsed := promql.parse(rule)) is None:
@@ -48,12 +53,15 @@ def conditions_of(rule: str) -> list[Condition]:
 
 
 def _window(condition: Condition) -> int:
-    """Of a range, or in the name of a recording rule."""
+    """Return the seconds of the ranges in a condition, including those in the names of recording rules."""
     return sum(int(size) * _SECONDS[unit] for size, unit in _DURATION.findall(condition.sides[0].query))
 
 
 def _in_another_dialect(rule: str) -> list[Condition]:
-    """Grafana lists a rule's queries with bars between them. MetricsQL mostly ends in its threshold."""
+    """Read a rule that is not PromQL.
+
+    Grafana lists a rule's queries with bars between them, and a MetricsQL rule mostly ends in its threshold.
+    """
     queries = rule.split(" | ")
     if len(queries) > 1 and all(map(promql.parse, queries)):
         sides = [side for query in queries for each in conditions_of(query)[:1] for side in each.sides]
@@ -68,7 +76,7 @@ def _conditions(node: ast.Expr) -> Iterator[Condition]:
     node, text = bare(node), promql.to_text(node)
     operator = str(node.op) if isinstance(node, ast.BinaryExpr) else ""
     if isinstance(node, ast.BinaryExpr) and operator in ("and", "or", "unless") and not _is_default(node):
-        if operator == "unless" and not _is_test(node.lhs):  # "expected unless seen": what is no longer seen
+        if operator == "unless" and not _is_test(node.lhs):  # it fires when the right side goes missing
             yield Condition(text, tuple(_negated(side, _is_test(node.rhs)) for side in _sides(node.rhs)))
         yield from _conditions(node.lhs)
         if operator != "unless":
@@ -90,7 +98,7 @@ def _sides(node: ast.Expr) -> list[WatchedQuery]:
     if not promql.selectors(node):
         return []
     if isinstance(node, ast.Call) and node.func.name in ("absent", "absent_over_time"):
-        return [WatchedQuery(f"count({_awaited(node.args[0])})", "down", presence=True)]
+        return [WatchedQuery(f"count({_expected_series(node.args[0])})", "down", presence=True)]
     if not (isinstance(node, ast.BinaryExpr) and str(node.op) in _MIRRORED):
         measured = _measured(node)
         return [measured] if "{" in measured.query else []  # every selector is printed with braces
@@ -101,7 +109,7 @@ def _sides(node: ast.Expr) -> list[WatchedQuery]:
     ):
         limit = promql.to_text(bare(other))
         for side in _sides(own):
-            # In `absent(x) == 1` and `x > 1 < 5`, the inner test has said it all.
+            # In `absent(x) == 1` and `x > 1 < 5`, the inner test decides the direction.
             settled = side.presence or _is_comparison(own)
             harmful, flag = _direction(operator, limit), limit == "0" or (limit == "1" and "=" in operator)
             sides.append(side if settled else replace(side, harmful=harmful, flag=flag and harmful == "up"))
@@ -109,12 +117,12 @@ def _sides(node: ast.Expr) -> list[WatchedQuery]:
 
 
 def _direction(operator: str, limit: str) -> Harmful | None:
-    if operator in ("==", "!="):  # only of a flag can one tell
+    if operator in ("==", "!="):  # the direction is known only for a value that is 0 or 1
         return None if limit not in ("0", "1") else "up" if (operator == "==") == (limit == "1") else "down"
     return "up" if operator.startswith(">") else "down"
 
 
-def _awaited(node: ast.Expr) -> str:
+def _expected_series(node: ast.Expr) -> str:
     node = bare(node)
     if not isinstance(node, ast.MatrixSelector | ast.SubqueryExpr):
         return promql.to_text(node)
@@ -124,11 +132,11 @@ def _awaited(node: ast.Expr) -> str:
 
 
 def _measured(node: ast.Expr) -> WatchedQuery:
-    """Without forecasts, and without the filters that would hide its healthy past.
+    """Return a query without its forecasts, and without the filters that would hide its healthy past.
 
-    A filter on a divisor only guards against zero, and stays.
+    A filter on a divisor stays, since it only guards against zero.
     """
-    if not any(map(_hides_something, promql.nodes(node))):
+    if not any(map(_has_filter_or_forecast, promql.nodes(node))):
         return WatchedQuery(promql.to_text(node))
     if isinstance(node, ast.AggregateExpr):
         return _aggregate(node)
@@ -148,7 +156,7 @@ def _measured(node: ast.Expr) -> WatchedQuery:
     return _rebuilt(node, next(part for part in promql.children(node) if promql.selectors(part)))
 
 
-def _hides_something(node: ast.Expr) -> bool:
+def _has_filter_or_forecast(node: ast.Expr) -> bool:
     if isinstance(node, ast.Call):
         return node.func.name in (*_FORECASTS, "deriv")
     return isinstance(node, ast.BinaryExpr | ast.AggregateExpr) and str(node.op) in (
@@ -159,7 +167,10 @@ def _hides_something(node: ast.Expr) -> bool:
 
 
 def _rebuilt(node: ast.Expr, part: ast.Expr) -> WatchedQuery:
-    """The parser's trees cannot be changed, so a part is replaced in the text."""
+    """Apply `_measured` to one child of a node.
+
+    It is replaced in the text, as the parser's trees are immutable.
+    """
     whole, old, new = promql.to_text(node), promql.to_text(part), _measured(part)
     enclosed = not isinstance(node, ast.BinaryExpr | ast.UnaryExpr | ast.SubqueryExpr)
     text = whole.replace(old, new.query if enclosed or new.query == old else f"({new.query})", 1)
@@ -173,10 +184,10 @@ def _aggregate(node: ast.AggregateExpr) -> WatchedQuery:
         test = f"{promql.to_text(inner.lhs)} {inner.op} "
         counted = promql.to_text(node).replace(f"{test}bool ", test, 1).replace(test, f"{test}bool ", 1)
         return WatchedQuery("sum" + counted.removeprefix("count"), "up")
-    if operator in ("topk", "bottomk"):  # a series that is chosen now was not always
+    if operator in ("topk", "bottomk"):  # a series in the top now may not have been there before
         return _measured(inner)
     watched = _rebuilt(node, node.expr)
-    if operator in ("min", "max") and watched.harmful:  # the worst, which is what the filter let through
+    if operator in ("min", "max") and watched.harmful:  # take the worst series, as the filter did
         return replace(watched, query=("max" if watched.harmful == "up" else "min") + watched.query[3:])
     return watched
 
@@ -202,11 +213,11 @@ def _is_test(node: ast.Expr) -> bool:
 
 
 def _is_default(node: ast.BinaryExpr) -> bool:
-    """As in `x or vector(0)`."""
+    """Return whether the node only supplies a default, as in `x or vector(0)`."""
     return str(node.op) == "or" and not promql.selectors(node.rhs) and not _is_test(node.lhs)
 
 
 def _adds_labels(node: ast.BinaryExpr) -> bool:
-    """As in `(x > 5) * on(instance) group_left(nodename) node_uname_info`."""
+    """Return whether the node only adds labels, as in `(x > 5) * on(instance) group_left(nodename) uname`."""
     many_to_one = node.modifier and node.modifier.card == ast.VectorMatchCardinality.ManyToOne
     return bool(many_to_one) and str(node.op) in "*+"

@@ -1,4 +1,4 @@
-"""A series that was found, under a true name and with what is known of it: whose it is, and of what kind."""
+"""Turns the series that were found into a batch, with a name, an owner and a kind for each."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,11 +16,11 @@ from connectors.prometheus import promql
 from connectors.prometheus.alerts.finder import Finder, FoundSeries
 from connectors.prometheus.alerts.meaning import meaning
 from connectors.prometheus.alerts.quantity import Quantity
-from connectors.prometheus.alerts.scope import OWNER_LABELS, Owner
+from connectors.prometheus.alerts.scope import OWNER_LABELS, ResolvedOwner
 from connectors.prometheus.fetching.batches import to_frame
 from connectors.protocol import Batch
 
-FindOwner = Callable[[str, Mapping[str, str]], Owner]  # by a metric and its labels
+FindOwner = Callable[[str, Mapping[str, str]], ResolvedOwner]  # by a metric and its labels
 
 _MAX_DEFINITIONS = 6  # rules may record each other in a circle
 _MAX_CONTRIBUTORS = 200
@@ -34,7 +34,7 @@ def to_batch(
     find_owner: FindOwner,
     url: str,
 ) -> Batch:
-    """One label keeps each series apart from those that the profiles read: `alertname`, or `origin`."""
+    """The label `alertname`, or `origin` for a query, keeps these series apart from those of the profiles."""
     apart = {"origin": "query"} if alert is None else {"alertname": alert.get("alertname", "")}
     differing = {
         name for each in found for name, value in each.labels.items() if found[0].labels.get(name) != value
@@ -71,8 +71,8 @@ def _describe(
     owner = _owner(found, alert, selectors, finder if alone else None, find_owner)
     info = replace(
         owner.info,
-        kind=quantity.true_kind,
-        unit=quantity.true_unit,
+        kind=quantity.result_kind,
+        unit=quantity.result_unit,
         harmful=found.watched.harmful,
         percentile=quantity.percentile,
     )
@@ -80,7 +80,7 @@ def _describe(
 
 
 class _Definitions:
-    """The queries behind the recorded series that a query reads."""
+    """Looks up the queries of the recording rules that a query reads."""
 
     def __init__(self, finder: Finder, labels: Mapping[str, str]) -> None:
         self._rules, self._labels, self._left = finder.rules, labels, _MAX_DEFINITIONS
@@ -94,7 +94,9 @@ class _Definitions:
         return expression if expression and promql.selectors(expression) else None
 
     def trail(self, expression: ast.Expr | None) -> Iterator[ast.VectorSelector]:
-        """Its first selector, that of the rule that records it, and so on down to a scraped metric."""
+        """Yield the first selector, then that of the rule that records it, and so on down to a scraped
+        metric.
+        """
         self._left = _MAX_DEFINITIONS
         while expression:
             yield (selector := promql.selectors(expression)[0])
@@ -107,8 +109,11 @@ def _owner(
     selectors: Sequence[ast.VectorSelector],
     finder: Finder | None,
     find_owner: FindOwner,
-) -> Owner:
-    """The series is believed before the alert, whose labels may be there only to route it."""
+) -> ResolvedOwner:
+    """Return the owner of a series.
+
+    Its own labels outrank the alert's, which may be there only for routing.
+    """
     metric = promql.metric_of(selectors[-1]) if selectors else ""
     pinned = {name: value for each in selectors[::-1] for name, value in promql.equalities(each).items()}
     place = {name: alert[name] for name in ("cluster", "namespace") if name in alert}
@@ -120,18 +125,18 @@ def _owner(
     if (
         finder
         and selectors
-        and not own.names_somebody
+        and not own.names_an_entity
         and (only := _contributor(selectors[-1], found, finder, find_owner))
     ):
         return only
     alerted = find_owner(metric, {**pinned, **alert, **found.labels})
-    return alerted if alerted.known or not own.names_somebody else own
+    return alerted if alerted.known or not own.names_an_entity else own
 
 
 def _contributor(
     selector: ast.VectorSelector, found: FoundSeries, finder: Finder, find_owner: FindOwner
-) -> Owner | None:
-    """A sum over everything is still one service's, if only that one has the metric."""
+) -> ResolvedOwner | None:
+    """Return the owner of a sum over all series, if only one entity has the metric."""
     metric, series = promql.metric_of(selector), _series_behind(selector, found)
     with suppress(SourceError):
         query = f"topk({_MAX_CONTRIBUTORS}, count by({', '.join(OWNER_LABELS)})({series}))"
@@ -139,14 +144,17 @@ def _contributor(
             find_owner(metric, each.metric).whole for each in finder.client.instant(query, finder.grid.end)
         ]
         if 0 < len(owners) < _MAX_CONTRIBUTORS and all(owner == owners[0] for owner in owners):
-            return owners[0] if owners[0].names_somebody else None
+            return owners[0] if owners[0].names_an_entity else None
     return None
 
 
 def _who_is_down(
     selector: ast.VectorSelector, found: FoundSeries, finder: Finder, find_owner: FindOwner
-) -> Owner | None:
-    """Where the targets are exporters: they themselves, unless one thing has made all their scrapes hang."""
+) -> ResolvedOwner | None:
+    """Return the owner of an alert on `up` whose targets are exporters.
+
+    It is the exporter itself, unless all scrapes hang and they report on the same entity.
+    """
     harm = np.nan_to_num(found.values * (1 if found.watched.harmful == "up" else -1), nan=-np.inf)
     worst = float(finder.grid.times()[np.flatnonzero(harm == harm.max())[-1]])  # it may have recovered since
     down = f"scrape_duration_seconds and {_series_behind(selector, found)} == 0"
@@ -156,7 +164,7 @@ def _who_is_down(
         if not owners or not all(owner.exporter == owners[0].exporter is not None for owner in owners):
             return None
         hung = all(float(each.value[1]) >= _REFUSED_WITHIN for each in targets)
-        alike = owners[0].names_somebody and all(owner.whole == owners[0].whole for owner in owners)
+        alike = owners[0].names_an_entity and all(owner.whole == owners[0].whole for owner in owners)
         if hung and alike:
             return owners[0] if len(owners) == 1 else owners[0].whole
         return owners[0].exporter
@@ -174,13 +182,16 @@ def _presence_name(selector: ast.VectorSelector) -> str:
 
 
 def _filled(found: FoundSeries, info: SeriesInfo) -> Floats:
-    """A counter of errors, or a flag for a bad state, has no series until there is something to count."""
+    """Fill in missing samples that have a meaning.
+
+    A counter of errors, for example, is 0 before it appears.
+    """
     missing = np.isnan(found.values)
-    unborn = np.minimum.accumulate(missing)
+    before_first = np.minimum.accumulate(missing)
     if found.watched.presence:
-        return np.where(unborn, np.nan, ~missing)
+        return np.where(before_first, np.nan, ~missing)
     if found.watched.harmful == "up" and (found.watched.flag or info.kind in ("errors", "restarts")):
         return np.where(
-            unborn & (info.kind != "latency") & (info.unit not in ("bytes", "seconds")), 0, found.values
+            before_first & (info.kind != "latency") & (info.unit not in ("bytes", "seconds")), 0, found.values
         )
     return found.values

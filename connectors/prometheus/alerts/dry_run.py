@@ -1,4 +1,4 @@
-"""Before a rule fires, make up its alert and look for the series as the daemon will."""
+"""Checks a rule before it fires, by simulating its alert and looking for the series as the daemon will."""
 
 import math
 import re
@@ -24,7 +24,7 @@ _COPIED_LABEL = re.compile(r"\{\{-?\s*(?:\$labels|\.Labels)\.(\w+)\s*-?\}\}")
 
 @dataclass(frozen=True)
 class DryRun:
-    """Raises SourceError if the server does not answer."""
+    """Its methods raise SourceError if the server does not answer."""
 
     client: Client
     find_owner: FindOwner
@@ -34,7 +34,7 @@ class DryRun:
     window: Grid
 
     def of(self, rule: Rule, linked: bool) -> RuleCheck:
-        """`linked` if its alerts carry the rule in their link."""
+        """Check one rule. `linked` says that its alerts have the rule's query in their generatorURL."""
         if rule.health == "err":
             reason = "Its server fails to evaluate it, so it cannot fire."
             return _fails(rule, reason, "See the error on that server's page of rules.")
@@ -42,26 +42,27 @@ class DryRun:
         if not conditions:
             return _unreadable(rule)
         for alert in (rule.alerts or [])[:1]:
-            found = self._behind(rule, alert.labels, linked, self.window)
+            found = self._find(rule, alert.labels, linked, self.window)
             # One of the rule's own labels may have led to another series than the one that fired.
             if found and found.labels.keys().isdisjoint(rule.labels or ()):
                 return self._found(rule, found, alert.labels, self.window)
-        # What follows `and` only guards the first condition, and is all that holds while things are well.
+        # What follows `and` only guards the first condition, and may be the only one that holds in good
+        # times.
         for condition in conditions if _has_alternatives(rule.query) else conditions[:1]:
             if series := self._sample(rule, condition):
-                return self._made_up(rule, condition, series[0], linked)
+                return self._simulated(rule, condition, series[0], linked)
         return self._without_series(rule, conditions[0])
 
     def _sample(self, rule: Rule, condition: Condition) -> list[dict[str, str]]:
-        """Labels of a few series, first those that the rule would overwrite."""
+        """Return the labels of a few series, first those with a label that the rule would overwrite."""
         samples = self.client.instant(f"topk({_SAMPLES}, {condition.sides[0].query}\n)", self.recent.end)
         series = [_unnamed(each.metric) for each in samples if not math.isnan(float(each.value[1]))]
         return sorted(series, key=lambda labels: not _overwritten(rule, labels))
 
-    def _made_up(self, rule: Rule, condition: Condition, series: dict[str, str], linked: bool) -> RuleCheck:
+    def _simulated(self, rule: Rule, condition: Condition, series: dict[str, str], linked: bool) -> RuleCheck:
         alert, side = _alert_of(rule, series), condition.sides[0]
         alone = msgspec.structs.replace(rule, query=condition.query)
-        found, lost = self._behind(alone, alert, linked, self.recent), _overwritten(rule, series)
+        found, lost = self._find(alone, alert, linked, self.recent), _overwritten(rule, series)
         if found and not (lost and found.watched == side and _unnamed(found.labels) != series):
             return self._found(rule, found, alert, self.recent)
         if lost:
@@ -88,11 +89,13 @@ class DryRun:
         return RuleCheck(rule.name, "no_series_now", reason="Its query gives no value now.")
 
     def _finder(self, rule: Rule, grid: Grid) -> Finder:
-        """Once a rule fires, its server's list tells it from others of the same name."""
+        """Return a finder that knows only this alerting rule, as a firing rule can be told from its
+        namesakes.
+        """
         return Finder(self.client, FixedRules([rule, *self.recording]), grid)
 
-    def _behind(self, rule: Rule, alert: dict[str, str], linked: bool, grid: Grid) -> FoundSeries | None:
-        return self._finder(rule, grid).behind(alert, rule.query if linked else None)
+    def _find(self, rule: Rule, alert: dict[str, str], linked: bool, grid: Grid) -> FoundSeries | None:
+        return self._finder(rule, grid).of_alert(alert, rule.query if linked else None)
 
     def _found(self, rule: Rule, found: FoundSeries, alert: dict[str, str], grid: Grid) -> RuleCheck:
         [name] = to_batch([found], alert, self._finder(rule, grid), self.find_owner, "").context.series
@@ -121,7 +124,7 @@ def _has_alternatives(query: str) -> bool:
 
 
 def _alert_of(rule: Rule, series: dict[str, str]) -> dict[str, str]:
-    """Any other template stays as it is written: a value that no series has."""
+    """Return the labels of a series' alert. Only templates that copy a label are expanded."""
     own = {
         name: _COPIED_LABEL.sub(lambda copied: series.get(copied[1], ""), value)
         for name, value in (rule.labels or {}).items()

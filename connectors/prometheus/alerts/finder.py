@@ -1,4 +1,4 @@
-"""Ask a server for the series that made an alert fire, or for those of a person's query."""
+"""Queries a server for the series that made an alert fire, or for those of a user's query."""
 
 import math
 import re
@@ -12,16 +12,16 @@ from connectors.errors import InputError
 from connectors.http.errors import Refused
 from connectors.prometheus import promql
 from connectors.prometheus.alerts.conditions import Condition, WatchedQuery, conditions_of
-from connectors.prometheus.alerts.rules import RuleBook
+from connectors.prometheus.alerts.rules import RuleLookup
 from connectors.prometheus.api.client import Client
 from connectors.prometheus.api.matrix import Grid, labels_of
 
 _RECENT_SECONDS = 600
 MAX_SERIES = 2000
 _MAX_CONDITIONS = 8  # each costs a query while someone waits
-_ALWAYS = 0.9  # of the rows, in which a condition holds that only guards another
+_ALWAYS = 0.9  # a condition that holds in this share of the rows only guards another
 _GRAFANA_RANGE = re.compile(r"\$\{?__(rate_interval|interval|range)\}?")
-_NOT_TELLING = {"__name__", "prometheus_replica", "replica"}  # alerts lose these on their way
+_DROPPED_FROM_ALERTS = {"__name__", "prometheus_replica", "replica"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class FoundSeries:
 
     @property
     def query(self) -> str:
-        """Of this series alone."""
+        """The query for this series alone."""
         return promql.narrow(
             self.watched.query, [promql.one_of(name, [value]) for name, value in self.labels.items()]
         )
@@ -41,10 +41,11 @@ class FoundSeries:
 @dataclass(frozen=True)
 class Finder:
     client: Client
-    rules: RuleBook
+    rules: RuleLookup
     grid: Grid
 
-    def behind(self, alert: Mapping[str, str], expression: str | None) -> FoundSeries | None:
+    def of_alert(self, alert: Mapping[str, str], expression: str | None) -> FoundSeries | None:
+        """Return the series that fired. Without `expression`, the rule is looked up by the alert's name."""
         if expression and (found := self._search(alert, expression)):
             return found
         rules = self.rules.alerting(alert)
@@ -57,12 +58,12 @@ class Finder:
         return self._search(own, expression or rules[0].query)
 
     def of_query(self, text: str) -> list[FoundSeries]:
-        """A rule may be pasted whole, or named."""
+        """Return the series of a query, of a whole rule, or of the rule with this name."""
         conditions = self.conditions(text)
         if not conditions and "(" in text and promql.is_within_limits(text) and promql.parse(text) is None:
             conditions = [
                 Condition(text, (WatchedQuery(text),))
-            ]  # the server knows it, or says what is wrong
+            ]  # the server may accept it, or will say what is wrong
         return self._all_of(conditions) or self._all_of(
             [
                 each
@@ -91,16 +92,18 @@ class Finder:
         labels = {name: value for name, value in alert.items() if name != "alertname"}
         conditions, later = self.conditions(rule), []
         for condition in conditions:
-            doubt = self._doubt(condition, labels) if len(conditions) > 1 else 0
-            if doubt:
-                later.append((doubt, condition))
+            rank = self._rank(condition, labels) if len(conditions) > 1 else 0
+            if rank:
+                later.append((rank, condition))
             elif found := self._moving_side(condition, labels):
                 return found
         in_turn = (self._moving_side(each, labels) for _, each in sorted(later, key=lambda each: each[0]))
         return next(filter(None, in_turn), None)
 
-    def _doubt(self, condition: Condition, labels: dict[str, str]) -> int:
-        """0 for a condition that has come to hold, 1 for one that always did, 2 for one that does not."""
+    def _rank(self, condition: Condition, labels: dict[str, str]) -> int:
+        """Return 0 for a condition that has recently begun to hold, 1 if it always held, and 2 if it does not
+        hold.
+        """
         held = np.zeros(self.grid.size, bool)
         for found in self._matching(WatchedQuery(condition.query), labels):
             held |= ~np.isnan(found.values)
@@ -109,7 +112,10 @@ class Finder:
         return int(held.mean() > _ALWAYS)
 
     def _moving_side(self, condition: Condition, labels: dict[str, str]) -> FoundSeries | None:
-        """Of `wanted != available`, the one that changed. The left is meant, unless it clearly is not."""
+        """Return the side of a comparison that changed.
+
+        The left is preferred, unless the right moved much more.
+        """
         sides = [
             found
             for side in condition.sides[:_MAX_CONDITIONS]
@@ -120,7 +126,10 @@ class Finder:
         return next(iter(sides), None)
 
     def _matching(self, watched: WatchedQuery, labels: dict[str, str]) -> list[FoundSeries]:
-        """An alert also carries external labels, so a series without a label matches as well."""
+        """Return the series that agree with an alert's labels.
+
+        They may lack some, such as external labels.
+        """
         narrowed = promql.narrow(
             watched.query, [promql.one_of(name, (value, "")) for name, value in labels.items()]
         )
@@ -133,14 +142,17 @@ class Finder:
             for series, row in zip(map(labels_of, matrix.keys), matrix.values, strict=True)
             if all(
                 labels.get(name, value).lower() == value.lower() for name, value in series.items()
-            )  # for Azure
+            )  # Azure changes the case of values
             and not np.isnan(row).all()
         ]
 
 
 def _only(matching: Sequence[FoundSeries], alert: Mapping[str, str]) -> FoundSeries | None:
-    """Of several that match, only one whose labels are all in the alert will do."""
-    exact = [each for each in matching if each.labels.keys() - _NOT_TELLING <= alert.keys()]
+    """Return the one series that an alert is about.
+
+    Among several, it must have no label that the alert lacks.
+    """
+    exact = [each for each in matching if each.labels.keys() - _DROPPED_FROM_ALERTS <= alert.keys()]
     if exact:
         closest = max(exact, key=lambda each: len(each.labels))  # `or vector(0)` adds one that fits any alert
         return closest if len({each.labels.get("__name__") for each in exact if each.labels}) < 2 else None
@@ -148,7 +160,7 @@ def _only(matching: Sequence[FoundSeries], alert: Mapping[str, str]) -> FoundSer
 
 
 def _shift(found: FoundSeries) -> float:
-    """How far the newest samples lie from the older half, as a share of their size."""
+    """Return how far the newest samples lie from the older half, relative to their size."""
     values = found.values[~np.isnan(found.values)].clip(-1e300, 1e300)  # infinity is the furthest
     before, now = np.median(values[: len(values) // 2 + 1]), np.median(values[-3:])
     return float(abs(now - before) / (abs(now) + abs(before) or 1))

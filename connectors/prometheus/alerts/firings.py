@@ -1,4 +1,4 @@
-"""Which alerts fire, and fired. From the series that a rule evaluator writes, so without a rules API."""
+"""Reads which alerts fire and fired from the `ALERTS` series, so that no rules API is needed."""
 
 from collections import defaultdict
 
@@ -21,7 +21,7 @@ def firing_alerts(client: Client, at: float) -> list[FiringAlert]:
 
 
 def firings(client: Client, grid: Grid, name: str | None) -> list[Firing]:
-    """Of all alerts, or of those with this name."""
+    """Return the firings of all alerts, or of those called `name`."""
     matrix = client.range("ALERTS" if name is None else f"ALERTS{{alertname={quote(name)}}}", grid)
     states = defaultdict[Identity, NDArray[np.bool_]](lambda: np.zeros((2, grid.size), bool))
     for labels, row in zip(map(labels_of, matrix.keys), matrix.values, strict=True):

@@ -1,4 +1,4 @@
-"""What a query measures, worked out from its parts as one works out a physical dimension."""
+"""Works out what a query measures from its parts, as in dimensional analysis."""
 
 import re
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import promql_parser as ast
 from connectors.prometheus import promql
 from connectors.prometheus.alerts.quantity import Quantity, of_selector
 
-Definitions = Callable[[ast.VectorSelector], ast.Expr | None]  # of recording rules
+Definitions = Callable[[ast.VectorSelector], ast.Expr | None]  # gives the query of a recording rule
 
 _PARTS = re.compile(r"err|fail|drop|miss|hit|reject|timeout|used|active|busy|ready|avail|free")
 _WHOLES = re.compile(
@@ -107,7 +107,7 @@ def _binary(node: ast.BinaryExpr, definitions: Definitions) -> Quantity:
 
 
 def _passing(test: ast.BinaryExpr, of: Quantity) -> Quantity:
-    """How many series pass a test, or whether one does."""
+    """Return the quantity of a `bool` comparison: whether a series passes the test, or how many do."""
     operator, limit = str(test.op), _number(test.rhs)
     if of.kind == "alive" and limit in (0, 1):
         well = operator in (">", ">=") or (operator, limit) in (("==", 1), ("!=", 0))
@@ -150,6 +150,7 @@ def _difference(whole: Quantity, part: Quantity) -> Quantity:
 
 
 def _shared(one: str, other: str) -> str:
+    """Return the words with which both names begin."""
     return "_".join(
         word
         for word, _ in takewhile(

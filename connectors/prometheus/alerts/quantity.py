@@ -1,4 +1,4 @@
-"""A measured thing with its dimension, and the name, kind and unit that are true of it."""
+"""What a query measures, and the name, kind and unit that follow from it."""
 
 import math
 import re
@@ -68,7 +68,7 @@ class Quantity:
 
     @property
     def measure(self) -> Unit:
-        """The count of a histogram of seconds is not in seconds."""
+        """The unit of its values. The count of a histogram of seconds is not in seconds."""
         return "" if self.part in ("count", "bucket") else self.unit
 
     @property
@@ -77,6 +77,7 @@ class Quantity:
 
     @property
     def is_spare(self) -> bool:
+        """Whether it measures what is still free."""
         return bool(_SPARE.search(self.stem))
 
     @property
@@ -84,8 +85,8 @@ class Quantity:
         return self.rate and bool(re.match(r"(node|windows)_cpu", self.stem))
 
     @property
-    def true_unit(self) -> Unit:
-        """None is claimed unless it is certain."""
+    def result_unit(self) -> Unit:
+        """The unit after `rate` and `scale`, or an empty string if that is uncertain."""
         unit = self.measure
         if self.rate:
             busy: Unit = "cores" if "cpu" in self.stem else "" if self.part else "ratio"
@@ -94,7 +95,7 @@ class Quantity:
         return unit if math.isclose(self.scale, 1) else _SCALED.get((unit, round(self.scale, 9)), "")
 
     @property
-    def true_kind(self) -> Kind | None:
+    def result_kind(self) -> Kind | None:
         return _OUTCOME_KINDS.get(self.outcome) or self.kind or ("traffic" if self.part == "count" else None)
 
     @property
@@ -102,12 +103,12 @@ class Quantity:
         stem = _TIMING.sub("", self.stem) if self.outcome or self.part == "count" else self.stem
         outcome = "" if self.outcome and self.outcome in stem else self.outcome
         return (
-            "_".join(filter(None, (stem, outcome, "increase" * self.increase, self.true_unit))).lstrip("_")
+            "_".join(filter(None, (stem, outcome, "increase" * self.increase, self.result_unit))).lstrip("_")
             or "value"
         )
 
     def statistic(self, word: str) -> "Quantity":
-        """A mean or a quantile of what a histogram observed."""
+        """Return a mean or a quantile of what a histogram observed."""
         timed = self.unit in ("seconds", "milliseconds") or bool(_TIMING.search(self.stem))
         stem = (
             self.stem
@@ -119,11 +120,12 @@ class Quantity:
         return Quantity(f"{stem}_{word}", self.unit, kind, scale=self.scale, percentile=percentile)
 
     def share(self) -> "Quantity":
+        """Return this quantity as a ratio of its whole."""
         stem = _TIMING.sub("", self.stem) if self.part in ("count", "bucket") else self.stem
         return Quantity(stem, "ratio", self.kind, self.outcome, scale=self.scale)
 
     def rest(self) -> "Quantity":
-        """What is left of the whole without this."""
+        """Return the remainder of the whole, such as the successes for the errors."""
         if self.outcome:
             return replace(self, outcome=_OTHER_OUTCOME[self.outcome])
         if self.is_spare:
@@ -133,7 +135,10 @@ class Quantity:
         return replace(self, stem=f"complement_of_{self.stem}", kind="unknown")
 
     def complement(self, whole: float) -> "Quantity":
-        """`whole` minus this. Only a share is ever taken from 1, or a percentage from 100."""
+        """Return the number `whole` minus this.
+
+        What is taken from 1 must be a ratio, and from 100 a percentage.
+        """
         if self.unit == "percent" and whole == 100 * self.scale:
             return self.rest()
         if math.isclose(whole, self.scale):
@@ -173,7 +178,7 @@ def _of_metric(metric: str) -> Quantity:
 
 
 def _recorded(metric: str) -> Quantity:
-    """By the convention `level:metric:operations`, where the rule itself is not known."""
+    """Interpret the name of a recording rule by the convention `level:metric:operations`."""
     parts = [part for part in metric.split(":") if part]
     quantity = _of_metric(parts[min(len(parts) - 1, len(parts) // 3)] if parts else "value")
     operations = parts[-1] if len(parts) > 1 else ""
@@ -189,7 +194,7 @@ def _recorded(metric: str) -> Quantity:
 
 
 def _states(selector: ast.VectorSelector) -> list[str]:
-    """Words for the label values that say what is counted, such as the `idle` of a CPU's seconds."""
+    """Return the label values that say what is counted, such as `idle` for a CPU's seconds."""
     words, pinned = [], promql.equalities(selector)
     for matcher in selector.matchers.matchers:
         negated = matcher.op in (ast.MatchOp.NotEqual, ast.MatchOp.NotRe)
@@ -202,7 +207,7 @@ def _states(selector: ast.VectorSelector) -> list[str]:
 
 
 def _outcome(selector: ast.VectorSelector) -> Outcome | None:
-    """Whether the selector picks failed or successful requests."""
+    """Return whether the selector picks failed or successful requests, if either."""
     for matcher in selector.matchers.matchers:
         failed, succeeded = _FAILED.search(matcher.value), _SUCCEEDED.search(matcher.value)
         if re.search("code|status|outcome|result|classification", matcher.name) and (failed or succeeded):

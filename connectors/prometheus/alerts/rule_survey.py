@@ -1,4 +1,4 @@
-"""Rehearse each alert rule of a source, within a number of queries and a time."""
+"""Does a dry run of each alert rule of a source, within limits on queries and time."""
 
 import re
 import time
@@ -19,15 +19,15 @@ MAX_QUERIES = 1500
 MAX_SECONDS = 30.0
 _QUERY_SECONDS = 10.0  # so that one slow rule leaves time for the others
 _RECENT_ROWS = 4
-_USUAL_ROWS = 720  # of the daemon's window
-_ADVICE = re.compile(r"(?<=\)\.) [^()]*$")  # what follows a server's words is meant for signals
+_DEFAULT_ROWS = 720  # of the daemon's window
+_ADVICE = re.compile(r"(?<=\)\.) [^()]*$")  # the advice after a server's message applies only to signals
 
 
-class _SpentError(Exception):
-    """No SourceError, which some callers pass over."""
+class _BudgetError(Exception):
+    """The limits are reached. This is no SourceError, because some callers ignore those."""
 
 
-class _RationedClient(Client):
+class _BudgetedClient(Client):
     def __init__(self, settings: ServerSettings) -> None:
         super().__init__(settings)
         self._deadline = time.monotonic() + MAX_SECONDS
@@ -35,7 +35,7 @@ class _RationedClient(Client):
     def _query(self, path: str, shape: Any, form: dict[str, str], timeout: float | None = None) -> Any:
         left = self._deadline - time.monotonic()
         if left <= 0 or self.session.requests >= MAX_QUERIES:
-            raise _SpentError
+            raise _BudgetError
         longest = min(timeout or self._settings.timeout, _QUERY_SECONDS, max(left, 1))
         return super()._query(path, shape, form, longest)
 
@@ -44,14 +44,14 @@ def survey_rules(
     settings: PrometheusSettings, plan: QueryPlan, find_owner: FindOwner, now: float, request: RuleRequest
 ) -> RuleSurvey:
     listed, problems = _listed(settings)
-    client, end = _RationedClient(settings), now - plan.delay
+    client, end = _BudgetedClient(settings), now - plan.delay
     dry_run = DryRun(
         client,
         find_owner,
         plan.metrics,
         [rule for rule, _ in listed if rule.type == "recording"],
         Grid.within(end - _RECENT_ROWS * plan.step, end, plan.step),
-        Grid.within(end - max(request.window or _USUAL_ROWS * plan.step, plan.step), end, plan.step),
+        Grid.within(end - max(request.window or _DEFAULT_ROWS * plan.step, plan.step), end, plan.step),
     )
     # Replicas of a server, and a proxy beside the server behind it, list the same rules.
     distinct = {
@@ -69,7 +69,10 @@ def survey_rules(
 
 
 def _listed(settings: PrometheusSettings) -> tuple[list[tuple[Rule, bool]], list[str]]:
-    """Each rule with whether its alerts quote it, as vmalert's and Grafana's do not. And what failed."""
+    """Return all rules and the errors in listing them.
+
+    Each rule comes with whether its alerts link to its query. Those of vmalert and Grafana do not.
+    """
     listed, problems = [], []
     for server in (settings, *settings.rule_servers):
         client = Client(server)
@@ -86,7 +89,7 @@ def _listed(settings: PrometheusSettings) -> tuple[list[tuple[Rule, bool]], list
 def _check(dry_run: DryRun, rule: Rule, linked: bool) -> RuleCheck:
     try:
         return dry_run.of(rule, linked)
-    except _SpentError:
+    except _BudgetError:
         reason = f"The check of rules ends after {MAX_QUERIES:,} queries or {MAX_SECONDS:g} s."
         return RuleCheck(rule.name, "unchecked", reason=reason, remedy="Choose rules with --rule.")
     except Refused as error:

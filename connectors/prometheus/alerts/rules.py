@@ -1,4 +1,4 @@
-"""Where the text of a rule comes from: an alert's link, or the lists that servers keep."""
+"""Gets the text of a rule from an alert's link, or from the servers' lists of rules."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -19,7 +19,10 @@ _DEFINITIONS_AGE = 600.0
 
 
 def expression_of(generator_url: str) -> str | None:
-    """The rule in an alert's generatorURL, which is never fetched: its host may mean nothing here."""
+    """Return the query in an alert's generatorURL.
+
+    The URL is never fetched, as its host may be unreachable.
+    """
     for name, value in parse_qsl(generator_url.partition("?")[2]):
         if name == "g0.expr":
             return value
@@ -29,15 +32,15 @@ def expression_of(generator_url: str) -> str | None:
     return None
 
 
-class RuleBook:
-    """The rules of a source and of its `rule_servers`. Threads may share it."""
+class RuleLookup:
+    """The rules of a source and of its `rule_servers`. It is thread-safe."""
 
     def __init__(self, clients: "Sequence[Client]", clock: Callable[[], float]) -> None:
         self._clients, self._clock = clients, clock
         self._listed: tuple[float, list[Rule]] | None = None
 
     def alerting(self, labels: Mapping[str, str]) -> "list[Rule]":
-        """Those that may have made an alert. Names repeat, typically once per severity."""
+        """Return the rules that may have raised an alert. Rules often share a name, one for each severity."""
         if "alertname" not in labels:
             return []
         named = [
@@ -49,7 +52,7 @@ class RuleBook:
         return firing[:1] or [rule for rule in named if _fits(rule, labels)]
 
     def definition(self, metric: str, labels: Mapping[str, str]) -> str | None:
-        """The query that records a series. Sloth and Pyrra record one name for many objectives."""
+        """Return the query that records a series, if it is unique. Sloth and Pyrra use one name for many."""
         listed = self._listed
         rules = listed[1] if listed and abs(self._clock() - listed[0]) < _DEFINITIONS_AGE else self._list()
         recording = [rule for rule in rules if rule.type == "recording" and rule.name == metric]
@@ -57,7 +60,10 @@ class RuleBook:
         return queries.pop() if len(queries) == 1 else None
 
     def _list(self) -> "list[Rule]":
-        """Without its rule, an alert still has its labels to go by, so a server that fails is passed over."""
+        """List all rules.
+
+        A server that fails is skipped, since an alert can still be resolved by its labels.
+        """
         rules = []
         for client in self._clients:
             with suppress(SourceError):
@@ -66,8 +72,8 @@ class RuleBook:
         return rules
 
 
-class FixedRules(RuleBook):
-    """Asks no server."""
+class FixedRules(RuleLookup):
+    """A lookup in a given list of rules, which contacts no server."""
 
     def __init__(self, rules: "list[Rule]") -> None:
         super().__init__([], lambda: 0.0)

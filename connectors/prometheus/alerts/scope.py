@@ -1,15 +1,16 @@
-"""Whom the labels of an alert, or of its series, are about."""
+"""Finds the entity that the labels of an alert, or of its series, are about."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from connectors.context import SeriesInfo
 from connectors.prometheus.discovery.planner import ANY_QUERY
 from connectors.prometheus.discovery.signals import Signal
-from connectors.prometheus.naming.directory import Attributes, Directory, host_of
+from connectors.prometheus.naming.directory import Directory
 from connectors.prometheus.naming.series import identify_raw
-from connectors.prometheus.profiles.loading import CLUSTER, TARGET, Roles
+from connectors.prometheus.naming.targets import host_of
+from connectors.prometheus.profiles.exporters import ANY_NODE_EXPORTER, KUBE_STATE_METRICS, SCRAPE_ONLY_NAME
+from connectors.prometheus.profiles.roles import CLUSTER, TARGET, Attributes, Roles
 
 _ROLES: Roles = {
     **ANY_QUERY.roles,
@@ -28,7 +29,7 @@ _ROLES: Roles = {
     ],
     "workload": [*ANY_QUERY.labels["workload"], "groupname"],
 }
-# Others use these labels too, so they count only where nobody else is named and the object is known.
+# Other exporters use these labels too, so they count only if nothing else is named and the object is known.
 _OBJECTS: Roles = {
     "namespace": _ROLES["namespace"],
     "autoscaler": ["horizontalpodautoscaler", "hpa"],
@@ -39,36 +40,32 @@ _TARGET: Roles = {"cluster": CLUSTER, **TARGET}
 OWNER_LABELS = tuple(
     dict.fromkeys(label for labels in _ROLES.values() for label in labels if label.isidentifier())
 )
-# These report on others, so their name in an alert does not say who is ill.
-_REPORTER = re.compile(
-    r"kubelet|cadvisor|kube-state-metrics|node[-_]?exporter|kubernetes-(pods|nodes|service)"
-)
 
 
 @dataclass(frozen=True)
-class Owner:
+class ResolvedOwner:
     labels: dict[str, str]  # as fetched series carry them
     info: SeriesInfo = field(default_factory=SeriesInfo)
-    known: bool = False  # from series that were fetched
-    exporter: "Owner | None" = None  # of a scrape target that reports on others, the target itself
+    known: bool = False  # the entity occurs among the fetched series
+    exporter: "ResolvedOwner | None" = None  # if the scrape target is an exporter, the exporter itself
 
     @property
-    def names_somebody(self) -> bool:
+    def names_an_entity(self) -> bool:
         return not self.labels.keys().isdisjoint(("service", "node", "server"))
 
     @property
-    def whole(self) -> "Owner":
-        """Rather than one replica."""
+    def whole(self) -> "ResolvedOwner":
+        """The same owner without the labels that name one replica."""
         return replace(
             self,
             labels={name: value for name, value in self.labels.items() if name not in ("pod", "instance")},
         )
 
 
-def owner_of(
+def resolve_owner(
     metric: str, labels: Mapping[str, str], directory: Directory, signals: Sequence[Signal]
-) -> Owner:
-    """The profile that reads a metric knows best what its labels mean."""
+) -> ResolvedOwner:
+    """Return the owner of a raw series. The profile that reads its metric is asked first."""
     local = {
         name: value for name, value in labels.items() if name != "cluster" or directory.has_cluster(value)
     }
@@ -77,10 +74,12 @@ def owner_of(
         identify_raw(directory, metric, local, signals),
         (scope_of(labels, directory), SeriesInfo(role="probe" if probe else None)),
     ]
-    owners = [Owner(named, info, _is_known(named, directory)) for named, info in filter(None, readings)]
+    owners = [
+        ResolvedOwner(named, info, _is_known(named, directory)) for named, info in filter(None, readings)
+    ]
     owner = max(owners, key=lambda owner: owner.known)
     itself = directory.exporter(directory.attributes(local, _TARGET)) if metric == "up" else {}
-    return replace(owner, exporter=Owner(_present(itself)) if itself else None)
+    return replace(owner, exporter=ResolvedOwner(_present(itself)) if itself else None)
 
 
 def _is_known(named: Mapping[str, str], directory: Directory) -> bool:
@@ -90,6 +89,7 @@ def _is_known(named: Mapping[str, str], directory: Directory) -> bool:
 
 
 def scope_of(labels: Mapping[str, str], directory: Directory) -> dict[str, str]:
+    """Return the labels by which fetched series name the entity of an alert."""
     attrs = _attributes(labels, directory)
     if directory.probed(attrs):
         return _present(directory.labels(attrs))
@@ -99,14 +99,14 @@ def scope_of(labels: Mapping[str, str], directory: Directory) -> dict[str, str]:
         if workload := directory.labels(about):
             return _present(workload)
     node = directory.machines.get((cluster, instance))
-    if "pod" in attrs and node and re.search(r"node-?exporter", attrs["pod"]):
+    if "pod" in attrs and node and ANY_NODE_EXPORTER.search(attrs["pod"]):
         del attrs["pod"]
     if attrs.keys().isdisjoint(("pod", "workload", "claim")):
         if not node and "service" not in attrs:
             node = attrs.get("runs_on") or directory.machines.get((cluster, host_of(instance)))
         if node:
             return _present({"cluster": cluster, "node": node})
-    if "workload" in attrs or _REPORTER.search(labels.get("job", "")):
+    if "workload" in attrs or SCRAPE_ONLY_NAME.search(labels.get("job", "")):
         attrs.pop("instance", None)
     if attrs.keys().isdisjoint(("pod", "workload", "service", "claim")):
         address = directory.address(attrs)
@@ -116,16 +116,16 @@ def scope_of(labels: Mapping[str, str], directory: Directory) -> dict[str, str]:
 
 
 def _attributes(labels: Mapping[str, str], directory: Directory) -> Attributes:
-    telling = {
+    relevant = {
         name: value
         for name, value in labels.items()
-        if name not in _ROLES["service"] or not _REPORTER.search(value)
+        if name not in _ROLES["service"] or not SCRAPE_ONLY_NAME.search(value)
     }
-    if "client" not in labels and "job" in telling:  # then it is an exporter's database, or a proxy's member
-        telling.pop("server", None)
-    if "kube-state-metrics" in telling.get("pod", "") and "exported_pod" not in telling:
-        del telling["pod"]
-    attrs = directory.attributes(telling, _ROLES)
+    if "client" not in labels and "job" in relevant:  # `server` is then a database or a proxy's member
+        relevant.pop("server", None)
+    if KUBE_STATE_METRICS in relevant.get("pod", "") and "exported_pod" not in relevant:
+        del relevant["pod"]
+    attrs = directory.attributes(relevant, _ROLES)
     if not directory.has_cluster(attrs["cluster"]):  # an external label, which local series do not carry
         attrs["cluster"] = directory.attributes({}, {})["cluster"]
     return attrs

@@ -20,12 +20,12 @@ from connectors.prometheus.settings import ServerSettings
 T = TypeVar("T")
 
 MAX_POINTS = 11_000  # per series and request
-_SAMPLES_AT_ONCE = 250_000  # keeps an answer near 8 MB, on both sides
+_SAMPLES_AT_ONCE = 250_000  # keeps a response near 8 MB, for the server's memory and ours
 _MAX_PARTS = 200
 _LOOK_BACK = 600
-# Azure refuses a range of 48 hours at steps under a minute, and any of 32 days with its range selectors.
+# Azure refuses a range of 48 hours at steps under a minute, and any of 32 days including its range selectors.
 _FINE_SPAN, _ANY_SPAN = 47 * 3600, 24 * 86_400
-_PROBE = 'scalar(up{job="rca-agent-probe"})'  # names a metric, as Azure asks of every query
+_PROBE = 'scalar(up{job="rca-agent-probe"})'  # Azure requires a metric in every query
 
 
 _Names: Any = list[str] | None
@@ -71,14 +71,14 @@ class _Result(msgspec.Struct, Generic[T], rename="camel"):
     result: T
 
 
-class _Answer(msgspec.Struct, Generic[T], rename="camel"):
+class _Response(msgspec.Struct, Generic[T], rename="camel"):
     data: T
     warnings: list[str] | None = None
     is_partial: bool = False  # VictoriaMetrics' cluster version
 
 
-class _AnyCase(frozenset[str]):
-    """Azure ignores case, and may list a name in another one than its exporter's."""
+class _CaseInsensitiveNames(frozenset[str]):
+    """Metric names. Azure ignores case, and may list a name in another case than its exporter's."""
 
     @cached_property
     def _folded(self) -> frozenset[str]:
@@ -89,16 +89,20 @@ class _AnyCase(frozenset[str]):
 
 
 class _AnyLabel(frozenset[str]):
-    """Of a store that lists no labels. To group by one that does not exist does no harm."""
+    """The labels of a store that cannot list them.
+
+    It contains every name, as grouping by an absent label is harmless.
+    """
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name.isidentifier()
 
 
 class Client:
-    """Keeps to what all stores document, so that it need not know which one it speaks to.
+    """Uses only what all compatible stores document, so that it need not know which one it talks to.
 
-    prometheus-api-client lists names. Queries only share its session: they need bodies and warnings.
+    prometheus-api-client lists the metric names. Queries only share its session, since they need POST bodies
+    and warnings.
     """
 
     def __init__(self, settings: ServerSettings) -> None:
@@ -110,21 +114,24 @@ class Client:
         self._lists_labels = True
 
     def is_victoria_metrics(self) -> bool:
-        """It alone answers a scalar with a vector. Also the cheapest proof that the server works."""
+        """Only VictoriaMetrics answers a scalar with a vector. This is also the cheapest health check."""
         answer = self._query("query", _Result[Any], {"query": _PROBE}, min(self._settings.timeout, 5.0))
         self._victoria = answer.data.result_type == "vector"
         return self._victoria
 
     def names(self, start: float, end: float) -> tuple[frozenset[str], frozenset[str]]:
-        """Of metrics, and of labels. Ask them with `in`."""
+        """Return the names of the metrics and of the labels.
+
+        Test them with `in`, which allows for each store's quirks.
+        """
         between = _between(start, end)
         try:
-            metrics = _AnyCase(self._library.all_metrics(between) or ())
+            metrics = _CaseInsensitiveNames(self._library.all_metrics(between) or ())
         except (ValueError, KeyError, TypeError) as error:
-            raise self._foreign() from error
+            raise self._not_prometheus() from error
         if self._lists_labels:
             try:
-                return metrics, frozenset(self._ask("labels", _Names, between).data or ())
+                return metrics, frozenset(self._request("labels", _Names, between).data or ())
             except NoSuchEndpoint:
                 self._lists_labels = False
         return metrics, _AnyLabel()
@@ -138,10 +145,13 @@ class Client:
         return [sample for owns, samples in parts for sample in samples if not owns or owns(sample.metric)]
 
     def count(self, query: str, time: float) -> int:
-        """Cheap at one instant, and it keeps a far too large answer from being fetched at all."""
+        """Count a query's series at one time.
+
+        This is cheap, and avoids fetching a result that is far too large.
+        """
         try:
             counted = self.instant(f"count({query}\n)", time)
-        except Refused:  # a number, or a wrong query, which the server explains better without the count
+        except Refused:  # a scalar, or an invalid query whose error is clearer without the count
             return 0
         return int(float(counted[0].value[1])) if counted else 0
 
@@ -153,28 +163,30 @@ class Client:
         return True
 
     def range(self, query: str, grid: Grid, series: int = 1) -> Matrix:
-        """Asks in parts that suit the expected `series`, and in smaller ones if the server insists."""
+        """Run a range query in parts sized for the expected number of `series`, or smaller if the server
+        refuses.
+        """
         span = _FINE_SPAN if grid.step < 60 else _ANY_SPAN
         size = max(1, min(MAX_POINTS, _SAMPLES_AT_ONCE // max(series, 1), int(span / grid.step)))
         if grid.size <= size:
-            return self._splitting(query, grid)
+            return self._range_split_by_series(query, grid)
         parts = [grid.part(offset, size) for offset in range(0, grid.size, size)]
         # One part is decoded while the server works on the next.
         with ThreadPoolExecutor(CONNECTIONS) as pool:
-            return join(list(pool.map(partial(self._splitting, query), parts)))
+            return join(list(pool.map(partial(self._range_split_by_series, query), parts)))
 
     def rules(self) -> list[Rule]:
-        """None on Google's and Azure's stores, which have no such list."""
+        """Return the recording and alerting rules. Google's and Azure's stores list none."""
         try:
-            groups = self._ask("rules", _Groups).data.groups or []
+            groups = self._request("rules", _Groups).data.groups or []
         except NoSuchEndpoint:
             return []
         return [rule for group in groups for rule in group.rules or []]
 
     def metric_types(self) -> dict[str, str]:
-        """As the targets state them, where they agree. None on a store that keeps no metadata."""
+        """Return the type of each metric on which all targets agree. Some stores keep no such metadata."""
         try:
-            listed = self._ask("metadata", _Types).data or {}
+            listed = self._request("metadata", _Types).data or {}
         except (NoSuchEndpoint, Refused):
             return {}
         return {name: own[0].type for name, own in listed.items() if len({each.type for each in own}) == 1}
@@ -184,10 +196,12 @@ class Client:
 
     def _label_values(self, label: str, metric: str, start: float, end: float) -> list[str]:
         query = urlencode({"match[]": f"{{__name__={quote(metric)}}}", **_between(start - _LOOK_BACK, end)})
-        return self._ask(f"label/{label}/values?{query}", _Names).data or []
+        return self._request(f"label/{label}/values?{query}", _Names).data or []
 
-    def _splitting(self, query: str, grid: Grid) -> Matrix:
-        parts = self._splitter.answers(query, partial(self._shrinking, grid=grid), grid.start, grid.end)
+    def _range_split_by_series(self, query: str, grid: Grid) -> Matrix:
+        parts = self._splitter.answers(
+            query, partial(self._range_split_by_time, grid=grid), grid.start, grid.end
+        )
         return stack(
             [
                 matrix.only([owns(labels_of(key)) for key in matrix.keys]) if owns else matrix
@@ -195,7 +209,7 @@ class Client:
             ]
         )
 
-    def _shrinking(self, query: str, grid: Grid) -> Matrix:
+    def _range_split_by_time(self, query: str, grid: Grid) -> Matrix:
         parts, done, size = [], 0, grid.size
         while done < grid.size:
             try:
@@ -211,7 +225,7 @@ class Client:
         times = {"start": grid.start, "end": grid.end, "step": grid.step}
         form = {"query": query} | {name: f"{time:.3f}".removesuffix(".000") for name, time in times.items()}
         if self._victoria or (self._victoria is None and self.is_victoria_metrics()):
-            form["nocache"] = "1"  # or it moves the grid; Google refuses a parameter that it does not know
+            form["nocache"] = "1"  # otherwise it shifts the times; Google refuses unknown parameters
         answer = self._query("query_range", _Result[list[RawSeries] | None], form)
         # Some versions list harmless hints, such as "might not be a counter", among the warnings.
         warnings = [one_line(text) for text in answer.warnings or [] if not text.startswith("PromQL info")]
@@ -220,25 +234,25 @@ class Client:
         try:
             return to_matrix(answer.data.result or [], grid, tuple(warnings))
         except (ValueError, IndexError) as error:
-            raise self._foreign() from error
+            raise self._not_prometheus() from error
 
     def _query(
         self, path: str, shape: type[T], form: dict[str, str], timeout: float | None = None
-    ) -> _Answer[T]:
+    ) -> _Response[T]:
         limit = f"{math.ceil(timeout or self._settings.timeout)}s"
-        return self._ask(path, shape, {**form, "timeout": limit}, timeout)
+        return self._request(path, shape, {**form, "timeout": limit}, timeout)
 
-    def _ask(
+    def _request(
         self, path: str, shape: type[T], form: dict[str, str] | None = None, timeout: float | None = None
-    ) -> _Answer[T]:
+    ) -> _Response[T]:
         url = f"{self._settings.address}/api/v1/{path}"
         body = self.session.request("POST" if form else "GET", url, data=form, timeout=timeout).content
         try:
-            return msgspec.json.decode(body, type=_Answer[shape])  # type: ignore[valid-type]
+            return msgspec.json.decode(body, type=_Response[shape])  # type: ignore[valid-type]
         except msgspec.MsgspecError as error:
-            raise self._foreign() from error
+            raise self._not_prometheus() from error
 
-    def _foreign(self) -> Unavailable:
+    def _not_prometheus(self) -> Unavailable:
         return Unavailable(f"{self._settings.address} sent JSON that is not Prometheus's. Check the URL.")
 
 

@@ -1,4 +1,4 @@
-"""Range answers as arrays. Not building a Python list per point is what makes this fast."""
+"""Results of range queries as arrays, parsed without building a Python object for each point."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _LABELS = msgspec.json.Decoder(dict[str, str])
 
 @dataclass(frozen=True)
 class Grid:
-    """Times on multiples of the step, which no server or cache then moves."""
+    """Evenly spaced times on multiples of the step, which servers and their caches leave unchanged."""
 
     first: int  # in steps since 1970
     size: int
@@ -37,7 +37,7 @@ class Grid:
 
     @property
     def span(self) -> int:
-        """Whole seconds for a range that ends with the last time and holds the first."""
+        """The whole seconds of a range selector that, evaluated at the last time, includes the first."""
         return int(np.ceil(self.size * self.step))
 
     def times(self) -> Floats:
@@ -49,7 +49,9 @@ class Grid:
 
 @dataclass(frozen=True)
 class Matrix:
-    keys: list[bytes]  # each series' labels, still as JSON, since most are known from the last refresh
+    """The result of a range query."""
+
+    keys: list[bytes]  # each series' labels as JSON; they are parsed only if they are new
     values: Floats  # (series, times); NaN where there is no sample
     warnings: tuple[str, ...] = ()
 
@@ -67,7 +69,7 @@ def labels_of(key: bytes) -> dict[str, str]:
 
 
 def numbers_in(points: bytes) -> Floats:
-    """Times and values in turn, from `[[time,"value"],...]`."""
+    """Parse `[[time,"value"],...]` into a flat array in which times and values alternate."""
     flat = points.translate(None, b'[]"')
     if b"I" in flat:  # JSON has no infinity, which is rare enough for a slower way
         return np.array(flat.split(b","), dtype=np.float64)
@@ -86,7 +88,7 @@ def to_matrix(result: Sequence[RawSeries], grid: Grid, warnings: tuple[str, ...]
 
 
 def join(parts: Sequence[Matrix]) -> Matrix:
-    """Consecutive stretches of time as one."""
+    """Join the results of consecutive periods."""
     if len(parts) == 1:
         return parts[0]
     keys = list(dict.fromkeys(key for part in parts for key in part.keys))
@@ -101,7 +103,7 @@ def join(parts: Sequence[Matrix]) -> Matrix:
 
 
 def stack(parts: Sequence[Matrix]) -> Matrix:
-    """Different series over the same time as one."""
+    """Join the results of different series over the same period."""
     if len(parts) == 1:
         return parts[0]
     keys = [key for part in parts for key in part.keys]
@@ -113,7 +115,10 @@ def _warnings(parts: Sequence[Matrix]) -> tuple[str, ...]:
 
 
 def _place(texts: list[bytes], out: Floats, grid: Grid) -> None:
-    """Each text is `[[time,"value"],...]`. Missing points are absent, so each is placed by its time."""
+    """Parse each text `[[time,"value"],...]` into its row of `out`, which is (series, times).
+
+    The server omits missing points, so each point is placed by its time.
+    """
     counts = [text.count(b'"') // 2 for text in texts]
     numbers = numbers_in(b",".join(compress(texts, counts)))
     columns = np.rint(numbers[::2] / grid.step).astype(np.int64) - grid.first

@@ -1,4 +1,4 @@
-"""The HTTP session of a Prometheus: few connections, and retries of what may pass."""
+"""The HTTP session for a Prometheus server, with a limit on connections and with retries."""
 
 import threading
 from typing import Any
@@ -6,9 +6,7 @@ from urllib.parse import urlencode
 
 import requests
 
-from connectors.http.errors import (
-    Failures,
-)
+from connectors.http.errors import Failures
 from connectors.http.session import AuthenticatedSession
 from connectors.prometheus.settings import ServerSettings
 from connectors.retry import with_retries
@@ -18,7 +16,7 @@ _FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 
 
 class Session(AuthenticatedSession):
-    """Its responses are all 200 with a JSON body."""
+    """Returns only responses with status 200 and a JSON body, and raises SourceError for any other."""
 
     def __init__(self, settings: ServerSettings) -> None:
         super().__init__(settings, aws_service="aps")
@@ -40,7 +38,10 @@ class Session(AuthenticatedSession):
         return with_retries(lambda: self._attempt(method, url, options))
 
     def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:
-        """Queries differ only in body and signature. To prepare each in full takes a third of its time."""
+        """Copy a prepared request, since queries differ only in body and signature.
+
+        Preparing each one in full takes a third of a request's CPU time.
+        """
         if request.method != "POST" or request.params or self.cookies:
             return super().prepare_request(request)
         if (blank := self._blank_posts.get(request.url)) is None:
@@ -52,7 +53,7 @@ class Session(AuthenticatedSession):
         return prepared
 
     def merge_environment_settings(self, *given: Any) -> Any:
-        """Proxies and certificates are the same for every request to the one server."""
+        """Look up proxies and certificates once, since all requests go to the same server."""
         self._environment = self._environment or super().merge_environment_settings(*given)
         return self._environment
 

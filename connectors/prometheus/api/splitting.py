@@ -1,4 +1,4 @@
-"""Ask for half of the series at a time, where a query is too large for its server even over a short time."""
+"""Splits a query by label values, when the server finds it too large even over a short period."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,16 +9,16 @@ from connectors.http.errors import TooLarge
 from connectors.prometheus import promql
 
 T = TypeVar("T")
-Owns = Callable[[Mapping[str, str]], bool]  # whether a series of a part's answer is that part's to give
-Values = dict[str, list[str]]  # of each label that a query can be split by
+SeriesFilter = Callable[[Mapping[str, str]], bool]  # whether a series belongs to a part
+Values = dict[str, list[str]]  # by label
 
 _MAX_DEPTH = 6  # 64 parts
-_REMEMBERED = 1000
+_MAX_REMEMBERED = 1000
 
 
 @dataclass(frozen=True)
 class _Split:
-    """The second half is all that the first is not, so a value that is new or unlisted is never lost."""
+    """Two halves of a query: the series whose `label` is in `first`, and all others, including new values."""
 
     label: str
     first: frozenset[str]
@@ -28,24 +28,28 @@ class _Split:
 class QuerySplitter:
     def __init__(self, label_values: Callable[[str, str, float, float], list[str]]) -> None:
         self._label_values = label_values
-        self._splits: dict[str, _Split] = {}  # or each refresh would be refused all over again
+        self._splits: dict[str, _Split] = {}  # remembered, so that later refreshes are not refused again
 
     def answers(
         self, query: str, ask: Callable[[str], T], start: float, end: float
-    ) -> list[tuple[Owns | None, T]]:
-        """One answer, which owns all of its series, unless the server refuses that."""
+    ) -> list[tuple[SeriesFilter | None, T]]:
+        """Return the result of `ask` for each part of the query, with a filter for the series that belong to
+        that part.
+
+        If the server accepts the whole query, there is one part and its filter is None.
+        """
 
         def gather(
             query: str, values: Values | None, path: list[tuple[_Split, bool]]
-        ) -> list[tuple[Owns | None, T]]:
+        ) -> list[tuple[SeriesFilter | None, T]]:
             if (split := self._splits.get(query)) is None or len(path) == _MAX_DEPTH:
                 try:
-                    return [(_owner(path), ask(query))]
+                    return [(_filter_of(path), ask(query))]
                 except TooLarge:
                     split = _halve(self._list(query, start, end) if values is None else values)
                     if split is None or len(path) == _MAX_DEPTH:
                         raise
-                if len(self._splits) >= _REMEMBERED:
+                if len(self._splits) >= _MAX_REMEMBERED:
                     self._splits.clear()
                 self._splits[query] = split
             parts = []
@@ -58,6 +62,7 @@ class QuerySplitter:
         return gather(query, None, [])
 
     def _list(self, query: str, start: float, end: float) -> Values:
+        """Return the values of each label by which the query can be split."""
         expression = promql.parse(query)
         if expression is None or not (selectors := promql.selectors(expression)):
             return {}
@@ -67,13 +72,13 @@ class QuerySplitter:
                 label: self._label_values(label, metric, start, end)
                 for label in promql.result_labels(expression)
             }
-        except SourceError:  # Azure lists no values, and the query's size is the better explanation
+        except SourceError:  # Azure lists no values; the caller then reports that the query is too large
             return {}
         return {label: [*sorted(values), ""] for label, values in listed.items() if len(values) > 1}
 
 
 def _halve(values: Values) -> _Split | None:
-    """By the label with the fewest values, which keeps the queries short."""
+    """Split by the label with the fewest values, which keeps the queries short."""
     label = min(
         (label for label in values if len(values[label]) > 1),
         key=lambda label: len(values[label]),
@@ -82,7 +87,7 @@ def _halve(values: Values) -> _Split | None:
     return None if label is None else _Split(label, frozenset(values[label][::2]), values)
 
 
-def _owner(path: list[tuple[_Split, bool]]) -> Owns | None:
+def _filter_of(path: list[tuple[_Split, bool]]) -> SeriesFilter | None:
     def owns(labels: Mapping[str, str]) -> bool:
         return all((labels.get(split.label, "") in split.first) == first for split, first in path)
 

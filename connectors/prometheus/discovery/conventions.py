@@ -1,4 +1,4 @@
-"""Profiles for an application's own metrics, made from what their names say."""
+"""Infers profiles for an application's own metrics from their names and labels."""
 
 import re
 from collections.abc import Container, Iterable
@@ -7,8 +7,9 @@ from typing import Literal
 
 from connectors.context import Unit
 from connectors.prometheus.discovery.sampling import SeriesStats
-from connectors.prometheus.profiles.loading import CALLER, TARGET, Profile, Requests, Role, Roles
+from connectors.prometheus.profiles.model import Profile, Requests
 from connectors.prometheus.profiles.query import Query
+from connectors.prometheus.profiles.roles import CALLER, TARGET, Role, Roles
 from connectors.prometheus.profiles.spelling import Spelling
 from connectors.prometheus.profiles.systems import (
     CATEGORY_OF_WORD,
@@ -20,7 +21,7 @@ from connectors.prometheus.profiles.systems import (
 from connectors.prometheus.profiles.templates import first_metric
 from connectors.prometheus.promql import select
 
-# Runtimes, the monitoring stack, and exporters of which a built-in profile already reads the telling part.
+# Runtimes, the monitoring stack, and exporters whose useful metrics a built-in profile already reads.
 NOT_AN_APPLICATION = re.compile(
     r"(go|python|nodejs|jvm|dotnet|erlang|promhttp|scrape|net_conntrack|prometheus|alertmanager|rca_agent"
     r"|grafana|thanos|cortex|loki|tempo|jaeger|otelcol|otel|vm|vmagent|vmalert|container|cadvisor|node|kube"
@@ -37,7 +38,7 @@ NOT_AN_APPLICATION = re.compile(
 )
 # Both a store's exporter and its clients use these prefixes. Only the job tells which it is.
 _STORE_PREFIX = re.compile(r"(pg|postgres|mysql|mongodb|elasticsearch|redis|memcached|rabbitmq|kafka)_")
-# So do Kubernetes' control plane and applications use these.
+# Likewise, both Kubernetes' control plane and applications use these.
 _CONTROL_PLANE_PREFIX = re.compile(r"(aggregator|authentication|authorization|scheduler)_")
 _TIME_GAUGE = re.compile(
     r"(?!.*(start|last|max|limit|timeout|target|threshold|config))"
@@ -54,7 +55,7 @@ _WORK = re.compile(r"request|quer|queue|call|command|operation|publish|produc|co
 _OUTGOING = re.compile(
     r"client|upstream|downstream|outbound|outgoing|dependency|backend|call|external|remote"
 )
-_ASKING = re.compile(rf"{_OUTGOING.pattern}|request|rpc|http|api|quer|response|lookup|fetch|service")
+_REQUESTING = re.compile(rf"{_OUTGOING.pattern}|request|rpc|http|api|quer|response|lookup|fetch|service")
 _CONSUMING = re.compile(r"consum|receiv|process|handl|deliver|worker")
 _MESSAGING = re.compile(r"(?=.*(messag|queue|event))(?=.*(publish|produc|consum))")
 _SURE_CALLEE_LABELS = ("callee", "dependency", "upstream", "downstream", "peer_service", "target_service")
@@ -77,7 +78,9 @@ _JAEGER_RPC = "_request_latency"
 
 
 @dataclass(frozen=True)
-class Family:
+class MetricFamily:
+    """A histogram, counter or gauge of an application."""
+
     stem: str
     kind: Literal["histogram", "counter", "gauge"]
     metric: str  # the one whose series show the family's labels
@@ -85,13 +88,13 @@ class Family:
     read_with: tuple[str, ...] = ()  # a profile reads the series that have one of these labels
 
     def unread(self, stats: SeriesStats) -> SeriesStats | None:
-        """Without the jobs whose series a profile reads; None if that leaves none."""
+        """Return the statistics without the jobs that a profile reads already, or None if no job is left."""
         jobs = tuple(job for job in stats.jobs if job.labels.isdisjoint(self.read_with))
         return replace(stats, jobs=jobs) if jobs or stats.labels.isdisjoint(self.read_with) else None
 
     @property
     def rank(self) -> int:
-        """Time and failures tell most of a fault, then what waits, then the amount of work."""
+        """Lower ranks are read first: latency and failures, gauges, amounts of work, and then the rest."""
         if self.kind == "gauge":
             return 1
         if _TIMED.fullmatch(self.stem) if self.kind == "histogram" else _FAILURE.search(self.stem):
@@ -100,13 +103,13 @@ class Family:
 
     @property
     def store(self) -> str:
-        """The system whose exporter may be the one that has this metric."""
+        """The system whose exporter may be the source of this metric."""
         prefix = _STORE_PREFIX.match(self.metric)
         return SYSTEM_OF_WORD[prefix[1]] if prefix else ""
 
     @property
-    def rivals(self) -> tuple[str, ...]:
-        """A job with one of these metrics is no application, though it may have this one too."""
+    def exporter_markers(self) -> tuple[str, ...]:
+        """Metrics by which a job that has this family turns out not to be an application."""
         if _CONTROL_PLANE_PREFIX.match(self.metric):
             return ("kubernetes_build_info",)
         system = SYSTEMS.get(self.store)
@@ -114,7 +117,7 @@ class Family:
 
 
 def may_be_native(spelling: Spelling) -> list[str]:
-    """A native histogram of times has only its bare name, like a gauge."""
+    """Return the metrics that may be native histograms of durations, which have a bare name like a gauge."""
     timed = (name for name in spelling.metrics if name.endswith(("_seconds", "_milliseconds", "_ms")))
     return sorted(
         name
@@ -123,10 +126,15 @@ def may_be_native(spelling: Spelling) -> list[str]:
     )
 
 
-def find_families(spelling: Spelling, profiles: Iterable[Profile], native: Container[str]) -> list[Family]:
-    """Those that no profile reads. Types come from names, as not every series has metadata."""
+def find_families(
+    spelling: Spelling, profiles: Iterable[Profile], native: Container[str]
+) -> list[MetricFamily]:
+    """Return the families that no profile reads.
+
+    Types are inferred from names, as metadata may be missing.
+    """
     taken: set[str | None] = set()
-    partly = {}  # people also write a client's usual metric by hand, with labels of their own
+    partly = {}  # applications also define a client library's metric by hand, with other labels
     for profile in profiles:
         taken.add(profile.requests.duration if profile.requests else None)
         taken.update(first_metric(query) for each in profile.signals.values() for query in each.alternatives)
@@ -148,25 +156,28 @@ def find_families(spelling: Spelling, profiles: Iterable[Profile], native: Conta
         if NOT_AN_APPLICATION.match(metric) or spelling.spell(metric) in read or _read_undotted(metric):
             continue
         if suffix == "count" and stem.endswith("_active_seconds"):
-            # Micrometer's count of what runs now, which only looks like a summary.
+            # This is Micrometer's number of running tasks, which only looks like a summary.
             families.append(
-                Family(f"{stem.removesuffix('_active_seconds')}_in_flight", "gauge", metric, spelling)
+                MetricFamily(f"{stem.removesuffix('_active_seconds')}_in_flight", "gauge", metric, spelling)
             )
         elif suffix == "count" and f"{stem}_sum" in metrics:
-            families.append(Family(stem, "histogram", metric, spelling, partly.get(metric, ())))
+            families.append(MetricFamily(stem, "histogram", metric, spelling, partly.get(metric, ())))
         elif metric in native:
-            families.append(Family(metric, "histogram", metric, spelling))
+            families.append(MetricFamily(metric, "histogram", metric, spelling))
         elif suffix == "total":
-            families.append(Family(stem, "counter", metric, spelling))
+            families.append(MetricFamily(stem, "counter", metric, spelling))
         elif suffix in ("sum", "count", "bucket", "created") or f"{metric}_count" in metrics:
             continue
         elif _LOAD_GAUGE.search(metric) or _TIME_GAUGE.fullmatch(metric):
-            families.append(Family(metric, "gauge", metric, spelling))
-    return [family for family in families if not family.rivals or family.rank < 3]
+            families.append(MetricFamily(metric, "gauge", metric, spelling))
+    return [family for family in families if not family.exporter_markers or family.rank < 3]
 
 
-def profile_for(family: Family, labels: frozenset[str], own_labels: frozenset[str]) -> Profile:
-    """`labels` are those that the family's series carry, and `own_labels` those not added by the scrape."""
+def profile_for(family: MetricFamily, labels: frozenset[str], own_labels: frozenset[str]) -> Profile:
+    """Make a profile for a family.
+
+    `labels` are those that its series carry, and `own_labels` those among them that the scrape did not add.
+    """
     stem, timed = family.stem, _TIMED.fullmatch(family.stem) if family.kind == "histogram" else None
     errors = [label + _FAILED for label in _STATUS_LABELS if label in labels]
     errors += [label + matcher for label, matcher in _OTHER_FAILURES.items() if label in labels]
@@ -198,14 +209,14 @@ def profile_for(family: Family, labels: frozenset[str], own_labels: frozenset[st
     elif family.kind == "gauge":
         level = f"sum by($by)(last_over_time({select(family.metric)}[$recent]))"
         signals[stem] = Query(query=level, kind="saturation", harmful="up")
-        signals |= _against_its_limit(family)
+        signals |= _utilisation(family)
     elif errors:
         requests = Requests(total=family.metric, errors=errors, prefix=re.sub(r"_?requests$", "", stem) + "_")
     else:
         rate = f"sum by($by)($rate({select(family.metric)}[$window]))"
         signals[f"{stem}_per_second"] = Query(query=rate)
-    roles, constants = _peer(family, own_labels.difference(family.read_with))
-    # A pool, and what a consumer does with a message, are their owner's, though they show a dependency.
+    roles, constants = _callee_roles(family, own_labels.difference(family.read_with))
+    # A pool and a consumer's handling of messages belong to their owner, though they show a dependency.
     measures_call = "server" in roles or requests or (family.kind == "counter" and family.rank == 0)
     own = not measures_call or "pool" in stem or "consumes" in constants
     return Profile(
@@ -220,8 +231,10 @@ def profile_for(family: Family, labels: frozenset[str], own_labels: frozenset[st
     )
 
 
-def _against_its_limit(gauge: Family) -> dict[str, Query]:
-    """`pool_in_use` beside `pool_max` gives `pool_used_ratio`."""
+def _utilisation(gauge: MetricFamily) -> dict[str, Query]:
+    """Return a signal for a gauge as a share of its limit: `pool_in_use` and `pool_max` give
+    `pool_used_ratio`.
+    """
     limits = (_IN_USE.sub(word, gauge.metric, count=1) for word in ("_max", "_limit", "_capacity"))
     limit = next((name for name in limits if name != gauge.metric and gauge.spelling.has(name)), None)
     if limit is None:
@@ -231,8 +244,8 @@ def _against_its_limit(gauge: Family) -> dict[str, Query]:
     return {name: Query(query=query, kind="saturation", unit="ratio", harmful="up")}
 
 
-def _peer(family: Family, labels: frozenset[str]) -> tuple[Roles, dict[Role, str]]:
-    """What the name and the labels say of whom the metric's owner calls."""
+def _callee_roles(family: MetricFamily, labels: frozenset[str]) -> tuple[Roles, dict[Role, str]]:
+    """Return the roles and constants that say whom the metric's owner calls, by its name and labels."""
     stem, constants = family.stem, dict[Role, str]()
     # A first word `backend` is as often the application's name, and `client_name` alone names a caller.
     outgoing = _OUTGOING.search(stem if "backend" in labels else stem.removeprefix("backend_"))
@@ -252,13 +265,17 @@ def _peer(family: Family, labels: frozenset[str]) -> tuple[Roles, dict[Role, str
             roles["server_hint"] = _STORE_LABELS
         elif _CONSUMING.search(stem):
             roles["consumes"], constants["consumes"] = _QUEUE_LABELS, ""
-    if family.kind != "gauge" and _ASKING.search(stem):
+    if family.kind != "gauge" and _REQUESTING.search(stem):
         constants["mentions"] = stem
     return roles, constants
 
 
-def _system_in(family: Family, queued: bool) -> str:
-    """A cache deeper in a name, as in `dns_cache_hits`, is usually the process's own, unless it is timed."""
+def _system_in(family: MetricFamily, queued: bool) -> str:
+    """Return the system or category that a metric's name mentions.
+
+    A cache late in a name, as in `dns_cache_hits`, is usually inside the process, unless its latency is
+    measured.
+    """
     words = words_of(family.stem)
     if named := next((SYSTEM_OF_WORD[word] for word in words[:3] if word in SYSTEM_OF_WORD), ""):
         return named if category_of(named) != "proxy" else ""
@@ -269,10 +286,11 @@ def _system_in(family: Family, queued: bool) -> str:
 
 
 def _is_jaeger_rpc(stem: str, spelling: Spelling) -> bool:
-    """Jaeger's clients, and HotROD, put the service's name into three metrics and give seconds no unit."""
+    """Recognise the RPC metrics of Jaeger's clients, which have the service in their name and no unit."""
     service = stem.removesuffix(_JAEGER_RPC)
     return service != stem and all(spelling.has(f"{service}{end}_requests_total") for end in ("", "_http"))
 
 
 def _read_undotted(metric: str) -> bool:
+    """Return whether the metric is dotted, and so is read under the dotted spelling instead."""
     return "." in metric and metric.replace(".", "_").isidentifier()

@@ -1,4 +1,4 @@
-"""Measure a family of series: how many there are, and how often each job has new values."""
+"""Measures a selector's series: how many there are, and how often each job has new values."""
 
 import statistics
 from dataclasses import dataclass, field
@@ -13,8 +13,8 @@ LOOK_BACK = 2 * 3600
 _JOB = "job, exported_job"
 _SIZE = "number_of_series"
 _JOBS_AT_ONCE = 20
-_USUAL_INTERVALS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300)
-_REGULAR = 0.7  # the share of a counter's moves that must keep the beat
+_COMMON_INTERVALS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300)
+_MIN_REGULAR_SHARE = 0.7  # the share of a counter's changes that must be evenly spaced
 
 
 @dataclass(frozen=True, order=True)
@@ -23,27 +23,29 @@ class Job:
     label: str  # `exported_job` if a collector relays it
     name: str
     series: int
-    labels: frozenset[str] = field(default=frozenset(), compare=False)  # of one of them
+    labels: frozenset[str] = field(default=frozenset(), compare=False)  # of one of its series
 
 
 @dataclass(frozen=True)
 class SeriesStats:
+    """What is known of the series of one selector."""
+
     series: int = 0
     jobs: tuple[Job, ...] = ()  # those with two samples or more
     labels: frozenset[str] = field(default_factory=frozenset)  # of one series per job
 
 
 def own_labels(family: SeriesStats, targets: SeriesStats) -> frozenset[str]:
-    """The labels that the program sets, rather than the scrape. `targets` is the census of `up`."""
+    """Return the labels that the program sets, and not the scrape. `targets` are the statistics of `up`."""
     scraped = {(job.label, job.name): job.labels for job in targets.jobs}
-    # What is pushed has no `up`, and a label of that name says who pushed it.
+    # Pushed series have no `up`, and their label `service` names the sender.
     pushed = frozenset({"service"})
     added = (job.labels & scraped.get((job.label, job.name), pushed) for job in family.jobs)
     return family.labels.difference(*added)
 
 
 def merged(all_stats: list[SeriesStats | None]) -> SeriesStats | None:
-    """The first that has measured a job counts."""
+    """Combine the statistics of several selectors. For each job, the first that has measured it is used."""
     taken = [stats for stats in all_stats if stats]
     if all_stats and not taken:
         return None
@@ -59,14 +61,17 @@ def is_counter(metric: str) -> bool:
 def measure_series(
     client: Client, selector: str, counter: bool, spelling: Spelling, at: float
 ) -> SeriesStats:
-    """Reads the raw samples of one series per job, as a count of samples would misjudge a young series."""
+    """Count a selector's series, and read the raw samples of one series per job to find its cadence.
+
+    Counting samples instead would misjudge the interval of a series that has only just begun.
+    """
 
     def ask(query: str) -> list[Sample]:
         return client.instant(spelling.spell(query), at)
 
     for seconds in (600, LOOK_BACK):
         recent = f"{selector}[{seconds}s]"
-        sized = f'label_replace(count by({_JOB})(count_over_time({recent})), "{_SIZE}", "yes", "", "")'
+        sized = promql.with_label(f"count by({_JOB})(count_over_time({recent}))", _SIZE, "yes")
         busiest = f"topk by({_JOB})(1, {'changes' if counter else 'count_over_time'}({recent}))"
         if answer := ask(f"{sized} or {busiest}"):
             break
@@ -103,12 +108,12 @@ def _cadence(series: Sample, counter: bool) -> Cadence | None:
         return Cadence(interval, interval)
     moves = [(b[0], float(b[1]) - float(a[1])) for a, b in pairwise(samples) if a[1] != b[1]]
     pauses = [later[0] - earlier[0] for earlier, later in pairwise(moves)]
-    # A health check, or an idle process's tick of CPU time, keeps a beat too. An export brings more than one.
+    # A health check or an idle process also increments a counter regularly, but an export adds more than 1.
     if len(pauses) >= 3 and min(pauses) > 1.5 * interval and statistics.median(size for _, size in moves) > 1:
-        # Rare requests come at any time. Exports keep a beat, and skip one only if nothing happened.
-        on_beat = [pause for pause in pauses if pause < min(pauses) + 1.5 * interval]
-        if len(on_beat) >= _REGULAR * len(pauses):
-            return Cadence(_rounded(statistics.mean(on_beat)), interval)
+        # Rare requests come at any time. Exports are evenly spaced, and skip a turn only if nothing happened.
+        regular = [pause for pause in pauses if pause < min(pauses) + 1.5 * interval]
+        if len(regular) >= _MIN_REGULAR_SHARE * len(pauses):
+            return Cadence(_rounded(statistics.mean(regular)), interval)
     return Cadence(interval, interval)
 
 
@@ -117,6 +122,6 @@ def _without_name(labels: dict[str, str]) -> dict[str, str]:
 
 
 def _rounded(interval: float) -> float:
-    """cAdvisor stamps its samples itself, so their spacing only hovers around the scrape interval."""
-    usual = min(_USUAL_INTERVALS, key=lambda each: abs(each - interval))
-    return float(usual if abs(usual - interval) <= 0.15 * usual else max(1, round(interval)))
+    """Round to a common scrape interval. cAdvisor sets its own timestamps, so their spacing varies."""
+    common = min(_COMMON_INTERVALS, key=lambda each: abs(each - interval))
+    return float(common if abs(common - interval) <= 0.15 * common else max(1, round(interval)))

@@ -1,4 +1,4 @@
-"""The metrics of a server from which no signal is made."""
+"""Lists the metrics of a server that no signal reads."""
 
 import re
 from collections.abc import Iterator
@@ -17,22 +17,25 @@ FAILURE_WORD = re.compile(r"err|fail|timeout|reject|drop|refus|evict|(^|_)up$")
 
 
 def read_metrics(plan: QueryPlan) -> set[str]:
-    """Those that the query of a signal names."""
+    """Return the metrics that occur in the query of a signal."""
     asked = {selector for signal in plan.signals for selector in _selectors(signal)}
     return {name for name in plan.metrics if select(name) in asked}
 
 
 def unread_metrics(plan: QueryPlan) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Those of applications, with any that speak of trouble first, and the rest. Neither has `left_out`."""
-    told = read_metrics(plan).union(plan.left_out, _RECORD_OF_ALERTS)
+    """Return the unread metrics of applications, those about failures first, and all other unread metrics.
+
+    Neither includes `plan.left_out`.
+    """
+    known = read_metrics(plan).union(plan.left_out, _RECORD_OF_ALERTS)
     # A histogram's buckets, and the time at which a counter was created, are not metrics of their own.
-    stems = {_PART.sub("", name) for name in told if _PART.search(name)}
+    stems = {_PART.sub("", name) for name in known if _PART.search(name)}
     names = {
         _whole(name, plan.metrics)
-        for name in plan.metrics - told
+        for name in plan.metrics - known
         if not (name.endswith("_created") and name.removesuffix("_created") in stems)
     }
-    names -= {_whole(name, plan.metrics) for name in told}
+    names -= {_whole(name, plan.metrics) for name in known}
     stores = _store_prefixes(plan)
     rest = {
         name
@@ -46,7 +49,7 @@ def unread_metrics(plan: QueryPlan) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 
 def _store_prefixes(plan: QueryPlan) -> tuple[str, ...]:
-    """Of the stores whose exporters a profile reads. An application's own family is named for its metric."""
+    """Return the metric prefixes of the stores whose exporters a profile reads."""
     profiled = (
         each for each in plan.signals if each.family != OWN_QUERIES and each.family not in plan.metrics
     )
@@ -55,13 +58,13 @@ def _store_prefixes(plan: QueryPlan) -> tuple[str, ...]:
 
 
 def _selectors(signal: Signal) -> Iterator[str]:
-    """Of a query in another dialect, any word may be a metric."""
+    """Yield a selector for each metric of a signal. In a query that cannot be parsed, any word may be one."""
     metrics = list(selectors_of(signal.template).values()) or re.findall(r"[\w:.]+", signal.template)
     return (signal.spelling.spell(select(metric)) for metric in metrics if metric)
 
 
 def _whole(name: str, metrics: frozenset[str]) -> str:
-    """The histogram or summary that a metric is a part of."""
+    """Return the histogram or summary that a metric is part of, or else the metric itself."""
     stem, _, suffix = name.rpartition("_")
     is_part = suffix in ("bucket", "count", "sum", "created") and f"{stem}_sum" in metrics
     return stem if is_part and f"{stem}_count" in metrics else name

@@ -1,1 +1,1 @@
-"""Runs the queries (`reader`), and turns their results into a `Batch` (`batches`, `changes`)."""
+"""Runs the queries (`reader`), and turns their results into a `Batch` (`batches`, `layout`, `changes`)."""

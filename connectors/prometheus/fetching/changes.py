@@ -1,4 +1,4 @@
-"""Turn the answers to the queries of events into changes."""
+"""Turns the results of the profiles' queries for changes into `Change` objects."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -13,11 +13,11 @@ from connectors.prometheus.discovery.signals import Signal
 from connectors.prometheus.naming.directory import Directory
 from connectors.prometheus.naming.series import attributes_of, has_no_owner, subject_of
 from connectors.prometheus.profiles.expansion import EARLIER
-from connectors.prometheus.profiles.loading import Event
+from connectors.prometheus.profiles.model import Event
 from connectors.prometheus.profiles.spelling import undotted
 
 _NEW_VERSION = "new version"
-# One happening shows in several ways, of which the most telling is reported.
+# One event can show as several kinds of change. Only the most specific is reported.
 _IMPLIED_BY = {"restart": ("oom_kill", _NEW_VERSION), "config": ("restart", _NEW_VERSION)}
 
 
@@ -61,7 +61,10 @@ def _points(directory: Directory, signal: Signal, matrix: Matrix) -> Iterator[_P
 
 
 def _new_versions(event: Event, points: list[_Point], interval: float) -> Iterator[tuple[_Point, str]]:
-    """A replica is compared with its own past, and a new replica with the others."""
+    """Yield each new version with a description.
+
+    A replica is compared with its own past, a new one with the others.
+    """
 
     def version(point: _Point) -> list[str]:
         return [point.labels.get(label, "") for label in event.versions]

@@ -1,4 +1,4 @@
-"""Run the queries of one fetch, within the series budget. A query that fails costs only its own signal."""
+"""Runs the queries of one fetch, within the budget of series. A failed query loses only its own signal."""
 
 import time
 from collections import Counter, defaultdict
@@ -24,16 +24,18 @@ _FEW_ROWS = 20
 
 
 @dataclass
-class _Run:
+class _Fetch:
+    """The state of one fetch."""
+
     deadline: float
     rows: int
-    troubles: dict[str, list[Signal]] = field(default_factory=lambda: defaultdict(list))  # by reason
+    failures: dict[str, list[Signal]] = field(default_factory=lambda: defaultdict(list))  # by reason
     stopped: str | None = None  # why no further query is sent
 
 
 @dataclass(frozen=True)
-class _Rest:
-    """A signal that timed out is not asked for, or it would hold up every refresh and every alert."""
+class _Backoff:
+    """A signal that timed out is skipped for a while, or it would delay every refresh and every alert."""
 
     seconds: float = 0.0
     until: float = 0.0
@@ -44,30 +46,34 @@ class Reader:
     def __init__(self, client: Client, settings: PrometheusSettings) -> None:
         self._client, self._settings = client, settings
         self._sizes: dict[str, tuple[float, int]] = {}  # when a signal's series were counted, and how many
-        self._resting: dict[str, _Rest] = {}
-        self._patience = 10 * settings.timeout  # for a whole fetch
+        self._backoffs: dict[str, _Backoff] = {}
+        self._fetch_timeout = 10 * settings.timeout
 
     def read(self, signals: Sequence[Signal], grid: Grid) -> tuple[dict[Signal, Matrix], list[Gap]]:
-        run = _Run(time.monotonic() + self._patience, grid.size)
+        """Return the result of each signal, and a gap for each failure.
+
+        Raise SourceError if nothing was read.
+        """
+        fetch = _Fetch(time.monotonic() + self._fetch_timeout, grid.size)
         stale = time.monotonic() - _SIZE_AGE
         uncounted = [
             each for each in signals if not each.event and self._sizes.get(each.key, (stale,))[0] <= stale
         ]
-        self._each(uncounted, lambda signal: self._count(signal, grid), run)
-        failed = {signal for troubled in run.troubles.values() for signal in troubled}
-        affordable = self._afford([signal for signal in signals if signal not in failed], run)
-        results = self._each(affordable, lambda signal: self._range(signal, grid), run)
+        self._run_all(uncounted, lambda signal: self._count(signal, grid), fetch)
+        failed = {signal for affected in fetch.failures.values() for signal in affected}
+        affordable = self._within_budget([signal for signal in signals if signal not in failed], fetch)
+        results = self._run_all(affordable, lambda signal: self._range(signal, grid), fetch)
         for signal in results:
-            self._resting.pop(signal.key, None)
-        if run.troubles and not results:
-            raise SourceError(run.stopped or next(iter(run.troubles)))
-        results = {signal: results[signal] for signal in self._afford(list(results), run)}
+            self._backoffs.pop(signal.key, None)
+        if fetch.failures and not results:
+            raise SourceError(fetch.stopped or next(iter(fetch.failures)))
+        results = {signal: results[signal] for signal in self._within_budget(list(results), fetch)}
         for signal, matrix in results.items():
             for warning in matrix.warnings:
-                run.troubles[f"{self._settings.address} answered only in part: {warning}."].append(signal)
+                fetch.failures[f"{self._settings.address} answered only in part: {warning}."].append(signal)
         gaps = [
-            Gap(grid.start, grid.end, reason, tuple(sorted({signal.name for signal in troubled})))
-            for reason, troubled in run.troubles.items()
+            Gap(grid.start, grid.end, reason, tuple(sorted({signal.name for signal in affected})))
+            for reason, affected in fetch.failures.items()
         ]
         return results, gaps
 
@@ -76,7 +82,7 @@ class Reader:
 
     def _range(self, signal: Signal, grid: Grid) -> Matrix:
         if signal.event and signal.event.versions:
-            # What ran before is dear to ask, and matters only once something has appeared.
+            # The query for earlier versions is expensive, and matters only once a new one has appeared.
             trigger = replace(signal, template=appearances(signal.event.query, ", ".join(signal.grouping)))
             if not (appeared := self._client.range(trigger.query(grid.step), grid)).keys:
                 return appeared
@@ -88,8 +94,11 @@ class Reader:
     def _size(self, signal: Signal) -> int:
         return self._sizes.get(signal.key, (0, 0))[1]
 
-    def _afford(self, signals: list[Signal], run: _Run) -> list[Signal]:
-        """Every family's first signal comes before any family's second."""
+    def _within_budget(self, signals: list[Signal], fetch: _Fetch) -> list[Signal]:
+        """Drop signals to stay within `max_series`.
+
+        Every family's first signal comes before any family's second.
+        """
         seen: Counter[str] = Counter()
         turn = {}
         for signal in signals:
@@ -106,34 +115,34 @@ class Reader:
                 f"{self._settings.address} has more than max_series ({self._settings.max_series:,}) series. "
                 "Raise it, or read less with namespaces or exclude."
             )
-            run.troubles[reason] += dropped
+            fetch.failures[reason] += dropped
         return [signal for signal in signals if signal not in dropped]
 
-    def _each(self, signals: list[Signal], ask: Callable[[Signal], T], run: _Run) -> dict[Signal, T]:
+    def _run_all(self, signals: list[Signal], ask: Callable[[Signal], T], fetch: _Fetch) -> dict[Signal, T]:
         def attempt(signal: Signal) -> T | SourceError:
-            if time.monotonic() > run.deadline:
-                run.stopped = (
+            if time.monotonic() > fetch.deadline:
+                fetch.stopped = (
                     f"{self._settings.address} is too slow to read in full. Read less with namespaces."
                 )
-            rest = self._resting.get(signal.key, _Rest())
-            if run.stopped or time.monotonic() < rest.until:
-                return SourceError(run.stopped or rest.reason)
+            backoff = self._backoffs.get(signal.key, _Backoff())
+            if fetch.stopped or time.monotonic() < backoff.until:
+                return SourceError(fetch.stopped or backoff.reason)
             try:
                 return ask(signal)
             except SourceError as error:
                 if not isinstance(error, Refused) and not self._client.is_alive():
-                    run.stopped = str(error)
-                elif isinstance(error, TooSlow) and run.rows <= _FEW_ROWS:
-                    # Briefly at first, since it may have been a hiccup.
-                    seconds = min(4 * rest.seconds or self._settings.timeout / 2, self._patience)
-                    self._resting[signal.key] = _Rest(seconds, time.monotonic() + seconds, str(error))
+                    fetch.stopped = str(error)
+                elif isinstance(error, TooSlow) and fetch.rows <= _FEW_ROWS:
+                    # The first pause is short, since one timeout may be chance.
+                    seconds = min(4 * backoff.seconds or self._settings.timeout / 2, self._fetch_timeout)
+                    self._backoffs[signal.key] = _Backoff(seconds, time.monotonic() + seconds, str(error))
                 return error
 
         with ThreadPoolExecutor(CONNECTIONS) as pool:
             outcomes = dict(zip(signals, pool.map(attempt, signals), strict=True))
         for signal, outcome in outcomes.items():
             if isinstance(outcome, SourceError):
-                run.troubles[str(outcome)].append(signal)
+                fetch.failures[str(outcome)].append(signal)
         return {
             signal: outcome for signal, outcome in outcomes.items() if not isinstance(outcome, SourceError)
         }

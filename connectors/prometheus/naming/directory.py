@@ -1,33 +1,31 @@
-"""Who is who: one name for each workload and machine, whichever exporter speaks of it."""
+"""Gives each workload and machine one name, whichever exporter reports on it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 from connectors.context import Placement
-from connectors.entity_names import format_entity
+from connectors.entity_names import Address, format_entity
 from connectors.pods import workload_of
 from connectors.prometheus.discovery.clusters import Clusters
-from connectors.prometheus.naming.callees import Attributes as Attributes
 from connectors.prometheus.naming.callees import CalleeResolver, is_routed
 from connectors.prometheus.naming.entities import EntityIndex
-from connectors.prometheus.naming.targets import Address as Address
-from connectors.prometheus.naming.targets import Observation, TargetType
-from connectors.prometheus.naming.targets import host_of as host_of
-from connectors.prometheus.profiles.loading import OBJECTS, Role, Roles
-from connectors.prometheus.profiles.systems import SHARED, SHARED_EXPORTER, is_store, without_exporter
+from connectors.prometheus.naming.targets import Observation, TargetType, host_of
+from connectors.prometheus.profiles.exporters import SHARED_EXPORTER, without_exporter
+from connectors.prometheus.profiles.roles import OBJECTS, Attributes, Role, Roles
+from connectors.prometheus.profiles.systems import SHARED, is_store
 
 K = TypeVar("K")
 V = TypeVar("V")
 
 NEW_TARGET: Address = ("", "", "")
 
-_NOBODY = ("", "unknown", "<none>")
+_EMPTY_VALUES = ("", "unknown", "<none>")
 _SCRAPE_LABELS = ("pod", "namespace", "service", "app", "instance", "node")
 
 
 class Directory:
-    """Tell it about all series with `learn`, then ask for their `labels`. Not thread-safe."""
+    """Show it all series with `learn`, and then ask for their `labels`. It is not thread-safe."""
 
     def __init__(self, cluster: str | None) -> None:
         self.version = 0  # rises when an earlier answer may no longer hold
@@ -40,7 +38,8 @@ class Directory:
         self.machines: dict[tuple[str, str], str] = {}  # cluster and any address of a machine, to its name
         self.zones: dict[tuple[str, str], str] = {}  # by cluster and machine
         self.members: dict[tuple[str, str], set[str]] = {}  # cluster and a proxy's back end, to its servers
-        self.clients: list[tuple[Attributes, str]] = []  # a store, and a name under which one connects to it
+        # A store, and the name of a client that is connected to it.
+        self.clients: list[tuple[Attributes, str]] = []
         self.guessed: set[Address] = set()  # pods known only by their names, and perhaps NEW_TARGET
         self._observations: set[Observation] = set()
         self._target_types: dict[Address, dict[str, TargetType]] = defaultdict(dict)
@@ -48,14 +47,15 @@ class Directory:
         self._built: tuple[int, EntityIndex] | None = None
 
     def attributes(self, labels: Mapping[str, str], roles: Roles) -> Attributes:
-        if "exported_job" in labels:  # relayed by a collector or gateway, whose own the scrape labels are
+        """Return the value of each role in a series' labels."""
+        if "exported_job" in labels:  # relayed, so the scrape's labels describe the collector or gateway
             labels = {name: value for name, value in labels.items() if name not in _SCRAPE_LABELS}
         else:
             labels = self._clusters.corrected(labels)
         attrs: Attributes = {"cluster": self._cluster}
         for role, candidates in roles.items():
             if value := next(
-                (labels[name] for name in candidates if labels.get(name, "") not in _NOBODY), ""
+                (labels[name] for name in candidates if labels.get(name, "") not in _EMPTY_VALUES), ""
             ):
                 attrs[role] = value
         if "endpoints" in attrs and attrs["endpoints"] == labels.get("endpointslice"):
@@ -80,7 +80,10 @@ class Directory:
         self._clusters = clusters
 
     def record(self, table: dict[Address, str], key: Address, value: str) -> None:
-        """Where this corrects a guess, what was built on the guess goes too."""
+        """Set an owner in one of the tables.
+
+        If that corrects a guess, drop the observations made under the guess.
+        """
         if (guess := table.get(key, value)) != value:
             self.version += 1
             self._observations = {
@@ -89,27 +92,33 @@ class Directory:
         table[key] = value
 
     def update(self, table: dict[K, V], entries: Mapping[K, V]) -> None:
+        """Add entries to one of the tables, and raise the version if any is new or changed."""
         self.version += any(table.get(key) != value for key, value in entries.items())
         table.update(entries)
 
-    def mark(self, attrs: Attributes, mark: TargetType) -> None:
-        """Says what a scrape target is. A mark that tells less does not replace one that tells more."""
+    def set_target_type(self, attrs: Attributes, target_type: TargetType) -> None:
+        """Record what a scrape target is. A less specific type does not replace a more specific one."""
         if address := self._address(attrs):
             types, instance = self._target_types[address], attrs.get("instance", "")
-            old = types.get(instance, mark)
-            # A target that has a machine's metrics beside a database's is more than a reporter.
-            system = max(mark.system, old.system, key=lambda each: (each not in ("", SHARED), bool(each)))
+            old = types.get(instance, target_type)
+            # A target with both a machine's and a database's metrics counts as the database's exporter.
+            system = max(
+                target_type.system, old.system, key=lambda each: (each not in ("", SHARED), bool(each))
+            )
             merged = TargetType(
-                system, mark.exporter or old.exporter, mark.subject_address or old.subject_address
+                system,
+                target_type.exporter or old.exporter,
+                target_type.subject_address or old.subject_address,
             )
             self.update(types, {instance: merged})
 
     def learn(self, attrs: Attributes) -> None:
+        """Record what one series says about its owner."""
         if "machine" in attrs:
             for host in (attrs["machine"], host_of(attrs["machine"])):
                 if (attrs["cluster"], host) not in self.machines:
                     self.update(self.machines, {(attrs["cluster"], host): self._machine(attrs)})
-                    self._note_target(attrs["machine"])
+                    self._note_new_target(attrs["machine"])
             return
         if "pod" in attrs:
             self._learn_owner(attrs)
@@ -117,18 +126,18 @@ class Directory:
         if address is None or _object(attrs) or "site" in attrs or is_routed(address[2]):
             return
         if "probe" in attrs:
-            self.mark(attrs, TargetType(SHARED, exporter=True, subject_address=attrs["probe"]))
+            self.set_target_type(attrs, TargetType(SHARED, exporter=True, subject_address=attrs["probe"]))
             return
         if "exporter" in attrs:
-            self.mark(attrs, TargetType("", exporter=True))
+            self.set_target_type(attrs, TargetType("", exporter=True))
         if queue := attrs.get("consumes"):
             key = address[0], queue
             self.update(self._consumers, {key: self._consumers.get(key, set()) | {address}})
-        marked = attrs.get("instance") in self._target_types.get(address, ())
+        has_type = attrs.get("instance") in self._target_types.get(address, ())
         observation = Observation(
             address,
             alias="" if "container" in attrs else attrs.get("service") or attrs.get("exporter", ""),
-            instance=attrs.get("instance", "") if marked or "pod" not in attrs else "",
+            instance=attrs.get("instance", "") if has_type or "pod" not in attrs else "",
             container="" if "pod" in attrs else attrs.get("container"),
             trusted="workload" in attrs or "replicaset" in attrs,
             component=attrs.get("component", ""),
@@ -137,11 +146,11 @@ class Directory:
         )
         if observation not in self._observations:
             self._observations.add(observation)
-            self._note_target(observation.instance)
+            self._note_new_target(observation.instance)
             self.version += 1
 
     def labels(self, attrs: Attributes) -> dict[str, str]:
-        """The labels of `connectors.protocol.Batch`; none if the clues name nobody."""
+        """Return the labels that `connectors.protocol.Batch` describes, or none if no entity is named."""
         if "node" in attrs or "machine" in attrs:
             return {"cluster": attrs["cluster"], "node": self._machine(attrs)}
         if machine := self.machine_scraped(attrs):
@@ -154,7 +163,7 @@ class Directory:
         return {"cluster": address[0], "namespace": address[1], "service": address[2], **self.replica(attrs)}
 
     def address(self, attrs: Attributes) -> Address | None:
-        """Of a call, the caller; of a probe, what it looks at."""
+        """Return the entity of a series. For a call it is the caller, and for a probe what is probed."""
         address, index = self._address(attrs), self._index
         if address is None:
             return None
@@ -169,14 +178,14 @@ class Directory:
         address = index.entity(address, attrs.get("instance", ""))
         if "pod" not in attrs:
             address = index.resolve(address)
-        return index.part(address, attrs["component"]) if "component" in attrs else address
+        return index.of_component(address, attrs["component"]) if "component" in attrs else address
 
     def callee(self, attrs: Attributes) -> Address | None:
         client = self.address(attrs)
         return client and self._callees.callee(attrs, client)
 
     def calls_to_stores(self) -> Iterator[tuple[str, str]]:
-        """Those that the stores themselves tell of."""
+        """Yield the calls that stores report, by the names of their connected clients."""
         for attrs, name in self.clients:
             if (store := self.address(attrs)) and (client := self._callees.connected(name, store)):
                 yield format_entity(client), format_entity(store)
@@ -185,32 +194,46 @@ class Directory:
         return {format_entity(address) for address, system in self._index.systems.items() if is_store(system)}
 
     def probed(self, attrs: Attributes) -> str:
-        """The address at which a probe looks. An alert may have kept no label but that."""
+        """Return the address that a probe checks, or an empty string.
+
+        An alert may have no other label left.
+        """
         if "probe" in attrs:
             return attrs["probe"]
         address, instance = self._address(attrs), attrs.get("instance", "")
         if address and address[2] == instance:
             types = [each[instance] for each in self._target_types.values() if instance in each]
         else:
-            types = [mark] if address and (mark := self._target_types.get(address, {}).get(instance)) else []
-        return next((mark.subject_address for mark in types if mark.system == SHARED), "")
+            types = (
+                [target_type]
+                if address and (target_type := self._target_types.get(address, {}).get(instance))
+                else []
+            )
+        return next(
+            (target_type.subject_address for target_type in types if target_type.system == SHARED), ""
+        )
 
     def machine_scraped(self, attrs: Attributes) -> str:
-        """What node_exporter relays from text files is its machine's."""
+        """Return the machine if the target is its node_exporter, which may relay other metrics from text
+        files.
+        """
         machine = self.machines.get((attrs["cluster"], attrs.get("instance", "")), "")
         return machine if machine and self.is_shared_exporter(attrs) and not self.probed(attrs) else ""
 
     def is_shared_exporter(self, attrs: Attributes) -> bool:
-        """A prober, cAdvisor or the like, which reports on many."""
-        mark = self._target_type(attrs)
-        return mark is not None and mark.system == SHARED
+        """Return whether the target reports on many entities, as a prober or cAdvisor does."""
+        target_type = self._target_type(attrs)
+        return target_type is not None and target_type.system == SHARED
 
     def is_exporter(self, attrs: Attributes) -> bool:
-        mark = self._target_type(attrs)
-        return mark is not None and mark.exporter
+        target_type = self._target_type(attrs)
+        return target_type is not None and target_type.exporter
 
     def exporter(self, attrs: Attributes) -> dict[str, str]:
-        """The labels of an exporter itself, which is otherwise taken for what it reports on."""
+        """Return the labels of an exporter itself.
+
+        Its series are otherwise attributed to what it reports on.
+        """
         address = self._address(attrs)
         if address is None or not self.is_exporter(attrs):
             return {}
@@ -220,6 +243,7 @@ class Directory:
         return {"cluster": cluster, "namespace": namespace, "service": name}
 
     def replica(self, attrs: Attributes) -> dict[str, str]:
+        """Return the label that tells this replica from the entity's others, if there is one."""
         if self.probed(attrs):
             return {}
         if "pod" in attrs and not self._runs_apart(attrs):
@@ -263,7 +287,10 @@ class Directory:
         return CalleeResolver(self._index, self.members, self._consumers)
 
     def _named_for(self, role: Role, address: Address) -> Address | None:
-        """The workload whose name an object has. A volume that has none is worth watching all the same."""
+        """Return the workload that a Kubernetes object is named after.
+
+        A volume without one is its own entity.
+        """
         if role == "endpoints":  # `orders-db` is not `orders`
             names = [self._index.resolve(address)]
         else:  # such as `data-db-0`, `keda-hpa-web` or `report-29541`
@@ -272,17 +299,19 @@ class Directory:
             names = [(address[0], address[1], "-".join(each)) for each in ends]
         return next(filter(self.knows, names), address if role == "claim" else None)
 
-    def _note_target(self, instance: str) -> None:
-        """It may be an exporter."""
+    def _note_new_target(self, instance: str) -> None:
+        """Ask for ownership to be read again, since the new target may be an exporter."""
         if instance:
             self.guessed.add(NEW_TARGET)
 
     def _target_type(self, attrs: Attributes) -> TargetType | None:
         address = self._address(attrs)
-        return address and self._index.mark(address, attrs.get("instance", ""))
+        return address and self._index.target_type(address, attrs.get("instance", ""))
 
     def _runs_apart(self, attrs: Attributes) -> bool:
-        """An exporter in a pod of its own says nothing of where its subject runs."""
+        """Return whether this is an exporter in a pod of its own, which says nothing of where its subject
+        runs.
+        """
         owner = self._owner(attrs)
         return without_exporter(owner) != owner and self.is_exporter(attrs)
 
@@ -310,6 +339,7 @@ class Directory:
         return self.owners.get(_pod(attrs)) or workload_of(attrs["pod"])
 
     def _address(self, attrs: Attributes) -> Address | None:
+        """Return the address that the labels give, before exporters and aliases are resolved."""
         cluster, namespace = attrs["cluster"], attrs.get("namespace", "")
         if about := _object(attrs):
             name = self.workloads[about].get((cluster, namespace, attrs[about]), attrs[about])
@@ -341,7 +371,7 @@ def call_labels(client: Address, server: Address) -> dict[str, str]:
 
 
 def service_of_slice(name: str) -> str:
-    """An EndpointSlice has its Service's name and a random ending."""
+    """Return the Service of an EndpointSlice, whose name is the Service's with a random suffix."""
     return name.rpartition("-")[0] or name
 
 

@@ -1,11 +1,11 @@
-"""The entities, worked out from all that was seen, so that the order of seeing does not matter."""
+"""Works out the entities from all observations at once, so that their order does not matter."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+from connectors.entity_names import Address
 from connectors.prometheus.naming.targets import (
     NUMBER,
-    Address,
     Observation,
     TargetType,
     TargetTypes,
@@ -14,17 +14,11 @@ from connectors.prometheus.naming.targets import (
     names_of_targets,
     subject_by_host,
 )
-from connectors.prometheus.profiles.systems import (
-    SHARED,
-    SHARED_EXPORTER,
-    category_of,
-    system_named,
-    without_exporter,
-    words_of,
-)
+from connectors.prometheus.profiles.exporters import SHARED_EXPORTER, without_exporter
+from connectors.prometheus.profiles.systems import SHARED, category_of, system_named, words_of
 
 # Words that configurations add to a name without meaning another thing.
-_FILLERS = frozenset(
+_FILLER_WORDS = frozenset(
     words_of(
         "svc service services backend backends back be bk pool servers server srv upstream cluster nodes "
         "http https grpc tcp group consumer consumers cg"
@@ -33,17 +27,19 @@ _FILLERS = frozenset(
 
 
 def keywords(name: str) -> frozenset[str]:
-    """What `PaymentService`, `payments-svc` and `be_payments` have in common."""
+    """Return the words that `PaymentService`, `payments-svc` and `be_payments` have in common."""
     words = frozenset(words_of(name))
-    return frozenset(word.removesuffix("s") for word in words - _FILLERS or words)
+    return frozenset(word.removesuffix("s") for word in words - _FILLER_WORDS or words)
 
 
 class EntityIndex:
+    """The entities, indexed by name, alias, keywords, host and system."""
+
     def __init__(
         self, observations: Iterable[Observation], types: TargetTypes, services: Mapping[Address, str]
     ) -> None:
         self._target_types, self._services = types, services
-        self._homes: dict[str, set[Address]] = defaultdict(set)  # by name
+        self._by_name: dict[str, set[Address]] = defaultdict(set)
         self._aliases: dict[str, set[Address]] = defaultdict(set)
         self._by_keywords: dict[frozenset[str], set[Address]] = defaultdict(set)
         self._containers: dict[str, set[Address]] = defaultdict(set)  # by the names that reach them
@@ -54,30 +50,35 @@ class EntityIndex:
 
         seen = [each for each in observations if not self.is_shared_exporter(each.address, each.instance)]
         for each in seen:
-            if each.container is not None and not self.mark(each.address, ""):
+            if each.container is not None and not self.target_type(each.address, ""):
                 for name in filter(None, (each.address[2], each.container)):
                     self._containers[name].add(each.address)
         self._targets = names_of_targets(
-            [each for each in seen if not self.mark(each.address, each.instance)]
+            [each for each in seen if not self.target_type(each.address, each.instance)]
         )
         self._stores = names_of_stores(types)
-        # A name that only a job or a Service vouches for may stand for a workload that is known better.
-        vague = [each for each in seen if not (each.trusted or each.instance or each.container is not None)]
-        for each in set(seen).difference(vague):
-            self._enter(each, self.entity(each.address, each.instance))
+        # A name that comes only from a job or a Service may be an alias of a workload, so those are added
+        # last.
+        ambiguous = [
+            each for each in seen if not (each.trusted or each.instance or each.container is not None)
+        ]
+        for each in set(seen).difference(ambiguous):
+            self._add(each, self.entity(each.address, each.instance))
         for (cluster, namespace, name), workload in services.items():
             self._alias(name, (cluster, namespace, workload))
-        for each, address in [(each, self.resolve(self.entity(each.address, ""))) for each in vague]:
-            if address[1] or address[2] not in self._homes or self.knows(address):
-                self._enter(each, address)
+        for each, address in [(each, self.resolve(self.entity(each.address, ""))) for each in ambiguous]:
+            if address[1] or address[2] not in self._by_name or self.knows(address):
+                self._add(each, address)
         parts = [
-            self.part(address, name) for address, names in self._components.items() for name in sorted(names)
+            self.of_component(address, name)
+            for address, names in self._components.items()
+            for name in sorted(names)
         ]
         for address in filter(None, parts):
-            self._enter(Observation(address), address)
+            self._add(Observation(address), address)
 
-    def mark(self, address: Address, instance: str) -> TargetType | None:
-        """Where no metric has said what the target is, a name such as `redis-exporter` does."""
+    def target_type(self, address: Address, instance: str) -> TargetType | None:
+        """Return what a scrape target is, by its metrics or else by a name such as `redis-exporter`."""
         types, name = self._target_types.get(address, {}), address[2]
         if instance and instance in types:
             return types[instance]
@@ -91,40 +92,44 @@ class EntityIndex:
         return TargetType(system, exporter=True) if system else None
 
     def is_shared_exporter(self, address: Address, instance: str) -> bool:
-        mark = self.mark(address, instance)
-        return mark is not None and mark.system == SHARED
+        target_type = self.target_type(address, instance)
+        return target_type is not None and target_type.system == SHARED
 
     def entity(self, address: Address, instance: str) -> Address:
-        """What an exporter reports on, or the container that a job scrapes."""
+        """Return the entity behind a scrape target: what an exporter reports on, or the scraped container."""
         cluster, namespace, name = address
         if address in self._containers.get(name, ()):
             return address
         if address in self._services:
             return cluster, namespace, self._services[address]
-        mark = self.mark(address, instance)
-        if mark is None or mark.system == SHARED:
+        target_type = self.target_type(address, instance)
+        if target_type is None or target_type.system == SHARED:
             named = (cluster, namespace, self._targets.get((address, instance), name))
             return self._container(host_of(instance), address) or named
         stem = without_exporter(name)
-        looked_at = host_of(mark.subject_address if mark.exporter else instance).partition(".")[0]
-        for guess in (looked_at, stem, subject_by_host(instance)):
+        subject = host_of(target_type.subject_address if target_type.exporter else instance).partition(".")[0]
+        for guess in (subject, stem, subject_by_host(instance)):
             if found := self._container(guess, address):
                 return found
         if own := self._stores.get((address, instance)):
             return cluster, namespace, own
-        if len(words_of(stem)) < 2 and (not stem or system_named(stem)):  # the name tells only what it is
+        # The name gives only the kind of system.
+        if len(words_of(stem)) < 2 and (not stem or system_named(stem)):
             alike = {
                 known
                 for same in self._containers.values()
                 for known in same
-                if known[0] == cluster and system_named(known[2]) == mark.system
+                if known[0] == cluster and system_named(known[2]) == target_type.system
             }
             if len(alike) == 1:
                 return alike.pop()
-        return cluster, namespace, stem or mark.system or name
+        return cluster, namespace, stem or target_type.system or name
 
-    def part(self, address: Address, component: str) -> Address | None:
-        """One program may hold several services. Where a service also runs alone, the copy here is idle."""
+    def of_component(self, address: Address, component: str) -> Address | None:
+        """Return the entity of one component of a program that contains several services.
+
+        Return None if that service also runs on its own, since the copy in this program is then idle.
+        """
         own = (address[0], address[1], component)
         if component in words_of(address[2]):
             return address
@@ -133,32 +138,42 @@ class EntityIndex:
         return own if len(self._components.get(address, ())) > 1 else address
 
     def knows(self, address: Address) -> bool:
-        return address in self._homes.get(address[2], ())
+        return address in self._by_name.get(address[2], ())
 
     def has_cluster(self, cluster: str) -> bool:
-        return any(address[0] == cluster for same in self._homes.values() for address in same)
+        return any(address[0] == cluster for same in self._by_name.values() for address in same)
 
     def resolve(self, address: Address) -> Address:
-        """The workload that a bare name, a Service's name or a job stands for, if there is just one."""
-        for table in (self._homes, self._aliases):
+        """Return the one workload that a bare name, a Service or a job stands for, or else the address
+        itself.
+        """
+        for table in (self._by_name, self._aliases):
             if fitting := _fitting(table.get(address[2], ()), address):
                 return fitting[0] if len(fitting) == 1 else address
         return address
 
-    def like(self, words: frozenset[str]) -> set[Address]:
+    def with_keywords(self, words: frozenset[str]) -> set[Address]:
         return self._by_keywords.get(words, set())
 
     def of_system(self, system: str, cluster: str) -> set[Address]:
-        """`system` may be a category. What is known only to be a database may be any."""
+        """Return the entities of a system or category.
+
+        If there are none, return those known only by its category.
+        """
         alike = {address: known for address, known in self.systems.items() if address[0] == cluster}
         exact = {address for address, known in alike.items() if system in (known, category_of(known))}
         return exact or {address for address, known in alike.items() if known == category_of(system)}
 
-    def _enter(self, observation: Observation, address: Address) -> None:
-        mark = self.mark(observation.address, observation.instance)
-        if mark and not observation.instance and observation.container is not None and not observation.alias:
+    def _add(self, observation: Observation, address: Address) -> None:
+        target_type = self.target_type(observation.address, observation.instance)
+        if (
+            target_type
+            and not observation.instance
+            and observation.container is not None
+            and not observation.alias
+        ):
             return  # an exporter's container shows nothing of what it reports on
-        self._homes[address[2]].add(address)
+        self._by_name[address[2]].add(address)
         unnumbered = NUMBER.sub("", observation.container or "")  # Traefik's `service-project` has its words
         for name in (
             address[2],
@@ -169,11 +184,11 @@ class EntityIndex:
         ):
             if name:
                 self._alias(name, address)
-        for place in filter(None, (observation.instance, mark.subject_address if mark else "")):
+        for place in filter(None, (observation.instance, target_type.subject_address if target_type else "")):
             self._aliases[place].add(address)
             self.hosts[host_of(place)].add(address)
-        # A sidecar's exporter marks the pod, so the marks of all instances count.
-        types = [mark] if mark else self._target_types.get(observation.address, {}).values()
+        # An exporter in a sidecar gives its type to the whole pod, so the types of all instances count.
+        types = [target_type] if target_type else self._target_types.get(observation.address, {}).values()
         if system := min(filter(None, (each.system for each in types if each.system != SHARED)), default=""):
             self.systems[address] = system
         elif system := system_named(address[2]):
@@ -195,6 +210,7 @@ class EntityIndex:
 
 
 def _fitting(candidates: Iterable[Address], address: Address) -> list[Address]:
+    """Return the candidates in the address's cluster and namespace, where an empty one matches any."""
     cluster, namespace, _ = address
     fitting = [known for known in candidates if cluster in ("", known[0]) and namespace in ("", known[1])]
     return [known for known in fitting if known[1]] if len(fitting) > 1 and not namespace else fitting

@@ -1,4 +1,4 @@
-"""Give one series its name, its owner and its meaning."""
+"""Gives one series its name, its owner and its meaning."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,16 +10,17 @@ from connectors.entity_names import format_entity
 from connectors.names import format_series, quote
 from connectors.prometheus import promql
 from connectors.prometheus.discovery.signals import Signal
-from connectors.prometheus.naming.directory import Attributes, Directory, call_labels
-from connectors.prometheus.profiles import loading as profiles
+from connectors.prometheus.naming.directory import Directory, call_labels
+from connectors.prometheus.profiles import roles
 from connectors.prometheus.profiles.expansion import REPLICA_LABELS
+from connectors.prometheus.profiles.roles import Attributes
 from connectors.prometheus.profiles.spelling import undotted
 from connectors.prometheus.profiles.templates import selectors_of
 
 Call = tuple[str, str]
 
-# An entity may have several of each, so the series' names say which.
-_TOLD_APART_BY: dict[profiles.Role, str] = {
+# An entity may have several of each of these, so a label in the series' name says which.
+_EXTRA_LABELS: dict[roles.Role, str] = {
     "probe": "target",
     "site": "certificate",
     "endpoints": "endpoints",
@@ -28,20 +29,22 @@ _TOLD_APART_BY: dict[profiles.Role, str] = {
 
 @dataclass(frozen=True, slots=True)
 class Owner:
-    """Whose a series is. The signals of one profile mostly share it."""
+    """The entity or call that a label set belongs to. The signals of one profile mostly share it."""
 
     raw: dict[str, str]
     labels: dict[str, str]  # for the series' name
     subject: tuple[str, ...]  # the entity, or caller and callee
     probe: bool
     placement: tuple[Placement, ...]
-    calls: tuple[Call, ...]  # those that it shows to exist
+    calls: tuple[Call, ...]  # the calls that the series shows to exist
     part: tuple[str, ...]  # tells apart the series that together make one call
-    telling: dict[str, str]  # the raw labels that single it out
+    identifying: dict[str, str]  # the raw labels that select just this series
 
 
 @dataclass(frozen=True, slots=True)
 class Column:
+    """A series under the name that it has in a batch."""
+
     name: str
     owner: Owner
     info: SeriesInfo
@@ -53,7 +56,7 @@ def attributes_of(directory: Directory, signal: Signal, raw: dict[str, str]) -> 
 
 
 def has_no_owner(directory: Directory, signal: Signal, attrs: Attributes) -> bool:
-    """An exporter's own process is not that of what it reports on."""
+    """Return whether a series is to be dropped, such as the CPU time of an exporter's own process."""
     if "probe" in attrs or "*" in signal.profile.keep:
         return False
     if signal.profile.process:
@@ -66,16 +69,19 @@ def has_no_owner(directory: Directory, signal: Signal, attrs: Attributes) -> boo
 def _identify(
     directory: Directory, signal: Signal, raw: dict[str, str], attrs: Attributes
 ) -> tuple[dict[str, str], tuple[Call, ...]]:
-    """The labels of the series' name, none if it is not to be read, and the calls that it shows."""
+    """Return the labels for the series' name, and the calls that it shows.
+
+    No labels means that it is dropped.
+    """
     profile = signal.profile
     if "*" in profile.keep:
-        kept = {name: value for name, value in raw.items() if not _is_twin_label(name, signal)}
-        return label_anything(directory, kept, attrs), ()
+        kept = {name: value for name, value in raw.items() if not _is_replica_label(name, signal)}
+        return _labels_of_any_query(directory, kept, attrs), ()
     if has_no_owner(directory, signal, attrs) or (profile.only_calls and "server" not in attrs):
         return {}, ()
     kept = {name: raw.get(name, "") for name in profile.keep}
     own = directory.labels({role: value for role, value in attrs.items() if role != "server"})
-    for role, label in _TOLD_APART_BY.items():
+    for role, label in _EXTRA_LABELS.items():
         if role in attrs:
             return own and {**kept, **own, label: attrs[role]}, ()
     callee = directory.callee(attrs) if profile.may_call and "node" not in own else None
@@ -94,7 +100,7 @@ def owner_of(directory: Directory, signal: Signal, raw: dict[str, str]) -> Owner
     if not labels:
         return None
     part: tuple[str, ...] = ()
-    telling = {name: value for name, value in raw.items() if name not in profile.apart}
+    identifying = {name: value for name, value in raw.items() if name not in profile.apart}
     if "server" in labels and "*" not in profile.keep:
         replica = [attrs.get("pod", ""), attrs.get("instance", "")]
         part = (
@@ -103,14 +109,16 @@ def owner_of(directory: Directory, signal: Signal, raw: dict[str, str]) -> Owner
             attrs.get("server_port", ""),
             attrs.get("server_hint", ""),
         )
-        telling = {name: value for name, value in telling.items() if value not in replica}
+        identifying = {name: value for name, value in identifying.items() if value not in replica}
     elif "pod" in attrs and not profile.keep:
-        telling = {
-            name: value for name, value in telling.items() if value in (attrs["pod"], attrs.get("namespace"))
+        identifying = {
+            name: value
+            for name, value in identifying.items()
+            if value in (attrs["pod"], attrs.get("namespace"))
         }
     placement = directory.placement(attrs) if "service" in labels else ()
     probe = bool(directory.probed(attrs))
-    return Owner(raw, labels, subject_of(labels), probe, placement, calls, part, telling)
+    return Owner(raw, labels, subject_of(labels), probe, placement, calls, part, identifying)
 
 
 def identify_raw(
@@ -136,12 +144,12 @@ def _stem(metric: str) -> str:
 def name_column(signal: Signal, owner: Owner, query: str, url: str) -> Column | None:
     if owner.part and signal.name.endswith("_p95_seconds") and signal.name not in signal.profile.signals:
         return None  # the percentiles of a caller's replicas cannot be joined
-    origin = Origin(signal.spelling.spell(_query_for(query, owner.telling)), url)
+    origin = Origin(signal.spelling.spell(_query_for(query, owner.identifying)), url)
     return Column(format_series(signal.name, owner.labels), owner, describe(signal.meaning, owner), origin)
 
 
 def describe(meaning: SeriesInfo, owner: Owner) -> SeriesInfo:
-    """What was stated, completed by what the labels say."""
+    """Complete what a signal states with the entity, role and caller that the labels give."""
     *caller, entity = owner.subject
     named, probe = not owner.labels.keys().isdisjoint(("service", "server", "node")), owner.probe
     if not (meaning.entity or meaning.caller or meaning.role):
@@ -169,8 +177,8 @@ def _completed(meaning: SeriesInfo, entity: str | None, caller: str, probe: bool
     return replace(meaning, entity=entity, role=role, caller=caller or None)
 
 
-def label_anything(directory: Directory, raw: dict[str, str], attrs: Attributes) -> dict[str, str]:
-    """For a query that no profile wrote: its labels all stay, and those that name the entity are added."""
+def _labels_of_any_query(directory: Directory, raw: dict[str, str], attrs: Attributes) -> dict[str, str]:
+    """For a user's query, keep all labels and add those that name the entity."""
     kept = {("metric" if name == "__name__" else name): value for name, value in raw.items()}
     if "client" in raw and "server" in raw:
         call = directory.labels(
@@ -187,6 +195,7 @@ def label_anything(directory: Directory, raw: dict[str, str], attrs: Attributes)
 
 
 def subject_of(labels: dict[str, str]) -> tuple[str, ...]:
+    """Return the entity that a column's labels name, or the caller and the callee."""
     cluster = labels.get("cluster", "")
     if "client" in labels and "server" in labels:
         return tuple(
@@ -198,21 +207,22 @@ def subject_of(labels: dict[str, str]) -> tuple[str, ...]:
     return (format_entity((cluster, "", labels.get("node", ""))),)
 
 
-def _is_twin_label(name: str, signal: Signal) -> bool:
+def _is_replica_label(name: str, signal: Signal) -> bool:
     return name in REPLICA_LABELS and name in signal.grouping
 
 
 def _query_for(query: str, labels: dict[str, str]) -> str:
-    """The query of one series. Parsing once per signal, not per series, keeps thousands of them cheap."""
+    """Narrow a signal's query to one series, without parsing it again for each."""
     values = [quote(value) for value in labels.values()]
     return "".join(
-        values[int(part)] if odd % 2 else part for odd, part in enumerate(_blanked(query, tuple(labels)))
+        values[int(part)] if odd % 2 else part
+        for odd, part in enumerate(_query_template(query, tuple(labels)))
     )
 
 
 @lru_cache(maxsize=1024)
-def _blanked(query: str, names: tuple[str, ...]) -> list[str]:
-    """Text and the numbers of labels, in turn."""
+def _query_template(query: str, names: tuple[str, ...]) -> list[str]:
+    """Return the narrowed query in pieces, in which text alternates with positions in `names`."""
     narrowed = promql.narrow(
         query, [promql.one_of(name, [f"\0{number}\0"]) for number, name in enumerate(names)]
     )

@@ -1,14 +1,14 @@
-"""Turn a profile into the queries that one server can answer."""
+"""Expands a profile into the query templates that one server can answer."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from string import Template
 
 from connectors.names import quote
-from connectors.prometheus.profiles.loading import Event, Profile, Requests
+from connectors.prometheus.profiles.model import Event, Profile, Requests
 from connectors.prometheus.profiles.spelling import Spelling
 from connectors.prometheus.profiles.templates import divisors_of, first_metric
-from connectors.prometheus.promql import select
+from connectors.prometheus.promql import select, with_label
 
 # A store that does not deduplicate has each series once for each Prometheus of a pair.
 REPLICA_LABELS = ("prometheus_replica", "replica", "receive_replica")
@@ -18,10 +18,14 @@ EARLIER = "seen_earlier"  # marks the versions that ran before a new one appeare
 def templates(
     profile: Profile, spelling: Spelling, has_series: Callable[[str], bool]
 ) -> dict[str, tuple[str, tuple[str, ...]]]:
-    """The signals and changes whose metrics exist: by name, the query and what it groups by."""
+    """Return the signals and changes whose metrics exist.
+
+    Each name maps to its template and the labels it groups by.
+    """
     found = _request_templates(profile.requests, spelling, has_series) if profile.requests else {}
     if "server" in profile.labels and profile.requests:
-        # Buckets are by far the dearest series to read, and a call's mean already shows that it is slow.
+        # Buckets are by far the most expensive series to read, and a call's mean already shows that it is
+        # slow.
         found.pop(f"{profile.requests.prefix}latency_p95_seconds", None)
 
     def possible(template: str) -> bool:
@@ -40,7 +44,7 @@ def templates(
     wanted = dict.fromkeys((*roles, *profile.apart, *profile.keep, *REPLICA_LABELS))
 
     def grouped(template: str) -> tuple[str, tuple[str, ...]]:
-        """Only by labels that exist or that the query makes, so that people can read it."""
+        """Fill in `$by` with only the labels that exist or that the query creates, to keep it readable."""
         by = tuple(label for label in wanted if spelling.has_label(label) or quote(label) in template)
         text = Template(template).safe_substitute(by=", ".join(by) or "job")
         return text, by if text != template else ()
@@ -49,22 +53,27 @@ def templates(
 
 
 def _either(queries: list[str]) -> str:
-    """`or` decides for each series, so one job's names do not hide another's."""
+    """Join alternatives with `or`, which chooses per series, so that one job's metric does not hide
+    another's.
+    """
     return queries[0] if len(queries) == 1 else " or ".join(f"({query})" for query in queries)
 
 
 def appearances(info: str, by: str) -> str:
+    """Return a query for the info series that are new since the previous step."""
     return (
         f"count by({by})(last_over_time({info}[$recent]) unless last_over_time({info}[$recent] offset $step))"
     )
 
 
 def _versions(event: Event) -> str:
-    """Each info series when it appears, and beside it when each of its job's was last seen."""
+    """Return a query for each info series when it appears, and for when the job's earlier ones were last
+    seen.
+    """
     info, by = event.query, ", ".join(("$by", *event.versions))
     appeared = appearances(info, by)
     seen = f"max by({by})(max_over_time(timestamp({info})[5m:$step] offset $step))"
-    return f'{appeared} or (label_replace({seen}, "{EARLIER}", "yes", "", "") and on(job) {appeared})'
+    return f"{appeared} or ({with_label(seen, EARLIER, 'yes')} and on(job) {appeared})"
 
 
 @dataclass(frozen=True)
@@ -130,12 +139,16 @@ def _error_ratios(requests: Requests, counts: list[_Count], spelling: Spelling) 
             counters = [select(each.metric, each.where, matcher) for each, matcher in failures]
             failed += f" or {_first_burst(counters, select(count.metric, count.where))}"
         ratios.append(f"clamp_max(sum by($by)({failed}) / {count.total}, 1)")
-    # Until the first failure there is no series of them, and the ratio must be 0 rather than missing.
+    # The series of failures appears only with the first one, and until then the ratio must be 0.
     return [*ratios, *(f"0 * ({count.total} > 0)" for count in counts)]
 
 
 def _first_burst(failures: list[str], total: str) -> str:
-    """A counter born at 5 has no rate yet. If its target was reporting before, those 5 have just happened."""
+    """Return a query for the rate of failure counters that have just appeared.
+
+    A counter that starts at 5 has no rate yet. If its target was reporting before, those 5 have just
+    happened.
+    """
     now, before = " or ".join(failures), " or ".join(f"{each} offset $window" for each in failures)
     return f"(({now}) unless ({before}) and on(job, instance) {total} offset $window) / $seconds"
 

@@ -1,4 +1,4 @@
-"""A signal's query, with what its series are."""
+"""A signal's query, and what its series measure."""
 
 import re
 from typing import Annotated, Self
@@ -8,7 +8,7 @@ from pydantic import Discriminator, Tag, model_validator
 from connectors.context import Harmful, Kind, Role, SeriesInfo, Unit
 from connectors.settings import Section
 
-# Read from the text, since a query with placeholders does not parse.
+# This is matched against the text, since a query with placeholders cannot be parsed.
 _QUANTILE = re.compile(
     r"""(?<![\w:])(histogram_quantile\s*\(|quantile(_over_time\s*\(|\s*(\(|by\b|without\b|=~?\s*["'][^"'])))"""
 )
@@ -60,7 +60,7 @@ class Query(Section):
         )
 
 
-# Told apart first, so that a mistake is reported once and not for each form.
+# The discriminator picks the form first, so that a mistake is reported once and not for each form.
 TextOrQuery = Annotated[
     Annotated[str, Tag("text")] | Annotated[Query, Tag("keys")],
     Discriminator(lambda given: "keys" if isinstance(given, dict | Query) else "text"),

@@ -1,4 +1,7 @@
-"""Prometheus 3 and VictoriaMetrics can keep OpenTelemetry's dots. Profiles are written with underscores."""
+"""Translates between the profiles' names, which have underscores, and OpenTelemetry's dotted names.
+
+Prometheus 3 and VictoriaMetrics can store the dotted names.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,7 +15,7 @@ _ADDED_SUFFIX = re.compile(r"(_(?:milli)?seconds|_bytes)?(?:_total|(_count|_sum|
 
 @dataclass(frozen=True, eq=False)
 class Spelling:
-    """The names that exist in one spelling, asked for with underscores."""
+    """The metrics and labels that a server has in one spelling. They are looked up with underscores."""
 
     metrics: frozenset[str]
     labels: frozenset[str]
@@ -26,6 +29,7 @@ class Spelling:
         return label in self.labels or label in self.dotted_labels
 
     def spell(self, query: str) -> str:
+        """Rewrite a query that is written with underscores in this spelling."""
         return _TOKEN.sub(self._respelled, query) if self.dotted_metrics else query
 
     def _respelled(self, token: re.Match[str]) -> str:
@@ -34,13 +38,13 @@ class Spelling:
         return self.dotted_labels.get(token[0], token[0])
 
     def _dotted(self, metric: str) -> str | None:
-        """One way of storing them also leaves out the unit and `_total`."""
+        """Return a metric's dotted name, which may also lack the unit and `_total`."""
         bare = _ADDED_SUFFIX.sub(r"\2", metric, count=1)
         return self.dotted_metrics.get(metric) or self.dotted_metrics.get(bare)
 
 
 def spellings(metrics: frozenset[str], labels: frozenset[str], victoria: bool) -> Iterator[Spelling]:
-    """Jobs on one server may differ, so each spelling is read."""
+    """Yield the plain spelling and, if it occurs, the dotted one. Jobs on one server may differ."""
     yield Spelling(metrics, labels)
     if dotted := _by_plain_name(metrics):
         written = {plain: name if victoria else quote(name) for plain, name in _by_plain_name(labels).items()}

@@ -1,4 +1,4 @@
-"""Well-known databases, caches, brokers and proxies, and how names and metrics give them away."""
+"""Well-known databases, caches, brokers and proxies, and how to recognise them by names and metrics."""
 
 import re
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ from functools import lru_cache
 @dataclass(frozen=True)
 class System:
     category: str
-    words: str  # in the names of workloads, of clients' metrics and of protocols
+    words: str  # its words in the names of workloads, clients' metrics and protocols
     exporter: tuple[str, ...] = ()  # metrics that only an exporter beside it has
     native: tuple[str, ...] = ()  # metrics that only the system itself has
     port: int = 0
 
 
-SHARED = "many"  # stands for an exporter that reports on many things, and is none of them
+SHARED = "many"  # the pseudo-system of an exporter that reports on many entities
 POOLER = "pgbouncer"
 SYSTEMS = {
     "postgresql": System(
@@ -66,51 +66,48 @@ SYSTEM_OF_WORD = {word: name for name, system in SYSTEMS.items() for word in sys
 CATEGORY_OF_WORD = {word: name for name, words in _CATEGORY_WORDS.items() for word in words.split()}
 SYSTEM_OF_PORT = {str(system.port): name for name, system in SYSTEMS.items() if system.port}
 
-SHARED_EXPORTER = re.compile(
-    r"(.*[-_/])?(kubelet|cadvisor|kube-state-metrics|node[-_]?exporter|blackbox([-_].*)?)"
-)
-_EXPORTER = re.compile(
-    r"((-prometheus-[a-z]+|(?<=kafka)-lag)?[-_]exporter)+([-_]targets)?$"
-    r"|^prometheus-(?=.*exporter$)|^(exporters?|collectd)$"
-)
 _MULTI_SERVICE_JOB = re.compile(
     r"((my|all|docker|compose|java|python|go|nodejs|backend|kubernetes|k8s|spring|boot)[-_]?)*"
     r"(apps|applications|(micro-?)?services|containers|targets|pods|actuator|spring([-_]?boot)?)"
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+(?:(?<=\bv)\d+)?|\d+")
-_ROLES = frozenset(("master", "primary", "replica", "replicas", "server", "cluster", "main", "headless"))
+_ROLE_WORDS = frozenset(("master", "primary", "replica", "replicas", "server", "cluster", "main", "headless"))
 
 
 @lru_cache(maxsize=16_384)
 def words_of(name: str) -> tuple[str, ...]:
+    """Split a name in any case style into lower-case words."""
     return tuple(word.lower() for word in _WORD.findall(name))
 
 
 def category_of(system: str) -> str:
-    """`system` may be a category already."""
+    """Return a system's category, such as `database`. A category is returned as it is."""
     return SYSTEMS[system].category if system in SYSTEMS else system
 
 
 def is_store(system: str) -> bool:
-    """What is only named a cache may be a proxy, such as Varnish."""
+    """Return whether it is a data store.
+
+    Something that is only named a cache may be a proxy, such as Varnish.
+    """
     return system != "cache" and category_of(system) in ("database", "search", "cache")
 
 
 def system_named(name: str) -> str:
-    """What a workload is by its last word: `carts-redis` is one, and `redis-dashboard` is not."""
+    """Return the system or category that a name ends in: `carts-redis` is Redis, and `redis-dashboard` is
+    not.
+    """
     *_, last = without_roles(name) or ("",)
     return SYSTEM_OF_WORD.get(last) or CATEGORY_OF_WORD.get(last, "")
 
 
 def without_roles(name: str) -> tuple[str, ...]:
-    """The words that `db-primary` and `db-replica-2` share."""
-    return tuple(word for word in words_of(name) if word not in _ROLES and not word.isdigit())
+    """Return the words of a name without roles and numbers, so that `db-primary` equals `db-replica-2`."""
+    return tuple(word for word in words_of(name) if word not in _ROLE_WORDS and not word.isdigit())
 
 
 def is_multi_service_job(job: str) -> bool:
-    """Whether a job is named for how it scrapes, or for many things, so that its targets may differ."""
+    """Return whether a job has a generic name such as `kubernetes-pods`, so that its targets may be different
+    services.
+    """
     return bool(_MULTI_SERVICE_JOB.fullmatch(job))
-
-
-def without_exporter(name: str) -> str:
-    return _EXPORTER.sub("", name)

@@ -12,15 +12,18 @@ from connectors.prometheus import promql
 
 @dataclass(frozen=True, order=True)
 class Cadence:
+    """How often a job's series change."""
+
     period: float  # seconds between new values; an SDK may export less often than its collector is scraped
     interval: float  # seconds between samples
 
 
 def fill(template: str, cadence: Cadence, step: float, victoria: bool = False) -> str:
-    """Smoothing delays a signal and hides what causal discovery needs, so a rate spans one step and no more.
+    """Fill in a template's placeholders for a job's cadence and a step.
 
-    `irate` reads only the last two samples, which lets its window be wide enough for a late or failed scrape.
-    Gauges look back one interval less, so that both end at the same row when a series ends.
+    Smoothing delays a signal and hides what causal discovery needs, so a rate spans only one step. `irate`
+    reads just the last two samples, so its window can be wide enough for a late or failed scrape. Gauges look
+    back one interval less, so that both end at the same row when a series ends.
     """
     recent = max(2 * cadence.interval, step)
     rate, window, span = "rate", f"{math.ceil(recent + cadence.interval)}s", max(step, cadence.interval)
@@ -43,7 +46,10 @@ def fill(template: str, cadence: Cadence, step: float, victoria: bool = False) -
 
 @lru_cache(maxsize=4096)
 def selectors_of(template: str) -> dict[str, str]:
-    """Each selector with its metric, left to right; none if the query cannot be parsed."""
+    """Map each selector to its metric, from left to right.
+
+    The result is empty if the query cannot be parsed.
+    """
     expression = _parsed(template)
     found = promql.selectors(expression) if expression else []
     for selector in found:
@@ -57,7 +63,7 @@ def first_metric(template: str) -> str:
 
 @lru_cache(maxsize=4096)
 def divisors_of(template: str) -> tuple[str, ...]:
-    """The first metric of each divisor, such as a limit that few export."""
+    """Return the first metric of each divisor, such as a limit that only some targets export."""
     found, waiting = list[str](), list(filter(None, [_parsed(template)]))
     while waiting:
         node = waiting.pop()

@@ -1,4 +1,4 @@
-"""From raw series to those that an analysis could take: rates, means and levels, each over all replicas."""
+"""Turns raw series into rates, means and levels that can be analysed, each over all replicas of an entity."""
 
 import re
 from collections import defaultdict
@@ -17,10 +17,9 @@ from connectors.prometheus.alerts.scope import OWNER_LABELS
 from connectors.prometheus.api.matrix import Grid
 from connectors.prometheus.naming.series import subject_of
 from connectors.prometheus.profiles.expansion import REPLICA_LABELS
-from connectors.prometheus.profiles.loading import TARGET
-from connectors.prometheus.promql import select
+from connectors.prometheus.profiles.roles import TARGET
+from connectors.prometheus.promql import any_of, matcher, select
 from connectors.prometheus.search.metric_types import STATUS_LABELS, counted_by, family_of, rates, type_of
-from connectors.prometheus.search.selectors import any_of, matcher
 from connectors.redaction.policy import Policy
 from connectors.redaction.text import redact
 from connectors.redaction.vocabulary import HIDDEN
@@ -32,18 +31,19 @@ _NOT_IN_NAMES = frozenset(
 _OF_ONE_POD = frozenset((*TARGET["instance"], *TARGET["runs_on"]))
 _HTTP_STATUS = re.compile(r"[1-5]\d\d")
 _STATUS_WORD = re.compile(r"[A-Za-z][A-Za-z_ ]{0,29}|[1-5]xx|\d{1,2}")
-_FAILED = re.compile(r"5xx|servfail|internal|unavailable|deadline_?exceeded")  # words that no name would have
+# Failures that a name alone would not reveal.
+_FAILED = re.compile(r"5xx|servfail|internal|unavailable|deadline_?exceeded")
 
 Labels = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True)
-class Owned:
-    """A raw series."""
+class OwnedSeries:
+    """A raw series with its entity."""
 
     labels: Mapping[str, str]
     values: Floats
-    owner: Labels  # that name its entity
+    owner: Labels  # the labels that name its entity
     of_target: frozenset[str]  # the labels that the scrape has added
 
 
@@ -51,11 +51,11 @@ class Owned:
 class CandidateBuilder:
     source: int
     grid: Grid
-    stated: Mapping[str, str]  # the types in the metadata
+    metadata: Mapping[str, str]  # the declared type of each metric
     policy: Policy
 
-    def candidates(self, series: Iterable[Owned]) -> Iterator[Candidate]:
-        by_owner: dict[Labels, dict[str, list[Owned]]] = defaultdict(lambda: defaultdict(list))
+    def candidates(self, series: Iterable[OwnedSeries]) -> Iterator[Candidate]:
+        by_owner: dict[Labels, dict[str, list[OwnedSeries]]] = defaultdict(lambda: defaultdict(list))
         for one in series:
             by_owner[one.owner][one.labels["__name__"]].append(one)
         for metrics in by_owner.values():
@@ -63,19 +63,28 @@ class CandidateBuilder:
             for metric in sorted(metrics):
                 yield from self._of_metric(metric, metrics, np.asarray(seen))
 
-    def _of_metric(self, metric: str, metrics: Mapping[str, list[Owned]], seen: Mask) -> Iterator[Candidate]:
-        """`seen` marks the rows in which the entity has any sample."""
+    def _of_metric(
+        self, metric: str, metrics: Mapping[str, list[OwnedSeries]], seen: Mask
+    ) -> Iterator[Candidate]:
+        """Yield the candidates of one metric.
+
+        `seen` is (times,), and marks the rows in which the entity has any sample.
+        """
         family, series = family_of(metric), metrics[metric]
-        is_timed = f"{family}_sum" in metrics and f"{family}_count" in metrics
-        if is_timed and metric == family:  # a summary's quantiles, whose mean is read
+        is_histogram = f"{family}_sum" in metrics and f"{family}_count" in metrics
+        if is_histogram and metric == family:  # a summary's quantiles, whose mean is read
             return
         values = np.array([one.values for one in series])
-        kind = "counter" if is_timed else type_of(metric, values, self.grid.times(), self.stated)
+        kind = "counter" if is_histogram else type_of(metric, values, self.grid.times(), self.metadata)
         if kind == "clock":
             return
         groups = self._grouped(series)
-        counts = self._grouped(metrics[f"{family}_count"]) if is_timed and metric.endswith("_sum") else None
-        stem = counted_by(family) if is_timed else metric.removesuffix("_total" if kind == "counter" else "")
+        counts = (
+            self._grouped(metrics[f"{family}_count"]) if is_histogram and metric.endswith("_sum") else None
+        )
+        stem = (
+            counted_by(family) if is_histogram else metric.removesuffix("_total" if kind == "counter" else "")
+        )
         for own, members in groups.items():
             where = _matchers(own, members, groups)
             if counts is None:
@@ -92,7 +101,7 @@ class CandidateBuilder:
         stem: str,
         is_counter: bool,
         own: Labels,
-        members: Sequence[Owned],
+        members: Sequence[OwnedSeries],
         where: str,
         seen: Mask,
     ) -> Candidate:
@@ -108,14 +117,17 @@ class CandidateBuilder:
             values = np.where(seen, np.nan_to_num(values), np.nan)
         return Candidate(self._lead(stem, suffix, own, members[0], query, sparse), metric, values, grain)
 
-    def _rate(self, members: Sequence[Owned]) -> Floats:
+    def _rate(self, members: Sequence[OwnedSeries]) -> Floats:
         each = rates(np.array([one.values for one in members]), self.grid.step)
         return np.where(np.isfinite(each).any(axis=0), np.nansum(each, axis=0), np.nan)
 
     def _lead(
-        self, stem: str, suffix: str, own: Labels, first: Owned, query: str, sparse: bool = False
+        self, stem: str, suffix: str, own: Labels, first: OwnedSeries, query: str, sparse: bool = False
     ) -> Lead:
-        """A status joins the metric's name, whose words say what kind of signal it is."""
+        """Name a candidate.
+
+        A status becomes part of the metric's name, from which its kind is later guessed.
+        """
         words = {label: value for label, value in own if label in STATUS_LABELS and value != HIDDEN}
         status = [value.lower().replace(" ", "_") for value in words.values()]
         labels = {label: value for label, value in own if label not in words} | dict(first.owner)
@@ -125,13 +137,16 @@ class CandidateBuilder:
         job = first.labels.get("exported_job") or first.labels.get("job", "")
         return Lead(name, info, self.source, query, job, sparse)
 
-    def _grouped(self, series: Sequence[Owned]) -> dict[Labels, list[Owned]]:
+    def _grouped(self, series: Sequence[OwnedSeries]) -> dict[Labels, list[OwnedSeries]]:
+        """Group the series that differ only in their replica, or in values that may not be shown."""
         groups = defaultdict(list)
         for one in series:
             own = sorted(one.labels.keys() - _NOT_IN_NAMES - one.of_target)
             if one.labels["__name__"].startswith("container_"):
                 own = [label for label in own if label != "name" and not label.startswith("container_label_")]
-            groups[tuple((label, _shown(label, one.labels[label], self.policy)) for label in own)].append(one)
+            groups[tuple((label, _displayed(label, one.labels[label], self.policy)) for label in own)].append(
+                one
+            )
         # A label that is hidden in all of them tells none apart.
         idle = {
             pair for pair in next(iter(groups)) if pair[1] == HIDDEN and all(pair in own for own in groups)
@@ -140,16 +155,19 @@ class CandidateBuilder:
 
 
 @lru_cache(maxsize=1 << 14)
-def _shown(label: str, value: str, policy: Policy) -> str:
-    """A name reaches pages and messages, and a request may have written the value."""
+def _displayed(label: str, value: str, policy: Policy) -> str:
+    """Return a label's value as it may appear in pages and messages.
+
+    It could have come from a user's request.
+    """
     if label in STATUS_LABELS and _HTTP_STATUS.fullmatch(value):
         return f"{value[0]}xx"
     is_word = label in STATUS_LABELS and _STATUS_WORD.fullmatch(value)
     return value if is_word or (label not in STATUS_LABELS and redact(value, policy) == value) else HIDDEN
 
 
-def _matchers(own: Labels, members: Sequence[Owned], groups: Iterable[Labels]) -> str:
-    """For these members, and for the pods that will replace theirs."""
+def _matchers(own: Labels, members: Sequence[OwnedSeries], groups: Iterable[Labels]) -> str:
+    """Return matchers for these series, and for those of the pods that will replace theirs."""
 
     def pattern(label: str, value: str) -> str:
         is_class = label in STATUS_LABELS and re.fullmatch(r"\dxx", value)

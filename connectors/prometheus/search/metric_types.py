@@ -1,4 +1,4 @@
-"""What a metric is, by its name, by Prometheus's metadata and by how its samples behave."""
+"""Infers a metric's type from its name, from Prometheus's metadata and from its samples."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from connectors.prometheus.discovery.unread import FAILURE_WORD
 
 MetricType = Literal["counter", "gauge", "clock"]
 
-# Their values are a program's own words for how something went.
+# The values of these labels are outcomes that the program defines.
 STATUS_LABELS = (
     "code", "status", "status_code", "http_status", "http_status_code", "http_response_status_code",
     "response_code", "grpc_code", "rcode", "result", "outcome", "state", "phase", "reason", "mode",
@@ -21,7 +21,7 @@ STATUS_LABELS = (
 _NO_EVIDENCE = re.compile(
     r".*:.*|ALERTS(_FOR_STATE)?|.*_(info|created|bucket)"  # copies of other series, and labels
     r"|promhttp_.*|(.*_)?(scrapes?|exporter)_.*"  # the monitoring's own work
-    r"|kube_.*"  # fields of Kubernetes's objects, which any rollout moves. Profiles read those that tell
+    r"|kube_.*"  # fields of Kubernetes objects; profiles read the useful ones
     r"|.*_(u?id|pid|generation|version|revision|epoch|term|hash|checksum)"  # numbers that name something
     r"|.*_since_.*|(?!.*(duration|latency))(.*_)?last_(.*_)?(time|seconds|ms)"  # clocks that events set back
 )
@@ -30,13 +30,16 @@ _MEASURE = re.compile(
     r"|(milli|micro|nano)?seconds|[mun]?secs?|[mun]s))+$"
 )
 _LEVELS = ("_bytes", "_ratio", "_percent")  # a counter of these would end in _total
-_LEAST_RISES = 4  # fewer may be those of a gauge
+_MIN_RISES = 4  # fewer may be those of a gauge
 _YEAR = 365 * 86_400
 _PER_SECOND = (1, 1e3, 1e6, 1e9)  # the units in which clocks count
 
 
 def may_be_evidence(metric: str, excluded: Sequence[str]) -> bool:
-    """`excluded` are the user's patterns. One that names a part of a histogram means all of it."""
+    """Return whether a metric is worth searching.
+
+    `excluded` are the user's patterns. One that names a part of a histogram excludes all of it.
+    """
     names = metric, family_of(metric), re.sub("_sum$", "_count", metric)
     return not _NO_EVIDENCE.fullmatch(metric.replace(".", "_")) and not any(
         fnmatchcase(name, pattern) for name in names for pattern in excluded
@@ -44,45 +47,52 @@ def may_be_evidence(metric: str, excluded: Sequence[str]) -> bool:
 
 
 def family_of(metric: str) -> str:
-    """The histogram or summary that it would be a part of."""
+    """Return the histogram or summary that a metric would be part of."""
     return re.sub(r"_(sum|count)$", "", metric)
 
 
 def counted_by(family: str) -> str:
-    """A name for a histogram's count, without the words for what the histogram measures."""
+    """Return a name for a histogram's count, without the words for what the histogram measures."""
     return _MEASURE.sub("", family.replace(".", "_")) + "_calls"
 
 
-def type_of(metric: str, values: Floats, times: Floats, stated: Mapping[str, str]) -> MetricType:
-    """`values` are (series, times). `stated` is the metadata, which pushed and relayed series lack."""
+def type_of(metric: str, values: Floats, times: Floats, metadata: Mapping[str, str]) -> MetricType:
+    """`values` is (series, times).
+
+    `metadata` has the declared types, which pushed and relayed series lack.
+    """
     if _is_clock(values, times):
         return "clock"
-    if stated.get(metric) == "gauge":
+    if metadata.get(metric) == "gauge":
         return "gauge"
-    is_part = stated.get(family_of(metric)) in ("histogram", "summary")
-    if stated.get(metric) == "counter" or is_part:
+    is_part = metadata.get(family_of(metric)) in ("histogram", "summary")
+    if metadata.get(metric) == "counter" or is_part:
         return "counter"
     steps = np.diff(values)
     falls = ((steps < 0) & (values[:, 1:] > values[:, :-1] / 2)).sum()  # a restart leads back to about 0
     if metric.endswith("_total"):  # a sum also falls when one of its series ends
-        return "counter" if falls <= (steps > 0).sum() / _LEAST_RISES else "gauge"
+        return "counter" if falls <= (steps > 0).sum() / _MIN_RISES else "gauge"
     return "gauge" if falls or metric.endswith(_LEVELS) or not _keeps_rising(metric, steps) else "counter"
 
 
 def rates(values: Floats, step: float) -> Floats:
-    """Per second, and NaN across a reset."""
+    """Return the rates per second of counters, as (series, times). They are NaN across a reset."""
     steps = np.diff(values, prepend=np.nan)
     return np.where(steps >= 0, steps / step, np.nan)
 
 
 def _keeps_rising(metric: str, steps: Floats) -> bool:
-    """A gauge too may have only risen since a fault, so it must have done so before, or count trouble."""
+    """Return whether a metric rises as a counter does. `steps` are its differences, as (series, times - 1).
+
+    A gauge may also have only risen since a fault, so the rises must come earlier, unless the name speaks of
+    failures.
+    """
     rises = (steps if FAILURE_WORD.search(metric) else steps[:, : steps.shape[1] // 2]) > 0
-    return bool((rises.sum(axis=1) >= _LEAST_RISES * np.maximum((steps < 0).sum(axis=1), 1)).any())
+    return bool((rises.sum(axis=1) >= _MIN_RISES * np.maximum((steps < 0).sum(axis=1), 1)).any())
 
 
 def _is_clock(values: Floats, times: Floats) -> bool:
-    """It holds a date, or goes up or down by a second each second, as an uptime does."""
+    """Return whether a metric holds a date, or changes by one second each second as an uptime does."""
     dates = np.abs(values[values > 0])
     if dates.size and any((np.abs(dates / unit - times[-1]) < _YEAR).all() for unit in _PER_SECOND[:2]):
         return not (dates % 1024 == 0).all()  # as sizes in bytes are

@@ -1,4 +1,4 @@
-"""Fetches the raw series of some places, within bounds on series, bytes and time."""
+"""Fetches the raw series that some matchers select, within limits on series, bytes and time."""
 
 import time
 from collections import Counter, defaultdict
@@ -9,30 +9,30 @@ from connectors.arrays import Floats
 from connectors.prometheus.alerts.scope import OWNER_LABELS
 from connectors.prometheus.api.client import Client
 from connectors.prometheus.api.matrix import Grid, labels_of
+from connectors.prometheus.promql import any_of, matcher, with_label
 from connectors.prometheus.search.metric_types import STATUS_LABELS, family_of
-from connectors.prometheus.search.selectors import any_of, matcher
 
 MAX_SERIES = 10_000  # that are fetched
 MAX_SUMMED = 100_000  # that the server adds up
 MAX_BYTES = 64_000_000
 MAX_SECONDS = 20.0  # after which no further query is sent
-WIDE = 500  # series of one metric in one place, beyond which the server adds them up
+MAX_UNSUMMED = 500  # the server sums a metric that has more series than this
 
 _AT_ONCE = 1500  # series in one answer
 _SUMMED_BY = ", ".join(("__name__", *OWNER_LABELS, *STATUS_LABELS))
 
-Raw = tuple[dict[str, str], Floats]  # labels and samples
+LabelledSamples = tuple[dict[str, str], Floats]
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """A metric's series in one place. A histogram's sum and count are one share."""
+    """The series of one metric under one set of matchers. A histogram's sum and count are one chunk."""
 
     group: int
-    place: str
+    matchers: str
     metrics: tuple[str, ...]
     series: int
-    fetched: int  # fewer, if they are added up
+    fetched: int  # fewer than `series` if the server sums them
 
     @property
     def is_summed(self) -> bool:
@@ -51,12 +51,15 @@ class Scan:
         self._deadline = time.monotonic() + MAX_SECONDS
         self._last_byte = self.client.session.received_bytes + MAX_BYTES
 
-    def read(self, groups: Sequence[Sequence[str]]) -> list[Raw]:
-        """`groups` hold the matchers of places. Within each, the metrics with the fewest series go first."""
-        chunks = [chunk for at, places in enumerate(groups) for chunk in self._list_chunks(at, places)]
+    def read(self, groups: Sequence[Sequence[str]]) -> list[LabelledSamples]:
+        """Fetch the series of each group of matchers in turn.
+
+        Within a group, the smallest metrics come first.
+        """
+        chunks = [chunk for at, selectors in enumerate(groups) for chunk in self._list_chunks(at, selectors)]
         chunks.sort(key=lambda chunk: (chunk.group, chunk.fetched, chunk.metrics))
-        found: list[Raw] = []
-        for batch in _batches(_affordable(chunks)):
+        found: list[LabelledSamples] = []
+        for batch in _batches(_within_budget(chunks)):
             if self._may_ask():
                 found += self._fetch(batch)
                 self.series += sum(chunk.series for chunk in batch)
@@ -66,29 +69,36 @@ class Scan:
     def _may_ask(self) -> bool:
         return time.monotonic() < self._deadline and self.client.session.received_bytes < self._last_byte
 
-    def _fetch(self, batch: Sequence[Chunk]) -> Iterator[Raw]:
-        query = f"{{{_named([name for chunk in batch for name in chunk.metrics], batch[0].place)}}}"
+    def _fetch(self, batch: Sequence[Chunk]) -> Iterator[LabelledSamples]:
+        query = f"{{{_named([name for chunk in batch for name in chunk.metrics], batch[0].matchers)}}}"
         matrix = self.client.range(
             f"sum by({_SUMMED_BY})({query})" if batch[0].is_summed else query, self.grid
         )
         return zip(map(labels_of, matrix.keys), matrix.values, strict=True)
 
-    def _list_chunks(self, group: int, places: Sequence[str]) -> Iterator[Chunk]:
+    def _list_chunks(self, group: int, selectors: Sequence[str]) -> Iterator[Chunk]:
         # Buckets are most of an application's series, and a mean shows what they would.
-        counted = self._count({at: f'__name__!~".+_bucket", {place}' for at, place in enumerate(places)})
+        counted = self._count(
+            {at: f'__name__!~".+_bucket", {matchers}' for at, matchers in enumerate(selectors)}
+        )
         sizes = {at: {name: own[name] for name in own if name in self.wanted} for at, own in counted.items()}
-        wide = {at: [name for name, size in own.items() if size > WIDE] for at, own in sizes.items()}
-        sums = self._count({at: _named(names, places[at]) for at, names in wide.items() if names}, sums=True)
+        wide = {at: [name for name, size in own.items() if size > MAX_UNSUMMED] for at, own in sizes.items()}
+        sums = self._count(
+            {at: _named(names, selectors[at]) for at, names in wide.items() if names}, sums=True
+        )
         for at, own in sizes.items():
-            yield from chunks_of(group, places[at], own, sums[at])
+            yield from chunks_of(group, selectors[at], own, sums[at])
 
-    def _count(self, places: Mapping[int, str], sums: bool = False) -> dict[int, Counter[str]]:
-        """By place and metric, the series that have a sample, or the `sums` that they would give."""
+    def _count(self, selectors: Mapping[int, str], sums: bool = False) -> dict[int, Counter[str]]:
+        """Count the series by matchers and metric.
+
+        With `sums`, count the series that summing them would give.
+        """
         parts, counts = [], defaultdict[int, Counter[str]](Counter)
-        for at, place in places.items():
-            series = f"last_over_time({{{place}}}[{self.grid.span}s])"
+        for at, matchers in selectors.items():
+            series = f"last_over_time({{{matchers}}}[{self.grid.span}s])"
             counted = f"count by({_SUMMED_BY})({series})" if sums else series
-            parts.append(f'label_replace(count by(__name__)({counted}), "place", "{at}", "", "")')
+            parts.append(with_label(f"count by(__name__)({counted})", "place", at))
         for one in (
             self.client.instant(" or ".join(parts), self.grid.end) if parts and self._may_ask() else ()
         ):
@@ -96,21 +106,21 @@ class Scan:
         return counts
 
 
-def chunks_of(group: int, place: str, sizes: Mapping[str, int], sums: Counter[str]) -> Iterator[Chunk]:
-    """From each metric's number of series and, if the server is to add them up, of sums."""
+def chunks_of(group: int, matchers: str, sizes: Mapping[str, int], sums: Counter[str]) -> Iterator[Chunk]:
+    """Yield the chunks, given each metric's number of series and, if it is to be summed, of sums."""
     families = defaultdict(list)
     for name in sorted(sizes):
         families[family_of(name)].append(name)
     for names in families.values():
         series, fetched = sum(sizes[name] for name in names), sum(sums[name] or sizes[name] for name in names)
-        yield Chunk(group, place, tuple(names), series, fetched)
+        yield Chunk(group, matchers, tuple(names), series, fetched)
 
 
-def _named(metrics: Sequence[str], place: str) -> str:
-    return f"{matcher('__name__', any_of(metrics))}, {place}"
+def _named(metrics: Sequence[str], matchers: str) -> str:
+    return f"{matcher('__name__', any_of(metrics))}, {matchers}"
 
 
-def _affordable(chunks: Sequence[Chunk]) -> Iterator[Chunk]:
+def _within_budget(chunks: Sequence[Chunk]) -> Iterator[Chunk]:
     fetched = summed = 0
     for chunk in chunks:
         adding = chunk.series * chunk.is_summed
@@ -120,11 +130,11 @@ def _affordable(chunks: Sequence[Chunk]) -> Iterator[Chunk]:
 
 
 def _batches(chunks: Iterator[Chunk]) -> list[list[Chunk]]:
-    """Those that one query can ask for, in the order of their first."""
+    """Group the chunks that one query can fetch, in the order of each group's first chunk."""
     batches: list[list[Chunk]] = []
     filling: dict[tuple[str, bool], list[Chunk]] = {}
     for chunk in chunks:
-        batch = filling.get(key := (chunk.place, chunk.is_summed))
+        batch = filling.get(key := (chunk.matchers, chunk.is_summed))
         if batch is None or sum(one.fetched for one in batch) + chunk.fetched > _AT_ONCE:
             batches.append(batch := [])
             filling[key] = batch

@@ -4,6 +4,11 @@ from collections.abc import Mapping
 
 from connectors.names import format_series
 from connectors.pods import workload_of
+from connectors.prometheus.profiles.exporters import (
+    INFRASTRUCTURE_EXPORTERS,
+    KUBE_STATE_METRICS,
+    NODE_EXPORTER,
+)
 from rca_agent.window.series import describe
 
 Labels = Mapping[str, str]
@@ -12,7 +17,6 @@ _SEVERITIES = {
     "critical": 0, "page": 0, "fatal": 0, "error": 1, "high": 1, "major": 1,
     "warning": 3, "warn": 3, "minor": 3, "low": 4, "info": 4, "none": 4,
 }  # fmt: skip
-_EXPORTER_JOBS = ("kube-state-metrics", "kubelet", "cadvisor", "node-exporter")
 _WORKLOAD_LABELS = ("deployment", "statefulset", "daemonset", "job_name", "node")
 
 
@@ -28,11 +32,11 @@ def scope(labels: Labels) -> dict[str, str]:
     """
     job = labels.get("job", "")
     exporter = set()
-    if any(name in job for name in _EXPORTER_JOBS):
+    if any(name in job for name in INFRASTRUCTURE_EXPORTERS):
         exporter = {"job", "service", "endpoint", "instance"}
-    if "kube-state-metrics" in job and any(label in labels for label in _WORKLOAD_LABELS):
+    if KUBE_STATE_METRICS in job and any(label in labels for label in _WORKLOAD_LABELS):
         exporter |= {"pod", "container"}
-    if "node-exporter" in job:
+    if NODE_EXPORTER in job:
         exporter = {"job", "service", "endpoint", "pod", "container", "namespace"}
     return {key: value for key, value in labels.items() if key not in exporter}
 
@@ -40,7 +44,7 @@ def scope(labels: Labels) -> dict[str, str]:
 def condition(labels: Labels) -> dict[str, str] | None:
     """The labels that stay the same when the exporter restarts, if it is one whose own labels are known."""
     job = labels.get("job", "")
-    return scope(labels) if "kube-state-metrics" in job or "node-exporter" in job else None
+    return scope(labels) if KUBE_STATE_METRICS in job or NODE_EXPORTER in job else None
 
 
 def subject(labels: Labels) -> str | None:
