@@ -8,7 +8,7 @@ from lab.experiment.recording import LabCase, Recording
 from lab.experiment.replay import Replay
 from lab.rig.events import BYSTANDER
 from lab.rig.rules import LATENCY
-from rca_agent.daemon.answers.analyzer import Question
+from rca_agent.daemon.answers.analyzer import AnalysisRequest
 from rca_agent.report.model import Report
 
 
@@ -16,7 +16,7 @@ from rca_agent.report.model import Report
 class AskedQuestion:
     case: LabCase
     number: int  # among the alerts of its case, from 1
-    question: Question
+    question: AnalysisRequest
     report: Report | None  # None if no answer came at once
 
 
@@ -39,7 +39,7 @@ def _about_alert(replay: Replay, case: LabCase, number: int, firing: Firing) -> 
     id = service.store.incident_of(alert.fingerprint, at=alert.starts_at.timestamp())
     report = service.store.incident(id, alert=alert.fingerprint).report if id else None
     return AskedQuestion(
-        case, number, service.investigation.about_alerts([alert], firing.delivered, lookups={}), report
+        case, number, service.investigation.request_for_alerts([alert], firing.delivered, lookups={}), report
     )
 
 
@@ -49,5 +49,5 @@ def _about_window(replay: Replay, case: LabCase) -> AskedQuestion:
     replay.service.refresh()
     investigation = replay.service.investigation
     bystander_is_faulty = case.harmless and case.harmless.startswith(BYSTANDER)
-    question = investigation.about_series(LATENCY if bystander_is_faulty else None, case.end)
+    question = investigation.request_for_series(LATENCY if bystander_is_faulty else None, case.end)
     return AskedQuestion(case, 1, question, investigation.answer(question))

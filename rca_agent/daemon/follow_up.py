@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
-from rca_agent.daemon.answers.investigation import Investigation, with_usual
+from rca_agent.daemon.answers.investigation import Investigation, with_ruled_out
 from rca_agent.daemon.store.details import DetailRequest
 from rca_agent.daemon.store.work import REVISION, finish
 from rca_agent.details.finders import Finders, configured_finders
@@ -90,8 +90,8 @@ class FollowUp:
         if request.incident:
             return work.store.details.revise_incident(request)
         with self.turn():
-            question = work.about_series(request.question, request.report.at.timestamp())
-            report = work.answer(with_usual(question, request.ruled_out))
+            question = work.request_for_series(request.question, request.report.at.timestamp())
+            report = work.answer(with_ruled_out(question, request.ruled_out))
         return work.store.details.revise_analysis(request, report)
 
 

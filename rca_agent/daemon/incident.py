@@ -52,7 +52,7 @@ class Incident:
 
 
 @dataclass(frozen=True)
-class Member:
+class StoredAlert:
     """A stored alert."""
 
     id: int
@@ -67,15 +67,15 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Inquiry:
+class IncidentState:
     """An incident, as it is put to the model."""
 
     incident: int
     status: IncidentStatus
-    members: list[Member]
+    members: list[StoredAlert]
     report: Report | None
     basis: Basis
-    usual: list[str]  # series that the look-back has ruled out as evidence
+    ruled_out: list[str]  # series that the look-back has ruled out as evidence
 
     @property
     def is_over(self) -> bool:
@@ -84,7 +84,7 @@ class Inquiry:
             self.status == "resolved" and self.basis == "full" and all(one.answered for one in self.members)
         )
 
-    def says(self, finding: "Finding") -> bool:
+    def already_has(self, finding: "Finding") -> bool:
         """Already, so that there is nothing to store."""
         is_whole = all(one.answered and one.id in finding.alerts for one in self.members)
         return is_whole and (self.report, self.basis) == (finding.report, finding.basis)
@@ -103,7 +103,11 @@ class Finding:
     def involved(self) -> set[str]:
         """The cause's rivals and victims."""
         rivals = [one for one in self.report.causes if one.confidence >= RIVAL and not one.independent]
-        return {*(one.entity for one in rivals), *suffering(self.report)} if self.report.top_cause else set()
+        return (
+            {*(one.entity for one in rivals), *cause_and_victims(self.report)}
+            if self.report.top_cause
+            else set()
+        )
 
 
 @dataclass(frozen=True)
@@ -126,7 +130,7 @@ class Delivery:
     truncated: bool = False  # the group has further alerts, which may still fire
 
 
-def suffering(report: Report) -> set[str]:
+def cause_and_victims(report: Report) -> set[str]:
     """The cause, and those that the report lists as its victims or on its path."""
     if (cause := report.top_cause) is None:
         return set()

@@ -123,7 +123,7 @@ class Service:
         """An answer without an alert. It is not stored."""
         work = self.investigation
         with self.turn():
-            return work.answer(work.about_series(target, self._refreshed_for(at)))
+            return work.answer(work.request_for_series(target, self._refreshed_for(at)))
 
     def ask(self, target: str | None = None, at: datetime | None = None) -> str:
         """The same, stored. Returns its id in `store.analyses`."""
@@ -216,7 +216,7 @@ class Service:
             self.investigation.leads.refresh(self.window.batch)
 
     def backfill(self) -> None:
-        self.jobs.run("mend", self.window.backfill)
+        self.jobs.run("backfill", self.window.backfill)
 
     def learn(self) -> None:
         self.learner.learn_if_due(self.window, self.investigation.knowledge)

@@ -7,7 +7,7 @@ from tests.daemon.shop import dictate
 
 
 def known(night, at):
-    context = night.rig.service.investigation.about_series(None, night.zero + at).batch.context
+    context = night.rig.service.investigation.request_for_series(None, night.zero + at).batch.context
     return (
         {(one.since - night.zero, one.entity) for one in context.alerting},
         [one.entity for one in context.faults],
@@ -50,7 +50,7 @@ def test_an_alert_knows_that_it_fires_and_the_faults_of_open_incidents(night):
 
     def known_to(id):
         own = night.store.incident(id).alerts[0]
-        context = night.rig.service.investigation.about_alerts([own], night.zero + 420).batch.context
+        context = night.rig.service.investigation.request_for_alerts([own], night.zero + 420).batch.context
         alerting = {(one.since - night.zero, one.entity) for one in context.alerting}
         return alerting, [one.entity for one in context.faults]
 

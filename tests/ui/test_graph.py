@@ -40,7 +40,10 @@ def test_a_confirmed_cause_to_which_no_edge_led_is_on_the_map_after_a_restart(da
     feedback = f"{daemon.url}/api/v1/incidents/{incident}/feedback"
     assert requests.post(feedback, json={"cause": "mailer"}).ok
     # An incident's own label must not shape its further answers.
-    assert daemon.service.investigation.about_series(None, daemon.clock.now).batch.context.interventions == ()
+    assert (
+        daemon.service.investigation.request_for_series(None, daemon.clock.now).batch.context.interventions
+        == ()
+    )
     daemon.fire("frontend", began, end=daemon.clock.now)
     daemon.work(after=1800)
 
@@ -48,7 +51,9 @@ def test_a_confirmed_cause_to_which_no_edge_led_is_on_the_map_after_a_restart(da
     daemon.service.learn()
     learned = dict.fromkeys(CALLS, "learned") | {("payments", "mailer"): "incident"}
     assert mapped(daemon) == mapped(daemon, "graph") == learned
-    [lesson] = daemon.service.investigation.about_series(None, daemon.clock.now).batch.context.interventions
+    [lesson] = daemon.service.investigation.request_for_series(
+        None, daemon.clock.now
+    ).batch.context.interventions
     assert (lesson.cause, lesson.victim, lesson.confirmed) == ("mailer", "frontend", True)
 
     assert requests.post(feedback, json={"cause": None}).ok
@@ -82,7 +87,9 @@ def test_edits_hold_at_once_and_after_a_restart_and_reach_the_analysis(daemon):
     daemon.start().work(after=1200)
     daemon.service.learn()
     assert mapped(daemon) == edited
-    assert len(daemon.service.investigation.about_series(None, daemon.clock.now).batch.context.edits) == 4
+    assert (
+        len(daemon.service.investigation.request_for_series(None, daemon.clock.now).batch.context.edits) == 4
+    )
     for caller, callee in CALLS:
         assert edit(daemon, f"shop/{caller}", callee, "reset").ok
     assert mapped(daemon) == dict.fromkeys(CALLS, "learned")

@@ -1,1 +1,1 @@
-"""From an incident, or a question, to a report."""
+"""From an incident, or a request, to a report."""

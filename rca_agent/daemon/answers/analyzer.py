@@ -21,12 +21,12 @@ from rca_agent.window.series import forget_names
 
 
 @dataclass(frozen=True)
-class Question:
+class AnalysisRequest:
     batch: Batch
     target: str | None
     at: float
     began: float  # the best guess at the onset, before any analysis
-    ask_in: "Callable[[RollingWindow], Question] | None" = None  # puts it again, in a longer window
+    in_window: "Callable[[RollingWindow], AnalysisRequest] | None" = None  # puts it again, in a longer window
     series: tuple[str | None, ...] = ()  # behind each of the alerts that it is about
 
 
@@ -37,10 +37,10 @@ class Analyzer:
         self._named_at = 0.0
         self._graph_at: datetime | None = None
 
-    def analyze(self, question: Question, scheduled: ScheduledGraph | None, config: Config) -> Report:
-        batch = without_origins(question.batch)
-        job = partial(jobs.analyze, batch, question.target, utc(question.at), scheduled, config.analysis)
-        return with_queries(self.worker.call(job, config.daemon.work_timeout), question.batch.context)
+    def analyze(self, request: AnalysisRequest, scheduled: ScheduledGraph | None, config: Config) -> Report:
+        batch = without_origins(request.batch)
+        job = partial(jobs.analyze, batch, request.target, utc(request.at), scheduled, config.analysis)
+        return with_queries(self.worker.call(job, config.daemon.work_timeout), request.batch.context)
 
     def check_edges(
         self, batch: Batch, scheduled: ScheduledGraph, edges: Sequence[Edge], config: Config

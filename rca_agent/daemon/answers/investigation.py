@@ -1,4 +1,4 @@
-"""From an incident, or a question, to a report: find the series, pick the graph, ask the analyzer."""
+"""From an incident, or a request, to a report: find the series, pick the graph, ask the analyzer."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,13 +15,13 @@ from connectors.sources import Sources
 from rca_agent.config import Config
 from rca_agent.daemon.alerts import grouping
 from rca_agent.daemon.alerts.triggers import WATCHED_SERIES
-from rca_agent.daemon.answers.analyzer import Analyzer, Question
+from rca_agent.daemon.answers.analyzer import AnalysisRequest, Analyzer
 from rca_agent.daemon.answers.subjects import Subjects
 from rca_agent.daemon.errors import NotFound
-from rca_agent.daemon.history.baseline import with_baseline
 from rca_agent.daemon.history.budget import explain_left_out
 from rca_agent.daemon.history.knowledge import Knowledge
 from rca_agent.daemon.history.learner import is_current
+from rca_agent.daemon.history.longer_window import with_baseline
 from rca_agent.daemon.history.traced import TracedCalls
 from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.incident import Alert, fingerprint_of, utc
@@ -60,13 +60,13 @@ class Investigation:
     def knowledge(self) -> Knowledge:
         return Knowledge(self.config, self.store, self.traced, self.kubernetes.state)
 
-    def about_alerts(
+    def request_for_alerts(
         self,
         alerts: Sequence[Alert],
         at: float,
         earlier: Fault | None = None,
         lookups: Lookups | None = None,
-    ) -> Question:
+    ) -> AnalysisRequest:
         """The first series that is found is the target, and the others are symptoms.
 
         `earlier` is what an earlier answer found. The source is asked for the series only given `lookups`.
@@ -92,10 +92,10 @@ class Investigation:
         )
         batch = self._with_present(Batch(batch.frame, context), target, at)
 
-        def ask_in(window: RollingWindow) -> Question:
-            return replace(self, window=window).about_alerts(alerts, at, earlier, lookups)
+        def in_window(window: RollingWindow) -> AnalysisRequest:
+            return replace(self, window=window).request_for_alerts(alerts, at, earlier, lookups)
 
-        return Question(batch, target, at, began, None if lookups is None else ask_in, series)
+        return AnalysisRequest(batch, target, at, began, None if lookups is None else in_window, series)
 
     def scope(self, alert: Alert) -> dict[str, str]:
         return self._scope_of(alert.labels)
@@ -103,13 +103,13 @@ class Investigation:
     def _scope_of(self, labels: Mapping[str, str]) -> dict[str, str]:
         return self.sources.scope(labels) or grouping.scope(labels)
 
-    def about_series(self, target: str | None, at: float) -> Question:
+    def request_for_series(self, target: str | None, at: float) -> AnalysisRequest:
         found = resolve(target, self.rows(at, at, at), self.sources)
 
-        def ask_in(window: RollingWindow) -> Question:
-            return replace(self, window=window).about_series(target, at)
+        def in_window(window: RollingWindow) -> AnalysisRequest:
+            return replace(self, window=window).request_for_series(target, at)
 
-        return Question(self._with_present(found.batch, found.name, at), found.name, at, at, ask_in)
+        return AnalysisRequest(self._with_present(found.batch, found.name, at), found.name, at, at, in_window)
 
     def _with_present(self, batch: Batch, target: str | None, at: float) -> Batch:
         with self.store.database.read() as db:
@@ -118,28 +118,30 @@ class Investigation:
         batch = with_alerting(batch, target, alerts, self._scope_of)
         return Batch(batch.frame, replace(batch.context, faults=ordered_union(faults, batch.context.faults)))
 
-    def answer(self, question: Question) -> Report:
-        return self.answer_with_inputs(question)[0]
+    def answer(self, request: AnalysisRequest) -> Report:
+        return self.answer_with_inputs(request)[0]
 
-    def answer_with_inputs(self, question: Question) -> tuple[Report, Question, ScheduledGraph | None]:
-        """With the question and the graph that gave it, which may be those of a longer window."""
+    def answer_with_inputs(
+        self, request: AnalysisRequest
+    ) -> tuple[Report, AnalysisRequest, ScheduledGraph | None]:
+        """With the request and the graph that gave it, which may be those of a longer window."""
         report, scheduled = with_unspoilt_graph(
-            lambda graph: self.analyzer.analyze(question, graph, self.config),
-            lambda time: self._graph_before(time, question),
-            question.began,
+            lambda graph: self.analyzer.analyze(request, graph, self.config),
+            lambda time: self._graph_before(time, request),
+            request.began,
             self.window.step or 0,
         )
-        asked = question
-        if ask_in := question.ask_in:
+        asked = request
+        if in_window := request.in_window:
             asked, report = with_baseline(
-                question,
+                request,
                 report,
                 self.window,
-                lambda window: with_usual(ask_in(window), question.batch.context.usual),
+                lambda window: with_ruled_out(in_window(window), request.batch.context.usual),
                 lambda longer: self.analyzer.analyze(longer, None, self.config),  # the graph has another step
             )
         report = replace(report, notes=[*report.notes, *explain_left_out(self.window.left_out)])
-        return report, asked, scheduled if asked is question else None
+        return report, asked, scheduled if asked is request else None
 
     def look_again(self, report: Report, alerts: Sequence[Alert] = ()) -> SearchResult:
         at = report.at.timestamp()
@@ -156,12 +158,12 @@ class Investigation:
         batch = self.knowledge.added_to(self.window.batch)
         return self.analyzer.check_edges(batch, scheduled, edges, self.config)
 
-    def _graph_before(self, time: float, question: Question) -> ScheduledGraph | None:
+    def _graph_before(self, time: float, request: AnalysisRequest) -> ScheduledGraph | None:
         """One from before the window, or from before a change of settings, is worse than none."""
         found = self.store.graphs.newest(before=time)
         if found is None or not is_current(found, self.config):
             return None
-        return found if found.data_end.timestamp() >= question.batch.frame.index[0] else None
+        return found if found.data_end.timestamp() >= request.batch.frame.index[0] else None
 
     def rows(self, at: float, alerted: float, began: float) -> Batch:
         """Up to `at`, with all that is known of a fault that `began`, and `alerted`, at those times."""
@@ -191,10 +193,10 @@ class Investigation:
         return _named_by(alert.labels, self.scope(alert), batch.frame.columns), None
 
 
-def with_usual(question: Question, series: Sequence[str]) -> Question:
+def with_ruled_out(request: AnalysisRequest, series: Sequence[str]) -> AnalysisRequest:
     """`series` are those that the look-back has ruled out as evidence."""
-    batch = question.batch
-    return replace(question, batch=Batch(batch.frame, replace(batch.context, usual=tuple(series))))
+    batch = request.batch
+    return replace(request, batch=Batch(batch.frame, replace(batch.context, usual=tuple(series))))
 
 
 def _named_by(labels: Mapping[str, str], scope: Mapping[str, str], columns: pd.Index) -> str | None:

@@ -5,16 +5,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from connectors.errors import InputError, SourceError
-from rca_agent.daemon.answers.asking import MOST_ASKED, Asking, noting
+from rca_agent.daemon.answers.incident_analysis import MAX_ALERTS, IncidentAnalysis, with_note
 from rca_agent.daemon.answers.investigation import Investigation
 from rca_agent.daemon.errors import Crashed
 from rca_agent.daemon.health.jobs import explain
 from rca_agent.daemon.health.logs import log
-from rca_agent.daemon.incident import Finding, Inquiry, suffering, utc
+from rca_agent.daemon.incident import Finding, IncidentState, cause_and_victims, utc
 from rca_agent.daemon.store import answers, related, work
 from rca_agent.daemon.store.answer_writer import AnswerWriter
 from rca_agent.daemon.store.database import Database
-from rca_agent.daemon.store.rows import read_inquiry
+from rca_agent.daemon.store.rows import read_incident_state
 from rca_agent.daemon.store.work import Task
 from rca_agent.report.model import Report, blamed
 from rca_agent.report.sentences import POSSIBLE
@@ -42,67 +42,67 @@ class Responder:
 
     def respond(self, task: Task) -> None:
         """Whatever happens, the task leaves the head of the queue. Errors are stored, and raised."""
-        inquiry = None
+        state = None
         try:
-            inquiry = self._read(task.subject)
-            if inquiry is None or (inquiry.status == "expired" and inquiry.basis == "full"):
+            state = self._read(task.subject)
+            if state is None or (state.status == "expired" and state.basis == "full"):
                 self._postpone(task, None)
-            elif not self._postpone_while_filling(task, inquiry):
-                self._answer(task, inquiry)
+            elif not self._postpone_while_filling(task, state):
+                self._answer(task, state)
         except Exception as error:
-            self._after_failure(task, inquiry, error)
+            self._after_failure(task, state, error)
             raise
 
-    def _answer(self, task: Task, inquiry: Inquiry) -> None:
+    def _answer(self, task: Task, state: IncidentState) -> None:
         try:
             self.refresh()
         except SourceError:
-            self._answer_from_memory(inquiry)
+            self._answer_from_memory(state)
             raise
-        asking = Asking(self.investigation, inquiry, self.clock())
-        if inquiry.is_over:
-            return self._look_at_recovery(task, asking)
-        findings = asking.sort_out()
-        joint = self._with_entangled(asking, findings[0]) if findings else None
+        analysis = IncidentAnalysis(self.investigation, state, self.clock())
+        if state.is_over:
+            return self._look_at_recovery(task, analysis)
+        findings = analysis.findings()
+        joint = self._with_entangled(analysis, findings[0]) if findings else None
         if joint:
-            return self._keep(task, inquiry, [joint[1], *findings[1:]], joint[0])
-        return self._keep(task, inquiry, findings)
+            return self._keep(task, state, [joint[1], *findings[1:]], joint[0])
+        return self._keep(task, state, findings)
 
-    def _look_at_recovery(self, task: Task, asking: Asking) -> None:
-        inquiry, interval = asking.inquiry, self.investigation.config.daemon.incidents.revise_interval
-        ended = max(one.alert.ends_at.timestamp() for one in inquiry.members if one.alert.ends_at)
-        if 0 < (left := ended + interval - asking.now) <= interval:
+    def _look_at_recovery(self, task: Task, analysis: IncidentAnalysis) -> None:
+        state, interval = analysis.state, self.investigation.config.daemon.incidents.revise_interval
+        ended = max(one.alert.ends_at.timestamp() for one in state.members if one.alert.ends_at)
+        if 0 < (left := ended + interval - analysis.now) <= interval:
             return self._postpone(task, left)
         findings = []
-        if inquiry.report and inquiry.report.at.timestamp() < (at := min(ended + interval, asking.now)):
+        if state.report and state.report.at.timestamp() < (at := min(ended + interval, analysis.now)):
             with suppress(InputError):
-                findings = asking.recovery(ended, at)
-        return self._keep(task, inquiry, findings)
+                findings = analysis.recovery(ended, at)
+        return self._keep(task, state, findings)
 
-    def _with_entangled(self, asking: Asking, finding: Finding) -> tuple[int, Finding] | None:
+    def _with_entangled(self, analysis: IncidentAnalysis, finding: Finding) -> tuple[int, Finding] | None:
         """Another incident, and the one answer that explains its alerts too.
 
         Seen from two alerts, one fault may be blamed on its victim, or on nothing. A cause that the
         answer to both does not count among the victims is a fault of its own.
         """
-        inquiry, within = asking.inquiry, self.investigation.config.daemon.incidents.group_within
-        own = [one for one in inquiry.members if one.id in finding.alerts][: MOST_ASKED // 2]
+        state, within = analysis.state, self.investigation.config.daemon.incidents.group_within
+        own = [one for one in state.members if one.id in finding.alerts][: MAX_ALERTS // 2]
         since = finding.report.onset if finding.report.top_cause else None
         since = since or min(one.alert.starts_at for one in own)
         with self._database.read() as db:
-            id = related.find_overlapping(db, inquiry.incident, finding, since.timestamp(), within)
-        other = self._read(id, MOST_ASKED // 2) if id and inquiry.status == "open" else None
+            id = related.find_overlapping(db, state.incident, finding, since.timestamp(), within)
+        other = self._read(id, MAX_ALERTS // 2) if id and state.status == "open" else None
         if other is None:
             return None
         both = sorted([*other.members, *own], key=lambda one: not one.is_firing)
-        joint = asking.ask(both)
+        joint = analysis.ask(both)
         needed = [*own, *(one for one in other.members if one.explained and one.is_firing)]
         joins = len(joint.alerts) > len(own) and all(one.id in joint.alerts for one in needed)
         going_on = {blamed(one) for one in (finding.report, other.report) if one and not one.ended} - {None}
-        is_one_fault = joint.report.top_cause and going_on <= suffering(joint.report)
+        is_one_fault = joint.report.top_cause and going_on <= cause_and_victims(joint.report)
         return (other.incident, joint) if joins and is_one_fault else None
 
-    def _postpone_while_filling(self, task: Task, inquiry: Inquiry) -> bool:
+    def _postpone_while_filling(self, task: Task, state: IncidentState) -> bool:
         """Whether the analysis must wait, because the whole window is still being read."""
         window = self.investigation.window
         window.wait_for_first_read()
@@ -110,27 +110,29 @@ class Responder:
             return False
         with self._writer() as writer:
             work.finish(writer.db, task, _FILLING_SECONDS)
-            self._add_placeholder(writer, inquiry.incident, _FILLING)
+            self._add_placeholder(writer, state.incident, _FILLING)
         return True
 
-    def _answer_from_memory(self, inquiry: Inquiry) -> None:
+    def _answer_from_memory(self, state: IncidentState) -> None:
         """The fault may have taken the source down too, and the rows read until then may already show it.
 
         Those rows cannot prove that nothing is wrong, so the answer is kept only if it names a cause.
         """
-        end, began = self.investigation.window.end, inquiry.members[0].alert.starts_at.timestamp()
-        if end and end >= began - _STILL_TELLING and inquiry.basis == "none":
+        end, began = self.investigation.window.end, state.members[0].alert.starts_at.timestamp()
+        if end and end >= began - _STILL_TELLING and state.basis == "none":
             with suppress(InputError):
-                found = Asking(self.investigation, inquiry, self.clock(), lookups=None).ask(inquiry.members)
+                found = IncidentAnalysis(self.investigation, state, self.clock(), lookups=None).ask(
+                    state.members
+                )
                 if (cause := found.report.top_cause) and cause.confidence >= POSSIBLE:
-                    self._keep(None, inquiry, [noting(replace(found, basis="partial"), _FROM_MEMORY)])
+                    self._keep(None, state, [with_note(replace(found, basis="partial"), _FROM_MEMORY)])
 
     def _keep(
-        self, task: Task | None, inquiry: Inquiry, findings: Sequence[Finding], other: int | None = None
+        self, task: Task | None, state: IncidentState, findings: Sequence[Finding], other: int | None = None
     ) -> None:
         """Without a `task`, the analysis stays due. The alerts of the `other` incident are answered too."""
-        incident, filed = inquiry.incident, []
-        if len(findings) == 1 and not other and inquiry.says(findings[0]):
+        incident, filed = state.incident, []
+        if len(findings) == 1 and not other and state.already_has(findings[0]):
             findings = []
         with self._writer() as writer:
             db = writer.db
@@ -140,7 +142,7 @@ class Responder:
                 return  # it was deleted meanwhile, to keep within the retention
             if findings:
                 filed = writer.save(writer.merge(incident, other) if other else incident, findings)
-            elif not inquiry.is_over:
+            elif not state.is_over:
                 writer.schedule_next_analysis(incident)
             wanted = {id for id, _ in filed if answers.is_shown(db, id) and work.waiting(db) <= _BUSY}
         self.reported()  # before the inputs, since the message is urgent
@@ -151,7 +153,7 @@ class Responder:
                 with self._database.write() as db:
                     answers.add_inputs(db, id, inputs)
 
-    def _after_failure(self, task: Task, inquiry: Inquiry | None, error: Exception) -> None:
+    def _after_failure(self, task: Task, state: IncidentState | None, error: Exception) -> None:
         soon = min(_RETRY_SECONDS, self.investigation.config.daemon.refresh_interval)
         with self._writer() as writer:
             db, reason = writer.db, explain(error)
@@ -163,30 +165,30 @@ class Responder:
                 work.finish(db, task, soon, crashed=True)
             else:
                 work.finish(db, task)
-                if inquiry and not inquiry.is_over:
+                if state and not state.is_over:
                     writer.schedule_next_analysis(task.subject, complete=not isinstance(error, InputError))
             db.execute("UPDATE incidents SET error = ? WHERE id = ?", (reason, task.subject))
-            if inquiry:
+            if state:
                 self._add_placeholder(
                     writer, task.subject, _NO_SOURCE if isinstance(error, SourceError) else _FAILED
                 )
 
     def _add_placeholder(self, writer: AnswerWriter, incident: int, note: str) -> None:
         """Without a report nobody is told of the alert. A short failure is not worth a message, though."""
-        inquiry = read_inquiry(writer.db, incident, MOST_ASKED)
-        if inquiry is None or inquiry.report:
+        state = read_incident_state(writer.db, incident, MAX_ALERTS)
+        if state is None or state.report:
             return
         given_up = not work.is_pending(writer.db, "answer", incident)
-        waited = writer.now - min(one.arrived_at for one in inquiry.members)
+        waited = writer.now - min(one.arrived_at for one in state.members)
         if given_up or not 0 <= waited < writer.settings.patience:
             report = Report("cause_unknown", utc(writer.now), notes=[note])
-            writer.save(incident, [Finding(report, {one.id: "" for one in inquiry.members}, "none")])
+            writer.save(incident, [Finding(report, {one.id: "" for one in state.members}, "none")])
             if given_up:
                 work.cancel(writer.db, "answer", incident)
 
-    def _read(self, incident: int, most: int = MOST_ASKED) -> Inquiry | None:
+    def _read(self, incident: int, most: int = MAX_ALERTS) -> IncidentState | None:
         with self._database.read() as db:
-            return read_inquiry(db, incident, most)
+            return read_incident_state(db, incident, most)
 
     def _postpone(self, task: Task, seconds: float | None) -> None:
         with self._database.write() as db:

@@ -153,7 +153,7 @@ def _inputs_of(incident: Incident, investigation: Investigation) -> Inputs:
     if packed := investigation.store.inputs(incident.id):
         return restore_inputs(packed, investigation.window.batch, investigation.sources)
     at = (incident.report.at if incident.report else incident.opened_at).timestamp()
-    question = investigation.about_alerts(incident.alerts[:1], at, lookups={})
+    question = investigation.request_for_alerts(incident.alerts[:1], at, lookups={})
     return Inputs(question.batch, question.target, at, None)
 
 

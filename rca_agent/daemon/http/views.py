@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import partial
 
 from connectors.protocol import Batch
-from rca_agent.daemon.answers.investigation import with_usual
+from rca_agent.daemon.answers.investigation import with_ruled_out
 from rca_agent.daemon.client import DetailLevel, IncidentPage, Matches
 from rca_agent.daemon.errors import Overloaded
 from rca_agent.daemon.http.matches import find
@@ -48,8 +48,8 @@ class Views:
 
         def again(usual: Sequence[str]) -> Report:
             with self.service.turn():
-                question = work.about_series(target, first.at.timestamp())
-                return work.answer(with_usual(question, usual))
+                question = work.request_for_series(target, first.at.timestamp())
+                return work.answer(with_ruled_out(question, usual))
 
         if details == "none":
             return first

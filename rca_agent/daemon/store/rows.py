@@ -8,7 +8,7 @@ from typing import Literal
 
 from connectors.redaction.policy import STRICT, Policy
 from rca_agent.daemon.errors import NotFound
-from rca_agent.daemon.incident import Alert, Incident, Inquiry, Member, utc
+from rca_agent.daemon.incident import Alert, Incident, IncidentState, StoredAlert, utc
 from rca_agent.daemon.store.codec import unpack
 from rca_agent.report.details import Details
 from rca_agent.report.model import Chart, Period, Report
@@ -66,7 +66,7 @@ def read_incident(
     )
 
 
-def read_inquiry(db: Connection, incident: int, most: int) -> Inquiry | None:
+def read_incident_state(db: Connection, incident: int, most: int) -> IncidentState | None:
     """Reads an incident for analysis, with at most `most` alerts of its latest episode.
 
     Those are the alerts that fire, or fired last, and the ones that overlap them. The most severe comes
@@ -85,7 +85,7 @@ def read_inquiry(db: Connection, incident: int, most: int) -> Inquiry | None:
         f"{current} AND alerts.id != :lead ORDER BY status != 'open', answer, {order} LIMIT :most - 1",
         values | {"lead": lead["id"]},
     )
-    return Inquiry(
+    return IncidentState(
         incident=incident,
         status=row["status"],
         members=[_member(one) for one in (lead, *others)],
@@ -113,9 +113,9 @@ def with_details(
     return replace(report, details=details.about(suspects), detail_periods=periods)
 
 
-def _member(row: Row) -> Member:
+def _member(row: Row) -> StoredAlert:
     is_firm = row["cause"] is not None and row["basis"] != "provisional"
-    return Member(row["id"], _alert(row), row["arrived_at"], row["answer"] is not None, is_firm)
+    return StoredAlert(row["id"], _alert(row), row["arrived_at"], row["answer"] is not None, is_firm)
 
 
 def _alert(row: Row) -> Alert:
