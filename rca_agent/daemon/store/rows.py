@@ -91,7 +91,7 @@ def read_incident_state(db: Connection, incident: int, most: int) -> IncidentSta
         members=[_member(one) for one in (lead, *others)],
         report=read_report(db, row["answer"], whole=True) if row["answer"] else None,
         basis=row["basis"] or "none",
-        usual=json.loads(row["ruled_out"]),
+        ruled_out=json.loads(row["ruled_out"]),
     )
 
 
