@@ -1,7 +1,5 @@
 """Builds a `Batch` from the query results of one fetch."""
 
-import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -15,7 +13,7 @@ from connectors.prometheus.api.matrix import Grid, Matrix
 from connectors.prometheus.discovery.planner import QueryPlan
 from connectors.prometheus.discovery.signals import Signal
 from connectors.prometheus.fetching.changes import read_changes
-from connectors.prometheus.fetching.layout import Layout, Part, Row
+from connectors.prometheus.fetching.layout import Chosen, Layout
 from connectors.prometheus.naming.directory import Directory
 from connectors.prometheus.naming.namer import Namer
 from connectors.prometheus.naming.series import Call, Column
@@ -23,20 +21,25 @@ from connectors.protocol import Batch
 
 _MEMORY = 3600.0  # seconds for which a call, or a family's claim to a signal, outlives its last sample
 
-Claim = tuple[tuple[str, ...], str]  # an entity or a call, and the name of one of its signals
+Subject = tuple[str, ...]  # an entity, or a caller and a callee
 
 
-@dataclass
+@dataclass(eq=False)
+class _LastSeen:
+    """The end of the last batch with a given set of series. All that those series show shares one."""
+
+    time: float
+
+
+@dataclass(frozen=True)
 class _Description:
     """Everything about a batch that depends only on which series have samples."""
 
     inputs: tuple[object, ...]
     layout: Layout
     context: Context  # without changes and gaps
-    claims: dict[Claim, str]  # the family that reports each
-    calls: set[Call]  # those that these series show
-    valid: tuple[float, float]  # outside these times, something that it remembers of earlier batches expires
-    last_used: float
+    seen: _LastSeen
+    remembered: list[float]  # when the claims and calls that come from earlier batches were last seen
 
 
 class BatchBuilder:
@@ -45,9 +48,9 @@ class BatchBuilder:
     def __init__(self, directory: Directory, url: str) -> None:
         self.namer, self._url = Namer(directory, url), url
         self._description: _Description | None = None
-        # What earlier descriptions saw, with the time at which it was last seen.
-        self._claims: dict[Claim, tuple[str, float]] = {}
-        self._calls: dict[Call, float] = {}
+        # By the name of a signal and its subject, the family that reports it.
+        self._claims: dict[str, dict[Subject, tuple[str, _LastSeen]]] = {}
+        self._calls: dict[Call, _LastSeen] = {}
 
     @property
     def directory(self) -> Directory:
@@ -87,64 +90,65 @@ class BatchBuilder:
             [(signal, matrix.keys) for signal, matrix in results.items()],
             [mask.tobytes() for mask in has_data],
         )
-        if last and last.inputs == inputs and last.valid[0] < grid.end < last.valid[1]:
-            last.last_used = grid.end
+        if last and last.inputs == inputs and all(abs(grid.end - time) < _MEMORY for time in last.remembered):
+            last.seen.time = grid.end
             return last
 
-        self._remember(last, grid.end)
-        columns, rows, claims = self._choose(self.namer.columns(results, grid.step), has_data, families)
-        layout, (context, calls) = Layout(columns, rows), self._context(columns)
+        self._forget(grid.end)
+        seen = _LastSeen(grid.end)
+        chosen = self._choose(self.namer.columns(results, grid.step), has_data, families, seen)
+        layout = Layout(chosen)
+        context = self._context(layout.columns, seen)
         if last and last.layout.names.equals(layout.names):
             layout.names = last.layout.names
             context = last.context if last.context == context else context
-        remembered = [seen for claim, (_, seen) in self._claims.items() if claim not in claims]
-        remembered += [seen for call, seen in self._calls.items() if call not in calls]
-        valid = max(remembered, default=-math.inf) - _MEMORY, min(remembered, default=math.inf) + _MEMORY
-        self._description = _Description(inputs, layout, context, claims, calls, valid, grid.end)
+        uses = {use for claims in self._claims.values() for _, use in claims.values()}.union(
+            self._calls.values()
+        )
+        self._description = _Description(inputs, layout, context, seen, [use.time for use in uses - {seen}])
         return self._description
 
-    def _remember(self, last: _Description | None, now: float) -> None:
-        """Add what the last description saw, and forget what has expired."""
-        if last:
-            self._claims |= {claim: (family, last.last_used) for claim, family in last.claims.items()}
-            self._calls |= dict.fromkeys(last.calls, last.last_used)
-        self._claims = {claim: held for claim, held in self._claims.items() if abs(now - held[1]) < _MEMORY}
-        self._calls = {call: seen for call, seen in self._calls.items() if abs(now - seen) < _MEMORY}
+    def _forget(self, now: float) -> None:
+        self._calls = {call: seen for call, seen in self._calls.items() if abs(now - seen.time) < _MEMORY}
+        self._claims = {
+            name: {subject: claim for subject, claim in claims.items() if abs(now - claim[1].time) < _MEMORY}
+            for name, claims in self._claims.items()
+        }
 
     def _choose(
-        self, named: Mapping[Signal, list[Column | None]], has_data: Sequence[Mask], families: list[str]
-    ) -> tuple[dict[str, Column], dict[str, dict[Part, list[Row]]], dict[Claim, str]]:
+        self,
+        named: Mapping[Signal, list[Column | None]],
+        has_data: Sequence[Mask],
+        families: list[str],
+        seen: _LastSeen,
+    ) -> list[Chosen]:
         """Take each signal of an entity from the first of the `families` that reports it.
 
         Two families' views of the same thing would seem to cause each other. Only `up` comes from all
         of them: what an exporter cannot reach is down, and so is what makes its exporter hang.
         """
-        columns: dict[str, Column] = {}
-        rows: dict[str, dict[Part, list[Row]]] = defaultdict(dict)
-        claims: dict[Claim, str] = {}
-        for result, (signal, candidates) in enumerate(named.items()):
-            family, joint = signal.family, signal.name == "up"
-            preferred = set() if joint else set(families[: families.index(family)])
-            for row in np.flatnonzero(has_data[result]).tolist():
-                if (column := candidates[row]) is None:
-                    continue
-                claim = column.owner.subject, signal.name
-                if preferred and (claims.get(claim) or self._claims.get(claim, ("",))[0]) in preferred:
-                    continue
-                claims[claim] = family
-                rows[column.name].setdefault((family,) if joint else column.owner.part, []).append(
-                    (result, row)
-                )
-                columns.setdefault(column.name, column)
-        return columns, rows, claims
+        chosen = []
+        for (signal, candidates), mask in zip(named.items(), has_data, strict=True):
+            joint = signal.name == "up"
+            preferred = set() if joint else set(families[: families.index(signal.family)])
+            claims, claim = self._claims.setdefault(signal.name, {}), (signal.family, seen)
+            rows, columns = [], []
+            for row in np.flatnonzero(mask).tolist():
+                column = candidates[row]
+                if column and claims.get(column.owner.subject, claim)[0] not in preferred:
+                    claims[column.owner.subject] = claim
+                    rows.append(row)
+                    columns.append(column)
+            parts = [(signal.family,)] * len(rows) if joint else [column.owner.part for column in columns]
+            chosen.append(Chosen(rows, columns, parts))
+        return chosen
 
-    def _context(self, columns: Mapping[str, Column]) -> tuple[Context, set[Call]]:
-        """Return the context, and those of its calls that these columns show."""
+    def _context(self, columns: Mapping[str, Column], seen: _LastSeen) -> Context:
         directory, infos = self.directory, {name: column.info for name, column in columns.items()}
         owners = {id(column.owner): column.owner for column in columns.values()}.values()
         calls = {call for owner in owners for call in owner.calls}.union(directory.calls_to_stores())
         calls |= {(info.caller, info.entity) for info in infos.values() if info.caller and info.entity}
-        calls = {call for call in calls if call[0] != call[1]}
+        self._calls |= {call: seen for call in calls if call[0] != call[1]}
         placement = {place for owner in owners for place in owner.placement}
         present = {place.node for place in placement} | {owner.subject[-1] for owner in owners}
         zones = {
@@ -156,15 +160,14 @@ class BatchBuilder:
             for name, info in infos.items()
             if name.startswith("requests_per_second{") and not info.caller
         }
-        context = Context(
-            calls=tuple(sorted(calls.union(self._calls))),
+        return Context(
+            calls=tuple(sorted(self._calls)),
             placement=tuple(sorted(placement, key=lambda place: (place.entity, place.pod, place.node))),
             origins={name: column.origin for name, column in columns.items()},
             series=infos,
             zones={node: zone for node, zone in zones.items() if node in present},
             stores=tuple(sorted((directory.stores() & present) - serving)),
         )
-        return context, calls
 
 
 def to_frame(rows: Mapping[str, Floats], grid: Grid) -> pd.DataFrame:

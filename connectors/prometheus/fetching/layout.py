@@ -1,60 +1,93 @@
 """How the rows of the query results become the columns of a batch, worked out once for a set of series."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from connectors.arrays import Floats
+from connectors.arrays import Floats, Indices
 from connectors.prometheus.naming.series import Column
 
 # A column has several parts if it is one call, measured by several replicas or at several addresses.
 Part = tuple[str, ...]
-Row = tuple[int, int]  # the position of a query's result, and of a series in it
 Join = Literal["min", "max", "sum", "weighted_mean"]
+
+
+class Chosen(NamedTuple):
+    """The series of one query result that are to be read. The lists have the same length."""
+
+    rows: list[int]  # their positions in the result
+    columns: list[Column]
+    parts: list[Part]
 
 
 class Layout:
     """Index arrays that move all samples to their columns without a Python loop over the series."""
 
-    def __init__(
-        self, columns: Mapping[str, Column], rows: Mapping[str, Mapping[Part, Sequence[Row]]]
-    ) -> None:
-        """`rows` lists, for each column and each of its parts, the series that report that part."""
-        names = sorted(columns)
+    def __init__(self, results: Sequence[Chosen]) -> None:
+        # Nothing here makes a container for each series: the garbage collector would triple the time.
+        series = [column for result in results for column in result.columns]
+        self.columns: dict[str, Column] = {}
+        for column in series:
+            self.columns.setdefault(column.name, column)
+        names = sorted(self.columns)
         self.names = pd.Index(names)
-        # The work array has a slot for each column, followed by one for each part of the joined columns.
-        self._size = len(names)
+        positions = dict(zip(names, range(len(names)), strict=True))
+        slots = np.array([positions[column.name] for column in series], np.intp)
+
+        # The work array has a slot for each column, followed by one for each part of a column with several.
+        parts = [part for result in results for part in result.parts]
+        shared = np.flatnonzero(np.bincount(slots)[slots] > 1).tolist()
+        first_parts: dict[str, Part] = {}
+        joined = {
+            series[at].name
+            for at in shared
+            if first_parts.setdefault(series[at].name, parts[at]) != parts[at]
+        }
         part_slots: dict[str, dict[Part, int]] = defaultdict(dict)
-        copies: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
-        for slot, name in enumerate(names):
-            for part, duplicates in (parts := rows[name]).items():
-                if len(parts) > 1:
-                    slot = part_slots[name][part] = self._size
-                    self._size += 1
-                for number, (result, row) in enumerate(duplicates):
-                    copies[number, result].append((slot, row))
-        self._copies = [(*key, *np.array(pairs).T) for key, pairs in sorted(copies.items())]
+        self._size = len(names)
+        for at in shared:
+            if (name := series[at].name) in joined:
+                slots[at] = slot = part_slots[name].setdefault(parts[at], self._size)
+                self._size += slot == self._size
+
+        # Each pass copies, from one result, at most one series into each slot.
+        self._copies: list[tuple[int, int, Indices, Indices]] = []
+        repeats, first = _repeats(slots), 0
+        for number, result in enumerate(results):
+            own, rows = slice(first, first + len(result.rows)), np.array(result.rows, np.intp)
+            first = own.stop
+            for repeat in np.unique(repeats[own]).tolist():
+                now = repeats[own] == repeat
+                self._copies.append((repeat, number, slots[own][now], rows[now]))
+        self._copies.sort(key=lambda copy: copy[0])
 
         joins: dict[tuple[Join, int], list[list[int]]] = defaultdict(list)
-        for name, slots in part_slots.items():
-            join, weights = _join_of(columns[name], part_slots)
-            joins[join, len(slots)].append([bisect_left(names, name), *slots.values(), *weights])
-        self._joins = [(join, count, np.array(slots)) for (join, count), slots in joins.items()]
+        for name, by_part in part_slots.items():
+            join, weights = _join_of(self.columns[name], part_slots)
+            joins[join, len(by_part)].append([positions[name], *by_part.values(), *weights])
+        self._joins = [(join, count, np.array(rows)) for (join, count), rows in joins.items()]
 
     def assemble(self, results: Sequence[Floats], times: int) -> Floats:
         """Return the samples as (columns, times). Each result is (series, times)."""
         values = np.empty((self._size, times))
-        for number, result, slots, rows in self._copies:
+        for repeat, result, slots, rows in self._copies:
             # Duplicates come from double scrapes, or from both ends of a call, and must not add up.
-            values[slots] = np.fmax(values[slots], results[result][rows]) if number else results[result][rows]
+            values[slots] = np.fmax(values[slots], results[result][rows]) if repeat else results[result][rows]
         for join, count, slots in self._joins:
             parts, weights = values[slots[:, 1 : 1 + count]], values[slots[:, 1 + count :]]
             values[slots[:, 0]] = _join(join, parts, weights)
         return values[: len(self.names)].copy() if self._joins else values
+
+
+def _repeats(slots: Indices) -> Indices:
+    """Return for each item how many equal ones come before it."""
+    order = np.argsort(slots, kind="stable")
+    repeats = np.empty_like(slots)
+    repeats[order] = np.arange(len(slots)) - np.searchsorted(slots[order], slots[order])
+    return repeats
 
 
 def _join_of(column: Column, part_slots: Mapping[str, Mapping[Part, int]]) -> tuple[Join, list[int]]:

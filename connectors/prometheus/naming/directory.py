@@ -54,10 +54,10 @@ class Directory:
             labels = self._clusters.corrected(labels)
         attrs: Attributes = {"cluster": self._cluster}
         for role, candidates in roles.items():
-            if value := next(
-                (labels[name] for name in candidates if labels.get(name, "") not in _EMPTY_VALUES), ""
-            ):
-                attrs[role] = value
+            for name in candidates:
+                if name in labels and labels[name] not in _EMPTY_VALUES:
+                    attrs[role] = labels[name]
+                    break
         if "endpoints" in attrs and attrs["endpoints"] == labels.get("endpointslice"):
             attrs["endpoints"] = service_of_slice(attrs["endpoints"])
         if about := _object(attrs):  # the other labels are those of the kubelet or of kube-state-metrics
@@ -376,7 +376,11 @@ def service_of_slice(name: str) -> str:
 
 
 def _object(attrs: Attributes) -> Role | None:
-    return next((role for role in OBJECTS if role in attrs), None)
+    """Return the role of the Kubernetes object that the series is about, if any."""
+    for role in OBJECTS:
+        if role in attrs:
+            return role
+    return None
 
 
 def _pod(attrs: Attributes) -> Address:

@@ -213,17 +213,11 @@ def _is_replica_label(name: str, signal: Signal) -> bool:
 
 def _query_for(query: str, labels: dict[str, str]) -> str:
     """Narrow a signal's query to one series, without parsing it again for each."""
-    values = [quote(value) for value in labels.values()]
-    return "".join(
-        values[int(part)] if odd % 2 else part
-        for odd, part in enumerate(_query_template(query, tuple(labels)))
-    )
+    return _query_template(query, tuple(labels)).format(*map(quote, labels.values()))
 
 
 @lru_cache(maxsize=1024)
-def _query_template(query: str, names: tuple[str, ...]) -> list[str]:
-    """Return the narrowed query in pieces, in which text alternates with positions in `names`."""
-    narrowed = promql.narrow(
-        query, [promql.one_of(name, [f"\0{number}\0"]) for number, name in enumerate(names)]
-    )
-    return narrowed.replace('"\0', "\0").replace('\0"', "\0").split("\0")
+def _query_template(query: str, names: tuple[str, ...]) -> str:
+    """Return the narrowed query as a format string, with a field for the quoted value of each label."""
+    narrowed = promql.narrow(query, [promql.one_of(name, [f"\0{at}\0"]) for at, name in enumerate(names)])
+    return narrowed.replace("{", "{{").replace("}", "}}").replace('"\0', "{").replace('\0"', "}")
