@@ -79,7 +79,10 @@ def test_one_dead_source_costs_only_its_series(first):
 
 def test_the_plugin_in_the_manual_works(first, tmp_path, monkeypatch):
     manual = (Path(__file__).parents[2] / "docs/reference/python.md").read_text(encoding="utf-8")
-    (tmp_path / "rca_csv.py").write_text(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1])
+    [example] = [
+        code for code in re.findall(r"```python\n(.*?)```", manual, re.DOTALL) if "class Csv" in code
+    ]
+    (tmp_path / "rca_csv.py").write_text(example)
     (tmp_path / "rca_csv-1.dist-info").mkdir()
     (tmp_path / "rca_csv-1.dist-info" / "METADATA").write_text("Name: rca-csv\nVersion: 1\n")
     (tmp_path / "rca_csv-1.dist-info" / "entry_points.txt").write_text(
