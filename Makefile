@@ -8,8 +8,18 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 demo: .venv/base-installed
 	@$(BIN)/rca-agent demo
 
+# The everyday tests: something of each layer that needs no outside program, within two minutes on two cores.
+QUICK := tests/window tests/files tests/redaction tests/report \
+	tests/cli/test_packaging.py tests/kubernetes/test_state.py tests/traces/test_comparison.py \
+	$(patsubst %,tests/discovery/test_%.py,lingam pc priors) \
+	$(patsubst %,tests/dependencies/test_%.py,join memory) \
+	$(patsubst %,tests/ranking/test_%.py,diagnosis frames model) \
+	$(patsubst %,tests/evaluation/test_%.py,baselines scores) \
+	$(patsubst %,tests/daemon/test_%.py,api config incidents store) \
+	$(patsubst %,tests/notifications/test_%.py,events messages new_channel) \
+	tests/manual/test_pages.py
 quick: .venv/all-installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m quick $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(QUICK) $(ARGS)
 
 test: .venv/all-installed
 	$(BIN)/python -m lab.unpack
