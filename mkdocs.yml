@@ -10,10 +10,13 @@ hooks: [docs/site/generated.py, docs/site/repository.py]
 watch: [README.md, CHANGELOG.md]
 
 theme:
-  name: material
-  font: false # the default is fetched from another site
-  features: [content.code.copy, navigation.sections, navigation.footer]
-markdown_extensions: [pymdownx.highlight, pymdownx.superfences, {toc: {permalink: true}}]
+  name: readthedocs
+  highlightjs: false # it is fetched from another site
+extra_css: [site/extra.css]
+markdown_extensions:
+  - pymdownx.highlight: {noclasses: true}
+  - pymdownx.superfences
+  - toc: {permalink: true}
 
 nav:
   - Introduction: index.md

@@ -90,19 +90,13 @@ def profiles() -> str:
 
 
 def faults() -> str:
-    rows = [
-        (
-            f"`{fault.kind}`",
-            _text(fault.summary),
-            _code(fault.shows),
-            _code(fault.still),
-            "<br>".join(map(_text, fault.checks)),
-        )
+    sections = [
+        f"### {fault.kind}: {fault.summary}\n\n"
+        f"Signs for it: {_code(fault.shows) or 'none'}. Signs against it: {_code(fault.still) or 'none'}.\n\n"
+        + "".join(f"1. {check}\n" for check in fault.checks)
         for fault in FAULTS
     ]
-    return "## All entries\n\n" + _table(
-        ["Kind", "The cause", "Signs for it", "Signs against it", "Checks"], rows
-    )
+    return "\n".join(["## All entries, with their checks\n", *sections])
 
 
 def methods() -> str:

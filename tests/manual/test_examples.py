@@ -7,6 +7,7 @@ import contextlib
 import io
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -82,7 +83,7 @@ class Reader:
 @pytest.fixture(scope="module")
 def metrics_csv(tmp_path_factory):
     reader = Reader(tmp_path_factory.mktemp("causal-graph"), {})
-    reader.follow(CAUSAL_GRAPH)
+    reader.run(blocks(CAUSAL_GRAPH)[0])
     return reader.folder / "metrics.csv"
 
 
@@ -131,8 +132,9 @@ def shop(tmp_path_factory):
     assert first_terminal.process.returncode == 0
 
 
-def test_the_causal_graph_tutorial(metrics_csv):
-    assert metrics_csv.exists()
+def test_the_causal_graph_tutorial(tmp_path):
+    assert all(block.output for block in blocks(CAUSAL_GRAPH)[1:])
+    Reader(tmp_path, {}).follow(CAUSAL_GRAPH)
 
 
 def test_the_first_incident_tutorial(shop):
@@ -150,3 +152,15 @@ def test_the_examples_of(page, shop, metrics_csv, tmp_path):
     (tmp_path / "slack-token").write_text("xoxb-example")
 
     Reader(tmp_path, {"8790": shop["8790"], "9090": shop["8791"]}).follow(page)
+
+
+def test_the_chart_renders_with_the_options_in_the_manual():
+    page = "docs/how-to/kubernetes.md"
+    install = shlex.split(blocks(page)[0].code.partition("helm install")[2].replace("\\\n", ""))
+    options = shlex.split(" ".join(re.findall(r"`(--set[^`]*)`", read(page))))
+
+    rendered = subprocess.check_output([find("helm"), "template", *install, *options], cwd=ROOT, text=True)
+
+    assert "REGISTRY/rca-agent:0.1.0" in rendered
+    for kind in ("ClusterRole", "ServiceMonitor", "PrometheusRule", "NetworkPolicy"):
+        assert f"kind: {kind}\n" in rendered
