@@ -51,20 +51,17 @@ def routes() -> str:
     with tempfile.TemporaryDirectory() as folder:
         service = MagicMock(config=Config(daemon={"data_dir": Path(folder)}))
         paths = create_app(service).openapi()["paths"]
-    rows = [
-        (
-            f"`{method.upper()} {path}`",
-            "<br>".join(
-                _parameter(each["name"], each["schema"])
+    sections = ["## Every route\n"]
+    for path, operations in paths.items():
+        for method, operation in operations.items():
+            rows = [
+                (_parameter(each["name"], each["schema"]), _text(each.get("description")))
                 for each in operation.get("parameters", [])
                 if each["in"] == "query"
-            ),
-        )
-        for path, operations in paths.items()
-        if path.startswith("/api/")
-        for method, operation in operations.items()
-    ]
-    return "## Routes and their parameters\n\n" + _table(["Route", "Query parameters"], rows)
+            ]
+            table = _table(["Query parameter", "Meaning"], rows) if rows else ""
+            sections.append(f"### `{method.upper()} {path}`\n\n{operation['description']}\n\n{table}")
+    return "\n".join(sections)
 
 
 def tools() -> str:
