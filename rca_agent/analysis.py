@@ -1,4 +1,4 @@
-"""`analyze`: from a frame to a Report. The command line, the daemon and `evaluate` all come here."""
+"""`analyze`: from a frame to a Report. The command line, the daemon and `evaluate` all call it."""
 
 import gc
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
@@ -18,28 +18,28 @@ from rca_agent.config.methods import METHODS
 from rca_agent.dependencies import dependency_map
 from rca_agent.discovery.dependency import DependencyMap, Pair
 from rca_agent.discovery.graph import Graph
-from rca_agent.ranking.answer.exhibits import moment
-from rca_agent.ranking.answer.map_notes import on_the_map
-from rca_agent.ranking.answer.write_up import write_up
+from rca_agent.ranking.evidence.deviations import measure
 from rca_agent.ranking.evidence.equations import Learner
 from rca_agent.ranking.evidence.history import History
-from rca_agent.ranking.evidence.likeness import with_likenesses
-from rca_agent.ranking.evidence.moves import measure
 from rca_agent.ranking.evidence.presence import with_presence
 from rca_agent.ranking.evidence.spans import jump_at_an_edge
-from rca_agent.ranking.model.observed import Observed
+from rca_agent.ranking.evidence.unknown_kinds import with_inferred_kinds
+from rca_agent.ranking.model.observations import Observations
 from rca_agent.ranking.parameters import (
     DEFAULTS,
     DIGITS,
-    LEAST_LEARNED,
     MIN_BASELINE,
     MIN_INCIDENT,
+    MIN_LEARNED,
     NEW_NORMAL,
     STALE_ROWS,
     STALE_SECONDS,
     Parameters,
 )
 from rca_agent.ranking.rank import Graphs, loudest_onset, observe, rank
+from rca_agent.ranking.reporting.evidence import moment
+from rca_agent.ranking.reporting.map_notes import map_notes
+from rca_agent.ranking.reporting.report import build_report
 from rca_agent.report.model import GraphUse, Report
 from rca_agent.report.queries import with_queries
 from rca_agent.window.grid import Moment, has_samples, to_grid, to_seconds
@@ -77,7 +77,9 @@ def analyze(
         raise InputError("graph must be what `discover` returns. Give (caller, callee) pairs as topology.")
     question = None if target is None else str(target), None if at is None else to_seconds(at)
     with _without_garbage_collection():
-        report = conclude(examine(frame, *question, known, options, use_graph, graph, rates), options)
+        report = finish_analysis(
+            prepare_analysis(frame, *question, known, options, use_graph, graph, rates), options
+        )
     return with_queries(report, known)
 
 
@@ -94,16 +96,16 @@ def _without_garbage_collection() -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Examined:
-    """The part of an analysis that no fitted weight bears on."""
+class PreparedAnalysis:
+    """The part of an analysis that does not depend on the fitted weights, so a fit can reuse it."""
 
     blank: Report
     context: Context
-    observed: Observed | None = None  # None if there is too little data
+    observations: Observations | None = None  # None if there is too little data
     doubts: tuple[str, ...] = ()
 
 
-def examine(
+def prepare_analysis(
     frame: pd.DataFrame,
     target: str | None,
     asked: float | None,
@@ -112,7 +114,8 @@ def examine(
     use_graph: bool = True,
     graph: Graph | None = None,
     rates: bool = True,
-) -> Examined:
+) -> PreparedAnalysis:
+    """Build the window, measure its anomalies, and learn the map and the equations."""
     opened = open_frame(frame, target, asked, context, rates)
     window, asked = opened.window, opened.end if asked is None else asked
     blank = Report(
@@ -125,13 +128,13 @@ def examine(
     rows = np.count_nonzero(has_samples(window.values.T))
     if rows < MIN_BASELINE + MIN_INCIDENT:
         needed = f"at least {MIN_BASELINE + MIN_INCIDENT} are needed. Give a longer or a later window."
-        return Examined(
+        return PreparedAnalysis(
             replace(blank, notes=[f"{rows} rows up to that time hold data, and {needed}"]), context
         )
 
-    if graph and graph.method in METHODS:  # what it lacks is learned in the same way
+    if graph and graph.method in METHODS:  # series that the graph lacks are learned with its method
         settings = settings.model_copy(update={"method": graph.method})
-    window = with_likenesses(window, DEFAULTS)
+    window = with_inferred_kinds(window, DEFAULTS)
     presence = with_presence(window, context.gaps)
     matched = match_topology(context, window.series, window.entities)
 
@@ -152,63 +155,68 @@ def examine(
         )
 
     graphs = Graphs(mapper, None if graph and graph.method == "none" else learner)
-    observed = observe(presence, matched.context, graphs if use_graph else None, DEFAULTS)
+    observations = observe(presence, matched.context, graphs if use_graph else None, DEFAULTS)
     notes = [*opened.notes, *(matched.notes() if use_graph else ())]
-    if observed.structure:
-        blank = replace(blank, graph=_graph_use(observed, graph, settings))
-    if use_graph and not graph and observed.quiet_samples < LEAST_LEARNED and not blank.graph.learned_edges:
-        notes.append(f"No graph was learned from the {observed.quiet_samples} samples before the incident.")
-    return Examined(
-        replace(blank, notes=notes), context, observed, tuple(_doubts(blank, window, presence.outage))
+    if observations.structure:
+        blank = replace(blank, graph=_graph_use(observations, graph, settings))
+    if use_graph and not graph and observations.quiet_samples < MIN_LEARNED and not blank.graph.learned_edges:
+        notes.append(
+            f"No graph was learned from the {observations.quiet_samples} samples before the incident."
+        )
+    return PreparedAnalysis(
+        replace(blank, notes=notes), context, observations, tuple(_doubts(blank, window, presence.outage))
     )
 
 
-def conclude(examined: Examined, settings: AnalysisSettings, p: Parameters = DEFAULTS) -> Report:
-    if examined.observed is None:
-        return examined.blank
-    ranking = rank(examined.observed, settings, p)
-    report = write_up(examined.blank, ranking, examined.context, p)
-    if report.verdict == "no_anomaly" and examined.doubts:
+def finish_analysis(
+    prepared: PreparedAnalysis, settings: AnalysisSettings, p: Parameters = DEFAULTS
+) -> Report:
+    """Rank the suspects with the parameters `p`, and write the report."""
+    if prepared.observations is None:
+        return prepared.blank
+    ranking = rank(prepared.observations, settings, p)
+    report = build_report(prepared.blank, ranking, prepared.context, p)
+    if report.verdict == "no_anomaly" and prepared.doubts:
         report = replace(report, verdict="insufficient_data")
     reason = report.notes[: report.verdict == "cause_unknown"]
     return replace(
         report,
-        notes=[*reason, *examined.doubts, *examined.blank.notes, *on_the_map(report, ranking, settings, p)],
+        notes=[*reason, *prepared.doubts, *prepared.blank.notes, *map_notes(report, ranking, settings, p)],
     )
 
 
 def quiet_history(frame: pd.DataFrame, context: Context | None = None) -> pd.DataFrame:
-    """What to learn a graph from in advance: one series per workload, without past or running incidents."""
+    """Return the data to learn a graph from: one series per workload, with all incidents blanked out."""
     context = context or Context()
     quiet = merge_replicas(to_grid(frame), context.series)
     del frame  # the daemon passes its only reference
     incidents = list(context.past_incidents)
     window = open_window(quiet, None, context.series)
     if window.series and len(window.times) >= MIN_BASELINE + MIN_INCIDENT:
-        moves = measure(window, History.of(window, incidents), [], DEFAULTS)
-        began = loudest_onset(moves, DEFAULTS)
-        if moves.surprise.max() > 2 * DEFAULTS.noise and began > len(quiet) * (1 - NEW_NORMAL):
+        deviations = measure(window, History.of(window, incidents), [], DEFAULTS)
+        began = loudest_onset(deviations, DEFAULTS)
+        if deviations.score.max() > 2 * DEFAULTS.noise and began > len(quiet) * (1 - NEW_NORMAL):
             incidents.append((window.times[began], np.inf))
     for start, end in incidents:
         quiet.loc[(quiet.index >= start) & (quiet.index <= end)] = np.nan
     return quiet
 
 
-def _graph_use(observed: Observed, given: Graph | None, settings: AnalysisSettings) -> GraphUse:
-    assert observed.structure
-    found = observed.structure.map
+def _graph_use(observations: Observations, given: Graph | None, settings: AnalysisSettings) -> GraphUse:
+    assert observations.structure
+    found = observations.structure.map
     learned = sum(one.basis in ("learned", "incident") for one in found.dependencies)
     known = len(found.dependencies) - learned
-    method = settings.method if observed.equations else None
+    method = settings.method if observations.equations else None
     if given and given.series:
         return GraphUse("given", method, learned, known)
-    if learned or method or observed.quiet_samples >= LEAST_LEARNED:
+    if learned or method or observations.quiet_samples >= MIN_LEARNED:
         return GraphUse("learned", method, learned, known)
     return GraphUse(known_edges=known)
 
 
 def _doubts(report: Report, window: Window, outage: bool) -> Iterator[str]:
-    """Reasons why seeing nothing would not mean that nothing is wrong."""
+    """Yield the reasons why finding nothing would not mean that nothing is wrong."""
     recent = window.times[-STALE_ROWS]
     if outage:
         yield "Most series stopped at once, which points to the monitoring rather than to what it watches."

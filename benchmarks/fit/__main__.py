@@ -11,7 +11,7 @@ from benchmarks.fit.ablations import ABLATIONS, Ablation
 from benchmarks.fit.likelihood import FITTED, HEALTHY, Example, Label, fit
 from benchmarks.fit.trials import Trial, lengthened, nameless, recorded, simulated, tables, unasked
 from benchmarks.measure import markdown
-from rca_agent.analysis import Examined, conclude, examine
+from rca_agent.analysis import PreparedAnalysis, finish_analysis, prepare_analysis
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.evaluation.rankers import answer_of
 from rca_agent.evaluation.scores import CONFIDENT, Outcome, best_ranked, summarise
@@ -30,12 +30,12 @@ class Seen:
     id: str
     label: Label
     onset: float | None
-    examined: Examined
+    prepared: PreparedAnalysis
 
     @classmethod
     def of(cls, trial: Trial) -> "Seen":
-        examined = examine(trial.frame, trial.target, trial.at, trial.context, SETTINGS)
-        return cls(trial.id, trial.label, trial.onset, examined)
+        prepared = prepare_analysis(trial.frame, trial.target, trial.at, trial.context, SETTINGS)
+        return cls(trial.id, trial.label, trial.onset, prepared)
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,9 @@ class Fit:
     def of(cls, trials: Iterable[Seen], ablation: Ablation) -> "Fit":
         start = replace(DEFAULTS, **ablation.parameters, **dict.fromkeys(ablation.terms, 0.0))
         examples = [
-            Example.of(one.label, rank(observed, SETTINGS, start))
+            Example.of(one.label, rank(observations, SETTINGS, start))
             for one in trials
-            if (observed := ablation.applied(one.examined).observed)
+            if (observations := ablation.applied(one.prepared).observations)
         ]
         whole = fit(examples, start, ablation.terms)
         folds = {
@@ -66,7 +66,7 @@ class Fit:
 
     def outcome(self, one: Seen) -> Scored:
         p = self.folds.get(one.label.source, self.whole)
-        answer = answer_of(report := conclude(self.ablation.applied(one.examined), SETTINGS, p))
+        answer = answer_of(report := finish_analysis(self.ablation.applied(one.prepared), SETTINGS, p))
         cause = best_ranked(one.label.causes, answer)
         return Scored(one.id, one.label.suite, cause, one.onset, None, answer, report.verdict)
 

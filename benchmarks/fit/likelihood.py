@@ -20,9 +20,9 @@ from rca_agent.ranking.rank import Ranking
 
 HEALTHY = "healthy"
 _NAMES = [one.name for one in fields(Parameters)]
-FITTED = _NAMES[: _NAMES.index("least_trouble")]
+FITTED = _NAMES[: _NAMES.index("min_trouble")]
 _SUITE_WEIGHT, _HEALTHY_WEIGHT, _SMALL_SUITE = 33, 80, 20  # in cases
-_ODDS = ("unmeasured", "asked", "unasked", "linear")  # all other weights are positive
+_ODDS = ("unmeasured", "target_bias", "untargeted_bias", "linear_bias")  # all other weights are positive
 # Of a normal prior: each term counts about at face value, until cases say otherwise.
 _PRECISION, _VAGUE = 5.0, 0.1
 _CERTAIN = 50.0  # log odds
@@ -55,7 +55,7 @@ class Example:
 
     @classmethod
     def of(cls, label: Label, ranking: Ranking) -> Self:
-        return cls(label, ranking.hypotheses, ranking.disturbances, ranking.observed.question)
+        return cls(label, ranking.hypotheses, ranking.disturbances, ranking.observations.question)
 
     def posterior(self, p: Parameters) -> Posterior:
         return posterior(self.hypotheses, self.disturbances, self.question, p)
@@ -75,7 +75,11 @@ class Example:
         if not self.label.causes:
             return _choice(terms, np.zeros(()), _UNSEEN**2, {}, 1)
         guess = 1 / (len(self.hypotheses.entities) + 1)
-        right = self._right(replace(p, asked=_CERTAIN, unasked=_CERTAIN)) if self.label.recorded else 1
+        right = (
+            self._right(replace(p, target_bias=_CERTAIN, untargeted_bias=_CERTAIN))
+            if self.label.recorded
+            else 1
+        )
         return _choice(terms, np.zeros(()), right + _UNSEEN * guess, {}, _UNSEEN * guess)
 
     def of_equations(self, p: Parameters) -> Choice:

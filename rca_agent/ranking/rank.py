@@ -13,11 +13,11 @@ from connectors.context import Context
 from rca_agent.config.analysis import AnalysisSettings, EdgeRule
 from rca_agent.discovery.dependency import DependencyMap, Pair
 from rca_agent.ranking.evidence import kinds
-from rca_agent.ranking.evidence.changes import timeliest
-from rca_agent.ranking.evidence.course import fit_course
+from rca_agent.ranking.evidence.anomaly import fit_anomaly
+from rca_agent.ranking.evidence.changes import best_timeliness
+from rca_agent.ranking.evidence.deviations import Deviations, measure
 from rca_agent.ranking.evidence.equations import Learner, equations
 from rca_agent.ranking.evidence.history import History
-from rca_agent.ranking.evidence.moves import Moves, measure
 from rca_agent.ranking.evidence.presence import Presence
 from rca_agent.ranking.model import priors
 from rca_agent.ranking.model.disturbances import Disturbances, disturbances
@@ -25,29 +25,31 @@ from rca_agent.ranking.model.hypotheses import Hypotheses, hypotheses
 from rca_agent.ranking.model.inferred import with_inferred
 from rca_agent.ranking.model.inventory import Inventory
 from rca_agent.ranking.model.mechanisms import mechanisms
-from rca_agent.ranking.model.observed import Observed
+from rca_agent.ranking.model.observations import Observations
 from rca_agent.ranking.model.posterior import Posterior, posterior
 from rca_agent.ranking.model.question import question_of, symptom_rows
 from rca_agent.ranking.model.reversed_calls import contradicted, without
-from rca_agent.ranking.model.shares import apportioned
-from rca_agent.ranking.model.signals import Signals, collapse
-from rca_agent.ranking.model.structure import placed
+from rca_agent.ranking.model.shares import with_shares
+from rca_agent.ranking.model.signals import Signals, build_signals
+from rca_agent.ranking.model.structure import build_structure
 from rca_agent.ranking.model.volume import volumes
-from rca_agent.ranking.parameters import DIGITS, MAPPED, MOST_SIGNALS, Parameters
+from rca_agent.ranking.parameters import DIGITS, MAPPED, MAX_SIGNALS, Parameters
 from rca_agent.window.window import Window
 
 
 @dataclass(frozen=True)
 class Graphs:
-    """Where the map and the equations come from."""
+    """The functions that supply the dependency map and the equations."""
 
-    map: Callable[[History, set[str]], DependencyMap]  # from the window's quiet values, around these entities
+    map: Callable[
+        [History, set[str]], DependencyMap
+    ]  # given the history before the onset, and the entities to map around
     learner: Callable[[list[Pair], Collection[Pair]], Learner] | None  # given the calls, and the absent ones
 
 
 @dataclass(frozen=True)
 class Ranking:
-    observed: Observed
+    observations: Observations
     signals: Signals
     hypotheses: Hypotheses
     disturbances: Disturbances | None
@@ -55,110 +57,130 @@ class Ranking:
     required: Mask  # (cause, effect): the signals that the settings tie together
 
 
-def observe(presence: Presence, context: Context, graphs: Graphs | None, p: Parameters) -> Observed:
+def observe(presence: Presence, context: Context, graphs: Graphs | None, p: Parameters) -> Observations:
+    """Gather everything that the hypotheses are judged on."""
     window = presence.window
     history = History.of(window, context.past_incidents)
     asked = [row for row in (window.target, presence.stopped) if row is not None]
     symptoms = symptom_rows(window, context.symptoms)
-    wanted = [*dict.fromkeys([*asked, *list(symptoms.values())[:MOST_SIGNALS]])]
+    wanted = [*dict.fromkeys([*asked, *list(symptoms.values())[:MAX_SIGNALS]])]
     faults = {
         window.entities.find(one.entity): int(np.searchsorted(window.times, one.onset))
         for one in context.faults
     }
-    moves = measure(window, history, wanted, p, context.usual, list(faults.values()))
+    deviations = measure(window, history, wanted, p, context.usual, list(faults.values()))
     changes = defaultdict(list)
     for change in sorted(context.changes):
         changes[window.entities.find(change.entity)].append(change)
     # The last sample before the incident may have been touched by it.
-    quiet = max(0, ceil(loudest_onset(moves, p) - moves.hold))
+    quiet = max(0, ceil(loudest_onset(deviations, p) - deviations.oversampling))
     structure = found = None
     if graphs:
-        loudest = moves.rows[np.argsort(-moves.surprise.max(axis=0).round(DIGITS), kind="stable")].tolist()
+        loudest = deviations.rows[
+            np.argsort(-deviations.score.max(axis=0).round(DIGITS), kind="stable")
+        ].tolist()
         around = set(list(dict.fromkeys(window.series[row].entity for row in (*asked, *loudest)))[:MAPPED])
         before = History(history.values[:, :quiet], history.excluded[:quiet])
         doubted = contradicted(calls := graphs.map(before, around), window, before, around, p)
-        structure = replace(placed(window, context, without(calls, doubted)), contradicted=tuple(doubted))
+        structure = replace(
+            build_structure(window, context, without(calls, doubted)), contradicted=tuple(doubted)
+        )
         if graphs.learner:
             guiding = [
-                one.pair for one in structure.map.dependencies if one.directed and one.confidence >= p.guiding
+                one.pair
+                for one in structure.map.dependencies
+                if one.directed and one.confidence >= p.prior_call_confidence
             ]
             learn = graphs.learner(guiding, structure.map.absent)
-            found = equations(window, moves, asked[:1] or _first_measured(window, loudest), learn, p)
-    return Observed(
+            found = equations(window, deviations, asked[:1] or _first_measured(window, loudest), learn, p)
+    return Observations(
         window,
         history,
         Inventory(window),
-        moves,
-        question_of(window, context, moves, asked, symptoms, p),
+        deviations,
+        question_of(window, context, deviations, asked, symptoms, p),
         dict(changes),
-        timeliest(changes, window.times[moves.starts], window, p),
+        best_timeliness(changes, window.times[deviations.starts], window, p),
         faults,
         structure,
         found,
-        volumes(window, moves) if graphs else {},
-        round(quiet / moves.hold),
+        volumes(window, deviations) if graphs else {},
+        round(quiet / deviations.oversampling),
     )
 
 
-def rank(observed: Observed, settings: AnalysisSettings, p: Parameters) -> Ranking:
-    window, moves, question = observed.window, observed.moves, observed.question
-    signals = collapse(
-        window, moves, question, observed.volumes, observed.changed, observed.structure is not None, p
+def rank(observations: Observations, settings: AnalysisSettings, p: Parameters) -> Ranking:
+    """Group the anomalous series into signals, and weigh the suspects."""
+    window, deviations, question = observations.window, observations.deviations, observations.question
+    signals = build_signals(
+        window,
+        deviations,
+        question,
+        observations.volumes,
+        observations.changed,
+        observations.structure is not None,
+        p,
     )
-    return weigh(observed, with_inferred(signals, observed, p), settings, p)
+    return weigh(observations, with_inferred(signals, observations, p), settings, p)
 
 
-def weigh(observed: Observed, signals: Signals, settings: AnalysisSettings, p: Parameters) -> Ranking:
-    """The stages that the map bears on."""
-    window, question = observed.window, observed.question
-    links = mechanisms(signals, observed, p)
+def weigh(observations: Observations, signals: Signals, settings: AnalysisSettings, p: Parameters) -> Ranking:
+    """Run the stages that depend on the map. They are run again to test a supposed call."""
+    window, question = observations.window, observations.question
+    links = mechanisms(signals, observations, p)
     # The edges that the settings require or forbid hold here, as they do for the learned graph.
-    rules = (settings.required, settings.forbidden) if observed.structure else ((), ())
-    required, forbidden = (_ruled(some, signals, observed) for some in rules)
+    rules = (settings.required, settings.forbidden) if observations.structure else ((), ())
+    required, forbidden = (_ruled(some, signals, observations) for some in rules)
     tied = required * signals.abnormal[:, :, None] * signals.timing
     links = replace(links, between=np.maximum(links.between * ~forbidden, tied))
-    spans = priors.of_spans(observed.moves, window.step, question, p)
-    found = hypotheses(observed, signals, links, spans, p)
+    spans = priors.of_spans(observations.deviations, window.step, question, p)
+    found = hypotheses(observations, signals, links, spans, p)
     linear = (
-        disturbances(window, observed.moves, observed.equations, spans, p) if observed.equations else None
+        disturbances(window, observations.deviations, observations.equations, spans, p)
+        if observations.equations
+        else None
     )
-    weighed = apportioned(posterior(found, linear, question, p), found, signals, observed, p)
-    return Ranking(observed, signals, found, linear, weighed, required)
+    weighed = with_shares(posterior(found, linear, question, p), found, signals, observations, p)
+    return Ranking(observations, signals, found, linear, weighed, required)
 
 
-def loudest_span(moves: Moves, p: Parameters) -> int:
-    """Going by the evidence alone, of those that last to the end."""
-    loudness = (np.maximum(moves.surprise - p.noise, 0) ** 2).sum(axis=1).round(DIGITS)
-    return int(np.where(moves.ends == moves.values.shape[1], loudness, -1).argmax())
+def loudest_span(deviations: Deviations, p: Parameters) -> int:
+    """Return the span with the most evidence, among those that last to the end of the window."""
+    loudness = (np.maximum(deviations.score - p.noise, 0) ** 2).sum(axis=1).round(DIGITS)
+    return int(np.where(deviations.ends == deviations.values.shape[1], loudness, -1).argmax())
 
 
-def loudest_onset(moves: Moves, p: Parameters) -> int:
-    """The row at which the loudest series of that span began to move."""
-    span = loudest_span(moves, p)
-    values = moves.values[position := int(moves.surprise[span].round(DIGITS).argmax())]
-    course = fit_course(values, values, moves.spans[span], moves.sign[span, position], 0, moves.hold, p)
-    return (course.span if course else moves.spans[span]).start
+def loudest_onset(deviations: Deviations, p: Parameters) -> int:
+    """Return the row at which the most anomalous series of the loudest span began to move."""
+    span = loudest_span(deviations, p)
+    values = deviations.values[position := int(deviations.score[span].round(DIGITS).argmax())]
+    anomaly = fit_anomaly(
+        values, values, deviations.spans[span], deviations.sign[span, position], 0, deviations.oversampling, p
+    )
+    return (anomaly.span if anomaly else deviations.spans[span]).start
 
 
 def _first_measured(window: Window, rows: Iterable[int]) -> list[int]:
     return next(([row] for row in rows if window.is_measurement(row)), [])
 
 
-def _ruled(rules: Sequence[EdgeRule], signals: Signals, observed: Observed) -> Mask:
+def _ruled(rules: Sequence[EdgeRule], signals: Signals, observations: Observations) -> Mask:
     pairs = np.zeros(signals.timing.shape[1:], dtype=bool)
     for rule in rules:
-        pairs |= np.outer(_named(rule.cause, signals, observed), _named(rule.effect, signals, observed))
+        pairs |= np.outer(
+            _named(rule.cause, signals, observations), _named(rule.effect, signals, observations)
+        )
     np.fill_diagonal(pairs, False)
     return pairs
 
 
-def _named(pattern: str, signals: Signals, observed: Observed) -> list[bool]:
-    """The signals that have a series of that name."""
+def _named(pattern: str, signals: Signals, observations: Observations) -> list[bool]:
+    """Return whether each signal has a series that matches the pattern."""
     from rca_agent.learning.knowledge import matches  # slow to import, and most settings have no rules
 
-    series = observed.window.series
+    series = observations.window.series
     own, shared = [one.name for one in series], [one.shared_name for one in series]
     fitting = compress(series, matches(pattern, own) | matches(pattern, shared))
     keys = {(one.entity, kinds.NAMES.index(kinds.role(one))) for one in fitting}
-    entities = [*signals.entities, min(observed.question.entities, default="")]
+    entities = [*signals.entities, min(observations.question.entities, default="")]
     return [key in keys for key in zip(entities, signals.kinds.tolist(), strict=True)]

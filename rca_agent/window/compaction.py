@@ -9,7 +9,7 @@ Array = TypeVar("Array", bound=Floats)
 
 
 def compacted(values: Array, kept: Sequence[int]) -> Array:
-    """`values[kept]`, for ascending rows, written over `values`."""
+    """Return `values[kept]` for ascending `kept`, overwriting `values`."""
     for row, source in enumerate(kept):
         if row != source:
             values[row] = values[source]

@@ -13,7 +13,10 @@ _RAGGED_ROWS = 3  # targets are scraped in turn, so their series do not all end 
 
 
 def rows_with_data(values: Floats, series: Sequence[Series]) -> int:
-    """All rows, unless nearly every series has stopped while nothing reports its target as down."""
+    """Return the number of times to keep, of (series, times).
+
+    That is all of them, unless nearly every series has stopped while nothing reports its target as down.
+    """
     if values.size and np.isnan(values[:, -1]).mean() <= 1 - _FEW:
         return values.shape[1]
     present = ~np.isnan(values)

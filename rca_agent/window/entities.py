@@ -29,19 +29,21 @@ class Entities:
         return "/".join(filter(None, address)) if address[2] in self._by_name else address[2]
 
     def find(self, written: str) -> str:
-        """The entity written as `name`, `namespace/name` or `cluster/namespace/name`."""
+        """Return the name of the entity written as `name`, `namespace/name` or `cluster/namespace/name`."""
         address = self._address(written)
         return self.name(address) if address[2] in self._by_name else written
 
     def has(self, written: str) -> bool:
-        """Whether it fits any entity, or several."""
+        """Return whether at least one entity fits the written name."""
         return bool(self._fitting(self._address(written)))
 
     def bare_names(self) -> list[str]:
         return list(self._by_name)
 
     def find_calls(self, caller: str, callee: str) -> set[tuple[str, str]]:
-        """Where a name fits several entities, the call is made within each namespace or cluster."""
+        """Resolve both ends of a call. Where a name fits several entities, it is made within each namespace
+        or cluster.
+        """
         callers, callees = self._fitting(self._address(caller)), self._fitting(self._address(callee))
         pairs = list(product(callers, callees))
         nearby = [(one, other) for one, other in pairs if _in_one_place(one, other)]
@@ -68,7 +70,7 @@ class Entities:
 
 
 def _in_one_place(one: Address, other: Address) -> bool:
-    """As far as both name a cluster and a namespace."""
+    """Return whether two addresses agree in cluster and namespace, as far as both name them."""
     return (one[0] == other[0] or not (one[0] and other[0])) and (
         one[1] == other[1] or not (one[1] and other[1])
     )

@@ -22,7 +22,7 @@ _FIRST_SERIES = 32  # nearly always one of them has every sample, which spares a
 
 
 def to_seconds(moment: Moment) -> float:
-    """Unix seconds. A time without a zone is in UTC."""
+    """Return a moment as Unix seconds. A time without a zone is in UTC."""
     try:
         seconds = _seconds(moment)
     except (TypeError, ValueError):
@@ -41,7 +41,9 @@ def _seconds(moment: Moment) -> float:
 
 
 def as_samples(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
-    """Floats on ascending, distinct Unix seconds, under distinct names. No sample is moved."""
+    """Return the frame as floats on ascending, distinct Unix seconds, under distinct names. No sample is
+    moved.
+    """
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"expected a DataFrame with one column per series, not a {type(frame).__name__}.")
     times, values = _times(frame.index), _numbers(frame)
@@ -63,10 +65,10 @@ def to_grid(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
 
 
 def on_grid(grid: pd.DataFrame) -> pd.DataFrame:
-    """What `as_samples` gave, on rows that end at the last sample, with NaN where there is none.
+    """Put the result of `as_samples` on rows that end at the last sample, with NaN where there is none.
 
-    Rows are evenly spaced, or keep their own times where that would merge two samples of a series.
-    Only series that are quicker than most have samples averaged.
+    Rows are evenly spaced, or keep their own times where that would merge two samples of a series. Only
+    series that are sampled faster than most are averaged.
     """
     times, values = grid.index.to_numpy(), grid.to_numpy()
     spacing = _spacing(times, values)
@@ -84,9 +86,9 @@ def on_grid(grid: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_series(grid: pd.DataFrame) -> Floats:
-    """(series, times), in the float32 that the daemon holds, so that every caller gets the same answer.
+    """Return (series, times) in float32, as the daemon holds it, so that every caller gets the same answer.
 
-    Values that are too large or too small for that stay as they are.
+    If a value is too large or too small for float32, the result is float64.
     """
     given = grid.to_numpy().T
     with suppress(FloatingPointError), np.errstate(over="raise", under="raise"):
@@ -97,7 +99,7 @@ def by_series(grid: pd.DataFrame) -> Floats:
 
 
 def _without_a_copy(usable: Mask, times: Floats) -> slice | Mask:
-    """The usable rows. A few empty ones may stay between them, where the grid would put them back anyway."""
+    """Select the usable rows, by a slice if possible. The grid would put a few empty ones back anyway."""
     if not (rows := np.flatnonzero(usable)).size:
         return usable
     stretch = slice(int(rows[0]), int(rows[-1]) + 1)
@@ -124,7 +126,7 @@ def has_samples(values: Floats) -> Mask:
 
 
 def _join_namesakes(frame: pd.DataFrame) -> pd.DataFrame:
-    """Columns of one name are pieces or copies of one series, unless they disagree."""
+    """Merge columns of one name, which are pieces or copies of one series. Refuse them if they disagree."""
     by_name = frame.T.groupby(level=0, sort=False)
     joined = by_name.max()
     if (clashing := (by_name.min() < joined).any(axis=1)).any():
@@ -133,7 +135,9 @@ def _join_namesakes(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _spread(grid: pd.DataFrame, offsets: Floats, end: float, step: float) -> pd.DataFrame:
-    """The rows at their `offsets`, in steps from `end`, with an empty one for each step that they skip."""
+    """Place the rows at their `offsets`, in steps from `end`, with an empty row for each step that they
+    skip.
+    """
     jumps = np.maximum(np.rint(np.diff(offsets)), 1).astype(np.int64)
     if jumps.sum() > _MAX_STRETCH * len(offsets):  # stretches that lie days apart would fill the memory
         jumps = np.minimum(jumps, _MAX_STRETCH)
@@ -145,7 +149,7 @@ def _spread(grid: pd.DataFrame, offsets: Floats, end: float, step: float) -> pd.
 
 
 def _spacing(times: Floats, values: Floats) -> Floats:
-    """That of the fullest series, since the rows lie closer where each target has times of its own."""
+    """Return the intervals of the fullest series. Rows lie closer where each target has its own times."""
     if np.isnan(values[:, :_FIRST_SERIES]).any(axis=0).all() and values.size:
         present = ~np.isnan(values)
         spacing = np.diff(np.unique(times[present[:, present.sum(axis=0).argmax()]]))

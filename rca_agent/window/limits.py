@@ -1,4 +1,4 @@
-"""The value at which each series has run out, by its name or by a setting that stands beside it."""
+"""Find the limit of each series, from its name or from a setting with the same labels."""
 
 from collections.abc import Hashable, Mapping, Sequence
 
@@ -40,11 +40,12 @@ def limits(
 
 
 def used(values: Floats, limit: float) -> Floats:
-    """From 0 to 1. The room that is left counts against what there was."""
+    """Return the share of the limit that is used. With a limit of 0, the series is the room that is left."""
     return np.asarray(np.clip(values / limit if limit else 1 - values / (room(values) or np.nan), 0, 1))
 
 
 def room(values: Floats) -> float:
+    """Return how much room there normally was."""
     seen = values[np.isfinite(values)]
     return max(float(np.quantile(seen, _ROOMY)), 0) if seen.size else 0.0
 
@@ -54,8 +55,8 @@ def _key(one: Series) -> tuple[Hashable, ...]:
 
 
 def _at_the_peak(use: Floats, settings: Floats) -> float | None:
-    """The limit that all replicas had when the use was highest, which may have been raised since."""
+    """Return the limit that all replicas had when use was highest, which may have been raised since."""
     peak = int(np.nan_to_num(use).argmax())
     stated = {limit for limit in settings[:, peak].tolist() if np.isfinite(limit)}
-    # One that is far exceeded limits something else, or is in another unit.
+    # A limit that is far exceeded limits something else, or is in another unit.
     return limit if len(stated) == 1 and 0 < use[peak] / 2 < (limit := stated.pop()) else None

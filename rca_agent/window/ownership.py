@@ -1,4 +1,4 @@
-"""Whose a series is, going by what is stated and then by its labels."""
+"""Work out which entity a series belongs to, from what is stated and then from its labels."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -40,7 +40,7 @@ class Ownership(NamedTuple):
 
 
 def ownership(name: str, entity: str | None, role: Role | None, caller: str | None) -> tuple[str, Ownership]:
-    """The metric, and whose series it is."""
+    """Return the metric of a series' name, and its ownership."""
     metric, _, rest = name.partition("{")
     if rest and (relay := _plain_relay(metric)) is not None:
         one = _by_text(relay, rest, entity, role, caller)
@@ -55,7 +55,7 @@ def forget_labels() -> None:
 
 
 def _relay(metric: str) -> str:
-    """All that a metric's name says about whose it is."""
+    """Return the metric's prefix if it comes from an exporter that reports on others."""
     return next((prefix for prefix in _RELAYS if metric.startswith(prefix)), "")
 
 
@@ -68,7 +68,7 @@ def _plain_relay(metric: str) -> str | None:
 def _by_text(
     relay: str, rest: str, entity: str | None, role: Role | None, caller: str | None
 ) -> Ownership | None:
-    """From what follows the opening brace. None if that is not just labels."""
+    """Read the text after the opening brace. Return None if it is not just labels."""
     metric, labels = parse_series("{" + rest)
     return None if metric else _by_labels(relay, labels, entity, role, caller)
 
@@ -124,7 +124,7 @@ def _workload(relay: str, labels: Mapping[str, str]) -> str:
 
 
 def _other_owner(relay: str, labels: Mapping[str, str]) -> tuple[str, bool]:
-    """Whose a series is that names no workload, if the labels say, and whether that is a machine."""
+    """Return the owner of a series that names no workload, and whether that is a machine."""
     of_machine = relay == "node_"
     if labels.get("pod") and not of_machine:  # there, the pod is the exporter's
         return workload_of(labels["pod"]), False

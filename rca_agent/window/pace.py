@@ -1,4 +1,4 @@
-"""A few quickly sampled series do not set the pace for all."""
+"""Keep a few quickly sampled series from setting the grid's step for all."""
 
 import numpy as np
 import pandas as pd
@@ -8,9 +8,9 @@ _SAMPLED_SERIES = 4000
 
 
 def at_usual_pace(grid: pd.DataFrame) -> pd.DataFrame:
-    """Rows are averaged in blocks if most series steadily skip some.
+    """Average the rows in blocks if most series steadily skip some.
 
-    Left so, those series would share no rows and have no lags, and nothing could be learned about them.
+    Otherwise those series would share no rows and have no lags, and nothing could be learned about them.
     """
     values = grid.to_numpy().T
     sampled = np.isnan(values[:: 1 + len(values) // _SAMPLED_SERIES])
@@ -26,6 +26,8 @@ def at_usual_pace(grid: pd.DataFrame) -> pd.DataFrame:
 
 
 def _pace(gaps: NDArray[np.intp]) -> int:
-    """Rows from one sample to the next. 1 for a series that comes and goes, as an idle service's latency."""
+    """Return the rows from one sample to the next, or 1 for an irregular series such as an idle service's
+    latency.
+    """
     counts = np.bincount(gaps)
     return int(counts.argmax()) if 2 * counts.max() > len(gaps) > 1 else 1

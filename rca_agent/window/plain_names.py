@@ -11,7 +11,7 @@ _SEPARATOR = re.compile(r"(?<=[^\W_])(?:[_.:/]+| - | )(?=[^\W_])")
 
 
 def split_plain_names(names: Sequence[str]) -> dict[str, tuple[str, str]]:
-    """(entity, metric) by name. A name that shows no such parts is its own entity.
+    """Return (entity, metric) for each name. A name that shows no such parts is its own entity.
 
     Entities share their metrics, so the right split is the one whose halves both recur in other names.
     """

@@ -1,4 +1,4 @@
-"""Join the series of a workload's replicas, so that a rollout loses no history."""
+"""Merge the series of a workload's replicas, so that a rollout loses no history."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,9 @@ _SAMPLES_AT_ONCE = 1 << 16  # stay in the processor's cache
 
 @dataclass(frozen=True)
 class Replicas(Mapping[int, tuple[list[Series], Floats]]):
-    """By row of a window, the series that it was joined from and their values, which are copied on access."""
+    """Maps a merged row of a window to its replicas and their (replicas, times) values, which are copied on
+    access.
+    """
 
     columns: list[Series]
     samples: Floats  # (columns, times)
@@ -73,7 +75,7 @@ def aggregation_of(kind: str) -> Aggregation:
 
 
 def join_replicas(rows: Floats, kind: str) -> Floats:
-    """One series from (replicas, times)."""
+    """Merge (replicas, times) into one series."""
     return _aggregate(rows, aggregation_of(kind))
 
 
@@ -102,7 +104,7 @@ def merge_replicas(frame: pd.DataFrame, stated: Stated | None = None) -> pd.Data
 
 
 def _aggregate(each: Floats, aggregation: Aggregation) -> Floats:
-    """Over the first axis, without the replicas that have no sample."""
+    """Aggregate over the first axis, ignoring the replicas that have no sample."""
     if len(each) == 1:
         return np.asarray(each[0])
     if aggregation in ("max", "min"):

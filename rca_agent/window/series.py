@@ -1,4 +1,4 @@
-"""What each series is: whose, of which kind, in which unit. What nobody has stated is guessed."""
+"""Describe each series: its entity, kind and unit. What nobody has stated is guessed from its name."""
 
 import re
 from collections import Counter
@@ -47,7 +47,7 @@ class Series:
     percentile: bool = False  # a quantile, median, maximum or minimum: it does not add up like a mean
 
     def pooled(self) -> "Series":
-        """What stands for it and its fellow replicas."""
+        """Return the series that stands for this one and its fellow replicas."""
         return Series(
             self.shared_name, self.metric, self.labels, self.entity, self.kind, self.unit, self.harmful,
             self.shared_name, None, self.client, self.machine, self.probe, self.guessed, self.percentile,
@@ -110,7 +110,7 @@ def forget_names() -> None:
 
 
 def guesses(columns: Iterable[object], stated: Stated | None = None) -> list[Guess]:
-    """The metrics whose kind nobody has stated, by name."""
+    """Return what was guessed for each metric whose kind nobody has stated."""
     directions = {sign: word for word, sign in _SIGNS.items()}
     counts = Counter(
         (one.metric, one.kind, one.unit, directions[one.harmful])
@@ -121,7 +121,7 @@ def guesses(columns: Iterable[object], stated: Stated | None = None) -> list[Gue
 
 
 def unmatched(stated: Stated, columns: Collection[str]) -> list[str]:
-    """Statements about metrics that no column has, as when a name is mistyped."""
+    """Return the stated names whose metric no column has, as when a name is mistyped."""
     if not stated or not (others := stated.keys() - columns):
         return []
     metrics = {_metric(name) for name in columns}
@@ -173,7 +173,7 @@ def _with_full_names(parsed: _Parsed, entities: Entities) -> Series:
 
 
 def _originals(names: list[str]) -> list[str]:
-    """Without the number that pandas or a file reader gave to a repeated name: `cpu.1`, `cpu (2)`."""
+    """Remove the number that pandas or a file reader adds to a repeated name, as in `cpu.1` and `cpu (2)`."""
     repeats = {name: found[1] for name in names if name[-1:] != "}" and (found := _REPEAT.fullmatch(name))}
     if not repeats:
         return names
@@ -183,7 +183,7 @@ def _originals(names: list[str]) -> list[str]:
 
 
 def _look_up(names: Sequence[str], stated: Stated) -> list[SeriesInfo]:
-    """What is stated of each series, over what is stated of its metric."""
+    """Return what is stated of each series, filled in with what is stated of its metric."""
     found = list(map(stated.get, names))
     wanted = {_metric(name) for name, info in zip(names, found, strict=True) if info is None}
     of_metrics = {name for name in stated if "{" not in name}

@@ -40,7 +40,7 @@ class Matched:
 
 
 def match_topology(context: Context, series: Sequence[Series], entities: Entities) -> Matched:
-    """`DB`, `db-svc` and `db.shop.svc:5432` are `db`, unless they fit another entity as well."""
+    """Read `DB`, `db-svc` and `db.shop.svc:5432` as `db`, unless they fit another entity as well."""
     known = {*map(attrgetter("entity"), series), *filter(None, map(attrgetter("client"), series))}
 
     def strange(names: Iterable[str]) -> list[str]:
@@ -116,7 +116,7 @@ class _Spellings:
         return min(fitting) if len(fitting) == 1 else None
 
     def _typos(self, written: str) -> set[str]:
-        """A changed letter is none: it too often makes another name, as of `carts` and `cards`."""
+        """Find names one typo away. A changed letter does not count, as it makes `cards` of `carts`."""
         stem = name_stem(written)
         if len(stem) < _SHORTEST_WITH_TYPO:
             return set()
@@ -132,5 +132,5 @@ def _without_a_letter(stem: str) -> Iterator[str]:
 
 
 def _marks(name: str) -> list[str]:
-    """What tells siblings apart, as in `shard-a` and `db2`."""
+    """Return the parts that tell siblings apart, as in `shard-a` and `db2`."""
     return re.findall(r"\d+|(?<![^\W_])[a-z]{1,2}(?![^\W_])", ADDRESS.sub("", name.casefold()))

@@ -80,7 +80,7 @@ def signs_of(metric: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def limit_by_name(metric: str, kind: str) -> float | None:
-    """The value at which it has run out, if its name tells. A node's pressure is 1 when it has."""
+    """Return the value at which the metric has run out, if its name tells. A node's pressure is then 1."""
     parts = words(metric)
     if kind == "unknown" and "certificate" in signs_of(metric):
         return 0.0
@@ -103,7 +103,7 @@ def limit_by_name(metric: str, kind: str) -> float | None:
 
 @lru_cache(maxsize=4096)
 def what_is_limited(metric: str) -> frozenset[str]:
-    """The words that a use has in common with its limit, as `process_open_fds` has with `process_max_fds`."""
+    """Return the words that a use shares with its limit, as `open_fds` does with `max_fds`."""
     return frozenset(words(metric)) - _HINTS["filled"] - _HINTS["bounds"]
 
 
@@ -143,7 +143,7 @@ def _names_percentile(text: str) -> bool:
 
 
 def _measures(parts: list[str]) -> bool:
-    """Whether the word for a setting only says what is measured, as in `rate_limit_errors`."""
+    """Return whether a word for a setting only says what is measured, as in `rate_limit_errors`."""
     last = max(i for i in range(len(parts)) if {parts[i], " ".join(parts[: i + 1][-2:])} & _KINDS["setting"])
     after = parts[last + 1 :]
     return _is_counter(after) or bool(_terms(after) & _MEASURED or _HINTS["shares"].intersection(parts))

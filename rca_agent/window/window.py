@@ -32,7 +32,9 @@ _COMPARED = 5000  # names searched for one like a mistyped target, which is slow
 
 @dataclass(frozen=True)
 class Window:
-    """Workload-level series in the order of their names, so that the order of columns is immaterial."""
+    """The series of one analysis, with replicas merged. They are sorted by name, so column order is
+    immaterial.
+    """
 
     times: Floats
     values: Floats  # (series, times); the window's own, and float32 unless that cannot hold them
@@ -104,6 +106,7 @@ class Window:
 
 
 def open_window(grid: pd.DataFrame, target: str | None, stated: Stated | None = None) -> Window:
+    """Build the window from a frame on a grid. Settings are left out, unless one is the target."""
     columns, entities = catalogue(grid.columns, stated)
     asked = [] if target is None else _find(target, columns)
     raw = by_series(grid)
@@ -162,9 +165,9 @@ def _merged(groups: Groups) -> dict[int, list[int]]:
 
 
 def _check_settings(columns: list[Series], raw: Floats, asked: list[int]) -> tuple[str, ...]:
-    """Series that keep going up and down are made measurements, whatever their names say.
+    """Turn supposed settings that keep going up and down into measurements, in place.
 
-    Returns the other supposed settings that moved at all.
+    Return the metrics of the other supposed settings that moved at all.
     """
     measured, moved = set(), set()
     supposed = [i for i, one in enumerate(columns) if one.kind == "setting" and one.guessed]
@@ -185,7 +188,7 @@ def _check_settings(columns: list[Series], raw: Floats, asked: list[int]) -> tup
 
 
 def _find(target: str, columns: list[Series]) -> list[int]:
-    """One column, or all the replicas of one series."""
+    """Return the target's column, or the columns of all its replicas."""
     names = [one.name for one in columns]
     if target in names:
         return [names.index(target)]

@@ -12,7 +12,7 @@ import pytest
 import rca_agent
 from benchmarks.fit.likelihood import HEALTHY, Example, Label, fit
 from connectors.context import Change, Context, Gap
-from rca_agent.analysis import examine
+from rca_agent.analysis import prepare_analysis
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.ranking import parameters
 from rca_agent.ranking.parameters import DEFAULTS, MIN_BASELINE
@@ -159,16 +159,16 @@ def test_every_number_that_shapes_an_answer_is_a_parameter_or_in_the_table_of_ki
 def test_the_fit_mends_weights_that_blame_nobody():
     def example(cause, seed):
         frame, settings = shop((cause,) if cause else (), seed=seed), AnalysisSettings()
-        observed = examine(frame, None, None, Context(calls=tuple(CALLS)), settings).observed
+        observations = prepare_analysis(frame, None, None, Context(calls=tuple(CALLS)), settings).observations
         label = Label("shop" if cause else HEALTHY, "shop", (cause,) if cause else ())
-        return Example.of(label, rank(observed, settings, DEFAULTS))
+        return Example.of(label, rank(observations, settings, DEFAULTS))
 
     def named(one, p):
         found = one.posterior(p)
         return found.suspects[0].entity if found.verdict(one.question, p) == "cause_found" else None
 
     examples = [example(cause, seed) for cause in ("db", "search", None) for seed in range(4)]
-    deaf = replace(DEFAULTS, own=0, victims=0, fault=0, best=0, clear=0)
+    deaf = replace(DEFAULTS, own_evidence=0, victims=0, fault_fit=0, best_suspect=0, margin=0)
     assert {named(one, deaf) for one in examples} == {None}
     fitted = fit(examples, deaf)
     assert [named(one, fitted) for one in examples] == [
@@ -179,8 +179,8 @@ def test_the_fit_mends_weights_that_blame_nobody():
 def test_an_onset_leaves_enough_rows_before_it_to_tell_the_usual_level():
     frame = shop(faulty=())
     frame.iloc[2:, frame.columns.get_loc(TARGET)] *= np.linspace(2, 3, len(frame) - 2)
-    moves = examine(frame, TARGET, None, Context(), AnalysisSettings()).observed.moves
-    assert moves.starts.min() >= MIN_BASELINE
+    deviations = prepare_analysis(frame, TARGET, None, Context(), AnalysisSettings()).observations.deviations
+    assert deviations.starts.min() >= MIN_BASELINE
 
 
 def test_a_stranger_that_fails_later_is_not_the_cause():
@@ -200,13 +200,15 @@ def test_a_latency_with_holes_keeps_time_with_its_cause():
 
 
 def test_a_collapse_of_a_noisy_series_is_as_surprising_as_a_surge():
-    usual, surprise = np.random.default_rng(0).uniform(0.5, 1.5, 60), []
+    usual, score = np.random.default_rng(0).uniform(0.5, 1.5, 60), []
     for factor in (20, 1 / 20):
         frame = pd.DataFrame({"widgets": usual * np.where(AGE[-60:] < 13, factor, 1)}, END - 15 * AGE[-60:])
-        surprise.append(
-            examine(frame, None, None, Context(), AnalysisSettings()).observed.moves.surprise.max()
+        score.append(
+            prepare_analysis(
+                frame, None, None, Context(), AnalysisSettings()
+            ).observations.deviations.score.max()
         )
-    assert surprise[1] == pytest.approx(surprise[0], rel=0.2)
+    assert score[1] == pytest.approx(score[0], rel=0.2)
 
 
 def test_a_series_that_is_usual_at_this_hour_is_no_evidence():

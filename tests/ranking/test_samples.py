@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from rca_agent.ranking.evidence.samples import quantiles
+from rca_agent.ranking.evidence.statistics import quantiles
 
 LEVELS = (0, 0.05, 0.5, 0.9, 1)
 

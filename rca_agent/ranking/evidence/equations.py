@@ -1,4 +1,4 @@
-"""The equations of the series around the question: their residuals, and what each adds to the target.
+"""Fit linear equations to the series around the target, and find whose residual shifted.
 
 Step 2 of docs/concepts/ranking.md has the formulas.
 """
@@ -11,19 +11,19 @@ from numpy.fft import irfft, rfft
 from scipy.sparse.csgraph import breadth_first_order, dijkstra
 
 from connectors.arrays import Floats, Indices, Mask
-from rca_agent.ranking.evidence.moves import Moves
-from rca_agent.ranking.evidence.samples import carried_forward, means
+from rca_agent.ranking.evidence.deviations import Deviations
 from rca_agent.ranking.evidence.shifts import shifted, shifts
+from rca_agent.ranking.evidence.statistics import carried_forward, means
 from rca_agent.ranking.parameters import (
     DIGITS,
     EVEN_ODDS,
-    FELT,
-    LEAST_LEARNED,
-    MOST_EQUATIONS,
-    MOST_LAG,
-    MOST_LEARNED_ROWS,
-    MOST_WALKS,
+    MAX_EQUATIONS,
+    MAX_LAG,
+    MAX_LEARNED_ROWS,
+    MAX_WALKS,
+    MIN_LEARNED,
     NEGLIGIBLE,
+    NOTABLE,
     RESPONSE_ROWS,
     ROWS_PER_EQUATION,
     TINY,
@@ -42,7 +42,7 @@ class Equations:
     """The arrays have one entry per series, unless they say otherwise."""
 
     rows: Indices  # of the window; a target is the first
-    span: int  # in which the first series shifted most plainly
+    span: int  # the span in which the first series shifted most clearly
     identified: bool  # quiet history alone could direct the edges
     assumed: Mask  # (effect, cause): edges that only the incident shows
     slopes: Floats  # (effect, cause), summed over the lags
@@ -55,38 +55,42 @@ class Equations:
 
 
 def equations(
-    window: Window, moves: Moves, wanted: Sequence[int], learn: Learner, p: Parameters
+    window: Window, deviations: Deviations, wanted: Sequence[int], learn: Learner, p: Parameters
 ) -> Equations | None:
-    """Of the series nearest to the `wanted` rows. None if too few rows are quiet."""
-    usable = np.flatnonzero([window.is_measurement(row) for row in moves.rows.tolist()])
+    """Fit the equations of the series nearest to the `wanted` rows. Return None if too few rows are quiet."""
+    usable = np.flatnonzero([window.is_measurement(row) for row in deviations.rows.tolist()])
     seeds = [
-        int(np.searchsorted(usable, moves.position(row))) for row in wanted if window.is_measurement(row)
+        int(np.searchsorted(usable, deviations.position(row))) for row in wanted if window.is_measurement(row)
     ]
-    values = _without_glitches(moves.values[usable].astype(np.float64))
+    values = _without_glitches(deviations.values[usable].astype(np.float64))
     if not seeds:
         return None
     # Causes move before the target does.
-    ends = moves.starts - np.round(p.level_samples * moves.hold + p.same_span * (moves.ends - moves.starts))
-    each = [shifts(values[seeds[:1]], one, moves.hold, p) for one in moves.spans]
+    ends = deviations.starts - np.round(
+        p.level_samples * deviations.oversampling + p.same_span * (deviations.ends - deviations.starts)
+    )
+    each = [shifts(values[seeds[:1]], one, deviations.oversampling, p) for one in deviations.spans]
     asked = np.concatenate([one.sigmas() for one in each]).round(DIGITS)
-    # Errors are known too roughly to choose an onset by, so of the plain spans, the best fit decides.
-    fit = np.concatenate([one.lasting for one in each]) * np.sqrt(moves.ends - moves.starts)
-    possible = asked * (ends >= LEAST_LEARNED * moves.hold)
+    # Standard errors are too rough to choose an onset, so the best fit among the clear spans decides.
+    fit = np.concatenate([one.lasting for one in each]) * np.sqrt(deviations.ends - deviations.starts)
+    possible = asked * (ends >= MIN_LEARNED * deviations.oversampling)
     plainest = int(((fit / (fit.max() + TINY)).round(DIGITS) * (possible >= possible.max() / 2)).argmax())
-    if (quiet := int(ends[plainest])) < LEAST_LEARNED * moves.hold or asked[plainest] < asked.max() / 2:
+    if (quiet := int(ends[plainest])) < MIN_LEARNED * deviations.oversampling or asked[
+        plainest
+    ] < asked.max() / 2:
         return None
-    history = values[:, max(0, quiet - MOST_LEARNED_ROWS) : quiet]
-    found = shifts(values, moves.spans[plainest], moves.hold, p)
+    history = values[:, max(0, quiet - MAX_LEARNED_ROWS) : quiet]
+    found = shifts(values, deviations.spans[plainest], deviations.oversampling, p)
     chance = shifted(found.sigmas(), p)
 
     def learned(members: Indices) -> tuple[Floats, Mask, bool]:
-        series = [window.series[row] for row in moves.rows[usable[members]].tolist()]
+        series = [window.series[row] for row in deviations.rows[usable[members]].tolist()]
         return learn(series, history[members], found.mean[members], chance[members] > 1 / 2)
 
     # Where more series moved than fit, the walk goes on from the ancestors that are known so far.
     distances, untried, known = _distances(history, chance), chance.copy(), np.array(seeds)
-    most = min(MOST_EQUATIONS, history.shape[1] // ROWS_PER_EQUATION)
-    for _ in range(MOST_WALKS):
+    most = min(MAX_EQUATIONS, history.shape[1] // ROWS_PER_EQUATION)
+    for _ in range(MAX_WALKS):
         members = _nearest(distances, untried, known, p)[:most]
         weights, assumed, identified = learned(members)
         ancestors, untried[members] = members[_ancestors(weights, chance[members])], 0
@@ -99,35 +103,42 @@ def equations(
     if 1 < len(few := members[bearing]) < len(members):
         members, (weights, assumed, identified) = few, learned(few)
     return _solved(
-        moves.rows[usable[members]], values[members], weights, assumed, identified, plainest, moves, p
+        deviations.rows[usable[members]],
+        values[members],
+        weights,
+        assumed,
+        identified,
+        plainest,
+        deviations,
+        p,
     )
 
 
 def _ancestors(weights: Floats, moved: Floats) -> Indices:
-    """The first series, and its ancestors by way of those that moved."""
-    return np.asarray(breadth_first_order(weights.any(axis=0) * (moved > FELT), 0)[0])
+    """Return the first series, and the ancestors that reach it through series that moved."""
+    return np.asarray(breadth_first_order(weights.any(axis=0) * (moved > NOTABLE), 0)[0])
 
 
 def _without_glitches(values: Floats) -> Floats:
-    """A lone sample may leave the range of all the others by no more than that range."""
+    """Clip each lone spike to at most one range beyond the range of the other samples."""
     high = np.fmax.reduce(np.minimum(values[:, 1:], values[:, :-1]), axis=1, keepdims=True)
     low = np.fmin.reduce(np.maximum(values[:, 1:], values[:, :-1]), axis=1, keepdims=True)
     return np.asarray(np.clip(values, np.fmin(2 * low - high, low), np.fmax(2 * high - low, high)))
 
 
 def _distances(history: Floats, moved: Floats) -> Floats:
-    """Short between series that correlate, and towards those that moved."""
+    """Return (series, series) distances: short between correlated series, and towards shifted ones."""
     steps = np.nan_to_num(np.diff(history))
     steps /= np.linalg.norm(steps, axis=1, keepdims=True) + TINY
-    pairs = (steps[:, lag:] @ steps[:, : -lag or None].T for lag in range(MOST_LAG + 1))
+    pairs = (steps[:, lag:] @ steps[:, : -lag or None].T for lag in range(MAX_LAG + 1))
     squares = np.max([pair**2 for pair in pairs], axis=0)
-    # Chance alone gives this much, so a series that was constant is no farther than any stranger.
+    # Chance alone gives this correlation, so a constant series is no farther than an unrelated one.
     chance = np.clip(np.maximum(squares, squares.T), 1 / steps.shape[1], 1) * (1 + moved) / 2
     return np.asarray(NEGLIGIBLE - np.log(chance))
 
 
 def _nearest(distances: Floats, moved: Floats, seeds: Indices, p: Parameters) -> Indices:
-    """The seeds, then where the shortest chains lead, above all to what moved."""
+    """Order the series by distance from the seeds, preferring those that moved. The seeds come first."""
     distance = dijkstra(distances, indices=seeds, min_only=True) - np.log(moved + p.unmoved)
     distance[seeds] = np.arange(-len(seeds), 0)
     return np.argsort(distance.round(DIGITS), kind="stable")
@@ -140,9 +151,10 @@ def _solved(
     assumed: Mask,
     identified: bool,
     span: int,
-    moves: Moves,
+    deviations: Deviations,
     p: Parameters,
 ) -> Equations:
+    """Compute residuals, total effects and contributions from `weights` (lags + 1, effect, cause)."""
     width, total = values.shape
     filled = np.nan_to_num(carried_forward(values - means(values)[:, None]))
     past = np.pad(filled, ((0, 0), (len(weights), 0)), mode="edge")
@@ -157,11 +169,12 @@ def _solved(
 
     residuals[np.isnan(values)] = np.nan
     own, pushed, added = (
-        shifts(some, moves.spans[span], moves.hold, p) for some in (values, residuals, parts)
+        shifts(some, deviations.spans[span], deviations.oversampling, p)
+        for some in (values, residuals, parts)
     )
     # A slope is known only so well, and a large move of the parent makes that a large residual.
     slopes, sizes = weights.sum(axis=0), np.abs(own.mean)
-    slack = p.slack * sizes @ np.abs(slopes * ~np.eye(width, dtype=bool)).T
+    slack = p.slope_error * sizes @ np.abs(slopes * ~np.eye(width, dtype=bool)).T
     return Equations(
         rows,
         span,

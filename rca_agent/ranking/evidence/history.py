@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from connectors.arrays import Floats, Indices, Mask
-from rca_agent.ranking.parameters import LEAST_LEARNED, MIN_INCIDENT
+from rca_agent.ranking.parameters import MIN_INCIDENT, MIN_LEARNED
 from rca_agent.window.window import Window
 
 
@@ -25,7 +25,7 @@ class History:
         for start, end in incidents:
             if end < window.times[-1 - MIN_INCIDENT]:
                 excluded |= (window.times >= start) & (window.times <= end)
-        return cls(window.values, excluded & (np.count_nonzero(~excluded) >= LEAST_LEARNED))
+        return cls(window.values, excluded & (np.count_nonzero(~excluded) >= MIN_LEARNED))
 
     def __getitem__(self, rows: int | slice | Sequence[int] | Indices) -> Floats:
         values = self.values[rows]

@@ -1,4 +1,4 @@
-"""What is particular to each kind of signal."""
+"""The kinds of signal that the model knows, and the part that each plays."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,7 +10,7 @@ from rca_agent.window.vocabulary import signs_of
 
 LATENCY, ERRORS, TRAFFIC, DOWN, UNKNOWN = "latency", "errors", "traffic", "down", "unknown"
 VANISHED, APPEARED, FEWER = EVENTS = "vanished", "appeared", "fewer"  # of an entity, and of its replicas
-ASKED, AT_CEILING = "asked", "at_ceiling"  # what a metric of no known kind is like
+ASKED, AT_CEILING = "asked", "at_ceiling"  # inferred for metrics of unknown kind
 UNREADY, CERTIFICATE, LOCK, LOSS = "unready", "certificate", "lock", "loss"
 BACKLOG, MISSES = "backlog", "misses"
 CALLING = "calling"  # more calls for each of its own requests
@@ -20,12 +20,12 @@ Part = Literal["symptom", "outage", "load", "resource", "other"]
 
 @dataclass(frozen=True)
 class Kind:
-    part: Part  # that it plays in the mechanisms
+    part: Part  # its part in the mechanisms
     strain: bool = False  # its rise is a fault in itself, and seldom another's symptom
     also: tuple[str, ...] = ()  # kinds of series that are the same signal
     among: tuple[str, ...] = ()  # kinds of series that are this signal if the words of their name say so
-    exact: tuple[str, ...] = ()  # those that live next to a ceiling, where a tenth of a percent matters
-    coarse: bool = False  # a percent or two of it is nothing, even if it is the series asked about
+    exact: tuple[str, ...] = ()  # kinds of series that stay near a ceiling, where 0.1% matters
+    coarse: bool = False  # a change of a percent or two is noise, even in the target
 
 
 SUCCESSES = ("success", AT_CEILING)
@@ -33,7 +33,7 @@ SECONDS = {"seconds": 1.0, "milliseconds": 1e-3}  # in one of each unit of time
 WHOLE = {"ratio": 1.0, "percent": 100.0}  # in each unit of a share
 
 
-# The most telling first: a suspect's evidence is headed by the first kind that is strong.
+# The most specific first: a suspect's evidence starts with the first kind that is strong.
 KINDS = {
     CERTIFICATE: Kind("outage", among=("alive", UNKNOWN)),
     DOWN: Kind("outage", also=("alive", "restarts", VANISHED), exact=("alive", VANISHED)),
@@ -63,6 +63,7 @@ _EXACT = {alias for kind in KINDS.values() for alias in kind.exact}
 
 
 def role(series: Series) -> str:
+    """Return the kind of signal, a key of `KINDS`, that a series counts as."""
     return _role(series.kind, series.metric)
 
 
@@ -72,16 +73,20 @@ def _role(kind: str, metric: str) -> str:
 
 
 def stated(series: Series) -> str:
-    """The kind that a report gives it."""
+    """Return the kind that a report shows for a series."""
     return UNKNOWN if series.kind in (ASKED, AT_CEILING) else series.kind
 
 
-def playing(*parts: Part) -> tuple[str, ...]:
+def with_part(*parts: Part) -> tuple[str, ...]:
+    """Return the kinds that play any of these parts."""
     return tuple(name for name, kind in KINDS.items() if kind.part in parts)
 
 
-def least_move(series: Series, p: Parameters, asked: bool = False) -> float:
-    """The share of its level that is no move. What is `asked` about may be a disk's last free space."""
+def noise_floor(series: Series, p: Parameters, asked: bool = False) -> float:
+    """Return the noise floor of a series, as a share of its level.
+
+    A target (`asked`) gets a lower floor, since it may be a disk's last free space.
+    """
     if asked and (series.kind == ASKED or not KINDS[role(series)].coarse):
-        return p.least_asked_move
-    return p.least_exact_move if series.kind in _EXACT else p.least_move
+        return p.target_noise_floor
+    return p.exact_noise_floor if series.kind in _EXACT else p.noise_floor

@@ -9,24 +9,26 @@ import numpy as np
 
 from connectors.arrays import Floats, Mask
 from connectors.context import Gap
-from rca_agent.ranking.evidence.kinds import APPEARED, FEWER, VANISHED, playing, role
+from rca_agent.ranking.evidence.kinds import APPEARED, FEWER, VANISHED, role, with_part
 from rca_agent.ranking.parameters import BLOCK, MISSED_ROWS, RARELY_ABSENT
 from rca_agent.window.series import Series
 from rca_agent.window.window import Window
 
-_RESOURCES, _SYMPTOMS = playing("resource"), playing("symptom")
+_RESOURCES, _SYMPTOMS = with_part("resource"), with_part("symptom")
 _Event = tuple[Series, Floats]
 
 
 @dataclass(frozen=True)
 class Presence:
+    """The window, with a derived series for each entity or replica that appeared or vanished."""
+
     window: Window  # with a further series for each event
     stopped: int | None  # the row which says that the target has stopped, if it has
     outage: bool  # most entities went at once, which is a fault of the monitoring and counts for none
 
 
 def with_presence(window: Window, gaps: Sequence[Gap]) -> Presence:
-    """It also mends the window's values, in place."""
+    """Add the derived series. It also corrects the window's idle latencies and unborn counters, in place."""
     values, unread = window.values, _unread(window, gaps)
     late, stale = np.isnan(values[:, 0]), np.isnan(values[:, -1])
     empty = {row for row in np.flatnonzero(late & stale).tolist() if np.isnan(values[row]).all()}
@@ -80,7 +82,7 @@ def _drop_idle_latencies(window: Window) -> None:
 
 
 def _unread(window: Window, gaps: Sequence[Gap]) -> Mask:
-    """Where a series could not be read, so that its absence says nothing."""
+    """Return (series, times): where a series could not be read, so that its absence says nothing."""
     unread = np.zeros(window.values.shape, dtype=bool)  # takes no memory until it is written to
     for gap in gaps:
         metrics = (
@@ -92,7 +94,7 @@ def _unread(window: Window, gaps: Sequence[Gap]) -> Mask:
 
 
 def _short_of_replicas(window: Window) -> Mask:
-    """The joined series that lack a replica in the last row."""
+    """Return whether each row is merged from replicas and lacks one at the last time."""
     short, gone = np.zeros(len(window.series), bool), np.isnan(window.replicas.samples[:, -1])
     columns = set(np.flatnonzero(gone).tolist())
     for row in window.rows_of(window.replicas.columns[column].entity for column in columns):
@@ -101,29 +103,30 @@ def _short_of_replicas(window: Window) -> Mask:
 
 
 def _of_entity(window: Window, unread: Mask, rows: list[int]) -> Iterator[tuple[str, Series, Floats]]:
+    """Yield the kind, series and values of each presence event of the entity that owns `rows`."""
     # A process that runs always uses some resource and counts its requests, but a ratio needs requests.
     read = [row for row in rows if not unread[row, -1]]
     resources = [row for row in read if window.series[row].kind in _RESOURCES]
-    telling = resources or [row for row in read if role(window.series[row]) not in _SYMPTOMS]
-    if not telling:
+    indicators = resources or [row for row in read if role(window.series[row]) not in _SYMPTOMS]
+    if not indicators:
         return
-    missing = np.isnan(window.values[telling])
+    missing = np.isnan(window.values[indicators])
     if missing[:, [0, -1]].any():
-        absent, blind = missing.mean(axis=0) > 1 / 2, unread[telling].mean(axis=0) > 1 / 2
+        absent, blind = missing.mean(axis=0) > 1 / 2, unread[indicators].mean(axis=0) > 1 / 2
         born = np.maximum.accumulate(~absent)
         ended = np.minimum.accumulate(absent[::-1])[::-1]
         steady = bool(resources) or (absent & born & ~ended).mean() <= RARELY_ABSENT
         if ended[-MISSED_ROWS] and born[-1] and steady:
             yield (
                 VANISHED,
-                window.series[telling[missing[:, -1].argmax()]],
+                window.series[indicators[missing[:, -1].argmax()]],
                 _presence(absent, blind),
             )
             return
         if absent[0] and born[-1] and resources:
-            first = telling[missing[:, 0].argmax()]
+            first = indicators[missing[:, 0].argmax()]
             yield APPEARED, window.series[first], np.where(blind, np.nan, born)
-    if joined := next((window.replicas[row] for row in telling if row in window.replicas), None):
+    if joined := next((window.replicas[row] for row in indicators if row in window.replicas), None):
         members, each = joined
         live = np.count_nonzero(each == each, axis=0)
         if 0 < live[-MISSED_ROWS:].max() < live.max():
@@ -132,8 +135,8 @@ def _of_entity(window: Window, unread: Mask, rows: list[int]) -> Iterator[tuple[
             yield FEWER, lost, 1 / np.where(live, live, np.nan)  # the share of the load that each bears
 
 
-def came_or_went(missing: Mask) -> tuple[Literal["appeared", "vanished"], int] | None:
-    """The row at which one series stopped, or began if that was in the later half of the window."""
+def presence_event(missing: Mask) -> tuple[Literal["appeared", "vanished"], int] | None:
+    """Return the row at which one series stopped, or began if that was in the later half of the window."""
     seen = np.flatnonzero(~missing)
     if _has_stopped(missing):
         return "vanished", int(seen[-1]) + 1
@@ -141,7 +144,7 @@ def came_or_went(missing: Mask) -> tuple[Literal["appeared", "vanished"], int] |
 
 
 def _has_stopped(missing: Mask) -> bool:
-    """For longer than twice any earlier hole."""
+    """Return whether a series has been missing at the end for more than twice its longest earlier gap."""
     seen = np.flatnonzero(~missing)
     return seen.size > 1 and bool(len(missing) - 1 - seen[-1] > max(2 * np.diff(seen).max(), MISSED_ROWS))
 

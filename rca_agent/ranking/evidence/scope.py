@@ -7,7 +7,10 @@ from rca_agent.window.window import Window
 
 
 def entities_in_scope(window: Window, scope: Mapping[str, str]) -> set[str]:
-    """Empty if the labels narrow nothing down. One that fits no series is ignored."""
+    """Return the entities that the labels select, or none if they narrow nothing down.
+
+    A label that fits no series is ignored.
+    """
     series = window.series
     for label in ("cluster", "namespace"):
         if label in scope:

@@ -3,16 +3,16 @@
 import numpy as np
 
 from connectors.arrays import Floats, Indices
-from rca_agent.ranking.evidence.course import Span
+from rca_agent.ranking.evidence.anomaly import Span
 from rca_agent.ranking.evidence.kinds import UNKNOWN
-from rca_agent.ranking.evidence.samples import means
+from rca_agent.ranking.evidence.statistics import means
 from rca_agent.ranking.evidence.strain import Strained
 from rca_agent.ranking.parameters import (
     BLOCK,
     DIGITS,
-    LEAST_MEASURED,
     LEVEL_POINTS,
-    MOST_MEASURED,
+    MAX_MEASURED,
+    MIN_MEASURED,
     QUARTILES,
     Parameters,
 )
@@ -26,20 +26,20 @@ def screen(
     wanted: list[int],
     p: Parameters,
 ) -> Indices:
-    """The rows that moved most, and the `wanted` ones. All others count as quiet."""
+    """Return the rows that moved most, and the `wanted` ones, in order. All others count as quiet."""
     window = values.window
     count, total = window.values.shape
-    if count <= MOST_MEASURED:
+    if count <= MAX_MEASURED:
         return np.arange(count)
     times, splits = np.arange(total)[:, None], np.array([span.start for span in spans])
     before = (times >= 2 * splits - total - p.level_samples) & (times < splits)
-    stretches = (np.hstack([before, times >= splits]) & ~values.excluded[:, None]).astype(window.values.dtype)
+    intervals = (np.hstack([before, times >= splits]) & ~values.excluded[:, None]).astype(window.values.dtype)
     points = np.arange(0, int(total * QUARTILES[-1]), max(1, total // LEVEL_POINTS))
-    blanks = np.where(values.excluded[points], np.nan, 0).astype(stretches.dtype)
-    averages, noise = np.empty((count, stretches.shape[1]), stretches.dtype), np.empty(count, stretches.dtype)
+    blanks = np.where(values.excluded[points], np.nan, 0).astype(intervals.dtype)
+    averages, noise = np.empty((count, intervals.shape[1]), intervals.dtype), np.empty(count, intervals.dtype)
     for block in (slice(first, first + BLOCK) for first in range(0, count, BLOCK)):
         samples = values[block]
-        averages[block] = _averages(samples, stretches)
+        averages[block] = _averages(samples, intervals)
         noise[block] = means(np.abs(np.diff(samples.T[points] + blanks[:, None], axis=0)).T)
 
     def contrasts(floor: Floats) -> Floats:
@@ -50,23 +50,25 @@ def screen(
     worst = np.fromiter(window.worst, np.intp)
     scores[worst] = np.maximum(scores[worst], scores[worst - 1])
     scores[wanted] = np.inf
-    measured = np.clip(np.count_nonzero(scores.round(DIGITS) > p.notable), LEAST_MEASURED, MOST_MEASURED)
+    measured = np.clip(
+        np.count_nonzero(scores.round(DIGITS) > p.screening_contrast), MIN_MEASURED, MAX_MEASURED
+    )
     rows = np.argsort(-scores.round(DIGITS), kind="stable")[: max(measured, len(wanted))]
     if window.target is None or window.series[window.target].kind != UNKNOWN:
         return np.sort(rows)
     # In a plain table no move is too small for the equations, however large the level.
     bare = contrasts(0 * floor).round(DIGITS)
-    return np.union1d(rows, np.argsort(-bare, kind="stable")[:LEAST_MEASURED])
+    return np.union1d(rows, np.argsort(-bare, kind="stable")[:MIN_MEASURED])
 
 
-def _averages(values: Floats, stretches: Floats) -> Floats:
+def _averages(values: Floats, intervals: Floats) -> Floats:
     """From (series, times) and the 0/1 weights (times, stretches) to (series, stretches), ignoring NaN."""
-    totals, counts = values @ stretches, np.tile(stretches.sum(axis=0), (len(values), 1))
+    totals, counts = values @ intervals, np.tile(intervals.sum(axis=0), (len(values), 1))
     if (holed := np.flatnonzero(np.isnan(totals[:, 0]))).size:
         seen = (some := values[holed]) == some
         totals[holed], counts[holed] = (
-            np.where(seen, some, 0) @ stretches,
-            seen.astype(some.dtype) @ stretches,
+            np.where(seen, some, 0) @ intervals,
+            seen.astype(some.dtype) @ intervals,
         )
     return np.asarray(totals / np.where(counts, counts, np.nan))
 

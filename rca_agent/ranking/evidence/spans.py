@@ -1,12 +1,12 @@
-"""The spans that hypotheses are made for: a grid of onsets, and the courses of the series that moved most."""
+"""Choose the candidate spans of the incident: a grid of onsets, and the episodes of single series."""
 
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from connectors.arrays import Floats
-from rca_agent.ranking.evidence.course import Span
-from rca_agent.ranking.evidence.samples import arcsinh, quantiles
+from rca_agent.ranking.evidence.anomaly import Span
+from rca_agent.ranking.evidence.statistics import arcsinh, quantiles
 from rca_agent.ranking.parameters import (
     MIN_BASELINE,
     MIN_INCIDENT,
@@ -19,39 +19,39 @@ from rca_agent.window.window import Window
 
 
 def grid(total: int, p: Parameters) -> list[Span]:
-    """Steps that last to the end, the latest first."""
-    lengths, longest = [MIN_INCIDENT], min(total - MIN_BASELINE, int(total * p.longest))
+    """Return steps that last to the end of the window, with the latest onset first."""
+    lengths, longest = [MIN_INCIDENT], min(total - MIN_BASELINE, int(total * p.max_span_share))
     while lengths[-1] < longest:
-        lengths.append(min(int(lengths[-1] * p.growth), longest))
+        lengths.append(min(int(lengths[-1] * p.span_growth), longest))
     return [Span(total - length, total) for length in lengths]
 
 
 def excursions(
-    values: Floats, floor: Floats, harmful: Floats, hold: float, p: Parameters
+    values: Floats, floor: Floats, harmful: Floats, oversampling: float, p: Parameters
 ) -> Iterator[tuple[int, Span, float]]:
-    """Of each series that has one, its newest stretch far from its median, and the sign; the farthest first.
+    """Yield (series, span, sign) for each series' newest run far from its median, the farthest first.
 
-    They find the faults that are over, which no span of the grid fits.
+    These find the faults that are over, which no span of the grid fits.
     """
-    low, usual, high = quantiles(values, *QUARTILES)
-    sigma = np.hypot((high - low) / QUARTILE_SIGMAS, floor * usual)
-    moves, least = values - usual[:, None], round(p.calm_samples * hold)
-    far = (np.abs(moves) > 2 * p.abnormal_sigmas * sigma[:, None]) & (moves * harmful[:, None] >= 0)
-    farthest = np.where(far, np.abs(moves), 0).sum(axis=1) / (sigma + floor)
+    low, median, high = quantiles(values, *QUARTILES)
+    sigma = np.hypot((high - low) / QUARTILE_SIGMAS, floor * median)
+    deviations, min_run = values - median[:, None], round(p.calm_samples * oversampling)
+    far = (np.abs(deviations) > 2 * p.abnormal_sigmas * sigma[:, None]) & (deviations * harmful[:, None] >= 0)
+    farthest = np.where(far, np.abs(deviations), 0).sum(axis=1) / (sigma + floor)
     for position in np.argsort(-np.nan_to_num(farthest).round(2), kind="stable")[
         : np.count_nonzero(farthest)
     ]:
         rows = np.flatnonzero(np.isfinite(values[position]))
-        sides = np.sign(moves[position, rows]) * far[position, rows]
+        sides = np.sign(deviations[position, rows]) * far[position, rows]
         starts = np.flatnonzero(np.diff(sides, prepend=np.nan))
         ends = np.append(starts[1:], len(rows))
-        lasting = (ends - starts >= least) & (sides[starts] != 0) & (rows[starts] >= MIN_BASELINE)
+        lasting = (ends - starts >= min_run) & (sides[starts] != 0) & (rows[starts] >= MIN_BASELINE)
         for start, end in zip(starts[lasting][-1:], ends[lasting][-1:], strict=True):
             yield int(position), Span(int(rows[start]), int(rows[end - 1]) + 1), float(sides[start])
 
 
 def change_point(values: Floats) -> int:
-    """The row at which one series most likely changed its level, however little (the CUSUM estimate)."""
+    """Return the row at which one series most likely changed its level (the CUSUM estimate)."""
     rows = np.flatnonzero(np.isfinite(values))
     if len(rows) < MIN_BASELINE + MIN_INCIDENT:
         return 0
@@ -63,7 +63,7 @@ def change_point(values: Floats) -> int:
 
 
 def jump_at_an_edge(window: Window, row: int, p: Parameters) -> str | None:
-    """No span covers the newest sample alone, or begins in the first rows, so a jump there goes unjudged."""
+    """Say where a series jumped, if it did so in its first rows or its last, which no span covers."""
     values, harmful = window.values[row][np.isfinite(window.values[row])], window.series[row].harmful
     if len(values) < MIN_BASELINE + MIN_INCIDENT:
         return None
@@ -73,14 +73,14 @@ def jump_at_an_edge(window: Window, row: int, p: Parameters) -> str | None:
     ):
         middle, reach = (rest.max() + rest.min()) / 2, (rest.max() - rest.min()) / 2
         away = sign * (outer - middle)
-        least = 2 * reach + p.abnormal_sigmas * p.least_move * abs(middle)
-        if ((np.abs(away) > least) & (away * harmful >= 0)).all():
+        min_run = 2 * reach + p.abnormal_sigmas * p.noise_floor * abs(middle)
+        if ((np.abs(away) > min_run) & (away * harmful >= 0)).all():
             return edge
     return None
 
 
 def distinct(fitted: Iterable[Span], tried: list[Span], p: Parameters) -> list[Span]:
-    """Those that are worth measuring beside the spans that were `tried`."""
+    """Return the `fitted` spans that are long enough, and unlike each other and those already `tried`."""
     kept: list[Span] = []
     for span in fitted:
         long_enough = span.start >= MIN_BASELINE and span.end - span.start >= MIN_INCIDENT
@@ -90,7 +90,9 @@ def distinct(fitted: Iterable[Span], tried: list[Span], p: Parameters) -> list[S
 
 
 def is_like(one: Span, other: Span, p: Parameters) -> bool:
-    """A step must be found to the sample, since its first ones show that it is a step."""
+    """Return whether two spans count as one. A step's onset must match closely, as its first samples show
+    it.
+    """
     slack = p.same_span * (one.end - one.start)
     starts = abs(one.start - other.start) <= (min(slack, p.step_samples) if one.shape == "step" else slack)
     return one.shape == other.shape and starts and abs(one.end - other.end) <= slack

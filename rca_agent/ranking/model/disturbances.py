@@ -1,4 +1,4 @@
-"""The terms of each hypothesis "the equations hold, but for that of this series".
+"""Score the hypotheses "all equations hold, except the one of this series", which is called the origin.
 
 Step 5 of docs/concepts/ranking.md has the formulas.
 """
@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from connectors.arrays import Floats, Indices, Mask
+from rca_agent.ranking.evidence.deviations import Deviations
 from rca_agent.ranking.evidence.equations import Equations
-from rca_agent.ranking.evidence.moves import Moves
 from rca_agent.ranking.evidence.shifts import shifted
 from rca_agent.ranking.model.terms import Terms
 from rca_agent.ranking.parameters import NEGLIGIBLE, TINY, Parameters
@@ -33,45 +33,47 @@ class Disturbances:
 
 
 def disturbances(
-    window: Window, moves: Moves, found: Equations, spans: Floats, p: Parameters
+    window: Window, deviations: Deviations, equations: Equations, spans: Floats, p: Parameters
 ) -> Disturbances:
-    """`spans` are their prior log odds."""
-    chance, moved = shifted(found.disturbed, p), shifted(found.moved, p)
-    towards = found.contribution * np.sign(found.shift[0])
-    explained = np.clip(towards / (np.abs(found.shift[0]) + TINY), 0, 1)
-    added = np.maximum(towards, 0) * (explained > p.least_share / 2) * expit(2 * logit(chance))
+    """Compute the terms for each possible origin. `spans` has the prior log odds of each span."""
+    chance, moved = shifted(equations.disturbed, p), shifted(equations.moved, p)
+    towards = equations.contribution * np.sign(equations.shift[0])
+    explained = np.clip(towards / (np.abs(equations.shift[0]) + TINY), 0, 1)
+    added = np.maximum(towards, 0) * (explained > p.min_share / 2) * expit(2 * logit(chance))
     # What the disturbances leave unexplained is noise, unless it is too much for that.
-    beyond_noise = np.abs(found.shift[0]) * (1 - p.slack - 2 / (found.moved[0] + TINY))
+    beyond_noise = np.abs(equations.shift[0]) * (1 - p.slope_error - 2 / (equations.moved[0] + TINY))
     shares = added / np.maximum(added.sum(), np.maximum(beyond_noise, TINY))
 
-    reached = np.abs(found.effects) > NEGLIGIBLE
-    downstream = reached & ~np.eye(len(found.rows), dtype=bool)
-    within = (moves.starts >= moves.starts[found.span]) & (moves.ends <= moves.ends[found.span])
+    reached = np.abs(equations.effects) > NEGLIGIBLE
+    downstream = reached & ~np.eye(len(equations.rows), dtype=bool)
+    within = (deviations.starts >= deviations.starts[equations.span]) & (
+        deviations.ends <= deviations.ends[equations.span]
+    )
     terms = {
-        "linear": np.ones_like(chance),
-        "disturbed": _evidence(found.disturbed, p),
-        "share": np.log(np.minimum((explained * chance).sum(), 1) * shares + NEGLIGIBLE),
-        "felt": _evidence(found.moved[0], p) + 0 * chance,
-        # An edge that was assumed to fit the shifts foretells none of them.
-        "effects": np.log1p(moved @ downstream) * (not found.assumed.any()),
+        "linear_bias": np.ones_like(chance),
+        "residual_score": _evidence(equations.disturbed, p),
+        "target_share": np.log(np.minimum((explained * chance).sum(), 1) * shares + NEGLIGIBLE),
+        "target_shift": _evidence(equations.moved[0], p) + 0 * chance,
+        # An edge that was assumed in order to fit the shifts predicts none of them.
+        "shifted_effects": np.log1p(moved @ downstream) * (not equations.assumed.any()),
     }
-    entity = window.series[found.rows[0]].entity
-    suspect = moves.counts[np.searchsorted(moves.rows, found.rows)] & [
-        not window.series[row].probe for row in found.rows
+    entity = window.series[equations.rows[0]].entity
+    suspect = deviations.is_unexpected[np.searchsorted(deviations.rows, equations.rows)] & [
+        not window.series[row].probe for row in equations.rows
     ]
     suspect[0] = True
     origins = np.flatnonzero(reached[0] & suspect)
-    broken = (chance.sum() + chance @ downstream) / len(found.rows)
-    prior = spans[found.span] + np.log(chance * moved[0] + TINY) - p.broken * broken
-    if window.target is None:  # that the loudest series is disturbed says nothing, unless it has effects
+    broken = (chance.sum() + chance @ downstream) / len(equations.rows)
+    prior = spans[equations.span] + np.log(chance * moved[0] + TINY) - p.broken * broken
+    if window.target is None:  # the loudest series is always disturbed, so it counts only if it has effects
         prior[0] += np.log(min((moved @ downstream)[0], 1) + TINY)
     return Disturbances(
         origins,
-        found.span,
+        equations.span,
         within,
-        [window.series[row].entity for row in found.rows[origins].tolist()],
+        [window.series[row].entity for row in equations.rows[origins].tolist()],
         [entity] * (len(window.by_entity[entity]) == 1),
-        1 if found.identified else p.directed,
+        1 if equations.identified else p.directed,
         {name: term[origins] for name, term in terms.items()},
         prior[origins],
         shares[origins],
@@ -79,5 +81,5 @@ def disturbances(
 
 
 def _evidence(sigmas: Floats, p: Parameters) -> Floats:
-    """Beyond the size at which a slope's error dominates, a larger shift proves no more."""
-    return np.asarray(np.log1p(np.minimum(sigmas, 1 / p.slack)))
+    """Cap a shift at the size where a slope's error dominates, since a larger one proves no more."""
+    return np.asarray(np.log1p(np.minimum(sigmas, 1 / p.slope_error)))

@@ -30,7 +30,7 @@ RESOURCES: dict[str, str] = _TABLE["resources"]
 
 
 def _listed(column: str) -> Mask:
-    """(faults, signs)."""
+    """Return (faults, signs): whether each fault lists each sign in that column."""
     rows = (getattr(fault, column) for fault in FAULTS)
     return np.array([[sign in row or "everything" in row for sign in SIGNS] for row in rows])
 
@@ -40,7 +40,7 @@ _ODDS = np.array([fault.odds for fault in FAULTS])
 
 
 def fault_odds(signs: Floats, p: Parameters) -> Floats:
-    """From (..., signs) to (..., faults)."""
+    """Turn signs of shape (..., signs) into the odds of each fault, of shape (..., faults)."""
     against = np.where(_STILL, p.contrary, p.unforeseen * ~(SHOWS | _MAY))
     telling = (signs[..., None, :] * SHOWS).max(axis=-1) + ~SHOWS.any(axis=1)
     return np.asarray(_ODDS * telling**2 * np.exp(-signs @ against.T))

@@ -1,4 +1,4 @@
-"""The terms of each hypothesis "this entity was at fault in that span, and the trouble travelled".
+"""Score the hypotheses "this entity was at fault in that span, and the fault spread from there".
 
 Step 4 of docs/concepts/ranking.md has the formulas.
 """
@@ -10,16 +10,16 @@ import numpy as np
 
 from connectors.arrays import Floats, Indices, Mask
 from rca_agent.ranking.evidence import kinds
-from rca_agent.ranking.evidence.moves import Moves
+from rca_agent.ranking.evidence.deviations import Deviations
 from rca_agent.ranking.model import harm, priors, signs
 from rca_agent.ranking.model.faults import fault_odds
+from rca_agent.ranking.model.hidden_callees import hidden_callee_chance, unscraped_callees
 from rca_agent.ranking.model.mechanisms import Mechanisms
-from rca_agent.ranking.model.observed import Observed
+from rca_agent.ranking.model.observations import Observations
 from rca_agent.ranking.model.propagation import LOAD, OUTAGES, RESOURCES, SYMPTOMS
 from rca_agent.ranking.model.signals import ALERT, Signals, abnormal
 from rca_agent.ranking.model.structure import Structure
 from rca_agent.ranking.model.terms import Terms
-from rca_agent.ranking.model.unknowns import behind, unscraped_callees
 from rca_agent.ranking.parameters import LONGEST_PATH, MIN_INCIDENT, TINY, Parameters
 
 
@@ -49,22 +49,22 @@ class Hypotheses:
 
 
 def hypotheses(
-    observed: Observed, signals: Signals, links: Mechanisms, spans: Floats, p: Parameters
+    observations: Observations, signals: Signals, links: Mechanisms, spans: Floats, p: Parameters
 ) -> Hypotheses:
-    """`spans` are their prior log odds."""
-    window, moves, question = observed.window, observed.moves, observed.question
+    """Compute the terms for each span and entity. `spans` has the prior log odds of each span."""
+    window, deviations, question = observations.window, observations.deviations, observations.question
     entities = list(dict.fromkeys(signals.entities))
     owner = np.array([*map(entities.index, signals.entities)], np.intp)
     owns = np.vstack([owner[:, None] == np.arange(len(entities)), np.zeros(len(entities), bool)])
 
     def strongest(values: Floats) -> Floats:
-        """From (spans, signals) to (spans, entities)."""
+        """Reduce (spans, signals) to (spans, entities) by each entity's maximum."""
         return np.asarray((values[:, :, None] * owns).max(axis=1))
 
     asked = np.array([*(entity in question.entities for entity in signals.entities), False])
     # Any cause of the alert, measured or not, would show in the symptoms of the alerting entity.
-    felt = (*SYMPTOMS, kinds.BACKLOG) if question.kind == kinds.BACKLOG else SYMPTOMS
-    restating = asked & signals.of_kind(*felt) & (question.row is not None)
+    restating_kinds = (*SYMPTOMS, kinds.BACKLOG) if question.kind == kinds.BACKLOG else SYMPTOMS
+    restating = asked & signals.of_kind(*restating_kinds) & (question.row is not None)
     evidence = np.where(restating, np.clip(signals.evidence - p.noise, 0, p.noise), signals.evidence)
     unexplained = _unexplained(signals, links, restating, p)
     influence = np.maximum(links.between, links.within)
@@ -74,27 +74,27 @@ def hypotheses(
     for signal in set(signals.symptoms.tolist()) - {ALERT}:
         leads = _reach(influence, signal) * signals.abnormal * signals.timing[:, :, signal]
         others[:, :, signals.symptoms == signal] = strongest(leads)[:, :, None]
-    # What does not lead to the alert, or keeps another time, is a coincidence and counts for no one.
+    # A signal that does not lead to the alert, or moves at another time, is a coincidence.
     arrives: Floats = np.ones((len(reach), len(entities)))
     connected = arrives
     if question.entities:
-        arrives = p.stray + (1 - p.stray) * strongest(reach)
-        connected = np.maximum(strongest(reach) / (strongest(signals.abnormal) + TINY), p.stray)
-    is_load, strength = signals.of_kind(*LOAD), signals.surprise * signals.abnormal
+        arrives = p.stray_call + (1 - p.stray_call) * strongest(reach)
+        connected = np.maximum(strongest(reach) / (strongest(signals.abnormal) + TINY), p.stray_call)
+    is_load, strength = signals.of_kind(*LOAD), signals.score * signals.abnormal
     relevant = np.sqrt(signals.timing[:, :, ALERT]) * (connected @ owns.T)
-    relevant *= np.where(signals.of_kind(kinds.TRAFFIC, kinds.FEWER), p.load, 1)
-    measures_symptoms = not observed.measured.kinds.isdisjoint(SYMPTOMS)
+    relevant *= np.where(signals.of_kind(kinds.TRAFFIC, kinds.FEWER), p.load_weight, 1)
+    measures_symptoms = not observations.measured.kinds.isdisjoint(SYMPTOMS)
     matters = (
         harm.unless_harmless(signals, influence, p) if measures_symptoms and not question.entities else 1
     )
     relevant *= matters
-    # Less work is no evidence, unless work is waiting for it.
+    # A fall in load is no evidence, unless a backlog grows behind it.
     stalled = (influence * signals.of_kind(kinds.BACKLOG)).max(axis=2)
     suspicious = unexplained * np.where(is_load & (signals.sign < 0), stalled, 1)
     incriminating = suspicious * relevant
     victims = (_victims(signals, links.between, influence, owns) * (strength * relevant)[:, None]).sum(axis=2)
-    alert = _alert(signals, moves, question.row, asked, window.step, p)
-    # A fault at a time when what alerts did not move is not the cause of its trouble.
+    alert = _alert(signals, deviations, question.row, asked, window.step, p)
+    # A fault in a span in which the target did not move is not the cause of the alert.
     timely = spans + np.log(abnormal(alert, p)) * bool(question.entities)
     if question.row is None:
         alert = np.maximum(alert - p.noise, 0)
@@ -103,41 +103,45 @@ def hypotheses(
     explained = 1 + others.sum(axis=2)
     missed = 2 * np.log(np.minimum(explained / (explained * arrives).max(initial=1), 1))
 
-    shown = signs.by_signal(signals, links.between, unexplained, owns, observed, p)
+    shown = signs.by_signal(signals, links.between, unexplained, owns, observations, p)
     stopped = strongest(signals.abnormal * signals.of_kind(*OUTAGES) * (1 - unexplained))
-    seen = signs.by_entity(shown * np.expand_dims(matters, -1), owns, entities, stopped, observed, p)
+    seen = signs.by_entity(shown * np.expand_dims(matters, -1), owns, entities, stopped, observations, p)
     faults = fault_odds(seen, p)
-    recent = -np.log((len(window.times) - moves.starts) / MIN_INCIDENT)
-    late = -priors.lateness(moves, question, p)
+    recent = -np.log((len(window.times) - deviations.starts) / MIN_INCIDENT)
+    late = -priors.lateness(deviations, question, p)
     terms = {
-        "own": np.log1p((evidence * incriminating) @ owns),
-        "largest": np.log1p((signals.largest * matters) @ owns) * (not question.entities),
-        "record": strongest(signals.record * incriminating),
+        "own_evidence": np.log1p((evidence * incriminating) @ owns),
+        "peer_evidence": np.log1p((signals.largest * matters) @ owns) * (not question.entities),
+        "novelty": strongest(signals.novelty * incriminating),
         "victims": np.log1p(victims * connected),
-        "fault": np.log1p(faults.sum(axis=2) * connected),
+        "fault_fit": np.log1p(faults.sum(axis=2) * connected),
         "inferred": -strongest(signals.abnormal * signals.inferred) / (strongest(signals.abnormal) + TINY),
         "reach": np.log(arrives) + missed,
         "alert": alert[:, None] + 0 * arrives,
-        "recent": recent[:, None] + 0 * arrives,
-        "late": late[:, None] + 0 * arrives,
+        "recency": recent[:, None] + 0 * arrives,
+        "late_onset": late[:, None] + 0 * arrives,
         "change": seen[:, :, signs.CHANGES].max(axis=2),
     }
-    in_time = signals.abnormal * np.maximum(signals.order[:, :, ALERT], p.stray)
+    in_time = signals.abnormal * np.maximum(signals.order[:, :, ALERT], p.stray_call)
     prior = (
         priors.of_entities(window, entities, {*compress(signals.entities, signals.inferred)}, question, p)
-        + priors.of_known_faults(observed.faults, entities, moves, p)
+        + priors.of_known_faults(observations.faults, entities, deviations, p)
         + timely[:, None]
-        + np.log(strongest(in_time * (p.hidden + (1 - p.hidden) * unexplained)) + TINY)
+        + np.log(strongest(in_time * (p.hidden_fault + (1 - p.hidden_fault) * unexplained)) + TINY)
     )
     one: Floats = np.ones(())
     if question.row is None:
-        trouble = {"unasked": one} | harm.terms(signals, spans, measures_symptoms, p)
+        trouble = {"untargeted_bias": one} | harm.terms(signals, spans, measures_symptoms, p)
     else:
-        # A nameless target's own move is counted once, in the term `moved`.
+        # The deviation of a target of unknown kind is counted once, in the term `target_score`.
         itself = (signals.positions == signals.positions[:, [ALERT]]) & signals.of_kind(kinds.UNKNOWN)
         loud = np.log1p((evidence * relevant * ~itself).sum(axis=1)) * np.sqrt(abnormal(alert + spans, p))
-        trouble = {"asked": one, "moved": np.log1p((alert + spans).max(initial=0)), "loud": loud.max()}
-    structure = observed.structure or Structure()
+        trouble = {
+            "target_bias": one,
+            "target_score": np.log1p((alert + spans).max(initial=0)),
+            "total_evidence": loud.max(),
+        }
+    structure = observations.structure or Structure()
     unscraped = unscraped_callees(window, structure, entities)
     calm = 1 - strongest(signals.abnormal * suspicious * ~signals.of_kind(*SYMPTOMS))
     calm *= (1 - terms["change"]) * strongest(signals.abnormal * harm.is_harm(signals))
@@ -145,10 +149,10 @@ def hypotheses(
         entities,
         terms,
         prior,
-        {"unmeasured": np.ones_like(alert), "alert": alert, "recent": recent, "late": late},
+        {"unmeasured": np.ones_like(alert), "alert": alert, "recency": recent, "late_onset": late},
         spans if question.row is None else timely,
         trouble,
-        calm * behind(entities, structure, unscraped, p),
+        calm * hidden_callee_chance(entities, structure, unscraped, p),
         strongest(signals.abnormal * signals.of_kind(*SYMPTOMS) * (1 - unexplained)),
         unscraped,
         owner,
@@ -162,9 +166,10 @@ def hypotheses(
 
 
 def _unexplained(signals: Signals, links: Mechanisms, restating: Mask, p: Parameters) -> Floats:
-    """Load explains the resources that follow it. Other signals inherit what explains their entity's.
+    """Return (spans, signals): the share of each signal that nothing outside its entity explains.
 
-    Delays seldom become failures, but failures that come with a delay are its timeouts.
+    Load explains the resources that follow it, and other signals inherit what explains the rest of their
+    entity. Delays seldom become failures, but failures that come with a delay are its timeouts.
     """
     explained = np.maximum(links.between.max(axis=1), links.elsewhere * restating)
     follows = np.outer(signals.of_kind(*LOAD), signals.of_kind(*RESOURCES))
@@ -176,7 +181,7 @@ def _unexplained(signals: Signals, links: Mechanisms, restating: Mask, p: Parame
 
 
 def _reach(influence: Floats, goal: int) -> Floats:
-    """(spans, signals): the largest product of chances on a path to the goal."""
+    """Return (spans, signals): the largest product of probabilities on a path to the goal."""
     reach = np.zeros(influence.shape[:2], np.float32)
     reach[:, goal] = 1
     for _ in range(LONGEST_PATH):
@@ -185,9 +190,10 @@ def _reach(influence: Floats, goal: int) -> Floats:
 
 
 def _victims(signals: Signals, between: Floats, influence: Floats, owns: Mask) -> Floats:
-    """(spans, entities, signals): the chance that an entity accounts for a signal of another.
+    """Return (spans, entities, signals): the probability that an entity accounts for another's signal.
 
-    It may do so directly, or for a symptom through one other victim, though no more surely than for any.
+    It may do so directly or, for a symptom, through one other victim. The indirect way is capped by its best
+    direct one.
     """
     direct = np.zeros((len(between), *owns.T.shape), np.float32)
     for entity, own in enumerate(owns.T):
@@ -199,11 +205,14 @@ def _victims(signals: Signals, between: Floats, influence: Floats, owns: Mask) -
 
 
 def _alert(
-    signals: Signals, moves: Moves, row: int | None, asked: Mask, step: float, p: Parameters
+    signals: Signals, deviations: Deviations, row: int | None, asked: Mask, step: float, p: Parameters
 ) -> Floats:
-    """By span, or a little after. For an alert with only labels, the strongest signal that they fit."""
+    """Return the target's anomaly score in each span, or in one that begins a little later.
+
+    For an alert with only labels, it is that of the strongest signal that they fit.
+    """
     if row is not None:
-        later = (moves.starts - moves.starts[:, None]) * step
-        alike = (later >= 0) & (later <= p.lag) & (moves.ends == moves.ends[:, None])
-        return np.asarray((moves.surprise[:, moves.position(row)] * alike).max(axis=1))
-    return np.asarray((signals.surprise * asked).max(axis=1))
+        later = (deviations.starts - deviations.starts[:, None]) * step
+        alike = (later >= 0) & (later <= p.lag_seconds) & (deviations.ends == deviations.ends[:, None])
+        return np.asarray((deviations.score[:, deviations.position(row)] * alike).max(axis=1))
+    return np.asarray((signals.score * asked).max(axis=1))

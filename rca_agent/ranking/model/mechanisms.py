@@ -1,4 +1,4 @@
-"""The chance that one signal's move accounts for another's: by the map, and in kind, size and timing.
+"""Estimate the probability that one signal causes another, from the map and their kinds, sizes and timing.
 
 Arrays of pairs are (spans, cause, effect). Step 3 of docs/concepts/ranking.md has the formula.
 """
@@ -11,7 +11,7 @@ from connectors.arrays import Floats
 from rca_agent.ranking.evidence.kinds import BACKLOG, DOWN, ERRORS, STRAINS, TRAFFIC, UNKNOWN
 from rca_agent.ranking.model import propagation
 from rca_agent.ranking.model.inventory import Inventory
-from rca_agent.ranking.model.observed import Observed
+from rca_agent.ranking.model.observations import Observations
 from rca_agent.ranking.model.propagation import OUTAGES, SYMPTOMS, WAITING
 from rca_agent.ranking.model.question import Question
 from rca_agent.ranking.model.relations import Relations, relations
@@ -27,14 +27,18 @@ class Mechanisms:
     elsewhere: Floats  # (spans, 1): the chance that the alerting entity's symptoms are not its own doing
 
 
-def mechanisms(signals: Signals, observed: Observed, p: Parameters) -> Mechanisms:
+def mechanisms(signals: Signals, observations: Observations, p: Parameters) -> Mechanisms:
     """Calls on the map explain first. A node, and then a call that the map lacks, explain what is left."""
-    structure, question, measured = observed.structure or Structure(), observed.question, observed.measured
+    structure, question, measured = (
+        observations.structure or Structure(),
+        observations.question,
+        observations.measured,
+    )
     related, ratio = relations(signals, structure, question, measured, p), _size_ratios(signals, p)
     match = _match(signals, ratio, question, p)
     within = match * propagation.within_entity(signals, p) * related.same
     match *= ~related.same
-    as_strong = np.minimum(signals.surprise[:, :, None] / np.maximum(signals.surprise, p.noise)[:, None], 1)
+    as_strong = np.minimum(signals.score[:, :, None] / np.maximum(signals.score, p.noise)[:, None], 1)
 
     def explained_by_own(*kinds: str) -> Floats:
         return np.asarray((within * as_strong * signals.of_kind(*kinds)[:, None]).max(axis=1))
@@ -49,12 +53,12 @@ def mechanisms(signals: Signals, observed: Observed, p: Parameters) -> Mechanism
     downward = np.maximum(
         related.serves.T * propagation.to_callees(signals), related.runs_on * propagation.to_node(signals)
     )
-    # Moving at once bears a call out less where a far likelier one explains the same move.
+    # Moving together corroborates a call less where a far likelier one explains the same effect.
     likeliest = (match * related.serves * upward).max(axis=1, keepdims=True)
     outdone = np.maximum(likeliest - 2 * related.serves, 0)
-    serves = np.maximum(related.serves, related.borne_out * (1 - outdone))
+    serves = np.maximum(related.serves, related.corroborated * (1 - outdone))
     by_calls = match * np.maximum(serves * upward, downward)
-    # A symptom that its entity's own CPU accounts for as well is only half another's doing.
+    # A symptom that the entity's own CPU could explain is only half attributed to others.
     by_calls *= 1 - (explained_by_own("cpu") * signals.of_kind(*SYMPTOMS))[:, None] / 2
 
     starving = _starvation(signals, 1 - strained, structure, measured)[:, :, None]
@@ -66,7 +70,7 @@ def mechanisms(signals: Signals, observed: Observed, p: Parameters) -> Mechanism
     unmapped = (
         related.unmapped * _direction(signals, related, ratio, p) * _rarity(signals, structure, measured, p)
     )
-    supposed = np.maximum(unmapped, related.borne_out)
+    supposed = np.maximum(unmapped, related.corroborated)
     by_others = match * supposed * upward * left_by(mapped)
     elsewhere = _elsewhere(signals, related, structure, question, p)
     return Mechanisms(mapped + (1 - mapped) * by_others, within, elsewhere)
@@ -75,29 +79,32 @@ def mechanisms(signals: Signals, observed: Observed, p: Parameters) -> Mechanism
 def _elsewhere(
     signals: Signals, related: Relations, structure: Structure, question: Question, p: Parameters
 ) -> Floats:
-    """The alerting entity is at fault itself only as far as its callees are known and have stayed well."""
+    """Return (spans, 1): the probability that the alerting entity's symptoms are not its own fault.
+
+    It is at fault itself only as far as its callees are known and have stayed healthy.
+    """
     known = structure.traced | structure.components.keys()
     complete = (structure.map.completeness.get(one, 0) * (one in known) for one in question.entities)
     callees = related.serves[:, ALERT] * ~related.same[:, ALERT] * signals.of_kind(*SYMPTOMS, *OUTAGES)
-    suffered = np.maximum.accumulate((signals.abnormal**p.plainly * callees).max(axis=1))
+    suffered = np.maximum.accumulate((signals.abnormal**p.sharpening * callees).max(axis=1))
     return np.asarray(np.maximum(1 - min(complete, default=0), suffered))[:, None]
 
 
 def _size_ratios(signals: Signals, p: Parameters) -> Floats:
-    """How much more a cause moved than an effect, each as a share of its level.
+    """Return how much more a cause moved than an effect, each as a share of its level.
 
     Failures compare only as shares of all requests. No queue amplifies those, so their ratio counts more.
     """
     with np.errstate(over="ignore"):
         ratio = np.clip(
-            signals.relative[:, :, None] / signals.relative[:, None], 1 / p.largest_move, p.largest_move
+            signals.relative[:, :, None] / signals.relative[:, None], 1 / p.max_deviation, p.max_deviation
         )
     shares = signals.is_share[:, :, None] & signals.is_share[:, None]
     return np.where(signals.of_kind(ERRORS), np.where(shares, ratio**p.failure_power, 1), ratio)
 
 
 def _match(signals: Signals, ratio: Floats, question: Question, p: Parameters) -> Floats:
-    """How well a cause's move suits an effect's in size, sign and time, however they are related.
+    """Return how well a cause suits an effect in size, sign and timing, however their entities are related.
 
     A part moves by a larger share than the whole that it moves, unless a queue amplifies it into symptoms.
     """
@@ -106,14 +113,17 @@ def _match(signals: Signals, ratio: Floats, question: Question, p: Parameters) -
     tail = np.where(signals.of_kind(*SYMPTOMS), np.float32(p.amplification), 1)
     size = np.where(sized, np.minimum(ratio, 1) ** tail, 1)
     # Microseconds explain no seconds.
-    size *= np.fmin(p.largest_gain * signals.seconds[:, :, None] / (signals.seconds[:, None] + TINY), 1)
+    size *= np.fmin(p.max_gain * signals.seconds[:, :, None] / (signals.seconds[:, None] + TINY), 1)
     opposed = signals.of_kind(TRAFFIC)[:, None] & (signals.sign[:, :, None] != signals.sign[:, None, :])
     opposed &= ~signals.of_kind(ERRORS, UNKNOWN, BACKLOG)
     return np.asarray(signals.abnormal[:, :, None] * signals.timing * signals.order * size * ~opposed)
 
 
 def _upward(signals: Signals, measured: Inventory, as_strong: Floats, p: Parameters) -> Floats:
-    """Series of unknown kind are alike only if they are one metric, and nothing says that they amplify."""
+    """Return the probability that each signal spreads to a caller's, by their kinds.
+
+    Series of unknown kind are alike only if they are one metric, and are not assumed to amplify.
+    """
     unknown = signals.of_kind(UNKNOWN)[:, None]
     chances = propagation.to_callers(signals, measured, p) * np.where(unknown, as_strong, 1)
     chances[unknown & unknown.T & (signals.metric[:, :, None] != signals.metric[:, None])] *= p.crossing
@@ -121,9 +131,9 @@ def _upward(signals: Signals, measured: Inventory, as_strong: Floats, p: Paramet
 
 
 def _direction(signals: Signals, related: Relations, ratio: Floats, p: Parameters) -> Floats:
-    """If a call that the map lacks joins two, the chance that the first is its callee.
+    """Return the probability that the cause is the callee, given that a call which the map lacks joins two.
 
-    Between like symptoms, trouble mostly runs from the one that moved more to the one that is known to lead
+    Between like symptoms, a fault mostly runs from the one that moved more to the one that is known to lead
     to the alert. It never runs from the alerting entity, since alerts are set on what users call.
     """
     leads = p.on_the_path ** np.maximum(related.serves[:, ALERT], related.same[:, ALERT])
@@ -135,17 +145,19 @@ def _direction(signals: Signals, related: Relations, ratio: Floats, p: Parameter
 
 
 def _rarity(signals: Signals, structure: Structure, measured: Inventory, p: Parameters) -> Floats:
-    """By cause. An entity calls only a few of many strangers, whose resources often move by chance."""
+    """Return a factor for each cause. An entity calls few of the unmapped ones, whose resources often move
+    by chance.
+    """
     everyone = measured.entities - structure.machines
     strangers = sum(1 - structure.map.completeness.get(name, 0.0) for name in everyone)
-    share = np.float32(min(1, p.callees / max(strangers, 1)))
+    share = np.float32(min(1, p.typical_callees / max(strangers, 1)))
     return np.where(signals.of_kind(*SYMPTOMS, *OUTAGES), 1, share)[:, None]
 
 
 def _starvation(signals: Signals, unexplained: Floats, structure: Structure, measured: Inventory) -> Floats:
-    """(spans, signals): for a node's signals, how far what runs on it bears out that it is starved.
+    """Return (spans, signals): for a node's signals, how far its workloads confirm that it is starved.
 
-    That is certain once half of the entities with measured symptoms suffer. With none measured, it is even.
+    It is certain once half of those with measured symptoms suffer. With none measured, it is a half.
     """
     hurt = signals.abnormal * unexplained * signals.of_kind(*SYMPTOMS, *OUTAGES)
     entities, chances = np.array([*signals.entities, ""]), np.ones_like(hurt)

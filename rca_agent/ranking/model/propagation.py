@@ -1,6 +1,6 @@
-"""Which kinds of trouble lead to which: within an entity, to its callers and callees, and to and from nodes.
+"""Which kinds of signal cause which: within an entity, in its callers and callees, and to and from nodes.
 
-Each function gives a chance for every (cause, effect) pair of signals, going by their kinds alone.
+Each function returns a probability for every (cause, effect) pair of signals, from their kinds alone.
 """
 
 from collections.abc import Sequence
@@ -22,16 +22,16 @@ from rca_agent.ranking.evidence.kinds import (
     TRAFFIC,
     UNKNOWN,
     UNREADY,
-    playing,
+    with_part,
 )
 from rca_agent.ranking.model.inventory import Inventory
 from rca_agent.ranking.model.signals import ALERT, Signals
 from rca_agent.ranking.model.structure import Structure
 from rca_agent.ranking.parameters import Parameters
 
-SYMPTOMS, RESOURCES, LOAD = playing("symptom"), playing("resource"), playing("load")
-OUTAGES = playing("outage")
-INTERNAL = playing("resource", "other")
+SYMPTOMS, RESOURCES, LOAD = with_part("symptom"), with_part("resource"), with_part("load")
+OUTAGES = with_part("outage")
+INTERNAL = with_part("resource", "other")
 MAYBE_SYMPTOMS = (*SYMPTOMS, UNKNOWN)
 WAITING = (LATENCY, "saturation", LOCK)  # a request that is stuck fills a gauge before it ends in a latency
 _Rule = tuple[Sequence[str], Sequence[str], float]  # from these kinds to those, with this chance
@@ -70,7 +70,7 @@ def to_callers(signals: Signals, measured: Inventory, p: Parameters) -> Floats:
         ((*SYMPTOMS, *OUTAGES, BACKLOG, TRAFFIC), [BACKLOG], 1),
         *_each_to_itself(MAYBE_SYMPTOMS),
     )
-    internal *= np.where(shown[:, signals.kinds], np.float32(p.hidden), 1)
+    internal *= np.where(shown[:, signals.kinds], np.float32(p.hidden_fault), 1)
     return np.asarray(np.maximum(symptoms, internal))
 
 
@@ -96,11 +96,11 @@ def from_node(signals: Signals, p: Parameters) -> Floats:
     chances = _table(
         signals,
         ((*INTERNAL, *OUTAGES), (*MAYBE_SYMPTOMS, *OUTAGES), 1),
-        (INTERNAL, OUTAGES, p.stray),
+        (INTERNAL, OUTAGES, p.stray_call),
         (SYMPTOMS, SYMPTOMS, p.crossing),
         *_each_to_itself(SYMPTOMS),
     )
-    # One that has run out of memory or disk evicts it.
+    # A node that has run out of memory or disk evicts its pods.
     return np.asarray(
         np.maximum(chances, signals.exhausted[:, :, None] * _table(signals, (("memory", "disk"), OUTAGES, 1)))
     )
@@ -139,7 +139,7 @@ def comparable_in_size(signals: Signals) -> Mask:
 
 
 def _table(signals: Signals, *rules: _Rule) -> Floats:
-    """A later rule overrides an earlier one."""
+    """Expand rules on kinds to all pairs of signals. A later rule overrides an earlier one."""
     table = np.zeros((len(NAMES),) * 2, np.float32)
     for causes, effects, chance in rules:
         table[np.array([*map(NAMES.index, causes)])[:, None], [*map(NAMES.index, effects)]] = chance

@@ -1,4 +1,4 @@
-"""What the hypotheses must account for."""
+"""The question of an analysis: the target, its entities, and whether it is alerting."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from itertools import chain
 
 from connectors.context import Alerting, Context
 from rca_agent.ranking.evidence import kinds
-from rca_agent.ranking.evidence.moves import Moves
+from rca_agent.ranking.evidence.deviations import Deviations
 from rca_agent.ranking.evidence.scope import entities_in_scope
 from rca_agent.ranking.parameters import Parameters
 from rca_agent.window.series import Series
@@ -25,21 +25,29 @@ class Question:
 
 
 def question_of(
-    window: Window, context: Context, moves: Moves, asked: list[int], symptoms: dict[str, int], p: Parameters
+    window: Window,
+    context: Context,
+    deviations: Deviations,
+    asked: list[int],
+    symptoms: dict[str, int],
+    p: Parameters,
 ) -> Question:
-    """`asked` are the rows of the target, and of its having stopped."""
+    """Build the question. `asked` has the target's row and, if it has stopped, the row that says so."""
     if not asked:
         entities = frozenset(entities_in_scope(window, context.scope))
         return Question(None, kinds.UNKNOWN, entities, symptoms, _is_alerting(window, context, entities))
     # That the target has stopped stands for the alert, unless it had moved before.
-    target, moved = window.series[asked[0]], moves.surprise[:, moves.position(asked[0])].max() > p.noise
+    target, moved = (
+        window.series[asked[0]],
+        deviations.score[:, deviations.position(asked[0])].max() > p.noise,
+    )
     entities = _entities_of(target, window, context)
     alerting = _is_alerting(window, context, entities)
     return Question(asked[0 if moved else -1], kinds.role(target), entities, symptoms, alerting)
 
 
 def symptom_rows(window: Window, names: Sequence[str]) -> dict[str, int]:
-    """One replica's series stands for its workload's. Those that the window lacks say nothing."""
+    """Return the row of each name that the window has. A replica's series stands for its workload's."""
     if not names:
         return {}
     wanted = set(names)
@@ -52,8 +60,8 @@ def symptom_rows(window: Window, names: Sequence[str]) -> dict[str, int]:
 
 
 def _entities_of(target: Series, window: Window, context: Context) -> frozenset[str]:
-    """A rule's sum of a resource has no entity of its own: it is made up of all that its labels fit."""
-    if "alertname" in target.labels and kinds.role(target) in kinds.playing("resource"):
+    """Return the target's entities. A rule's sum of a resource belongs to all that its labels fit."""
+    if "alertname" in target.labels and kinds.role(target) in kinds.with_part("resource"):
         others = {one.entity for one in window.series if one.name != target.name}
         if target.entity not in others:
             return frozenset(entities_in_scope(window, context.scope) or others)
@@ -61,7 +69,7 @@ def _entities_of(target: Series, window: Window, context: Context) -> frozenset[
 
 
 def _is_alerting(window: Window, context: Context, entities: frozenset[str]) -> bool:
-    """With no entities the question is about everything, so any alert counts."""
+    """Return whether an alert or a known fault is about the entities. With no entities, any counts."""
 
     def is_about(alert: Alerting) -> bool:
         if not (alert.entity or alert.series) or window.entities.find(alert.entity) in entities:

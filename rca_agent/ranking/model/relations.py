@@ -10,17 +10,17 @@ from rca_agent.ranking.model.inventory import Inventory
 from rca_agent.ranking.model.question import Question
 from rca_agent.ranking.model.signals import ALERT, Signals
 from rca_agent.ranking.model.structure import Structure, likeliest_chances
-from rca_agent.ranking.parameters import SUREST, Parameters
+from rca_agent.ranking.parameters import MAX_CONFIDENCE, Parameters
 
 
 @dataclass(frozen=True)
 class Relations:
-    """For each (cause, effect) pair of signals, the chance that their entities are so related."""
+    """For each (cause, effect) pair of signals, the probability of each relation of their entities."""
 
     same: Mask
     serves: Floats  # the first is called by the second, at any remove
     unmapped: Floats  # either calls the other, though the map does not show it
-    borne_out: Floats  # `serves`, given that both moved at once, unless a declared call speaks against it
+    corroborated: Floats  # `serves`, given that both moved at once, unless a declared call speaks against it
     hosts: Floats  # the first is the node of the second, or of something that serves it
     runs_on: Floats
 
@@ -34,7 +34,7 @@ def relations(
     same[ALERT] = same[:, ALERT] = [not one.isdisjoint(question.entities) for one in members]
 
     def square(ways: Floats) -> Floats:
-        """The alert leads to nothing."""
+        """Add the alert's row, which leads to nothing."""
         return np.vstack([ways, np.zeros(len(members))])
 
     known = [[structure.map.completeness.get(name, 0.0) for name in group] for group in members]
@@ -49,10 +49,10 @@ def relations(
     apart &= ~np.outer(loaded, loaded)
     watched = np.array([bool(group) and group <= structure.traced for group in members])
     seen = np.where(watched, complete, np.sqrt(np.outer(complete, complete)) * ~apart)
-    unmapped = p.stray + (p.unmapped - p.stray) * (1 - seen)
+    unmapped = p.stray_call + (p.unmapped - p.stray_call) * (1 - seen)
     serves = square(likeliest_chances(structure.steps_from(names), names, question.entities))
-    # Alerts are set on what users call, so a learned call to the alerting entity is not borne out.
-    serves[same[ALERT]] *= serves[same[ALERT]] > SUREST
+    # Alerts are set on what users call, so a learned call to the alerting entity is ignored.
+    serves[same[ALERT]] *= serves[same[ALERT]] > MAX_CONFIDENCE
 
     hosts: Floats = np.outer(machine, ~machine) * np.float64(p.unmapped)
     below = hosts
@@ -67,8 +67,8 @@ def relations(
     unmapped *= np.outer(~machine, ~machine) * (1 - serves.T)
     for caller, callee in structure.map.absent:
         unmapped[np.ix_([one == {callee} for one in members], [one == {caller} for one in members])] = 0
-    borne_out = serves / (serves + serves.T + p.coincidence * (1 - serves)) * (component < 0)
+    corroborated = serves / (serves + serves.T + p.coincidence * (1 - serves)) * (component < 0)
     owners = np.array([*map(names.index, signals.entities), len(names)])
     at = np.ix_(owners, owners)
-    chances = serves, unmapped, borne_out, np.maximum(hosts, p.hidden * below), hosts.T
+    chances = serves, unmapped, corroborated, np.maximum(hosts, p.hidden_fault * below), hosts.T
     return Relations(same[at], *(one.astype(np.float32)[at] for one in chances))

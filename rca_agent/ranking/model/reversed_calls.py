@@ -7,7 +7,7 @@ from dataclasses import replace
 from rca_agent.discovery.dependency import DependencyMap, Pair
 from rca_agent.ranking.evidence.history import History
 from rca_agent.ranking.evidence.kinds import LATENCY, SECONDS
-from rca_agent.ranking.evidence.samples import quantiles
+from rca_agent.ranking.evidence.statistics import quantiles
 from rca_agent.ranking.model.structure import reachable
 from rca_agent.ranking.parameters import Parameters
 from rca_agent.window.window import Window
@@ -16,10 +16,10 @@ from rca_agent.window.window import Window
 def contradicted(
     found: DependencyMap, window: Window, quiet: History, around: Collection[str], p: Parameters
 ) -> list[Pair]:
-    """Those whose callee is usually slower than its caller, by every latency that both state in a unit.
+    """Return the declared calls whose callee is normally slower than its caller, by every shared latency.
 
-    Rare calls look the same. So only those are doubted that the alert does not lead to: they help little if
-    they are right, and hide the cause if they are reversed.
+    Rare calls look the same. So only calls that the alerting entity does not reach are doubted: they help
+    little if they are right, and hide the cause if they are reversed.
     """
     declared = [one.pair for one in found.dependencies if one.basis == "declared"]
     calls = [(caller, callee) for caller, callee in declared if caller in around or callee in around]
@@ -34,21 +34,21 @@ def contradicted(
         if (one := window.series[row]).kind == LATENCY and one.unit in SECONDS
         if not one.client and row not in window.worst
     ]
-    usual: dict[str, dict[str, float]] = defaultdict(dict)
+    latency: dict[str, dict[str, float]] = defaultdict(dict)
     for row, level in zip(rows, quantiles(quiet[rows], 1 / 2)[0].tolist(), strict=True):
-        usual[window.series[row].entity][window.series[row].metric] = level
+        latency[window.series[row].entity][window.series[row].metric] = level
 
     def is_slower(one: str, other: str) -> bool:
-        shared = usual[one].keys() & usual[other].keys()
+        shared = latency[one].keys() & latency[other].keys()
         return bool(shared) and all(
-            usual[one][metric] > usual[other][metric] * (1 + p.least_move) for metric in shared
+            latency[one][metric] > latency[other][metric] * (1 + p.noise_floor) for metric in shared
         )
 
     return [(caller, callee) for caller, callee in calls if is_slower(callee, caller)]
 
 
 def without(found: DependencyMap, calls: list[Pair]) -> DependencyMap:
-    """Their ends are then taken as unmapped."""
+    """Take calls off the map, and mark the calls of their ends as unknown."""
     if not calls:
         return found
     return replace(

@@ -5,37 +5,38 @@ from dataclasses import replace
 import numpy as np
 
 from rca_agent.ranking.evidence.kinds import LATENCY, SECONDS, TRAFFIC
-from rca_agent.ranking.evidence.samples import means
+from rca_agent.ranking.evidence.statistics import means
 from rca_agent.ranking.model.hypotheses import Hypotheses
-from rca_agent.ranking.model.observed import Observed
+from rca_agent.ranking.model.observations import Observations
 from rca_agent.ranking.model.posterior import Posterior, Suspect, in_order
 from rca_agent.ranking.model.signals import ALERT, Signals
-from rca_agent.ranking.parameters import EVEN_ODDS, FELT, MOST_CAUSES, SURE, Parameters
+from rca_agent.ranking.parameters import EVEN_ODDS, MAX_CAUSES, NOTABLE, SURE, Parameters
 
 
-def apportioned(
-    before: Posterior, found: Hypotheses, signals: Signals, observed: Observed, p: Parameters
+def with_shares(
+    before: Posterior, found: Hypotheses, signals: Signals, observations: Observations, p: Parameters
 ) -> Posterior:
-    """Counting calls is surer than a learned slope, so these shares replace those of the equations.
+    """Give each suspect its share of the alert's delay, and move confidence to callers that add to it.
 
-    What a caller adds to the first suspect's delay is a queue's amplifying, or else its own fault.
+    Counting calls is surer than a learned slope, so these shares replace those of the equations. What a
+    caller adds to the first suspect's delay is either a queue's amplification or its own fault.
     """
     if not before.suspects:
         return before
     first, *others = before.suspects
     passed = {
         one.entity: share
-        for one in before.suspects[:MOST_CAUSES]
-        if (share := _passed_on(one.entity, first.span, found, signals, observed, p)) is not None
+        for one in before.suspects[:MAX_CAUSES]
+        if (share := _passed_on(one.entity, first.span, found, signals, observations, p)) is not None
     }
-    if first.entity not in passed or first.entity in observed.question.entities:
+    if first.entity not in passed or first.entity in observations.question.entities:
         return before
     shares: dict[str, float] = {}
     for entity in sorted(passed, key=passed.__getitem__):
         felt = found.influence[first.span][:, found.signals_of(entity)].max(axis=1) > EVEN_ODDS
         inherited = [shares[one] for one in shares if felt[found.signals_of(one)].any()]
         own = passed[entity] - sum(inherited)
-        if own >= FELT * bool(inherited) and (
+        if own >= NOTABLE * bool(inherited) and (
             inherited or entity == first.entity or _is_further(entity, others)
         ):
             shares[entity] = own
@@ -43,7 +44,7 @@ def apportioned(
     left = max(1 - sum(shares.get(entity, 0) for entity in sorted(sure)), 0)
 
     def gain(one: Suspect) -> float:
-        """What it lacks of the least chance that its share gives it."""
+        """Return what a suspect lacks of the minimum confidence that its share gives it."""
         least = (
             (first.confidence + one.confidence) * p.own_delay * left * min(shares.get(one.entity, 0), left)
         )
@@ -61,16 +62,19 @@ def _is_further(entity: str, suspects: list[Suspect]) -> bool:
 
 
 def _passed_on(
-    entity: str, span: int, found: Hypotheses, signals: Signals, observed: Observed, p: Parameters
+    entity: str, span: int, found: Hypotheses, signals: Signals, observations: Observations, p: Parameters
 ) -> float | None:
-    """A delay reaches the alert once for each call per request. This needs both loads, and stated units."""
-    window, moves, own = observed.window, observed.moves, found.signals_of(entity)
+    """Return the share of the alert's delay that an entity passes on, or None without both loads and units.
+
+    A delay reaches the alert once for each call per request.
+    """
+    window, deviations, own = observations.window, observations.deviations, found.signals_of(entity)
     delays = own[(signals.of_kind(LATENCY) & ~signals.inferred)[own]]
-    if window.target is None or not delays.size or signals.surprise[span, ALERT] < p.noise:
+    if window.target is None or not delays.size or signals.score[span, ALERT] < p.noise:
         return None
-    during, amounts = slice(*moves.spans[span][:2]), []
+    during, amounts = slice(*deviations.spans[span][:2]), []
     for position in signals.positions[span, [delays[0], ALERT]]:
-        end = window.series[moves.rows[position]]
+        end = window.series[deviations.rows[position]]
         if end.kind != LATENCY or end.unit not in SECONDS:
             return None
         loads = [
@@ -81,8 +85,8 @@ def _passed_on(
         ]
         if len(loads) != 1:
             return None
-        delay = means(moves.values[[position], during])[0] - moves.reference[span, position]
-        amounts.append(loads[0] * delay * moves.level[position] * SECONDS[end.unit])
+        delay = means(deviations.values[[position], during])[0] - deviations.reference[span, position]
+        amounts.append(loads[0] * delay * deviations.level[position] * SECONDS[end.unit])
     return (
         float(np.clip(amounts[0] / amounts[1], 0, 1)) if amounts[1] > 0 and np.isfinite(amounts[0]) else None
     )

@@ -1,11 +1,11 @@
-"""What a place shows, in the words of faults.toml."""
+"""Express what an entity shows as the signs that faults.toml uses."""
 
 import numpy as np
 
 from connectors.arrays import Floats, Mask
 from rca_agent.ranking.evidence import kinds
 from rca_agent.ranking.evidence.changes import timeliness
-from rca_agent.ranking.model.observed import Observed
+from rca_agent.ranking.model.observations import Observations
 from rca_agent.ranking.model.propagation import SYMPTOMS
 from rca_agent.ranking.model.signals import ALERT, Signals
 from rca_agent.ranking.parameters import TINY, Parameters
@@ -15,7 +15,7 @@ _OF_SIGNALS = (
     "load", "idle", "stalled", "retrying", "outside", "hosted",
     "limit", "cpu_full", "memory_full", "disk_full",
 )  # fmt: skip
-# What befalls an entity, as against what is done to it.
+# Things that happen to an entity, as against changes that people make.
 _EVENTS = (
     "restart", "oom_kill", "eviction", "waiting", "failing_probe", "no_endpoints", "node_condition",
     "autoscaler_limit",
@@ -25,24 +25,33 @@ CHANGES = slice(len(_OF_SIGNALS), None)
 
 
 def by_signal(
-    signals: Signals, between: Floats, unexplained: Floats, owns: Mask, observed: Observed, p: Parameters
+    signals: Signals,
+    between: Floats,
+    unexplained: Floats,
+    owns: Mask,
+    observations: Observations,
+    p: Parameters,
 ) -> Floats:
-    """(spans, signals, signs), from 0 to 1: how plainly each is that sign, beside its entity's loudest."""
+    """Return (spans, signals, signs): how clearly each signal is each sign, relative to its entity's
+    strongest.
+    """
     same = owns @ owns.T
 
     def beside(values: Floats) -> Floats:
         return np.asarray((values[:, None] * same).max(axis=2))
 
-    timely = signals.surprise * np.sqrt(signals.timing[:, :, ALERT])
+    timely = signals.score * np.sqrt(signals.timing[:, :, ALERT])
     plain = signals.abnormal * timely / (beside(timely) + TINY) * (1 + unexplained) / 2
     is_symptom, is_traffic = signals.of_kind(*SYMPTOMS), signals.of_kind(kinds.TRAFFIC)
-    hosts = observed.structure.hosted if observed.structure else {}
+    hosts = observations.structure.hosted if observations.structure else {}
     is_host = np.array([one in hosts for one in (*signals.entities, "")])
     exhausted = signals.exhausted * (1 + unexplained) / 2
     queued = (between * signals.abnormal[:, None] * signals.of_kind(kinds.BACKLOG)).max(axis=2)
     signs = {name: plain * signals.of_kind(name) for name in kinds.NAMES} | {
         "load": plain * is_traffic * (signals.sign > 0) * np.minimum(signals.relative, 1),
-        "memory": np.sqrt(plain) * signals.of_kind("memory") * np.minimum(signals.relative / p.swollen, 1),
+        "memory": np.sqrt(plain)
+        * signals.of_kind("memory")
+        * np.minimum(signals.relative / p.memory_rise, 1),
         "idle": plain * is_traffic * (signals.sign < 0),
         "stalled": plain * is_traffic * (signals.sign < 0) * queued,
         "retrying": plain * signals.of_kind(kinds.CALLING) * beside(signals.abnormal * is_symptom),
@@ -55,15 +64,18 @@ def by_signal(
 
 
 def by_entity(
-    shown: Floats, owns: Mask, entities: list[str], stopped: Floats, observed: Observed, p: Parameters
+    shown: Floats, owns: Mask, entities: list[str], stopped: Floats, observations: Observations, p: Parameters
 ) -> Floats:
-    """From `by_signal` to (spans, entities, `SIGNS`). An event is no sign as far as another `stopped` it."""
+    """Reduce `by_signal` to (spans, entities, `SIGNS`), and add the entity's changes and events.
+
+    An event such as a restart counts less as far as another entity `stopped` this one.
+    """
     signs = np.zeros((len(shown), len(entities), len(SIGNS)))
-    onsets = observed.window.times[observed.moves.starts]
+    onsets = observations.window.times[observations.deviations.starts]
     for number, entity in enumerate(entities):
         signs[:, number, : len(_OF_SIGNALS)] = shown[:, owns[:, number]].max(axis=1)
-        for change in observed.changes.get(entity, ()):
+        for change in observations.changes.get(entity, ()):
             own = signs[:, number, SIGNS.index(change.kind if change.kind in _EVENTS else "change")]
-            np.maximum(own, timeliness(change, onsets, observed.window, p) ** 2, out=own)
+            np.maximum(own, timeliness(change, onsets, observations.window, p) ** 2, out=own)
     signs[:, :, len(_OF_SIGNALS) : -1] *= 1 - stopped[:, :, None]
     return signs

@@ -30,7 +30,7 @@ class Structure:
 
     @cached_property
     def calls(self) -> dict[tuple[str, str], Dependency]:
-        """By (callee, caller), the way that trouble takes. The surest, where several say the same."""
+        """The calls by (callee, caller), the way a fault spreads. Of duplicates, the surest stays."""
         listed = sorted((*self.map.dependencies, *self.map.possible), key=lambda one: one.confidence)
         backwards = {one.pair: one for one in listed if not one.directed}
         return backwards | {(one.callee, one.caller): one for one in listed}
@@ -66,7 +66,7 @@ class Structure:
 
     @cached_property
     def traced(self) -> set[str]:
-        """Those whose calls were found in series, which show most of them."""
+        """The callers whose calls were found in series, which show most of them."""
         return {one.caller for one in self.map.dependencies if one.basis == "found"}
 
     @cached_property
@@ -77,7 +77,8 @@ class Structure:
         return dict(hosted)
 
 
-def placed(window: Window, context: Context, dependencies: DependencyMap) -> Structure:
+def build_structure(window: Window, context: Context, dependencies: DependencyMap) -> Structure:
+    """Build the structure from the map, the context's placement and the series' `node` labels."""
     find = window.entities.find
     pairs = {(find(node), find(entity)) for node, entity in {(p.node, p.entity) for p in context.placement}}
     # A call or a probe is measured where its caller or its prober runs.
@@ -105,7 +106,9 @@ def placed(window: Window, context: Context, dependencies: DependencyMap) -> Str
 
 
 def likeliest_chances(steps: Iterable[Step], starts: list[str], goals: Collection[str]) -> Floats:
-    """The chance of the likeliest path from each start to each start, and lastly to any of the goals."""
+    """Return (starts, starts + 1): the probability of the likeliest path to each start, and lastly to any
+    goal.
+    """
     index = {name: number for number, name in enumerate(starts)}
     index[""] = len(index)
     graph = _graph([*steps, *((goal, "", 1.0) for goal in goals)], index)
@@ -113,7 +116,7 @@ def likeliest_chances(steps: Iterable[Step], starts: list[str], goals: Collectio
 
 
 def likeliest_path(steps: list[Step], start: str, end: str) -> list[str]:
-    """The entities from the one to the other. Empty if no path joins them."""
+    """Return the entities on the likeliest path, with both ends, or none if there is no path."""
     index = {start: 0, end: 1}
     before = dijkstra(_graph(steps, index), indices=0, return_predecessors=True)[1]
     path, names = [1], list(index)
@@ -129,7 +132,7 @@ def reachable(calls: Iterable[Pair], start: str) -> set[str]:
 
 
 def _graph(steps: list[Step], index: dict[str, int]) -> csr_array:
-    """Of the steps' costs. Names that are not in `index` are added to it."""
+    """Return the sparse matrix of the steps' costs. Names that are not in `index` are added to it."""
     ends = [[index.setdefault(name, len(index)) for name in step[:2]] for step in steps]
     costs = NEGLIGIBLE - np.log(
         [step[2] for step in steps]

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from connectors.arrays import Floats
-from rca_agent.ranking.evidence.samples import means
+from rca_agent.ranking.evidence.statistics import means
 from rca_agent.ranking.model.inferred.votes import Inference, Lookup, voted
 from rca_agent.ranking.model.propagation import SYMPTOMS
-from rca_agent.ranking.parameters import DIGITS, FELT, TINY, Parameters
+from rca_agent.ranking.parameters import DIGITS, NOTABLE, TINY, Parameters
 
 
 def by_replicas(known: Lookup, p: Parameters) -> Iterator[Inference]:
@@ -20,18 +20,24 @@ def by_replicas(known: Lookup, p: Parameters) -> Iterator[Inference]:
         for signal in known.of_kind(kind).values():
             for host, contrast in _contrasts(signal, known):
                 bad[host][signal] = contrast * known.signals.abnormal[:, signal]
-                good[host] += int(contrast < FELT)
+                good[host] += int(contrast < NOTABLE)
         for host, votes in bad.items():
-            yield Inference(host, kind, *voted(votes, good[host], p.unseen * p.hidden, known.signals, p))
+            yield Inference(
+                host, kind, *voted(votes, good[host], p.hidden_callee * p.hidden_fault, known.signals, p)
+            )
 
 
 def _contrasts(signal: int, known: Lookup) -> Iterator[tuple[str, float]]:
-    """For each host, the share of its replicas' move that the other replicas lack."""
-    signals, moves, replicas = known.signals, known.observed.moves, known.observed.window.replicas
-    span = int(signals.surprise[:, signal].round(DIGITS).argmax())
-    if (row := moves.rows[signals.positions[span, signal]]) not in replicas:
+    """Yield each host with the share of its replicas' deviation that the other replicas lack."""
+    signals, deviations, replicas = (
+        known.signals,
+        known.observations.deviations,
+        known.observations.window.replicas,
+    )
+    span = int(signals.score[:, signal].round(DIGITS).argmax())
+    if (row := deviations.rows[signals.positions[span, signal]]) not in replicas:
         return
-    (members, each), (start, end, *_) = replicas[row], moves.spans[span]
+    (members, each), (start, end, *_) = replicas[row], deviations.spans[span]
     before = means(each[:, :start])
     before = np.where(np.isnan(before), means(before[None]), before)  # a new pod has no past
     moved = np.maximum((means(each[:, start:end]) - before) * signals.sign[span, signal], 0)
@@ -43,7 +49,7 @@ def _contrasts(signal: int, known: Lookup) -> Iterator[tuple[str, float]]:
     total = moved[present].sum()
     for host, here in sorted(hosts.items()):
         if others := len(present) - len(here):
-            least = np.sort(moved[here])[int(FELT * (len(here) - 1))]  # one bad replica is no bad host
+            least = np.sort(moved[here])[int(NOTABLE * (len(here) - 1))]  # one bad replica is no bad host
             yield host, max(1 - float((total - moved[here].sum()) / others / (least + TINY)), 0)
 
 
@@ -55,13 +61,16 @@ def by_nodes(known: Lookup, p: Parameters) -> Iterator[Inference]:
         for kind in dict.fromkeys(name for entity, name in known.index if entity in nodes):
             shown = known.of_kind(kind)
             elsewhere = [one for entity, one in shown.items() if entity in every_node and entity not in nodes]
-            usual = signals.relative[:, elsewhere].sum(axis=1) / max(len(every_node) - len(nodes), 1)
+            in_other_zones = signals.relative[:, elsewhere].sum(axis=1) / max(len(every_node) - len(nodes), 1)
             bad = {
-                one: signals.abnormal[:, one] * np.clip(2 - 2 * usual / signals.relative[:, one], 0, 1)
+                one: signals.abnormal[:, one]
+                * np.clip(2 - 2 * in_other_zones / signals.relative[:, one], 0, 1)
                 for entity, one in shown.items()
                 if entity in nodes
             }
             good = sum(
-                1 - known.moved(one, kind) for one in sorted(nodes) if (one, kind) in known.observed.measured
+                1 - known.moved(one, kind)
+                for one in sorted(nodes)
+                if (one, kind) in known.observations.measured
             )
-            yield Inference(zone, kind, *voted(bad, good, p.unseen, signals, p))
+            yield Inference(zone, kind, *voted(bad, good, p.hidden_callee, signals, p))

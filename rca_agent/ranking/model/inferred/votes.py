@@ -1,4 +1,4 @@
-"""How those that share a place vote on whether it is behind their trouble."""
+"""Entities that share a callee, node or zone vote on whether it causes their symptoms."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 
 from connectors.arrays import Floats
 from rca_agent.ranking.evidence import kinds
-from rca_agent.ranking.model.observed import Observed
+from rca_agent.ranking.model.observations import Observations
 from rca_agent.ranking.model.signals import Signals
 from rca_agent.ranking.model.structure import Structure
 from rca_agent.ranking.parameters import DIGITS, Parameters
@@ -27,8 +27,8 @@ class Inference:
 class Lookup:
     """The signals by entity and kind, and the confidence in each call by both of its ends."""
 
-    def __init__(self, signals: Signals, observed: Observed, structure: Structure) -> None:
-        self.signals, self.observed, self.structure = signals, observed, structure
+    def __init__(self, signals: Signals, observations: Observations, structure: Structure) -> None:
+        self.signals, self.observations, self.structure = signals, observations, structure
         self.index = {
             (entity, kinds.NAMES[signals.kinds[one]]): one for one, entity in enumerate(signals.entities)
         }
@@ -39,11 +39,11 @@ class Lookup:
                 self.callers[one.callee][one.caller] = self.callees[one.caller][one.callee] = one.confidence
 
     def of_kind(self, kind: str) -> dict[str, int]:
-        """The signal of each entity that has one."""
+        """Return the signal of that kind for each entity that has one."""
         return {entity: one for (entity, name), one in self.index.items() if name == kind}
 
     def moved(self, entity: str, *names: str) -> Floats:
-        """(spans,): the chance that any such signal has."""
+        """Return (spans,): the probability that any of the entity's signals of these kinds has moved."""
         own = [self.index[entity, name] for name in names if (entity, name) in self.index]
         return np.asarray(self.signals.abnormal[:, own].max(axis=1, initial=0))
 
@@ -51,12 +51,12 @@ class Lookup:
 def voted(
     bad: Mapping[int, Floats], good: Floats | float, prior: float, signals: Signals, p: Parameters
 ) -> tuple[int, Floats]:
-    """The plainest sufferer's signal, and the chance that the place is behind it.
+    """Return the clearest affected signal, and the probability by span that the shared place causes it.
 
-    `bad` has the chance that each signal suffers for no other reason, and `good` counts those that are well.
-    Each further one that suffers at the same time would otherwise be a coincidence.
+    `bad` has the probability that each signal suffers for no other reason, and `good` counts the healthy
+    ones. Each further signal that suffers at the same time would otherwise be a coincidence.
     """
-    first = max(bad, key=lambda one: (bad[one] * signals.surprise[:, one]).max().round(DIGITS))
+    first = max(bad, key=lambda one: (bad[one] * signals.score[:, one]).max().round(DIGITS))
     together = sum(chance * signals.timing[:, one, first] for one, chance in bad.items())
     odds = logit(prior) - np.log(p.coincidence) * np.maximum(together - 1, 0) - p.vote * good
     return first, expit(odds) * bad[first]

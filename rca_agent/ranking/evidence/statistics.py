@@ -1,13 +1,13 @@
-"""Statistics of many series at once, each a row that may have holes."""
+"""Statistics of many series at once. Arrays are (series, times), with NaN for missing samples."""
 
 import numpy as np
 
 from connectors.arrays import Floats, Indices
-from rca_agent.ranking.parameters import LEAST_SAMPLES, LIVELIEST, MOST_STRETCHES, PACE_ROWS
+from rca_agent.ranking.parameters import MAX_INTERVALS, MIN_SAMPLES, PACE_QUANTILE, PACE_ROWS
 
 
 def quantiles(values: Floats, *levels: float) -> Floats:
-    """(levels, series), ignoring NaN. Many times faster than `nanquantile`, which loops over the series."""
+    """Return (levels, series), ignoring NaN. It is many times faster than `nanquantile`, which loops."""
     if not values.shape[1]:
         return np.full((len(levels), len(values)), np.nan)
     ordered = np.sort(values, axis=1)
@@ -19,13 +19,13 @@ def quantiles(values: Floats, *levels: float) -> Floats:
 
 
 def quantile(samples: Floats, *levels: float) -> list[float]:
-    """Of a few samples without holes, in a tenth of NumPy's time."""
+    """Return quantiles of a few samples without NaN, in a tenth of the time that NumPy's takes."""
     places = np.array(levels) * (len(samples) - 1)
     return [*np.interp(places, np.arange(len(samples)), np.sort(samples)).tolist()]
 
 
 def means(values: Floats) -> Floats:
-    """Of each series, ignoring NaN. Unlike `nanmean`, it does not warn of an empty one."""
+    """Return the mean of each series, ignoring NaN. Unlike `nanmean`, it does not warn of an empty one."""
     totals = values.sum(axis=1)
     if values.size and not np.isnan(totals).any():
         return np.asarray(totals / values.shape[1])
@@ -34,24 +34,24 @@ def means(values: Floats) -> Floats:
 
 
 def count(values: Floats) -> Indices:
-    """The samples of each series. Only NaN differs from itself."""
+    """Return the number of samples of each series. Only NaN differs from itself."""
     return np.asarray(np.count_nonzero(values == values, axis=1))
 
 
 def carried_forward(values: Floats) -> Floats:
-    """Each hole filled with the sample before it."""
+    """Fill each gap with the sample before it."""
     if (seen := values == values).all():
         return values
     return np.take_along_axis(values, np.maximum.accumulate(seen * np.arange(values.shape[1]), axis=1), 1)
 
 
 def arcsinh(values: Floats) -> Floats:
-    """NumPy vectorises its own on few processors."""
+    """Compute arcsinh through the logarithm, since NumPy vectorises its own on few processors."""
     return np.asarray(np.copysign(np.log(np.abs(values) + np.sqrt(values * values + 1)), values))
 
 
-class Stretches:
-    """The mean of any stretch of rows, in constant time."""
+class IntervalMeans:
+    """Cumulative sums, which give the mean of any interval of times in constant time."""
 
     def __init__(self, values: Floats) -> None:
         seen, shape = values == values, (len(values), values.shape[1] + 1)
@@ -62,24 +62,27 @@ class Stretches:
         self.counts[holed, 1:] = np.cumsum(seen[holed], axis=1, dtype=np.float32)
 
     def mean(self, first: int | Indices, end: int | Indices) -> Floats:
-        """NaN where a stretch has no samples."""
+        """Return the mean of each series from `first` to `end`, or NaN where it has no samples."""
         samples = self.counts[:, end] - self.counts[:, first]
         return np.asarray(
             (self._totals[:, end] - self._totals[:, first]) / np.where(samples, samples, np.nan)
         )
 
-    def moves(self, end: int, length: int, lead: int) -> Floats:
-        """(series, stretches): from the `lead` rows before each stretch up to `end` to its mean."""
+    def deviations(self, end: int, length: int, lead: int) -> Floats:
+        """Return (series, intervals): each past interval's mean minus that of the `lead` rows before it."""
         length, lead = max(1, length), max(1, lead)
-        starts = np.arange(end - length, lead - 1, -max(1, length // 2, end // MOST_STRETCHES))
+        starts = np.arange(end - length, lead - 1, -max(1, length // 2, end // MAX_INTERVALS))
         return self.mean(starts, starts + length) - self.mean(starts - lead, starts)
 
 
 def rows_per_sample(values: Floats) -> float:
-    """Above 1 where the grid is finer than the scrape. Gauges often stand still, so the liveliest tell."""
+    """Estimate the rows per fresh sample, which is above 1 where the grid is finer than the scrape.
+
+    Gauges often stand still, so the series that change most often decide.
+    """
     steps = np.diff(values[:, :PACE_ROWS], axis=1)
     changing = np.count_nonzero(np.abs(steps) > 0, axis=1) / np.maximum(count(steps), 1)
     if not changing.any():
         return 1.0
-    lively = np.quantile(changing[changing > 0], LIVELIEST)
-    return float(min(1 / lively, values.shape[1] / LEAST_SAMPLES + 1))
+    lively = np.quantile(changing[changing > 0], PACE_QUANTILE)
+    return float(min(1 / lively, values.shape[1] / MIN_SAMPLES + 1))

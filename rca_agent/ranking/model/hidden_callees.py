@@ -1,4 +1,4 @@
-"""What is out of sight, and so keeps a suspect from being sure."""
+"""Callees that are not measured, and so keep a suspect from being sure."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from rca_agent.window.window import Window
 
 
 def unscraped_callees(window: Window, structure: Structure, entities: list[str]) -> dict[str, list[str]]:
-    """By caller: those that have stopped reporting, and whose calls nobody else measures."""
+    """Return, by caller, the callees that have stopped reporting and whose calls nobody else measures."""
     callers = set(entities)
     calls = [one.pair for one in structure.map.dependencies if one.caller in callers and one.confidence == 1]
     rows = window.rows_of(callee for _, callee in calls)
@@ -35,14 +35,14 @@ def unscraped_callees(window: Window, structure: Structure, entities: list[str])
     return found
 
 
-def behind(
+def hidden_callee_chance(
     entities: list[str], structure: Structure, unscraped: dict[str, list[str]], p: Parameters
 ) -> Floats:
-    """The chance that a callee out of sight is behind an entity's symptoms, if it shows no other sign.
+    """Return the probability that a hidden callee causes each entity's symptoms, if it shows no other sign.
 
-    A topology is taken to list all calls, and series that measure calls to show half of the rest.
-    A node or a zone makes no calls.
+    A topology is taken to list all calls, and series that measure calls to show half of the rest. A node or
+    a zone makes no calls.
     """
     known = (structure.components.keys() & entities) | (structure.hosted.keys() & entities)
     blind = [0 if one in known else 1 / 2 if one in structure.traced else 1 for one in entities]
-    return np.where([one in unscraped for one in entities], p.unscraped, p.unseen * np.array(blind))
+    return np.where([one in unscraped for one in entities], p.unscraped, p.hidden_callee * np.array(blind))

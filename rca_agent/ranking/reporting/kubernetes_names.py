@@ -7,7 +7,7 @@ from collections.abc import Collection
 import numpy as np
 
 from connectors.pods import workload_of
-from rca_agent.ranking.model.observed import Observed
+from rca_agent.ranking.model.observations import Observations
 from rca_agent.ranking.model.structure import Structure
 
 # Only what Kubernetes accepts as a name goes into a command, so none needs quoting or passes for an option.
@@ -15,8 +15,8 @@ _OBJECT_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
 
 
 class KubernetesNames:
-    def __init__(self, observed: Observed, entities: Collection[str]) -> None:
-        self._replicas, self._structure = observed.window.replicas, observed.structure or Structure()
+    def __init__(self, observations: Observations, entities: Collection[str]) -> None:
+        self._replicas, self._structure = observations.window.replicas, observations.structure or Structure()
         self._columns: dict[str, list[int]] = defaultdict(list)  # of each entity's own pods
         wanted = {one for entity in entities for one in (entity, *self._structure.hosted.get(entity, ()))}
         for column, one in enumerate(self._replicas.columns):
@@ -24,7 +24,9 @@ class KubernetesNames:
                 self._columns[one.entity] += [column] * (not one.client and not one.probe)
 
     def of(self, entity: str, standing_out: Collection[str | None]) -> dict[str, str]:
-        """By the names that faults.toml uses. `standing_out` are the replicas that the evidence names."""
+        """Return the entity's objects by the placeholders of faults.toml. The evidence names the replicas
+        `standing_out`.
+        """
         hosted = self._structure.hosted.get(entity, ())
         if entity not in self._structure.zones and any(self._columns[one] for one in hosted):
             names = {"kubernetes_node": entity.rpartition("/")[2]}
@@ -37,7 +39,7 @@ class KubernetesNames:
         return next((self._replicas.columns[some[0]].labels.get("cluster") for some in own if some), None)
 
     def _of_workload(self, entity: str, standing_out: Collection[str | None]) -> dict[str, str]:
-        """With a pod that still exists, and of those the one that stands out."""
+        """Name a pod that still exists, preferring one that stands out."""
         series, samples = self._replicas.columns, self._replicas.samples
 
         def merit(column: int) -> tuple[bool, bool, str]:

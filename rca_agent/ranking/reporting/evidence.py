@@ -8,70 +8,70 @@ from datetime import UTC, datetime
 import numpy as np
 
 from connectors.context import Context
-from rca_agent.ranking.answer.figures import figure_of
-from rca_agent.ranking.evidence.course import Baseline
+from rca_agent.ranking.evidence.anomaly import Baseline
 from rca_agent.ranking.evidence.kinds import APPEARED, EVENTS, stated
-from rca_agent.ranking.evidence.presence import came_or_went
+from rca_agent.ranking.evidence.presence import presence_event
+from rca_agent.ranking.explanation.columns import Column, column_of
+from rca_agent.ranking.explanation.view import IncidentView
 from rca_agent.ranking.parameters import (
     CHART_POINTS,
     CHARTED_SPANS,
     DIGITS,
     FIGURE_DIGITS,
-    LEAST_CHARTED,
     MIN_BASELINE,
+    MIN_CHARTED,
     SAME_MOMENT,
 )
-from rca_agent.ranking.reading.columns import Column, column_of
-from rca_agent.ranking.reading.incident import Incident
+from rca_agent.ranking.reporting.quoted_sample import quoted_sample
 from rca_agent.report.model import Chart, Evidence, Movement
 from rca_agent.window.grid import has_samples
 
 
-class Exhibits:
-    """Remembers each series that it was asked about, and charts them all at the end."""
+class EvidenceBuilder:
+    """Builds the evidence for rows, and remembers their series so as to chart them all at the end."""
 
-    def __init__(self, incident: Incident, context: Context, began: int) -> None:
+    def __init__(self, incident: IncidentView, context: Context, began: int) -> None:
         """`began` is about when the incident began, which the charts put in their last third."""
-        observed = incident.ranking.observed
-        self._window, self._incident, self._context = observed.window, incident, context
-        self._hold, total = observed.moves.hold, len(observed.window.times)
-        self._began = min(began, observed.moves.spans[incident.span].start)
+        observations = incident.ranking.observations
+        self._window, self._incident, self._context = observations.window, incident, context
+        self._oversampling, total = observations.deviations.oversampling, len(observations.window.times)
+        self._began = min(began, observations.deviations.spans[incident.span].start)
         self._first = max(
-            0, total - max(CHARTED_SPANS * (total - self._began), round(LEAST_CHARTED * self._hold))
+            0, total - max(CHARTED_SPANS * (total - self._began), round(MIN_CHARTED * self._oversampling))
         )
         # Past incidents are no baseline, so the charts reach back to enough of one.
-        filled = has_samples(observed.window.values[:, : self._began].T)
-        usable = np.flatnonzero(filled & ~observed.history.excluded[: self._began])
+        filled = has_samples(observations.window.values[:, : self._began].T)
+        usable = np.flatnonzero(filled & ~observations.history.excluded[: self._began])
         self._first = min([self._first, *usable[-2 * MIN_BASELINE :][:1].tolist()])
         self._cause_onset: int | None = None
         self._columns: dict[str, Column] = {}
-        self._moves: dict[str, Evidence] = {}
+        self._evidence: dict[str, Evidence] = {}
         self._baselines: dict[str, Baseline] = {}
         self._quoted: set[int] = set()  # rows that no chart may skip
-        self.target = None if observed.window.target is None else self.name(observed.window.target)
+        self.target = None if observations.window.target is None else self.name(observations.window.target)
 
     def name(self, row: int) -> str:
-        """The column of the frame that shows this series best."""
+        """Return the name of the frame's column that shows this row best."""
         return self._column(row).name
 
     def entity_of(self, name: str) -> str:
         return self._window.series[self._columns[name].row].entity
 
     def first_cause(self, row: int) -> Evidence:
-        """Asked for first, since the onsets of the others are set against its own."""
+        """Return the first cause's evidence. Call this first, since other onsets are aligned with its own."""
         evidence = self.of_suspect(row)
         self._cause_onset = int(np.abs(self._window.times - evidence.onset.timestamp()).argmin())
         return evidence
 
     def of_suspect(self, row: int) -> Evidence:
-        """A suspect has evidence however little it moved."""
+        """Return evidence for a suspect's row, however little it moved."""
         column, began = self._column(row), self._incident.span_of(row).start
         if (kind := self._window.series[row].kind) in EVENTS:
-            course = self._incident.course(row, self._window.values[row], self._incident.sign(row))
-            began = course.span.start if course else began
+            anomaly = self._incident.anomaly(row, self._window.values[row], self._incident.sign(row))
+            began = anomaly.span.start if anomaly else began
             return self._of_presence(column, "appeared" if kind == APPEARED else "vanished", began)
         sign = self._incident.sign(row)
-        if found := self._of_move(row, sign) or self._of_move(row, -sign):
+        if found := self._of_deviation(row, sign) or self._of_deviation(row, -sign):
             return found
         return self._of_presence(
             column, "vanished" if np.isnan(column.values[began:]).all() else "appeared", began
@@ -80,30 +80,30 @@ class Exhibits:
     def if_moved(self, row: int) -> Evidence | None:
         if self._window.series[row].kind in EVENTS:
             return self.of_suspect(row)
-        return self._of_move(row, self._incident.sign(row)) if self._incident.has_moved(row) else None
+        return self._of_deviation(row, self._incident.sign(row)) if self._incident.has_moved(row) else None
 
-    def if_came_or_went(self, row: int) -> Evidence | None:
-        """Of one series, whereas the ranker follows only whole entities."""
+    def if_appeared_or_vanished(self, row: int) -> Evidence | None:
+        """Return evidence if this one series began or stopped. The ranker follows only whole entities."""
         column = self._column(row)
-        event = came_or_went(np.isnan(column.values))
+        event = presence_event(np.isnan(column.values))
         return self._of_presence(column, *event) if event else None
 
     def is_flat(self, row: int) -> bool:
-        """Whether no sample of its chart strays far."""
+        """Return whether no sample of the row's chart is far from its baseline."""
         column = self._column(row)
-        usual, samples = self._baseline(column, self._began), column.values[self._first :]
-        strayed = np.fmax.reduce(np.abs(samples - usual.level))
-        return bool(strayed <= 2 * self._incident.p.abnormal_sigmas * usual.sigma)
+        baseline, samples = self._baseline(column, self._began), column.values[self._first :]
+        strayed = np.fmax.reduce(np.abs(samples - baseline.level))
+        return bool(strayed <= 2 * self._incident.p.abnormal_sigmas * baseline.sigma)
 
     def charts(self) -> tuple[list[float], dict[str, Chart]]:
-        """The times, and every series shown so far at those times."""
+        """Return the times, and a chart at those times of every series shown so far."""
         window, last = self._window, len(self._window.times) - 1
         stride = int(np.ceil((last + 1 - self._first) / CHART_POINTS))
         rows = sorted({*range(last, self._first - 1, -stride), *self._quoted})
         charts = {}
         for name, column in self._columns.items():
-            one, usual = window.series[column.row], self._baseline(column, self._began)
-            low, high = _plain(usual.low), _plain(usual.high)
+            one, baseline = window.series[column.row], self._baseline(column, self._began)
+            low, high = _plain(baseline.low), _plain(baseline.high)
             charts[name] = Chart(
                 entity=one.entity,
                 unit=one.unit,
@@ -115,40 +115,44 @@ class Exhibits:
             )
         return window.times[rows].tolist(), charts
 
-    def _of_move(self, row: int, sign: float) -> Evidence | None:
-        """A name has one chart, so it keeps the move that it was first shown with."""
+    def _of_deviation(self, row: int, sign: float) -> Evidence | None:
+        """Return evidence of a rise or fall. A series has one chart, so it keeps the first evidence made for
+        it.
+        """
         column, times, p = self._column(row), self._window.times, self._incident.p
-        if column.name in self._moves or not (course := self._incident.course(row, column.values, sign)):
-            return self._moves.get(column.name)
-        span, usual = course.span, course.baseline
+        if column.name in self._evidence or not (anomaly := self._incident.anomaly(row, column.values, sign)):
+            return self._evidence.get(column.name)
+        span, baseline = anomaly.span, anomaly.baseline
         if (aligned := self._aligned(span.start)) < span.end:
             span = span._replace(start=aligned)
         one = self._window.series[column.row]
         climbs = row in self._window.limits and (sign > 0) == bool(self._window.limits[row])
         if not (
-            figure := figure_of(column.values, course._replace(span=span), self._first, climbs, self._hold, p)
+            quoted := quoted_sample(
+                column.values, anomaly._replace(span=span), self._first, climbs, self._oversampling, p
+            )
         ):
             return None
-        current = column.values[figure.row]
-        latest, move = int(np.flatnonzero(np.isfinite(column.values))[-1]), abs(current - usual.level)
-        self._baselines[column.name] = usual
-        self._quoted |= {figure.row, latest}
-        self._moves[column.name] = Evidence(
+        current = column.values[quoted.row]
+        latest, deviation = int(np.flatnonzero(np.isfinite(column.values))[-1]), abs(current - baseline.level)
+        self._baselines[column.name] = baseline
+        self._quoted |= {quoted.row, latest}
+        self._evidence[column.name] = Evidence(
             series=column.name,
             entity=one.entity,
             kind=stated(one),
             movement="rose" if sign > 0 else "fell",
-            usual=_plain(usual.level),
+            usual=_plain(baseline.level),
             current=_plain(current),
             unit=one.unit,
-            sigmas=_plain(move / usual.sigma if usual.sigma else p.from_zero, DIGITS) or 0.0,
+            sigmas=_plain(deviation / baseline.sigma if baseline.sigma else p.from_zero, DIGITS) or 0.0,
             onset=moment(times[span.start]),
             instance=column.instance,
-            measure=figure.measure,
+            measure=quoted.measure,
             latest=_plain(column.values[latest]),
             ended=moment(times[span.end]) if span.end < len(times) else None,
         )
-        return self._moves[column.name]
+        return self._evidence[column.name]
 
     def _of_presence(self, column: Column, movement: Movement, began: int) -> Evidence:
         one = self._window.series[column.row]
@@ -171,21 +175,23 @@ class Exhibits:
         )
 
     def _baseline(self, column: Column, began: int) -> Baseline:
-        """That of its move; else of the charted samples up to `began`, or of all if those are few."""
+        """Return the baseline of the column's anomaly, or else of the samples before `began`."""
         if column.name not in self._baselines:
-            quiet = np.isfinite(self._incident.ranking.observed.history[column.row][:began])
+            quiet = np.isfinite(self._incident.ranking.observations.history[column.row][:began])
             first = self._first if np.count_nonzero(quiet[self._first :]) >= MIN_BASELINE else 0
             samples = column.values[first:began][quiet[first:]]
             self._baselines[column.name] = Baseline.of(samples, self._incident.floor(column.row))
         return self._baselines[column.name]
 
     def _aligned(self, began: int) -> int:
-        """A lead over the first cause that is too short to be measured is not shown as one."""
+        """Move an onset to the first cause's if it leads by too little to be measured."""
         onset = self._cause_onset
-        return onset if onset and 0 < onset - began <= SAME_MOMENT * self._hold else began
+        return onset if onset and 0 < onset - began <= SAME_MOMENT * self._oversampling else began
 
     def _column(self, row: int) -> Column:
-        """A name has one chart, so the values that it was first shown with stay."""
+        """Return the row's column. A series has one chart, so it keeps the values that it was first shown
+        with.
+        """
         column = column_of(row, self._incident)
         return self._columns.setdefault(column.name, column)
 

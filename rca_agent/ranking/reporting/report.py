@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from connectors.context import Context
-from rca_agent.ranking.answer.bystanders import bystanders, most_unusual
-from rca_agent.ranking.answer.causes import causes_of
-from rca_agent.ranking.answer.exhibits import Exhibits
+from rca_agent.ranking.explanation.view import IncidentView
 from rca_agent.ranking.parameters import DIGITS, EVEN_ODDS, SURE, Parameters
 from rca_agent.ranking.rank import Ranking, loudest_span
-from rca_agent.ranking.reading.incident import Incident
+from rca_agent.ranking.reporting.causes import causes_of
+from rca_agent.ranking.reporting.evidence import EvidenceBuilder
+from rca_agent.ranking.reporting.other_anomalies import most_unusual, other_anomalies
 from rca_agent.report import words
 from rca_agent.report.model import Report
 
@@ -18,23 +18,23 @@ _UNCHANGED = "The alert fired, but its series shows no sudden change that anythi
 _DOUBTFUL = "Something may be wrong, but there is too little evidence to name a cause."
 
 
-def write_up(blank: Report, ranking: Ranking, context: Context, p: Parameters) -> Report:
-    report = replace(blank, verdict=ranking.posterior.verdict(ranking.observed.question, p))
+def build_report(blank: Report, ranking: Ranking, context: Context, p: Parameters) -> Report:
+    report = replace(blank, verdict=ranking.posterior.verdict(ranking.observations.question, p))
     return (_with_cause if report.verdict == "cause_found" else _without_cause)(report, ranking, context, p)
 
 
 def _with_cause(report: Report, ranking: Ranking, context: Context, p: Parameters) -> Report:
-    suspect, target = ranking.posterior.suspects[0], ranking.observed.window.target
-    incident = Incident(ranking, suspect.span, p)
+    suspect, target = ranking.posterior.suspects[0], ranking.observations.window.target
+    incident = IncidentView(ranking, suspect.span, p)
     row = incident.rows_of(suspect)[0]
-    exhibits = Exhibits(incident, context, incident.span_of(row).start)
-    first = exhibits.first_cause(row)
-    symptom = None if target is None else exhibits.if_moved(target) or exhibits.if_came_or_went(target)
-    causes, steps = causes_of(incident, exhibits)
-    affected, unrelated = bystanders(suspect, causes, incident, exhibits)
+    builder = EvidenceBuilder(incident, context, incident.span_of(row).start)
+    first = builder.first_cause(row)
+    symptom = None if target is None else builder.if_moved(target) or builder.if_appeared_or_vanished(target)
+    causes, steps = causes_of(incident, builder)
+    affected, unrelated = other_anomalies(suspect, causes, incident, builder)
     aside = {other.evidence.entity for other in unrelated}
     ends = [one.ended for one in (first, symptom) if one]
-    observed = [symptom, *(exhibits.if_moved(step) for step in steps)]
+    observed = [symptom, *(builder.if_moved(step) for step in steps)]
     report = replace(
         report,
         onset=first.onset,
@@ -45,35 +45,39 @@ def _with_cause(report: Report, ranking: Ranking, context: Context, p: Parameter
         target_change=None if target is None else "clear" if symptom else "faint",
         ended=max(filter(None, ends)) if all(ends) else None,
     )
-    return _charted(report, exhibits)
+    return _charted(report, builder)
 
 
 def _without_cause(report: Report, ranking: Ranking, context: Context, p: Parameters) -> Report:
-    """It still says what the target did, also some time ago, and what is most unusual elsewhere."""
-    moves, target, reason = ranking.observed.moves, ranking.observed.window.target, None
-    surprise = moves.surprise.max(axis=1) if target is None else moves.either_way[:, moves.position(target)]
-    span = int(surprise.round(DIGITS).argmax()) if surprise.max() > p.noise else loudest_span(moves, p)
-    incident = Incident(ranking, span, p)
-    exhibits = Exhibits(incident, context, moves.spans[span].start)
+    """Report what the target did, also some time ago, and what is most unusual elsewhere."""
+    deviations, target, reason = ranking.observations.deviations, ranking.observations.window.target, None
+    score = (
+        deviations.score.max(axis=1)
+        if target is None
+        else deviations.two_sided_score[:, deviations.position(target)]
+    )
+    span = int(score.round(DIGITS).argmax()) if score.max() > p.noise else loudest_span(deviations, p)
+    incident = IncidentView(ranking, span, p)
+    builder = EvidenceBuilder(incident, context, deviations.spans[span].start)
     if target is not None:
-        # The best of many spans passes `noise` by chance, so a move that is no trouble must be plainer.
-        plain = ranking.posterior.trouble >= EVEN_ODDS or surprise.max() > 2 * p.noise
-        symptom = exhibits.if_came_or_went(target) or (exhibits.if_moved(target) if plain else None)
-        flat = not symptom and exhibits.is_flat(target)
+        # The best of many spans passes `noise` by chance, so a harmless deviation must be clearer.
+        is_clear = ranking.posterior.trouble >= EVEN_ODDS or score.max() > 2 * p.noise
+        symptom = builder.if_appeared_or_vanished(target) or (builder.if_moved(target) if is_clear else None)
+        flat = not symptom and builder.is_flat(target)
         report = replace(
             report,
             observed=[symptom] if symptom else [],
             target_change="clear" if symptom else "none" if flat else "faint",
         )
         reason = _BESIDE if flat else None
-    report = replace(report, unrelated=most_unusual(incident, exhibits, reason))
+    report = replace(report, unrelated=most_unusual(incident, builder, reason))
     if report.verdict == "cause_unknown":
         report = replace(report, notes=[_why_unknown(report, ranking), *report.notes])
-    return _charted(report, exhibits)
+    return _charted(report, builder)
 
 
 def _why_unknown(report: Report, ranking: Ranking) -> str:
-    question = ranking.observed.question
+    question = ranking.observations.question
     if question.alerting and report.target and ranking.posterior.trouble < EVEN_ODDS:
         names = list(dict.fromkeys(words.name(one.evidence.entity) for one in report.unrelated))
         return _UNCHANGED + (f" Apart from it, series of {words.listing(names)} did change." if names else "")
@@ -81,9 +85,9 @@ def _why_unknown(report: Report, ranking: Ranking) -> str:
     return _UNEXPLAINED if is_sure else _DOUBTFUL
 
 
-def _charted(report: Report, exhibits: Exhibits) -> Report:
-    """A target with replicas takes the name of the one that its chart and its evidence have."""
-    report, (times, charts) = replace(report, target=exhibits.target), exhibits.charts()
+def _charted(report: Report, builder: EvidenceBuilder) -> Report:
+    """Add the charts. A target with replicas takes the name that its chart and its evidence have."""
+    report, (times, charts) = replace(report, target=builder.target), builder.charts()
     shown = {report.target, *(one.series for one in report.evidence)}
     shown.update(series for cause in report.causes for series in cause.path)
     return replace(

@@ -1,4 +1,4 @@
-"""Which end of a bad call is at fault."""
+"""Decide whether a slow or failing call is the fault of its server or of its client."""
 
 from collections import Counter, defaultdict
 
@@ -11,12 +11,14 @@ from rca_agent.window.series import Series
 
 
 def servers_share(
-    calls: list[Series], measured: list[Series], surprise: Floats, changed: dict[str, Floats], p: Parameters
+    calls: list[Series], measured: list[Series], score: Floats, changed: dict[str, Floats], p: Parameters
 ) -> Floats:
-    """The chance that a call's trouble is its server's. Each other view of either end is a vote,
-    and a change to one end is two. The client's good calls to others count as one at most.
+    """Return (spans, measured series): the probability that a call's trouble is its server's.
+
+    Each other view of either end is one vote, and a change to an end is two. The client's healthy calls to
+    other servers count as one vote at most. Series that measure no call get 1.
     """
-    share, symptoms = np.ones_like(surprise), kinds.playing("symptom")
+    share, symptoms = np.ones_like(score), kinds.with_part("symptom")
     views = defaultdict(list)
     for position, one in enumerate(measured):
         if (kind := kinds.role(one)) in symptoms:
@@ -31,7 +33,7 @@ def servers_share(
 
     kind, client, server = (np.unique(labels, return_inverse=True)[1] for labels in zip(*views, strict=True))
     is_call = np.array([one != other for _, one, other in views])
-    worst = np.stack([surprise[:, own].max(axis=1) for own in views.values()], axis=1)
+    worst = np.stack([score[:, own].max(axis=1) for own in views.values()], axis=1)
     for call, ((name, caller, callee), own) in enumerate(views.items()):
         if is_call[call]:
             as_bad = np.minimum(worst / (worst[:, call, None] + TINY), 1) ** 2 * (kind == kind[call])

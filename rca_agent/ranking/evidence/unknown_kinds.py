@@ -1,4 +1,4 @@
-"""What a metric of no known kind is like, going by its values and by the question."""
+"""Infer the kind of a metric whose name says nothing, from its values and from the target."""
 
 from dataclasses import replace
 
@@ -6,17 +6,18 @@ import numpy as np
 
 from connectors.arrays import Floats
 from rca_agent.ranking.evidence import kinds
-from rca_agent.ranking.evidence.samples import means, quantiles
 from rca_agent.ranking.evidence.spans import change_point
+from rca_agent.ranking.evidence.statistics import means, quantiles
 from rca_agent.ranking.parameters import LEVEL_POINTS, Parameters
 from rca_agent.window.window import Window
 
 
-def with_likenesses(window: Window, p: Parameters) -> Window:
-    """A share that lives at its ceiling is like a rate of success.
+def with_inferred_kinds(window: Window, p: Parameters) -> Window:
+    """Return the window with a kind for the unknown metrics that look like symptoms.
 
-    The metric that is asked about is a symptom wherever it is measured, and so is one that moves with it.
-    Only metrics that several entities have are looked at, since only those can show trouble travelling.
+    A share that stays at its ceiling is taken for a success rate. The target's metric is a symptom wherever
+    it is measured, and so is a metric that moves with it. Only metrics that several entities have are
+    considered, since only those can show a fault spreading.
     """
     unknown = {metric: rows for (metric, kind), rows in window.by_metric.items() if kind == kinds.UNKNOWN}
     shared = {
@@ -35,7 +36,7 @@ def with_likenesses(window: Window, p: Parameters) -> Window:
         alike = (
             name
             for name in shared.keys() - found
-            if _agreement(window, shared[name], shared[asked]) > p.alike
+            if _agreement(window, shared[name], shared[asked]) > p.alike_correlation
         )
         found |= dict.fromkeys([asked, *alike], (kinds.ASKED, -1 if since < before else 1))
     series = list(window.series)
@@ -50,12 +51,12 @@ def with_likenesses(window: Window, p: Parameters) -> Window:
 def _at_ceiling(values: Floats, p: Parameters) -> bool:
     if (highest := np.fmax.reduce(values, axis=None)) not in kinds.WHOLE.values():
         return False
-    (usual,) = quantiles(values[:, :: 1 + values.shape[1] // LEVEL_POINTS], 1 / 2)
-    return bool(np.mean(usual > p.ceiling * highest) > 1 / 2)
+    (medians,) = quantiles(values[:, :: 1 + values.shape[1] // LEVEL_POINTS], 1 / 2)
+    return bool(np.mean(medians > p.ceiling * highest) > 1 / 2)
 
 
 def _agreement(window: Window, rows: list[int], asked: list[int]) -> float:
-    """The correlation of the signs of two metrics' changes, in the median entity."""
+    """Return the median, over entities, of the correlation between the signs of two metrics' changes."""
     places = {(window.series[row].entity, window.series[row].client): row for row in asked}
     pairs = [(row, places.get((window.series[row].entity, window.series[row].client), -1)) for row in rows]
     ends = np.array([pair for pair in pairs if pair[1] >= 0][:LEVEL_POINTS], np.intp).reshape(-1, 2)

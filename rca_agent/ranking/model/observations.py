@@ -1,12 +1,12 @@
-"""All that the hypotheses are judged on."""
+"""The observations that all hypotheses are judged on."""
 
 from dataclasses import dataclass
 
 from connectors.arrays import Floats
 from connectors.context import Change
+from rca_agent.ranking.evidence.deviations import Deviations
 from rca_agent.ranking.evidence.equations import Equations
 from rca_agent.ranking.evidence.history import History
-from rca_agent.ranking.evidence.moves import Moves
 from rca_agent.ranking.model.inventory import Inventory
 from rca_agent.ranking.model.question import Question
 from rca_agent.ranking.model.structure import Structure
@@ -14,11 +14,11 @@ from rca_agent.window.window import Window
 
 
 @dataclass(frozen=True)
-class Observed:
+class Observations:
     window: Window
     history: History
     measured: Inventory
-    moves: Moves
+    deviations: Deviations
     question: Question
     changes: dict[str, list[Change]]  # by entity
     changed: dict[str, Floats]  # and how well the timeliest of them fits each span

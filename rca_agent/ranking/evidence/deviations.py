@@ -1,4 +1,4 @@
-"""The evidence: how far each series that may matter has moved, in each span that the incident may have."""
+"""Measure how far each series that may matter deviates from its baseline, in each candidate span."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,18 +10,18 @@ import numpy as np
 
 from connectors.arrays import Floats, Indices, Mask
 from rca_agent.ranking.evidence import kinds
-from rca_agent.ranking.evidence.course import Span, fit_course
+from rca_agent.ranking.evidence.anomaly import Span, fit_anomaly
+from rca_agent.ranking.evidence.anomaly_score import Deviation, NoiseFloors, deviation
 from rca_agent.ranking.evidence.history import History
-from rca_agent.ranking.evidence.samples import means, quantiles, rows_per_sample
 from rca_agent.ranking.evidence.screening import screen
 from rca_agent.ranking.evidence.spans import change_point, distinct, excursions, grid
+from rca_agent.ranking.evidence.statistics import means, quantiles, rows_per_sample
 from rca_agent.ranking.evidence.strain import Strained, strain
-from rca_agent.ranking.evidence.surprise import Floors, Move, move
 from rca_agent.ranking.parameters import (
     DIGITS,
     LEVEL_POINTS,
-    MOST_EPISODES,
-    MOST_FITTED_SPANS,
+    MAX_EPISODES,
+    MAX_FITTED_SPANS,
     NEGLIGIBLE,
     PACE_SERIES,
     QUARTILES,
@@ -32,27 +32,31 @@ from rca_agent.window.window import Window
 
 
 @dataclass(frozen=True)
-class Moves:
-    """The arrays are (spans, rows), with the latest onset first. Sizes are in units of `level`."""
+class Deviations:
+    """The deviations of the measured series.
+
+    Arrays are (spans, rows) unless noted, with the latest onset first. Sizes are in units of `level`.
+    """
 
     rows: Indices  # of the window
     spans: list[Span]
-    hold: float  # rows per fresh sample
+    oversampling: float  # rows per fresh sample
     level: Floats  # (rows,)
-    floor: Floats  # (rows,): the share of its level that is no move
-    counts: Mask  # (rows,): its move is not usual at this hour
+    floor: Floats  # (rows,): the noise floor, as a share of the level
+    is_unexpected: Mask  # (rows,): False for a series that moves like this every day
     values: Floats  # (rows, times)
-    surprise: Floats  # 0 for a move that is harmless, or usual at this hour
-    either_way: Floats  # the surprise of any move
+    score: Floats  # the anomaly score; 0 for a deviation that is harmless or recurs daily
+    two_sided_score: Floats  # the anomaly score, whatever the direction
     sign: Floats
     size: Floats
     reference: Floats
     spread: Floats
     left: Floats
-    record: Floats
+    novelty: Floats
     exhausted: Floats  # how near it came to its limit, from 0 to 1
 
     def position(self, row: int) -> int:
+        """Return the position of a window's row among the measured ones."""
         return int(np.searchsorted(self.rows, row))
 
     @cached_property
@@ -69,75 +73,93 @@ def measure(
     history: History,
     wanted: list[int],
     p: Parameters,
-    usual: Collection[str] = (),
+    recurring: Collection[str] = (),
     onsets: Sequence[int] = (),
-) -> Moves:
-    """The `wanted` rows, and spans from the rows `onsets`, are measured in any case.
+) -> Deviations:
+    """Screen the window, choose the candidate spans, and score each series in each span.
 
-    Other series that are named as `usual` are no surprise.
+    The `wanted` rows are always measured, and a span starts at each of the rows `onsets`. The series named
+    in `recurring` score 0 unless they are wanted, since they move like this every day.
     """
     total, count = len(window.times), len(window.series)
-    spans, hold = grid(total, p), rows_per_sample(history[:: 1 + count // PACE_SERIES])
+    spans, oversampling = grid(total, p), rows_per_sample(history[:: 1 + count // PACE_SERIES])
     floor = np.empty(count, np.float32)
     for own in window.by_metric.values():
-        floor[own] = kinds.least_move(window.series[own[0]], p)
-    floor[wanted] = [kinds.least_move(window.series[row], p, asked=True) for row in wanted]
+        floor[own] = kinds.noise_floor(window.series[own[0]], p)
+    floor[wanted] = [kinds.noise_floor(window.series[row], p, asked=True) for row in wanted]
     harmful = np.fromiter(map(attrgetter("harmful"), window.series), np.float32, count)
     strained = Strained(window, history.excluded, p)
     rows = screen(strained, spans, floor, harmful, wanted, p)
     values = np.where(history.excluded, np.nan, strained[rows])
     scaled, level = _scaled(_with_replicas_alike(window, values, rows))
-    floors = Floors(floor[rows], _trivial(window, rows, level, p) * ~np.isin(rows, wanted))
-    counts = np.array([row in wanted or not _is_among(window, row, usual) for row in rows.tolist()])
+    floors = NoiseFloors(floor[rows], _trivial(window, rows, level, p) * ~np.isin(rows, wanted))
+    is_unexpected = np.array(
+        [row in wanted or not _is_among(window, row, recurring) for row in rows.tolist()]
+    )
 
-    def measured(spans: list[Span]) -> dict[Span, Move]:
-        # A job on a schedule is no news in itself, though it may be what sets off an alert.
-        return {span: move(scaled, span, round(hold), floors, window.target is None, p) for span in spans}
+    def measured(spans: list[Span]) -> dict[Span, Deviation]:
+        # A scheduled job is no anomaly in itself, though it may be what sets off an alert.
+        return {
+            span: deviation(scaled, span, round(oversampling), floors, window.target is None, p)
+            for span in spans
+        }
 
-    def stacked(found: dict[Span, Move]) -> Moves:
+    def stacked(found: dict[Span, Deviation]) -> Deviations:
         spans = sorted(found, reverse=True)
-        surprise, sign, *others = np.array([found[span] for span in spans], np.float32).transpose(1, 0, 2)
-        telling = surprise * (sign * harmful[rows] >= 0) * counts
+        score, sign, *others = np.array([found[span] for span in spans], np.float32).transpose(1, 0, 2)
+        harmful_score = score * (sign * harmful[rows] >= 0) * is_unexpected
         others.append(_exhausted(window, rows, spans, p))
-        return Moves(
-            rows, spans, hold, level, floors.relative, counts, scaled, telling, surprise, sign, *others
+        return Deviations(
+            rows,
+            spans,
+            oversampling,
+            level,
+            floors.relative,
+            is_unexpected,
+            scaled,
+            harmful_score,
+            score,
+            sign,
+            *others,
         )
 
     found = measured(spans)
-    fitted = distinct(_courses(window, stacked(found), wanted, p), spans, p)[:MOST_FITTED_SPANS]
+    fitted = distinct(_fitted_spans(window, stacked(found), wanted, p), spans, p)[:MAX_FITTED_SPANS]
     # The equations need the target's onset to the row.
     changed = [Span(change_point(scaled[np.searchsorted(rows, row)]), total) for row in wanted[:1]]
-    known = distinct((Span(onset, total) for onset in onsets), spans + fitted + changed, p)[
-        :MOST_FITTED_SPANS
-    ]
+    known = distinct((Span(onset, total) for onset in onsets), spans + fitted + changed, p)[:MAX_FITTED_SPANS]
     return stacked(found | measured([*{*fitted, *known, *distinct(changed, [], p)} - found.keys()]))
 
 
-def _courses(window: Window, moves: Moves, wanted: list[int], p: Parameters) -> Iterator[Span]:
-    """Of the series asked about, of the loudest at each onset of the grid, and of symptoms that strayed."""
-    asked = [moves.position(row) for row in wanted]
-    surprise = moves.surprise.round(DIGITS)
-    surprise[:, asked] = moves.either_way[:, asked].round(DIGITS)
-    loudest = sorted(set(surprise.argmax(axis=1).tolist()), key=lambda one: -surprise[:, one].max())
+def _fitted_spans(window: Window, deviations: Deviations, wanted: list[int], p: Parameters) -> Iterator[Span]:
+    """Yield the spans that fit the wanted series, the loudest series at each onset, and past episodes."""
+    asked = [deviations.position(row) for row in wanted]
+    score = deviations.score.round(DIGITS)
+    score[:, asked] = deviations.two_sided_score[:, asked].round(DIGITS)
+    loudest = sorted(set(score.argmax(axis=1).tolist()), key=lambda one: -score[:, one].max())
     near = {
-        (position, moves.spans[span], moves.sign[span, position]): None
+        (position, deviations.spans[span], deviations.sign[span, position]): None
         for position in (*asked, *loudest)
-        for span in (surprise[:, position].argmax(), *np.flatnonzero(surprise[:, position] > p.noise)[-1:])
-        if surprise[span, position] > p.noise
+        for span in (score[:, position].argmax(), *np.flatnonzero(score[:, position] > p.noise)[-1:])
+        if score[span, position] > p.noise
     }
-    felt = kinds.playing("symptom", "outage")
-    watched = asked or [i for i, row in enumerate(moves.rows) if kinds.role(window.series[row]) in felt]
-    harmful = np.array([0 if asked else window.series[row].harmful for row in moves.rows[watched]])
-    strayed = excursions(moves.values[watched], moves.floor[watched], harmful, moves.hold, p)
-    over = [(watched[i], span, sign) for i, span, sign in islice(strayed, MOST_EPISODES)]
+    symptom_kinds = kinds.with_part("symptom", "outage")
+    watched = asked or [
+        i for i, row in enumerate(deviations.rows) if kinds.role(window.series[row]) in symptom_kinds
+    ]
+    harmful = np.array([0 if asked else window.series[row].harmful for row in deviations.rows[watched]])
+    strayed = excursions(
+        deviations.values[watched], deviations.floor[watched], harmful, deviations.oversampling, p
+    )
+    over = [(watched[i], span, sign) for i, span, sign in islice(strayed, MAX_EPISODES)]
     for position, span, sign in [*over, *near] if asked else [*near, *over]:
-        values = moves.values[position]
-        if course := fit_course(values, values, span, sign, 0, moves.hold, p):
-            yield course.span
+        values = deviations.values[position]
+        if anomaly := fit_anomaly(values, values, span, sign, 0, deviations.oversampling, p):
+            yield anomaly.span
 
 
 def _exhausted(window: Window, rows: Indices, spans: list[Span], p: Parameters) -> Floats:
-    """It is 1 within `headroom` of the limit."""
+    """Return (spans, rows): how near each series came to its limit. It is 1 within `headroom` of it."""
     exhausted = np.zeros((len(spans), len(rows)), np.float32)
     if limited := [(at, row) for at, row in enumerate(rows.tolist()) if row in window.limits]:
         shares = np.nan_to_num([used(window.values[row], window.limits[row]) for _, row in limited])
@@ -147,7 +169,7 @@ def _exhausted(window: Window, rows: Indices, spans: list[Span], p: Parameters) 
 
 
 def _scaled(values: Floats) -> tuple[Floats, Floats]:
-    """Each series over its upper quartile, which no glitch moves; and that level."""
+    """Divide each series by its upper quartile, which no glitch moves. Return the series and those levels."""
     (typical,) = quantiles(np.abs(values[:, :: 1 + values.shape[1] // LEVEL_POINTS]), QUARTILES[-1])
     level = np.nan_to_num(np.where(typical > 0, typical, means(np.abs(values))))
     with np.errstate(over="ignore"):
@@ -156,19 +178,23 @@ def _scaled(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _trivial(window: Window, rows: Indices, level: Floats, p: Parameters) -> Floats:
-    """In levels: a small part of the metric's largest level or, with no target, of a share's whole.
+    """Return each row's absolute noise floor, in units of its level.
 
-    No symptom is too small to matter.
+    It is a small part of the metric's largest level or, with no target, of a share's whole. Symptoms have
+    none, since no symptom is too small to matter.
     """
     series, largest = [window.series[row] for row in rows.tolist()], dict[str, float]()
     for one, own in zip(series, level.tolist(), strict=True):
         largest[one.metric] = max(own * (one.kind not in kinds.EVENTS), largest.get(one.metric, 0))
-    wholes, felt = (
+    wholes, symptom_kinds = (
         kinds.WHOLE if window.target is None else {},
-        (*kinds.playing("symptom", "outage"), *kinds.EVENTS),
+        (*kinds.with_part("symptom", "outage"), *kinds.EVENTS),
     )
     whole = np.array(
-        [0 if kinds.role(one) in felt else wholes.get(one.unit, largest[one.metric]) for one in series]
+        [
+            0 if kinds.role(one) in symptom_kinds else wholes.get(one.unit, largest[one.metric])
+            for one in series
+        ]
     )
     return np.asarray(
         np.minimum(p.trivial * whole / np.where(level > 0, level, 1), 1 / NEGLIGIBLE), np.float32
@@ -180,7 +206,9 @@ def _is_among(window: Window, row: int, names: Collection[str]) -> bool:
 
 
 def _with_replicas_alike(window: Window, values: Floats, rows: Indices) -> Floats:
-    """The worst replica is the one farthest from its own level, so that a busy one hides no other."""
+    """Rebuild the worst-replica rows with each replica scaled by its own level, so a busy one hides no
+    other.
+    """
     early = slice(0, max(1, int(values.shape[1] * QUARTILES[0])))
     for position, row in enumerate(rows.tolist()):
         is_share = window.series[row].kind == kinds.ERRORS or row in window.limits

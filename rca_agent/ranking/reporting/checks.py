@@ -2,10 +2,10 @@
 
 from string import Template
 
-from rca_agent.ranking.answer.kubernetes_names import KubernetesNames
+from rca_agent.ranking.explanation.diagnosis import Diagnosed
 from rca_agent.ranking.model.faults import RESOURCES
-from rca_agent.ranking.parameters import MOST_CHECKS
-from rca_agent.ranking.reading.diagnosis import Diagnosed
+from rca_agent.ranking.parameters import MAX_CHECKS
+from rca_agent.ranking.reporting.kubernetes_names import KubernetesNames
 from rca_agent.report import words
 from rca_agent.report.model import Diagnosis, Evidence
 from rca_agent.window.vocabulary import words as words_of
@@ -32,5 +32,5 @@ def diagnosis_of(
         round(found.confidence, 2),
         Template(found.fault.summary).substitute(names),
         shown.series,
-        [one.substitute(names) for one in checks[:MOST_CHECKS]],
+        [one.substitute(names) for one in checks[:MAX_CHECKS]],
     )

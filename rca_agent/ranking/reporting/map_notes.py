@@ -12,10 +12,10 @@ from rca_agent.report.model import RIVAL, Report
 from rca_agent.window.listing import listed
 
 
-def on_the_map(report: Report, ranking: Ranking, settings: AnalysisSettings, p: Parameters) -> list[str]:
-    if not report.causes or not (structure := ranking.observed.structure):
+def map_notes(report: Report, ranking: Ranking, settings: AnalysisSettings, p: Parameters) -> list[str]:
+    if not report.causes or not (structure := ranking.observations.structure):
         return []
-    notes, troubled = _what_would_settle(ranking, settings, p), {one.entity for one in report.evidence}
+    notes, troubled = _deciding_calls(ranking, settings, p), {one.entity for one in report.evidence}
     if callees := ranking.hypotheses.unscraped.get(suspected := report.causes[0].entity):
         notes.insert(
             0,
@@ -43,25 +43,28 @@ def _may_be_waiting(ranking: Ranking) -> bool:
     )
 
 
-def _what_would_settle(ranking: Ranking, settings: AnalysisSettings, p: Parameters) -> list[str]:
-    """It ranks again with each call that might join the two best suspects, or the alert and the best."""
-    observed, (first, *others) = ranking.observed, ranking.posterior.suspects
+def _deciding_calls(ranking: Ranking, settings: AnalysisSettings, p: Parameters) -> list[str]:
+    """Rank again with each call that might join the two best suspects, or the alert and the best.
+
+    Return a sentence for each call that would make the answer sure.
+    """
+    observations, (first, *others) = ranking.observations, ranking.posterior.suspects
     if (
         round(first.confidence, 2) >= SURE
         or first.origin is not None
-        or not (structure := observed.structure)
+        or not (structure := observations.structure)
     ):
         return []
     calls = [pair for one in others[:1] for pair in ((one.entity, first.entity), (first.entity, one.entity))]
-    if len(observed.question.entities) == 1:
-        calls.append((min(observed.question.entities), first.entity))
+    if len(observations.question.entities) == 1:
+        calls.append((min(observations.question.entities), first.entity))
     sentences: dict[str, str] = {}
     for caller, callee in calls:
         if _is_open(caller, callee, structure):
             declared = (*structure.map.dependencies, Dependency(caller, callee, basis="declared"))
             supposed = replace(structure, map=replace(structure.map, dependencies=declared))
             best = weigh(
-                replace(observed, structure=supposed), ranking.signals, settings, p
+                replace(observations, structure=supposed), ranking.signals, settings, p
             ).posterior.suspects[0]
             if best.confidence >= SURE:
                 sentences.setdefault(

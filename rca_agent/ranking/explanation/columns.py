@@ -6,9 +6,9 @@ import numpy as np
 
 from connectors.arrays import Floats
 from rca_agent.ranking.evidence.kinds import APPEARED, FEWER, VANISHED
-from rca_agent.ranking.evidence.samples import quantiles
+from rca_agent.ranking.evidence.statistics import quantiles
+from rca_agent.ranking.explanation.view import IncidentView
 from rca_agent.ranking.parameters import STANDS_OUT
-from rca_agent.ranking.reading.incident import Incident
 from rca_agent.report.model import Joined
 from rca_agent.window.window import Window
 
@@ -22,8 +22,8 @@ class Column:
     joined: Joined | None = None  # or how they come from several
 
 
-def column_of(row: int, incident: Incident) -> Column:
-    window = incident.ranking.observed.window
+def column_of(row: int, incident: IncidentView) -> Column:
+    window = incident.ranking.observations.window
     one = window.series[row]
     if one.kind == FEWER:
         joined = _row_named(one.shared_name, one.entity, window)
@@ -46,9 +46,9 @@ def _row_named(name: str, entity: str, window: Window) -> int:
     return row
 
 
-def _most_moved_replica(row: int, incident: Incident) -> Column:
-    """With its own values if it stands out, else with those of the whole workload."""
-    members, each = incident.ranking.observed.window.replicas[row]
+def _most_moved_replica(row: int, incident: IncidentView) -> Column:
+    """Return that replica with its own values if it stands out, and else with those of the whole workload."""
+    members, each = incident.ranking.observations.window.replicas[row]
     span, sign = incident.span_of(row), incident.sign(row)
     (before,), (during,) = (
         quantiles(each[:, : span.start], 1 / 2),
@@ -64,7 +64,7 @@ def _most_moved_replica(row: int, incident: Incident) -> Column:
     return Column(members[worst].name, row, values, members[worst].instance)
 
 
-def _of_workload(name: str, row: int, incident: Incident) -> Column:
-    window = incident.ranking.observed.window
+def _of_workload(name: str, row: int, incident: IncidentView) -> Column:
+    window = incident.ranking.observations.window
     joined: Joined = "worst" if row in window.worst else "all"
     return Column(name, row, window.values[row], joined=joined)

@@ -1,4 +1,4 @@
-"""The path from a cause to the alert, as a person would retell it."""
+"""Trace the path from a cause to the alert."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,11 +8,11 @@ import numpy as np
 
 from rca_agent.discovery.dependency import Dependency
 from rca_agent.ranking.evidence.equations import Equations
-from rca_agent.ranking.evidence.kinds import NAMES, TRAFFIC, playing
+from rca_agent.ranking.evidence.kinds import NAMES, TRAFFIC, with_part
+from rca_agent.ranking.explanation.view import IncidentView
 from rca_agent.ranking.model.posterior import Suspect
 from rca_agent.ranking.model.structure import Structure, likeliest_path
-from rca_agent.ranking.parameters import DIGITS, EVEN_ODDS, PAST_A_VICTIM, PAST_ANOTHER
-from rca_agent.ranking.reading.incident import Incident
+from rca_agent.ranking.parameters import DIGITS, EVEN_ODDS, VIA_OTHER, VIA_VICTIM
 from rca_agent.report.model import Basis
 
 
@@ -25,17 +25,17 @@ class Stop:
     weight: float | None = None  # and its slope
 
 
-def path_from(suspect: Suspect, incident: Incident) -> list[Stop]:
-    """The stops after the series where its fault began. The last is the target."""
-    if suspect.origin is not None and (equations := incident.ranking.observed.equations):
+def path_from(suspect: Suspect, incident: IncidentView) -> list[Stop]:
+    """Return the stops after the series where the fault began. The last is the target."""
+    if suspect.origin is not None and (equations := incident.ranking.observations.equations):
         return list(_by_equations(suspect.origin, equations, incident))
     return _by_mechanisms(incident.signals_of(suspect)[0], suspect.span, incident)
 
 
-def _by_equations(origin: int, equations: Equations, incident: Incident) -> Iterator[Stop]:
-    """Each step is to the child through which most of the effect on the target passes."""
-    moves, passed = incident.ranking.observed.moves, [origin]
-    levels = moves.level[[*map(moves.position, equations.rows)]]
+def _by_equations(origin: int, equations: Equations, incident: IncidentView) -> Iterator[Stop]:
+    """Follow, at each step, the child through which most of the effect on the target passes."""
+    deviations, passed = incident.ranking.observations.deviations, [origin]
+    levels = deviations.level[[*map(deviations.position, equations.rows)]]
     while cause := passed[-1]:
         onward = np.abs(equations.slopes[:, cause] * equations.effects[0])
         onward[passed] = 0
@@ -46,13 +46,13 @@ def _by_equations(origin: int, equations: Equations, incident: Incident) -> Iter
         yield Stop(int(equations.rows[effect]), *edge)
 
 
-def _by_mechanisms(signal: int, span: int, incident: Incident) -> list[Stop]:
+def _by_mechanisms(signal: int, span: int, incident: IncidentView) -> list[Stop]:
     ranking = incident.ranking
-    signals, window = ranking.signals, ranking.observed.window
+    signals, window = ranking.signals, ranking.observations.window
     assert window.target is not None
     entities = [*signals.entities, window.series[window.target].entity]
-    alert, structure = len(signals.entities), ranking.observed.structure or Structure()
-    felt = signals.abnormal[span] * signals.of_kind(*playing("symptom"), NAMES[signals.kinds[alert]])
+    alert, structure = len(signals.entities), ranking.observations.structure or Structure()
+    felt = signals.abnormal[span] * signals.of_kind(*with_part("symptom"), NAMES[signals.kinds[alert]])
     # Each entity's most abnormal symptom, of the alert's kind if it has one.
     order = np.lexsort((felt.round(DIGITS), signals.kinds == signals.kinds[alert])).tolist()
     victims = {entities[one]: one for one in order if felt[one] > EVEN_ODDS}
@@ -81,8 +81,8 @@ def _by_mechanisms(signal: int, span: int, incident: Incident) -> list[Stop]:
     return stops
 
 
-def _mechanisms(signal: int, span: int, incident: Incident) -> Iterator[int]:
-    """The signals on the likeliest path to the alert."""
+def _mechanisms(signal: int, span: int, incident: IncidentView) -> Iterator[int]:
+    """Return the signals on the likeliest path to the alert."""
     found, passed = incident.ranking.hypotheses, [signal]
     alert = len(found.owner)
     while (signal := passed[-1]) != alert:
@@ -93,7 +93,7 @@ def _mechanisms(signal: int, span: int, incident: Incident) -> Iterator[int]:
 
 
 def _stop(row: int, passed: list[Dependency]) -> Stop:
-    """The least certain call speaks for a stretch."""
+    """Make one stop of several calls, with the confidence of the least certain."""
     learned = [one.confidence for one in passed if one.basis in ("learned", "incident")]
     return Stop(row, "learned", min(learned)) if learned else Stop(row, "known")
 
@@ -101,13 +101,13 @@ def _stop(row: int, passed: list[Dependency]) -> Stop:
 def _along_calls(
     start: str, end: str, structure: Structure, victims: set[str], downward: bool
 ) -> list[tuple[str, Dependency]]:
-    """Each entity after the start, with the call that leads to it. Empty if the map has no way."""
+    """Return each entity after the start with the call that leads to it, or nothing without a path."""
     near = [step[:2] for step in structure.steps_from([start, end, *structure.hosted.get(start, ())])]
     calls = {(ends[::-1] if downward else ends): structure.calls[ends] for ends in sorted(near)}
     for other in sorted(structure.hosted.get(start, ())):
         calls[start, other] = Dependency(other, start, basis="found")
     steps = [
-        (*ends, one.confidence * (PAST_A_VICTIM if ends[1] in victims else PAST_ANOTHER))
+        (*ends, one.confidence * (VIA_VICTIM if ends[1] in victims else VIA_OTHER))
         for ends, one in calls.items()
     ]
     return [(ends[1], calls[ends]) for ends in pairwise(likeliest_path(steps, start, end))]

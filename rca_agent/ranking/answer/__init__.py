@@ -1,1 +1,0 @@
-"""From suspects to a Report: verdict, confidence, paths and charts."""

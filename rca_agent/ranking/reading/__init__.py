@@ -1,1 +1,0 @@
-"""What the likeliest hypotheses say of single series: their courses, and the paths between them."""

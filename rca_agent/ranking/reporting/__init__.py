@@ -1,0 +1,1 @@
+"""Turn a ranking into a Report, with its evidence, charts, checks and notes."""
