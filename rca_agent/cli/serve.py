@@ -28,11 +28,16 @@ def serve(
     from rca_agent.daemon.memory import save_memory
 
     save_memory()
+    from rca_agent.daemon.worker import Worker
+
+    worker = Worker()
+    worker.launch()  # it loads its libraries while this process loads its own
     from rca_agent.config import load_config
     from rca_agent.daemon.server import run
 
     run(
         lambda: load_config(
             config, prometheus, topology=topology, kubeconfig=kubeconfig, listen=listen, data_dir=data_dir
-        )
+        ),
+        worker,
     )

@@ -1,6 +1,7 @@
 """Keeps the daemon's processes small."""
 
 import ctypes
+import gc
 import platform
 import sys
 from importlib import import_module
@@ -9,10 +10,12 @@ _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 # glibc's parameters, from malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _ALLOCATOR = {_M_ARENA_MAX: 1, _M_MMAP_THRESHOLD: 4 << 20, _M_TRIM_THRESHOLD: 8 << 20}
+_OBJECTS_PER_COLLECTION = 20_000  # with Python's 700, collections slow the reading of a large fleet
 
 
 def save_memory() -> None:
-    """Call it first in a process, before pandas is imported."""
+    """Tunes the allocator and the garbage collector. Call it first in a process, before importing pandas."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     if _GLIBC:
         # By default each thread has a heap of its own, which keeps freed arrays of up to 32 MB.
         for parameter, value in _ALLOCATOR.items():
@@ -25,6 +28,6 @@ def save_memory() -> None:
 
 
 def release_memory() -> None:
-    """Gives back what was freed in the middle of the heap."""
+    """Returns the freed memory in the middle of the heap to the system."""
     if _GLIBC:
         _GLIBC.malloc_trim(0)

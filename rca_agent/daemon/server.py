@@ -22,15 +22,16 @@ from rca_agent.daemon.http.connections import Listener
 from rca_agent.daemon.http.startup import StartupGate
 from rca_agent.daemon.schedule import Schedule
 from rca_agent.daemon.service import Service
+from rca_agent.daemon.worker import Worker
 
 _DRAIN_SECONDS = 5
 
 
-def run(load: Callable[[], Config]) -> None:
+def run(load: Callable[[], Config], worker: Worker) -> None:
     """Serves until SIGTERM or Ctrl-C, and then ends the process. `load` is called again at each reload."""
     config = load()
     log_to_stderr(config.daemon.log_format)
-    serve(config.daemon, lambda: Service(config), load)
+    serve(config.daemon, lambda: Service(config, worker=worker), load)
     # Everything is on disk by now. A normal exit would wait for any query that hangs.
     sys.stderr.flush()
     os._exit(0)

@@ -42,6 +42,7 @@ from rca_agent.daemon.notifications.dispatcher import Dispatcher
 from rca_agent.daemon.secret import required_tokens
 from rca_agent.daemon.store import Store, retention
 from rca_agent.daemon.store.intake import Intake, Receipt
+from rca_agent.daemon.worker import Worker
 from rca_agent.details.second_look.leads import Leads
 from rca_agent.discovery.graph import Edge
 from rca_agent.report.model import Report
@@ -64,6 +65,7 @@ class Service:
         sources: Sources | None = None,
         clock: Callable[[], float] = time.time,
         steady: Callable[[], float] | None = None,
+        worker: Worker | None = None,
     ):
         self.steady = steady or (SteadyClock() if clock is time.time else clock)
         self.clock, self._given_sources = clock, sources
@@ -75,7 +77,7 @@ class Service:
         self.store.database.policy = config.details.policy
         self.cases = Cases(config.daemon.data_dir / "cases")
         self.jobs, self.metrics = Jobs(clock), Metrics(self.status, clock)
-        self.refresher, self._analyzer = Refresher(self.jobs, clock), Analyzer()
+        self.refresher, self._analyzer = Refresher(self.jobs, clock), Analyzer(worker or Worker())
         self.learner = Learner(self._analyzer.worker, self.store, self.jobs, clock)
         self._cache = WindowCache(config.daemon.data_dir / "window.db", self.steady)
         window = self._new_window(sources, config)
@@ -90,6 +92,7 @@ class Service:
         self.follow_up = FollowUp(clock, self.turn, self.work_arrived.set)
         self._health = HealthCheck(self.store, self.jobs, self.refresher, self.learner, clock)
         self._questions = threading.Lock()
+        self._warmed_until: float | None = None
 
     def _new_window(self, sources: Sources, config: Config) -> RollingWindow:
         return RollingWindow(
@@ -225,6 +228,10 @@ class Service:
         self._traced.refresh_if_due(self.config.traces, self.window.batch)
 
     def keep_warm(self) -> None:
+        """Does ahead of time the part of an analysis that needs no alert."""
+        if self._warmed_until != (end := self.window.end):
+            self._warmed_until = end
+            self.investigation.prepare_outline()
         self._analyzer.keep_warm(self.window, self.store.graphs.newest(), self.config)
 
     def _watch(self) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.daemon_rig import Clock, Fleet, alert, container_history
-from connectors.context import Gap
+from connectors.context import Context, Gap, SeriesInfo
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.protocol import Batch
 from connectors.sources import connect
@@ -16,8 +16,11 @@ from lab import servers
 from lab.process import wait_for
 from rca_agent.config.daemon import BudgetSettings, DaemonSettings
 from rca_agent.daemon.history.budget import Admission, Throttle
+from rca_agent.daemon.history.representatives import Representatives
 from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.schedule import Schedule
+from rca_agent.targets import with_series
+from rca_agent.window.series import describe
 
 
 @dataclass
@@ -211,3 +214,24 @@ def test_the_jobs_are_timed_afresh_when_the_clock_is_set_back(rig, monkeypatch):
     rig.clock.now -= 3600
     assert retimed.wait(60)
     schedule.stop()
+
+
+def test_an_outline_has_the_entities_of_its_batch_with_few_of_the_series():
+    series = {
+        f'{metric}{{namespace="{namespace}",pod="{service}-{pod}"}}': SeriesInfo(entity=service)
+        for metric in ("cpu_cores", "memory_bytes")
+        for namespace, service in (("a", "web"), ("b", "web"), ("a", "db"))
+        for pod in range(3)
+    }
+    window = Batch(pd.DataFrame(1.0, [0.0], list(series)), Context(series=series))
+    added, kept = 'latency{namespace="c",service="db"}', list(series)[-1]
+    batch = with_series(window, Batch(pd.DataFrame({added: [1.0]}), Context(series={added: SeriesInfo()})))
+    outline = Representatives().outline(batch, window, keep=[kept])
+    whole, few = (
+        {one.name: one.entity for one in describe(each.frame.columns, each.context.series)}
+        for each in (batch, outline)
+    )
+    assert len(few) == 5 and {added, kept} <= few.keys() and few.items() <= whole.items()
+    assert set(few.values()) == set(whole.values()) == {"a/web", "b/web", "a/db", "c/db"}
+    other = Batch(batch.frame.iloc[:, 1:], batch.context)
+    assert Representatives().outline(other, window) is other

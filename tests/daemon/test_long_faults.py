@@ -64,7 +64,7 @@ def test_a_longer_window_is_read_once(night, steps):
 def test_a_large_system_gets_fewer_rows_and_hours(night, steps, monkeypatch):
     night.rig.work()
     size = night.rig.service.window.batch.frame.size
-    monkeypatch.setattr(longer_window, "_MOST_SAMPLES", 5 * size)
+    monkeypatch.setattr(longer_window, "_MAX_SAMPLES", 5 * size)
     monkeypatch.setattr(window, "_LONGER_WINDOW_SAMPLES", size // 3)
     night.rig.service.analyze("web")
     assert {step for step, _ in steps} == {15, 240}

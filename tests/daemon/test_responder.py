@@ -12,6 +12,7 @@ from rca_agent.daemon.answers.analyzer import Analyzer
 from rca_agent.daemon.errors import Crashed
 from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.store.graphs import ScheduledGraph
+from rca_agent.daemon.worker import Worker
 from rca_agent.discovery.graph import Graph
 from rca_agent.learning.methods import METHODS
 
@@ -274,7 +275,7 @@ def test_an_incident_whose_answer_has_seen_its_end_is_not_revised(rig, monkeypat
 
 
 def test_the_worker_is_prepared_once_and_again_for_a_new_graph_or_a_new_process(rig, monkeypatch):
-    analyzer, jobs = Analyzer(), []
+    analyzer, jobs = Analyzer(Worker()), []
     monkeypatch.setattr(analyzer.worker, "call", lambda job, timeout: jobs.append(job))
     window = RollingWindow(rig.source, rig.config().daemon, rig.clock)
     window.refresh()

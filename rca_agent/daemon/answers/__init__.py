@@ -1,1 +1,1 @@
-"""From an incident, or a request, to a report."""
+"""Turns an incident, or a person's question, into a report."""

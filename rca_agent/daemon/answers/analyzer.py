@@ -1,11 +1,12 @@
-"""Calls `analyze` in the worker, which has done ahead of time all that needs no alert."""
+"""Calls `analyze` in the worker, and has the worker do ahead of time whatever needs no alert."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
+from connectors.context import Context
 from connectors.errors import RcaError
 from connectors.protocol import Batch
 from rca_agent.config import Config
@@ -26,21 +27,24 @@ class AnalysisRequest:
     target: str | None
     at: float
     began: float  # the best guess at the onset, before any analysis
-    in_window: "Callable[[RollingWindow], AnalysisRequest] | None" = None  # puts it again, in a longer window
-    series: tuple[str | None, ...] = ()  # behind each of the alerts that it is about
+    in_window: "Callable[[RollingWindow], AnalysisRequest] | None" = None  # rebuilds it for a longer window
+    series: tuple[str | None, ...] = ()  # the series behind each of its alerts
 
 
 class Analyzer:
-    def __init__(self) -> None:
-        self.worker = Worker()
-        self._spawns: int | None = None  # of the worker, when it was last warmed
-        self._named_at = 0.0
-        self._graph_at: datetime | None = None
+    def __init__(self, worker: Worker) -> None:
+        self.worker = worker
+        # What the worker was last prepared for.
+        self._spawns: int | None = None
+        self._names: list[str] = []
+        self._names_forgotten_at: float | None = None
+        self._graph_learned_at: datetime | None = None
 
     def analyze(self, request: AnalysisRequest, scheduled: ScheduledGraph | None, config: Config) -> Report:
         batch = without_origins(request.batch)
         job = partial(jobs.analyze, batch, request.target, utc(request.at), scheduled, config.analysis)
-        return with_queries(self.worker.call(job, config.daemon.work_timeout), request.batch.context)
+        report = self.worker.call(job, config.daemon.work_timeout)
+        return with_queries(report, _of_charted_entities(request.batch.context, report))
 
     def check_edges(
         self, batch: Batch, scheduled: ScheduledGraph, edges: Sequence[Edge], config: Config
@@ -49,18 +53,37 @@ class Analyzer:
         return self.worker.call(job, config.daemon.work_timeout)
 
     def keep_warm(self, window: RollingWindow, scheduled: ScheduledGraph | None, config: Config) -> None:
+        """Has the worker load its kernels, the series' descriptions and the graph, whenever they change."""
+
         def prepare(job: Callable[[], object]) -> None:
-            with suppress(RcaError):  # the next analysis would say the same
+            with suppress(RcaError):  # the next analysis will report the same error
                 self.worker.call(job, config.daemon.work_timeout)
 
         if self._spawns != self.worker.spawns:
             prepare(partial(jobs.warm_up, config.analysis))
-            self._named_at, self._graph_at = 0.0, None
-        if window.end and abs(window.end - self._named_at) > window.span / 4:
-            self._named_at, batch = window.end, without_origins(window.batch)
-            forget_names()  # this process reads names too
-            prepare(partial(jobs.renew_names, Batch(batch.frame.iloc[:0], batch.context)))
-        if scheduled and scheduled.learned_at != self._graph_at:
-            self._graph_at = scheduled.learned_at
-            prepare(partial(jobs.unpack, scheduled))
+            self._names, self._graph_learned_at = [], None
+        if window.end and (names := window.batch.frame.columns.tolist()) != self._names:
+            self._names, batch = names, without_origins(window.batch)
+            self._names_forgotten_at = self._names_forgotten_at or window.end
+            if abs(window.end - self._names_forgotten_at) > window.span / 4:  # many are of dead pods by now
+                self._names_forgotten_at = window.end
+                forget_names()
+                prepare(forget_names)
+            prepare(partial(jobs.describe_series, Batch(batch.frame.iloc[:0], batch.context)))
+        if scheduled and scheduled.learned_at != self._graph_learned_at:
+            self._graph_learned_at = scheduled.learned_at
+            prepare(partial(jobs.unpack_graph, scheduled))
         self._spawns = self.worker.spawns  # last, so that a crash in here is not repeated for ever
+
+
+def _of_charted_entities(context: Context, report: Report) -> Context:
+    """Only the series that a chart's query can join, since looking through a large fleet's is slow."""
+    infos = context.series
+    entities = {
+        (info := infos.get(name)) and info.entity for name in report.charts if name in context.origins
+    }
+    if None in entities:
+        return context
+    series = {name: info for name, info in infos.items() if info.entity in entities}
+    origins = {name: context.origins[name] for name in series if name in context.origins}
+    return replace(context, series=series, origins=origins)

@@ -1,7 +1,7 @@
-"""From an incident, or a request, to a report: find the series, pick the graph, ask the analyzer."""
+"""Builds the request for one analysis, and runs it with the right graph and a long enough window."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 import pandas as pd
@@ -20,8 +20,9 @@ from rca_agent.daemon.answers.subjects import Subjects
 from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.history.budget import explain_left_out
 from rca_agent.daemon.history.knowledge import Knowledge
-from rca_agent.daemon.history.learner import is_current
+from rca_agent.daemon.history.learner import has_current_settings
 from rca_agent.daemon.history.longer_window import with_baseline
+from rca_agent.daemon.history.representatives import Representatives
 from rca_agent.daemon.history.traced import TracedCalls
 from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.incident import Alert, fingerprint_of, utc
@@ -38,13 +39,13 @@ from rca_agent.targets.alerting import with_alerting
 from rca_agent.window.series import describe
 from rca_agent.window.vocabulary import kind_of
 
-# What the source has said of alerts' series, by labels and span, for the questions of one analysis.
+# The series behind alerts, by fingerprint, start and end, so that one incident's requests fetch each once.
 Lookups = dict[tuple[str, float, float], Batch | None]
 
 
 @dataclass(frozen=True)
 class Investigation:
-    """What one configuration analyses with. A reload replaces it as a whole."""
+    """All that an analysis needs under one configuration. A reload replaces it as a whole."""
 
     config: Config
     sources: Sources
@@ -55,6 +56,7 @@ class Investigation:
     kubernetes: Kubernetes
     leads: Leads
     is_urgent: bool = False  # a first answer does not wait for the leads' samples
+    representatives: Representatives = field(default_factory=Representatives)
 
     @property
     def knowledge(self) -> Knowledge:
@@ -67,9 +69,9 @@ class Investigation:
         earlier: Fault | None = None,
         lookups: Lookups | None = None,
     ) -> AnalysisRequest:
-        """The first series that is found is the target, and the others are symptoms.
+        """The first of the alerts' series that is found becomes the target, and the others symptoms.
 
-        `earlier` is what an earlier answer found. The source is asked for the series only given `lookups`.
+        `earlier` is the fault that an earlier answer found. Without `lookups`, the source is not queried.
         """
         since = min(at, *(alert.starts_at.timestamp() for alert in alerts))
         began = min(since, earlier.onset if earlier else since)
@@ -90,12 +92,15 @@ class Investigation:
             faults=(earlier,) if earlier else (),
             symptoms=tuple(filter(None, symptoms)),
         )
-        batch = self._with_present(Batch(batch.frame, context), target, at)
+        batch = self._with_active(Batch(batch.frame, context), target, at)
 
         def in_window(window: RollingWindow) -> AnalysisRequest:
-            return replace(self, window=window).request_for_alerts(alerts, at, earlier, lookups)
+            return self._on(window).request_for_alerts(alerts, at, earlier, lookups)
 
         return AnalysisRequest(batch, target, at, began, None if lookups is None else in_window, series)
+
+    def _on(self, window: RollingWindow) -> "Investigation":
+        return replace(self, window=window, representatives=Representatives())
 
     def scope(self, alert: Alert) -> dict[str, str]:
         return self._scope_of(alert.labels)
@@ -107,16 +112,27 @@ class Investigation:
         found = resolve(target, self.rows(at, at, at), self.sources)
 
         def in_window(window: RollingWindow) -> AnalysisRequest:
-            return replace(self, window=window).request_for_series(target, at)
+            return self._on(window).request_for_series(target, at)
 
-        return AnalysisRequest(self._with_present(found.batch, found.name, at), found.name, at, at, in_window)
+        return AnalysisRequest(self._with_active(found.batch, found.name, at), found.name, at, at, in_window)
 
-    def _with_present(self, batch: Batch, target: str | None, at: float) -> Batch:
+    def _with_active(self, batch: Batch, target: str | None, at: float) -> Batch:
+        """Adds the other alerts that fire at that time, and the faults that are known then."""
         with self.store.database.read() as db:
             alerts = active.firing_alerts(db, at)
             faults = active.known_faults(db, at)
-        batch = with_alerting(batch, target, alerts, self._scope_of)
-        return Batch(batch.frame, replace(batch.context, faults=ordered_union(faults, batch.context.faults)))
+        alerting = with_alerting(self.outline(batch), target, alerts, self._scope_of).context.alerting
+        faults = ordered_union(faults, batch.context.faults)
+        return Batch(batch.frame, replace(batch.context, alerting=alerting, faults=faults))
+
+    def outline(self, batch: Batch, keep: Iterable[str] = ()) -> Batch:
+        """See `Representatives.outline`."""
+        return self.representatives.outline(batch, self.window.batch, keep)
+
+    def prepare_outline(self) -> None:
+        """Fills the caches that the next alert's outline will be read from."""
+        outline = self.outline(self.window.batch)
+        describe(outline.frame.columns, outline.context.series)
 
     def answer(self, request: AnalysisRequest) -> Report:
         return self.answer_with_inputs(request)[0]
@@ -124,7 +140,7 @@ class Investigation:
     def answer_with_inputs(
         self, request: AnalysisRequest
     ) -> tuple[Report, AnalysisRequest, ScheduledGraph | None]:
-        """With the request and the graph that gave it, which may be those of a longer window."""
+        """The report, with the request and the graph that gave it. Those may be of a longer window."""
         report, scheduled = with_unspoilt_graph(
             lambda graph: self.analyzer.analyze(request, graph, self.config),
             lambda time: self._graph_before(time, request),
@@ -144,9 +160,10 @@ class Investigation:
         return report, asked, scheduled if asked is request else None
 
     def look_again(self, report: Report, alerts: Sequence[Alert] = ()) -> SearchResult:
+        """The second look: searches the source for series that the window lacks and that moved too."""
         at = report.at.timestamp()
         batch = self.knowledge.added_to(self.window.batch, at, closed_before=at)
-        named = Subjects(batch, self.scope).of_alert
+        named = Subjects(self.outline(batch), self.scope).of_alert
         return second_look(report, batch, self.leads, self.config.details, list(map(named, alerts)))
 
     def check_edges(self, edges: Sequence[Edge]) -> list[Edge]:
@@ -159,14 +176,14 @@ class Investigation:
         return self.analyzer.check_edges(batch, scheduled, edges, self.config)
 
     def _graph_before(self, time: float, request: AnalysisRequest) -> ScheduledGraph | None:
-        """One from before the window, or from before a change of settings, is worse than none."""
+        """A graph from before the window, or from before a change of settings, is worse than none."""
         found = self.store.graphs.newest(before=time)
-        if found is None or not is_current(found, self.config):
+        if found is None or not has_current_settings(found, self.config):
             return None
         return found if found.data_end.timestamp() >= request.batch.frame.index[0] else None
 
     def rows(self, at: float, alerted: float, began: float) -> Batch:
-        """Up to `at`, with all that is known of a fault that `began`, and `alerted`, at those times."""
+        """The window up to `at` with its context, for a fault that `began` and `alerted` at those times."""
         batch = between(self.window.around(at), 0, at)
         if batch.frame.empty:
             raise InputError(
@@ -180,7 +197,7 @@ class Investigation:
     def _series_behind(
         self, alert: Alert, batch: Batch, lookups: Lookups | None
     ) -> tuple[str | None, Batch | None]:
-        """Its name, and its samples unless the window has them."""
+        """The name of the alert's series, and its samples unless the window has them."""
         times, step = batch.frame.index, self.window.step
         assert step
         if (watched := alert.annotations.get(WATCHED_SERIES)) in batch.frame.columns:
@@ -194,7 +211,7 @@ class Investigation:
 
 
 def with_ruled_out(request: AnalysisRequest, series: Sequence[str]) -> AnalysisRequest:
-    """`series` are those that the look-back has ruled out as evidence."""
+    """Marks the `series` that the look-back has ruled out as evidence."""
     batch = request.batch
     return replace(request, batch=Batch(batch.frame, replace(batch.context, usual=tuple(series))))
 

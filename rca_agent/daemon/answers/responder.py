@@ -1,4 +1,4 @@
-"""Does the queue's analyses: first answers, revisions, retries, and a last look at the recovery."""
+"""Runs the queued analyses: first answers, revisions, retries, and a last one that shows the recovery."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -20,9 +20,9 @@ from rca_agent.report.model import Report, blamed
 from rca_agent.report.sentences import POSSIBLE
 
 _RETRY_SECONDS, _FILLING_SECONDS = 10, 2
-_MOST_CRASHES = 3  # by then the alert itself is the likely reason
-_STILL_TELLING = 300  # data that ends this long before an alert may already show its fault
-_BUSY = 100  # with so many waiting, an answer's inputs are not kept
+_MAX_CRASHES = 3  # by then the alert itself is the likely reason
+_MAX_DATA_LEAD = 300  # seconds; data that ends this long before an alert may already show its fault
+_BUSY = 100  # with more incidents waiting, an answer's inputs are not kept
 _NO_SOURCE = "The source of metrics does not answer. The alert will be analysed once it does."
 _FAILED = "The analysis failed. The incident's page says why."
 _FILLING = "The daemon has just started. The alert will be analysed once it has read enough history."
@@ -33,7 +33,7 @@ _FROM_MEMORY = "The source did not answer, so this rests on what was read before
 class Responder:
     investigation: Investigation
     refresh: Callable[[], None]
-    reported: Callable[[], object]  # called after answers are stored
+    notify: Callable[[], object]  # called after answers are stored
     clock: Callable[[], float]
 
     @property
@@ -41,7 +41,7 @@ class Responder:
         return self.investigation.store.database
 
     def respond(self, task: Task) -> None:
-        """Whatever happens, the task leaves the head of the queue. Errors are stored, and raised."""
+        """Whatever happens, the task leaves the head of the queue. An error is stored, then raised."""
         state = None
         try:
             state = self._read(task.subject)
@@ -61,14 +61,14 @@ class Responder:
             raise
         analysis = IncidentAnalysis(self.investigation, state, self.clock())
         if state.is_over:
-            return self._look_at_recovery(task, analysis)
+            return self._answer_recovery(task, analysis)
         findings = analysis.findings()
-        joint = self._with_entangled(analysis, findings[0]) if findings else None
+        joint = self._joint_finding(analysis, findings[0]) if findings else None
         if joint:
-            return self._keep(task, state, [joint[1], *findings[1:]], joint[0])
-        return self._keep(task, state, findings)
+            return self._store(task, state, [joint[1], *findings[1:]], joint[0])
+        return self._store(task, state, findings)
 
-    def _look_at_recovery(self, task: Task, analysis: IncidentAnalysis) -> None:
+    def _answer_recovery(self, task: Task, analysis: IncidentAnalysis) -> None:
         state, interval = analysis.state, self.investigation.config.daemon.incidents.revise_interval
         ended = max(one.alert.ends_at.timestamp() for one in state.members if one.alert.ends_at)
         if 0 < (left := ended + interval - analysis.now) <= interval:
@@ -77,13 +77,13 @@ class Responder:
         if state.report and state.report.at.timestamp() < (at := min(ended + interval, analysis.now)):
             with suppress(InputError):
                 findings = analysis.recovery(ended, at)
-        return self._keep(task, state, findings)
+        return self._store(task, state, findings)
 
-    def _with_entangled(self, analysis: IncidentAnalysis, finding: Finding) -> tuple[int, Finding] | None:
-        """Another incident, and the one answer that explains its alerts too.
+    def _joint_finding(self, analysis: IncidentAnalysis, finding: Finding) -> tuple[int, Finding] | None:
+        """The id of another incident with the same fault, and the answer that explains the alerts of both.
 
-        Seen from two alerts, one fault may be blamed on its victim, or on nothing. A cause that the
-        answer to both does not count among the victims is a fault of its own.
+        Seen from two alerts, one fault may be blamed on its victim, or on nothing. The incidents stay
+        apart if either one's cause is neither the cause nor a victim in the joint answer.
         """
         state, within = analysis.state, self.investigation.config.daemon.incidents.group_within
         own = [one for one in state.members if one.id in finding.alerts][: MAX_ALERTS // 2]
@@ -95,11 +95,11 @@ class Responder:
         if other is None:
             return None
         both = sorted([*other.members, *own], key=lambda one: not one.is_firing)
-        joint = analysis.ask(both)
+        joint = analysis.analyze(both)
         needed = [*own, *(one for one in other.members if one.explained and one.is_firing)]
         joins = len(joint.alerts) > len(own) and all(one.id in joint.alerts for one in needed)
-        going_on = {blamed(one) for one in (finding.report, other.report) if one and not one.ended} - {None}
-        is_one_fault = joint.report.top_cause and going_on <= cause_and_victims(joint.report)
+        ongoing = {blamed(one) for one in (finding.report, other.report) if one and not one.ended} - {None}
+        is_one_fault = joint.report.top_cause and ongoing <= cause_and_victims(joint.report)
         return (other.incident, joint) if joins and is_one_fault else None
 
     def _postpone_while_filling(self, task: Task, state: IncidentState) -> bool:
@@ -119,19 +119,19 @@ class Responder:
         Those rows cannot prove that nothing is wrong, so the answer is kept only if it names a cause.
         """
         end, began = self.investigation.window.end, state.members[0].alert.starts_at.timestamp()
-        if end and end >= began - _STILL_TELLING and state.basis == "none":
+        if end and end >= began - _MAX_DATA_LEAD and state.basis == "none":
             with suppress(InputError):
-                found = IncidentAnalysis(self.investigation, state, self.clock(), lookups=None).ask(
+                found = IncidentAnalysis(self.investigation, state, self.clock(), lookups=None).analyze(
                     state.members
                 )
                 if (cause := found.report.top_cause) and cause.confidence >= POSSIBLE:
-                    self._keep(None, state, [with_note(replace(found, basis="partial"), _FROM_MEMORY)])
+                    self._store(None, state, [with_note(replace(found, basis="partial"), _FROM_MEMORY)])
 
-    def _keep(
+    def _store(
         self, task: Task | None, state: IncidentState, findings: Sequence[Finding], other: int | None = None
     ) -> None:
         """Without a `task`, the analysis stays due. The alerts of the `other` incident are answered too."""
-        incident, filed = state.incident, []
+        incident, saved = state.incident, []
         if len(findings) == 1 and not other and state.already_has(findings[0]):
             findings = []
         with self._writer() as writer:
@@ -141,12 +141,12 @@ class Responder:
             if not db.execute("UPDATE incidents SET error = NULL WHERE id = ?", (incident,)).rowcount:
                 return  # it was deleted meanwhile, to keep within the retention
             if findings:
-                filed = writer.save(writer.merge(incident, other) if other else incident, findings)
+                saved = writer.save(writer.merge(incident, other) if other else incident, findings)
             elif not state.is_over:
                 writer.schedule_next_analysis(incident)
-            wanted = {id for id, _ in filed if answers.is_shown(db, id) and work.waiting(db) <= _BUSY}
-        self.reported()  # before the inputs, since the message is urgent
-        for finding, (id, home) in zip(findings, filed, strict=True):
+            wanted = {id for id, _ in saved if answers.is_shown(db, id) and work.waiting(db) <= _BUSY}
+        self.notify()  # before the inputs, since the message is urgent
+        for finding, (id, home) in zip(findings, saved, strict=True):
             log("analysed", incident=home, verdict=finding.report.verdict, cause=blamed(finding.report))
             if id in wanted and finding.inputs:
                 inputs = finding.inputs()
@@ -160,7 +160,7 @@ class Responder:
             if isinstance(error, SourceError):
                 reason += " The analysis runs once the source answers."
                 work.finish(db, task, soon)
-            elif isinstance(error, Crashed) and task.crashes + 1 < _MOST_CRASHES:
+            elif isinstance(error, Crashed) and task.crashes + 1 < _MAX_CRASHES:
                 reason += " The analysis runs again shortly."
                 work.finish(db, task, soon, crashed=True)
             else:
@@ -174,7 +174,10 @@ class Responder:
                 )
 
     def _add_placeholder(self, writer: AnswerWriter, incident: int, note: str) -> None:
-        """Without a report nobody is told of the alert. A short failure is not worth a message, though."""
+        """Stores a report that only has the `note`, since without a report nobody is notified of the alert.
+
+        A short failure is not worth a notification, so it waits for the configured patience.
+        """
         state = read_incident_state(writer.db, incident, MAX_ALERTS)
         if state is None or state.report:
             return

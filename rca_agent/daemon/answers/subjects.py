@@ -1,4 +1,4 @@
-"""Whom in the data an alert is about."""
+"""Finds the entity that an alert is about, among those that have series."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -22,33 +22,36 @@ class Subjects:
         return self._series[name].entity
 
     def of_alert(self, alert: Alert) -> str:
-        """By its labels. Empty if they name nobody who is measured."""
-        namespace, name = self.place(alert)
-        if not name or (namespace and self._namespaces and namespace not in self._namespaces):
+        """The entity that the alert's labels name, or "" if it has no series."""
+        namespace, name = self.named_by(alert)
+        if not name or self._is_unknown(namespace):
             return ""
-        found = self._entities.get(name, [])
+        found = self._entities_by_bare_name.get(name, [])
         fitting = [one for one in found if f"/{one}".endswith(f"/{namespace}/{name}")]
         return min(fitting or found, default="")
 
-    def place(self, alert: Alert) -> tuple[str, str]:
-        """The namespace and the name that its labels give. Either may be empty."""
+    def named_by(self, alert: Alert) -> tuple[str, str]:
+        """The namespace and the entity's name in the alert's labels. Either may be empty."""
         scope = self.scope(alert)
         return scope.get("namespace", ""), grouping.subject(scope) or ""
 
-    def lacking(self, alert: Alert) -> str | None:
-        """What its labels name and the data does not have."""
-        namespace, name = self.place(alert)
-        if namespace and self._namespaces and namespace not in self._namespaces:
+    def missing(self, alert: Alert) -> str | None:
+        """In words, what the alert's labels name and the data does not have."""
+        namespace, name = self.named_by(alert)
+        if self._is_unknown(namespace):
             return f"namespace {words.name(namespace)}"
-        return f"series of {words.name(name)}" if name and name not in self._entities else None
+        return f"series of {words.name(name)}" if name and name not in self._entities_by_bare_name else None
+
+    def _is_unknown(self, namespace: str) -> bool:
+        """Data without any namespaces rules none out."""
+        return bool(namespace and self._namespaces and namespace not in self._namespaces)
 
     @cached_property
     def _series(self) -> dict[str, Series]:
         return {one.name: one for one in describe(self.batch.frame.columns, self.batch.context.series)}
 
     @cached_property
-    def _entities(self) -> dict[str, list[str]]:
-        """By their bare names."""
+    def _entities_by_bare_name(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for entity in {one.entity for one in self._series.values()}:
             found.setdefault(entity.rpartition("/")[2], []).append(entity)

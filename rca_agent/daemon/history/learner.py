@@ -1,4 +1,4 @@
-"""Learns the scheduled graph, in the background of the worker."""
+"""Relearns the causal graph on schedule, as background work of the worker."""
 
 from collections.abc import Callable
 from functools import partial
@@ -27,11 +27,11 @@ class Learner:
         if not window.is_filled or len(window.batch.frame) < MIN_ROWS or not self.throttle.is_due():
             return
         last, interval = self._store.graphs.newest(), config.daemon.relearn_interval
-        if last and is_current(last, config):
+        if last and has_current_settings(last, config):
             age = self._clock() - last.learned_at.timestamp()
             if 0 <= age < interval or (window.end or 0) <= last.data_end.timestamp():
                 return
-        self.throttle.wait(min(interval, 60))  # too few rows may be quiet
+        self.throttle.wait(min(interval, 60))  # in case too few rows are quiet
         self._jobs.run("learn", lambda: self._learn(window, knowledge, last))
         if self._jobs["learn"].error:
             self.throttle.wait(interval)
@@ -64,5 +64,5 @@ class Learner:
         return partial(learn, [batch], config.analysis, config.cluster, cpus, previous, now)
 
 
-def is_current(scheduled: ScheduledGraph, config: Config) -> bool:
+def has_current_settings(scheduled: ScheduledGraph, config: Config) -> bool:
     return scheduled.settings == config.analysis.model_dump_json()

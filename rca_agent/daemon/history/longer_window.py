@@ -1,4 +1,4 @@
-"""Asks again in a longer window when a fault may be older than the baseline.
+"""Repeats an analysis in a longer window when a fault may be older than the baseline.
 
 The daemon and the command line both come here, so that they give the same answer.
 """
@@ -15,47 +15,51 @@ from rca_agent.report.model import Report
 from rca_agent.report.sentences import LIKELY
 
 _FACTORS = (4, 16)  # by default, 12 and 48 hours
-_MOST_SAMPLES = 100_000_000  # that the source must go through for one longer window
-_BASELINE = 0.3  # share of a window; what began within it may be older than it looks
+_MAX_SAMPLES = 100_000_000  # that the source must go through for one longer window
+_BASELINE_SHARE = 0.3  # share of a window; what began within it may be older than it looks
+_PROBED_SERIES = 32
 _SLACK_ROWS = 2  # two estimates of one onset differ by this much
 
 
-class _Question(Protocol):
+class _Request(Protocol):
     @property
     def batch(self) -> Batch: ...
 
 
-Q = TypeVar("Q", bound=_Question)
+R = TypeVar("R", bound=_Request)
 
 
 def with_baseline(
-    question: Q,
+    request: R,
     report: Report,
     window: RollingWindow,
-    ask_in: Callable[[RollingWindow], Q],
-    answer: Callable[[Q], Report],
-) -> tuple[Q, Report]:
-    """The answer to keep and its question, given the `report` on the `question` as it was put in `window`."""
-    at, size = report.at.timestamp(), question.batch.frame.size
-    batch, latest, span = question.batch, report, window.span
+    in_window: Callable[[RollingWindow], R],
+    answer: Callable[[R], Report],
+) -> tuple[R, Report]:
+    """Given the `report` for `request` in `window`, returns the best request and report of any window.
+
+    `in_window` builds the same request for a longer window, and `answer` analyses it.
+    """
+    at, size = report.at.timestamp(), request.batch.frame.size
+    batch, latest, span = request.batch, report, window.span
     for factor in _FACTORS:
         # A source that cannot fill one window has nothing earlier.
-        has_more = _first_sample(batch) < at - span * _BASELINE
-        if factor * size > _MOST_SAMPLES or not has_more or not _may_be_older(batch, latest):
+        has_more = _first_sample(batch) < at - span * _BASELINE_SHARE
+        if factor * size > _MAX_SAMPLES or not has_more or not _may_be_older(batch, latest):
             break
         try:
             longer = window.longer(factor, at)
-            asked, step = ask_in(longer), longer.step or 0
+            asked, step = in_window(longer), longer.step or 0
             if _first_sample(asked.batch) >= _first_sample(batch) - _SLACK_ROWS * step:
                 break
             latest = answer(asked)
         except (InputError, SourceError) as error:
             note = f"A fault may be older than the window, and a longer one could not be used: {error}"
-            return question, replace(report, notes=[*report.notes, note])
-        if _tells_more(latest, report, batch, step):
-            question, report = asked, latest
+            return request, replace(report, notes=[*report.notes, note])
+        if _is_better(latest, report, batch, step):
+            request, report = asked, latest
         batch, span = asked.batch, longer.span
-    return question, report
+    return request, report
 
 
 def _may_be_older(batch: Batch, report: Report) -> bool:
@@ -69,8 +73,8 @@ def _may_be_older(batch: Batch, report: Report) -> bool:
     return cause.confidence < LIKELY and bool(old or any(one.onset <= early for one in context.faults))
 
 
-def _tells_more(new: Report, old: Report, shorter: Batch, step: float) -> bool:
-    """Of a fault that the `shorter` window had a baseline for, its finer rows are the better judge."""
+def _is_better(new: Report, old: Report, shorter: Batch, step: float) -> bool:
+    """`new` wins only for a fault too old for the `shorter` window, whose finer rows judge better."""
     if new.top_cause is None or new.onset is None or new.ended or (old.target and not new.target):
         return False
     latest, to_beat = _end_of_baseline(shorter), 0.0 if shorter.context.alerting else LIKELY
@@ -82,10 +86,12 @@ def _tells_more(new: Report, old: Report, shorter: Batch, step: float) -> bool:
 
 def _end_of_baseline(batch: Batch) -> float:
     first = _first_sample(batch)
-    return first + _BASELINE * (float(batch.frame.index[-1]) - first)
+    return first + _BASELINE_SHARE * (float(batch.frame.index[-1]) - first)
 
 
 def _first_sample(batch: Batch) -> float:
     frame = batch.frame
+    if frame.iloc[:1, :_PROBED_SERIES].notna().any(axis=None):  # as nearly always; a whole row is slow to get
+        return float(frame.index[0])
     rows = (row for row in range(len(frame)) if frame.iloc[row].notna().any())
     return float(frame.index[next(rows, -1)])

@@ -11,8 +11,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TypeVar
 
 from connectors.errors import RcaError
@@ -21,6 +22,7 @@ from rca_agent.daemon.worker.channel import Channel
 
 T = TypeVar("T")
 
+_PRELOAD_SECONDS = 600
 _PROGRAM = """import sys
 from rca_agent.daemon.memory import save_memory
 save_memory()
@@ -50,6 +52,15 @@ class Worker:
 
     def start(self) -> None:
         self._started = True
+
+    def launch(self) -> None:
+        """Starts the process now rather than at the first call, so that it loads its libraries meanwhile."""
+        self.start()
+        threading.Thread(target=self._preload, daemon=True).start()
+
+    def _preload(self) -> None:
+        with suppress(RcaError):  # the first real call will report it
+            self.call(_import_libraries, _PRELOAD_SECONDS)
 
     def call(self, job: Callable[[], T], timeout: float) -> T:
         """Calls run one at a time, and background work pauses for them."""
@@ -111,6 +122,11 @@ class Worker:
                 self._child = _spawn()
                 self.spawns += 1
             return self._child
+
+
+def _import_libraries() -> None:
+    for module in ("rca_agent.daemon.worker.jobs", "rca_agent.analysis", "rca_agent.learning.around"):
+        import_module(module)
 
 
 def _returned_or_raised(outcome: T | Exception) -> T:

@@ -7,9 +7,9 @@ series' names and descriptions, only the difference from the previous batch is s
 import io
 import pickle
 import socket
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress, count
+from itertools import compress, count, islice
 from operator import is_not
 from typing import Any, Self
 
@@ -96,11 +96,12 @@ class _Metadata:
 
     def difference_from(self, old: Self) -> tuple[Any, ...]:
         """The arguments for `old.updated`."""
-        before = old.series.get
+        same = min(
+            _same_prefix(old.series, self.series), _same_prefix(old.series.values(), self.series.values())
+        )
+        rest = islice(self.series.items(), same, None)
         changed = {
-            name: info
-            for name, info in self.series.items()
-            if before(name) is not info and before(name) != info
+            name: info for name, info in rest if (was := old.series.get(name)) is not info and was != info
         }
         added = sum(name not in old.series for name in changed)
         removed = old.series.keys() - self.series.keys() if len(old.series) + added > len(self.series) else ()
@@ -120,10 +121,13 @@ class _Metadata:
         return _Metadata(names, calls, placement, series)
 
 
+def _same_prefix(old: Collection[object], new: Collection[object]) -> int:
+    """How many items at the start are the very same objects in both."""
+    return next(compress(count(), map(is_not, old, new)), min(len(old), len(new)))
+
+
 def _new_tail(old: Sequence[object], new: Sequence[object]) -> tuple[int, Sequence[object]]:
-    """How many items at the start are the very same objects in both, and the rest of `new`."""
-    kept = next(compress(count(), map(is_not, old, new)), min(len(old), len(new)))
-    return kept, new[kept:]
+    return (kept := _same_prefix(old, new)), new[kept:]
 
 
 class _Pickler(pickle.Pickler):

@@ -1,4 +1,4 @@
-"""What runs in the worker. Each job imports what it needs, so that the daemon's own process does not."""
+"""The jobs that run in the worker. Each imports its heavy libraries itself, so that the daemon does not."""
 
 import gc
 import math
@@ -17,7 +17,7 @@ from rca_agent.config.cluster import ClusterSettings
 from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.discovery.graph import Edge
 from rca_agent.report.model import Report
-from rca_agent.window.series import describe, forget_names
+from rca_agent.window.series import describe
 
 
 def analyze(
@@ -64,20 +64,19 @@ def learn(
 
 
 def warm_up(settings: AnalysisSettings) -> None:
-    """One small analysis loads the libraries and the kernels."""
+    """Loads the libraries and the kernels, by running one small analysis."""
     values = np.random.default_rng(0).laplace(100, 1, (120, 4)).cumsum(axis=1)
     values[-10:] *= 2
     names = ["db_cpu", "db_latency", "api_latency", "web_latency"]
     rca_agent.analyze(pd.DataFrame(values, np.arange(120) * 15.0, names), names[-1], settings=settings)
-    gc.freeze()  # else each full collection walks through them all
+    gc.freeze()  # otherwise each full collection walks through all of their objects
 
 
-def unpack(scheduled: ScheduledGraph) -> None:
+def unpack_graph(scheduled: ScheduledGraph) -> None:
     """Leaves the graph in its cache."""
     _ = scheduled.map_only
 
 
-def renew_names(batch: Batch) -> None:
-    """Drops the names of dead pods from their cache, and fills it with the living."""
-    forget_names()
+def describe_series(batch: Batch) -> None:
+    """Leaves the series' descriptions in their cache."""
     describe(batch.frame.columns, batch.context.series)
