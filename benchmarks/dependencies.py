@@ -13,7 +13,7 @@ from benchmarks.map_simulator import random_system
 from benchmarks.map_systems import System, from_cases, from_demo, from_exported, from_recordings
 from benchmarks.measure import Row, parser, show
 from rca_agent import discover
-from rca_agent.dependencies.golden_signals import golden_signals
+from rca_agent.dependencies.golden_signals import raw_signals
 from rca_agent.window.series import describe
 
 SUITES = ("bookinfo", "nezha", "petshop")
@@ -47,7 +47,7 @@ def _causal_learn(table):
 
 def _stock_score(learn, system):
     """A library on each entity's latency, whose arrows lead from callee to caller."""
-    signals = golden_signals(describe(system.frame.columns, system.stated), system.frame.to_numpy().T)
+    signals = raw_signals(describe(system.frame.columns, system.stated), system.frame.to_numpy().T).cleaned()
     delays = signals.latency[:, ~np.isnan(signals.latency).all(axis=0)]
     kept = np.flatnonzero(np.isnan(delays).mean(axis=1) < 0.5)
     table = np.nan_to_num(

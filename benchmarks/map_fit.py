@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.map_simulator import lookalike_system, random_system
 from rca_agent.dependencies.features import graph_features, pair_features
-from rca_agent.dependencies.golden_signals import GoldenSignals, golden_signals
+from rca_agent.dependencies.golden_signals import GoldenSignals, raw_signals
 from rca_agent.dependencies.model import WEIGHTS, Network, StoredNetwork, design_matrix
 from rca_agent.window.series import describe
 
@@ -31,7 +31,7 @@ class Example:
 
     @classmethod
     def of(cls, frame, calls):
-        signals = golden_signals(describe(frame.columns), frame.to_numpy().T)
+        signals = raw_signals(describe(frame.columns), frame.to_numpy().T).cleaned()
         names = signals.entities
         return cls(signals, np.array([[(caller, callee) in calls for caller in names] for callee in names]))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from connectors.arrays import Floats
 from connectors.context import Change, Context
-from rca_agent.dependencies.golden_signals import golden_signals
+from rca_agent.dependencies.golden_signals import raw_signals
 from rca_agent.dependencies.join import join
 from rca_agent.dependencies.memory import remembered
 from rca_agent.discovery.dependency import DependencyMap, Memory
@@ -17,6 +17,7 @@ from rca_agent.window.window import Window
 __all__ = ["dependency_map", "join", "learn_calls"]
 
 _ONSET_MARGIN = 0.03  # of the quiet rows
+_WITNESSES = 1000  # series that tell which rows are quiet
 
 
 def learn_calls(
@@ -31,10 +32,11 @@ def learn_calls(
     """From (series, times), with NaN where it was not quiet. Some rows may be `skipped`."""
     from rca_agent.dependencies.estimate import estimate  # Numba is slow to import, and often not needed
 
-    signals = golden_signals(series, values, skipped)
+    signals = raw_signals(series, values, skipped)
     quiet = times[~(np.isnan(signals.load).all(axis=0) & np.isnan(signals.latency).all(axis=0))]
     found = estimate(signals, around)
-    return remembered(before or Memory(), found, signals.entities, quiet, changes)
+    entities = signals.entities if around is None else sorted({end for one in found for end in one.pair})
+    return remembered(before or Memory(), found, entities, quiet, changes)
 
 
 def dependency_map(
@@ -60,5 +62,7 @@ def dependency_map(
 
 def _well_before_onset(quiet: Floats) -> Floats:
     """An onset may be set a few rows late, and two faults that begin together would look like a call."""
-    rows = np.flatnonzero(~np.isnan(np.fmax.reduce(quiet, axis=0, initial=np.nan)))
+    rows = np.flatnonzero(
+        ~np.isnan(np.fmax.reduce(quiet[:: len(quiet) // _WITNESSES + 1], axis=0, initial=np.nan))
+    )
     return quiet[:, : rows[-1 - int(_ONSET_MARGIN * len(rows))] + 1] if len(rows) else quiet

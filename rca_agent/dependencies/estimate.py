@@ -4,17 +4,18 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
+from connectors.arrays import Floats
 from rca_agent.dependencies.features import pair_features
-from rca_agent.dependencies.fluctuations import Fluctuations
-from rca_agent.dependencies.golden_signals import GoldenSignals
+from rca_agent.dependencies.golden_signals import RawSignals
 from rca_agent.dependencies.model import probabilities
 from rca_agent.discovery.dependency import Dependency
 from rca_agent.discovery.neighbourhoods import Part, grow_parts
-from rca_agent.discovery.screening import most_correlated
+from rca_agent.discovery.screening import most_correlated, unit_length
 
 _ALL_PAIRS_UP_TO = 96  # entities; more are judged in parts
 _WIDEST_PART = 32
 _NEIGHBOURS = 4  # of each entity in its part, by load and again by delay
+_TREND_ROWS, _CLIP = 60, 3.0  # for finding those neighbours; the second is in standard deviations
 _SUREST = 0.98  # no amount of watching proves a call
 _FAINTEST = 0.02
 _REASONS = (  # a feature, the value from which it is worth telling, and in which words
@@ -27,15 +28,15 @@ _REASONS = (  # a feature, the value from which it is worth telling, and in whic
 )
 
 
-def estimate(signals: GoldenSignals, around: Collection[str] | None = None) -> list[Dependency]:
+def estimate(signals: RawSignals, around: Collection[str] | None = None) -> list[Dependency]:
     """Each directed call that is at all probable. In a large system, `around` saves looking elsewhere."""
     found = []
     for part in _parts(signals, around):
-        group = signals.of_entities(part.members)
+        group = signals.cleaned(part.members)
         features = pair_features(group)
         chances = probabilities(features, group)
         chances[~np.isin(part.members, list(part.core))] = 0
-        for callee, caller in np.argwhere(chances >= _FAINTEST):
+        for callee, caller in np.argwhere(chances >= _FAINTEST).tolist():
             reasons = tuple(
                 words for name, least, words in _REASONS if features[name][callee, caller] > least
             )
@@ -46,14 +47,14 @@ def estimate(signals: GoldenSignals, around: Collection[str] | None = None) -> l
     return found
 
 
-def _parts(signals: GoldenSignals, around: Collection[str] | None) -> Iterator[Part]:
+def _parts(signals: RawSignals, around: Collection[str] | None) -> Iterator[Part]:
     """Each answers for the callers of its core."""
     everyone = np.arange(len(signals.entities))
     if len(everyone) <= _ALL_PAIRS_UP_TO:
         return iter([Part(everyone, frozenset(everyone.tolist()))] if len(everyone) > 1 else [])
-    load = Fluctuations.of(signals.load)
-    delay = Fluctuations.of(signals.latency).given(load)
-    pools = [one.directions.astype(np.float32) for one in (load, delay)]
+    load, latency = _rough_fluctuations(signals.load), _rough_fluctuations(signals.latency)
+    latency -= np.einsum("ij,ij->i", latency, load)[:, None] * load  # busy times slow everything down
+    pools = load, unit_length(latency)
 
     def neighbours(wanted: list[int]) -> dict[int, set[int]]:
         nearest = np.hstack([most_correlated(pool[wanted], pool, 0, _NEIGHBOURS + 1) for pool in pools])
@@ -63,3 +64,23 @@ def _parts(signals: GoldenSignals, around: Collection[str] | None) -> Iterator[P
         return grow_parts(neighbours(everyone.tolist()), _WIDEST_PART)
     first = neighbours([row for row, entity in enumerate(signals.entities) if entity in around])
     return grow_parts(neighbours(sorted(set().union(*first.values()))), _WIDEST_PART)
+
+
+def _rough_fluctuations(signals: Floats) -> Floats:
+    """Return `signals` (entities, times) as float32 unit vectors, without trend and spikes.
+
+    This is a few times cheaper than `Fluctuations`, and good enough for finding candidates.
+    """
+    blocks = max(1, signals.shape[1] // _TREND_ROWS)
+    length = signals.shape[1] // blocks * blocks
+    peaks = np.fmax.reduce(signals, axis=1, initial=0, keepdims=True)
+    scaled = (signals[:, -length:] / np.where(peaks > 0, peaks, 1)).astype(np.float32, order="C", copy=False)
+    rest = scaled.reshape(len(signals), blocks, -1)
+    gaps = np.isnan(rest)
+    rest[gaps] = 0
+    rest -= (np.einsum("ijk->ij", rest) / np.maximum(rest.shape[2] - gaps.sum(axis=2, dtype=np.int16), 1))[
+        ..., None
+    ]
+    rest[gaps] = 0
+    limits = _CLIP * np.sqrt(np.einsum("ij,ij->i", scaled, scaled) / length)[:, None]
+    return unit_length(np.clip(scaled, -limits, limits, out=scaled))

@@ -22,8 +22,8 @@ def pair_features(signals: GoldenSignals) -> Features:
     slower, busier = _log_ratios(signals.log_latency), _log_ratios(signals.log_rate)
     # A caller is slower than its callee, unless few of its requests make the call.
     may_call = slower + busier / 2 > -0.1
-    load, slow_load = Fluctuations.of(signals.load), Fluctuations.of(signals.load, _SMOOTHING)
-    latency = Fluctuations.of(signals.latency).given(load)  # busy times slow everything down
+    load, slow_load = Fluctuations.of(signals.load, (1, _SMOOTHING))
+    latency = Fluctuations.of(signals.latency)[0].given(load)  # busy times slow everything down
     moves = {
         **_named("load", _of_load(load, signals.log_rate, may_call)),
         **_named("slow load", _of_load(slow_load, signals.log_rate, may_call)),

@@ -1,18 +1,19 @@
 """How series move around their usual level, and how those movements depend on each other."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from connectors.arrays import Floats, Mask
-from rca_agent.discovery.jit import helper, kernel
 
 _TREND_ROWS = 61
 _RIDGE = 0.004  # of a variance: series are never taken for exact copies
 _PARTIAL_RIDGE = 0.02
 _ENTRY, _MOST_TERMS = 3.0, 5  # the chi-square that a term of a regression must gain, and their number
 _TINY = 1e-300
+_FFT_MULTIPLE = 32  # long series are cut to a multiple of it, since prime lengths are several times slower
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,28 @@ class Fluctuations:
     sizes: Floats  # the lengths that they had
 
     @classmethod
-    def of(cls, values: Floats, smoothing: int = 1) -> "Fluctuations":
-        """Without trend. Averaging rows evens out that targets are scraped at different moments."""
-        return cls._normalised(*_band_pass(np.ascontiguousarray(values), smoothing, _TREND_ROWS))
+    def of(cls, values: Floats, smoothings: Sequence[int] = (1,)) -> list["Fluctuations"]:
+        """Take the trend out of `values` (series, times), and average over each odd number of rows.
+
+        Averaging evens out that targets are scraped at different moments.
+        """
+        scales = np.fmax.reduce(np.abs(values), axis=1, initial=_TINY)
+        gaps, scaled = np.isnan(values), values / scales[:, None]
+        scaled[gaps] = 0
+        times, margin = values.shape[1], _TREND_ROWS // 2
+        # Running totals of the values and of their number. Importing scipy.ndimage would take longer.
+        totals = np.zeros((len(values), times + _TREND_ROWS), complex)
+        totals.real[:, margin + 1 : -margin], totals.imag[:, margin + 1 : -margin] = scaled, ~gaps
+        np.cumsum(totals, axis=1, out=totals)
+
+        def average(rows: int) -> Floats:
+            sums = totals[:, margin + rows // 2 + 1 :][:, :times] - totals[:, margin - rows // 2 :][:, :times]
+            return np.asarray(np.divide(sums.real, sums.imag, out=np.zeros(gaps.shape), where=~gaps))
+
+        trend = average(_TREND_ROWS)
+        return [
+            cls._normalised((average(rows) if rows > 1 else scaled) - trend, scales) for rows in smoothings
+        ]
 
     @classmethod
     def _normalised(cls, rest: Floats, scale: Floats) -> "Fluctuations":
@@ -52,10 +72,15 @@ class Fluctuations:
     @cached_property
     def effective_rows(self) -> Floats:
         """How many independent rows each correlation is worth (Bartlett, 1946)."""
-        power = np.abs(np.fft.rfft(self.directions)) ** 2
+        times = self.directions.shape[1]
+        length = times if times < _FFT_MULTIPLE**2 / 4 else times - times % _FFT_MULTIPLE
+        spectrum = np.fft.rfft(self.directions[:, -length:])
+        power = spectrum.real**2 + spectrum.imag**2
         power /= power.sum(axis=1, keepdims=True) + _TINY
-        seen = np.count_nonzero(self.directions, axis=1)
-        return np.asarray(np.minimum(2 / (power @ power.T + 1e-9), np.minimum.outer(seen, seen)))
+        seen = (self.directions != 0).sum(axis=1, dtype=np.int32)
+        return np.asarray(
+            np.minimum(2 * times / length / (power @ power.T + 1e-9), np.minimum.outer(seen, seen))
+        )
 
     @property
     def least_partial_correlations(self) -> Floats:
@@ -71,91 +96,53 @@ class Fluctuations:
 
     def regressions(self, allowed: Mask) -> tuple[Floats, Floats]:
         """Each series on those allowed, chosen stepwise: slopes in their own units, and chi-squares."""
-        slopes, gains = _stepwise(self.correlations, self.effective_rows, np.ascontiguousarray(allowed))
+        slopes, gains = _stepwise(self.correlations, self.effective_rows, allowed)
         units = self.sizes[:, None] / np.where(self.sizes, self.sizes, np.inf)
         return slopes * units * (gains > _ENTRY), gains
 
 
-@kernel
-def _band_pass(values: Floats, short: int, long: int) -> tuple[Floats, Floats]:
-    """The moving average over `short` rows less that over `long`, in units of each series' largest value."""
-    count, length = values.shape
-    rest, scales = np.zeros((count, length)), np.full(count, _TINY)
-    sums, seen = np.zeros(length + 1), np.zeros(length + 1)
-    for i in range(count):
-        for value in values[i]:
-            scales[i] = abs(value) if abs(value) > scales[i] else scales[i]
-        for t in range(length):
-            present = not np.isnan(values[i, t])
-            sums[t + 1] = sums[t] + (values[i, t] / scales[i] if present else 0.0)
-            seen[t + 1] = seen[t] + present
-        for t in range(length):
-            if seen[t + 1] > seen[t]:
-                rest[i, t] = _average(sums, seen, t, short) - _average(sums, seen, t, long)
-    return rest, scales
-
-
-@helper
-def _average(sums: Floats, seen: Floats, centre: int, rows: int) -> float:
-    start, end = np.uint64(max(centre - rows // 2, 0)), np.uint64(min(centre + rows // 2 + 1, len(sums) - 1))
-    return float((sums[end] - sums[start]) / (seen[end] - seen[start]))
-
-
-@kernel
 def _least_partial(correlations: Floats) -> Floats:
-    least = correlations.copy()
-    scales = np.zeros(len(least))
-    for given in range(len(least)):
-        with_given = correlations[given]
-        for i in range(len(least)):
-            scales[i] = 1 / np.sqrt(1 - with_given[i] ** 2)
-        for i in range(len(least)):
-            for j in range(len(least)):
-                partial = (correlations[i, j] - with_given[i] * with_given[j]) * scales[i] * scales[j]
-                if given not in (i, j) and partial < least[i, j]:
-                    least[i, j] = partial
-    return least
+    scales = 1 / np.sqrt(1 - correlations**2)
+    slopes, given = correlations * scales, np.arange(len(correlations))
+    partial = correlations * scales[:, :, None]  # (given, first, second)
+    partial *= scales[:, None]
+    partial -= slopes[:, :, None] * slopes[:, None]
+    partial[given, given] = partial[given, :, given] = np.inf
+    return np.asarray(np.minimum(correlations, partial.min(axis=0)))
 
 
-@kernel
 def _stepwise(correlations: Floats, rows: Floats, allowed: Mask) -> tuple[Floats, Floats]:
-    """Forward selection of terms with positive slopes, by the sweep operator (Goodnight, 1979)."""
+    """Select terms with positive slopes forward, for all series at once. Returns slopes and chi-squares."""
     count = len(correlations)
-    slopes, gains = np.zeros((count, count)), np.zeros((count, count))
-    swept, chosen = np.zeros((count, count)), np.zeros(count, np.bool_)
-    for target in range(count):
-        for i in range(count):
-            chosen[i] = False
-            for j in range(count):
-                swept[i, j] = 1 + _RIDGE if i == j else correlations[i, j]
-        for _ in range(_MOST_TERMS):
-            best, most = -1, _ENTRY
-            for j in range(count):
-                if allowed[target, j] and j != target and not chosen[j] and swept[target, j] > 0:
-                    explained = swept[target, j] ** 2 / (swept[j, j] * swept[target, target] + 1e-12)
-                    gain = -rows[target, j] * np.log1p(-min(explained, 0.999))
-                    if gain > most:
-                        best, most = j, gain
-            if best < 0:
-                break
-            chosen[best] = True
-            _sweep(swept, best)
-        for j in range(count):
-            if chosen[j] and swept[j, target] > 0:
-                slope = slopes[target, j] = swept[j, target]
-                gains[target, j] = rows[target, j] * np.log1p(slope**2 / swept[j, j] / swept[target, target])
+    targets, identity = np.arange(count), np.eye(count, dtype=bool)
+    matrix = np.where(identity, 1 + _RIDGE, correlations)
+    # Row i holds what is left of each series' variance, and of its covariance with series i.
+    variance, shared, candidates = np.full((count, count), 1 + _RIDGE), matrix.copy(), allowed & ~identity
+    basis: list[Floats] = []
+    picks, used = [], []
+    for _ in range(_MOST_TERMS):
+        explained = np.maximum(shared, 0) ** 2 / (variance * np.diagonal(variance)[:, None] + 1e-12)
+        gains = -rows * np.log1p(-explained.clip(0, 0.999)) * candidates
+        pick = gains.argmax(axis=1)
+        enters = gains[targets, pick] > _ENTRY
+        picks.append(pick)
+        used.append(enters)
+        if not enters.any():
+            break
+        direction = matrix[pick] - sum(one[targets, pick, None] * one for one in basis)
+        direction *= (enters / np.sqrt(np.where(enters, variance[targets, pick], 1)))[:, None]
+        basis.append(direction)
+        variance -= direction**2
+        shared -= np.diagonal(direction)[:, None] * direction
+        candidates[targets[enters], pick[enters]] = False
+
+    terms, chosen = np.transpose(picks), np.transpose(used)
+    among = matrix[terms[:, :, None], terms[:, None]]
+    precision = np.linalg.inv(np.where(chosen[:, :, None] & chosen[:, None], among, np.eye(len(picks))))
+    fitted = np.einsum("tij,tj->ti", precision, matrix[targets[:, None], terms] * chosen)
+    squares = fitted**2 / np.einsum("tii->ti", precision) / np.diagonal(variance)[:, None]
+    kept = chosen & (fitted > 0)
+    pairs = np.nonzero(kept)[0], terms[kept]
+    slopes, gains = np.zeros((2, count, count))
+    slopes[pairs], gains[pairs] = fitted[kept], rows[pairs] * np.log1p(squares[kept])
     return slopes, gains
-
-
-@helper
-def _sweep(matrix: Floats, k: int) -> None:
-    pivot = matrix[k, k]
-    matrix[k, k] = 1.0
-    for j in range(len(matrix)):
-        matrix[k, j] /= pivot
-    for i in range(len(matrix)):
-        if i != k:
-            factor = matrix[i, k]
-            matrix[i, k] = 0.0
-            for j in range(len(matrix)):
-                matrix[i, j] -= factor * matrix[k, j]

@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from connectors.arrays import Floats, Indices, Mask
 from rca_agent.discovery.outliers import winsorised
@@ -26,34 +25,47 @@ _Choices = dict[str, list[list[int]]]  # by entity, best first: the rows that ma
 
 @dataclass(frozen=True)
 class GoldenSignals:
-    """Arrays have a row for each entity, and NaN for what is not measured."""
+    """The signals of a group of entities, ready to compare. NaN stands for what is not measured."""
 
     entities: list[str]
     load: Floats  # (entities, times), winsorised
-    latency: Floats
-    log_rate: Floats  # of the usual number of requests
-    log_latency: Floats  # of the usual latency
-
-    def of_entities(self, rows: Indices) -> "GoldenSignals":
-        arrays = (self.load, self.latency, self.log_rate, self.log_latency)
-        return GoldenSignals([self.entities[row] for row in rows], *(array[rows] for array in arrays))
+    latency: Floats  # (entities, times), winsorised, in seconds
+    log_rate: Floats  # (entities,): the logarithm of the mean number of requests
+    log_latency: Floats  # (entities,): the logarithm of the mean latency
 
 
-def golden_signals(series: Sequence[Series], values: Floats, skipped: Collection[int] = ()) -> GoldenSignals:
-    """From (series, times) in their own units. Machines take no part, since they call nobody."""
+@dataclass(frozen=True)
+class RawSignals:
+    """The signals of all entities, as measured. Only those of interest are cleaned, which costs more."""
+
+    entities: list[str]
+    load: Floats  # (entities, times)
+    latency: Floats  # (entities, times)
+    counts_requests: Mask  # (entities,): the load is traffic, rather than something that follows it
+
+    def cleaned(self, rows: Indices | None = None) -> GoldenSignals:
+        """Return the signals of the entities at `rows`, or of all."""
+        rows = np.arange(len(self.entities)) if rows is None else rows
+        load = self.load[rows].astype(np.float64)
+        latency = winsorised(self.latency[rows].astype(np.float64), _TAIL, _LATENCY_MARGIN)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            log_rate = np.where(self.counts_requests[rows], np.log(_mean(load, load >= 0)), np.nan)
+            log_latency = np.log(_mean(latency, latency > 0))
+        names = [self.entities[row] for row in rows.tolist()]
+        return GoldenSignals(names, winsorised(load, _TAIL, _LOAD_MARGIN), latency, log_rate, log_latency)
+
+
+def raw_signals(series: Sequence[Series], values: Floats, skipped: Collection[int] = ()) -> RawSignals:
+    """Pick the signals from `values` (series, times). Machines take no part, since they call nobody."""
     loads, latencies = _choices(series, _LOAD_KINDS, skipped), _choices(series, _LATENCY_KINDS, skipped)
     entities = sorted(loads.keys() | latencies.keys())
     load, load_rows = _first_that_varies([loads.get(entity, []) for entity in entities], series, values)
     latency, latency_rows = _first_that_varies([latencies.get(e, []) for e in entities], series, values)
-    latency = winsorised(latency, _TAIL, _LATENCY_MARGIN)
-    counted = np.array([row >= 0 and series[row].kind == "traffic" for row in load_rows], bool)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        log_rate = np.where(counted, np.log(_mean(load, load >= 0)), np.nan)
-        log_latency = np.log(_mean(latency, latency > 0))
-    load = winsorised(load, _TAIL, _LOAD_MARGIN)
-    order = np.lexsort((np.sum(load, axis=1, where=load > 0), log_latency))  # so that names decide nothing
-    measured = (load_rows >= 0) | (latency_rows >= 0)
-    return GoldenSignals(entities, load, latency, log_rate, log_latency).of_entities(order[measured[order]])
+    counted = np.array([row >= 0 and series[row].kind == "traffic" for row in load_rows.tolist()], bool)
+    # They are sorted by their values, so that names decide nothing.
+    order = np.lexsort([np.fmax.reduce(signal, axis=1, initial=0) for signal in (load, latency)])
+    order = order[((load_rows >= 0) | (latency_rows >= 0))[order]]
+    return RawSignals([entities[row] for row in order.tolist()], load[order], latency[order], counted[order])
 
 
 def _choices(series: Sequence[Series], kinds: Sequence[str], skipped: Collection[int]) -> _Choices:
@@ -79,7 +91,7 @@ def _first_that_varies(
     choices: Sequence[list[list[int]]], series: Sequence[Series], values: Floats
 ) -> tuple[Floats, Indices]:
     """A series for each list of choices, and a row that it comes from. NaN and -1 where none varies."""
-    found, sources = np.full((len(choices), values.shape[1]), np.nan), np.full(len(choices), -1)
+    found, sources = np.full((len(choices), values.shape[1]), np.nan, values.dtype), np.full(len(choices), -1)
     for rank in range(max(map(len, choices), default=0)):
         waiting = np.array([i for i in np.flatnonzero(sources < 0).tolist() if rank < len(choices[i])], int)
         groups = [choices[i][rank] for i in waiting]
@@ -91,15 +103,14 @@ def _first_that_varies(
             if series[group[0]].unit == "milliseconds":
                 joined[position] /= 1000
         varies = np.fmax.reduce(joined, axis=1, initial=0) > np.fmin.reduce(joined, axis=1, initial=np.inf)
-        varies &= np.count_nonzero(joined >= 0, axis=1) >= _FEWEST_SAMPLES
+        varies &= (joined >= 0).sum(axis=1, dtype=np.int32) >= _FEWEST_SAMPLES
         found[waiting[varies]], sources[waiting[varies]] = joined[varies], firsts[varies]
     return found, sources
 
 
-def _valid(copied: Floats) -> NDArray[np.float64]:
-    values = copied.astype(np.float64, copy=False)
-    values[(values < 0) | (values == np.inf)] = np.nan
-    return values
+def _valid(copy: Floats) -> Floats:
+    copy[(copy < 0) | (copy == np.inf)] = np.nan
+    return copy
 
 
 def _mean(values: Floats, counted: Mask) -> Floats:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from connectors.context import Context, Intervention
 from rca_agent.dependencies.interventions import with_interventions
@@ -19,13 +20,35 @@ _ODDS_IF_EXPLAINED = 0.03  # of a learned call beside known ones, relative to it
 _UNSEEN, _UNSEEN_IF_KNOWN = 0.3, 0.05  # calls of an entity that leave no trace at all
 
 
+# The inputs and the result of the last join. A daemon asks for the same map at alert after alert.
+_latest: list[tuple[tuple[object, ...], DependencyMap]] = []
+
+
 def join(memory: Memory, context: Context, series: Sequence[Series], entities: Entities) -> DependencyMap:
-    """The names in the context's calls must have been matched, as by `match_topology`."""
+    """Join the learned calls with the known ones. The context must have been through `match_topology`."""
+    present = set(map(attrgetter("entity"), series))
+    measured = {(one.client or "", one.entity) for one in filter(attrgetter("client"), series)}
+    inputs = (
+        memory, entities, present, measured, context.calls, context.traced_calls, context.edits,
+        context.stores, context.interventions and (context.interventions, context.changes, context.placement),
+    )  # fmt: skip
+    for earlier, found in _latest:
+        if earlier == inputs:
+            return found
+    found = _joined(memory, context, present, measured, entities)
+    _latest[:] = [(inputs, found)]
+    return found
+
+
+def _joined(
+    memory: Memory, context: Context, present: set[str], measured: set[Pair], entities: Entities
+) -> DependencyMap:
     denials = (edit for edit in context.edits if not edit.exists)
     removed = {pair for edit in denials for pair in entities.find_calls(edit.caller, edit.callee)}
-    present = {one.entity for one in series}
     stores = frozenset(map(entities.find, context.stores))
-    known = {pair: one for pair, one in _known(context, series, entities).items() if pair not in removed}
+    known = {
+        pair: one for pair, one in _known(context, present, measured, entities).items() if pair not in removed
+    }
     # The same evidence must not bring a removed link back the other way round.
     ruled_out = {either for pair in (*removed, *known) for either in (pair, pair[::-1])}
     learned = (
@@ -71,8 +94,7 @@ def _incidents(context: Context, entities: Entities, stores: frozenset[str]) -> 
             )
 
 
-def _known(context: Context, series: Sequence[Series], entities: Entities) -> Calls:
-    names = {one.entity for one in series}
+def _known(context: Context, names: set[str], measured: set[Pair], entities: Entities) -> Calls:
     unique = names - {name.rpartition("/")[2] for name in names if "/" in name}  # these need no search
 
     def named(written: Iterable[Pair]) -> Iterator[Pair]:
@@ -82,11 +104,7 @@ def _known(context: Context, series: Sequence[Series], entities: Entities) -> Ca
     sources: list[tuple[Iterable[Pair], Basis, tuple[str, ...]]] = [
         (named(context.calls), "declared", ()),
         (named(context.traced_calls), "found", ("seen in traces",)),
-        (
-            {(one.client, one.entity) for one in series if one.client},
-            "found",
-            ("measured by a series",),
-        ),
+        (measured, "found", ("measured by a series",)),
         (named((edit.caller, edit.callee) for edit in context.edits if edit.exists), "confirmed", ()),
     ]
     return {

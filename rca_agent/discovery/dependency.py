@@ -12,7 +12,7 @@ Pair = tuple[str, str]  # caller, callee
 LIKELY = 1 / 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Dependency:
     """Load flows from `caller` to `callee`; delay and failure flow back."""
 

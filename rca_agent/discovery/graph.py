@@ -1,11 +1,13 @@
 """The one graph type that every method returns."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from rca_agent.discovery.dependency import Dependency, DependencyMap, Memory, Pair
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Edge:
     """`cause` and `effect` are the same series where it depends on its own past."""
 
@@ -61,6 +63,22 @@ class Graph:
     absent: tuple[Pair, ...] = ()
     stores: tuple[str, ...] = ()
     memory: Memory = field(default_factory=Memory)
+
+    def edges_among(self, names: Collection[str]) -> list[Edge] | None:
+        """Return the edges between the named series, or None if the graph has not seen them all."""
+        if not all(
+            name in self._edges_by_effect or name in self.duplicates or name in self.set_aside
+            for name in names
+        ):
+            return None
+        return [edge for name in names for edge in self._edges_by_effect.get(name, ()) if edge.cause in names]
+
+    @cached_property
+    def _edges_by_effect(self) -> dict[str, list[Edge]]:
+        edges: dict[str, list[Edge]] = {name: [] for name in self.series}
+        for edge in self.edges:
+            edges.setdefault(edge.effect, []).append(edge)
+        return edges
 
     def with_map(self, found: DependencyMap) -> "Graph":
         return replace(self, **vars(found))

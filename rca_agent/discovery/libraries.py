@@ -11,7 +11,7 @@ from statistics import NormalDist
 import numpy as np
 
 from connectors.arrays import Floats, Mask
-from rca_agent.discovery.regression import correlation, slopes
+from rca_agent.discovery.regression import correlation, slopes_on
 from rca_agent.discovery.sample import Sample
 
 _BINS = 3
@@ -28,11 +28,7 @@ class Found:
 
 def weighed(edges: Mask, sample: Sample) -> Floats:
     """Each variable's slopes on its parents, where `edges` has them."""
-    matrices = np.zeros(edges.shape)
-    for effect in np.flatnonzero(edges.any(axis=(0, 2))):
-        lags, causes = np.nonzero(edges[:, effect])
-        matrices[lags, effect, causes] = slopes(sample.covariances, effect, lags * sample.width + causes)
-    return matrices
+    return sample.by_lag(slopes_on(sample.covariances, np.hstack(list(edges))))
 
 
 @contextlib.contextmanager

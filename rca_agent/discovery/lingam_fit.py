@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -10,13 +10,13 @@ from connectors.arrays import Floats, Indices, Mask
 from rca_agent.discovery.ordering import causal_order
 from rca_agent.discovery.priors import Prior, add_required, reaches
 from rca_agent.discovery.pruning import prune
-from rca_agent.discovery.regression import EXACT, cholesky, covariance, select
+from rca_agent.discovery.regression import EXACT, cholesky, correlation, covariance, select
 from rca_agent.discovery.sample import Sample
 from rca_agent.discovery.selection import Selection
 
 _REORDERINGS = 4  # at most; each turns round every edge that runs against the prior
-
-Pairs = tuple[tuple[int, int], ...]
+_CORRELATED = 9  # the chi-square from which two innovations may be linked; an edge costs far more
+_PLAINLY_CORRELATED = 25
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,12 @@ def fit_lingam(sample: Sample, prior: Prior, *, prune_lags: bool = True) -> Fit:
     width = sample.width
     autoregression, residuals = innovations(sample)
     choose = partial(_prune_in_order, sample if prune_lags else Sample.of(residuals, 0))
-    order, matrices = _with_prior(_orderer(residuals), choose, prior, sample.lags)
+    order, matrices = _with_prior(
+        partial(causal_order, residuals, covariance(residuals)),
+        choose,
+        prior,
+        prior.required & (not sample.lags),
+    )
     if not prune_lags:
         lagged = autoregression.reshape(-1, width, width).transpose(0, 2, 1)
         matrices = np.concatenate([matrices, (np.eye(width) - matrices[0]) @ lagged * ~prior.forbidden])
@@ -56,19 +61,31 @@ def fit_lingam(sample: Sample, prior: Prior, *, prune_lags: bool = True) -> Fit:
 
 
 def fit_sparse_lingam(sample: Sample, prior: Prior, among: int) -> Floats:
-    """The same model for monitoring data, whose variables were picked `among` that many.
+    """Fit the same model to monitoring data, whose variables were picked `among` that many.
 
-    Scrape offsets and smoothing distort the innovations most, so the order is also sought in the series
-    themselves, and kept if its sparse model is better by the price of an edge.
+    Returns slopes of shape (lags + 1, effect, cause). Only the variables that may have a same-time edge
+    need ordering, and the others come first.
     """
+    noise = innovations(sample)[1]
+    covariances = covariance(noise)
+    dependence = correlation(covariances) ** 2 * len(noise)
+    possible = (
+        (dependence > _CORRELATED)
+        & ~(prior.forbidden & prior.forbidden.T)
+        & ~np.eye(sample.width, dtype=bool)
+    )
+    linked = (possible | prior.required | prior.required.T).any(axis=0)
     selection = Selection(sample, among, prior.related)
-    best = _orderer(innovations(sample)[1])
-    if sample.lags:
-        other = _orderer(sample.design[:, : sample.width])
-        usual, alternative = (selection.criterion(orderer(()), prior.forbidden) for orderer in (best, other))
-        if alternative + selection.entry < usual:
-            best = other
-    _, matrices = _with_prior(best, selection.parents, prior, sample.lags)
+    # Expected links that are plain from the start are directed at once, which mostly saves a second fit.
+    before = prior.required & (not sample.lags)
+    _pin(
+        before,
+        dependence * (prior.one_way & prior.expected & possible & (dependence > _PLAINLY_CORRELATED)),
+        prior.required,
+    )
+    _, matrices = _with_prior(
+        partial(_order_linked, noise, covariances, linked), selection.parents, prior, before
+    )
     add_required(matrices, sample, prior)
     return matrices
 
@@ -82,27 +99,24 @@ def innovations(sample: Sample) -> tuple[Floats, Floats]:
     return autoregression, sample.design[:, :width] - (autoregression.T @ sample.design[:, width:].T).T
 
 
-def _orderer(signal: Floats) -> Callable[[Pairs], Indices]:
-    """Finds the causal order of `signal` in which the given (effect, cause) pairs come cause first."""
-    covariances = covariance(signal)
-
-    @cache
-    def order(pairs: Pairs) -> Indices:
-        before = np.zeros(covariances.shape, bool)
-        for pair in pairs:
-            before[pair] = True
-        return causal_order(signal, covariances, before)
-
-    return order
+def _order_linked(noise: Floats, covariances: Floats, linked: Mask, before: Mask) -> Indices:
+    members = np.flatnonzero(linked := linked | (before | before.T).any(axis=0))
+    if len(members):
+        members = members[
+            causal_order(
+                noise[:, members], select(covariances, members), select(before, members), exact=False
+            )
+        ]
+    return np.concatenate([np.flatnonzero(~linked), members])
 
 
 def _with_prior(
-    orderer: Callable[[Pairs], Indices], choose: Callable[[Indices, Mask], Floats], prior: Prior, lags: int
+    orderer: Callable[[Mask], Indices], choose: Callable[[Indices, Mask], Floats], prior: Prior, before: Mask
 ) -> tuple[Indices, Floats]:
     """A prior on direct edges says nothing on the order of two variables until they prove to be linked."""
-    before, one_way = prior.required & (not lags), prior.one_way
+    one_way = prior.one_way
     for _ in range(_REORDERINGS):
-        order = orderer(tuple(zip(*np.nonzero(before), strict=True)))
+        order = orderer(before)
         matrices = choose(order, prior.forbidden & ~one_way.T)
         if not _constrain(before, matrices, one_way, prior.required):
             break
@@ -122,16 +136,17 @@ def _prune_in_order(sample: Sample, order: Indices, forbidden: Mask) -> Floats:
 
 def _constrain(before: Mask, matrices: Floats, one_way: Mask, required: Mask) -> bool:
     """Pin the direction of same-time edges, if any runs against the prior. Returns whether any was turned."""
-    linked = np.abs(matrices[0] + matrices[0].T) * one_way
-    turned = False
-    if (matrices[0].T * one_way).any():
-        pairs = np.argwhere((linked > 0) & ~before)
-        strongest_first = np.lexsort((-linked[tuple(pairs.T)], ~required[tuple(pairs.T)]))
-        for effect, cause in pairs[strongest_first]:
-            if not reaches(before, effect, cause):
-                before[effect, cause] = True
-                turned |= bool(matrices[0, cause, effect])
-    return turned
+    against = (matrices[0].T != 0) & one_way & ~before
+    if against.any():
+        _pin(before, np.abs(matrices[0] + matrices[0].T) * one_way, required)
+    return bool((against & before).any())
+
+
+def _pin(before: Mask, strengths: Floats, required: Mask) -> None:
+    """Add pairs to `before`, the required and strongest first, unless they would close a cycle."""
+    pairs = np.argwhere((strengths > 0) & ~before)
+    for effect, cause in pairs[np.lexsort((-strengths[tuple(pairs.T)], ~required[tuple(pairs.T)]))].tolist():
+        before[effect, cause] = not reaches(before, effect, cause)
 
 
 def _order_that_fits(order: Indices, same_time: Floats) -> Indices:

@@ -46,14 +46,37 @@ _LANES = 64  # float32 rows are padded to a multiple, or their scalar remainder 
 _BLOCK = 128
 
 
-def causal_order(rows: Floats, covariances: Floats, before: Mask) -> Indices:
-    """Columns of `rows`, causes first. `before[i, j]` puts j ahead of i, and must have no cycle."""
+def causal_order(rows: Floats, covariances: Floats, before: Mask, *, exact: bool = True) -> Indices:
+    """Return the columns of `rows` (rows, variables) in causal order, causes first.
+
+    `before[i, j]` puts j ahead of i, and must have no cycle. Unless `exact`, float32 decides near ties.
+    """
     series = np.ascontiguousarray(((rows - rows.mean(axis=0)) / np.sqrt(np.diagonal(covariances))).T)
     correlations = np.ascontiguousarray(correlation(covariances))
     rivals = np.argsort(2 * np.eye(len(series)) - np.abs(correlations), axis=1)  # itself last
     rough = np.zeros((len(series), -(-len(rows) // _LANES) * _LANES), np.float32)
     rough[:, : len(rows)] = series
-    return _order(series, rough, correlations, rivals, np.ascontiguousarray(before))
+    size = len(series)
+    order, remaining, waiting = np.zeros(size, np.int64), np.arange(size), before.sum(axis=1)
+    work = (
+        np.zeros((size, size)),
+        np.zeros((size, size), np.int64),
+        np.zeros((5, size)),
+        np.zeros((2, size), np.int64),
+    )
+    _order(
+        series,
+        rough,
+        correlations,
+        rivals,
+        np.ascontiguousarray(before),
+        order,
+        remaining,
+        waiting,
+        *work,
+        exact or None,
+    )
+    return order
 
 
 @helper
@@ -149,45 +172,22 @@ def _settle(
     return int(winner)
 
 
-@helper
-def _regress_away(series: Floats, rough: Floats, correlations: Floats, root: int, others: Indices) -> None:
-    size = len(correlations)
-    scales = np.zeros(size)
-    for i in others:
-        scales[i] = 1 / np.sqrt(1 - correlations[root, i] ** 2)
-    for i in others:
-        r, scale = correlations[root, i], scales[i]
-        for k in range(series.shape[1]):
-            value = (series[i, k] - r * series[root, k]) * scale
-            series[i, k] = value
-            rough[i, k] = value
-        for j in range(size):
-            correlations[i, j] = (correlations[i, j] - r * correlations[root, j]) * scale * scales[j]
-
-
-@helper
-def _remove(items: Indices, item: int, count: int) -> None:
-    kept = 0
-    for position in range(count):
-        items[kept] = items[position]
-        kept += items[position] != item
-
-
 @kernel
-def _order(series: Floats, rough: Floats, correlations: Floats, rivals: Indices, before: Mask) -> Indices:
-    """`rivals[i]` lists the other variables, and is kept with those that i lost most to at the front."""
+def _order(
+    series: Floats, rough: Floats, correlations: Floats, rivals: Indices, before: Mask, order: Indices,
+    remaining: Indices, waiting: Indices, lead: Floats, measured_at: Indices, reals: Floats,
+    integers: Indices, exact: bool | None,
+) -> None:  # fmt: skip
+    """Fill `order`. The later arguments are work space: allocating it here would slow compilation.
+
+    `rivals[i]` lists the other variables, and is kept with those that i lost most to at the front.
+    `waiting[i]` counts the variables that must still come before i. `lead[i, j]` is the least that the ratio
+    of i over j can be, when last measured. If `exact` is None, Numba does not compile the float64 step.
+    """
     size, count = series.shape
-    order, remaining = np.zeros(size, np.int64), np.zeros(size, np.int64)
-    waiting = np.zeros(size, np.int64)  # for this many variables that must come earlier
-    for i in range(size):
-        remaining[i] = i
-        for j in range(size):
-            waiting[i] += before[i, j]
-    lead = np.zeros((size, size))  # the least that the ratio of i over j can be, when last measured
-    measured_at = np.zeros((size, size), np.int64)
-    own, own_error = np.zeros(size), np.zeros(size)
-    low, high = np.zeros(size), np.zeros(size)  # bounds on each score, over the pairs measured so far
-    cursor, contenders = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    own, own_error, scales = reals[0], reals[1], reals[2]
+    low, high = reals[3], reals[4]  # bounds on each score, over the pairs measured so far
+    cursor, contenders = integers[0], integers[1]
     limit = 0.0
 
     for left in range(size, 0, -1):
@@ -198,11 +198,11 @@ def _order(series: Floats, rough: Floats, correlations: Floats, rivals: Indices,
             cursor[i] = 0
 
         # Raise the limit until some variable gets through all its pairs below it.
-        best = np.inf
+        best, root = np.inf, remaining[0]
         while True:
             lowest = np.inf
             for i in candidates:
-                while cursor[i] < left - 1 and low[i] <= min(limit, best):
+                while cursor[i] < left - 1 and low[i] <= limit and low[i] <= best:
                     position = cursor[i]
                     j = rivals[i, position]
                     if measured_at[i, j] != left:
@@ -212,39 +212,55 @@ def _order(series: Floats, rough: Floats, correlations: Floats, rivals: Indices,
                         ratio = own[i] + forward - own[j] - backward
                         error = own_error[i] + forward_error + own_error[j] + backward_error
                         lead[i, j], lead[j, i] = ratio - error, -ratio - error
-                        low[i] += min(ratio + error, 0.0) ** 2
-                        high[i] += min(ratio - error, 0.0) ** 2
-                        low[j] += min(error - ratio, 0.0) ** 2
-                        high[j] += min(-ratio - error, 0.0) ** 2
-                    while position and lead[i, j] < min(lead[i, rivals[i, position - 1]], 0.0):
+                        low[i] += _loss(ratio + error)
+                        high[i] += _loss(ratio - error)
+                        low[j] += _loss(error - ratio)
+                        high[j] += _loss(-ratio - error)
+                    while position and lead[i, j] < 0 and lead[i, j] < lead[i, rivals[i, position - 1]]:
                         rivals[i, position] = rivals[i, position - 1]
                         position -= 1
                     rivals[i, position] = j
                     cursor[i] += 1
-                if cursor[i] == left - 1:
-                    best = min(best, high[i])
-                else:
-                    lowest = min(lowest, low[i])
+                if cursor[i] < left - 1:
+                    lowest = low[i] if low[i] < lowest else lowest
+                elif high[i] < best:
+                    best, root = high[i], i
             if lowest > best or lowest == np.inf:
                 break
-            limit = max(1.2 * limit, lowest)
+            limit = 1.2 * limit if 1.2 * limit > lowest else lowest
         limit = best / 2
 
-        close = 0
-        for i in candidates:
-            if low[i] <= best:
-                contenders[close] = i
-                if high[i] == best:  # the likely winner goes first, which ends the others early
-                    contenders[0], contenders[close] = i, contenders[0]
-                close += 1
-        root = contenders[0]
-        if close > 1:
-            root = _settle(series, correlations, contenders[:close], rivals[:, : left - 1], lead, low)
+        if exact is not None:
+            contenders[0], close = root, 1  # the likely winner goes first, which ends the others early
+            for i in candidates:
+                if low[i] <= best and i != root:
+                    contenders[close] = i
+                    close += 1
+            if close > 1:
+                root = _settle(series, correlations, contenders[:close], rivals[:, : left - 1], lead, low)
 
         order[size - left] = root
         _remove(remaining, root, left)
         for i in remaining[: left - 1]:
             _remove(rivals[i], root, left - 1)
             waiting[i] -= before[i, root]
-        _regress_away(series, rough, correlations, root, remaining[: left - 1])
-    return order
+            scales[i] = 1 / math.sqrt(1 - correlations[root, i] * correlations[root, i])
+        for i in remaining[: left - 1]:  # regress the root away
+            r, scale = correlations[root, i], scales[i]
+            for k in range(count):
+                series[i, k] = rough[i, k] = (series[i, k] - r * series[root, k]) * scale
+            for j in remaining[: left - 1]:
+                correlations[i, j] = (correlations[i, j] - r * correlations[root, j]) * scale * scales[j]
+
+
+@helper
+def _loss(ratio: float) -> float:
+    return ratio * ratio if ratio < 0 else 0.0
+
+
+@helper
+def _remove(items: Indices, item: int, count: int) -> None:
+    kept = 0
+    for position in range(count):
+        items[kept] = items[position]
+        kept += items[position] != item

@@ -1,11 +1,17 @@
 """Least squares from a covariance matrix, so that the rows are read only once."""
 
+from typing import TypeVar
+
 import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg.lapack import dpotrf
 
 from connectors.arrays import Floats, Indices, Mask
 from rca_agent.discovery.jit import kernel
 
 EXACT = 1e-12  # a share of variance that is rounding error
+
+Cell = TypeVar("Cell", bound=np.generic)
 
 
 def covariance(rows: Floats) -> Floats:
@@ -19,7 +25,7 @@ def correlation(covariances: Floats) -> Floats:
     return np.asarray(covariances / spread / spread[:, None])
 
 
-def select(matrix: Floats, columns: Indices) -> Floats:
+def select(matrix: NDArray[Cell], columns: Indices) -> NDArray[Cell]:
     return matrix.take(columns, axis=0).take(columns, axis=1)
 
 
@@ -27,28 +33,42 @@ def slopes(covariances: Floats, target: int, predictors: Indices) -> Floats:
     return np.linalg.solve(select(covariances, predictors), covariances[target, predictors])
 
 
+def slopes_on(covariances: Floats, predictors: Mask) -> Floats:
+    """Regress column i on the columns that `predictors[i]` marks. The result is shaped like `predictors`."""
+    most = predictors.sum(axis=1).max(initial=0)
+    columns = np.argsort(~predictors, axis=1, kind="stable")[:, :most]
+    targets = np.arange(len(predictors))[:, None]
+    used = predictors[targets, columns]
+    # Rows with fewer predictors are padded with independent columns, so that one call solves them all.
+    among = np.where(
+        used[:, :, None] & used[:, None], covariances[columns[:, :, None], columns[:, None]], np.eye(most)
+    )
+    result = np.zeros(predictors.shape)
+    result[targets, columns] = np.linalg.solve(among, (covariances[targets, columns] * used)[..., None])[
+        ..., 0
+    ]
+    return result
+
+
 def dependent_columns(covariances: Floats, tolerance: float = EXACT) -> Mask:
     """Columns of which the earlier ones leave at most `tolerance` of the variance unexplained."""
     return np.asarray(np.diagonal(cholesky(covariances, tolerance)) == 0)
 
 
-@kernel
 def cholesky(covariances: Floats, tolerance: float) -> Floats:
-    """The lower factor, in which a dependent column is left out as zeros."""
-    size = len(covariances)
-    factor = np.zeros((size, size))
-    for column in range(size):
-        pivot = 0.0
-        for row in range(column, size):
-            rest = covariances[column, row]
-            for k in range(column):
-                rest -= factor[row, k] * factor[column, k]
-            if row == column:
-                if rest <= tolerance * covariances[row, row]:
-                    break
-                pivot = np.sqrt(rest)
-            factor[row, column] = rest / pivot
-    return factor
+    """Return the lower factor, in which a dependent column is left out as zeros."""
+    kept, least = np.arange(len(covariances)), tolerance * np.diagonal(covariances)
+    while True:
+        factor, failed_at = dpotrf(select(covariances, kept), lower=True)
+        dependent = (np.diagonal(factor) ** 2 <= least[kept]) | (np.arange(len(kept)) == failed_at - 1)
+        if not dependent.any():
+            break
+        kept = np.delete(kept, dependent.argmax())
+    if len(kept) == len(covariances):
+        return np.ascontiguousarray(factor)
+    whole = np.zeros(covariances.shape)
+    whole[np.ix_(kept, kept)] = factor
+    return whole
 
 
 @kernel

@@ -3,21 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from connectors.arrays import Floats, Indices, Mask
 from connectors.errors import InputError
-from rca_agent.discovery.regression import EXACT, correlation, dependent_columns, select
+from rca_agent.discovery.regression import EXACT, Cell, correlation, dependent_columns, select
 
 _MIN_ROWS = 8
 _BLOCK_ROWS = 1024
 _MAX_VARIANCE = 1e100  # between this and its inverse, products of variances neither overflow nor vanish
 _REMEDY = "rca_agent.discover prepares such data by itself."
-
-Cell = TypeVar("Cell", bound=np.generic)
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,8 @@ def innovations(series: Floats) -> Floats:
 
 def unit_length(vectors: Floats) -> Floats:
     centred = vectors - vectors.mean(axis=1, keepdims=True)
-    return np.asarray(centred / np.sqrt(np.einsum("ij,ij->i", centred, centred) + 1e-30)[:, None])
+    centred /= np.sqrt(np.einsum("ij,ij->i", centred, centred) + 1e-30)[:, None]
+    return np.asarray(centred)
 
 
 def most_correlated(queries: Floats, pool: Floats, lags: int, count: int) -> Indices:

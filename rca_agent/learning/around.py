@@ -1,6 +1,6 @@
 """The equations of a few series, for one incident: taken from a graph, or learned then and there."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from connectors.arrays import Floats, Indices, Mask
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.config.methods import METHODS
 from rca_agent.discovery.dependency import Pair
-from rca_agent.discovery.graph import Graph
+from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.discovery.libraries import weighed
 from rca_agent.discovery.lingam_fit import innovations
 from rca_agent.discovery.priors import Prior
@@ -46,10 +46,12 @@ def slopes_around(
     They were picked `among` that many. No edge follows a call that is known to be `absent`.
     The other results are the edges that are only assumed, and whether the quiet values could direct the rest.
     """
+    entities = {one.entity for one in series}
+    calls = [call for call in calls if call[0] in entities and call[1] in entities]
     prior = Knowledge.about(list(series), settings, calls, METHODS[settings.method].lagged).prior(
         np.arange(len(series))
     )
-    cut = _cut(series, [pair for pair in absent if pair[::-1] not in calls])
+    cut = _cut(series, [pair for pair in absent if entities.issuperset(pair) and pair[::-1] not in calls])
     prior = replace(prior, forbidden=prior.forbidden | (cut & ~prior.required))
     slopes, identified = np.zeros((settings.max_lag + 1, len(series), len(series))), False
     sample, spread, kept = _varying(quiet, settings)
@@ -62,12 +64,9 @@ def slopes_around(
         identified = METHODS[settings.method].estimator == "lingam" and not _is_gaussian(
             innovations(sample)[1]
         )
-        if graph and {one.shared_name for one in series} <= {
-            *graph.series,
-            *graph.duplicates,
-            *graph.set_aside,
-        }:
-            edges = _scheduled(graph, series, scaled, sample.lags) & ~among_kept.forbidden
+        index = {one.shared_name: number for number, one in enumerate(series)}
+        if graph and (known := graph.edges_among(index)) is not None:
+            edges = _scheduled(known, index, scaled, sample.lags) & ~among_kept.forbidden
         else:
             edges = _learned(sample, among_kept, settings, scaled, moved[kept], identified, among)
         slopes[:, kept[:, None], kept] = weighed(edges, sample) * spread[:, None] / spread
@@ -80,9 +79,11 @@ def _varying(quiet: Floats, settings: AnalysisSettings) -> tuple[Sample, Floats,
     sample = Sample.of(data.series.T.astype(np.float64), settings.max_lag, data.present)
     most = len(sample.rows) // (_ROWS_PER_COEFFICIENT * (settings.max_lag + 1))
     kept: Indices = np.arange(min(METHODS[settings.method].widest, most, sample.width))
-    if len(kept) >= 2:
-        kept = np.flatnonzero(~_of_columns(sample, kept).determined(DETERMINED))
-    return _of_columns(sample, kept), data.spread[kept], np.array(data.names, np.intp)[kept]
+    sample = _of_columns(sample, kept)
+    if len(kept) >= 2 and (determined := sample.determined(DETERMINED)).any():
+        kept = np.flatnonzero(~determined)
+        sample = _of_columns(sample, kept)
+    return sample, data.spread[kept], np.array(data.names, np.intp)[kept]
 
 
 def _cut(series: Sequence[Series], pairs: Collection[Pair]) -> Mask:
@@ -97,12 +98,11 @@ def _of_columns(sample: Sample, columns: Indices) -> Sample:
     return Sample(sample.values[:, columns], sample.rows, sample.lags)
 
 
-def _scheduled(graph: Graph, series: Sequence[Series], shifts: Floats, lags: int) -> Mask:
+def _scheduled(known: Iterable[Edge], index: Mapping[str, int], shifts: Floats, lags: int) -> Mask:
     """Its weights may be between logarithms, and are not used. The larger shift leads an undirected edge."""
-    index = {one.shared_name: number for number, one in enumerate(series)}
-    edges = np.zeros((lags + 1, len(series), len(series)), bool)
-    for edge in graph.edges:
-        if edge.cause in index and edge.effect in index and edge.lag <= lags:
+    edges = np.zeros((lags + 1, len(shifts), len(shifts)), bool)
+    for edge in known:
+        if edge.lag <= lags:
             cause, effect = index[edge.cause], index[edge.effect]
             if not edge.directed and abs(shifts[effect]) > abs(shifts[cause]):
                 cause, effect = effect, cause
@@ -143,7 +143,8 @@ def _learned(
 def _is_gaussian(noise: Floats) -> bool:
     """By the mean of clipped Jarque-Bera statistics. Only other noise tells LiNGAM a direction."""
     standard = (noise - noise.mean(axis=0)) / noise.std(axis=0)
-    skew, kurtosis = (standard**3).mean(axis=0), (standard**4).mean(axis=0) - 3
+    squares = standard * standard
+    skew, kurtosis = (squares * standard).mean(axis=0), (squares * squares).mean(axis=0) - 3
     return bool(np.minimum(len(noise) / 6 * (skew**2 + kurtosis**2 / 4), 2 * _GAUSSIAN).mean() < _GAUSSIAN)
 
 

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from rca_agent.discovery.priors import Prior, refuse_cycle
 from rca_agent.window.series import Series, Stated, catalogue
 
 _WITH_THE_CALL = ("traffic",)
-_AGAINST_THE_CALL = ("latency", "errors", "success")
+AGAINST_THE_CALL = ("latency", "errors", "success")
 _MOST_REQUIRED = 100_000
 
 
@@ -74,6 +73,9 @@ class Knowledge:
             refuse_cycle([(names[cause], names[effect]) for cause, effect in pairs])
         return cls(series, dict(callees), dict(callers), dict(required), forbidden)
 
+    def allows(self, cause: int, effect: int) -> bool:
+        return not any(causes[cause] and effects[effect] for causes, effects in self.forbidden)
+
     def prior(self, members: Indices) -> Prior:
         forbidden, required = np.zeros((2, len(members), len(members)), bool)
         for causes, effects in self.forbidden:
@@ -86,36 +88,6 @@ class Knowledge:
         expected, entities = self._expected(described), np.array([one.entity for one in described])
         return Prior(forbidden, required, expected, expected | expected.T | (entities == entities[:, None]))
 
-    def relatives(self, targets: Indices, most: int) -> Indices:
-        """For each target, series of its entity and those of its kind across a call, padded by -1."""
-        of_entity, of_kind = defaultdict(list), defaultdict(list)
-        for index, one in enumerate(self.series):
-            of_entity[one.entity].append(index)
-            of_kind[one.entity, one.kind].append(index)
-        result = np.full((len(targets), most), -1)
-        for row, one in enumerate(self.series[target] for target in targets):
-            linked = (sorted(calls.get(one.entity, ())) for calls in (self.callees, self.callers))
-            across = (
-                i for entities in linked for other in entities for i in of_kind.get((other, one.kind), ())
-            )
-            found = [*islice(across, most // 2), *of_entity[one.entity][:most]][:most]
-            result[row, : len(found)] = found
-        return result
-
-    def neighbourly_order(self) -> Indices:
-        """All series, those of one cluster, namespace and group of calling entities close together."""
-        import networkx as nx  # slow to import, and only needed for thousands of series
-
-        calls: nx.Graph[str] = nx.Graph()
-        calls.add_nodes_from(sorted({one.entity for one in self.series}))
-        calls.add_edges_from(sorted((a, b) for a, callees in self.callees.items() for b in callees))
-        visited = {entity: place for place, entity in enumerate(nx.dfs_preorder_nodes(calls))}
-        keys = [
-            (s.labels.get("cluster", ""), s.labels.get("namespace", ""), visited[s.entity])
-            for s in self.series
-        ]
-        return np.array(sorted(range(len(keys)), key=keys.__getitem__))
-
     def _expected(self, members: list[Series]) -> Mask:
         """Load drives the rest of a service and its callees' load; latency and errors travel back."""
         of_entity = defaultdict(list)
@@ -127,7 +99,7 @@ class Knowledge:
                 for effect in of_entity[one.entity]:
                     expected[effect, cause] = members[effect].kind not in (one.kind, "network", "unknown")
             calls = self.callees if one.kind in _WITH_THE_CALL else self.callers
-            if one.kind in _WITH_THE_CALL + _AGAINST_THE_CALL:
+            if one.kind in _WITH_THE_CALL + AGAINST_THE_CALL:
                 for other in calls.get(one.entity, set()) & of_entity.keys() - {one.entity}:
                     for effect in of_entity[other]:
                         expected[effect, cause] = members[effect].kind == one.kind

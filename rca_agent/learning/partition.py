@@ -1,12 +1,14 @@
 """Split many series into parts that the rows can support, each with the neighbours of its members."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from connectors.arrays import Floats, Indices
 from rca_agent.discovery.neighbourhoods import Part, grow_parts
 from rca_agent.discovery.screening import explainers, innovations, most_correlated, unit_length
 from rca_agent.executor import Executor
-from rca_agent.learning.knowledge import Knowledge
+from rca_agent.learning.fleet import Fleet
 
 _WIDEST_PART = 32  # wider parts take longer and are no more accurate
 _CORRELATED, _RELATIVES = 24, 16  # candidates per series
@@ -18,7 +20,13 @@ _SUMMED = 512  # series at once, so that only the result takes much memory
 
 
 def partition(
-    series: Floats, wanted: Indices, knowledge: Knowledge, width: int, lags: int, executor: Executor
+    series: Floats,
+    wanted: Indices,
+    fleet: Fleet,
+    required: Mapping[int, set[int]],
+    width: int,
+    lags: int,
+    executor: Executor,
 ) -> list[Part]:
     """Parts of at most `width` series, or as many as required edges need, whose cores cover `wanted`."""
     if len(series) <= width:
@@ -26,36 +34,44 @@ def partition(
     width = min(width, _WIDEST_PART)
     vectors = innovations(series)
     candidates = np.hstack(
-        [_screen(vectors, wanted, knowledge, lags, executor), knowledge.relatives(wanted, _RELATIVES)]
+        [_screen(vectors, wanted, fleet, lags, executor), fleet.relatives(wanted, _RELATIVES)]
     )
+    candidates[fleet.unrelated(wanted[:, None], candidates)] = -1
     price = np.log(series.shape[1] * len(series))
     found = explainers(vectors, wanted, candidates, lags, min(_NEIGHBOURS, width - 1), price)
+    del vectors, candidates
     neighbours = {
-        target: ({target, *row} - {-1}) | knowledge.required.get(target, set())
+        target: ({target, *row} - {-1}) | required.get(target, set())
         for target, row in zip(wanted.tolist(), found.tolist(), strict=True)
     }
     return list(grow_parts(neighbours, width))
 
 
-def _screen(vectors: Floats, wanted: Indices, knowledge: Knowledge, lags: int, executor: Executor) -> Indices:
-    """For each wanted series, the most correlated ones."""
-    if len(vectors) <= _EVERY_LAG_UP_TO:
-        return most_correlated(vectors[wanted], vectors, lags, _CORRELATED)
-    order = knowledge.neighbourly_order()
-    coarse = _coarse(vectors, order, lags)
-    places = np.sort(np.argsort(order)[wanted])
-    blocks = [
-        block
-        for block in np.split(places, np.searchsorted(places, range(0, len(order), _BLOCK)))
-        if len(block)
-    ]
-    starts = [max(0, min(int(block.mean()) - _REACH // 2, len(order) - _REACH)) for block in blocks]
-    tasks = (
-        (coarse[block], coarse[start : start + _REACH]) for block, start in zip(blocks, starts, strict=True)
-    )
-    result = np.zeros((len(order), _CORRELATED), np.int64)
-    for block, start, found in zip(blocks, starts, executor.map(_compare, tasks), strict=True):
-        result[order[block]] = order[found + start]
+def _screen(vectors: Floats, wanted: Indices, fleet: Fleet, lags: int, executor: Executor) -> Indices:
+    """Return the series that correlate most with each wanted one, shape (wanted, candidates), padded by -1.
+
+    The resources of a service need no search of their own, and only machines search among them.
+    """
+    order, result = fleet.locality_order(), np.full((len(vectors), _CORRELATED), -1)
+    is_wanted, exposed = np.isin(np.arange(len(vectors)), wanted), ~fleet.internal
+    for asking, pool in ((exposed & ~fleet.machine, order[exposed[order]]), (fleet.machine, order)):
+        places = np.flatnonzero((asking & is_wanted)[pool])
+        blocks = [
+            one for one in np.split(places, places.searchsorted(range(0, len(pool), _BLOCK))) if len(one)
+        ]
+        starts = [max(0, min(int(block.mean()) - _REACH // 2, len(pool) - _REACH)) for block in blocks]
+        if not blocks:
+            continue
+        ordered, compared_lags = (
+            (vectors[pool], lags) if len(vectors) <= _EVERY_LAG_UP_TO else (_coarse(vectors, pool, lags), 0)
+        )
+        tasks = (
+            (ordered[block], ordered[start : start + _REACH], compared_lags)
+            for block, start in zip(blocks, starts, strict=True)
+        )
+        for block, start, found in zip(blocks, starts, executor.map(_compare, tasks), strict=True):
+            result[pool[block]] = pool[found + start]
+        del ordered
     return result[wanted]
 
 
@@ -71,5 +87,5 @@ def _coarse(vectors: Floats, order: Indices, lags: int) -> Floats:
     return coarse
 
 
-def _compare(task: tuple[Floats, Floats]) -> Indices:
-    return most_correlated(*task, 0, _CORRELATED)
+def _compare(task: tuple[Floats, Floats, int]) -> Indices:
+    return most_correlated(*task, _CORRELATED)

@@ -1,6 +1,8 @@
 """`discover`: prepare, partition, learn the parts, merge."""
 
-from collections.abc import Iterable, Mapping
+import gc
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -12,26 +14,29 @@ from connectors.calls import as_calls
 from connectors.context import Context, SeriesInfo, as_context
 from connectors.errors import InputError
 from rca_agent.config.analysis import AnalysisSettings, analysis_settings
-from rca_agent.config.methods import find_method
+from rca_agent.config.methods import METHODS, find_method
 from rca_agent.dependencies import join, learn_calls
-from rca_agent.discovery.dependency import DependencyMap, Memory
+from rca_agent.discovery.dependency import Memory
 from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.executor import Executor, LocalExecutor
 from rca_agent.learning.checks import diagnosed
+from rca_agent.learning.fleet import Fleet
 from rca_agent.learning.knowledge import Knowledge, matches
 from rca_agent.learning.methods import refuse_too_slow
 from rca_agent.learning.partition import partition
 from rca_agent.learning.parts import learn_parts, merge
 from rca_agent.learning.plan import Plan
+from rca_agent.learning.repeated_edges import with_repeated_edges
 from rca_agent.learning.residuals import carry_over, noise_sizes, updated
 from rca_agent.learning.scaling import log_scaled
 from rca_agent.window.grid import to_grid
 from rca_agent.window.prepare import prepare
-from rca_agent.window.series import catalogue
+from rca_agent.window.series import Entities, Series, catalogue
 from rca_agent.window.topology import match_topology
 
 _GUIDING = 0.5  # the confidence from which a dependency is a prior for its series
 _LARGE_MAP = 500  # entities; a larger map is too slow to learn at every update
+_ALLOCATIONS_PER_COLLECTION = 100_000
 _MOST_UPDATES = 11  # then all is learned afresh, for a weak new edge hardly changes the noise
 
 
@@ -69,62 +74,104 @@ def discover(
     reusable = bool(
         previous and previous.settings == settings.model_dump_json() and previous.updates < _MOST_UPDATES
     )
-    memory, found = _map(grid, known, previous.memory if previous else Memory(), reusable)
-    grid = log_scaled(grid) if logarithms else grid
-    data, grid = prepare(grid), grid if diagnose else pd.DataFrame()  # only the checks need it further
-    refuse_too_slow(settings.method, len(data.names), bootstrap)
-    plan = Plan.of(data, settings)
-    # The map has decided the directions, so edges between series follow it.
-    calls = [one.pair for one in found.dependencies if one.directed and one.confidence >= _GUIDING]
-    knowledge = Knowledge.of(data.names, settings, calls, method_used.lagged, known.series)
-    graph = Graph(
-        settings.method,
-        (),
-        (),
-        len(plan.rows),
-        data.set_aside,
-        data.duplicates,
-        settings=settings.model_dump_json(),
-        memory=memory,
-    ).with_map(found)
-    if plan.width < 2 or not data.names:
-        return replace(
-            graph, set_aside=data.set_aside | dict.fromkeys(data.names, "has too few consecutive rows")
+    with _rare_garbage_collection():
+        columns, entities = catalogue(grid.columns, known.series)
+        memory = _map_memory(
+            grid, columns, entities, known, previous.memory if previous else Memory(), reusable
         )
+        found = join(memory, match_topology(known, columns, entities).context, columns, entities)
+        grid = log_scaled(grid) if logarithms else grid
+        data, grid = prepare(grid), grid if diagnose else pd.DataFrame()  # only the checks need it further
+        refuse_too_slow(settings.method, len(data.names), bootstrap)
+        plan = Plan.of(data, settings)
 
+        # The map has decided the directions, so edges between series follow it.
+        calls = [one.pair for one in found.dependencies if one.directed and one.confidence >= _GUIDING]
+        by_name = {one.name: one for one in columns}
+        learnable = [by_name[name] for name in data.names]
+        knowledge = Knowledge.about(learnable, settings, calls, method_used.lagged)
+        hosts = [
+            (entities.find(one.entity), one.pod or None, entities.find(one.node)) for one in known.placement
+        ]
+        graph = Graph(
+            settings.method, (), (), len(plan.rows), data.set_aside, data.duplicates,
+            settings=settings.model_dump_json(), memory=memory,
+        ).with_map(found)  # fmt: skip
+        if plan.width < 2 or not data.names:
+            return replace(
+                graph, set_aside=data.set_aside | dict.fromkeys(data.names, "has too few consecutive rows")
+            )
+        fleet, previous = Fleet(learnable, calls, hosts), previous if reusable and not bootstrap else None
+        graph = _with_edges(graph, plan, fleet, knowledge, previous, bootstrap, seed, executor)
+    return diagnosed(graph, grid, plan) if diagnose else graph
+
+
+@contextmanager
+def _rare_garbage_collection() -> Iterator[None]:
+    """A large graph is many objects without cycles. Collecting as often as usual took 15% of the time."""
+    default = gc.get_threshold()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    try:
+        yield
+    finally:
+        if default[0] != _ALLOCATIONS_PER_COLLECTION:  # or another thread is learning, and will restore it
+            gc.set_threshold(*default)
+
+
+def _with_edges(
+    graph: Graph,
+    plan: Plan,
+    fleet: Fleet,
+    knowledge: Knowledge,
+    previous: Graph | None,
+    bootstrap: int,
+    seed: int,
+    executor: Executor,
+) -> Graph:
+    """Learn the edges of all series, or only of those that the `previous` graph no longer fits."""
+    data, kept = plan.data, None
     wanted: Indices = np.arange(len(data.names))
-    kept = None
-    if previous and reusable and len(wanted) > plan.width and not bootstrap:
+    if previous and len(wanted) > plan.width:
         changed, fitting = carry_over(previous, data, plan.rows)
         if len(changed) < len(wanted) / 2:
             wanted, kept = changed, fitting
             graph = replace(graph, noise=previous.noise, updates=previous.updates + 1)
 
-    parts = partition(data.series, wanted, knowledge, plan.width, plan.lags, executor)
-    jobs = ((part, plan.job(part.members, knowledge.prior(part.members))) for part in parts)
+    parts = partition(data.series, wanted, fleet, knowledge.required, plan.width, plan.lags, executor)
+    jobs = (
+        (part, plan.job(part.members, fleet.narrowed(knowledge.prior(part.members), part.members)))
+        for part in parts
+    )
     learned = list(learn_parts(jobs, data.names, bootstrap, seed, executor))
-    edges = merge(learned)
+    edges, determined = merge(learned), {data.names[index] for part in learned for index in part.determined}
+    del learned
     if previous and kept is not None:
         edges = updated(previous, kept, edges, {data.names[index] for index in wanted})
-    determined = {data.names[index] for part in learned for index in part.determined}
-    graph = _completed(graph, plan, edges, wanted, determined)
-    return diagnosed(graph, grid, plan) if diagnose else graph
+    edges = [edge for edge in edges if edge.cause not in determined and edge.effect not in determined]
+    if METHODS[graph.method].estimator == "lingam":
+        edges = with_repeated_edges(edges, plan, fleet, knowledge, set(wanted.tolist()), determined)
+    return _completed(graph, plan, edges, wanted, determined)
 
 
-def _map(grid: pd.DataFrame, context: Context, memory: Memory, update: bool) -> tuple[Memory, DependencyMap]:
-    series, entities = catalogue(grid.columns, context.series)
+def _map_memory(
+    grid: pd.DataFrame,
+    series: list[Series],
+    entities: Entities,
+    context: Context,
+    memory: Memory,
+    update: bool,
+) -> Memory:
     times = grid.index.to_numpy(np.float64)
     if not (
         update and len(memory.rows) > _LARGE_MAP and np.count_nonzero(times > memory.until) < memory.stretch
     ):
         changes = [replace(change, entity=entities.find(change.entity)) for change in context.changes]
         memory = learn_calls(series, grid.to_numpy().T, times, memory, changes)
-    return memory, join(memory, match_topology(context, series, entities).context, series, entities)
+    return memory
 
 
 def _completed(graph: Graph, plan: Plan, edges: list[Edge], learned: Indices, determined: set[str]) -> Graph:
     data = plan.data
-    edges = [edge for edge in edges if edge.cause not in determined and edge.effect not in determined]
     sizes = noise_sizes(data, plan.rows, edges, learned).tolist()
     noise = graph.noise | {data.names[index]: size for index, size in zip(learned, sizes, strict=True)}
     spread = {

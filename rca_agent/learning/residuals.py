@@ -1,37 +1,45 @@
 """What a graph leaves unexplained of each series, and where that has changed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from connectors.arrays import Floats, Indices
 from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.window.prepare import Prepared
 
 _DRIFT = 0.1  # of a residual's size: about twice its sampling error over a few hundred rows
+_CHUNK = 512  # series whose residuals are held at once
 
 
-def residuals(
-    data: Prepared, rows: Indices, edges: Iterable[Edge], series: Iterable[int]
-) -> Iterator[Floats]:
-    """Of each of `series` at `rows`, by the weights of `edges`, whose ends must all be in `data`."""
-    number = {name: index for index, name in enumerate(data.names)}
-    parents = defaultdict(list)
-    for edge in edges:
-        parents[number[edge.effect]].append(edge)
-    for index in series:
-        rest = data.series[index].astype(np.float64)
-        for edge in parents[index]:
-            rest[edge.lag :] -= edge.weight * data.series[number[edge.cause], : len(rest) - edge.lag]
-        yield rest[rows]
+class Equations:
+    """The weights of `edges` as sparse matrices. The ends of all edges must be in `data`."""
+
+    def __init__(self, data: Prepared, edges: Iterable[Edge]) -> None:
+        position = {name: index for index, name in enumerate(data.names)}
+        by_lag = defaultdict(list)
+        for edge in edges:
+            by_lag[edge.lag].append((edge.weight, position[edge.effect], position[edge.cause]))
+        self._series, self._weights = data.series, {}
+        for lag, terms in by_lag.items():
+            weights, effects, causes = zip(*terms, strict=True)
+            self._weights[lag] = csr_array((weights, (effects, causes)), (len(position),) * 2, np.float32)
+
+    def residuals(self, members: Indices) -> Floats:
+        """Return what the parents leave unexplained, with shape (members, times)."""
+        rest = self._series[members]
+        for lag, weights in self._weights.items():
+            rest[:, lag:] -= (weights[members] @ self._series)[:, : rest.shape[1] - lag]
+        return rest
 
 
-def noise_sizes(data: Prepared, rows: Indices, edges: Iterable[Edge], series: Indices) -> Floats:
-    """Mean absolute residuals, in each series' own unit."""
-    sizes = [np.abs(rest).sum() for rest in residuals(data, rows, edges, series.tolist())]
-    return np.asarray(np.array(sizes) / len(rows) * data.spread[series])
+def noise_sizes(data: Prepared, rows: Indices, edges: Iterable[Edge], members: Indices) -> Floats:
+    """Return the mean absolute residual of each of `members` at `rows`, in the series' own unit."""
+    equations, chunks = Equations(data, edges), np.split(members, range(_CHUNK, len(members), _CHUNK))
+    sizes = [np.abs(equations.residuals(chunk).take(rows, axis=1)).mean(axis=1) for chunk in chunks]
+    return np.asarray(np.concatenate(sizes) * data.spread[members])
 
 
 def carry_over(previous: Graph, data: Prepared, rows: Indices) -> tuple[Indices, list[Edge]]:
@@ -42,7 +50,15 @@ def carry_over(previous: Graph, data: Prepared, rows: Indices) -> tuple[Indices,
     spread = dict(zip(data.names, data.spread.tolist(), strict=True))
     rescale = {name: spread[name] / old for name, old in previous.spread.items() if name in spread}
     edges = [
-        replace(edge, weight=edge.weight * rescale[edge.cause] / rescale[edge.effect], support=None)
+        Edge(
+            edge.cause,
+            edge.effect,
+            edge.lag,
+            edge.weight * rescale[edge.cause] / rescale[edge.effect],
+            edge.directed,
+            None,
+            edge.marks,
+        )
         for edge in previous.edges
         if edge.cause in rescale and edge.effect in rescale
     ]
