@@ -85,7 +85,7 @@ def _runtime_metrics(shop: Shop, count: int) -> servers.History:
     pods, random = shop.pods_of(CAUSES[_FAULT]), np.random.default_rng(0)
     history = {}
     for number in range(count):
-        values = random.normal(100, 1, len(shop.times)) + 100 * (number == 0) * (shop.times >= shop.onset)
+        values = random.normal(100, 1, len(shop.times)) + 900 * (number == 0) * (shop.times >= shop.onset)
         labels = f'namespace="{shop.namespace}",pod="{pods[number % len(pods)].name}"'
         name = f"go_pool_{number // len(pods)}_objects{{{labels}}}"
         history[name] = list(zip(shop.times.tolist(), values.tolist(), strict=True))

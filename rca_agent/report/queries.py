@@ -1,13 +1,14 @@
 """Adds PromQL to a report's charts. A chart that joins replicas gets a query that joins them too."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from connectors.context import Context
 from rca_agent.report.model import Chart, Report
 from rca_agent.window.replicas import aggregation_of
-from rca_agent.window.series import describe
+from rca_agent.window.series import Series, describe
 
 _STRING = re.compile(r'"((?:[^"\\]|\\.)*)"')
 _EQUALITY = re.compile(r"(?<![!=<>])=\Z")
@@ -15,20 +16,38 @@ _SPECIAL = re.compile(r"\\\\|[.+*?()|\[\]{}^$]")  # within a string, where a bac
 
 
 def with_queries(report: Report, context: Context) -> Report:
+    joined = [name for name, chart in report.charts.items() if chart.joined and name in context.origins]
+    replicas = _replicas(joined, context)
     charts = {
-        name: replace(chart, origin=context.origins.get(name), joined_query=_joined(name, chart, context))
+        name: replace(
+            chart,
+            origin=context.origins.get(name),
+            joined_query=_joined(chart, replicas[name], context) if name in replicas else None,
+        )
         for name, chart in report.charts.items()
     }
     return replace(report, charts=charts)
 
 
-def _joined(name: str, chart: Chart, context: Context) -> str | None:
-    if not chart.joined or name not in context.origins:
-        return None
-    metric = name.partition("{")[0]
-    alike = describe([other for other in context.origins if other.startswith(metric)], context.series)
-    own = next(one for one in alike if one.name == name)
-    queries = {context.origins[one.name].query for one in alike if one.shared_name == own.shared_name}
+def _replicas(names: Sequence[str], context: Context) -> dict[str, list[Series]]:
+    """For each name, its series and that series' replicas. Only those of the same entities are parsed."""
+    if not names:
+        return {}
+
+    def entity(name: str) -> str | None:
+        return info.entity if (info := context.series.get(name)) else None
+
+    metrics, entities = tuple({name.partition("{")[0] for name in names}), set(map(entity, names))
+    nearby = [name for name in context.origins if name.startswith(metrics) and entity(name) in entities]
+    by_shared_name, found = defaultdict[str, list[Series]](list), {}
+    for one in describe(nearby, context.series):
+        found[one.name] = by_shared_name[one.shared_name]
+        found[one.name].append(one)
+    return {name: found[name] for name in names}
+
+
+def _joined(chart: Chart, replicas: Sequence[Series], context: Context) -> str | None:
+    own, queries = replicas[0], {context.origins[one.name].query for one in replicas}
     if len(queries) == 1:
         return None
     if chart.joined == "worst":

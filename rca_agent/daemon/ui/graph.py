@@ -35,7 +35,7 @@ def _overview(service: Service, scheduled: ScheduledGraph | None, window: list[S
 def _around(
     service: Service, scheduled: ScheduledGraph | None, window: list[Series], name: str
 ) -> EntityGraph:
-    """The map, with the series and the edges of one entity only."""
+    """One entity, with its dependencies, its series and their edges."""
     graph = (scheduled.graph if scheduled else Graph("", (), ())).with_map(service.live_map.current())
     window = window or list(describe_series(graph).values())
     # The graph knows a series by its own name, or by the one that it shares with its replicas.
@@ -47,7 +47,9 @@ def _around(
     listed = listed or sorted({known[key].shared_name for key in own})  # nothing of it has been learned yet
     shown = (*listed, *(end for edge in edges for end in (edge.cause, edge.effect)))
     series = {key: known[key] if known[key].name == key else known[key].pooled() for key in shown}
-    return group_by_entity(replace(graph, edges=edges, series_checks=(), pair_checks=()), series)
+    calls = tuple(call for call in graph.dependencies if name in call.pair) or graph.dependencies
+    part = replace(graph, edges=edges, dependencies=calls, series_checks=(), pair_checks=())
+    return group_by_entity(part, series)
 
 
 def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:

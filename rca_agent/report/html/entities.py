@@ -25,10 +25,6 @@ class Entity:
     series_checks: list[SeriesCheck] = field(default_factory=list)
     pair_checks: list[PairCheck] = field(default_factory=list)
 
-    @property
-    def keywords(self) -> str:
-        return " ".join([self.name, *self.series]).lower()
-
 
 @dataclass(frozen=True)
 class EntityGraph:
@@ -40,6 +36,14 @@ class EntityGraph:
     @property
     def dependencies(self) -> list[Dependency]:
         return [one for connection in self.connections for one in connection.dependencies]
+
+    def keywords(self, entity: Entity) -> str:
+        """The words that the page's filter finds an entity by: its name, metrics, labels and their values."""
+        words = {entity.name}
+        for one in map(self.series.__getitem__, entity.series):
+            words.add(one.name.partition("{")[0])
+            words.update(one.labels, one.labels.values())
+        return " ".join(sorted(words)).lower()
 
     def short_name(self, name: str) -> str:
         """A series' name without the labels that only identify its entity."""

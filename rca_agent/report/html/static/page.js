@@ -60,7 +60,7 @@ for (const input of all("[data-filter]")) {
   const items = all("[data-keywords]");
   let shown = items;
   const filter = () => {
-    const terms = input.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const terms = input.value.toLowerCase().split(/[\s{}=,"]+/).filter(Boolean);
     for (const item of items) item.hidden = !terms.every((term) => item.dataset.keywords.includes(term));
     // The exact name first, then names that have the words, and then those whose series have them.
     const rank = (item) => {
