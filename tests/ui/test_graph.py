@@ -116,8 +116,10 @@ def test_the_page_leads_with_the_map_which_is_corrected_and_saved(page, daemon, 
         page.locator("path.connection[data-cause=payments][data-effect=checkout][marker-end]")
     ).to_be_attached()
     row = page.locator("#dependencies tr", has_text="catalog depends on search")
+    row.get_by_role("link", name="catalog").click()
     row.locator("summary").click()
     expect(row).to_contain_text("search latency_seconds → catalog latency_seconds")
+    page.get_by_role("link", name="All entities").click()
 
     for button in ("Reverse: catalog", "Remove: frontend", "Confirm: checkout", "Undo: frontend"):
         page.get_by_role("button", name=button).click()
@@ -241,7 +243,7 @@ def test_a_call_to_something_without_series_is_added_and_a_mistake_stays_in_the_
     page.goto(f"{daemon.url}/graph")
     add(page, "payments", "<b>stripe")
     expect(page.locator("#dependencies")).to_contain_text("payments depends on <b>stripe")
-    expect(page.locator("#corrections td p")).to_contain_text(["<b>stripe has no series"])
+    expect(page.locator("#corrections td p")).to_contain_text(["<b>stripe has no metrics"])
     expect(page.locator("#corrections td p")).to_have_count(1)
     add(page, "search", "shop/search")
     expect(page.get_by_role("alert")).to_contain_text("cannot depend on itself")
