@@ -98,9 +98,9 @@ class Live:
         asked, first = self.answer(batch, name)
         leads = Leads(self.sources)
 
-        def again(usual: Sequence[str]) -> Report:
+        def again(ruled_out: Sequence[str]) -> Report:
             whole = leads.added_to(asked.batch)
-            context = replace(whole.context, usual=tuple(usual))
+            context = replace(whole.context, usual=tuple(ruled_out))
             return self._analyze(replace(asked, batch=Batch(whole.frame, context)))
 
         look = partial(second_look, batch=asked.batch, leads=leads, settings=self.config.details)

@@ -4,6 +4,7 @@ import socket
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -86,10 +87,12 @@ class Daemon:
     def __init__(self, folder, url):
         self.folder, self.url, self.clock, self.shop, self.service = folder, url, Clock(), Shop(), None
 
-    def start(self, sources=None, **daemon):
+    def start(self, sources=None, keep_window=True, **daemon):
         """Also a restart."""
         if self.service:
             self.service.close()
+        if not keep_window:
+            Path(self.folder, "window.db").unlink()
         config = Config(daemon={"data_dir": self.folder, "window": "1h", **daemon})
         self.service = Service(config, sources or Sources([("shop", self.shop)]), self.clock)
         self.app = create_app(self.service)

@@ -183,7 +183,7 @@ def test_the_graph_after_a_restart_during_an_outage(page, daemon, look_again):
     daemon.work()
     daemon.service.learn()
     daemon.shop.down = True
-    daemon.start().work()
+    daemon.start(keep_window=False).work()
     page.goto(f"{daemon.url}/graph?entity=checkout")
     expect(page.locator("#health")).to_contain_text("Cannot reach")
     expect(page.locator("main")).to_contain_text("the known calls are missing here")

@@ -69,7 +69,7 @@ def test_a_cause_is_corrected_after_prometheus_has_dropped_its_samples(page, dae
 
     everything = {"match[]": '{__name__=~".+"}'}
     requests.post(f"{prometheus.url}/api/v1/admin/tsdb/delete_series", everything).raise_for_status()
-    daemon.start(connect(settings, daemon.clock)).work()
+    daemon.start(connect(settings, daemon.clock), keep_window=False).work()
     assert daemon.service.window.batch.frame.empty
     page.get_by_role("button", name="Undo").click()
     expect(page.locator("#feedback")).to_contain_text("Was it shop0?")

@@ -46,10 +46,10 @@ class Views:
     def analyze(self, target: str | None, at: datetime | None, details: DetailLevel) -> Report:
         first, work = self.service.analyze(target, at), self.service.investigation
 
-        def again(usual: Sequence[str]) -> Report:
+        def again(ruled_out: Sequence[str]) -> Report:
             with self.service.turn():
                 question = work.request_for_series(target, first.at.timestamp())
-                return work.answer(with_ruled_out(question, usual))
+                return work.answer(with_ruled_out(question, ruled_out))
 
         if details == "none":
             return first

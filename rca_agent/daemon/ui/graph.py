@@ -2,7 +2,8 @@
 
 import re
 import secrets
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from fastapi import APIRouter, Response
@@ -15,55 +16,83 @@ from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.daemon.ui.pages import Form, Pages, link
 from rca_agent.daemon.ui.recent import Recent
 from rca_agent.daemon.visitor import VISITOR
+from rca_agent.discovery.dependency import DependencyMap
 from rca_agent.discovery.graph import Edge, Graph
-from rca_agent.report.html.entities import EntityGraph, describe_series, group_by_entity
-from rca_agent.window.series import Entities, Series, catalogue
+from rca_agent.report.graph_text import left_out
+from rca_agent.report.html.entities import EntityGraph, group_by_entity
+from rca_agent.window.series import Series, catalogue
 from rca_agent.window.topology import match_topology
 
 _CHECKED = 40  # how many of an entity's strongest edges are checked
 
 
-def _overview(service: Service, scheduled: ScheduledGraph | None, window: list[Series]) -> EntityGraph:
-    """A map is shown without the edges between series, which take 0.1 s to unpack at 20,000 series."""
-    found = service.live_map.current()
-    if scheduled and not (found.dependencies and window):
-        graph = scheduled.graph.with_map(found)
-        return group_by_entity(graph, describe_series(graph, service.context().series))
-    return group_by_entity(Graph("", (), ()).with_map(found), {one.shared_name: one for one in window})
+_NO_GRAPH = Graph("", (), ())
 
 
-def _around(
-    service: Service, scheduled: ScheduledGraph | None, window: list[Series], name: str
-) -> EntityGraph:
-    """One entity, with its dependencies, its series and their edges."""
-    graph = (scheduled.graph if scheduled else Graph("", (), ())).with_map(service.live_map.current())
-    window = window or list(describe_series(graph).values())
-    # The graph knows a series by its own name, or by the one that it shares with its replicas.
-    known = {one.shared_name: one for one in window} | {one.name: one for one in window}
-    own = {key for key, one in known.items() if one.entity == name}
-    touching = (edge for edge in graph.edges if edge.cause in own or edge.effect in own)
-    edges = tuple(edge for edge in touching if edge.cause in known and edge.effect in known)
-    listed = [key for key in (*graph.series, *graph.duplicates, *graph.set_aside) if key in own]
-    listed = listed or sorted({known[key].shared_name for key in own})  # nothing of it has been learned yet
-    shown = (*listed, *(end for edge in edges for end in (edge.cause, edge.effect)))
-    series = {key: known[key] if known[key].name == key else known[key].pooled() for key in shown}
-    calls = tuple(call for call in graph.dependencies if name in call.pair) or graph.dependencies
-    part = replace(graph, edges=edges, dependencies=calls, series_checks=(), pair_checks=())
-    return group_by_entity(part, series)
+@dataclass(frozen=True)
+class _Snapshot:
+    """What the graph pages are drawn from. It is kept from click to click, while its `inputs` stay equal."""
+
+    inputs: object
+    scheduled: ScheduledGraph | None
+    map: DependencyMap
+    series: dict[str, Series]  # the graph knows one by its own name, or by that which its replicas share
+    notes: list[str]  # on the declared topology
+
+    def has(self, entity: str) -> bool:
+        measured = any(one.entity == entity for one in self.series.values())
+        return measured or any(entity in call.pair for call in self.map.dependencies)
+
+    def overview(self) -> EntityGraph:
+        """A map is shown without the edges between series, which take 0.1 s to unpack at 20,000 series."""
+        if self.scheduled and not self.map.dependencies:
+            graph = self.scheduled.graph
+            return self._group(graph, graph.edges, [*graph.series, *left_out(graph)])
+        shared = {one.shared_name: one for one in self.series.values()}
+        return group_by_entity(_NO_GRAPH.with_map(self.map), shared)
+
+    def around(self, entity: str) -> EntityGraph:
+        """One entity, with its series and their edges."""
+        if not self.has(entity):
+            raise NotFound(f"the graph has no entity {entity!r}. Search the graph page for its current name.")
+        graph = self.scheduled.graph if self.scheduled else _NO_GRAPH
+        own = {name for name, one in self.series.items() if one.entity == entity}
+        edges = [edge for edge in graph.edges if edge.cause in own or edge.effect in own]
+        learned = [name for name in (*graph.series, *graph.duplicates, *graph.set_aside) if name in own]
+        return self._group(graph, edges, learned or sorted({self.series[name].shared_name for name in own}))
+
+    def _group(self, graph: Graph, edges: Sequence[Edge], names: Sequence[str]) -> EntityGraph:
+        """Series that have left the window since the graph was learned are not shown."""
+        edges = tuple(edge for edge in edges if edge.cause in self.series and edge.effect in self.series)
+        ends = (end for edge in edges for end in (edge.cause, edge.effect))
+        found = {name: self.series[name] for name in (*names, *ends) if name in self.series}
+        shown = {name: one if one.name == name else one.pooled() for name, one in found.items()}
+        return group_by_entity(replace(graph.with_map(self.map), edges=edges), shown)
+
+
+def _snapshot(service: Service, last: _Snapshot | None) -> _Snapshot:
+    scheduled, context = service.store.graphs.newest(), service.context()
+    names = service.window.batch.frame.columns.tolist()
+    inputs = scheduled and scheduled.learned_at, context, names
+    if last and last.inputs == inputs:
+        return last
+    if scheduled and not names:  # the source has been down since the start
+        names = [*scheduled.graph.series, *left_out(scheduled.graph)]
+    described, entities = catalogue(names, context.series)
+    series = {one.shared_name: one for one in described} | {one.name: one for one in described}
+    notes = list(match_topology(context, described, entities).notes())
+    return _Snapshot(inputs, scheduled, service.live_map.current(), series, notes)
 
 
 def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
+    last: _Snapshot | None = None
     checked = Recent[tuple[datetime, str], list[Edge]]()  # so that going back to one needs no POST
     refusals = Recent[str, dict[str, str]]()  # the reason, and what was typed
 
-    def window_series() -> tuple[list[Series], Entities]:
-        return catalogue(service.window.batch.frame.columns, service.context().series)
-
-    def around(scheduled: ScheduledGraph | None, name: str) -> EntityGraph:
-        entities = _around(service, scheduled, window_series()[0], name)
-        if name not in entities.by_name:
-            raise NotFound(f"the graph has no entity {name!r}. Search the graph page for its current name.")
-        return entities
+    def current() -> _Snapshot:
+        nonlocal last
+        last = snapshot = _snapshot(service, last)
+        return snapshot
 
     def version(scheduled: ScheduledGraph | None) -> str:
         return f"{scheduled and scheduled.learned_at} {service.window.end is None}"
@@ -76,9 +105,9 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
     @routes.post("/graph")
     def check(entity: str = "") -> Response:
         """Bootstraps and tests one entity's edges, which is too costly to do for all."""
-        scheduled = service.store.graphs.newest()
-        if scheduled and service.window.end is not None:
-            edges = around(scheduled, entity).by_name[entity].edges
+        snapshot = current()
+        if (scheduled := snapshot.scheduled) and service.window.end is not None:
+            edges = snapshot.around(entity).by_name[entity].edges
             checked[scheduled.learned_at, entity] = [
                 *service.check_edges(edges[:_CHECKED]),
                 *edges[_CHECKED:],
@@ -97,30 +126,26 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
         except InputError as error:
             key = secrets.token_hex(4)
             refusals[key] = (form if "typed" in form else {}) | {"error": str(error)}
-        scheduled, entity = service.store.graphs.newest(), form.get("entity", "")
-        remains = entity and entity in _around(service, scheduled, window_series()[0], entity).by_name
+        entity = form.get("entity", "")
+        remains = current().has(entity)
         return RedirectResponse(link("/graph", entity=remains and entity, refusal=key) + "#corrections", 303)
 
     @routes.get("/graph")
     def graph(entity: str = "", refusal: str = "") -> Response:
         corrections = service.live_map.corrections()  # first, so that the map shows all that count as seen
-        scheduled = service.store.graphs.newest()
-        if entity:
-            entities, notes = around(scheduled, entity), []
-        else:
-            described, names = window_series()
-            entities = _overview(service, scheduled, described)
-            notes = list(match_topology(service.context(), described, names).notes()) if described else []
-        if scheduled is None and not entities.dependencies and not corrections:
+        snapshot = current()
+        scheduled = snapshot.scheduled
+        if scheduled is None and not snapshot.map.dependencies and not corrections:
             rows, series = service.window.batch.frame.shape
             return pages.render("no_graph.html", rows=rows, series=series)
+        entities = snapshot.around(entity) if entity else snapshot.overview()
         shown = entities.by_name[entity] if entity else None
         edges = checked.get((scheduled.learned_at, entity)) if scheduled else None
         return pages.render(
             "scheduled_graph.html",
             scheduled=scheduled,
             entities=entities,
-            notes=notes,
+            notes=snapshot.notes,
             opened=replace(shown, edges=edges) if shown and edges else shown,
             corrections=[one for one in corrections if not entity or entity in one.entities],
             seen=corrections[0].step.id if corrections else 0,

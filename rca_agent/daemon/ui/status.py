@@ -23,7 +23,7 @@ _JOB_PURPOSES = {
     "watch": "checks the watched series",
     "reload": "reads the settings again",
     "traces": "reads calls from traces",
-    "repair": "fetches samples that were missed",
+    "backfill": "fetches samples that were missed",
     "tidy": "deletes old incidents",
 }
 

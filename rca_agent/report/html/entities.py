@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from connectors.names import format_series
+from connectors.names import format_series, parse_series
 from rca_agent.discovery.dependency import Dependency, Pair
 from rca_agent.discovery.graph import Edge, Graph, PairCheck, SeriesCheck
 from rca_agent.report.graph_text import between_series, left_out, strongest_first
@@ -49,7 +49,8 @@ class EntityGraph:
         """A series' name without the labels that only identify its entity."""
         one = self.series[name]
         own = {*one.entity.split("/"), one.labels.get("namespace"), one.labels.get("cluster")}
-        return format_series(one.metric, {key: text for key, text in one.labels.items() if text not in own})
+        labels = parse_series(name)[1]  # `one.labels` are those of one replica, even if `name` is shared
+        return format_series(one.metric, {key: text for key, text in labels.items() if text not in own})
 
     def overview(self) -> Diagram:
         """Draws the map around its hub. Without a map, it draws a spanning tree of the strongest links."""
