@@ -54,7 +54,7 @@ def learn(
     return Learned(graph, datetime.fromtimestamp(used[-1], UTC))
 
 
-def with_unspoilt_graph(
+def with_pre_incident_graph(
     analyze: Callable[[Dated | None], Report],
     graph_before: Callable[[float], Dated | None],
     began: float,

@@ -13,7 +13,7 @@ from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.config.daemon import DaemonSettings
 from rca_agent.evaluation.daemon_setup import Setup
 from rca_agent.report.model import Report
-from rca_agent.scheduled import MIN_ROWS, Learned, learn, with_unspoilt_graph
+from rca_agent.scheduled import MIN_ROWS, Learned, learn, with_pre_incident_graph
 
 RELEARN_INTERVAL = DaemonSettings().relearn_interval
 
@@ -47,7 +47,7 @@ def replay(
 
     times = batch.frame.index
     step = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
-    return with_unspoilt_graph(ask, graph_before, at, step)[0]
+    return with_pre_incident_graph(ask, graph_before, at, step)[0]
 
 
 def _scheduled_graph(

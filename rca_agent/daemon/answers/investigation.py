@@ -33,7 +33,7 @@ from rca_agent.details.second_look.leads import Leads
 from rca_agent.details.second_look.result import SearchResult
 from rca_agent.discovery.graph import Edge
 from rca_agent.report.model import Report
-from rca_agent.scheduled import with_unspoilt_graph
+from rca_agent.scheduled import with_pre_incident_graph
 from rca_agent.targets import resolve, with_series
 from rca_agent.targets.alerting import with_alerting
 from rca_agent.window.series import describe
@@ -141,7 +141,7 @@ class Investigation:
         self, request: AnalysisRequest
     ) -> tuple[Report, AnalysisRequest, ScheduledGraph | None]:
         """The report, with the request and the graph that gave it. Those may be of a longer window."""
-        report, scheduled = with_unspoilt_graph(
+        report, scheduled = with_pre_incident_graph(
             lambda graph: self.analyzer.analyze(request, graph, self.config),
             lambda time: self._graph_before(time, request),
             request.began,
