@@ -4,7 +4,7 @@ import time
 
 
 class SteadyClock:
-    """Starts at the wall clock's time, so that timers outlive a restart, and then follows no jump of it."""
+    """A monotonic clock that starts at the wall clock's time, so that stored timers outlive a restart."""
 
     def __init__(self) -> None:
         self._offset = time.time() - time.monotonic()

@@ -13,8 +13,8 @@ from rca_agent.report.record import Shown
 IncidentStatus = Literal["open", "resolved", "expired"]
 # ending: resolved, but it may only be flapping. moved: none of its alerts is routed to the channel any more.
 NotifiedStatus = IncidentStatus | Literal["merged", "ending", "moved"]
-# What an answer rests on. partial: data may still arrive. provisional: it counts for nothing once there is
-# another, being from the newest rows alone, or from what the look-back has ruled out. none: no analysis.
+# What an answer rests on. partial: data may still arrive. provisional: evidence that the look-back has
+# since ruled out, so any later answer replaces it. none: no analysis has run.
 Basis = Literal["full", "partial", "provisional", "none"]
 
 
@@ -53,7 +53,7 @@ class Incident:
 
 @dataclass(frozen=True)
 class StoredAlert:
-    """A stored alert."""
+    """An alert, with what the store knows about its answer."""
 
     id: int
     alert: Alert
@@ -68,7 +68,7 @@ class StoredAlert:
 
 @dataclass(frozen=True)
 class IncidentState:
-    """An incident, as it is put to the model."""
+    """An incident with its alerts and its present answer, as an analysis reads it from the store."""
 
     incident: int
     status: IncidentStatus
@@ -79,15 +79,15 @@ class IncidentState:
 
     @property
     def is_over(self) -> bool:
-        """All that is left is to show the recovery."""
+        """Whether all that is left to do is the last analysis, which shows the recovery."""
         return (
             self.status == "resolved" and self.basis == "full" and all(one.answered for one in self.members)
         )
 
     def already_has(self, finding: "Finding") -> bool:
-        """Already, so that there is nothing to store."""
-        is_whole = all(one.answered and one.id in finding.alerts for one in self.members)
-        return is_whole and (self.report, self.basis) == (finding.report, finding.basis)
+        """Whether this very answer is stored for all alerts, so that there is nothing to write."""
+        covers_all = all(one.answered and one.id in finding.alerts for one in self.members)
+        return covers_all and (self.report, self.basis) == (finding.report, finding.basis)
 
 
 @dataclass(frozen=True)
@@ -95,13 +95,13 @@ class Finding:
     """A report, and the alerts that it answers."""
 
     report: Report
-    alerts: dict[int, str]  # by id, whom each is about; the target's first
+    alerts: dict[int, str]  # the entity that each is about, by the alert's id; the target's comes first
     basis: Basis
-    inputs: Callable[[], bytes] | None = None  # to make a case of it
+    inputs: Callable[[], bytes] | None = None  # packs what the analysis was given, to save it as a case
 
     @property
     def involved(self) -> set[str]:
-        """The cause's rivals and victims."""
+        """The cause, its rivals and its victims. Empty if no cause was found."""
         rivals = [one for one in self.report.causes if one.confidence >= RIVAL and not one.independent]
         return (
             {*(one.entity for one in rivals), *cause_and_victims(self.report)}
@@ -131,7 +131,7 @@ class Delivery:
 
 
 def cause_and_victims(report: Report) -> set[str]:
-    """The cause, and those that the report lists as its victims or on its path."""
+    """The top cause, and the entities that the report lists as affected or on its path."""
     if (cause := report.top_cause) is None:
         return set()
     on_path = (one for one in report.evidence if one.series in cause.path)

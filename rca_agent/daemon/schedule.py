@@ -11,7 +11,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from connectors.prometheus.discovery.planner import DEFAULT_DELAY
 from rca_agent.daemon.service import Service
 
-_TICK_SECONDS = 1  # of the jobs that only look whether there is something to do
+_TICK_SECONDS = 1  # the interval of the jobs that first check whether there is anything to do
 _TIDY_SECONDS = 60
 
 
@@ -47,9 +47,9 @@ class Schedule:
             service.tidy: _TIDY_SECONDS,
         }
         # A row is fetched as soon as the source has it, so that hardly any alert has to wait for that.
-        on_the_step = datetime.fromtimestamp(DEFAULT_DELAY + 0.05, UTC)
+        row_ready = datetime.fromtimestamp(DEFAULT_DELAY + 0.05, UTC)
         self._timers.add_job(
-            service.collect, "interval", seconds=refresh, start_date=on_the_step, id="collect",
+            service.collect, "interval", seconds=refresh, start_date=row_ready, id="collect",
             replace_existing=True,
         )  # fmt: skip
         self._timers.add_job(service.collect)
@@ -65,7 +65,7 @@ class Schedule:
         self._timers.shutdown(wait=False)
 
     def _follow_clock(self) -> None:
-        """APScheduler goes by the wall clock, and would sit out the time by which that is set back."""
+        """Reschedules the jobs if the wall clock is set back, since APScheduler would wait out the jump."""
         service = self._service
         offset = service.clock() - service.steady()
         while not self._stopping.wait(_TICK_SECONDS):
@@ -76,7 +76,7 @@ class Schedule:
     def _respond(self) -> None:
         """Alerts have a queue of their own, and wait for no timer."""
         service = self._service
-        service.window.first_read_begun.wait(_TICK_SECONDS)  # or this thread would do the filling
+        service.window.first_read_begun.wait(_TICK_SECONDS)  # or this thread would read the whole window
         while not self._stopping.is_set():
             service.work_arrived.clear()
             with suppress(Exception):  # the store cannot be read, which the probes report

@@ -1,4 +1,4 @@
-"""The daemon's parts, wired together: what the HTTP server can ask of them, and what the schedule runs."""
+"""Wires the daemon's parts together, and offers what the HTTP server calls and what the schedule runs."""
 
 import threading
 import time
@@ -48,15 +48,16 @@ from rca_agent.discovery.graph import Edge
 from rca_agent.report.model import Report
 
 _NEEDS_RESTART = ("listen", "data_dir", "tls_cert_file", "tls_key_file", "log_format")
-_SHAPES_WINDOW = ("step", "window", "budget")
+_WINDOW_SETTINGS = ("step", "window", "budget")
 _TURN_SECONDS = 20
 _DRAIN_SECONDS = 2  # a message that takes longer is sent again at the next start
 
 
 class Service:
-    """`sources` and `clock` stand in for the configured ones and the time, as in a replay.
+    """One daemon, without its threads and its HTTP server.
 
-    Timers run on `steady`, which by default is monotonic, or else the `clock` that was given.
+    `sources` and `clock` replace the configured sources and the real time, as in a replay. Timers run on
+    `steady`, which defaults to a monotonic clock, or to `clock` if that is given.
     """
 
     def __init__(
@@ -87,7 +88,7 @@ class Service:
         )
         self.outbox = Outbox(self.store.database, steady)
         self.notifier = Notifier(config.notifications, self.outbox, config.details.policy)
-        self.live_map = LiveMap(self.store, self._held, clock)
+        self.live_map = LiveMap(self.store, self._with_context, clock)
         self.work_arrived = threading.Event()
         self.follow_up = FollowUp(clock, self.turn, self.work_arrived.set)
         self._health = HealthCheck(self.store, self.jobs, self.refresher, self.learner, clock)
@@ -107,10 +108,10 @@ class Service:
     def window(self) -> RollingWindow:
         return self.investigation.window
 
-    # What the API and the UI ask
+    # What the API and the UI call
 
     def receive(self, delivery: Delivery) -> Receipt:
-        """On disk when this returns."""
+        """Stores the alerts. They are on disk when this returns."""
         now = self.clock()
         with self.jobs.recorded("receive"), self.store.database.write() as db:
             receipt = Intake(db, self.config.daemon.incidents, now).receive(delivery)
@@ -123,13 +124,13 @@ class Service:
         return receipt
 
     def analyze(self, target: str | None = None, at: datetime | None = None) -> Report:
-        """An answer without an alert. It is not stored."""
-        work = self.investigation
+        """Answers a question that no alert has raised, without storing the answer."""
+        investigation = self.investigation  # a reload may replace it meanwhile
         with self.turn():
-            return work.answer(work.request_for_series(target, self._refreshed_for(at)))
+            return investigation.answer(investigation.request_for_series(target, self._refreshed_for(at)))
 
     def ask(self, target: str | None = None, at: datetime | None = None) -> str:
-        """The same, stored. Returns its id in `store.analyses`."""
+        """Like `analyze`, but stores the answer, and returns its id in `store.analyses`."""
         return self.store.analyses.add(self.analyze(target, at), target, self.clock())
 
     def history(self, at: datetime | None = None) -> Batch:
@@ -139,7 +140,7 @@ class Service:
             return self.investigation.rows(asked, asked, asked)
 
     def _refreshed_for(self, at: datetime | None) -> float:
-        """The time to ask about. While the source is down, what the window holds will do."""
+        """Refreshes the window, and returns the time to analyse. A failure matters only for newer rows."""
         now = self.clock()
         if at and at.timestamp() > now + 60:
             raise InputError(f"{at.isoformat()} is in the future. Choose a time that has passed.")
@@ -149,8 +150,8 @@ class Service:
         try:
             self.refresh()
         except SourceError:
-            usual_lag = (self.window.step or 0) + self.config.daemon.refresh_interval
-            if asked > (self.window.end or 0) + usual_lag:
+            normal_lag = (self.window.step or 0) + self.config.daemon.refresh_interval
+            if asked > (self.window.end or 0) + normal_lag:
                 raise
         return asked
 
@@ -161,7 +162,7 @@ class Service:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """One question at a time, so that people cannot crowd out alerts or break the memory budget."""
+        """Admits one question at a time, so that people cannot crowd out alerts or exhaust the memory."""
         if not self._questions.acquire(timeout=_TURN_SECONDS):
             raise Overloaded("other analyses are running. Try again in a moment.")
         try:
@@ -177,9 +178,9 @@ class Service:
         by: str | None = None,
         kind: str | None = None,
     ) -> str | None:
-        """A person names the true cause, or with None takes that back. Returns the cause that it replaces.
+        """Records the true cause, or withdraws it if `entity` is None. Returns the cause that it replaces.
 
-        `seen` is the confirmed cause that the person had before them. Any other raises Conflict.
+        `seen` is the confirmed cause that the person was shown. A change since then raises Conflict.
         """
         if entity is not None:
             entity = KnownNames(self.store.incident(id), self.window.batch).resolve(checked_cause(entity))
@@ -191,9 +192,9 @@ class Service:
         return sorted(self.window.batch.frame.columns)
 
     def context(self) -> Context:
-        return self._held().context
+        return self._with_context().context
 
-    def _held(self) -> Batch:
+    def _with_context(self) -> Batch:
         return self.investigation.knowledge.added_to(self.window.batch)
 
     def problems(self) -> list[str]:
@@ -208,7 +209,7 @@ class Service:
         self.refresher.refresh(self.window)
 
     def collect(self) -> None:
-        """The scheduled refresh, which also looks at the watched series."""
+        """The scheduled refresh, which also checks the watched series and saves the window."""
         self.refresher.refresh_if_due(self.window, self.config.daemon, then=self._after_refresh)
 
     def _after_refresh(self) -> None:
@@ -238,7 +239,7 @@ class Service:
         if selectors := self.config.daemon.triggers.watch:
             with self.jobs.recorded("watch"):
                 batch = self.investigation.knowledge.added_to(self.window.batch, closed_before=self.clock())
-                signals, unmatched = triggers.watched(selectors, batch.frame.columns.tolist())
+                signals, unmatched = triggers.select_watched(selectors, batch.frame.columns.tolist())
                 self.receive(triggers.watch(batch, signals, self.clock()))
                 if unmatched:
                     raise InputError(
@@ -267,15 +268,14 @@ class Service:
         return self.notify() or has_moved_on
 
     def notify(self) -> bool:
-        """True if more messages may be due."""
+        """Queues the notifications that are due. True if more may be due."""
         with suppress(Exception), self.jobs.recorded("notify"):
             return Dispatcher(self.store, self.notifier, self.config.daemon.incidents, self.clock).run_due()
         return False
 
     def add_details(self) -> None:
-        with suppress(
-            Exception
-        ):  # `jobs` has recorded it, or the probes report that the store cannot be used
+        # `jobs` records an error, or else the probes report that the store cannot be used.
+        with suppress(Exception):
             while self.follow_up.is_due(self.investigation):
                 with self.jobs.recorded("details"):
                     if not self.follow_up.run(self.investigation):
@@ -309,29 +309,29 @@ class Service:
             if fixed := changed(_NEEDS_RESTART):
                 raise InputError(f"daemon.{fixed[0]} changes only with a restart. The old settings stay.")
             find_method(config.analysis.method)
-            tokens, work = required_tokens(config.daemon), replace(old, config=config)
-            if config.sources != old.config.sources or changed(_SHAPES_WINDOW):
+            tokens, new = required_tokens(config.daemon), replace(old, config=config)
+            if config.sources != old.config.sources or changed(_WINDOW_SETTINGS):
                 sources = self._given_sources or connect(config.sources, self.clock)
-                work = replace(
-                    work,
+                new = replace(
+                    new,
                     sources=sources,
                     window=self._new_window(sources, config),
                     leads=Leads(sources),
                 )
             notifier = Notifier(config.notifications, self.outbox, config.details.policy)
             if config.kubernetes != old.config.kubernetes:
-                work = replace(work, kubernetes=Kubernetes(config.kubernetes, self.clock))
+                new = replace(new, kubernetes=Kubernetes(config.kubernetes, self.clock))
                 old.kubernetes.stop()
-                work.kubernetes.start()
+                new.kubernetes.start()
             self.notifier.stop()
-            self.tokens, self.investigation, self.notifier = tokens, work, notifier
+            self.tokens, self.investigation, self.notifier = tokens, new, notifier
             self.store.database.policy = config.details.policy
             notifier.start()
         self.metrics.reloaded.set(1)
         log("settings reloaded")
 
     def close(self) -> None:
-        """Work under way is dropped; what is in the queue stays there."""
+        """Drops the work that is under way. It stays in the queue for the next start."""
         self.jobs.quiet = True
         self.investigation.kubernetes.stop()
         self.notifier.stop()

@@ -21,14 +21,14 @@ _WORKLOAD_LABELS = ("deployment", "statefulset", "daemonset", "job_name", "node"
 
 
 def severity(labels: Labels) -> int:
-    """0 is the worst. An unknown severity comes before a warning."""
+    """A rank in which 0 is the most severe. An unknown severity ranks just above a warning."""
     return _SEVERITIES.get(labels.get("severity", "").lower(), 2)
 
 
 def scope(labels: Labels) -> dict[str, str]:
     """The labels, without those that name the exporter instead of what the alert is about.
 
-    A source knows more, but is not asked here: an acknowledgement must not wait for a refresh.
+    A source could tell more, but is not asked, since an acknowledgement must not wait for a refresh.
     """
     job = labels.get("job", "")
     exporter = set()
@@ -42,7 +42,7 @@ def scope(labels: Labels) -> dict[str, str]:
 
 
 def condition(labels: Labels) -> dict[str, str] | None:
-    """The labels that stay the same when the exporter restarts, if it is one whose own labels are known."""
+    """The labels that survive a restart of the exporter, or None if the exporter's own are not known."""
     job = labels.get("job", "")
     return scope(labels) if KUBE_STATE_METRICS in job or NODE_EXPORTER in job else None
 

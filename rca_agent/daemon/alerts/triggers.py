@@ -23,7 +23,9 @@ def poll(sources: Sources, now: float) -> Delivery:
     return Delivery(alerts, finder="poll")
 
 
-def watched(selectors: Sequence[str], columns: Iterable[str]) -> tuple[dict[str, list[str]], list[str]]:
+def select_watched(
+    selectors: Sequence[str], columns: Iterable[str]
+) -> tuple[dict[str, list[str]], list[str]]:
     """The replicas of each chosen signal, by their shared name, and the selectors that match nothing."""
     wanted = {selector: parse_series(selector) for selector in selectors}
     prefixes = tuple(metric for metric, _ in wanted.values())
@@ -44,7 +46,7 @@ def watched(selectors: Sequence[str], columns: Iterable[str]) -> tuple[dict[str,
 
 
 def watch(batch: Batch, signals: dict[str, list[str]], now: float) -> Delivery:
-    """Each signal is judged alone, by the same test that an analysis uses."""
+    """Raises an alert for each signal that is anomalous, tested alone and as in any analysis."""
     alerts = []
     for shared_name, replicas in signals.items():
         report = rca_agent.analyze(batch.frame[replicas], use_graph=False, context=batch.context)

@@ -41,18 +41,18 @@ def parse_webhook(body: bytes, now: float) -> Delivery:
 
 
 def _alert(sent: _Alert, now: datetime) -> Alert:
-    starts_at = _known(sent.starts_at) or now
+    starts_at = _unless_unset(sent.starts_at) or now
     return Alert(
         fingerprint=sent.fingerprint or fingerprint_of(sent.labels),
         status=sent.status,
         labels=sent.labels,
         starts_at=starts_at,
-        ends_at=max(starts_at, _known(sent.ends_at) or now) if sent.status == "resolved" else None,
+        ends_at=max(starts_at, _unless_unset(sent.ends_at) or now) if sent.status == "resolved" else None,
         annotations=sent.annotations or {},
         expression=expression_of(sent.generator_url or ""),
     )
 
 
-def _known(time: datetime | None) -> datetime | None:
+def _unless_unset(time: datetime | None) -> datetime | None:
     """Go writes an unset time as the year 1."""
     return time.astimezone(UTC) if time and 1970 < time.year < 9999 else None

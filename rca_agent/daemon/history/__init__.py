@@ -1,1 +1,1 @@
-"""What is kept ready for an alert: recent samples, and the graph learned from them."""
+"""What is kept ready for an alert: recent samples, their context, and the graph learned from them."""

@@ -1,4 +1,4 @@
-"""Keeps to the configured memory and CPU, and says what that costs."""
+"""Keeps the daemon within its memory and CPU budgets, and explains what was given up for that."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
@@ -11,8 +11,8 @@ _FIXED_BYTES = 420 * 2**20  # two interpreters with their libraries and kernels
 _BYTES_PER_SERIES = 9_000  # name, labels, query and edges, in both
 _BYTES_PER_SAMPLE = 9 * 4  # copies of a float32, while a refresh, an analysis and a fit are all under way
 
-# What an entity keeps longest. Other known kinds follow, and unknown ones go first.
-_WORTH = ("errors", "latency", "cpu", "memory", "traffic")
+# The kinds of series that an entity keeps longest. Other known kinds follow, and unknown ones are last.
+_PRIORITY = ("errors", "latency", "cpu", "memory", "traffic")
 
 
 def series_limit(budget: BudgetSettings, rows: int) -> int:
@@ -22,13 +22,13 @@ def series_limit(budget: BudgetSettings, rows: int) -> int:
 class Admission:
     """Chooses the series that the window holds.
 
-    A signal is left out with all of its replicas, and for as long as it exists: one that came and went with
-    the budget would look like one that appeared or vanished, which is evidence.
+    A signal is left out with all of its replicas, and for as long as it exists. If it came and went with the
+    budget, the ranking would take that for a series that appeared or vanished.
     """
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
-        self.refused: dict[str, float] = {}  # shared name -> when it was last seen
+        self.refused: dict[str, float] = {}  # when each refused signal was last seen, by its shared name
 
     def admit(
         self, names: Collection[str], now: float, forget_after: float, stated: Mapping[str, SeriesInfo] = {}
@@ -39,26 +39,26 @@ class Admission:
             return list(names), Counter()
         series = describe(names, stated)
         wanted = [one for one in series if one.shared_name not in self.refused]
-        refused = {*self.refused, *(one.shared_name for one in _by_worth(wanted)[self.limit :])}
+        refused = {*self.refused, *(one.shared_name for one in _by_priority(wanted)[self.limit :])}
         left_out = [one for one in series if one.shared_name in refused]
         self.refused = self.refused | {one.shared_name: now for one in left_out}
         kept = [one.name for one in series if one.shared_name not in refused]
         return kept, Counter(one.metric for one in left_out)
 
 
-def _by_worth(series: list[Series]) -> list[Series]:
-    """Every entity's best signal, then its second best, so that none goes dark while there is room."""
-    turns: dict[str, dict[str, int]] = {}
-    for one in sorted(series, key=lambda one: (_worth(one.kind), one.shared_name)):
-        own = turns.setdefault(one.entity, {})
+def _by_priority(series: list[Series]) -> list[Series]:
+    """Every entity's most useful signal, then its second, so that each keeps some while there is room."""
+    ranks: dict[str, dict[str, int]] = {}
+    for one in sorted(series, key=lambda one: (_priority(one.kind), one.shared_name)):
+        own = ranks.setdefault(one.entity, {})
         own.setdefault(one.shared_name, len(own))
     return sorted(
-        series, key=lambda one: (turns[one.entity][one.shared_name], _worth(one.kind), one.shared_name)
+        series, key=lambda one: (ranks[one.entity][one.shared_name], _priority(one.kind), one.shared_name)
     )
 
 
-def _worth(kind: str) -> int:
-    return _WORTH.index(kind) if kind in _WORTH else len(_WORTH) + (kind == "unknown")
+def _priority(kind: str) -> int:
+    return _PRIORITY.index(kind) if kind in _PRIORITY else len(_PRIORITY) + (kind == "unknown")
 
 
 def explain_left_out(left_out: Counter[str]) -> list[str]:

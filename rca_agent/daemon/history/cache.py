@@ -37,7 +37,8 @@ _FORMAT = 1
 _RESERVED_BYTES = 256 * 2**20  # of the disk, left free for the store
 _RETRY_SECONDS = 600  # after a failed save, since the next one has to write the whole window
 _ROWS_AT_ONCE, _SERIES_AT_ONCE = 16, 2048
-_ERRORS = (sqlite3.Error, OSError, Damaged)
+# A damaged record, or a plug-in's context, can hold a value of any type.
+_ERRORS = (sqlite3.Error, OSError, Damaged, TypeError, ValueError)
 
 # Each series has an id that is never reused. A row lists the ids of its samples, so it stays valid
 # when series come and go. A later description of an id replaces an earlier one.
@@ -114,7 +115,7 @@ class WindowCache:
                 if self._path.exists():
                     with closing(sqlite3.connect(self._path)) as db:
                         return self._read(db, key)
-            except (*_ERRORS, TypeError, ValueError) as error:  # a damaged record can have any type
+            except _ERRORS as error:
                 log("the window's cache is damaged, and is not used", logging.WARNING, error=str(error))
             return None
 

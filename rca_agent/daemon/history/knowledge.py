@@ -1,4 +1,4 @@
-"""Puts the context together: what the daemon knows beside what its sources say."""
+"""Adds what the daemon itself knows to the context that its sources give."""
 
 import math
 from dataclasses import dataclass, replace
@@ -28,7 +28,7 @@ class Knowledge:
         closed_before: float | None = None,
         since: float | None = None,
     ) -> Batch:
-        """With the topology, traced calls, Kubernetes's objects, edits, changes and stored incidents.
+        """The batch with the topology, traced calls, Kubernetes objects, edits, changes and incidents.
 
         Changes count from `since`, by default the first row, to `until`.
         Given `closed_before`, only the incidents that were over by then count.
@@ -48,5 +48,5 @@ class Knowledge:
 
 
 def without_origins(batch: Batch) -> Batch:
-    """For the worker. The series' queries bear on no result, and take longer to send than their samples."""
+    """The batch for the worker. The series' queries affect no result, and would be slow to send."""
     return Batch(batch.frame, replace(batch.context, origins={}))

@@ -21,23 +21,25 @@ _ACTIONS = (*get_args(Action), "reset", "undo")
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedCorrection:
+    """A correction as the graph page lists it."""
+
     step: Correction
-    entities: frozenset[str]  # that it is about, by their present names
+    entities: frozenset[str]  # the present names of the entities that it is about
     unmeasured: list[str]  # those of them that have no series
-    is_last: bool  # between those, and so the one to undo
+    is_last: bool  # no later correction is about the same entities, so this one can be undone
 
 
 @dataclass(frozen=True)
 class LiveMap:
-    """`held` gives the window with all that the daemon knows."""
+    """`window` gives the rolling window with all the context that the daemon knows."""
 
     store: Store
-    held: Callable[[], Batch]
+    window: Callable[[], Batch]
     clock: Callable[[], float]
 
     def context(self) -> Context:
-        return self.held().context
+        return self.window().context
 
     def current(self) -> DependencyMap:
         scheduled, context = self.store.graphs.newest(), self.context()
@@ -45,8 +47,8 @@ class LiveMap:
         memory = scheduled.map_only.memory if scheduled else Memory()
         return join(memory, match_topology(context, series, entities).context, series, entities)
 
-    def corrections(self) -> list[Listed]:
-        """Newest first."""
+    def corrections(self) -> list[ListedCorrection]:
+        """All corrections, the newest first."""
         if not (steps := self.store.corrections.all()):
             return []
         entities, listed, later = self._catalogue()[1], [], set[frozenset[str]]()
@@ -54,16 +56,17 @@ class LiveMap:
             links = _links(entities, step.caller, step.callee)
             ends = frozenset[str]().union(*links)
             unmeasured = sorted(name for name in ends if not entities.has(name))
-            listed.append(Listed(step, ends, unmeasured, later.isdisjoint(links)))
+            listed.append(ListedCorrection(step, ends, unmeasured, later.isdisjoint(links)))
             later |= links
         return listed
 
     def edit(
         self, caller: str, callee: str, action: str, by: str | None = None, seen: int | None = None
     ) -> None:
-        """To confirm a dependency that is not on the map adds it. All but `undo` are safe to repeat.
+        """Confirming a dependency that is not on the map adds it. All actions but `undo` are idempotent.
 
-        `seen` is the id of the newest correction that the person knew. A later one here is a Conflict.
+        `seen` is the id of the newest correction that the person was shown. A later one between the same
+        entities raises Conflict.
         """
         if action not in _ACTIONS:
             raise InputError(f"{action!r} is no action. Choose among: {', '.join(_ACTIONS)}.")
@@ -74,13 +77,13 @@ class LiveMap:
         matched = match_topology(Context((written,)), series, entities)
         caller, callee = map(entities.find, matched.context.calls[0])
         if action in ("reset", "undo"):
-            # Also as written, for their series may be gone.
+            # The names also count as written, since their series may be gone.
             concerns = _concerns(entities, written, (caller, callee))
             return self.store.corrections.undo(concerns, seen, every=action == "reset")
         # A call to something without series, such as an outside API, is added. Two such names are a mistake.
-        if len(strange := self._unmapped(matched.unmatched)) > (action == "confirm"):
+        if len(unknown := self._unmapped(matched.unmatched)) > (action == "confirm"):
             raise InputError(
-                f"no entity is called {matched.with_nearest(strange[0])}. Use its name on the graph page."
+                f"no entity is called {matched.with_nearest(unknown[0])}. Use its name on the graph page."
             )
         if caller == callee:
             raise InputError("an entity cannot depend on itself. Name two different ones.")
@@ -88,7 +91,7 @@ class LiveMap:
         return self.store.corrections.add(step, _concerns(entities, (caller, callee)), seen)
 
     def undo(self, id: int) -> None:
-        """That very step, so that two people who press one button do not undo two."""
+        """Undoes the correction with this id, so that two people who press one button do not undo two."""
         step = next((one for one in self.store.corrections.all() if one.id == id), None)
         if step is None:
             raise Conflict("nothing was changed, because that correction has already been undone.")
@@ -103,11 +106,11 @@ class LiveMap:
         return [name for name in names if name not in mapped]
 
     def _catalogue(self) -> tuple[list[Series], Entities]:
-        return catalogue(self._names(), self.held().context.series)
+        return catalogue(self._names(), self.window().context.series)
 
     def _names(self) -> list[str]:
-        """While the source is down after a restart, the series that were last learned on."""
-        if names := self.held().frame.columns.tolist():
+        """The window's series, or while it is empty those that the last graph was learned on."""
+        if names := self.window().frame.columns.tolist():
             return list(names)
         scheduled = self.store.graphs.newest()
         return (
@@ -118,7 +121,7 @@ class LiveMap:
 
 
 def _links(entities: Entities, caller: str, callee: str) -> set[frozenset[str]]:
-    """Without their direction. A name that is in several namespaces stands for a link in each."""
+    """The undirected links that a call stands for: one in each namespace that has these names."""
     return set(map(frozenset, entities.find_calls(caller, callee)))
 
 

@@ -1,4 +1,4 @@
-"""Lays newer samples, and what is known about them, over older ones."""
+"""Lays newer samples, and their context, over older ones."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -25,12 +25,15 @@ def no_samples() -> Batch:
 
 
 def overlay(under: Batch, over: Batch, first: float = -math.inf) -> Batch:
-    """Both after `first`, as float32. Where both have a sample, that of `over`. Empty series are gone."""
+    """The rows of both batches after the time `first`, as float32, without the series that are empty there.
+
+    Where both have a sample, that of `over` is taken.
+    """
     lower, upper = (one.frame.iloc[one.frame.index.searchsorted(first, "right") :] for one in (under, over))
     times = np.union1d(lower.index.to_numpy(float), upper.index.to_numpy(float))
     names = lower.columns.union(upper.columns, sort=False)
     if len(names) * len(times) > _MANY_SAMPLES:
-        release_memory()  # of the replies, since this is the moment at which the process is largest
+        release_memory()  # that of the source's replies, since the process is about to be at its largest
     values = shared_array(len(names), len(times))  # series by series, as pandas keeps them
     values.fill(np.nan)
     with np.errstate(over="ignore"):  # beyond 1e38 a value stands for "no limit", as infinity does
@@ -45,9 +48,9 @@ def overlay(under: Batch, over: Batch, first: float = -math.inf) -> Batch:
         calls=ordered_union(old.calls, new.calls),
         placement=ordered_union(old.placement, new.placement),
         changes=tuple(sorted({change for change in old.changes + new.changes if change.time > first})),
-        gaps=_joined(old.gaps + new.gaps, first),
-        origins=_of(listed, old.origins | new.origins),
-        series=_of(listed, old.series | new.series),
+        gaps=_merged_gaps(old.gaps + new.gaps, first),
+        origins=_restricted(listed, old.origins | new.origins),
+        series=_restricted(listed, old.series | new.series),
         zones=old.zones | new.zones,
         stores=ordered_union(old.stores, new.stores),
     )
@@ -55,6 +58,7 @@ def overlay(under: Batch, over: Batch, first: float = -math.inf) -> Batch:
 
 
 def gaps_outside(gaps: Iterable[Gap], start: float, end: float) -> Iterable[Gap]:
+    """The parts of the gaps that lie before `start` or after `end`."""
     for gap in gaps:
         if gap.start < start:
             yield replace(gap, end=min(gap.end, start))
@@ -63,7 +67,10 @@ def gaps_outside(gaps: Iterable[Gap], start: float, end: float) -> Iterable[Gap]
 
 
 def _write(values: Floats, frame: pd.DataFrame, names: pd.Index, times: Floats) -> None:
-    """A piece at a time, so that no temporary array is as large as the window."""
+    """Writes the frame's samples into `values`, of shape (names, times), and skips its NaNs.
+
+    It goes piece by piece, so that no temporary array is as large as the window.
+    """
     if frame.empty:
         return
     samples, places = frame.to_numpy().T, times.searchsorted(frame.index.to_numpy(float))
@@ -83,12 +90,12 @@ def _write(values: Floats, frame: pd.DataFrame, names: pd.Index, times: Floats) 
         stretch[some] = np.where(missing, stretch[some], piece) if missing.any() else piece
 
 
-def _of(names: list[str], known: Mapping[str, T]) -> dict[str, T]:
+def _restricted(names: list[str], known: Mapping[str, T]) -> dict[str, T]:
     return {name: known[name] for name in names if name in known}
 
 
-def _joined(gaps: Iterable[Gap], first: float) -> tuple[Gap, ...]:
-    """One gap for each run of fetches that failed alike."""
+def _merged_gaps(gaps: Iterable[Gap], first: float) -> tuple[Gap, ...]:
+    """One gap for each run of fetches that failed for the same reason, cut off at the time `first`."""
     joined: list[Gap] = []
     for gap in sorted((gap for gap in gaps if gap.end > first), key=lambda g: (g.reason, g.metrics, g.start)):
         last = joined[-1] if joined else None

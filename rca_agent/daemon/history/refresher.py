@@ -1,4 +1,4 @@
-"""Keeps the window current, on schedule and for alerts, and says what stands in the way."""
+"""Keeps the window current, on schedule and for alerts, and reports what prevents that."""
 
 import time
 from collections.abc import Callable
@@ -37,21 +37,21 @@ class Refresher:
         """`then` runs on the fresh window, and counts toward the same budget."""
         if not self.throttle.is_due() or window.is_filling:
             return
-        started, filling, self._failed = time.process_time(), not window.is_filled, None
+        started, is_first_read, self._failed = time.process_time(), not window.is_filled, None
         with suppress(Exception):  # `jobs` has recorded it
             self.refresh(window)
             then()
-        if not filling:
+        if not is_first_read:
             self.throttle.spent(time.process_time() - started, settings.refresh_interval, settings.budget)
 
     def problems(self, window: RollingWindow) -> list[str]:
-        """Beside the job's own error, which would outdate what the last fetch found."""
+        """What the last fetch found wrong. Nothing if the job has failed since, as that error says more."""
         if self._jobs["refresh"].error:
             return []
         slow = self._jobs.running_for("refresh") > _SLOW_SECONDS
-        lacking = window.freshness.problem or window.silence.problem
+        data_problem = window.freshness.problem or window.silence.problem
         return [
             *([f"refresh: the source has not finished answering after {_SLOW_SECONDS} s."] if slow else []),
-            *([f"refresh: {lacking}"] if lacking else []),
+            *([f"refresh: {data_problem}"] if data_problem else []),
             *dict.fromkeys(f"partial data: {gap.reason}" for gap in window.current_gaps),
         ]

@@ -1,4 +1,4 @@
-"""The calls that traces have shown in the last day. They are read in the background; no answer waits."""
+"""The calls that traces have shown in the last day. They are read in the background, so no answer waits."""
 
 from collections.abc import Callable
 from heapq import nlargest
@@ -18,19 +18,19 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 5.0, 300.0
 class TracedCalls:
     def __init__(self, jobs: Jobs, clock: Callable[[], float]) -> None:
         self._jobs, self._clock = jobs, clock
-        self._start_with(None)
+        self._reset(None)
 
-    def _start_with(self, settings: TraceSettings | None) -> None:
+    def _reset(self, settings: TraceSettings | None) -> None:
         self.context = Context()
         self._settings, self._due, self._pause = settings, 0.0, _FIRST_PAUSE
         self._last_seen: dict[Call, float] = {}
 
     def refresh_if_due(self, settings: TraceSettings | None, batch: Batch) -> None:
-        """While the store fails, the calls that it showed last stay on the map."""
+        """While the trace store fails, the calls that it showed last stay on the map."""
         if settings != self._settings:
-            self._start_with(settings)
+            self._reset(settings)
             if self._jobs["traces"].error:
-                self._jobs.run("traces", lambda: None)  # the error was of the old settings
+                self._jobs.run("traces", lambda: None)  # clears the error of the old settings
         if settings and len(batch.frame.columns) and self._clock() >= self._due:
             self._jobs.run("traces", lambda: self._refresh(settings, batch))
             self._due, self._pause = self._clock() + self._pause, min(2 * self._pause, _LONGEST_PAUSE)
