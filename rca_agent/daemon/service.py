@@ -93,7 +93,6 @@ class Service:
         self.follow_up = FollowUp(clock, self.turn, self.work_arrived.set)
         self._health = HealthCheck(self.store, self.jobs, self.refresher, self.learner, clock)
         self._questions = threading.Lock()
-        self._warmed_until: float | None = None
 
     def _new_window(self, sources: Sources, config: Config) -> RollingWindow:
         return RollingWindow(
@@ -229,11 +228,7 @@ class Service:
         self._traced.refresh_if_due(self.config.traces, self.window.batch)
 
     def keep_warm(self) -> None:
-        """Does ahead of time the part of an analysis that needs no alert."""
-        if self._warmed_until != (end := self.window.end):
-            self._warmed_until = end
-            self.investigation.prepare_outline()
-        self._analyzer.keep_warm(self.window, self.store.graphs.newest(), self.config)
+        self.investigation.keep_warm()
 
     def _watch(self) -> None:
         if selectors := self.config.daemon.triggers.watch:

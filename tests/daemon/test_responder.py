@@ -274,7 +274,7 @@ def test_an_incident_whose_answer_has_seen_its_end_is_not_revised(rig, monkeypat
     assert len(rig.store.revisions("1")) == 1
 
 
-def test_the_worker_is_prepared_once_and_again_for_a_new_graph_or_a_new_process(rig, monkeypatch):
+def test_the_worker_is_prepared_once_and_again_for_a_new_graph_row_or_process(rig, monkeypatch):
     analyzer, jobs = Analyzer(Worker()), []
     monkeypatch.setattr(analyzer.worker, "call", lambda job, timeout: jobs.append(job))
     window = RollingWindow(rig.source, rig.config().daemon, rig.clock)
@@ -282,9 +282,13 @@ def test_the_worker_is_prepared_once_and_again_for_a_new_graph_or_a_new_process(
 
     def preparations(learned_at):
         jobs.clear()
-        analyzer.keep_warm(window, ScheduledGraph.of(Graph("pc", (), ()), learned_at, 0), rig.config())
+        graph = ScheduledGraph.of(Graph("pc", (), ()), learned_at, 0)
+        analyzer.keep_warm(window, rig.service.investigation.knowledge, graph)
         return len(jobs)
 
-    assert [preparations(learned_at) for learned_at in (1, 1, 2)] == [3, 0, 1]
+    assert [preparations(learned_at) for learned_at in (1, 1, 2)] == [2, 0, 1]
     analyzer.worker.spawns += 1
-    assert [preparations(2), preparations(2)] == [3, 0]
+    assert [preparations(2), preparations(2)] == [2, 0]
+    rig.clock.now += 15
+    window.refresh()
+    assert [preparations(2), preparations(2)] == [1, 0]

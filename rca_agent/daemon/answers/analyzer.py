@@ -10,7 +10,7 @@ from connectors.context import Context
 from connectors.errors import RcaError
 from connectors.protocol import Batch
 from rca_agent.config import Config
-from rca_agent.daemon.history.knowledge import without_origins
+from rca_agent.daemon.history.knowledge import Knowledge, without_origins
 from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.incident import utc
 from rca_agent.daemon.store.graphs import ScheduledGraph
@@ -34,11 +34,9 @@ class AnalysisRequest:
 class Analyzer:
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
-        # What the worker was last prepared for.
-        self._spawns: int | None = None
-        self._names: list[str] = []
+        self._spawns: int | None = None  # of the worker, when it last loaded its kernels
+        self._prepared_for: tuple[float | None, datetime | None] | None = None  # newest row and graph
         self._names_forgotten_at: float | None = None
-        self._graph_learned_at: datetime | None = None
 
     def analyze(self, request: AnalysisRequest, scheduled: ScheduledGraph | None, config: Config) -> Report:
         batch = without_origins(request.batch)
@@ -52,28 +50,33 @@ class Analyzer:
         job = partial(jobs.check_edges, without_origins(batch), scheduled, edges)
         return self.worker.call(job, config.daemon.work_timeout)
 
-    def keep_warm(self, window: RollingWindow, scheduled: ScheduledGraph | None, config: Config) -> None:
-        """Has the worker load its kernels, the series' descriptions and the graph, whenever they change."""
+    def keep_warm(
+        self, window: RollingWindow, knowledge: Knowledge, scheduled: ScheduledGraph | None
+    ) -> bool:
+        """Has the worker load its kernels, and fill its caches for each new row and graph.
 
-        def prepare(job: Callable[[], object]) -> None:
+        Returns whether there was anything new.
+        """
+
+        def run(job: Callable[[], object]) -> None:
             with suppress(RcaError):  # the next analysis will report the same error
-                self.worker.call(job, config.daemon.work_timeout)
+                self.worker.call(job, knowledge.config.daemon.work_timeout)
 
         if self._spawns != self.worker.spawns:
-            prepare(partial(jobs.warm_up, config.analysis))
-            self._names, self._graph_learned_at = [], None
-        if window.end and (names := window.batch.frame.columns.tolist()) != self._names:
-            self._names, batch = names, without_origins(window.batch)
-            self._names_forgotten_at = self._names_forgotten_at or window.end
-            if abs(window.end - self._names_forgotten_at) > window.span / 4:  # many are of dead pods by now
-                self._names_forgotten_at = window.end
+            run(partial(jobs.warm_up, knowledge.config.analysis))
+            self._prepared_for = None
+        end = window.end
+        if is_new := self._prepared_for != (latest := (end, scheduled.learned_at if scheduled else None)):
+            self._prepared_for = latest
+            self._names_forgotten_at = forgotten_at = self._names_forgotten_at or end
+            if end and forgotten_at and abs(end - forgotten_at) > window.span / 4:
+                self._names_forgotten_at = end  # many of the cached names are of dead pods by now
                 forget_names()
-                prepare(forget_names)
-            prepare(partial(jobs.describe_series, Batch(batch.frame.iloc[:0], batch.context)))
-        if scheduled and scheduled.learned_at != self._graph_learned_at:
-            self._graph_learned_at = scheduled.learned_at
-            prepare(partial(jobs.unpack_graph, scheduled))
+                run(forget_names)
+            batch = knowledge.added_to(without_origins(window.batch))
+            run(partial(jobs.prepare, Batch(batch.frame.iloc[:0], batch.context), scheduled))
         self._spawns = self.worker.spawns  # last, so that a crash in here is not repeated for ever
+        return is_new
 
 
 def _of_charted_entities(context: Context, report: Report) -> Context:

@@ -129,10 +129,11 @@ class Investigation:
         """See `Representatives.outline`."""
         return self.representatives.outline(batch, self.window.batch, keep)
 
-    def prepare_outline(self) -> None:
-        """Fills the caches that the next alert's outline will be read from."""
-        outline = self.outline(self.window.batch)
-        describe(outline.frame.columns, outline.context.series)
+    def keep_warm(self) -> None:
+        """Does ahead of time, in both processes, the part of an analysis that needs no alert."""
+        if self.analyzer.keep_warm(self.window, self.knowledge, self.store.graphs.newest()):
+            outline = self.outline(self.window.batch)
+            describe(outline.frame.columns, outline.context.series)
 
     def answer(self, request: AnalysisRequest) -> Report:
         return self.answer_with_inputs(request)[0]

@@ -17,7 +17,8 @@ from rca_agent.config.cluster import ClusterSettings
 from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.discovery.graph import Edge
 from rca_agent.report.model import Report
-from rca_agent.window.series import describe
+from rca_agent.window.series import catalogue
+from rca_agent.window.topology import match_topology
 
 
 def analyze(
@@ -72,11 +73,15 @@ def warm_up(settings: AnalysisSettings) -> None:
     gc.freeze()  # otherwise each full collection walks through all of their objects
 
 
-def unpack_graph(scheduled: ScheduledGraph) -> None:
-    """Leaves the graph in its cache."""
-    _ = scheduled.map_only
+def prepare(batch: Batch, scheduled: ScheduledGraph | None) -> None:
+    """Leaves the series' descriptions, the unpacked graph and the dependency map in their caches."""
+    from rca_agent.dependencies import join
 
-
-def describe_series(batch: Batch) -> None:
-    """Leaves the series' descriptions in their cache."""
-    describe(batch.frame.columns, batch.context.series)
+    series, entities = catalogue(batch.frame.columns, batch.context.series)
+    if scheduled:
+        join(
+            scheduled.map_only.memory,
+            match_topology(batch.context, series, entities).context,
+            series,
+            entities,
+        )
