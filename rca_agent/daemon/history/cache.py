@@ -33,10 +33,10 @@ from rca_agent.daemon.worker.shared import shared_array
 
 T = TypeVar("T")
 
-_FORMAT = 1
+_FORMAT = 2
 _RESERVED_BYTES = 256 * 2**20  # of the disk, left free for the store
 _RETRY_SECONDS = 600  # after a failed save, since the next one has to write the whole window
-_ROWS_AT_ONCE, _SERIES_AT_ONCE = 16, 2048
+_ROWS_AT_ONCE, _SERIES_AT_ONCE = 16, 16_384
 # A damaged record, or a plug-in's context, can hold a value of any type.
 _ERRORS = (sqlite3.Error, OSError, Damaged, TypeError, ValueError)
 
@@ -51,7 +51,9 @@ CREATE TABLE IF NOT EXISTS rows (time REAL UNIQUE, ids BLOB, samples BLOB);
 """
 
 _Ids = NDArray[np.int64]
-_Descriptions = dict[int, tuple[str, SeriesInfo | None, Origin | None]]
+# Field by field, so that the names are decoded together. They outlive the rest, which the first fetch
+# replaces, and would otherwise keep all of its memory from being returned.
+_Descriptions = tuple[list[int], list[str], list[SeriesInfo | None], list[Origin | None]]
 
 
 @dataclass(frozen=True)
@@ -151,12 +153,13 @@ class WindowCache:
         manifest = unpack(packed, _Manifest)
         if manifest.key != key:
             return None
-        described: _Descriptions = {}
+        described: dict[int, tuple[str, SeriesInfo | None, Origin | None]] = {}
         count, records = 0, db.execute("SELECT packed FROM descriptions ORDER BY id")
         for (packed,), checksum in zip(records, manifest.description_checksums, strict=True):
             _verify(zlib.crc32(packed), checksum)
-            described |= (some := unpack(packed, _Descriptions))
-            count += len(some)
+            some = unpack(packed, _Descriptions)
+            described.update(zip(some[0], zip(*some[1:], strict=True), strict=True))
+            count += len(some[0])
         ids = _unpack_ids(manifest.ids)
         columns = [described[id] for id in ids.tolist()]
         names = pd.Index([name for name, _, _ in columns])
@@ -221,13 +224,14 @@ def _write_descriptions(db: sqlite3.Connection, saved: _Saved, batch: Batch) -> 
             db.execute("DELETE FROM descriptions")
             saved.descriptions, saved.description_checksums, first_new = 0, [], 0
         changed = (
-            (id, (name, *description))
+            (id, name, *description)
             for id, name in zip(saved.ids.tolist(), names.tolist(), strict=True)
             for description in [(new.series.get(name), new.origins.get(name))]
             if id >= first_new or description != (old.series.get(name), old.origins.get(name))
         )
         for some in _batched(changed, _SERIES_AT_ONCE):
-            db.execute("INSERT INTO descriptions VALUES (NULL, ?)", (packed := pack(dict(some)),))
+            packed = pack(list(zip(*some, strict=True)))
+            db.execute("INSERT INTO descriptions VALUES (NULL, ?)", (packed,))
             saved.description_checksums.append(zlib.crc32(packed))
             saved.descriptions += len(some)
     saved.names, saved.context = names, new
