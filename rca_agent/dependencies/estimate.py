@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from connectors.arrays import Floats
+from connectors.arrays import Floats, Indices
 from rca_agent.dependencies.features import pair_features
 from rca_agent.dependencies.golden_signals import RawSignals
 from rca_agent.dependencies.model import probabilities
@@ -15,6 +15,8 @@ from rca_agent.discovery.screening import most_correlated, unit_length
 _ALL_PAIRS_UP_TO = 96  # entities; more are judged in parts
 _WIDEST_PART = 32
 _NEIGHBOURS = 4  # of each entity in its part, by load and again by delay
+_SURE_NEIGHBOURS = 1  # kept however little they correlate
+_ROWS_PER_SAMPLE = 3  # rates are smoothed, so about this many rows make one independent sample
 _TREND_ROWS, _CLIP = 60, 3.0  # for finding those neighbours; the second is in standard deviations
 _SUREST = 0.98  # no amount of watching proves a call
 _FAINTEST = 0.02
@@ -57,13 +59,23 @@ def _parts(signals: RawSignals, around: Collection[str] | None) -> Iterator[Part
     pools = load, unit_length(latency)
 
     def neighbours(wanted: list[int]) -> dict[int, set[int]]:
-        nearest = np.hstack([most_correlated(pool[wanted], pool, 0, _NEIGHBOURS + 1) for pool in pools])
-        return {entity: {entity, *row} for entity, row in zip(wanted, nearest.tolist(), strict=True)}
+        nearest = np.hstack([_most_alike(pool, wanted) for pool in pools])
+        return {entity: {entity, *row} - {-1} for entity, row in zip(wanted, nearest.tolist(), strict=True)}
 
     if around is None:
         return grow_parts(neighbours(everyone.tolist()), _WIDEST_PART)
     first = neighbours([row for row, entity in enumerate(signals.entities) if entity in around])
     return grow_parts(neighbours(sorted(set().union(*first.values()))), _WIDEST_PART)
+
+
+def _most_alike(vectors: Floats, wanted: list[int]) -> Indices:
+    """Return the rows that correlate most with each wanted one, and -1 for those that chance explains."""
+    queries = vectors[wanted]
+    nearest = most_correlated(queries, vectors, 0, _NEIGHBOURS + 1)
+    correlations = np.transpose([np.einsum("ij,ij->i", queries, vectors[rows]) for rows in nearest.T])
+    # The largest of many chance correlations has a chi-square of about twice the logarithm of their number.
+    chance = np.sqrt(2 * np.log(len(vectors)) * _ROWS_PER_SAMPLE / vectors.shape[1])
+    return np.where((correlations > chance) | (np.arange(_NEIGHBOURS + 1) <= _SURE_NEIGHBOURS), nearest, -1)
 
 
 def _rough_fluctuations(signals: Floats) -> Floats:

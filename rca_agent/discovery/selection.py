@@ -89,7 +89,7 @@ class Selection:
 
 def _spectra(series: Floats) -> Floats:
     """The share of each series' power at each frequency."""
-    spectrum = np.fft.rfft(series, 1 << (series.shape[1] - 1).bit_length())
+    spectrum = np.fft.rfft(series.astype(np.float32), 1 << (series.shape[1] - 1).bit_length())
     power = spectrum.real**2 + spectrum.imag**2
     return np.asarray(power / (power.sum(axis=1, keepdims=True) + _DEPENDENT))
 

@@ -145,17 +145,19 @@ def _edges(
 ) -> dict[Pair, list[Edge]]:
     edges = defaultdict(list)
     matrices = found.matrices
-    for lag, effect, cause in np.argwhere(matrices).tolist():
-        directed = bool(lag or not matrices[0, cause, effect])
+    places = lags, effects, causes = np.nonzero(matrices)
+    one_way = (lags > 0) | (matrices[0, causes, effects] == 0)
+    columns = (*places, one_way, matrices[places].round(9))
+    for lag, effect, cause, directed, weight in zip(*(column.tolist() for column in columns), strict=True):
         start, end = members[cause], members[effect]
         if (directed or cause < effect) and (start in core or end in core):
             hidden = found.confounded is not None and found.confounded[effect, cause]
-            edges[min(start, end), max(start, end)].append(
+            edges[(start, end) if start < end else (end, start)].append(
                 Edge(
                     names[start],
                     names[end],
                     lag,
-                    round(float(matrices[lag, effect, cause]), 9),
+                    weight,
                     directed,
                     None if shares is None else support_of(shares, lag, effect, cause, directed),
                     (HIDDEN_CAUSE,) if hidden else (),
