@@ -11,11 +11,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 
 from connectors.arrays import Floats, Indices, Mask
 from rca_agent.discovery.jit import scalar_kernel
 from rca_agent.discovery.outliers import winsorised
-from rca_agent.discovery.regression import correlation, slopes_on
+from rca_agent.discovery.regression import EXACT, cholesky, correlation, select, slopes_on
 from rca_agent.discovery.sample import Sample
 
 _MOST_TERMS = 48  # per variable, counting each lag
@@ -26,24 +27,29 @@ _CLIPPED = 0.01  # share of rows at either extreme
 _CLIPPED_SHARE = 0.7  # of its price that a parent must gain on the clipped data
 
 
-@dataclass
+@dataclass(frozen=True)
 class Selection:
     """For a standardised sample. Pairs that are not `related` were picked `among` that many series."""
 
     sample: Sample
     among: int
     related: Mask
-    _inflation: Floats | None = None
 
     def parents(self, order: Indices, forbidden: Mask) -> Floats:
         """Slopes of shape (lags + 1, effect, cause)."""
-        if self._inflation is None:  # it hardly depends on the order
-            columns = self.sample.design.T
-            residuals = columns[: self.sample.width] - self._select(order, forbidden, 1.0) @ columns
-            # The variance of a chance correlation grows with the overlap of the spectra (Bartlett, 1946).
-            causes = self._innovation_spectra()
-            self._inflation = np.maximum(_spectra(residuals) @ causes.T * causes.shape[1], 1)
-        return self.sample.by_lag(self._select(order, forbidden, self._inflation))
+        # The variance of a chance correlation grows with the overlap of the two spectra (Bartlett, 1946).
+        causes = self._innovation_spectra
+        inflation = np.maximum(_spectra(self._residuals(order)) @ causes.T * causes.shape[1], 1)
+        return self.sample.by_lag(self._select(order, forbidden, inflation))
+
+    def _residuals(self, order: Indices) -> Floats:
+        """Return what the past and all earlier variables leave of each, as (variables, rows) in any unit."""
+        sample, columns = self.sample, self.sample.oldest_first(order)
+        factor = cholesky(select(sample.covariances, columns), EXACT)
+        factor += np.diag(np.diagonal(factor) == 0)
+        weights = np.empty((sample.width, len(columns)))
+        weights[np.ix_(order, columns)] = dtrtri(factor, lower=True)[0][-sample.width :]
+        return np.asarray(weights @ sample.design.T)
 
     @cached_property
     def _clipped(self) -> Floats:
@@ -51,6 +57,7 @@ class Selection:
         tail = (math.ceil(_CLIPPED * len(self.sample.rows)) + 0.5) / len(values)  # at least one row
         return correlation(replace(self.sample, values=winsorised(values.T, tail).T).covariances)
 
+    @cached_property
     def _innovation_spectra(self) -> Floats:
         """Spectra of what each variable adds to its previous row."""
         width, columns = self.sample.width, self.sample.design.T
@@ -59,7 +66,7 @@ class Selection:
         memory = np.diagonal(self.sample.covariances, width)[:width, None]
         return _spectra(columns[:width] - memory * columns[width : 2 * width])
 
-    def _select(self, order: Indices, forbidden: Mask, inflation: Floats | float) -> Floats:
+    def _select(self, order: Indices, forbidden: Mask, inflation: Floats) -> Floats:
         sample, position = self.sample, np.argsort(order)
         allowed = np.tile(~forbidden, sample.lags + 1)
         allowed[:, : sample.width] &= position < position[:, None]
