@@ -144,8 +144,10 @@ def _served(server: Server, end: int, notified: threading.Event, folder: Path) -
     def has_details() -> bool:
         return bool((details := report()["details"]) and not details["pending"])
 
-    yield "Daemon: from an alert to its answer", partial(wait_for, report, "the answer", PATIENCE)
-    yield "Daemon: from the answer to its notification", partial(wait_for, notified.is_set, "the message")
+    def is_answered() -> bool:
+        return notified.wait(PATIENCE) and bool(report())
+
+    yield "Daemon: from an alert to its notification", partial(wait_for, is_answered, "the answer", PATIENCE)
     yield "Daemon: from there to the details", partial(wait_for, has_details, "the details", 120)
     details, cause = report()["details"], report()["causes"][0]["entity"]
     assert details["logs"][0]["comparison"]["patterns"] and details["traces"][0]["changes"], details
