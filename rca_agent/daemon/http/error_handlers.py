@@ -47,7 +47,7 @@ def add_error_handlers(app: FastAPI, service: Service) -> None:
 
     @app.exception_handler(HTTPException)
     async def no_such_route(request: Request, error: HTTPException) -> Response:
-        message = f"{error.detail}. The manual's API reference lists the routes."
+        message = f"{error.detail}. docs/reference/api.md lists the routes."
         message = "there is no page at this address." if _wants_page(request) else message
         return await respond(request, HTTPException(error.status_code, message, error.headers))
 
