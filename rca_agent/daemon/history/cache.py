@@ -17,7 +17,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -33,7 +33,7 @@ from rca_agent.daemon.worker.shared import shared_array
 
 T = TypeVar("T")
 
-_FORMAT = 2
+_FORMAT = 1
 _RESERVED_BYTES = 256 * 2**20  # of the disk, left free for the store
 _RETRY_SECONDS = 600  # after a failed save, since the next one has to write the whole window
 _ROWS_AT_ONCE, _SERIES_AT_ONCE = 16, 16_384
@@ -51,9 +51,18 @@ CREATE TABLE IF NOT EXISTS rows (time REAL UNIQUE, ids BLOB, samples BLOB);
 """
 
 _Ids = NDArray[np.int64]
-# Field by field, so that the names are decoded together. They outlive the rest, which the first fetch
-# replaces, and would otherwise keep all of its memory from being returned.
-_Descriptions = tuple[list[int], list[str], list[SeriesInfo | None], list[Origin | None]]
+
+
+class _Descriptions(NamedTuple):
+    """One record, field by field, so that the names lie together in memory once decoded.
+
+    The first fetch replaces the other fields. Names scattered among them would pin all of their memory.
+    """
+
+    ids: list[int]
+    names: list[str]
+    infos: list[SeriesInfo | None]
+    origins: list[Origin | None]
 
 
 @dataclass(frozen=True)
@@ -158,8 +167,10 @@ class WindowCache:
         for (packed,), checksum in zip(records, manifest.description_checksums, strict=True):
             _verify(zlib.crc32(packed), checksum)
             some = unpack(packed, _Descriptions)
-            described.update(zip(some[0], zip(*some[1:], strict=True), strict=True))
-            count += len(some[0])
+            described.update(
+                zip(some.ids, zip(some.names, some.infos, some.origins, strict=True), strict=True)
+            )
+            count += len(some.ids)
         ids = _unpack_ids(manifest.ids)
         columns = [described[id] for id in ids.tolist()]
         names = pd.Index([name for name, _, _ in columns])
@@ -230,7 +241,7 @@ def _write_descriptions(db: sqlite3.Connection, saved: _Saved, batch: Batch) -> 
             if id >= first_new or description != (old.series.get(name), old.origins.get(name))
         )
         for some in _batched(changed, _SERIES_AT_ONCE):
-            packed = pack(list(zip(*some, strict=True)))
+            packed = pack(_Descriptions(*map(list, zip(*some, strict=True))))
             db.execute("INSERT INTO descriptions VALUES (NULL, ?)", (packed,))
             saved.description_checksums.append(zlib.crc32(packed))
             saved.descriptions += len(some)
