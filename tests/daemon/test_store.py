@@ -23,17 +23,27 @@ def test_a_second_daemon_is_refused(rig):
 def test_an_older_store_is_migrated_and_a_newer_one_refused(rig):
     rig.send(alert(rig.clock.now))
     rig.service.close()
+    number, script = max(MIGRATIONS) + 1, "ALTER TABLE incidents ADD owner DEFAULT 'me'"
     with pytest.raises(InputError, match="no such table"):
-        Database(
-            rig.folder, [*MIGRATIONS, "ALTER TABLE incidents ADD owner DEFAULT 'nobody'; DROP TABLE typo"]
-        )
+        Database(rig.folder, MIGRATIONS | {number: f"{script}; DROP TABLE typo"})
     with (
-        closing(Database(rig.folder, [*MIGRATIONS, "ALTER TABLE incidents ADD owner DEFAULT 'me'"])) as newer,
+        closing(Database(rig.folder, MIGRATIONS | {number: script})) as newer,
         newer.read() as db,
     ):
         assert [tuple(row) for row in db.execute("SELECT id, owner FROM incidents")] == [(1, "me")]
     with pytest.raises(InputError, match="newer rca-agent"):
         Database(rig.folder)
+
+
+@pytest.mark.parametrize("version", [3, 4])
+def test_an_unreleased_format_is_refused_and_left_alone(tmp_path, version):
+    path = tmp_path / "rca-agent.db"
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(f"CREATE TABLE incidents (usual); PRAGMA user_version = {version}")
+    before = path.read_bytes()
+    with pytest.raises(InputError, match=rf"development version of rca-agent \(schema {version}\)"):
+        Database(tmp_path)
+    assert path.read_bytes() == before
 
 
 def test_a_file_that_is_no_database_is_left_alone(tmp_path):
@@ -71,7 +81,7 @@ def first_format(folder, incidents):
     db = sqlite3.connect(folder / "rca-agent.db", isolation_level=None)
     report, charts = pack(Report("cause_unknown", utc(0))).hex(), pack(([], {})).hex()
     db.executescript(
-        f"""PRAGMA synchronous = OFF; {MIGRATIONS[0]}; PRAGMA user_version = 1;
+        f"""PRAGMA synchronous = OFF; {MIGRATIONS[1]}; PRAGMA user_version = 1;
         WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < {incidents})
         INSERT INTO incidents (id, status, started_at, opened_at, heard_at, closed_at, severity, revision)
             SELECT id, 'resolved', id, id, id, id + 1, 0, 2 FROM n;
@@ -86,7 +96,7 @@ def first_format(folder, incidents):
 def test_the_second_formats_edits_become_steps_and_its_descriptions_are_found(tmp_path):
     with first_format(tmp_path / "old", 2) as db:
         db.executescript(
-            f"""{MIGRATIONS[1]}; PRAGMA user_version = 2; UPDATE incidents SET confirmed_cause = 'db';
+            f"""{MIGRATIONS[2]}; PRAGMA user_version = 2; UPDATE incidents SET confirmed_cause = 'db';
             INSERT INTO edits VALUES ('web', 'db', 0), ('db', 'web', 1)"""
         )
     store = Store(tmp_path / "old")

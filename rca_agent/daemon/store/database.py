@@ -4,7 +4,7 @@ import fcntl
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -24,7 +24,10 @@ _RESET_TIMERS = """UPDATE work SET due_at = steady() + delay WHERE due_at > stea
 
 class Database:
     def __init__(
-        self, directory: Path, migrations: Sequence[str] = MIGRATIONS, steady: Callable[[], float] = time.time
+        self,
+        directory: Path,
+        migrations: Mapping[int, str] = MIGRATIONS,
+        steady: Callable[[], float] = time.time,
     ) -> None:
         self.path, self._steady = directory / "rca-agent.db", steady
         self.policy = STRICT  # how details are redacted when they are read
@@ -42,7 +45,7 @@ class Database:
             self._opened = opened.pop_all()
         self.integrity = Integrity(self.path)
 
-    def _open(self, migrations: Sequence[str], opened: ExitStack) -> None:
+    def _open(self, migrations: Mapping[int, str], opened: ExitStack) -> None:
         try:
             fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -52,10 +55,15 @@ class Database:
         try:
             self._writer = opened.enter_context(closing(self._connect()))
             version = self._writer.execute("PRAGMA user_version").fetchone()[0]
-            if version > len(migrations):
+            if version > max(migrations):
                 raise InputError(
                     f"{self.path} was written by a newer rca-agent (schema {version}; this one knows "
-                    f"{len(migrations)}). Upgrade rca-agent, or choose another --data-dir."
+                    f"{max(migrations)}). Upgrade rca-agent, or choose another --data-dir."
+                )
+            if version and version not in migrations:
+                raise InputError(
+                    f"{self.path} was written by a development version of rca-agent (schema {version}), "
+                    "and cannot be upgraded. Move it away, or choose another --data-dir."
                 )
             self._writer.executescript(
                 """PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;

@@ -1,4 +1,4 @@
-"""Python functions that the migration to format 3 calls from SQL, for records that SQL cannot read.
+"""Python functions that the migration to format 5 calls from SQL, for records that SQL cannot read.
 
 A damaged record gives NULL or stays as it is, so that it does not keep the daemon from starting.
 """
@@ -35,7 +35,7 @@ def detail_words(findings: bytes | None) -> str | None:
 
 
 def upgraded_inputs(inputs: bytes) -> bytes:
-    """Format 2 stored all samples only for the target. Format 3 stores them for any series, by name."""
+    """Format 2 stored all samples only for the target. Format 5 stores them for any series, by name."""
     with suppress(Damaged):
         fields = unpack(inputs, dict[str, Any])
         samples = fields.pop("target_values")
