@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from connectors.context import Role
 from connectors.entity_names import Address, address_of
+from connectors.exporters import CONTAINER_EXPORTERS, KUBE_STATE_METRICS, NODE_EXPORTER
 from connectors.names import format_series, parse_series
 from connectors.pods import workload_of
 
@@ -21,9 +22,9 @@ _REPLICA_LABELS = frozenset({"pod", "instance", "node", "uid", "pod_ip", "contai
 _CONTAINER_LABELS = _REPLICA_LABELS | {"id", "name", "image"}
 # Exporters that report on others, by the prefix of their metrics. Scraping labels those with the exporter.
 _RELAYS = {
-    "container_": ("kubelet", "cadvisor"),
-    "kube_": ("kube-state-metrics",),
-    "node_": ("node-exporter",),
+    "container_": CONTAINER_EXPORTERS,
+    "kube_": (KUBE_STATE_METRICS,),
+    "node_": (NODE_EXPORTER,),
     "probe_": ("blackbox", "blackbox-exporter", "blackbox_exporter"),
 }
 _HOST = re.compile(r"(?:\w+://)?(?:[^/@]*@)?(\[[^]]*]|[^/:?#]*)")

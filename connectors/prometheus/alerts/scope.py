@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from connectors.context import SeriesInfo
+from connectors.exporters import ANY_NODE_EXPORTER, KUBE_STATE_METRICS, SCRAPE_ONLY_NAME
 from connectors.prometheus.discovery.planner import ANY_QUERY
 from connectors.prometheus.discovery.signals import Signal
 from connectors.prometheus.naming.directory import Directory
 from connectors.prometheus.naming.series import identify_raw
 from connectors.prometheus.naming.targets import host_of
-from connectors.prometheus.profiles.exporters import ANY_NODE_EXPORTER, KUBE_STATE_METRICS, SCRAPE_ONLY_NAME
 from connectors.prometheus.profiles.roles import CLUSTER, TARGET, Attributes, Roles
 
 _ROLES: Roles = {

@@ -6,12 +6,12 @@ from typing import TypeVar
 
 from connectors.context import Placement
 from connectors.entity_names import Address, format_entity
+from connectors.exporters import SHARED_EXPORTER, without_exporter
 from connectors.pods import workload_of
 from connectors.prometheus.discovery.clusters import Clusters
 from connectors.prometheus.naming.callees import CalleeResolver, is_routed
 from connectors.prometheus.naming.entities import EntityIndex
 from connectors.prometheus.naming.targets import Observation, TargetType, host_of
-from connectors.prometheus.profiles.exporters import SHARED_EXPORTER, without_exporter
 from connectors.prometheus.profiles.roles import OBJECTS, Attributes, Role, Roles
 from connectors.prometheus.profiles.systems import SHARED, is_store
 

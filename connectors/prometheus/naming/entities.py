@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from connectors.entity_names import Address
+from connectors.exporters import SHARED_EXPORTER, without_exporter
 from connectors.prometheus.naming.targets import (
     NUMBER,
     Observation,
@@ -14,7 +15,6 @@ from connectors.prometheus.naming.targets import (
     names_of_targets,
     subject_by_host,
 )
-from connectors.prometheus.profiles.exporters import SHARED_EXPORTER, without_exporter
 from connectors.prometheus.profiles.systems import SHARED, category_of, system_named, words_of
 
 # Words that configurations add to a name without meaning another thing.

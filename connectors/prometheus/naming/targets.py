@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ipaddress import ip_address
 
 from connectors.entity_names import Address
-from connectors.prometheus.profiles.exporters import without_exporter
+from connectors.exporters import without_exporter
 from connectors.prometheus.profiles.systems import SHARED, is_multi_service_job, system_named, without_roles
 
 # gRPC writes `dns:///host`, with the name server, if any, between the slashes.

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from connectors.names import format_series
-from connectors.pods import workload_of
-from connectors.prometheus.profiles.exporters import (
+from connectors.exporters import (
     INFRASTRUCTURE_EXPORTERS,
     KUBE_STATE_METRICS,
     NODE_EXPORTER,
 )
+from connectors.names import format_series
+from connectors.pods import workload_of
 from rca_agent.window.series import describe
 
 Labels = Mapping[str, str]

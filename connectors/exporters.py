@@ -3,8 +3,9 @@
 import re
 
 KUBE_STATE_METRICS, NODE_EXPORTER = "kube-state-metrics", "node-exporter"
+CONTAINER_EXPORTERS = ("kubelet", "cadvisor")
 # These report on all workloads or on a machine, so their own name in a label does not say what is affected.
-INFRASTRUCTURE_EXPORTERS = ("kubelet", "cadvisor", KUBE_STATE_METRICS, NODE_EXPORTER)
+INFRASTRUCTURE_EXPORTERS = (*CONTAINER_EXPORTERS, KUBE_STATE_METRICS, NODE_EXPORTER)
 
 ANY_NODE_EXPORTER = re.compile(NODE_EXPORTER.replace("-", "[-_]?"))
 _INFRASTRUCTURE = "|".join((*INFRASTRUCTURE_EXPORTERS, ANY_NODE_EXPORTER.pattern))
