@@ -60,8 +60,8 @@ def as_samples(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
     return samples if in_order else samples.groupby(level=0).last()
 
 
-def to_grid(frame: pd.DataFrame, until: float | None = None) -> pd.DataFrame:
-    return on_grid(as_samples(frame, until))
+def to_grid(frame: pd.DataFrame) -> pd.DataFrame:
+    return on_grid(as_samples(frame))
 
 
 def on_grid(grid: pd.DataFrame) -> pd.DataFrame:

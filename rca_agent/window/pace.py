@@ -13,7 +13,8 @@ def at_usual_pace(grid: pd.DataFrame) -> pd.DataFrame:
     Otherwise those series would share no rows and have no lags, and nothing could be learned about them.
     """
     values = grid.to_numpy().T
-    sampled = np.isnan(values[:: 1 + len(values) // _SAMPLED_SERIES])
+    # Drawn at random, since every nth column may be the same metric.
+    sampled = np.isnan(values[np.sort(np.random.default_rng(0).permutation(len(values))[:_SAMPLED_SERIES])])
     if np.count_nonzero(sampled) <= 0.25 * sampled.size:
         return grid  # too full for half of the series to skip every other row
     missing = np.isnan(values)

@@ -155,7 +155,7 @@ def _parse_all(names: list[str], originals: list[str], infos: list[SeriesInfo]) 
             client and client[2], machine, probe, info.kind is None, percentile,
         )  # fmt: skip
         parsed[position] = result = _Parsed(info, owner, client, series)
-        if one.owner and name[-1] == "}":  # how any other name is read depends on the names beside it
+        if one.owner and name.endswith("}"):  # how any other name is read depends on the names beside it
             _PARSED[name] = result
     return cast(list[_Parsed], parsed)
 

@@ -35,6 +35,12 @@ def test_one_quick_series_does_not_leave_all_others_full_of_holes(apart):
     assert grid.to_numpy().tolist() == [[n, n, n, 3 * n + 1] for n in range(40)]
 
 
+def test_the_pace_of_a_large_frame_does_not_depend_on_the_order_of_its_columns():
+    values = np.ones((20, 9000))
+    values[::2, np.arange(9000) % 3 > 0] = NAN  # of each service's three metrics, the first is quick
+    assert len(to_grid(pd.DataFrame(values))) == 10
+
+
 def test_series_that_come_and_go_set_no_pace():
     values = np.where(np.random.default_rng(0).random((400, 9)) < 0.2, 1, NAN)
     assert len(to_grid(pd.DataFrame(values).assign(steady=1))) == 400

@@ -35,3 +35,8 @@ def test_a_warm_cache_gives_what_a_cold_one_does():
     for question, series in zip(questions, warm, strict=True):
         forget_names()
         assert describe(*question) == series
+
+
+def test_a_column_with_an_empty_name_can_be_given_an_entity():
+    [series] = describe([""], {"": SeriesInfo(entity="db")})
+    assert series.entity == "db"
