@@ -250,7 +250,6 @@ def select(metric: str, *matchers: str) -> str:
 
 
 def matcher(label: str, pattern: str, op: str = "=~") -> str:
-    """Return a label matcher as text."""
     return f"{quote_label(label)}{op}{quote(pattern)}"
 
 

@@ -150,7 +150,6 @@ def _latest_firing(text: str, firings: Sequence[Firing]) -> Firing:
 
 
 def _by_query(text: str, batch: Batch, sources: "Sources") -> Target | None:
-    """Evaluate the text as a query."""
     found = sources.evaluate(text, *_time_range(batch, sources))
     if found is None:
         return None

@@ -40,8 +40,6 @@ class _Entry:
 
 @dataclass(frozen=True)
 class _Term:
-    """One word of a query."""
-
     text: str
     expansions: dict[str, int]  # the indexed words that it matches, each with its cost
     kind: str

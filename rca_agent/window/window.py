@@ -89,7 +89,10 @@ class Window:
         return row not in self.worst and self.find(self.series[row].name, self.series[row].entity) == row
 
     def with_rows(self, series: Sequence[Series], rows: Sequence[Floats]) -> "Window":
-        """Append derived series. They go into the spare rows if they fit, which saves a copy of all."""
+        """Append derived series. They go into the spare rows if they fit, which saves a copy of all.
+
+        A second call on the same window would overwrite them, so go on with the window that is returned.
+        """
         if not series:
             return self
         count, total, buffer = len(self.series), len(self.series) + len(series), self.values.base

@@ -21,8 +21,6 @@ _SPARSE_SECONDS = 900  # a rule that waits longer for a sample expects few of th
 
 @dataclass(frozen=True)
 class WatchedQuery:
-    """A quantity that a rule watches."""
-
     query: str
     harmful: Harmful | None = None  # the way that it moves when the rule fires
     presence: bool = False  # the rule tests whether it has samples

@@ -21,7 +21,6 @@ def firing_alerts(client: Client, at: float) -> list[FiringAlert]:
 
 
 def firings(client: Client, grid: Grid, name: str | None) -> list[Firing]:
-    """Return the firings of all alerts, or of those called `name`."""
     matrix = client.range("ALERTS" if name is None else f"ALERTS{{alertname={quote(name)}}}", grid)
     states = defaultdict[Identity, NDArray[np.bool_]](lambda: np.zeros((2, grid.size), bool))
     for labels, row in zip(map(labels_of, matrix.keys), matrix.values, strict=True):

@@ -28,8 +28,6 @@ class Job:
 
 @dataclass(frozen=True)
 class SeriesStats:
-    """What is known of the series of one selector."""
-
     series: int = 0
     jobs: tuple[Job, ...] = ()  # those with two samples or more
     labels: frozenset[str] = field(default_factory=frozenset)  # of one series per job

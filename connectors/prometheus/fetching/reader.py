@@ -25,8 +25,6 @@ _FEW_ROWS = 20
 
 @dataclass
 class _Fetch:
-    """The state of one fetch."""
-
     deadline: float
     rows: int
     failures: dict[str, list[Signal]] = field(default_factory=lambda: defaultdict(list))  # by reason

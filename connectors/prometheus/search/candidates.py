@@ -39,8 +39,6 @@ Labels = tuple[tuple[str, str], ...]
 
 @dataclass(frozen=True)
 class OwnedSeries:
-    """A raw series with its entity."""
-
     labels: Mapping[str, str]
     values: Floats
     owner: Labels  # the labels that name its entity

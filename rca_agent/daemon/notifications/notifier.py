@@ -22,12 +22,10 @@ from rca_agent.report.model import Report
 
 class Notifier:
     def __init__(self, settings: NotificationSettings, outbox: Outbox, policy: Policy = STRICT) -> None:
-        self._settings, self._policy = settings, policy
-        receivers = channels_by_receiver(settings)
-        self._outbox = outbox
+        self._settings, self._outbox, self._policy = settings, outbox, policy
         self._senders = [
             (receiver, Sender(channel, self._outbox, settings))
-            for receiver, channels in receivers.items()
+            for receiver, channels in channels_by_receiver(settings).items()
             for channel in channels
         ]
 

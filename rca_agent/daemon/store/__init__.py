@@ -22,11 +22,7 @@ from rca_agent.daemon.store.database import Database
 from rca_agent.daemon.store.dependencies import Dependencies
 from rca_agent.daemon.store.details import DetailStore
 from rca_agent.daemon.store.graphs import Graphs
-from rca_agent.daemon.store.rows import (
-    incident_number,
-    incident_row,
-    read_incident,
-)
+from rca_agent.daemon.store.rows import incident_number, incident_row, read_incident
 from rca_agent.daemon.store.search import matching
 from rca_agent.report.model import FaultKind
 
@@ -62,11 +58,10 @@ class Store:
         status: str | None = None,
         text: str | None = None,
         cause: str | None = None,
-        before: str | None = None,
         after: str | None = None,
     ) -> int:
         with self.database.read() as db:
-            where, values = matching(db, status, text, cause, before, after)
+            where, values = matching(db, status, text, cause, before=None, after=after)
             return int(db.execute(f"SELECT count(*) FROM listed WHERE {where}", values).fetchone()[0])
 
     def incident(
@@ -100,11 +95,11 @@ class Store:
             rows = db.execute(query, (incident_row(db, id)["id"],))
             return [Revision(row["number"], utc(row["at"]), row["verdict"], row["cause"]) for row in rows]
 
-    def previous_with_same_cause(self, id: str, limit: int = 5) -> list[Incident]:
+    def previous_with_same_cause(self, id: str) -> list[Incident]:
         with self.database.read() as db:
             row = incident_row(db, id)
         cause = row["confirmed_cause"] or row["cause"]
-        return self.incidents(cause=cause, before=str(row["id"]), limit=limit) if cause else []
+        return self.incidents(cause=cause, before=str(row["id"]), limit=5) if cause else []
 
     def incident_of(
         self, fingerprint: str | None = None, labels: Mapping[str, str] | None = None, at: float | None = None

@@ -1,6 +1,6 @@
 """The tables of the current format. `graphs`, `changes` and `analyses` are in `migrations/released.py`.
 
-Times are Unix seconds. Those marked "steady" are by the monotonic clock, which SQL reads with `steady()`.
+Times are Unix seconds. Those marked "steady" are by the `SteadyClock`, which SQL reads with `steady()`.
 """
 
 TABLES = """

@@ -25,7 +25,6 @@ _IN_ALERT = "instr(' ' || alerts.words || ' ', ?)"
 
 
 def words_of(report: Report) -> str:
-    """Returns the searchable text of a report."""
     shown = [sentences.headline(report)]
     if report.top_cause:
         row = series_rows.suspect(report, report.top_cause)
