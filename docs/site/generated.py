@@ -101,8 +101,8 @@ def methods() -> str:
         (
             f"`{name}`",
             "yes" if method.lagged else "no",
-            str(method.widest),
-            f"{method.most:,}" if method.most < 10**9 else "any",
+            str(method.max_part_series),
+            f"{method.max_series:,}" if method.max_series < 10**9 else "any",
             method.library or "rca-agent",
         )
         for name, method in METHODS.items()

@@ -34,7 +34,7 @@ def coverage(
     """Counts the known calls. The context's names must already be matched by `match_topology`."""
     names = {name for one in series for name in (one.entity, one.client) if name}
     if traces:
-        with suppress(SourceError):  # the check of the store says why
+        with suppress(SourceError):  # `check_stores` reports the error
             traced = between_entities(read_calls(traces, time.time()), names, traces)
             context = replace(context, traced_calls=tuple(traced))
     known = [one.pair for one in join(Memory(), context, series, entities).dependencies]

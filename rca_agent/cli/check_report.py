@@ -192,7 +192,7 @@ def _fetch_newest(connector: Sources, sources: Sequence[SourceSurvey]) -> Batch:
     age = max(source.data_age or 0 for source in sources)
     try:
         return connector.fetch(now - age - 4 * step, now, step)
-    except SourceError:  # the survey has said why
+    except SourceError:  # the survey has already reported the error
         return Batch(pd.DataFrame())
 
 

@@ -1,17 +1,14 @@
 """A topology file with every service and the known calls, for a person to complete."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable
 from pathlib import Path
-
-import yaml
 
 from connectors.errors import InputError
 from connectors.prometheus.profiles.systems import category_of, system_named
 from connectors.redaction.policy import Policy
 from rca_agent.cli.check_calls import Coverage
 from rca_agent.report.label_redaction import redact_alert_label
+from rca_agent.report.topology import yaml_list
 from rca_agent.report.words import count
 
 _HEAD = """\
@@ -41,10 +38,10 @@ def draft(found: Coverage, policy: Policy) -> str:
         if name in uncalled:
             hint = f"  # a {uncalled[name]} with no known caller: add it to the services that use it"
         elif guessed := perhaps.get(name.replace("_", "-")):
-            hint = f"  # by the name, perhaps {_yaml_list(guessed)}"
+            hint = f"  # by the name, perhaps {yaml_list(guessed)}"
         else:
             hint = "  # no call to or from it is known" if not callees[name] and name not in called else ""
-        lines.append(f"  {_yaml_list([name])[1:-1]}: {_yaml_list(callees[name])}{hint}\n")
+        lines.append(f"  {yaml_list([name])[1:-1]}: {yaml_list(callees[name])}{hint}\n")
     note = f"# Left out, as they may hold private values: {count(len(hidden), 'name')}.\n" if hidden else ""
     return f"{_HEAD}{note}calls:\n{''.join(lines)}"
 
@@ -74,10 +71,3 @@ def write_draft(text: str, path: Path) -> None:
 def _backend_category(name: str) -> str:
     category = category_of(system_named(name))
     return category if category in _BACKENDS else ""
-
-
-def _yaml_list(names: Iterable[str]) -> str:
-    """Writes a YAML list with quoted items, so that `no` and `007` are read back as names."""
-    return yaml.safe_dump(
-        list(names), default_flow_style=True, default_style='"', width=math.inf, allow_unicode=True
-    ).strip()

@@ -14,11 +14,11 @@ class Method:
 
     estimator: Literal["lingam", "pc"] | None = None
     lagged: bool = False
-    widest: int = 96  # series in one fit, beyond which partitioning is quicker
-    non_gaussian: bool = False  # whether its directions rest on the shape of the noise
+    max_part_series: int = 96  # the most series in one fit; more are split into parts
+    non_gaussian: bool = False  # whether it needs non-Gaussian noise to find directions
     library: str | None = None
-    most: int = sys.maxsize  # series in a graph; a library takes about a minute for that many
-    most_rows: int = sys.maxsize  # in one fit, which takes the newest
+    max_series: int = sys.maxsize  # the most series in a graph; a library takes about a minute for them
+    max_rows: int = sys.maxsize  # the most rows in one fit; the newest are used
 
 
 METHODS = {
@@ -26,14 +26,16 @@ METHODS = {
     "direct-lingam": Method("lingam", non_gaussian=True),
     "pc": Method("pc"),
     "pc-lagged": Method("pc", lagged=True),
-    "granger": Method(lagged=True, widest=40, library="statsmodels"),
+    "granger": Method(lagged=True, max_part_series=40, library="statsmodels"),
     "cross-correlation": Method(lagged=True),
-    "ica-lingam": Method(widest=20, non_gaussian=True, library="lingam", most=1000),
-    "rcd": Method(widest=6, non_gaussian=True, library="lingam", most=400, most_rows=300),
-    "ges": Method(widest=12, library="causallearn", most=1000),
-    "fci": Method(widest=16, library="causallearn", most=1000),
-    "pc-chi-square": Method(widest=16, library="causallearn", most=1000),
-    "reference-var-lingam": Method(lagged=True, widest=16, non_gaussian=True, library="lingam", most=400),
+    "ica-lingam": Method(max_part_series=20, non_gaussian=True, library="lingam", max_series=1000),
+    "rcd": Method(max_part_series=6, non_gaussian=True, library="lingam", max_series=400, max_rows=300),
+    "ges": Method(max_part_series=12, library="causallearn", max_series=1000),
+    "fci": Method(max_part_series=16, library="causallearn", max_series=1000),
+    "pc-chi-square": Method(max_part_series=16, library="causallearn", max_series=1000),
+    "reference-var-lingam": Method(
+        lagged=True, max_part_series=16, non_gaussian=True, library="lingam", max_series=400
+    ),
 }
 
 

@@ -78,7 +78,7 @@ def _varying(quiet: Floats, settings: AnalysisSettings) -> tuple[Sample, Floats,
     data = prepare(pd.DataFrame(quiet.T))
     sample = Sample.of(data.series.T.astype(np.float64), settings.max_lag, data.present)
     most = len(sample.rows) // (_ROWS_PER_COEFFICIENT * (settings.max_lag + 1))
-    kept: Indices = np.arange(min(METHODS[settings.method].widest, most, sample.width))
+    kept: Indices = np.arange(min(METHODS[settings.method].max_part_series, most, sample.width))
     sample = _of_columns(sample, kept)
     if len(kept) >= 2 and (determined := sample.determined(DETERMINED)).any():
         kept = np.flatnonzero(~determined)

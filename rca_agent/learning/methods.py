@@ -26,7 +26,7 @@ def run_method(name: str, sample: Sample, prior: Prior, alpha: float, among: int
         return Found(weighed(fit_pc(sample, prior, alpha, _PC_DEPTH), sample))
     find = getattr(libraries, name.replace("-", "_"))
     with libraries.silenced():
-        found: Found = find(replace(sample, rows=sample.rows[-method.most_rows :]), alpha)
+        found: Found = find(replace(sample, rows=sample.rows[-method.max_rows :]), alpha)
     _apply_prior(found, sample, prior)
     return found
 
@@ -43,7 +43,7 @@ def _apply_prior(found: Found, sample: Sample, prior: Prior) -> None:
 
 
 def refuse_too_slow(name: str, series: int, bootstrap: int) -> None:
-    most = METHODS[name].most
+    most = METHODS[name].max_series
     if series > most:
         raise InputError(
             f"{name} is too slow for {series:,} series, and takes at most {most:,}. "

@@ -28,7 +28,7 @@ class Plan:
         method = METHODS[settings.method]
         for lags in range(settings.max_lag, 0, -1) if method.lagged else [0]:
             rows = Sample.of(data.series.T, lags, data.present).rows
-            width = min(method.widest, len(rows) // (_ROWS_PER_COEFFICIENT * (lags + 1)))
+            width = min(method.max_part_series, len(rows) // (_ROWS_PER_COEFFICIENT * (lags + 1)))
             if width >= min(_NARROWEST, max(2, len(data.names))):
                 break
         return cls(data, settings, lags, rows, width)

@@ -20,9 +20,9 @@ class Part:
     entity: str
     series: str
     labels: dict[str, str]
-    share: float  # of the change
-    traffic_share: float | None  # of the requests during the incident, if the series is a mean or a ratio
-    usual: float | None  # of this part alone; None if it is new
+    share: float  # its share of the series' change
+    traffic_share: float | None  # its share of the requests, if the series is a mean or a ratio
+    usual: float | None  # the baseline of this part alone; None if the part is new
     current: float
     unit: Unit
     is_mean: bool  # the figures are means, even if the series is a quantile

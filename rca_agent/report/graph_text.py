@@ -108,7 +108,7 @@ def graph_dot(graph: Graph) -> str:
 
 
 def _dependency_cluster(dependencies: Sequence[Dependency]) -> list[str]:
-    """Its arrows too point the way that trouble travels."""
+    """Draws the map with arrows from callee to caller, the way that faults travel."""
     number = {
         name: index for index, name in enumerate(sorted({end for one in dependencies for end in one.pair}))
     }

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 from rca_agent.report import words
 from rca_agent.report.model import FaultKind
 
-Shown = Literal["newest", "earlier", "alert"]  # alert: the answer to the first of the listed alerts alone
+Shown = Literal["newest", "earlier", "alert"]  # "alert": the answer to the first listed alert only
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Record:
     confirmed_cause: str | None
     alerts: list[AlertRecord]
     alert_count: int  # may be more than are listed
-    ended_at: datetime | None = None  # by its alerts' own times
+    ended_at: datetime | None = None  # when its last alert ended
     confirmed_by: str | None = None
     shown: Shown = "newest"
     confirmed_kind: FaultKind | None = None
@@ -75,7 +75,7 @@ def alert_labels(alert: AlertRecord) -> list[str]:
 
 
 def alert_text(alert: AlertRecord) -> list[str]:
-    """Its summary and its description."""
+    """The alert's summary and description."""
     texts = (alert.annotations.get(key, "").strip() for key in ("summary", "description"))
     return [words.shorten(text, 1000) for text in dict.fromkeys(texts) if text]
 

@@ -1,7 +1,7 @@
 """A dependency map as a file that `--topology` reads."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import yaml
 
@@ -11,11 +11,15 @@ from rca_agent.report.graph_text import basis_words
 _HEAD = "# [caller, callee]. Whatever is listed here counts as certain, so check the learned calls first.\n"
 
 
+def yaml_list(names: Iterable[str]) -> str:
+    """Writes a one-line YAML list with quoted items, so that `no` and `007` are read back as names."""
+    return yaml.safe_dump(
+        list(names), default_flow_style=True, default_style='"', width=math.inf, allow_unicode=True
+    ).strip()
+
+
 def topology_yaml(dependencies: Sequence[Dependency]) -> str:
     lines = []
     for one in dependencies:
-        pair = yaml.safe_dump(
-            list(one.pair), default_flow_style=True, default_style='"', width=math.inf
-        ).strip()
-        lines.append(f"  {'' if one.directed else '# '}- {pair}  # {basis_words(one)}\n")
+        lines.append(f"  {'' if one.directed else '# '}- {yaml_list(one.pair)}  # {basis_words(one)}\n")
     return _HEAD + "calls:\n" + "".join(lines)

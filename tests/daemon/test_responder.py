@@ -41,7 +41,7 @@ def test_the_answer_uses_the_series_that_the_labels_name_and_a_graph_from_before
 
 def test_alerts_are_answered_when_the_fleet_is_too_large_for_the_method(rig, monkeypatch):
     rig.source.services = 40
-    monkeypatch.setitem(METHODS, "var-lingam", replace(METHODS["var-lingam"], most=60))
+    monkeypatch.setitem(METHODS, "var-lingam", replace(METHODS["var-lingam"], max_series=60))
     rig.work()
     rig.service.learn()
     rig.fault(ago=300)

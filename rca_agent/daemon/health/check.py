@@ -1,4 +1,4 @@
-"""Puts together what is wrong now. It works without the store and the source, since either may be it."""
+"""Collects the daemon's problems and status. It works even if the store or the source is down."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,7 +19,7 @@ from rca_agent.daemon.notifications import ChannelStatus, Notifier
 from rca_agent.daemon.store import Store, work
 from rca_agent.daemon.store.integrity import DamagedFile
 
-# These run only when there is something to do, so no later success need come to clear their error.
+# These jobs run only on demand. A success may never come to clear their error, so it expires instead.
 _ON_DEMAND = ("receive", "analyze", "cases", "details")
 _ON_DEMAND_SECONDS = 600
 
@@ -38,14 +38,14 @@ class HealthCheck:
         self._started_at = utc(self.clock())
 
     def problems(self, window: RollingWindow, notifier: Notifier, kubernetes: Kubernetes) -> list[str]:
-        """The worst first, each with its remedy. Cheap enough for every page."""
+        """Lists the problems, worst first, each with its remedy. It is cheap enough for every page."""
         damage = self.store.database.integrity.damage()
         failures = {job.error: job.name for job in reversed(self.jobs.all()) if self._is_failing(job)}
         return [
             *([f"store: {damage}"] if damage else []),
             *(f"{name}: {error}" for error, name in reversed(failures.items())),
             *self.refresher.problems(window),
-            *(_unread(kubernetes) if kubernetes.settings.is_asked_for else ()),
+            *(_kubernetes_failures(kubernetes) if kubernetes.settings.is_asked_for else ()),
             *(f"{one.channel}: {one.last_error}" for one in self._channels(notifier) if one.last_error),
         ]
 
@@ -58,7 +58,7 @@ class HealthCheck:
             left_out=[*explain_left_out(window.left_out), *filter(None, throttled)],
             missing_data=[
                 *window.silence.notes,
-                *(() if kubernetes.settings.is_asked_for else _unread(kubernetes)),
+                *(() if kubernetes.settings.is_asked_for else _kubernetes_failures(kubernetes)),
             ],
             jobs=self.jobs.all(),
             series=series,
@@ -100,7 +100,7 @@ class HealthCheck:
 
     def _is_failing(self, job: JobStatus) -> bool:
         failure = self.jobs.failure(job.name)
-        if failure is None or issubclass(failure.kind, DamagedFile):  # the store speaks for itself
+        if failure is None or issubclass(failure.kind, DamagedFile):  # the store reports damage itself
             return False
         if job.name not in _ON_DEMAND:
             return True
@@ -111,5 +111,5 @@ class HealthCheck:
         return self.clock() - failure.at < _ON_DEMAND_SECONDS
 
 
-def _unread(kubernetes: Kubernetes) -> list[str]:
+def _kubernetes_failures(kubernetes: Kubernetes) -> list[str]:
     return [f"kubernetes: {failure}" for failure in kubernetes.failures()]

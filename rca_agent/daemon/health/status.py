@@ -1,4 +1,4 @@
-"""What the daemon says about itself."""
+"""The reply of `GET /api/v1/status`."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -20,15 +20,15 @@ class Status:
     started_at: datetime
     problems: list[str]  # what is wrong now, with the remedy
     left_out: list[str]  # what was not done, to keep within the budget
-    missing_data: list[str]  # past gaps, and the odd service that has stopped; neither need be a problem
+    missing_data: list[str]  # past gaps, and a few services that stopped; these may be harmless
     jobs: list[JobStatus]
     series: int
     dropped_series: int
     rows: int
     step: float | None
-    data_age: float | None  # seconds; None until there is any
+    data_age: float | None  # of the newest sample, in seconds; None until there is one
     data_gaps: int
-    watchdog_at: datetime | None  # the last proof that Alertmanager's route works
+    watchdog_at: datetime | None  # when a Watchdog alert last arrived
     notifications: list[ChannelStatus]
     # The rest is unknown while the store cannot be read.
     graph_age: float | None = None

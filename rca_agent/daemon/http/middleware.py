@@ -20,8 +20,8 @@ from rca_agent.daemon.visitor import VISITOR
 # Limits on concurrent requests. A request counts once its body is in, so slow senders cannot use them up.
 MAX_WEBHOOKS = 256
 MAX_OTHERS = 128
-_FORM_BYTES = 64 * 1024  # any body but a webhook's
-_BODIES_HELD = 4  # of the largest size, in memory at once
+_FORM_BYTES = 64 * 1024  # the size limit of every body except a webhook's
+_BODIES_HELD = 4  # how many bodies of the largest size may be in memory at once
 _BODY_SECONDS = 30
 _HEADERS = {
     "X-Content-Type-Options": "nosniff",

@@ -21,7 +21,7 @@ from rca_agent.report.model import Report
 @dataclass(frozen=True)
 class Views:
     service: Service
-    _reading_stores: threading.Lock = field(default_factory=threading.Lock)  # bounds their memory
+    _reading_stores: threading.Lock = field(default_factory=threading.Lock)  # one reader at a time
 
     def incidents(
         self,
@@ -64,7 +64,7 @@ class Views:
             self._reading_stores.release()
 
     def targets(self, words: str, limit: int) -> Matches:
-        with self.service.turn():  # a search through a large window is work too
+        with self.service.turn():  # searching a large window is as costly as an analysis
             return find(words, Batch(self.service.window.batch.frame, self.service.context()), limit)
 
     def dependencies(self) -> DependencyMap:

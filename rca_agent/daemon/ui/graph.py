@@ -101,7 +101,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
     def banner() -> Response:
         return pages.banner(version(service.store.graphs.newest()))
 
-    # A POST, so that a link on another site cannot set the daemon to work.
+    # A POST, so that a link on another site cannot start heavy work.
     @routes.post("/graph")
     def check(entity: str = "") -> Response:
         """Bootstraps and tests one entity's edges, which is too costly to do for all."""
@@ -132,7 +132,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
 
     @routes.get("/graph")
     def graph(entity: str = "", refusal: str = "") -> Response:
-        corrections = service.live_map.corrections()  # first, so that the map shows all that count as seen
+        corrections = service.live_map.corrections()  # read first, so that the map reflects all of them
         snapshot = current()
         scheduled = snapshot.scheduled
         if scheduled is None and not snapshot.map.dependencies and not corrections:

@@ -38,7 +38,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
         code, shown = refusals.get(refusal) or (200, {})
         return page(series, at, code, **shown)
 
-    # A POST, so that a link on another site cannot set the daemon to work.
+    # A POST, so that a link on another site cannot start an analysis.
     @routes.post("/why")
     def ask(form: Form) -> Response:
         series, at, key = form.get("series", ""), form.get("at", ""), secrets.token_hex(4)

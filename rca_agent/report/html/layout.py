@@ -81,7 +81,7 @@ def lay_out(connections: Sequence[Connection]) -> Diagram:
             for connection in connections
             if connection.cause in names
         }
-        # The library's default, network simplex with transposition, does not always come to an end.
+        # The library's default, network simplex with transposition, does not always terminate.
         [(positions, _, _, segments)] = from_edges(
             sorted(by_ends), dummy_vertices=True, ranking_type="original", transpose=False
         )
