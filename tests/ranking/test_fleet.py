@@ -56,3 +56,26 @@ def test_the_onset_is_sought_where_the_calls_lead():
     case = simulate("short_window", series=20_000, seed=115)
     report = rca_agent.analyze(case.frame, case.target, topology=case.topology)
     assert culprit(report) in case.causes
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_victims_spike_shortly_before_the_fault_does_not_make_it_the_cause(seed):
+    random, rows, onset = np.random.default_rng(seed), 200, 176
+    db = 0.1 * random.normal(1, 0.05, rows) * np.where(np.arange(rows) >= onset, 2, 1)
+    api = 0.2 * random.normal(1, 0.02, rows) * np.where(np.arange(rows) >= onset, 10, 1)
+    api[onset - 6] = 1.2
+    latencies = {"db": db, "api": api, "web": api + 0.05 * random.normal(1, 0.05, rows)}
+    frame = pd.DataFrame({column("latency_seconds", name): one for name, one in latencies.items()})
+    frame.index = np.arange(rows) * 15.0
+    calls = [("web", "api"), ("api", "db")]
+    assert rca_agent.analyze(frame, frame.columns[-1], topology=calls).causes[0].entity == "db"
+
+
+def test_a_strangers_faint_shift_among_thousands_of_series_is_not_taken_for_the_cause():
+    random, rows, onset = np.random.default_rng(0), 300, 260
+    names = [column("latency_seconds", f"s{number}") for number in range(5000)]
+    frame = pd.DataFrame(random.normal(0.1, 0.002, (rows, 5000)), np.arange(rows) * 15.0, names)
+    frame.iloc[onset:, 0] *= 2
+    frame[column("error_ratio", "stranger")] = np.where(np.isin(np.arange(rows), [270, 271, 285]), 0.01, 0)
+    report = rca_agent.analyze(frame, names[0], topology=[("s0", "s1")])
+    assert all(cause.confidence < 0.3 for cause in report.causes if cause.entity == "stranger")

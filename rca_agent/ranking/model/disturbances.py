@@ -12,6 +12,7 @@ from connectors.arrays import Floats, Indices, Mask
 from rca_agent.ranking.evidence.deviations import Deviations
 from rca_agent.ranking.evidence.equations import Equations
 from rca_agent.ranking.evidence.shifts import shifted
+from rca_agent.ranking.model.signals import abnormal
 from rca_agent.ranking.model.terms import Terms
 from rca_agent.ranking.parameters import NEGLIGIBLE, TINY, Parameters
 from rca_agent.window.window import Window
@@ -58,13 +59,16 @@ def disturbances(
         "shifted_effects": np.log1p(moved @ downstream) * (not equations.assumed.any()),
     }
     entity = window.series[equations.rows[0]].entity
-    suspect = deviations.is_unexpected[np.searchsorted(deviations.rows, equations.rows)] & [
-        not window.series[row].probe for row in equations.rows
-    ]
+    positions = np.searchsorted(deviations.rows, equations.rows)
+    suspect = deviations.is_unexpected[positions] & [not window.series[row].probe for row in equations.rows]
     suspect[0] = True
     origins = np.flatnonzero(reached[0] & suspect)
     broken = (chance.sum() + chance @ downstream) / len(equations.rows)
     prior = spans[equations.span] + np.log(chance * moved[0] + TINY) - p.broken * broken
+    if equations.assumed.any():
+        # In a large fleet some series always shifts by chance, and an edge can be assumed from any of them.
+        real = abnormal(deviations.score[equations.span, positions], p)
+        prior += np.log(real + (1 - real) / (1 + len(window.series) / p.fleet_half))
     if window.target is None:  # the loudest series is always disturbed, so it counts only if it has effects
         prior[0] += np.log(min((moved @ downstream)[0], 1) + TINY)
     return Disturbances(

@@ -30,8 +30,10 @@ def timing(
         leading = _correlations(course, min(int(lag_rows // stride), MAX_LAG))
         correlations.append(np.maximum(leading, p.reverse_weight * leading.T) ** 2)
         # A cause counts as begun at its first rise, and an effect only once it is clear.
+        # A calm point outweighs a high one, so that a spike before the effect is no early onset.
+        clear = np.clip(2 * 2 * spread, p.residue_share, p.effect_begun)
         late = (
-            _age(course, np.clip(2 * 2 * spread, p.residue_share, p.effect_begun))
+            _age(np.minimum(course, clear + clear / 2), clear)
             - _age(course, np.minimum(p.cause_begun, 2 * spread))[:, None]
             - 1
         ) * np.float32(stride / max(lag_rows, 1))
