@@ -69,7 +69,8 @@ def deviation(
 
     def course_of(samples: Floats) -> IntervalMeans:
         """Means are taken on a logarithmic scale, so that one spike is no lasting deviation."""
-        scaled = arcsinh((samples - reference[:, None]) * (sign / spread)[:, None])
+        scaled = samples - reference[:, None]
+        scaled = arcsinh(np.multiply(scaled, (sign / spread)[:, None], out=scaled))
         return IntervalMeans(_envelope(scaled, span.lull // stride) if span.lull else scaled)
 
     course = course_of(values)
@@ -114,8 +115,9 @@ def deviation(
         rows = np.flatnonzero(score > p.noise)
         score[rows[_recurs(values[rows] * sign[rows, None], split, lead, p)]] = 0
     left = np.fmin(last / (size + TINY), 1)
-    away = (values[:, : max(2, split - p.calm_samples)] - reference[:, None]) * sign[:, None]
-    farthest = np.fmax.reduce(np.minimum(away[:, 1:], away[:, :-1]), axis=1, initial=0)
+    earlier = values[:, : max(2, split - p.calm_samples)] * sign[:, None]
+    extreme = np.fmax.reduce(np.minimum(earlier[:, 1:], earlier[:, :-1]), axis=1, initial=-np.inf)
+    farthest = np.fmax(extreme - reference * sign, 0)
     novelty = np.nan_to_num(size / (farthest + floor))
     return Deviation(score, sign, size, np.nan_to_num(reference), np.nan_to_num(spread, nan=1), left, novelty)
 

@@ -5,6 +5,7 @@ Step 2 of docs/concepts/ranking.md has the formulas.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.fft import irfft, rfft
@@ -131,7 +132,7 @@ def _distances(history: Floats, moved: Floats) -> Floats:
     steps = np.nan_to_num(np.diff(history))
     steps /= np.linalg.norm(steps, axis=1, keepdims=True) + TINY
     pairs = (steps[:, lag:] @ steps[:, : -lag or None].T for lag in range(MAX_LAG + 1))
-    squares = np.max([pair**2 for pair in pairs], axis=0)
+    squares = reduce(np.maximum, map(np.square, pairs))
     # Chance alone gives this correlation, so a constant series is no farther than an unrelated one.
     chance = np.clip(np.maximum(squares, squares.T), 1 / steps.shape[1], 1) * (1 + moved) / 2
     return np.asarray(NEGLIGIBLE - np.log(chance))

@@ -47,19 +47,23 @@ def carried_forward(values: Floats) -> Floats:
 
 def arcsinh(values: Floats) -> Floats:
     """Compute arcsinh through the logarithm, since NumPy vectorises its own on few processors."""
-    return np.asarray(np.copysign(np.log(np.abs(values) + np.sqrt(values * values + 1)), values))
+    result = np.sqrt(values * values + 1)
+    result += np.abs(values)
+    return np.asarray(np.copysign(np.log(result, out=result), values, out=result))
 
 
 class IntervalMeans:
     """Cumulative sums, which give the mean of any interval of times in constant time."""
 
     def __init__(self, values: Floats) -> None:
-        seen, shape = values == values, (len(values), values.shape[1] + 1)
-        self._totals = np.zeros(shape, values.dtype)
-        np.cumsum(values if seen.all() else np.where(seen, values, 0), axis=1, out=self._totals[:, 1:])
-        self.counts = np.tile(np.arange(shape[1], dtype=np.float32), (shape[0], 1))
-        holed = np.flatnonzero(~seen.all(axis=1))
-        self.counts[holed, 1:] = np.cumsum(seen[holed], axis=1, dtype=np.float32)
+        self._totals = np.zeros((len(values), values.shape[1] + 1), values.dtype)
+        np.cumsum(values, axis=1, out=self._totals[:, 1:])
+        self.counts = np.arange(values.shape[1] + 1, dtype=np.float32)[None]  # one row, unless there are gaps
+        if (holed := np.flatnonzero(np.isnan(self._totals[:, -1]))).size:
+            seen = (some := values[holed]) == some
+            self._totals[holed, 1:] = np.cumsum(np.where(seen, some, 0), axis=1)
+            self.counts = np.tile(self.counts, (len(values), 1))
+            self.counts[holed, 1:] = np.cumsum(seen, axis=1, dtype=np.float32)
 
     def mean(self, first: int | Indices, end: int | Indices) -> Floats:
         """Return the mean of each series from `first` to `end`, or NaN where it has no samples."""
