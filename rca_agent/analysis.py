@@ -86,8 +86,8 @@ def analyze(
 @contextmanager
 def _without_garbage_collection() -> Iterator[None]:
     """An analysis makes many objects and no cycles, and a full collection would add half to its time."""
-    enabled = gc.isenabled()
-    gc.disable()
+    if enabled := gc.isenabled():
+        gc.disable()
     try:
         yield
     finally:

@@ -28,13 +28,14 @@ def read_parquet(data: bytes) -> Sheet:
             cells[position] = pd.Series(labels, dtype=object)
         else:
             cells[position] = column.to_pandas()
-    header = ["" if name.startswith("__index_level_") else name for name in table.column_names]
+    names = table.column_names
+    header = ["" if name.startswith("__index_level_") else name for name in names]
     # pandas saves its index after the columns; as the likeliest time, it goes first.
     index = [
         name
         for name in (table.schema.pandas_metadata or {}).get("index_columns", [])
         if isinstance(name, str)
     ]
-    order = sorted(cells, key=lambda position: table.column_names[position] not in index)
+    order = sorted(cells, key=lambda position: names[position] not in index)
     frame = pd.DataFrame({number: cells[position] for number, position in enumerate(order)})
     return Sheet([header[position] for position in order], frame.set_axis(frame.index + 1))

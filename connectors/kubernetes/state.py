@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from connectors.context import Change, Context, Placement, ordered_union
-from connectors.entity_names import format_entity
+from connectors.entity_names import address_of, format_entity
 from connectors.kubernetes.differences import differences, title
 from connectors.kubernetes.inventory import Entity, Inventory
 from connectors.kubernetes.journal import Entry, Journal
@@ -134,7 +134,7 @@ class ClusterState:
         """Resolves names. One without a namespace is a node's, or that of the only workload so named."""
         found = set()
         for each in names:
-            cluster, namespace, name = ["", "", *each.split("/")][-3:]
+            cluster, namespace, name = address_of(each)
             if not (cluster and self._cluster) or cluster == self._cluster:
                 found.add(
                     (namespace or (min(namespaces[name]) if len(namespaces.get(name, ())) == 1 else ""), name)
