@@ -11,7 +11,7 @@ TOKEN = "a-token-for-this-test-only"
 
 
 @pytest.fixture
-def redact_details(daemon, monkeypatch):
+def guarded(daemon, monkeypatch):
     monkeypatch.setenv("RCA_AGENT_TOKEN", TOKEN)
     daemon.start().fault("payments", ago=300)
     daemon.fire("frontend")
