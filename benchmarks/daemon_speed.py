@@ -174,7 +174,7 @@ def measure(daemon: Daemon, repeats: int, restarts: bool) -> Iterator[Row]:
     with _memory_samples(server.process.pid) as megabytes:
         first_fit = _learning_seconds(daemon)
         daemon.relearn()
-        time.sleep(1 + first_fit / 4)
+        time.sleep(first_fit / 4)
         during = daemon.answer()
         was_learning = server.log.read_text().count("msg=learned") == 1
         daemon.wait_for_log("learned", 2)
