@@ -1,4 +1,4 @@
-"""Answers with a graph that was learned on schedule, as the daemon gives them and `evaluate` replays them."""
+"""Learning a graph on schedule and choosing one for an incident, in the daemon and in `evaluate`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ Dated = TypeVar("Dated", bound=_Dated)
 def learn(
     batch: Batch, settings: AnalysisSettings, executor: Executor | None = None, previous: Graph | None = None
 ) -> Learned | None:
-    """None while there is too little quiet history."""
+    """Learn from the quiet rows of `batch`, or return None while there are too few."""
     from rca_agent.analysis import quiet_history  # it needs SciPy, which only the worker should load
 
     # Each step is handed the only reference to its frame, so that it can free it.
@@ -60,10 +60,10 @@ def with_pre_incident_graph(
     began: float,
     step: float,
 ) -> tuple[Report, Dated | None]:
-    """The answer from the newest graph that has seen nothing of the incident, and that graph.
+    """Analyze with the newest graph that has seen nothing of the incident. Returns the report and graph.
 
-    The onset is known only afterwards, so `began` is a guess at it. `graph_before` gives the newest graph
-    whose data ends by a time.
+    The onset is known only after an analysis, so `began` is a first guess at it. `graph_before` returns the
+    newest graph whose data ends by a given time.
     """
     slack = _ONSET_SLACK_ROWS * step
     graph = graph_before(began + slack)

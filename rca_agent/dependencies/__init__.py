@@ -1,4 +1,4 @@
-"""Who depends on whom: learned from quiet history and from incidents, and joined with what is known."""
+"""The dependency map: calls between entities, learned from quiet history and joined with known ones."""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -8,7 +8,7 @@ from connectors.arrays import Floats
 from connectors.context import Change, Context
 from rca_agent.dependencies.golden_signals import raw_signals
 from rca_agent.dependencies.join import join
-from rca_agent.dependencies.memory import remembered
+from rca_agent.dependencies.memory import updated_memory
 from rca_agent.discovery.dependency import DependencyMap, Memory
 from rca_agent.discovery.graph import Graph
 from rca_agent.window.series import Series
@@ -17,7 +17,7 @@ from rca_agent.window.window import Window
 __all__ = ["dependency_map", "join", "learn_calls"]
 
 _ONSET_MARGIN = 0.03  # of the quiet rows
-_WITNESSES = 1000  # series that tell which rows are quiet
+_SAMPLED_SERIES = 1000  # series that tell which rows are quiet
 
 
 def learn_calls(
@@ -29,14 +29,18 @@ def learn_calls(
     around: Collection[str] | None = None,
     skipped: Collection[int] = (),
 ) -> Memory:
-    """From (series, times), with NaN where it was not quiet. Some rows may be `skipped`."""
+    """Add the calls that `values` (series, times) suggest to the memory `before`.
+
+    `values` are NaN during incidents, and the `skipped` series are ignored. In a large system, only the
+    entities `around` and their neighbours are examined, if those are given.
+    """
     from rca_agent.dependencies.estimate import estimate  # Numba is slow to import, and often not needed
 
     signals = raw_signals(series, values, skipped)
     quiet = times[~(np.isnan(signals.load).all(axis=0) & np.isnan(signals.latency).all(axis=0))]
     found = estimate(signals, around)
     entities = signals.entities if around is None else sorted({end for one in found for end in one.pair})
-    return remembered(before or Memory(), found, entities, quiet, changes)
+    return updated_memory(before or Memory(), found, entities, quiet, changes)
 
 
 def dependency_map(
@@ -46,10 +50,10 @@ def dependency_map(
     quiet: Floats | None = None,
     around: Collection[str] | None = None,
 ) -> DependencyMap:
-    """The map for one analysis: what `graph` has learned, or else what the `quiet` values show.
+    """Return the map for one analysis, from what `graph` has learned, or else from the `quiet` values.
 
-    `quiet` is like `window.values`, with NaN where it was not quiet. In a large system only the entities
-    `around` and their neighbours are looked at. The context must have been through `match_topology`.
+    `quiet` has the shape of `window.values`, with NaN during incidents. In a large system, only the entities
+    `around` and their neighbours are examined. The context must have been through `match_topology`.
     """
     if graph and graph.memory.rows:
         memory = graph.memory
@@ -61,8 +65,7 @@ def dependency_map(
 
 
 def _well_before_onset(quiet: Floats) -> Floats:
-    """An onset may be set a few rows late, and two faults that begin together would look like a call."""
-    rows = np.flatnonzero(
-        ~np.isnan(np.fmax.reduce(quiet[:: len(quiet) // _WITNESSES + 1], axis=0, initial=np.nan))
-    )
+    """Drop the last rows. An onset may be set late, and two faults that begin together look like a call."""
+    sampled = quiet[:: len(quiet) // _SAMPLED_SERIES + 1]
+    rows = np.flatnonzero(~np.isnan(sampled).all(axis=0))
     return quiet[:, : rows[-1 - int(_ONSET_MARGIN * len(rows))] + 1] if len(rows) else quiet

@@ -1,4 +1,4 @@
-"""The calls that one stretch of quiet history suggests."""
+"""Estimates the calls between entities from one window of quiet history."""
 
 from collections.abc import Collection, Iterator
 
@@ -14,13 +14,13 @@ from rca_agent.discovery.screening import most_correlated, unit_length
 
 _ALL_PAIRS_UP_TO = 96  # entities; more are judged in parts
 _WIDEST_PART = 32
-_NEIGHBOURS = 4  # of each entity in its part, by load and again by delay
-_SURE_NEIGHBOURS = 1  # kept however little they correlate
+_NEIGHBOURS = 4  # of each entity in its part, by load and again by latency
+_MIN_NEIGHBOURS = 1  # kept however little they correlate
 _ROWS_PER_SAMPLE = 3  # rates are smoothed, so about this many rows make one independent sample
 _TREND_ROWS, _CLIP = 60, 3.0  # for finding those neighbours; the second is in standard deviations
-_SUREST = 0.98  # no amount of watching proves a call
-_FAINTEST = 0.02
-_REASONS = (  # a feature, the value from which it is worth telling, and in which words
+_MAX_CONFIDENCE = 0.98  # no amount of watching proves a call
+_MIN_CONFIDENCE = 0.02
+_REASONS = (  # a feature, the value from which it is given as a reason, and its wording
     ("slower", 0.15, "the caller is slower"),
     ("slow load significance", 1.2, "their loads move together"),
     ("same rate", 0.3, "both get the same number of requests"),
@@ -31,18 +31,18 @@ _REASONS = (  # a feature, the value from which it is worth telling, and in whic
 
 
 def estimate(signals: RawSignals, around: Collection[str] | None = None) -> list[Dependency]:
-    """Each directed call that is at all probable. In a large system, `around` saves looking elsewhere."""
+    """Return every directed call that is at all probable. In a large system, `around` limits the search."""
     found = []
     for part in _parts(signals, around):
         group = signals.cleaned(part.members)
         features = pair_features(group)
-        chances = probabilities(features, group)
-        chances[~np.isin(part.members, list(part.core))] = 0
-        for callee, caller in np.argwhere(chances >= _FAINTEST).tolist():
+        confidences = probabilities(features, group)
+        confidences[~np.isin(part.members, list(part.core))] = 0
+        for callee, caller in np.argwhere(confidences >= _MIN_CONFIDENCE).tolist():
             reasons = tuple(
                 words for name, least, words in _REASONS if features[name][callee, caller] > least
             )
-            chance = round(min(float(chances[callee, caller]), _SUREST), 3)
+            chance = round(min(float(confidences[callee, caller]), _MAX_CONFIDENCE), 3)
             found.append(
                 Dependency(group.entities[caller], group.entities[callee], True, "learned", chance, reasons)
             )
@@ -50,7 +50,7 @@ def estimate(signals: RawSignals, around: Collection[str] | None = None) -> list
 
 
 def _parts(signals: RawSignals, around: Collection[str] | None) -> Iterator[Part]:
-    """Each answers for the callers of its core."""
+    """Split the entities into overlapping parts. Each part estimates the callers of its core."""
     everyone = np.arange(len(signals.entities))
     if len(everyone) <= _ALL_PAIRS_UP_TO:
         return iter([Part(everyone, frozenset(everyone.tolist()))] if len(everyone) > 1 else [])
@@ -75,7 +75,7 @@ def _most_alike(vectors: Floats, wanted: list[int]) -> Indices:
     correlations = np.transpose([np.einsum("ij,ij->i", queries, vectors[rows]) for rows in nearest.T])
     # The largest of many chance correlations has a chi-square of about twice the logarithm of their number.
     chance = np.sqrt(2 * np.log(len(vectors)) * _ROWS_PER_SAMPLE / vectors.shape[1])
-    return np.where((correlations > chance) | (np.arange(_NEIGHBOURS + 1) <= _SURE_NEIGHBOURS), nearest, -1)
+    return np.where((correlations > chance) | (np.arange(_NEIGHBOURS + 1) <= _MIN_NEIGHBOURS), nearest, -1)
 
 
 def _rough_fluctuations(signals: Floats) -> Floats:

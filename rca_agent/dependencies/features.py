@@ -1,7 +1,7 @@
-"""What speaks for and against each call. Matrices are indexed [callee, caller].
+"""The features from which the model estimates each call. Matrices are indexed [callee, caller].
 
-Load flows down and is conserved, and a caller's latency is its own plus that of its callees. Each feature
-is scaled to about the size of 1, and is 0 where a signal that it needs is not measured.
+Load flows down the calls and is conserved, and a caller's latency is its own plus that of its callees. Each
+feature is scaled to about the size of 1, and is 0 where a signal that it needs is not measured.
 """
 
 import numpy as np
@@ -12,22 +12,22 @@ from rca_agent.dependencies.golden_signals import GoldenSignals
 
 Features = dict[str, Floats]  # each broadcasts to (callees, callers)
 
-_FARTHEST = 8  # the logarithm of a ratio beyond which its size says no more
+_MAX_LOG_RATIO = 8  # larger ratios carry no more information
 _LINKED = 1.35  # a significance, as the features give it, of 3.6 standard errors
 _SMOOTHING = 7  # rows, over which it matters little that targets are scraped at different moments
 
 
 def pair_features(signals: GoldenSignals) -> Features:
-    """What the signals say of each call by itself."""
+    """Return the features that describe each possible call by itself."""
     slower, busier = _log_ratios(signals.log_latency), _log_ratios(signals.log_rate)
     # A caller is slower than its callee, unless few of its requests make the call.
     may_call = slower + busier / 2 > -0.1
     load, slow_load = Fluctuations.of(signals.load, (1, _SMOOTHING))
     latency = Fluctuations.of(signals.latency)[0].given(load)  # busy times slow everything down
     moves = {
-        **_named("load", _of_load(load, signals.log_rate, may_call)),
-        **_named("slow load", _of_load(slow_load, signals.log_rate, may_call)),
-        **_named("latency", _of_latency(latency, np.minimum(np.exp(-busier), 1), may_call)),
+        **_prefixed("load", _load_features(load, signals.log_rate, may_call)),
+        **_prefixed("slow load", _load_features(slow_load, signals.log_rate, may_call)),
+        **_prefixed("latency", _latency_features(latency, np.minimum(np.exp(-busier), 1), may_call)),
     }
     significance = np.max(
         [moves[f"{name} significance"] for name in ("load", "slow load", "latency")], axis=(0, 1)
@@ -35,14 +35,14 @@ def pair_features(signals: GoldenSignals) -> Features:
     return {
         "entities": np.log([len(slower)]) - 2.5,
         "rows": np.log1p([np.isfinite(signals.load).any(axis=0).sum()]) - 5,
-        **_of_levels(signals, slower, busier, significance > _LINKED),
-        **_of_conservation(signals.log_rate, slower, busier),
+        **_level_features(signals, slower, busier, significance > _LINKED),
+        **_conservation_features(signals.log_rate, slower, busier),
         **moves,
     }
 
 
 def graph_features(chances: Floats, signals: GoldenSignals, pairs: Features) -> Features:
-    """How each call fits among the others, whose `chances` are the best guess so far."""
+    """Return the features that describe how each call fits the current `chances` of all the others."""
     load, latency = (
         np.nan_to_num(np.exp(level - np.fmax.reduce(level))) + 1e-12
         for level in (signals.log_rate, signals.log_latency)
@@ -78,7 +78,7 @@ def graph_features(chances: Floats, signals: GoldenSignals, pairs: Features) -> 
 
 
 def _given_others(fisher_z: Floats, parents: Floats) -> Floats:
-    """The partial correlation of [child, parent], given the weighted sum of the child's other `parents`."""
+    """Return the partial correlation of [child, parent], given the weighted sum of the other `parents`."""
     correlations = np.tanh(fisher_z) + np.eye(len(parents))
     with_all = parents @ correlations
     with_child, with_parent = np.diagonal(with_all)[:, None] - parents * correlations, with_all - parents
@@ -89,7 +89,8 @@ def _given_others(fisher_z: Floats, parents: Floats) -> Floats:
     return 2 * _fisher_z((correlations - with_child * with_parent / variance) / np.sqrt(left))
 
 
-def _of_levels(signals: GoldenSignals, slower: Floats, busier: Floats, linked: Mask) -> Features:
+def _level_features(signals: GoldenSignals, slower: Floats, busier: Floats, linked: Mask) -> Features:
+    """Compare the mean rates and latencies. Entry points tend to be the busiest and the slowest."""
     rate, latency = signals.log_rate, signals.log_latency
     of_entity = {
         "below slowest": _below_largest(latency, linked),
@@ -101,15 +102,15 @@ def _of_levels(signals: GoldenSignals, slower: Floats, busier: Floats, linked: M
         "without requests": np.isnan(rate) * 1.0,
     }
     return {
-        "slower": _compressed(slower / 0.3),
-        "busier": _compressed(busier / 0.1),
-        "more concurrent": _compressed((slower + busier) / 0.3),
-        **_of_both_ends(of_entity),
+        "slower": _asinh_scaled(slower / 0.3),
+        "busier": _asinh_scaled(busier / 0.1),
+        "more concurrent": _asinh_scaled((slower + busier) / 0.3),
+        **_for_both_ends(of_entity),
     }
 
 
-def _of_conservation(rate: Floats, slower: Floats, busier: Floats) -> Features:
-    """Requests are passed on one for one, split evenly among replicas, or joined from two callers."""
+def _conservation_features(rate: Floats, slower: Floats, busier: Floats) -> Features:
+    """Look for requests that are passed on one for one, split evenly, or joined from two callers."""
     counted = ~np.isnan(rate + rate[:, None])
 
     def near(difference: Floats, tolerance: float) -> Floats:
@@ -127,18 +128,18 @@ def _of_conservation(rate: Floats, slower: Floats, busier: Floats) -> Features:
         * (factor < 1.5),
         "even split": near(busier - twins[:, None], 0.05) * (twins[:, None] > 0.25),
         "loads add up": near(np.abs(sums - 1).min(axis=2), 0.01),
-        **_of_both_ends({"twins": twins}),
+        **_for_both_ends({"twins": twins}),
     }
 
 
-def _of_load(load: Fluctuations, rate: Floats, may_call: Mask) -> Features:
-    """Relative to its mean, a callee's load is a weighted mean of its callers' loads, plus chance."""
+def _load_features(load: Fluctuations, rate: Floats, may_call: Mask) -> Features:
+    """Relative to its mean, a callee's load is a weighted mean of its callers' loads, plus noise."""
     variation = load.log_sizes - rate
     counted = ~np.isnan(variation + variation[:, None])
     ratio = np.exp(_log_ratios(variation))
     slopes, gains = load.regressions(may_call)
-    return _of_association(load) | {
-        "more variable": _compressed(np.log(ratio) / 0.1),
+    return _association_features(load) | {
+        "more variable": _asinh_scaled(np.log(ratio) / 0.1),
         "elasticity": np.clip(load.correlations / ratio, -1, 2) * counted,
         "distance": np.log(np.clip(1 + ratio**2 - 2 * ratio * load.correlations, 0.002, 4)) / 2 * counted,
         "share": np.clip(slopes * np.exp(_log_ratios(rate)), 0, 1.5) * counted,
@@ -146,12 +147,13 @@ def _of_load(load: Fluctuations, rate: Floats, may_call: Mask) -> Features:
     }
 
 
-def _of_latency(latency: Fluctuations, calls_per_request: Floats, may_call: Mask) -> Features:
+def _latency_features(latency: Fluctuations, calls_per_request: Floats, may_call: Mask) -> Features:
+    """A callee's delays appear in its caller's latency, scaled by the calls per request."""
     slopes, gains = (matrix.T for matrix in latency.regressions(may_call.T))
     # The correlation that the call would bring about. At least half of it should show.
     expected = np.exp(-_log_ratios(latency.log_sizes)) * calls_per_request
     shortfall = np.maximum(expected / 2 * (expected / 2 - 2 * latency.correlations), 0)
-    return _of_association(latency) | {
+    return _association_features(latency) | {
         "passed on whole": np.exp(-(np.log(slopes / calls_per_request + 1e-9) ** 2) / 0.8),
         "gain": np.log1p(gains) / 2,
         "expected": np.minimum(expected, 2),
@@ -159,42 +161,45 @@ def _of_latency(latency: Fluctuations, calls_per_request: Floats, may_call: Mask
     }
 
 
-def _of_association(series: Fluctuations) -> Features:
+def _association_features(series: Fluctuations) -> Features:
     plain = _fisher_z(series.correlations) * (1 - np.eye(len(series.sizes)))
     direct, precision = _fisher_z(series.least_partial_correlations), np.sqrt(series.effective_rows)
     return {
         "correlation": plain,
-        "significance": 2 * _compressed(plain * precision / 2),
+        "significance": 2 * _asinh_scaled(plain * precision / 2),
         "partial correlation": 2 * _fisher_z(series.partial_correlations),
         "direct correlation": 2 * direct,
-        "direct significance": 2 * _compressed(direct * precision / 2),
+        "direct significance": 2 * _asinh_scaled(direct * precision / 2),
         "below callee's best": np.minimum(plain.max(axis=1, keepdims=True) - plain, 2),
         "below caller's best": np.minimum(plain.max(axis=0) - plain, 2),
     }
 
 
-def _named(prefix: str, features: Features) -> Features:
+def _prefixed(prefix: str, features: Features) -> Features:
     return {f"{prefix} {name}": values for name, values in features.items()}
 
 
-def _of_both_ends(of_entity: Features) -> Features:
-    return _named("caller", of_entity) | _named("callee", {k: v[:, None] for k, v in of_entity.items()})
+def _for_both_ends(of_entity: Features) -> Features:
+    return _prefixed("caller", of_entity) | _prefixed("callee", {k: v[:, None] for k, v in of_entity.items()})
 
 
 def _log_ratios(logarithms: Floats) -> Floats:
-    """Of the caller's to the callee's."""
+    """Return the logarithm of the caller's value over the callee's, or 0 where either is unknown."""
     differences = logarithms - logarithms[:, None]
-    return np.where(np.isnan(differences), 0, differences).clip(-_FARTHEST, _FARTHEST)
+    return np.where(np.isnan(differences), 0, differences).clip(-_MAX_LOG_RATIO, _MAX_LOG_RATIO)
 
 
 def _below_largest(logarithms: Floats, linked: Mask) -> Floats:
-    """Of those that are `linked` to any other: an unrelated batch job says nothing of who is at the front."""
+    """Return how far each entity is below the largest one that is `linked` to any other.
+
+    An unrelated batch job says nothing about which service is the entry point.
+    """
     among = logarithms[linked] if np.isfinite(logarithms[linked]).any() else logarithms
-    return _compressed(np.fmax(np.fmax.reduce(among) - logarithms, 0).clip(0, _FARTHEST) / 0.5)
+    return _asinh_scaled(np.fmax(np.fmax.reduce(among) - logarithms, 0).clip(0, _MAX_LOG_RATIO) / 0.5)
 
 
-def _compressed(values: Floats) -> Floats:
-    """Linear near 0, and logarithmic far from it."""
+def _asinh_scaled(values: Floats) -> Floats:
+    """Scale linearly near 0, and logarithmically far from it."""
     return np.asarray(np.arcsinh(values) / 2)
 
 

@@ -1,4 +1,4 @@
-"""How series move around their usual level, and how those movements depend on each other."""
+"""How series fluctuate around their trends, and how those fluctuations depend on each other."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,14 +11,14 @@ from connectors.arrays import Floats, Mask
 _TREND_ROWS = 61
 _RIDGE = 0.004  # of a variance: series are never taken for exact copies
 _PARTIAL_RIDGE = 0.02
-_ENTRY, _MOST_TERMS = 3.0, 5  # the chi-square that a term of a regression must gain, and their number
+_ENTRY, _MAX_TERMS = 3.0, 5  # the chi-square that a term of a regression must gain, and their number
 _TINY = 1e-300
 _FFT_MULTIPLE = 32  # long series are cut to a multiple of it, since prime lengths are several times slower
 
 
 @dataclass(frozen=True)
 class Fluctuations:
-    """Matrices are symmetric, or indexed [explained, explaining]."""
+    """Matrices have shape (series, series), and are symmetric or indexed [explained, explaining]."""
 
     directions: Floats  # (series, times), each of length 1, or all 0; 0 in gaps
     sizes: Floats  # the lengths that they had
@@ -54,7 +54,7 @@ class Fluctuations:
         return cls(rest / np.where(lengths, lengths, np.inf)[:, None], lengths * scale)
 
     def given(self, other: "Fluctuations") -> "Fluctuations":
-        """What each series does beyond following its counterpart in `other`."""
+        """Regress each series on the one at the same position in `other`, and return the residuals."""
         slopes = np.einsum("ij,ij->i", self.directions, other.directions)[:, None]
         return self._normalised(
             self.directions - slopes * other.directions * (self.directions != 0), self.sizes
@@ -62,7 +62,7 @@ class Fluctuations:
 
     @property
     def log_sizes(self) -> Floats:
-        """NaN for a series that does not move."""
+        """The logarithms of `sizes`, with NaN for a series that does not move."""
         return np.asarray(np.log(np.where(self.sizes, self.sizes, np.nan)))
 
     @cached_property
@@ -71,7 +71,7 @@ class Fluctuations:
 
     @cached_property
     def effective_rows(self) -> Floats:
-        """How many independent rows each correlation is worth (Bartlett, 1946)."""
+        """The number of independent rows that each correlation is worth (Bartlett, 1946)."""
         times = self.directions.shape[1]
         length = times if times < _FFT_MULTIPLE**2 / 4 else times - times % _FFT_MULTIPLE
         spectrum = np.fft.rfft(self.directions[:, -length:])
@@ -84,18 +84,18 @@ class Fluctuations:
 
     @property
     def least_partial_correlations(self) -> Floats:
-        """Given whichever one other series explains most of each correlation, as a common caller does."""
+        """Each correlation given the one other series that lowers it most, as a common caller would."""
         return _least_partial(self.correlations * (1 - _RIDGE))
 
     @property
     def partial_correlations(self) -> Floats:
-        """Given all the other series."""
+        """Each correlation given all the other series."""
         precision = np.linalg.inv(self.correlations + _PARTIAL_RIDGE * np.eye(len(self.sizes)))
         scale = np.sqrt(np.diagonal(precision))
         return np.asarray(-precision / np.outer(scale, scale))
 
     def regressions(self, allowed: Mask) -> tuple[Floats, Floats]:
-        """Each series on those allowed, chosen stepwise: slopes in their own units, and chi-squares."""
+        """Regress each series on its `allowed` ones, stepwise. Returns raw slopes and chi-squares."""
         slopes, gains = _stepwise(self.correlations, self.effective_rows, allowed)
         units = self.sizes[:, None] / np.where(self.sizes, self.sizes, np.inf)
         return slopes * units * (gains > _ENTRY), gains
@@ -120,7 +120,7 @@ def _stepwise(correlations: Floats, rows: Floats, allowed: Mask) -> tuple[Floats
     variance, shared, candidates = np.full((count, count), 1 + _RIDGE), matrix.copy(), allowed & ~identity
     basis: list[Floats] = []
     picks, used = [], []
-    for _ in range(_MOST_TERMS):
+    for _ in range(_MAX_TERMS):
         explained = np.maximum(shared, 0) ** 2 / (variance * np.diagonal(variance)[:, None] + 1e-12)
         gains = -rows * np.log1p(-explained.clip(0, 0.999)) * candidates
         pick = gains.argmax(axis=1)

@@ -1,4 +1,4 @@
-"""What a map is learned from: one series of load and one of latency for each entity."""
+"""Picks the signals that calls are learned from: one series of load and one of latency for each entity."""
 
 import re
 from collections import Counter, defaultdict
@@ -13,7 +13,7 @@ from rca_agent.window.replicas import join_replicas
 from rca_agent.window.series import Series
 from rca_agent.window.vocabulary import words
 
-_FEWEST_SAMPLES = 12
+_MIN_SAMPLES = 12
 _LOAD_KINDS = ("traffic", "network", "cpu")  # the last two follow load, though their levels say nothing of it
 _LATENCY_KINDS = ("latency", "asked")  # the second is a nameless metric that alerts
 _TAIL, _LOAD_MARGIN, _LATENCY_MARGIN = 0.1, 2, 1  # for winsorising
@@ -69,6 +69,7 @@ def raw_signals(series: Sequence[Series], values: Floats, skipped: Collection[in
 
 
 def _choices(series: Sequence[Series], kinds: Sequence[str], skipped: Collection[int]) -> _Choices:
+    """List each entity's metrics of these `kinds`, the most suitable first."""
     candidates = [(row, one) for row, one in enumerate(series) if one.kind in kinds and row not in skipped]
     families = {metric: _DIGITS.sub("0", metric) for metric in {one.metric for _, one in candidates}}
     rows: dict[tuple[str, str, bool, str], list[int]] = defaultdict(list)
@@ -90,7 +91,10 @@ def _choices(series: Sequence[Series], kinds: Sequence[str], skipped: Collection
 def _first_that_varies(
     choices: Sequence[list[list[int]]], series: Sequence[Series], values: Floats
 ) -> tuple[Floats, Indices]:
-    """A series for each list of choices, and a row that it comes from. NaN and -1 where none varies."""
+    """Take the first metric that varies from each list of `choices`.
+
+    Returns its values (lists, times) and the position of one of its series, or NaN and -1 if none varies.
+    """
     found, sources = np.full((len(choices), values.shape[1]), np.nan, values.dtype), np.full(len(choices), -1)
     for rank in range(max(map(len, choices), default=0)):
         waiting = np.array([i for i in np.flatnonzero(sources < 0).tolist() if rank < len(choices[i])], int)
@@ -103,7 +107,7 @@ def _first_that_varies(
             if series[group[0]].unit == "milliseconds":
                 joined[position] /= 1000
         varies = np.fmax.reduce(joined, axis=1, initial=0) > np.fmin.reduce(joined, axis=1, initial=np.inf)
-        varies &= (joined >= 0).sum(axis=1, dtype=np.int32) >= _FEWEST_SAMPLES
+        varies &= (joined >= 0).sum(axis=1, dtype=np.int32) >= _MIN_SAMPLES
         found[waiting[varies]], sources[waiting[varies]] = joined[varies], firsts[varies]
     return found, sources
 

@@ -1,4 +1,4 @@
-"""A fault is an experiment: whoever suffered from it depends on its cause."""
+"""Learns calls from past incidents: an entity that suffered from a fault depends on its cause."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -8,16 +8,17 @@ from connectors.context import Intervention
 from rca_agent.discovery.dependency import LIKELY, Dependency, Pair
 
 _CONFIRMED, _UNCONFIRMED = 0.9, 0.25  # how probable one incident makes a dependency
-_MOST_UNCONFIRMED = 0.6  # such answers rest on the map, so repeating them must not make it sure
-_KEPT_AFTER_CHANGE = 0.6
+_MAX_UNCONFIRMED = 0.6  # such answers rest on the map, so repeating them must not make it sure
+_KEPT_AFTER_CHANGE = 0.6  # the weight of an incident from before a rollout at either end
 
 _Search = Callable[[str, Callable[[Dependency], bool]], set[str]]
-"""The entities that one reaches, itself included, over the calls that pass a test."""
+"""Returns an entity and all that it reaches over the calls that pass a test."""
 
 
 def with_interventions(
     calls: Mapping[Pair, Dependency], interventions: Iterable[Intervention], changed_at: Mapping[str, float]
 ) -> dict[Pair, Dependency]:
+    """Raise the confidence of the calls that past incidents have shown, and add the missing ones."""
     if not (interventions := list(interventions)):
         return dict(calls)
     import networkx as nx  # slow to import, and most analyses have no past incidents
@@ -32,7 +33,7 @@ def with_interventions(
 
     shown: dict[Pair, dict[float, Intervention]] = defaultdict(dict)  # the alerts of an incident count once
     for incident in interventions:
-        if caller := _dependent(incident, likely, reached):
+        if caller := _direct_caller(incident, likely, reached):
             shown[caller, incident.cause][incident.time] = incident
 
     result = dict(calls)
@@ -44,27 +45,29 @@ def with_interventions(
         changed = max(changed_at.get(end, 0) for end in pair)
         doubts = {True: 1.0, False: 1.0}
         for incident in incidents:
-            chance = _CONFIRMED if incident.confirmed else _UNCONFIRMED
-            doubts[incident.confirmed] *= 1 - chance * (_KEPT_AFTER_CHANGE if changed > incident.time else 1)
-        guessed = max(one.confidence, min(1 - (1 - one.confidence) * doubts[False], _MOST_UNCONFIRMED))
+            probability = _CONFIRMED if incident.confirmed else _UNCONFIRMED
+            doubts[incident.confirmed] *= 1 - probability * (
+                _KEPT_AFTER_CHANGE if changed > incident.time else 1
+            )
+        guessed = max(one.confidence, min(1 - (1 - one.confidence) * doubts[False], _MAX_UNCONFIRMED))
         confidence = round(min(1 - (1 - guessed) * doubts[True], 0.99), 3)
         confirmed = sum(incident.confirmed for incident in incidents)
         result[pair] = replace(
             one,
             basis="incident" if confirmed or pair not in likely else "learned",
             confidence=confidence,
-            reasons=(_in_words(len(incidents), confirmed), *one.reasons),
+            reasons=(_reason(len(incidents), confirmed), *one.reasons),
         )
     return result
 
 
-def _in_words(count: int, confirmed: int) -> str:
+def _reason(count: int, confirmed: int) -> str:
     incidents = "1 incident" if count == 1 else f"{count} incidents"
     return f"the callee caused the caller's trouble in {incidents} ({confirmed or 'none'} confirmed)"
 
 
-def _dependent(incident: Intervention, calls: Mapping[Pair, Dependency], reached: _Search) -> str | None:
-    """Who depends on the cause directly. None if the map explains the incident through others."""
+def _direct_caller(incident: Intervention, calls: Mapping[Pair, Dependency], reached: _Search) -> str | None:
+    """Return the entity that calls the cause directly, or None if the map already explains the incident."""
     victim, cause = incident.victim, incident.cause
     suffering = {victim, *incident.suffering} - {cause}
     # A learned call that the trouble did not take explains nothing.
@@ -76,7 +79,7 @@ def _dependent(incident: Intervention, calls: Mapping[Pair, Dependency], reached
         return None
 
     def leads_on(one: Dependency) -> bool:
-        """The two directions of a learned link are rival guesses, and no cycle."""
+        """The two directions of a learned link are rival guesses, so only the likelier one is followed."""
         back = calls.get((one.callee, one.caller), one)
         return one.callee in below and one.confidence >= back.confidence
 

@@ -1,4 +1,4 @@
-"""One map from all that is known. People overrule known calls, and those overrule learning."""
+"""Joins all sources into one map. People's edits overrule known calls, and those overrule learned ones."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -7,17 +7,17 @@ from operator import attrgetter
 
 from connectors.context import Context, Intervention
 from rca_agent.dependencies.interventions import with_interventions
-from rca_agent.dependencies.memory import beliefs, last_changes
+from rca_agent.dependencies.memory import last_changes, pooled_confidences
 from rca_agent.discovery.dependency import LIKELY, Basis, Dependency, DependencyMap, Memory, Pair
 from rca_agent.window.series import Entities, Series
 
 Calls = dict[Pair, Dependency]
 
-_POSSIBLE = 0.05
-_SUREST = 0.99
-_DECIDED = 0.55  # of the probability of a link, which one direction must have
-_ODDS_IF_EXPLAINED = 0.03  # of a learned call beside known ones, relative to its odds alone
-_UNSEEN, _UNSEEN_IF_KNOWN = 0.3, 0.05  # calls of an entity that leave no trace at all
+_MIN_CONFIDENCE = 0.05
+_MAX_CONFIDENCE = 0.99
+_DIRECTED_SHARE = 0.55  # the share of a link's probability that one direction needs
+_ODDS_IF_EXPLAINED = 0.03  # the factor on the odds of a learned call that known calls can explain
+_UNSEEN, _UNSEEN_IF_KNOWN = 0.3, 0.05  # the expected number of an entity's calls that leave no trace
 
 
 # The inputs and the result of the last join. A daemon asks for the same map at alert after alert.
@@ -47,20 +47,24 @@ def _joined(
     removed = {pair for edit in denials for pair in entities.find_calls(edit.caller, edit.callee)}
     stores = frozenset(map(entities.find, context.stores))
     known = {
-        pair: one for pair, one in _known(context, present, measured, entities).items() if pair not in removed
+        pair: one
+        for pair, one in _known_calls(context, present, measured, entities).items()
+        if pair not in removed
     }
     # The same evidence must not bring a removed link back the other way round.
     ruled_out = {either for pair in (*removed, *known) for either in (pair, pair[::-1])}
     learned = (
-        (one, chance)
-        for one, chance in _given_stores(memory, stores)
-        if chance >= _POSSIBLE and one.pair not in ruled_out and present.issuperset(one.pair)
+        (one, probability)
+        for one, probability in _given_stores(memory, stores)
+        if probability >= _MIN_CONFIDENCE and one.pair not in ruled_out and present.issuperset(one.pair)
     )
     changes = (replace(change, entity=entities.find(change.entity)) for change in context.changes)
     calls = with_interventions(
-        _beside(known, learned) | known, _incidents(context, entities, stores), last_changes(memory, changes)
+        _discounted(known, learned) | known,
+        _incidents(context, entities, stores),
+        last_changes(memory, changes),
     )
-    likely, possible = _decided({pair: one for pair, one in calls.items() if pair not in removed})
+    likely, possible = _with_directions({pair: one for pair, one in calls.items() if pair not in removed})
     completeness = _completeness(likely, possible)
     return DependencyMap(
         tuple(likely), tuple(possible), completeness, tuple(sorted(removed)), tuple(sorted(stores))
@@ -68,18 +72,25 @@ def _joined(
 
 
 def _given_stores(memory: Memory, stores: frozenset[str]) -> Iterator[tuple[Dependency, float]]:
-    """The learned calls, given that no store makes one. By Bayes's rule, that favours the other direction."""
-    learned = list(zip(memory.estimates, beliefs(memory), strict=True))
-    impossible = {one.pair: chance for one, chance in learned if one.caller in stores}
-    for one, chance in learned:
+    """Yield the learned calls with their probabilities, given that no data store makes a call.
+
+    By Bayes's rule, ruling out one direction of a link makes the other more probable.
+    """
+    learned = list(zip(memory.estimates, pooled_confidences(memory), strict=True))
+    impossible = {one.pair: probability for one, probability in learned if one.caller in stores}
+    for one, probability in learned:
         if one.caller not in stores:
-            yield one, chance / max(1 - impossible.get((one.callee, one.caller), 0), chance / _SUREST)
+            yield (
+                one,
+                probability
+                / max(1 - impossible.get((one.callee, one.caller), 0), probability / _MAX_CONFIDENCE),
+            )
 
 
 def _incidents(context: Context, entities: Entities, stores: frozenset[str]) -> Iterator[Intervention]:
-    """Those that passed from one entity to another, and not from a machine to what runs on it.
+    """Yield the past incidents that passed between two entities, other than a machine and its guest.
 
-    A store that suffers was brought down by a caller, and does not depend on it.
+    A data store that suffers was brought down by a caller, and does not depend on that caller.
     """
     find = entities.find
     hosts = {(find(one.entity), find(one.node)) for one in context.placement if context.interventions}
@@ -94,7 +105,7 @@ def _incidents(context: Context, entities: Entities, stores: frozenset[str]) -> 
             )
 
 
-def _known(context: Context, names: set[str], measured: set[Pair], entities: Entities) -> Calls:
+def _known_calls(context: Context, names: set[str], measured: set[Pair], entities: Entities) -> Calls:
     unique = names - {name.rpartition("/")[2] for name in names if "/" in name}  # these need no search
 
     def named(written: Iterable[Pair]) -> Iterator[Pair]:
@@ -115,23 +126,27 @@ def _known(context: Context, names: set[str], measured: set[Pair], entities: Ent
     }
 
 
-def _beside(known: Calls, learned: Iterable[tuple[Dependency, float]]) -> Calls:
-    """Calls were learned as if none were known. Those that are explain much of the same evidence.
+def _discounted(known: Calls, learned: Iterable[tuple[Dependency, float]]) -> Calls:
+    """Lower the confidence of the learned calls whose evidence the `known` calls can explain.
 
-    A topology or a tracer lists calls wholesale. Confirming one call says nothing about the others.
+    A topology or a tracer lists all of an entity's calls, whereas a confirmed call says nothing about the
+    others.
     """
     called = {one.callee for one in known.values() if one.basis != "confirmed"}
     measured = {one.caller for one in known.values() if one.basis == "found"}
     calls = {}
-    for one, chance in learned:
-        weight = chance * (_ODDS_IF_EXPLAINED if one.callee in called or one.caller in measured else 1)
-        if (confidence := round(weight / (weight + 1 - chance), 3)) >= _POSSIBLE:
+    for one, probability in learned:
+        weight = probability * (_ODDS_IF_EXPLAINED if one.callee in called or one.caller in measured else 1)
+        if (confidence := round(weight / (weight + 1 - probability), 3)) >= _MIN_CONFIDENCE:
             calls[one.pair] = one.with_confidence(confidence)
     return calls
 
 
-def _decided(calls: Mapping[Pair, Dependency]) -> tuple[list[Dependency], list[Dependency]]:
-    """Those on the map and those that are merely possible. A learned link has one direction, or none."""
+def _with_directions(calls: Mapping[Pair, Dependency]) -> tuple[list[Dependency], list[Dependency]]:
+    """Split the calls into those on the map and those that are merely possible.
+
+    A learned link gets its likelier direction, or stays undirected if the two are close.
+    """
     likely, possible = [], []
     for pair in sorted(calls):
         one = calls[pair]
@@ -142,20 +157,20 @@ def _decided(calls: Mapping[Pair, Dependency]) -> tuple[list[Dependency], list[D
             back
             and back.basis == "learned"
             and either >= LIKELY
-            and max(one.confidence, rival) < _DECIDED * either
+            and max(one.confidence, rival) < _DIRECTED_SHARE * either
         ):
             if (one.confidence, back.pair) > (rival, pair):
                 likely.append(replace(one, directed=False, confidence=round(min(either, 0.9), 3)))
         elif one.confidence >= max(LIKELY, rival):
             # The two directions were judged apart, but exclude each other.
             likely.append(one.with_confidence(round(one.confidence / either, 3)) if either > 1 else one)
-        elif one.confidence >= _POSSIBLE:
+        elif one.confidence >= _MIN_CONFIDENCE:
             possible.append(one)
     return likely, possible
 
 
 def _completeness(likely: Sequence[Dependency], possible: Sequence[Dependency]) -> dict[str, float]:
-    """The expected share of each entity's calls that are on the map."""
+    """Return the expected share of each entity's calls that are on the map."""
     shown: dict[str, float] = defaultdict(float)
     missing: dict[str, float] = defaultdict(float)
     for totals, some in ((shown, likely), (missing, possible)):

@@ -1,4 +1,4 @@
-"""Evidence adds up from one stretch of history to the next, and fades with time and with changes."""
+"""Accumulates evidence on calls from one window to the next. It fades with time and after rollouts."""
 
 from collections.abc import Collection, Iterable
 
@@ -8,25 +8,28 @@ from connectors.arrays import Floats
 from connectors.context import Change
 from rca_agent.discovery.dependency import Dependency, Memory
 
-_HALF_LIFE = 2 * 86_400
-_KEPT_AFTER_CHANGE = 0.1
+_HALF_LIFE = 2 * 86_400  # seconds
+_KEPT_AFTER_CHANGE = 0.1  # the weight of evidence from before a rollout
 # Changes after which a service calls what it did before.
 _SAME_CODE = (
     "restart", "oom_kill", "scaling", "eviction", "waiting", "failing_probe", "autoscaler_limit",
     "no_endpoints",
 )  # fmt: skip
-_ALIKE = 0.8  # how much two stretches err in the same way, which bounds what repetition proves
-_FAINTEST = 0.02
+_ERROR_CORRELATION = 0.8  # between the errors of two windows, which limits what repetition can prove
+_MIN_CONFIDENCE = 0.02
 
 
-def remembered(
+def updated_memory(
     before: Memory,
     found: Iterable[Dependency],
     entities: Collection[str],
     times: Floats,
     changes: Iterable[Change],
 ) -> Memory:
-    """`before`, with what was `found` among `entities` in the quiet rows at `times`. Rows count once."""
+    """Add the calls `found` among `entities`, in the quiet rows at `times`, to the memory `before`.
+
+    Windows overlap, and each row counts only once.
+    """
     if not len(times):
         return before
     rows, until = len(times), float(times[-1])
@@ -51,15 +54,15 @@ def remembered(
     for pair, one in sorted((old | new).items()):
         share = max(shares[end] for end in pair) if all(end in shares for end in pair) else 0
         was, now = (some[pair].confidence if pair in some else 0 for some in (old, new))
-        chance = was + share * (now - was)
-        if all(end in weights for end in pair) and (pair in new or chance >= _FAINTEST):
-            estimates.append(one.with_confidence(chance))
+        probability = was + share * (now - was)
+        if all(end in weights for end in pair) and (pair in new or probability >= _MIN_CONFIDENCE):
+            estimates.append(one.with_confidence(probability))
     changed_at = {entity: time for entity, time in changed_at.items() if entity in weights}
     return Memory(tuple(estimates), weights, rows, max(until, before.until), changed_at)
 
 
 def last_changes(memory: Memory, changes: Iterable[Change]) -> dict[str, float]:
-    """When each entity may last have begun to call others."""
+    """Return the time of each entity's last change that could have altered its calls."""
     times = dict(memory.changed_at)
     for change in changes:
         if change.kind not in _SAME_CODE:
@@ -67,10 +70,14 @@ def last_changes(memory: Memory, changes: Iterable[Change]) -> dict[str, float]:
     return times
 
 
-def beliefs(memory: Memory) -> list[float]:
-    """The probability of each estimate, the more decided the more stretches of history agree on it."""
+def pooled_confidences(memory: Memory) -> list[float]:
+    """Return the probability of each estimate, which is nearer 0 or 1 the more windows agree on it."""
     rows = np.array([min(memory.rows[one.caller], memory.rows[one.callee]) for one in memory.estimates])
-    chances = np.array([one.confidence for one in memory.estimates])
+    probabilities = np.array([one.confidence for one in memory.estimates])
     stretches = np.maximum(rows / memory.stretch, 1)
-    power = stretches / (1 + (stretches - 1) * _ALIKE)  # of the odds
-    return list(np.minimum(chances**power / (chances**power + (1 - chances) ** power), 0.99).tolist())
+    power = stretches / (1 + (stretches - 1) * _ERROR_CORRELATION)  # of the odds
+    return list(
+        np.minimum(
+            probabilities**power / (probabilities**power + (1 - probabilities) ** power), 0.99
+        ).tolist()
+    )

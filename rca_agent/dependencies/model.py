@@ -1,7 +1,7 @@
-"""From features to the probability of each call, by iterative classification (Neville and Jensen, 2000).
+"""Turns features into the probability of each call, by iterative classification (Neville and Jensen, 2000).
 
-A small neural network judges each call by itself. Further ones judge it again beside the latest guesses at
-all the others, so that callers compete for a callee. `python -m benchmarks.map_fit` fits them.
+A small neural network scores each call by itself. Further networks score it again, given the latest scores of
+all the other calls, so that callers compete for a callee. `python -m benchmarks.map_fit` fits them.
 """
 
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ WEIGHTS = files("rca_agent.dependencies") / "weights.json"
 
 
 class StoredNetwork(msgspec.Struct):
-    """One hidden layer of rectified linear units."""
+    """A network as weights.json stores it, with one hidden layer of rectified linear units."""
 
     inputs: dict[str, list[float]]  # by feature, its weight in each unit
     biases: list[float]
@@ -42,7 +42,7 @@ class Network:
         return cls(list(stored.inputs), inputs, biases, outputs, stored.intercept)
 
     def chances(self, features: Features, count: int) -> Floats:
-        """Indexed [callee, caller], among `count` entities."""
+        """Return the probability of each call among `count` entities, indexed [callee, caller]."""
         hidden = design_matrix(features, self.names, count) @ self.inputs
         hidden += self.biases
         log_odds = np.maximum(hidden, 0, out=hidden) @ self.outputs + self.intercept
@@ -50,7 +50,7 @@ class Network:
 
 
 def design_matrix(features: Features, names: list[str], count: int) -> Floats:
-    """A row for each pair of entities, and a column for each name."""
+    """Stack the named features to shape (count * count, names), with a row for each pair of entities."""
     columns = np.empty((len(names), count, count), np.float32)
     for position, name in enumerate(names):
         columns[position] = features[name]
@@ -58,7 +58,7 @@ def design_matrix(features: Features, names: list[str], count: int) -> Floats:
 
 
 def probabilities(features: Features, signals: GoldenSignals) -> Floats:
-    """Indexed [callee, caller]."""
+    """Run all networks in turn, and return the probability of each call, indexed [callee, caller]."""
     first, *later = _networks()
     chances = first.chances(features, len(signals.entities))
     for network in later:

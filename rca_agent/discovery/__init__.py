@@ -14,10 +14,10 @@ if TYPE_CHECKING:
 __all__ = ["PC", "DirectLiNGAM", "VARLiNGAM"]
 
 # Resolved on first use, so that reading a stored graph does not load Numba.
-_HOMES = {"DirectLiNGAM": "direct_lingam", "PC": "pc", "VARLiNGAM": "var_lingam"}
+_MODULES = {"DirectLiNGAM": "direct_lingam", "PC": "pc", "VARLiNGAM": "var_lingam"}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

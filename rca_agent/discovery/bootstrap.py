@@ -1,4 +1,4 @@
-"""How stable a graph is: fit it again on resampled rows, and count."""
+"""Measures how stable a graph is, by fitting it again on resampled rows and counting its edges."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -13,14 +13,14 @@ from connectors.errors import InputError
 from rca_agent.discovery.effects import total_effects
 from rca_agent.discovery.sample import Sample
 
-_MOST_PATHS = 100_000  # in one sample; a dense graph has exponentially many
+_MAX_PATHS = 100_000  # in one sample; a dense graph has exponentially many
 _ATTEMPTS = 20
 
 Columns = dict[str, list[Any]]
 
 
 def draw(sample: Sample, seed: int, number: int, *, blocks: bool) -> Sample:
-    """The `number`th resample for `seed`, wherever it is computed. Time series need `blocks`."""
+    """Return resample `number` for `seed`, which is the same on any worker. Time series need `blocks`."""
     random = np.random.default_rng([seed, number])
     block = round(len(sample.rows) ** (1 / 3)) if blocks else 1
     for _ in range(_ATTEMPTS):  # a rare event may be missed, which leaves its column constant
@@ -55,7 +55,7 @@ class BootstrapResult:
         return np.array([np.hstack(list(total_effects(fit))) for fit in self.matrices])
 
     def get_probabilities(self, min_causal_effect: float | None = None) -> Floats:
-        """The share of samples with each edge: one matrix, or one per lag."""
+        """Return the share of samples that have each edge, as one matrix or as one for each lag."""
         shares = _above(self.matrices, min_causal_effect).mean(axis=0)
         return np.asarray(shares if len(shares) > 1 else shares[0])
 
@@ -83,7 +83,7 @@ class BootstrapResult:
         }
 
     def get_total_causal_effects(self, min_causal_effect: float | None = None) -> Columns:
-        """Each pair's median total effect over the samples in which a path connects it."""
+        """Return each pair's median total effect, over the samples in which a path connects the pair."""
         shares = _above(self.total_effects_, min_causal_effect).mean(axis=0)
         pairs = np.argwhere(shares)
         effects, causes = pairs[np.argsort(-shares[shares > 0], kind="stable")].T
@@ -96,7 +96,7 @@ class BootstrapResult:
         }
 
     def get_paths(self, from_index: int, to_index: int, min_causal_effect: float | None = None) -> Columns:
-        """Each path between two variables with its median effect."""
+        """Return each path between two variables, with its median effect and its frequency."""
         return self._lagged_paths(from_index, to_index, 0, 0, min_causal_effect)
 
     def _lagged_paths(
@@ -160,6 +160,6 @@ def _paths(fit: Floats, start: int, goal: int) -> Iterator[tuple[tuple[int, ...]
     # Without dead ends, the search takes no longer than its paths are many.
     useful = unrolled.subgraph(nx.ancestors(unrolled, goal) | {start, goal}).copy()
     for number, path in enumerate(nx.all_simple_paths(useful, start, goal) if start != goal else ()):
-        if number == _MOST_PATHS:
-            raise InputError(f"There are over {_MOST_PATHS:,} paths. Raise min_causal_effect.")
+        if number == _MAX_PATHS:
+            raise InputError(f"There are over {_MAX_PATHS:,} paths. Raise min_causal_effect.")
         yield tuple(path), float(np.prod([useful.edges[step]["weight"] for step in nx.utils.pairwise(path)]))

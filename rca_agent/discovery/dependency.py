@@ -1,10 +1,10 @@
-"""Who depends on whom: the map between entities that the ranker, the pages and the API read."""
+"""The types of the dependency map, which the ranker, the pages and the API read."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 Basis = Literal["confirmed", "declared", "found", "incident", "learned"]
-"""From a person's edit, a topology, series that measure the call, past incidents, or quiet history."""
+"""The source of a call: a person's edit, a topology, series or traces, past incidents, or quiet history."""
 
 Pair = tuple[str, str]  # caller, callee
 
@@ -28,13 +28,13 @@ class Dependency:
         return self.caller, self.callee
 
     def with_confidence(self, confidence: float) -> "Dependency":
-        """Several times quicker than `dataclasses.replace`, and large maps are joined for every alert."""
+        """Return a copy. `dataclasses.replace` is several times slower, which matters in a large map."""
         return Dependency(self.caller, self.callee, self.directed, self.basis, confidence, self.reasons)
 
 
 @dataclass(frozen=True)
 class DependencyMap:
-    """Cycles and mutual calls may occur."""
+    """The calls between entities. It may have cycles, and two entities may call each other."""
 
     dependencies: tuple[Dependency, ...] = ()
     possible: tuple[Dependency, ...] = ()  # directed, each too unlikely to be among the dependencies
@@ -46,10 +46,10 @@ class DependencyMap:
 
 @dataclass(frozen=True)
 class Memory:
-    """What quiet history has shown so far."""
+    """The evidence on calls that all windows of quiet history have given so far."""
 
     estimates: tuple[Dependency, ...] = ()  # each an average over the stretches of history
-    rows: dict[str, float] = field(default_factory=dict)  # by entity, how many that stands for
+    rows: dict[str, float] = field(default_factory=dict)  # by entity, the number of rows behind its estimates
     stretch: int = 0  # rows in the newest stretch
     until: float = 0.0  # the time of the last of them
-    changed_at: dict[str, float] = field(default_factory=dict)  # by entity
+    changed_at: dict[str, float] = field(default_factory=dict)  # by entity, the time of its last rollout

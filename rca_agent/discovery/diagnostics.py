@@ -13,20 +13,21 @@ from connectors.errors import InputError
 from rca_agent.discovery.regression import correlation
 
 STATIONARY_BELOW = -2.86  # Dickey-Fuller's 5% point, with a constant (MacKinnon, 2010)
-_FEWEST_HSIC_ROWS, _FEWEST_ROWS_PER_LAG = 6, 3
+_MIN_HSIC_ROWS, _MIN_ROWS_PER_LAG = 6, 3
 _KERNEL_CELLS = 1 << 20  # held at once
 
 
 def hsic(columns: Floats) -> tuple[Floats, Floats]:
-    """For each pair of columns: their dependence from 0 to 1, and its p-value (Gretton and others, 2008).
+    """Test each pair of `columns` (rows, variables) for independence (Gretton and others, 2008).
 
-    Time grows with the square of the rows; memory does not.
+    Returns two matrices: the dependence from 0 to 1, and its p-value. Time grows with the square of the rows,
+    but memory does not.
     """
     from scipy.special import gammaincc
 
     count, width = columns.shape
-    if count < _FEWEST_HSIC_ROWS:
-        raise InputError(f"The HSIC test needs at least {_FEWEST_HSIC_ROWS} rows, not {count}.")
+    if count < _MIN_HSIC_ROWS:
+        raise InputError(f"The HSIC test needs at least {_MIN_HSIC_ROWS} rows, not {count}.")
     scaled = np.array([column / _median_distance(column[:100]) for column in columns.T])
     step = max(1, _KERNEL_CELLS // (count * width))
     starts = range(0, count, step)
@@ -69,7 +70,7 @@ def _median_distance(values: Floats) -> float:
 
 
 def shapiro_wilk(columns: Floats) -> tuple[Floats, Floats]:
-    """For each column of 12 to 5,000 rows: W, which is 1 for Gaussian data, and its p-value."""
+    """Return W, which is 1 for Gaussian data, and its p-value for each column of 12 to 5,000 rows."""
     from scipy.stats import shapiro
 
     w, p_values = np.array([shapiro(column) if np.ptp(column) else (1, 1) for column in columns.T]).T
@@ -77,11 +78,11 @@ def shapiro_wilk(columns: Floats) -> tuple[Floats, Floats]:
 
 
 def dickey_fuller(series: Floats, lags: int = 4) -> float:
-    """The augmented Dickey-Fuller statistic: how surely the series returns to its level. NaN is skipped."""
+    """Return the augmented Dickey-Fuller statistic, skipping NaN. The lower, the more surely stationary."""
     from statsmodels.tsa.stattools import adfuller
 
     seen = series[np.isfinite(series)].astype(np.float64)
-    if len(seen) < _FEWEST_ROWS_PER_LAG * (lags + 1) or seen.min() == seen.max():
+    if len(seen) < _MIN_ROWS_PER_LAG * (lags + 1) or seen.min() == seen.max():
         return 0.0
     # Where lags of the series are collinear, the statistic may be undefined.
     with warnings.catch_warnings(action="ignore"):
@@ -90,7 +91,7 @@ def dickey_fuller(series: Floats, lags: int = 4) -> float:
 
 
 def partial_correlations(covariances: Floats) -> Floats:
-    """The correlation of each pair with all other variables held fixed."""
+    """Return the correlation of each pair of variables, given all the others."""
     identity = np.eye(len(covariances))
     precision = np.linalg.inv(correlation(covariances) + 1e-12 * identity)
     return 2 * identity - correlation(precision)

@@ -1,4 +1,4 @@
-"""How much one variable moves another along all paths."""
+"""Total effects: how much one variable moves another along all paths."""
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from rca_agent.discovery.sample import Sample
 
 
 def total_effects(matrices: Floats) -> Floats:
-    """Sums over paths, shaped like `matrices`: [k, effect, cause] is the response k rows later.
+    """Sum the effects over all paths. In the result, [k, effect, cause] is the response k rows later.
 
-    The same-time edges must have no cycle. Where no path leads, the result is exactly zero.
+    `matrices` has shape (lags + 1, effect, cause), and its same-time edges must have no cycle. Where no path
+    leads, the result is exactly zero.
     """
     identity = np.eye(matrices.shape[1])
     at_once, power = identity + matrices[0], matrices[0]
@@ -25,7 +26,7 @@ def total_effects(matrices: Floats) -> Floats:
 
 
 def adjusted_effect(values: Floats, matrices: Floats, cause: int, effect: int, lag: int) -> float:
-    """The slope of `effect` on `cause` `lag` rows earlier, with the parents of `cause` held fixed."""
+    """Return the slope of `effect` on `cause` `lag` rows earlier, adjusted for the parents of `cause`."""
     width = values.shape[1]
     sample = Sample.of(values, len(matrices) - 1 + lag)
     if len(sample.rows) <= (parents := np.flatnonzero(matrices[:, cause])).size + 2:

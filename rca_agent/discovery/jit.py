@@ -1,4 +1,4 @@
-"""How hot loops are compiled.
+"""Numba's options for the hot loops.
 
 Numba renews a cached kernel only when the kernel's own file changes, so kernels never call across files.
 """
@@ -28,11 +28,11 @@ def kernel(function: Function, **overrides: Any) -> Function:
 
 
 def scalar_kernel(function: Function) -> Function:
-    """A kernel whose sums are too short to vectorise. It compiles in half the time."""
+    """Compile a kernel whose sums are too short to vectorise. Not trying to halves the time to compile."""
     return kernel(function, fastmath=False)
 
 
 def helper(function: Function) -> Function:
-    """A function that only kernels call. It is cached as part of them."""
+    """Compile a function that only kernels call. It is cached as part of them."""
     options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
     return cast(Function, numba.njit(**options)(function))

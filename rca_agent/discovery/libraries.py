@@ -1,17 +1,17 @@
-"""Methods that other libraries implement. Each returns the edges of a standardised sample."""
+"""Adapters for the methods that other libraries implement. Each takes a standardised sample."""
 
 import contextlib
 import io
 import threading
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 
-from connectors.arrays import Floats, Mask
-from rca_agent.discovery.regression import correlation, slopes_on
+from connectors.arrays import Floats
+from rca_agent.discovery.regression import correlation
+from rca_agent.discovery.result import MethodResult, edge_slopes
 from rca_agent.discovery.sample import Sample
 
 _BINS = 3
@@ -20,26 +20,15 @@ _ARROWHEAD = 1  # in causal-learn's graph[i, j], the mark at i of the edge betwe
 _SILENCING = threading.RLock()
 
 
-@dataclass(frozen=True)
-class Found:
-    matrices: Floats  # (lags + 1, effect, cause); an undirected edge is set both ways
-    confounded: Mask | None = None  # pairs with a hidden common cause
-
-
-def weighed(edges: Mask, sample: Sample) -> Floats:
-    """Each variable's slopes on its parents, where `edges` has them."""
-    return sample.by_lag(slopes_on(sample.covariances, np.hstack(list(edges))))
-
-
 @contextlib.contextmanager
 def silenced() -> Iterator[None]:
-    """These libraries print and warn as they go, which would end up in a report on standard output."""
+    """Hide what the libraries print and warn, which would end up in a report on standard output."""
     with _SILENCING, contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
         yield
 
 
-def granger(sample: Sample, alpha: float) -> Found:
-    """An F test of all lags of each cause in the VAR. The edge gets the lag that counts most."""
+def granger(sample: Sample, alpha: float) -> MethodResult:
+    """Test all lags of each cause in the VAR with an F test. An edge gets its most significant lag."""
     from scipy.stats import f
     from statsmodels.regression.linear_model import OLS
 
@@ -56,11 +45,11 @@ def granger(sample: Sample, alpha: float) -> Found:
     causes, effects = np.nonzero(f.sf(wald / lags, lags, fit.df_resid) < alpha)
     strongest = (slopes**2 / np.diagonal(unscaled)[of_cause][:, :, None]).argmax(axis=1)
     edges[1 + strongest[causes, effects], effects, causes] = True
-    return Found(weighed(edges, sample))
+    return MethodResult(edge_slopes(edges, sample))
 
 
-def cross_correlation(sample: Sample, alpha: float) -> Found:
-    """Each pair at the lag of its peak correlation, which is also its weight. At lag 0 it is undirected."""
+def cross_correlation(sample: Sample, alpha: float) -> MethodResult:
+    """Link each pair at the lag of its peak correlation, which is the weight. Lag 0 is undirected."""
     width = sample.width
     by_lag = sample.by_lag(correlation(sample.covariances)[:width])
     # Two sluggish series correlate more by chance (Bartlett, 1946).
@@ -70,46 +59,46 @@ def cross_correlation(sample: Sample, alpha: float) -> Found:
     sizes[0] = np.maximum(sizes[0], sizes[0].T)
     peak = np.maximum(sizes.max(axis=0), sizes.max(axis=0).T)
     critical = np.tanh(-NormalDist().inv_cdf(alpha / (2 * (2 * sample.lags + 1))) * chance)
-    return Found(by_lag * ((sizes == peak) & (peak > critical)))
+    return MethodResult(by_lag * ((sizes == peak) & (peak > critical)))
 
 
-def ica_lingam(sample: Sample, alpha: float) -> Found:
+def ica_lingam(sample: Sample, alpha: float) -> MethodResult:
     import lingam
 
-    return Found(lingam.ICALiNGAM(random_state=0).fit(sample.design).adjacency_matrix_[None])
+    return MethodResult(lingam.ICALiNGAM(random_state=0).fit(sample.design).adjacency_matrix_[None])
 
 
-def rcd(sample: Sample, alpha: float) -> Found:
+def rcd(sample: Sample, alpha: float) -> MethodResult:
     import lingam
 
     matrix = lingam.RCD(cor_alpha=alpha, ind_alpha=alpha).fit(sample.design).adjacency_matrix_
     confounded = np.isnan(matrix) | np.isnan(matrix.T)
-    return Found(np.where(confounded, correlation(sample.covariances), matrix)[None], confounded)
+    return MethodResult(np.where(confounded, correlation(sample.covariances), matrix)[None], confounded)
 
 
-def reference_var_lingam(sample: Sample, alpha: float) -> Found:
-    """lingam knows no gaps, so the rows are simply joined."""
+def reference_var_lingam(sample: Sample, alpha: float) -> MethodResult:
+    """Run the lingam package's VAR-LiNGAM. It cannot handle gaps, so the rows are simply joined."""
     import lingam
 
     found = lingam.VARLiNGAM(lags=sample.lags).fit(sample.values[sample.rows]).adjacency_matrices_
-    return Found(np.pad(found, [(0, sample.lags + 1 - len(found)), (0, 0), (0, 0)]))
+    return MethodResult(np.pad(found, [(0, sample.lags + 1 - len(found)), (0, 0), (0, 0)]))
 
 
-def ges(sample: Sample, alpha: float) -> Found:
+def ges(sample: Sample, alpha: float) -> MethodResult:
     from causallearn.search.ScoreBased.GES import ges
 
     return _from_marks(ges(sample.design)["G"].graph, sample)
 
 
-def fci(sample: Sample, alpha: float) -> Found:
+def fci(sample: Sample, alpha: float) -> MethodResult:
     from causallearn.search.ConstraintBased.FCI import fci
 
     graph, _ = fci(sample.design, alpha=alpha, depth=_DEPTH, max_path_length=_DEPTH, show_progress=False)
     return _from_marks(graph.graph, sample)
 
 
-def pc_chi_square(sample: Sample, alpha: float) -> Found:
-    """On equally filled bins, so that dependence need not be linear."""
+def pc_chi_square(sample: Sample, alpha: float) -> MethodResult:
+    """Run PC on equally filled bins, so that a dependence need not be linear."""
     from causallearn.search.ConstraintBased.PC import pc
 
     limits = np.quantile(sample.design, np.arange(1, _BINS) / _BINS, axis=0)
@@ -117,6 +106,6 @@ def pc_chi_square(sample: Sample, alpha: float) -> Found:
     return _from_marks(pc(binned, alpha, "chisq", show_progress=False).G.graph, sample)
 
 
-def _from_marks(marks: Floats, sample: Sample) -> Found:
+def _from_marks(marks: Floats, sample: Sample) -> MethodResult:
     heads = marks == _ARROWHEAD
-    return Found(weighed(((marks != 0) & (heads | ~heads.T))[None], sample), heads & heads.T)
+    return MethodResult(edge_slopes(((marks != 0) & (heads | ~heads.T))[None], sample), heads & heads.T)

@@ -1,4 +1,4 @@
-"""The fit behind DirectLiNGAM and VAR-LiNGAM, which is the same but for the lags."""
+"""The fit behind DirectLiNGAM and VAR-LiNGAM, which differ only in their lags."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,8 +15,8 @@ from rca_agent.discovery.sample import Sample
 from rca_agent.discovery.selection import Selection
 
 _REORDERINGS = 4  # at most; each turns round every edge that runs against the prior
-_CORRELATED = 9  # the chi-square from which two innovations may be linked; an edge costs far more
-_PLAINLY_CORRELATED = 25
+_MAY_BE_LINKED = 9  # the chi-square from which two innovations may be linked; an edge costs far more
+_CLEARLY_LINKED = 25
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Fit:
 
 
 def choose_lags(sample: Sample, criterion: str) -> int:
-    """The best order from 1 to `sample.lags`, all judged on the same rows."""
+    """Return the number of lags, from 1 to `sample.lags`, that is best by `criterion` on the same rows."""
     width, rows = sample.width, len(sample.rows)
     factor = cholesky(select(sample.moments, np.roll(np.arange(len(sample.moments)), -width)), EXACT)
     scores = []
@@ -36,16 +36,16 @@ def choose_lags(sample: Sample, criterion: str) -> int:
         if criterion == "fpe":
             penalty = width * np.log((rows + lags * width) / (rows - lags * width))
         else:
-            price = {"aic": 2, "hqic": 2 * np.log(np.log(rows)), "bic": np.log(rows)}[criterion]
-            penalty = price * lags * width**2 / rows
+            penalty = {"aic": 2, "hqic": 2 * np.log(np.log(rows)), "bic": np.log(rows)}[criterion]
+            penalty = penalty * lags * width**2 / rows
         scores.append(np.linalg.slogdet(rest @ rest.T)[1] + penalty)
     return int(np.argmin(scores)) + 1
 
 
 def fit_lingam(sample: Sample, prior: Prior, *, prune_lags: bool = True) -> Fit:
-    """The published algorithm, with the order and coefficients of the lingam package."""
+    """Run the published algorithm, which gives the order and coefficients of the lingam package."""
     width = sample.width
-    autoregression, residuals = innovations(sample)
+    autoregression, residuals = fit_autoregression(sample)
     choose = partial(_prune_in_order, sample if prune_lags else Sample.of(residuals, 0))
     order, matrices = _with_prior(
         partial(causal_order, residuals, covariance(residuals)),
@@ -66,11 +66,11 @@ def fit_sparse_lingam(sample: Sample, prior: Prior, among: int) -> Floats:
     Returns slopes of shape (lags + 1, effect, cause). Only the variables that may have a same-time edge
     need ordering, and the others come first.
     """
-    noise = innovations(sample)[1]
+    noise = fit_autoregression(sample)[1]
     covariances = covariance(noise)
     dependence = correlation(covariances) ** 2 * len(noise)
     possible = (
-        (dependence > _CORRELATED)
+        (dependence > _MAY_BE_LINKED)
         & ~(prior.forbidden & prior.forbidden.T)
         & ~np.eye(sample.width, dtype=bool)
     )
@@ -80,7 +80,7 @@ def fit_sparse_lingam(sample: Sample, prior: Prior, among: int) -> Floats:
     before = prior.required & (not sample.lags)
     _pin(
         before,
-        dependence * (prior.one_way & prior.expected & possible & (dependence > _PLAINLY_CORRELATED)),
+        dependence * (prior.one_way & prior.expected & possible & (dependence > _CLEARLY_LINKED)),
         prior.required,
     )
     _, matrices = _with_prior(
@@ -90,8 +90,8 @@ def fit_sparse_lingam(sample: Sample, prior: Prior, among: int) -> Floats:
     return matrices
 
 
-def innovations(sample: Sample) -> tuple[Floats, Floats]:
-    """The coefficients of the vector autoregression, and its residuals."""
+def fit_autoregression(sample: Sample) -> tuple[Floats, Floats]:
+    """Return the VAR's coefficients (lags * variables, variables) and its residuals (rows, variables)."""
     width = sample.width
     autoregression = np.linalg.solve(sample.moments[width:, width:], sample.moments[width:, :width])
     if not sample.lags:
@@ -100,6 +100,7 @@ def innovations(sample: Sample) -> tuple[Floats, Floats]:
 
 
 def _order_linked(noise: Floats, covariances: Floats, linked: Mask, before: Mask) -> Indices:
+    """Return all variables: first the unlinked ones, and then the `linked` ones in causal order."""
     members = np.flatnonzero(linked := linked | (before | before.T).any(axis=0))
     if len(members):
         members = members[
@@ -113,7 +114,11 @@ def _order_linked(noise: Floats, covariances: Floats, linked: Mask, before: Mask
 def _with_prior(
     orderer: Callable[[Mask], Indices], choose: Callable[[Indices, Mask], Floats], prior: Prior, before: Mask
 ) -> tuple[Indices, Floats]:
-    """A prior on direct edges says nothing on the order of two variables until they prove to be linked."""
+    """Order the variables and choose their parents, again and again while an edge runs against the prior.
+
+    A prior on direct edges says nothing about the order of two variables until they prove to be linked.
+    `before[i, j]` puts j ahead of i, and grows with each round. Returns the order and the slopes.
+    """
     one_way = prior.one_way
     for _ in range(_REORDERINGS):
         order = orderer(before)
@@ -126,6 +131,7 @@ def _with_prior(
 
 
 def _prune_in_order(sample: Sample, order: Indices, forbidden: Mask) -> Floats:
+    """Choose each variable's parents among its predecessors. Returns slopes (lags + 1, effect, cause)."""
     width, rows, columns = sample.width, len(sample.rows), sample.oldest_first(order)
     barred = forbidden[np.ix_(order, columns % width)]
     found = prune(select(sample.covariances, columns), sample.lags * width, rows, barred)
@@ -135,7 +141,10 @@ def _prune_in_order(sample: Sample, order: Indices, forbidden: Mask) -> Floats:
 
 
 def _constrain(before: Mask, matrices: Floats, one_way: Mask, required: Mask) -> bool:
-    """Pin the direction of same-time edges, if any runs against the prior. Returns whether any was turned."""
+    """If a same-time edge runs against the prior, add the prior's directions to `before`.
+
+    Returns whether that turned an edge round.
+    """
     against = (matrices[0].T != 0) & one_way & ~before
     if against.any():
         _pin(before, np.abs(matrices[0] + matrices[0].T) * one_way, required)
@@ -150,7 +159,7 @@ def _pin(before: Mask, strengths: Floats, required: Mask) -> None:
 
 
 def _order_that_fits(order: Indices, same_time: Floats) -> Indices:
-    """`order`, with each variable put off until its parents have come."""
+    """Return `order`, with each variable postponed until after its parents."""
     waiting, result = list(order), []
     while waiting:
         result.append(next(i for i in waiting if not same_time[i, waiting].any()))

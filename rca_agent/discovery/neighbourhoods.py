@@ -1,4 +1,4 @@
-"""Gather overlapping neighbourhoods into parts that are small enough to fit."""
+"""Gathers overlapping neighbourhoods into parts that are small enough to fit."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,14 +11,17 @@ from connectors.arrays import Indices
 
 @dataclass(frozen=True)
 class Part:
-    """The part answers for the edges of its `core`. The other members are its border."""
+    """Series to fit together. It decides the edges of its `core`; the rest are their neighbours."""
 
     members: Indices  # ascending
     core: frozenset[int]
 
 
 def grow_parts(neighbours: dict[int, set[int]], width: int) -> Iterator[Part]:
-    """Each part takes in the series whose neighbourhood adds least to it, until it is full."""
+    """Yield parts of at most `width` members, whose cores together hold each key of `neighbours` once.
+
+    A part keeps taking in the series whose neighbourhood adds the least to it, until it is full.
+    """
     interested: dict[int, list[int]] = {}
     for target, neighbourhood in neighbours.items():
         for member in neighbourhood:

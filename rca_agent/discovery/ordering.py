@@ -101,7 +101,7 @@ def _exp_of_minus(x: float) -> float:
 
 @helper
 def _negentropy(even_mean: float, odd_mean: float) -> tuple[float, float]:
-    """Distance from a Gaussian, and how fast it changes with the two means."""
+    """Return the distance from a Gaussian, and a bound on its derivative by the two means."""
     even = even_mean - np.log(2.0) - _GAUSSIAN_LOG_COSH
     value = _EVEN_WEIGHT * even * even + _ODD_WEIGHT * odd_mean * odd_mean
     return value, 2 * (_EVEN_WEIGHT * (abs(even) + _MEAN_ERROR) + _ODD_WEIGHT * abs(odd_mean))
@@ -109,9 +109,9 @@ def _negentropy(even_mean: float, odd_mean: float) -> tuple[float, float]:
 
 @kernel
 def rough_negentropy(series: Floats, count: int, i: int, j: int, r: float) -> tuple[float, float]:
-    """Of float32 series i with j regressed away at correlation r, and a bound on its error.
+    """Return the negentropy of series i given series j, whose correlation is r, and a bound on its error.
 
-    Zeros follow the `count` values of each series.
+    `series` is float32, with shape (variables, padded rows). Zeros follow the `count` values of each.
     """
     padded = series.shape[1]
     scale = 1 / np.sqrt(1 - r * r)
@@ -148,10 +148,10 @@ def exact_negentropy(series: Floats, i: int, j: int, r: float) -> float:
 
 
 @helper
-def _settle(
+def _break_tie(
     series: Floats, correlations: Floats, contenders: Indices, rivals: Indices, lead: Floats, low: Floats
 ) -> int:
-    """The contender with the lowest float64 score. Each is refined from its lower bound until it is out."""
+    """Return the contender with the lowest float64 score, refining each only until it has lost."""
     own = np.zeros(len(series))
     winner, least = contenders[0], np.inf
     for i in contenders:
@@ -237,7 +237,7 @@ def _order(
                     contenders[close] = i
                     close += 1
             if close > 1:
-                root = _settle(series, correlations, contenders[:close], rivals[:, : left - 1], lead, low)
+                root = _break_tie(series, correlations, contenders[:close], rivals[:, : left - 1], lead, low)
 
         order[size - left] = root
         _remove(remaining, root, left)

@@ -1,4 +1,4 @@
-"""Limits on extreme samples, so that one spike decides nothing."""
+"""Clips extreme samples, so that one spike decides nothing."""
 
 import numpy as np
 
@@ -6,10 +6,10 @@ from connectors.arrays import Floats
 
 
 def winsorised(values: Floats, tail: float, margin: float = 0.0) -> Floats:
-    """Each row of (series, times), clipped to its range without the `tail` share of samples at either end.
+    """Clip each series of `values` (series, times) to its range without the `tail` share at either end.
 
-    That range is first widened on both sides by `margin` times its width. A series that is flat but for its
-    tails stays as it is, since they are all that it has to show. NaN stays NaN.
+    That range is first widened on both sides by `margin` times its width. A series that is constant apart
+    from its tails is not clipped, since they are all its information. NaN stays NaN.
     """
     if not values.size:
         return values

@@ -15,7 +15,7 @@ from rca_agent.discovery.sample import Sample
 
 @dataclass(frozen=True)
 class Prior:
-    """Masks indexed [effect, cause]. A variable may always depend on its own past."""
+    """Masks of shape (effect, cause). A variable may always depend on its own past."""
 
     forbidden: Mask  # no direct edge at any lag
     required: Mask  # a direct edge at some lag
@@ -24,7 +24,7 @@ class Prior:
 
     @classmethod
     def of(cls, knowledge: ArrayLike | None, names: Sequence[str], lags: int) -> "Prior":
-        """From a matrix of 1 (required), 0 (forbidden) and -1 (unknown). Its diagonal is ignored."""
+        """Read a matrix of 1 (required), 0 (forbidden) and -1 (unknown). Its diagonal is ignored."""
         width = len(names)
         matrix = np.full((width, width), -1) if knowledge is None else np.array(knowledge)
         if matrix.shape != (width, width) or not np.isin(matrix, (-1, 0, 1)).all():
@@ -39,7 +39,7 @@ class Prior:
 
     @property
     def one_way(self) -> Mask:
-        """Directions that a same-time link takes if there is one. Binding knowledge overrules the rest."""
+        """The direction that each same-time link must take if it exists. Rules overrule expectations."""
         binding = (self.required & ~self.required.T) | (self.forbidden.T & ~self.forbidden)
         return binding | (self.expected & ~self.expected.T & ~binding.T & ~self.forbidden)
 
@@ -49,7 +49,7 @@ class Prior:
 
 
 def refuse_cycle(required: Sequence[tuple[str, str]]) -> None:
-    """For (cause, effect) pairs that must all hold at the same time."""
+    """Raise an error if the (cause, effect) pairs form a cycle, which same-time edges cannot."""
     sorter: TopologicalSorter[str] = TopologicalSorter()
     for cause, effect in required:
         sorter.add(effect, cause)
@@ -63,7 +63,7 @@ def refuse_cycle(required: Sequence[tuple[str, str]]) -> None:
 
 
 def reaches(parents: Mask, start: int, goal: int) -> bool:
-    """Whether the edges `parents[effect, cause]` lead from `start` to `goal`."""
+    """Return whether the edges `parents[effect, cause]` lead from `start` to `goal`."""
     seen = np.zeros(len(parents), bool)
     frontier = parents[goal]
     while frontier.any() and not frontier[start]:

@@ -1,4 +1,4 @@
-"""Which predecessors are parents: the adaptive lasso (Zou, 2006), tuned by BIC along its LARS path."""
+"""Selects parents by the adaptive lasso (Zou, 2006), tuned by BIC along its LARS path."""
 
 import numpy as np
 
@@ -7,13 +7,13 @@ from rca_agent.discovery.jit import helper, kernel
 from rca_agent.discovery.regression import EXACT, cholesky, correlation, slopes, slopes_on_predecessors
 
 _PATH_END = float(np.finfo(np.float32).eps)  # where scikit-learn ends the path
-_COMEBACK = 2  # parents that a path may shed again after it has stopped looking promising
+_MAX_LATE_DROPS = 2  # parents that a path may shed again after it has stopped looking promising
 
 
 def prune(covariances: Floats, first: int, rows: int, forbidden: Mask) -> Floats:
-    """Slopes of each column from `first` on, over the parents chosen among the columns before it.
+    """Regress each column from `first` on, on the parents that the lasso picks among the earlier columns.
 
-    `forbidden` and the result have shape (columns - first, columns).
+    `forbidden` and the resulting slopes have shape (columns - first, columns).
     """
     correlations = np.ascontiguousarray(correlation(covariances))
     factor = cholesky(correlations, EXACT)
@@ -41,6 +41,7 @@ def _append(correlations: Floats, factor: Floats, active: Indices, count: int) -
 
 @helper
 def _solve(factor: Floats, vector: Floats, count: int) -> None:
+    """Solve the normal equations of the first `count` active columns, in place of `vector`."""
     for row in range(count):
         rest = vector[row]
         for k in range(row):
@@ -54,8 +55,9 @@ def _solve(factor: Floats, vector: Floats, count: int) -> None:
 
 @kernel
 def _prune(correlations: Floats, full: Floats, unexplained: Floats, rows: int) -> Floats:
+    """Follow each effect's LARS path. `full` holds its least-squares slopes, which weigh the penalties."""
     effects, size = full.shape
-    price = np.log(rows)
+    penalty = np.log(rows)
     result = np.zeros((effects, size))
     factor = np.zeros((size, size))
     active, parents = np.zeros(size, np.int64), np.zeros(size, np.int64)
@@ -77,7 +79,7 @@ def _prune(correlations: Floats, full: Floats, unexplained: Floats, rows: int) -
         residual, best = 1.0, 1 / noise
 
         for _ in range(8 * size):
-            if level <= _PATH_END or freedom + price * (count - _COMEBACK) > best:
+            if level <= _PATH_END or freedom + penalty * (count - _MAX_LATE_DROPS) > best:
                 break
             if entering >= 0:
                 active[count], coefficients[count], weight[entering] = entering, 0.0, 0.0
@@ -117,8 +119,8 @@ def _prune(correlations: Floats, full: Floats, unexplained: Floats, rows: int) -
                 for k in range(leaving, count):
                     active[k], coefficients[k] = active[k + 1], coefficients[k + 1]
                     _append(correlations, factor, active, k)
-            if residual / noise + price * count < best:
-                best, chosen = residual / noise + price * count, count
+            if residual / noise + penalty * count < best:
+                best, chosen = residual / noise + penalty * count, count
                 for k in range(count):
                     parents[k] = active[k]
 

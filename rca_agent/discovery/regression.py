@@ -44,14 +44,13 @@ def slopes_on(covariances: Floats, predictors: Mask) -> Floats:
         used[:, :, None] & used[:, None], covariances[columns[:, :, None], columns[:, None]], np.eye(most)
     )
     result = np.zeros(predictors.shape)
-    result[targets, columns] = np.linalg.solve(among, (covariances[targets, columns] * used)[..., None])[
-        ..., 0
-    ]
+    with_target = covariances[targets, columns] * used
+    result[targets, columns] = np.linalg.solve(among, with_target[..., None])[..., 0]
     return result
 
 
 def dependent_columns(covariances: Floats, tolerance: float = EXACT) -> Mask:
-    """Columns of which the earlier ones leave at most `tolerance` of the variance unexplained."""
+    """Mark the columns of which the earlier ones leave at most `tolerance` of the variance unexplained."""
     return np.asarray(np.diagonal(cholesky(covariances, tolerance)) == 0)
 
 
@@ -73,7 +72,7 @@ def cholesky(covariances: Floats, tolerance: float) -> Floats:
 
 @kernel
 def slopes_on_predecessors(factor: Floats) -> Floats:
-    """Row i regresses column i on all earlier columns, given the Cholesky factor of their covariances."""
+    """Regress each column on all earlier ones, given the Cholesky factor. Row i is for column i."""
     size = len(factor)
     result = np.zeros((size, size))
     for row in range(size):

@@ -1,4 +1,4 @@
-"""Which few series, out of very many, are worth a closer look as neighbours of each."""
+"""Finds the few likely neighbours of each series among very many."""
 
 import numpy as np
 
@@ -9,8 +9,11 @@ _TILE = 1024  # series per side of the correlations held at once
 _CLIP = 4.0  # deviations; a single shared spike must not look like dependence
 
 
-def innovations(series: Floats) -> Floats:
-    """What each row of `series` adds to the one before, clipped, as float32 vectors of length 1."""
+def prewhitened(series: Floats) -> Floats:
+    """Remove each series' dependence on its previous row, and clip the spikes.
+
+    From shape (series, times) to float32 unit vectors of shape (series, times - 1).
+    """
     result = np.empty((len(series), series.shape[1] - 1), np.float32)
     for start in range(0, len(series), _TILE):
         block = series[start : start + _TILE]
@@ -24,13 +27,17 @@ def innovations(series: Floats) -> Floats:
 
 
 def unit_length(vectors: Floats) -> Floats:
+    """Centre each row of `vectors`, and scale it to length 1."""
     centred = vectors - vectors.mean(axis=1, keepdims=True)
     centred /= np.sqrt(np.einsum("ij,ij->i", centred, centred) + 1e-30)[:, None]
     return np.asarray(centred)
 
 
 def most_correlated(queries: Floats, pool: Floats, lags: int, count: int) -> Indices:
-    """For each query, the `count` rows of `pool` that correlate most with it at any lag up to `lags`."""
+    """Find the `count` rows of `pool` that correlate most with each query, at any lag up to `lags`.
+
+    Both inputs have unit vectors as rows. The result has shape (queries, count), the most correlated first.
+    """
     best, where = np.zeros((len(queries), count), np.float32), np.zeros((len(queries), count), np.int64)
     length = queries.shape[1]
     for row in range(0, len(queries), _TILE):
@@ -46,6 +53,7 @@ def most_correlated(queries: Floats, pool: Floats, lags: int, count: int) -> Ind
 
 @kernel
 def _keep_largest(tile: Floats, offset: int, best: Floats, where: Indices) -> None:
+    """Merge a tile of correlations, whose first column is `offset`, into each row's sorted best so far."""
     last = best.shape[1] - 1
     for row in range(len(tile)):
         least = best[row, last]
@@ -65,7 +73,7 @@ def _keep_largest(tile: Floats, offset: int, best: Floats, where: Indices) -> No
 
 @helper
 def _dot(left: Floats, i: int, right: Floats, j: int, lag: int) -> float:
-    """Of left[i] with right[j] `lag` rows earlier, or later if it is negative."""
+    """Multiply left[i] with right[j] as it was `lag` rows earlier, or later if `lag` is negative."""
     total = np.float32(0)
     ahead, behind = np.uint64(max(lag, 0)), np.uint64(max(-lag, 0))
     for k in range(np.uint64(left.shape[1] - abs(lag))):
@@ -74,13 +82,13 @@ def _dot(left: Floats, i: int, right: Floats, j: int, lag: int) -> float:
 
 
 @kernel
-def explainers(
-    vectors: Floats, targets: Indices, candidates: Indices, lags: int, most: int, price: float
+def select_neighbours(
+    vectors: Floats, targets: Indices, candidates: Indices, lags: int, most: int, penalty: float
 ) -> Indices:
-    """For each target, those of its candidates that explain it best together, padded by -1.
+    """Select the `candidates` (targets, any) that explain each target best together, padded by -1.
 
-    Picking one at a time against what is still unexplained passes over the many series that only share a
-    cause with the target. `price` is the chi-square that a pick must gain.
+    The result has shape (targets, most). Forward selection passes over the many series that only share a
+    cause with the target. `penalty` is the chi-square that a neighbour must gain.
     """
     length, count = vectors.shape[1], candidates.shape[1]
     result = np.zeros((len(targets), most), np.int64)
@@ -105,7 +113,7 @@ def explainers(
 
         found, unexplained = 0, 1.0
         for step in range(2 * most):
-            pick, gain = -1, unexplained * (1 - np.exp(-price / length))
+            pick, gain = -1, unexplained * (1 - np.exp(-penalty / length))
             for k in range(2 * count):
                 if variance[k] > 1e-2 and shared[k] ** 2 > gain * variance[k]:
                     pick, gain = k, shared[k] ** 2 / variance[k]

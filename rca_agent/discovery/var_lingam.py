@@ -69,12 +69,12 @@ class VARLiNGAM:
         return result(table.in_raw_units(np.array(fits)), np.array(rows))
 
     def effects(self, *, total: bool = False, standardized: bool = False) -> Floats:
-        """Shaped like `adjacency_matrices_`: along one edge or all paths, in raw units or deviations."""
+        """Return direct or `total` effects, shaped like `adjacency_matrices_`, in raw or standard units."""
         matrices = total_effects(self.adjacency_matrices_) if total else self.adjacency_matrices_
         return matrices / self._spread[:, None] * self._spread if standardized else matrices
 
     def estimate_total_effect(self, X: ArrayLike, from_index: int, to_index: int, from_lag: int = 0) -> float:
-        """The change of one variable per unit of another, `from_lag` rows earlier, along all paths."""
+        """Return the change of one variable per unit of another, `from_lag` rows earlier, along all paths."""
         table, order = self._same_columns(X), self.causal_order_
         if from_index not in order or to_index not in order or from_lag < 0:
             raise InputError(f"Indices must lie from 0 to {len(order) - 1}, and from_lag cannot be negative.")
@@ -84,7 +84,7 @@ class VARLiNGAM:
         return float(effect * table.spread[to_index] / table.spread[from_index])
 
     def get_error_independence_p_values(self, X: ArrayLike | None = None) -> Floats:
-        """HSIC's p-value for each pair of noise terms, of `X` or of the fitted data. The diagonal is 0."""
+        """Return HSIC's p-value for each pair of noises, in `X` or the fitted data. The diagonal is 0."""
         if X is None:
             noise = self.residuals_ - self.residuals_ @ self.adjacency_matrices_[0].T
         else:

@@ -1,4 +1,4 @@
-"""From a frame of any size to a causal graph, with checks of its edges."""
+"""Learns a causal graph from a frame of any size, and checks its edges."""
 
 from rca_agent.learning.checks import annotate
 from rca_agent.learning.pipeline import discover

@@ -1,4 +1,4 @@
-"""Checks of the assumptions behind edges, and their support in the bootstrap."""
+"""Checks the assumptions behind a graph's edges, and estimates their bootstrap support."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,21 +15,22 @@ from rca_agent.discovery import diagnostics
 from rca_agent.discovery.graph import Edge, Graph, PairCheck, SeriesCheck
 from rca_agent.discovery.regression import covariance
 from rca_agent.executor import LocalExecutor
-from rca_agent.learning.knowledge import Knowledge
+from rca_agent.learning.knowledge import PriorKnowledge
 from rca_agent.learning.parts import support_of, supports
 from rca_agent.learning.plan import Plan
 from rca_agent.window.grid import to_grid
 from rca_agent.window.prepare import prepare
+from rca_agent.window.series import describe
 
-_LEVEL = 0.05
+_SHAPIRO_LEVEL = 0.05
 _HSIC_LEVEL, _HSIC_SIZE = 0.01, 0.05  # on real metrics the test alone rejects most pairs
 _ALL_PAIRS_UP_TO = 40  # series; beyond, only linked pairs are checked
 _HSIC_ROWS, _QUICK_HSIC_ROWS, _SHAPIRO_ROWS = 1000, 200, 5000  # the newest
 _QUICK_BOOTSTRAP, _QUICK_ROWS, _QUICK_WIDTH = 20, 720, 12
 
 
-def diagnosed(graph: Graph, grid: pd.DataFrame, plan: Plan) -> Graph:
-    """`graph` with its checks, and marks on the edges that fail one."""
+def with_diagnostics(graph: Graph, grid: pd.DataFrame, plan: Plan) -> Graph:
+    """Add the checks of series and pairs to `graph`, and mark the edges that fail one."""
     if len(graph.series) <= min(_ALL_PAIRS_UP_TO, plan.width):
         groups, most_rows = [list(graph.series)], _HSIC_ROWS
     else:
@@ -38,15 +39,15 @@ def diagnosed(graph: Graph, grid: pd.DataFrame, plan: Plan) -> Graph:
         }
         groups, most_rows = [list(pair) for pair in sorted(pairs)], _QUICK_HSIC_ROWS
     series, checks = _check(graph, grid, plan, graph.series, groups, most_rows)
-    edges = _marked(graph.edges, series, checks, graph.method)
+    edges = _with_marks(graph.edges, series, checks, graph.method)
     return replace(graph, edges=tuple(edges), series_checks=tuple(series), pair_checks=tuple(checks))
 
 
 def annotate(graph: Graph, frame: pd.DataFrame, edges: Iterable[Edge]) -> list[Edge]:
-    """A few edges of `graph`, with marks and support from the quiet history in `frame`.
+    """Return a few `edges` of `graph` with marks and support, from the quiet history in `frame`.
 
-    Only their ends and the parents of those are looked at. An edge comes back unchanged if the frame cannot
-    judge it, and the libraries' methods, which are too slow to bootstrap here, get no support.
+    Only the ends of those edges and their parents are read. An edge comes back unchanged if the frame lacks
+    the data to check it. The methods of other libraries are too slow to bootstrap here, and get no support.
     """
     edges = list(edges)
     ends = dict.fromkeys(name for edge in edges for name in (edge.cause, edge.effect))
@@ -65,11 +66,11 @@ def annotate(graph: Graph, frame: pd.DataFrame, edges: Iterable[Edge]) -> list[E
 
     result: dict[Edge, Edge] = {}
     around = replace(graph, edges=tuple(into_ends))
-    knowledge = Knowledge.of(plan.data.names, settings, (), lagged=True)
+    knowledge = PriorKnowledge.of(describe(plan.data.names), settings, (), lagged=True)
     width = min(plan.width, _QUICK_WIDTH)
     for group, known in _groups(judged, width):
         series, checks = _check(around, grid, plan, known, [known], _QUICK_HSIC_ROWS)
-        result |= zip(group, _marked(group, series, checks, graph.method), strict=True)
+        result |= zip(group, _with_marks(group, series, checks, graph.method), strict=True)
         unsupported = [edge for edge in group if edge.support is None]
         if unsupported and not METHODS[graph.method].library:
             parents = [edge.cause for edge in into_ends if edge.effect in known and edge.cause in number]
@@ -85,7 +86,7 @@ def annotate(graph: Graph, frame: pd.DataFrame, edges: Iterable[Edge]) -> list[E
 
 
 def _groups(edges: Iterable[Edge], width: int) -> list[tuple[list[Edge], list[str]]]:
-    """Groups of edges with their ends, which leave room for further parents in a fit of `width` series."""
+    """Group the edges, each group with its series, leaving room for their parents in a fit of `width`."""
     groups: list[tuple[list[Edge], list[str]]] = []
     for edge in edges:
         ends = {edge.cause, edge.effect}
@@ -105,7 +106,7 @@ def _check(
     groups: list[list[str]],
     most_rows: int,
 ) -> tuple[list[SeriesCheck], list[PairCheck]]:
-    """Checks of `names`, and of all pairs within each of `groups`."""
+    """Check each series in `names`, and every pair within each of `groups`."""
     number = {name: index for index, name in enumerate(plan.data.names)}
     parents: dict[str, set[tuple[str, int]]] = defaultdict(set)
     for edge in graph.edges:
@@ -140,7 +141,7 @@ def _check(
     return series, pairs
 
 
-def _marked(
+def _with_marks(
     edges: Iterable[Edge], series: Iterable[SeriesCheck], pairs: Iterable[PairCheck], method: str
 ) -> Iterator[Edge]:
     of_series = {check.series: check for check in series}
@@ -150,7 +151,11 @@ def _marked(
         if pair := of_pair.get(frozenset((edge.cause, edge.effect))):
             if pair.hsic_p < _HSIC_LEVEL and pair.hsic > _HSIC_SIZE:
                 marks.append(f"may have a hidden common cause (HSIC {pair.hsic:.2f})")
-            if METHODS[method].non_gaussian and not edge.lag and all(end.shapiro_p > _LEVEL for end in ends):
+            if (
+                METHODS[method].non_gaussian
+                and not edge.lag
+                and all(end.shapiro_p > _SHAPIRO_LEVEL for end in ends)
+            ):
                 marks.append("direction uncertain: both noises look Gaussian")
             if not any(end.stationary for end in ends):
                 marks.append("both series drift")

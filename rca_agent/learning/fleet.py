@@ -13,12 +13,12 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from connectors.arrays import Indices, Mask
 from rca_agent.discovery.dependency import Pair
 from rca_agent.discovery.priors import Prior
-from rca_agent.learning.knowledge import AGAINST_THE_CALL
+from rca_agent.learning.knowledge import FLOWS_TO_CALLERS
 from rca_agent.window.series import Series
 
 _RESOURCES = ("cpu", "memory", "disk", "network")
 _QUEUED_FOR = ("cpu", "disk", "saturation")  # requests take longer the busier these are
-_MOST_PAIRS = 64  # between two groups of series; with more, no single pair is to be expected
+_MAX_PAIRS = 64  # between two groups of series; with more, no single pair is to be expected
 
 Link = tuple[int, int]  # the positions of a cause and its effect
 Host = tuple[str, str | None, str]  # an entity, its pod if that is known, and the machine that it runs on
@@ -104,7 +104,7 @@ class Fleet:
                 yield from self._between(entity, kind, entity, "latency")
         for caller, callee in self._calls:
             yield from self._between(caller, "traffic", callee, "traffic")
-            for kind in AGAINST_THE_CALL:
+            for kind in FLOWS_TO_CALLERS:
                 yield from self._between(callee, kind, caller, kind)
         hosts = dict.fromkeys(self._hosts)
         for cause, effect in learned:
@@ -123,4 +123,4 @@ class Fleet:
             self._of_kind.get((source, source_kind), ()),
             self._of_kind.get((sink, sink_kind), ()),
         )
-        return product(causes, effects) if len(causes) * len(effects) <= _MOST_PAIRS else ()
+        return product(causes, effects) if len(causes) * len(effects) <= _MAX_PAIRS else ()

@@ -1,4 +1,4 @@
-"""What names, the topology and the user's rules say about edges."""
+"""Prior knowledge about edges, from the kinds of the series, the calls and the user's rules."""
 
 import re
 from collections import defaultdict
@@ -11,15 +11,15 @@ from connectors.arrays import Indices, Mask
 from connectors.errors import InputError
 from rca_agent.config.analysis import AnalysisSettings, EdgeRule
 from rca_agent.discovery.priors import Prior, refuse_cycle
-from rca_agent.window.series import Series, Stated, catalogue
+from rca_agent.window.series import Series
 
-_WITH_THE_CALL = ("traffic",)
-AGAINST_THE_CALL = ("latency", "errors", "success")
-_MOST_REQUIRED = 100_000
+_FLOWS_TO_CALLEES = ("traffic",)
+FLOWS_TO_CALLERS = ("latency", "errors", "success")
+_MAX_REQUIRED = 100_000
 
 
 def matches(pattern: str, names: Sequence[str]) -> Mask:
-    """Only * is special, since names are full of braces and brackets."""
+    """Mark the `names` that fit `pattern`. Only * is special, since names are full of braces and brackets."""
     first, *rest = map(re.escape, pattern.split("*"))
     # Atomic groups take the earliest match of each piece, so that no pattern backtracks.
     middle = "".join(f"(?>.*?{piece})" for piece in rest[:-1])
@@ -28,8 +28,8 @@ def matches(pattern: str, names: Sequence[str]) -> Mask:
 
 
 @dataclass(frozen=True)
-class Knowledge:
-    """Series are numbered by their position."""
+class PriorKnowledge:
+    """What is known about a list of series, which are numbered by their position in it."""
 
     series: list[Series]
     callees: dict[str, set[str]]
@@ -39,22 +39,9 @@ class Knowledge:
 
     @classmethod
     def of(
-        cls,
-        names: Sequence[str],
-        settings: AnalysisSettings,
-        calls: Iterable[tuple[str, str]],
-        lagged: bool,
-        stated: Stated | None = None,
-    ) -> "Knowledge":
-        series, entities = catalogue(names, stated)
-        found = [(entities.find(caller), entities.find(callee)) for caller, callee in calls]
-        return cls.about(series, settings, found, lagged)
-
-    @classmethod
-    def about(
         cls, series: list[Series], settings: AnalysisSettings, calls: Iterable[tuple[str, str]], lagged: bool
-    ) -> "Knowledge":
-        """The `calls` name entities as the series do."""
+    ) -> "PriorKnowledge":
+        """The `calls` must name entities as the `series` do. `lagged` says whether the method uses lags."""
         names, callees, callers = [one.name for one in series], defaultdict(set), defaultdict(set)
         for caller, callee in calls:
             callees[caller].add(callee)
@@ -77,6 +64,7 @@ class Knowledge:
         return not any(causes[cause] and effects[effect] for causes, effects in self.forbidden)
 
     def prior(self, members: Indices) -> Prior:
+        """Return the prior for a fit of the series at the positions `members`."""
         forbidden, required = np.zeros((2, len(members), len(members)), bool)
         for causes, effects in self.forbidden:
             forbidden |= np.outer(effects[members], causes[members])
@@ -89,17 +77,21 @@ class Knowledge:
         return Prior(forbidden, required, expected, expected | expected.T | (entities == entities[:, None]))
 
     def _expected(self, members: list[Series]) -> Mask:
-        """Load drives the rest of a service and its callees' load; latency and errors travel back."""
+        """Mark the expected directions, shape (effect, cause).
+
+        Load drives the other series of its service and the load of its callees. Latency and errors travel
+        from callee to caller.
+        """
         of_entity = defaultdict(list)
         for position, one in enumerate(members):
             of_entity[one.entity].append(position)
         expected = np.zeros((len(members), len(members)), bool)
         for cause, one in enumerate(members):
-            if one.kind in _WITH_THE_CALL:
+            if one.kind in _FLOWS_TO_CALLEES:
                 for effect in of_entity[one.entity]:
                     expected[effect, cause] = members[effect].kind not in (one.kind, "network", "unknown")
-            calls = self.callees if one.kind in _WITH_THE_CALL else self.callers
-            if one.kind in _WITH_THE_CALL + AGAINST_THE_CALL:
+            calls = self.callees if one.kind in _FLOWS_TO_CALLEES else self.callers
+            if one.kind in _FLOWS_TO_CALLEES + FLOWS_TO_CALLERS:
                 for other in calls.get(one.entity, set()) & of_entity.keys() - {one.entity}:
                     for effect in of_entity[other]:
                         expected[effect, cause] = members[effect].kind == one.kind
@@ -108,7 +100,7 @@ class Knowledge:
 
 def _pairs(rule: EdgeRule, names: Sequence[str]) -> Iterator[tuple[int, int]]:
     causes, effects = (np.flatnonzero(matches(end, names)).tolist() for end in (rule.cause, rule.effect))
-    if len(causes) * len(effects) > _MOST_REQUIRED:
+    if len(causes) * len(effects) > _MAX_REQUIRED:
         raise InputError(
             f"{rule.cause} -> {rule.effect} requires {len(causes) * len(effects):,} edges. Narrow it."
         )

@@ -1,4 +1,4 @@
-"""Learn the parts, wherever the executor runs them, and merge their edges."""
+"""Fits each part on the executor, and merges the parts' edges into one graph."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,15 +12,15 @@ from connectors.errors import InputError
 from rca_agent.config.methods import METHODS
 from rca_agent.discovery.bootstrap import draw
 from rca_agent.discovery.graph import Edge
-from rca_agent.discovery.libraries import Found
 from rca_agent.discovery.neighbourhoods import Part
 from rca_agent.discovery.priors import Prior
+from rca_agent.discovery.result import MethodResult
 from rca_agent.discovery.sample import Sample
 from rca_agent.executor import Executor
 from rca_agent.learning.methods import run_method
 
 HIDDEN_CAUSE = "has a hidden common cause"
-DETERMINED = 1e-7  # share of variance; files round their numbers
+DETERMINED_TOLERANCE = 1e-7  # the unexplained share of variance that rounding in a file can leave
 _BATCH = 256  # parts whose data are held at once
 _DRAWS_PER_TASK = 10
 
@@ -29,7 +29,7 @@ Pair = tuple[int, int]  # the lower number first
 
 @dataclass(frozen=True)
 class Job:
-    """All that the fit of one part needs."""
+    """The picklable input for the fit of one part."""
 
     series: Floats  # (members, time)
     rows: Indices
@@ -37,7 +37,7 @@ class Job:
     prior: Prior
     method: str
     alpha: float
-    among: int
+    among: int  # the number of series that the members were picked from
 
     def sample(self) -> Sample:
         return Sample(self.series.astype(np.float64).T, self.rows, self.lags)
@@ -45,27 +45,28 @@ class Job:
     def of_columns(self, columns: Indices) -> "Job":
         return replace(self, series=self.series[columns], prior=self.prior.of_columns(columns))
 
-    def learn(self, sample: Sample) -> Found:
+    def learn(self, sample: Sample) -> MethodResult:
         if sample.width < 1 + bool(METHODS[self.method].library):
-            return Found(np.zeros((self.lags + 1, sample.width, sample.width)))
+            return MethodResult(np.zeros((self.lags + 1, sample.width, sample.width)))
         return run_method(self.method, sample, self.prior, self.alpha, self.among)
 
 
 @dataclass(frozen=True)
-class Learned:
+class PartGraph:
     members: set[int]
     core: frozenset[int]
     edges: dict[Pair, list[Edge]]  # those that touch the core
 
     @property
     def determined(self) -> frozenset[int]:
-        """Series of the core that other members fix entirely."""
+        """The series of the core that were left out, as linear functions of other members."""
         return self.core - self.members
 
 
 def learn_parts(
     work: Iterable[tuple[Part, Job]], names: Sequence[str], bootstrap: int, seed: int, executor: Executor
-) -> Iterator[Learned]:
+) -> Iterator[PartGraph]:
+    """Fit each part, with that many `bootstrap` resamples drawn from `seed`."""
     pending = iter(work)
     while batch := list(islice(pending, _BATCH)):
         fits = list(executor.map(_fit, [job for _, job in batch]))
@@ -73,11 +74,14 @@ def learn_parts(
         shares = supports(jobs, bootstrap, seed, executor) if bootstrap else [None] * len(batch)
         for (part, _), (kept, found), support in zip(batch, fits, shares, strict=True):
             members = part.members[kept].tolist()
-            yield Learned(set(members), part.core, _edges(found, support, members, part.core, names))
+            yield PartGraph(set(members), part.core, _edges(found, support, members, part.core, names))
 
 
 def supports(jobs: Sequence[Job], count: int, seed: int, executor: Executor) -> list[Floats | None]:
-    """For each job, the share of resamples with each edge; None if its rows vary too little for that."""
+    """For each job, return the share of `count` resamples that have each edge.
+
+    The shape is that of `_count_edges`. A job whose rows vary too little to be resampled gets None.
+    """
     draws = [range(count)[start : start + _DRAWS_PER_TASK] for start in range(0, count, _DRAWS_PER_TASK)]
     counts = executor.map(_count_edges, [(job, seed, numbers) for job in jobs for numbers in draws])
     shares: list[Floats | None] = []
@@ -88,22 +92,22 @@ def supports(jobs: Sequence[Job], count: int, seed: int, executor: Executor) -> 
 
 
 def support_of(shares: Floats, lag: int, effect: int, cause: int, directed: bool) -> float:
-    """An undirected edge counts in either direction."""
+    """Look up an edge in a result of `supports`. An undirected edge counts in either direction."""
     return float(shares[lag if directed else -1, effect, cause])
 
 
-def merge(parts: Sequence[Learned]) -> list[Edge]:
-    """A link stands if each part that answers for one of its ends, and sees the other, has it."""
+def merge(parts: Sequence[PartGraph]) -> list[Edge]:
+    """Keep a link if it was found by every part that has one end in its core and the other as a member."""
     owner = {series: part for part in parts for series in part.core}
     edges: list[Edge] = []
     for pair in sorted({pair for part in parts for pair in part.edges}):
-        judges = [owner[end] for end in pair if end in owner and owner[end].members.issuperset(pair)]
-        edges += _agreed(judges[0].edges.get(pair, []), judges[-1].edges.get(pair, []))
+        owners = [owner[end] for end in pair if end in owner and owner[end].members.issuperset(pair)]
+        edges += _reconcile(owners[0].edges.get(pair, []), owners[-1].edges.get(pair, []))
     return edges
 
 
-def _agreed(one: list[Edge], other: list[Edge]) -> list[Edge]:
-    """Of two parts' edges between one pair."""
+def _reconcile(one: list[Edge], other: list[Edge]) -> list[Edge]:
+    """Return the edges between one pair of series on which two parts agree."""
     if not one or not other:
         return []
     if one is other:
@@ -116,9 +120,10 @@ def _agreed(one: list[Edge], other: list[Edge]) -> list[Edge]:
     return [replace(strongest, directed=False) if strongest.lag == 0 else strongest]
 
 
-def _fit(job: Job) -> tuple[Indices, Found]:
+def _fit(job: Job) -> tuple[Indices, MethodResult]:
+    """Return the positions of the members that could be fitted, and the result for those."""
     sample = job.sample()
-    kept = np.flatnonzero(~sample.determined(DETERMINED))
+    kept = np.flatnonzero(~sample.determined(DETERMINED_TOLERANCE))
     if len(kept) < sample.width:
         job = job.of_columns(kept)
         sample = job.sample()
@@ -126,7 +131,10 @@ def _fit(job: Job) -> tuple[Indices, Found]:
 
 
 def _count_edges(task: tuple[Job, int, range]) -> Floats | None:
-    """Shape (lags + 2, effect, cause): the last layer counts same-time links of any direction."""
+    """Count the edges in some resamples, or return None if they cannot be drawn.
+
+    The shape is (lags + 2, effect, cause). The last layer counts same-time links in either direction.
+    """
     job, seed, numbers = task
     sample = job.sample()
     counts = np.zeros((job.lags + 2, sample.width, sample.width))
@@ -141,8 +149,9 @@ def _count_edges(task: tuple[Job, int, range]) -> Floats | None:
 
 
 def _edges(
-    found: Found, shares: Floats | None, members: list[int], core: frozenset[int], names: Sequence[str]
+    found: MethodResult, shares: Floats | None, members: list[int], core: frozenset[int], names: Sequence[str]
 ) -> dict[Pair, list[Edge]]:
+    """Turn a part's matrices into the edges that touch its core, grouped by their pair of series."""
     edges = defaultdict(list)
     matrices = found.matrices
     places = lags, effects, causes = np.nonzero(matrices)

@@ -1,4 +1,4 @@
-"""`discover`: prepare, partition, learn the parts, merge."""
+"""`discover`, which prepares a frame, splits it into parts, fits them and merges their edges."""
 
 import gc
 from collections.abc import Iterable, Iterator, Mapping
@@ -19,9 +19,9 @@ from rca_agent.dependencies import join, learn_calls
 from rca_agent.discovery.dependency import Memory
 from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.executor import Executor, LocalExecutor
-from rca_agent.learning.checks import diagnosed
+from rca_agent.learning.checks import with_diagnostics
 from rca_agent.learning.fleet import Fleet
-from rca_agent.learning.knowledge import Knowledge, matches
+from rca_agent.learning.knowledge import PriorKnowledge, matches
 from rca_agent.learning.methods import refuse_too_slow
 from rca_agent.learning.partition import partition
 from rca_agent.learning.parts import learn_parts, merge
@@ -34,10 +34,10 @@ from rca_agent.window.prepare import prepare
 from rca_agent.window.series import Entities, Series, catalogue
 from rca_agent.window.topology import match_topology
 
-_GUIDING = 0.5  # the confidence from which a dependency is a prior for its series
+_PRIOR_CONFIDENCE = 0.5  # the confidence from which a dependency is a prior for its series
 _LARGE_MAP = 500  # entities; a larger map is too slow to learn at every update
 _ALLOCATIONS_PER_COLLECTION = 100_000
-_MOST_UPDATES = 11  # then all is learned afresh, for a weak new edge hardly changes the noise
+_MAX_UPDATES = 11  # then all is learned afresh, for a weak new edge hardly changes the noise
 
 
 def discover(
@@ -72,11 +72,11 @@ def discover(
     grid = _required_first(to_grid(frame), settings)
     del frame  # the daemon passes its only reference
     reusable = bool(
-        previous and previous.settings == settings.model_dump_json() and previous.updates < _MOST_UPDATES
+        previous and previous.settings == settings.model_dump_json() and previous.updates < _MAX_UPDATES
     )
     with _rare_garbage_collection():
         columns, entities = catalogue(grid.columns, known.series)
-        memory = _map_memory(
+        memory = _updated_call_memory(
             grid, columns, entities, known, previous.memory if previous else Memory(), reusable
         )
         found = join(memory, match_topology(known, columns, entities).context, columns, entities)
@@ -86,10 +86,12 @@ def discover(
         plan = Plan.of(data, settings)
 
         # The map has decided the directions, so edges between series follow it.
-        calls = [one.pair for one in found.dependencies if one.directed and one.confidence >= _GUIDING]
+        calls = [
+            one.pair for one in found.dependencies if one.directed and one.confidence >= _PRIOR_CONFIDENCE
+        ]
         by_name = {one.name: one for one in columns}
         learnable = [by_name[name] for name in data.names]
-        knowledge = Knowledge.about(learnable, settings, calls, method_used.lagged)
+        knowledge = PriorKnowledge.of(learnable, settings, calls, method_used.lagged)
         hosts = [
             (entities.find(one.entity), one.pod or None, entities.find(one.node)) for one in known.placement
         ]
@@ -103,7 +105,7 @@ def discover(
             )
         fleet, previous = Fleet(learnable, calls, hosts), previous if reusable and not bootstrap else None
         graph = _with_edges(graph, plan, fleet, knowledge, previous, bootstrap, seed, executor)
-    return diagnosed(graph, grid, plan) if diagnose else graph
+    return with_diagnostics(graph, grid, plan) if diagnose else graph
 
 
 @contextmanager
@@ -122,7 +124,7 @@ def _with_edges(
     graph: Graph,
     plan: Plan,
     fleet: Fleet,
-    knowledge: Knowledge,
+    knowledge: PriorKnowledge,
     previous: Graph | None,
     bootstrap: int,
     seed: int,
@@ -150,10 +152,10 @@ def _with_edges(
     edges = [edge for edge in edges if edge.cause not in determined and edge.effect not in determined]
     if METHODS[graph.method].estimator == "lingam":
         edges = with_repeated_edges(edges, plan, fleet, knowledge, set(wanted.tolist()), determined)
-    return _completed(graph, plan, edges, wanted, determined)
+    return _with_statistics(graph, plan, edges, wanted, determined)
 
 
-def _map_memory(
+def _updated_call_memory(
     grid: pd.DataFrame,
     series: list[Series],
     entities: Entities,
@@ -161,6 +163,7 @@ def _map_memory(
     memory: Memory,
     update: bool,
 ) -> Memory:
+    """Add this window's evidence on calls. During an `update`, a large map waits for a window of new rows."""
     times = grid.index.to_numpy(np.float64)
     if not (
         update and len(memory.rows) > _LARGE_MAP and np.count_nonzero(times > memory.until) < memory.stretch
@@ -170,7 +173,10 @@ def _map_memory(
     return memory
 
 
-def _completed(graph: Graph, plan: Plan, edges: list[Edge], learned: Indices, determined: set[str]) -> Graph:
+def _with_statistics(
+    graph: Graph, plan: Plan, edges: list[Edge], learned: Indices, determined: set[str]
+) -> Graph:
+    """Give `graph` its edges, and each series its standard deviation and the size of its residual."""
     data = plan.data
     sizes = noise_sizes(data, plan.rows, edges, learned).tolist()
     noise = graph.noise | {data.names[index]: size for index, size in zip(learned, sizes, strict=True)}
@@ -189,7 +195,7 @@ def _completed(graph: Graph, plan: Plan, edges: list[Edge], learned: Indices, de
 
 
 def _required_first(grid: pd.DataFrame, settings: AnalysisSettings) -> pd.DataFrame:
-    """Of copies and dependent columns the earlier ones stay, which should be those that a rule needs."""
+    """Move the columns that a rule requires to the front, since the first of several copies is kept."""
     if not settings.required:
         return grid
     names = list(grid.columns)

@@ -1,4 +1,4 @@
-"""How much the rows at hand can support."""
+"""Chooses how many lags, and how many series in one fit, the available rows can support."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from rca_agent.learning.parts import Job
 from rca_agent.window.prepare import Prepared
 
 _ROWS_PER_COEFFICIENT = 3
-_NARROWEST = 6  # series in a fit; lags are given up before it gets narrower
+_MIN_WIDTH = 6  # series in a fit; lags are given up before it gets narrower
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,12 @@ class Plan:
         for lags in range(settings.max_lag, 0, -1) if method.lagged else [0]:
             rows = Sample.of(data.series.T, lags, data.present).rows
             width = min(method.max_part_series, len(rows) // (_ROWS_PER_COEFFICIENT * (lags + 1)))
-            if width >= min(_NARROWEST, max(2, len(data.names))):
+            if width >= min(_MIN_WIDTH, max(2, len(data.names))):
                 break
         return cls(data, settings, lags, rows, width)
 
     def job(self, members: Indices, prior: Prior) -> Job:
+        """Return the input for a fit of the series at the positions `members`."""
         data, settings = self.data, self.settings
         if len(members) * (self.lags + 1) > len(self.rows) / 2:
             raise InputError(

@@ -8,6 +8,7 @@ therefore count the false discoveries among the right ones (Barber and Candès, 
 
 from collections import defaultdict
 from collections.abc import Collection
+from itertools import compress
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from connectors.arrays import Floats, Indices, Mask
 from rca_agent.discovery.graph import Edge
 from rca_agent.discovery.screening import unit_length
 from rca_agent.learning.fleet import Fleet
-from rca_agent.learning.knowledge import Knowledge
+from rca_agent.learning.knowledge import PriorKnowledge
 from rca_agent.learning.plan import Plan
 from rca_agent.learning.residuals import Equations
 
@@ -28,7 +29,7 @@ def with_repeated_edges(
     edges: list[Edge],
     plan: Plan,
     fleet: Fleet,
-    knowledge: Knowledge,
+    knowledge: PriorKnowledge,
     wanted: Collection[int],
     determined: Collection[str],
 ) -> list[Edge]:
@@ -45,18 +46,16 @@ def with_repeated_edges(
         and names[link[1]] not in determined
     )
     # Targets are scraped at different moments, so an effect can show up a row before its cause.
-    kept = [
-        (edge, link)
-        for edge, link in zip(edges, links, strict=True)
-        if not (
-            edge.lag
-            and link[::-1] in expected
-            and link not in expected
-            and link[0] not in knowledge.required.get(link[1], ())
-        )
+    backward = [
+        bool(edge.lag)
+        and (effect, cause) in expected
+        and (cause, effect) not in expected
+        and cause not in knowledge.required.get(effect, ())
+        for edge, (cause, effect) in zip(edges, links, strict=True)
     ]
-    edges, linked = [edge for edge, _ in kept], {link for _, link in kept}
-    turned = {link[::-1] for link in links} - linked - {link[::-1] for link in linked}
+    turned = {link[::-1] for link in compress(links, backward)}
+    kept = [not one for one in backward]
+    edges, linked = list(compress(edges, kept)), set(compress(links, kept))
     tested = [
         link
         for link in expected

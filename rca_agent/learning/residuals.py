@@ -1,4 +1,4 @@
-"""What a graph leaves unexplained of each series, and where that has changed."""
+"""The residuals of a graph's equations, which show where the graph has to be learned again."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -43,9 +43,9 @@ def noise_sizes(data: Prepared, rows: Indices, edges: Iterable[Edge], members: I
 
 
 def carry_over(previous: Graph, data: Prepared, rows: Indices) -> tuple[Indices, list[Edge]]:
-    """The series that are new or that `previous` no longer fits, and its edges into the others.
+    """Return the series that are new or no longer fit `previous`, and its edges into all others.
 
-    A series fits while its parents, at their old weights, leave as much noise as they did.
+    A series still fits if its parents, at their old weights, leave about as much noise as they did.
     """
     spread = dict(zip(data.names, data.spread.tolist(), strict=True))
     rescale = {name: spread[name] / old for name, old in previous.spread.items() if name in spread}
@@ -71,7 +71,7 @@ def carry_over(previous: Graph, data: Prepared, rows: Indices) -> tuple[Indices,
 
 
 def updated(previous: Graph, kept: list[Edge], learned: list[Edge], changed: set[str]) -> list[Edge]:
-    """`kept`, with the learned edges into the changed series and out of the new ones."""
+    """Combine the `kept` edges with the `learned` ones into changed series and out of new series."""
     fresh = [e for e in learned if e.effect in changed or e.cause not in previous.spread or not e.directed]
     linked = {frozenset((edge.cause, edge.effect)) for edge in fresh if not edge.lag}
     return [edge for edge in kept if edge.lag or frozenset((edge.cause, edge.effect)) not in linked] + fresh

@@ -1,4 +1,4 @@
-"""Monitoring data on the scale on which their relations are nearest to linear."""
+"""Puts monitoring data on the scale on which their relations are closest to linear."""
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,10 @@ _CHUNK = 512  # series at once, so that only the result takes much memory
 
 
 def log_scaled(frame: pd.DataFrame) -> pd.DataFrame:
-    """Load and queues act by factors, so take logarithms; and keep old spikes from deciding directions."""
+    """Take the logarithm of each positive column, and clip the spikes of every column.
+
+    Load and queues act by factors, and an old spike must not decide the direction of an edge.
+    """
     raw = frame.to_numpy().T
     scaled = np.empty(raw.shape, np.float32 if raw.dtype == np.float32 else np.float64)
     for start in range(0, len(raw), _CHUNK):

@@ -2,17 +2,19 @@ import numpy as np
 import pytest
 
 from connectors.context import Change
-from rca_agent.dependencies.memory import beliefs, remembered
+from rca_agent.dependencies.memory import pooled_confidences, updated_memory
 from rca_agent.discovery.dependency import Dependency, Memory
 
 
 def after(memory, first_row, chance, changes=(), entities=("web", "db"), rows=100):
     found = [Dependency("web", "db", confidence=chance)] if chance else []
-    return remembered(memory, found, entities, 15.0 * np.arange(first_row + 1, first_row + rows + 1), changes)
+    return updated_memory(
+        memory, found, entities, 15.0 * np.arange(first_row + 1, first_row + rows + 1), changes
+    )
 
 
 def belief(memory):
-    return round(sum(beliefs(memory)), 3)
+    return round(sum(pooled_confidences(memory)), 3)
 
 
 @pytest.fixture
