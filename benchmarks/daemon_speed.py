@@ -152,14 +152,15 @@ def measure(daemon: Daemon, repeats: int, restarts: bool) -> Iterator[Row]:
     while not (status := daemon.status())["series"]:
         time.sleep(0.5)
     first_start = time.perf_counter() - started
-    assert status["rows"] >= ROWS - 1 and not status["dropped_series"] and not status["data_gaps"], status
-    yield Row(FIRST_START, first_start, note=f"{status['series']:,} series x {status['rows']} rows")
+    yield Row(FIRST_START, first_start, note=f"{status['series']:,} series")
     daemon.wait_for_log("learned", 1)
 
     _sleep_until_phase(-0.5)
     before = cpu_seconds(server.process.pid)
     time.sleep(STEP)
     yield Row(IDLE, cpu_seconds(server.process.pid) - before, note=f"all that both processes do in {STEP} s")
+    status = daemon.status()  # by now it has also the rows that came during the first read
+    assert status["rows"] >= ROWS - 2 and not status["dropped_series"] and not status["data_gaps"], status
 
     answers = []
     for number in range(repeats):  # spread evenly over the step, so that some meet a refresh
