@@ -12,8 +12,8 @@ from pathlib import Path
 import requests
 
 from lab.daemon import daemon
-from lab.demo.shop import open_shop
-from lab.process import Server
+from lab.demo.shop import CALLS, open_shop
+from lab.process import Server, wait_for
 from lab.programs import MissingProgram
 from lab.unpack import provide
 
@@ -26,15 +26,25 @@ LIFETIME_SECONDS = 3600
 def run(addresses: dict[str, str], folder: Path) -> None:
     webhook = f"http://{addresses['rca-agent']}/api/v1/alerts"
     print("Starting the shop, Prometheus, Alertmanager and rca-agent. Ctrl-C stops them all.", flush=True)
-    with open_shop(folder, webhook, SLOW_SECONDS, with_node=False, addresses=addresses) as shop:
-        ready_at = time.monotonic() + BASELINE_SECONDS
-        with daemon(folder, prometheus=shop.prometheus.url, address=addresses["rca-agent"]):
-            for name, address in addresses.items():
-                print(f"  {name:<13} http://{address}")
-            print(f"Recording {BASELINE_SECONDS} seconds of healthy traffic.", flush=True)
-            time.sleep(max(0, ready_at - time.monotonic()))
-            print("Ready. Now break the shop.", flush=True)
-            print_alerts(shop.alertmanager)
+    with (
+        open_shop(folder, webhook, SLOW_SECONDS, with_node=False, addresses=addresses) as shop,
+        daemon(folder, prometheus=shop.prometheus.url, address=addresses["rca-agent"]),
+    ):
+        wait_for(lambda: has_samples(shop.prometheus), "Prometheus's first samples")
+        for name, address in addresses.items():
+            print(f"  {name:<13} http://{address}")
+        print(f"Recording {BASELINE_SECONDS} seconds of healthy traffic.", flush=True)
+        time.sleep(BASELINE_SECONDS)
+        print("Ready. Now break the shop.", flush=True)
+        print_alerts(shop.alertmanager)
+
+
+def has_samples(prometheus: Server) -> bool:
+    """Whether every service has been scraped for a few seconds, which `rca-agent check` needs."""
+    query = f"count(count by (job) (http_requests_total offset 3s)) == {len(CALLS)}"
+    return bool(
+        requests.get(f"{prometheus.url}/api/v1/query", {"query": query}, timeout=30).json()["data"]["result"]
+    )
 
 
 def print_alerts(alertmanager: Server) -> None:

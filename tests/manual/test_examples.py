@@ -111,6 +111,7 @@ def shop(tmp_path_factory):
             printed = reader.run(block)
             assert not block.missing_from(printed, figures_vary=True), printed
 
+        wait_until_it_says("Recording")
         run(check)
         wait_until_it_says("Ready. Now break the shop.")
         assert not start.missing_from(first_terminal.log.read_text())
