@@ -13,7 +13,7 @@ from connectors.logs.model import LogComparison, LogEntry
 from lab import standin
 from lab.process import free_address, wait_for
 from rca_agent.config import Config
-from rca_agent.daemon.ui.pages import progress
+from rca_agent.daemon.ui.pages import details_version
 from rca_agent.details.gather import Gatherer
 from rca_agent.report.details import Logs
 from tests.daemon.conftest import Rig
@@ -127,7 +127,7 @@ def test_a_source_that_hangs_holds_up_neither_alerts_nor_other_sources(night):
     night.fire("HighLatency", "web")
     service.add_details()
     assert [one.details.pending for one in seen] == [["traces", "logs"], ["traces"], []]
-    assert len(set(map(progress, seen))) == 3  # an open page follows
+    assert len(set(map(details_version, seen))) == 3  # an open page follows
     night.fault("auth", "cpu", 100)
     second = night.until(160).fire("HighLatency", "auth")
     service.add_details()
