@@ -18,8 +18,8 @@ from benchmarks.measure import Row, main, seconds
 from lab.browser import chromium
 from lab.programs import MissingProgram
 from rca_agent.config import load_config
-from rca_agent.daemon.http import create_app
 from rca_agent.daemon.incident import Alert, Delivery, Finding, fingerprint_of, utc
+from rca_agent.daemon.interfaces.http import create_app
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.store.answer_writer import AnswerWriter
 from rca_agent.report.model import Report

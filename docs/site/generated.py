@@ -17,8 +17,8 @@ from rca_agent.cli import app
 from rca_agent.config import Config
 from rca_agent.config.methods import METHODS
 from rca_agent.config.reference import reference
-from rca_agent.daemon.http import create_app
-from rca_agent.daemon.mcp.server import Server
+from rca_agent.daemon.interfaces.http import create_app
+from rca_agent.daemon.interfaces.mcp.server import Server
 from rca_agent.ranking.model.faults import FAULTS
 
 

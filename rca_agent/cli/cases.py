@@ -30,7 +30,7 @@ def cases(
     """
     from rca_agent.cli.daemon_text import cases_text
     from rca_agent.config import load_config
-    from rca_agent.daemon.client import Client
+    from rca_agent.daemon.interfaces.client import Client
 
     actions = (cause is not None) + delete
     if actions != (0 if id is None else 1):

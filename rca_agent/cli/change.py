@@ -24,7 +24,7 @@ def change(
     RCA_AGENT_TOKEN.
     """
     from rca_agent.config import load_config
-    from rca_agent.daemon.client import Client
+    from rca_agent.daemon.interfaces.client import Client
 
     moment = None
     if time is not None:  # pandas is slow to import

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import msgspec
 
-from rca_agent.daemon.cases.entry import Entry
-from rca_agent.daemon.cases.saved import record_of, saved_text
-from rca_agent.daemon.client import IncidentPage
+from rca_agent.daemon.follow_up.cases.entry import Entry
+from rca_agent.daemon.follow_up.cases.saved import record_of, saved_text
 from rca_agent.daemon.incident import Incident
+from rca_agent.daemon.interfaces.client import IncidentPage
 from rca_agent.report import sentences
 from rca_agent.report.record import alert_lines, status_words
 from rca_agent.report.words import printable, quantity, sureness

@@ -110,7 +110,7 @@ def export(
 def _download_incident(incident: str, url: str | None, config: "Config") -> tuple["Question", "Case"]:
     """Downloads an incident from the daemon. The case holds its confirmed cause and kind."""
     from rca_agent.cli.inputs import Question
-    from rca_agent.daemon.client import Client
+    from rca_agent.daemon.interfaces.client import Client
     from rca_agent.evaluation.cases import load_case, load_setup, read_cases
 
     with Client.of(url, config.daemon).incident_case(incident) as archive, TemporaryDirectory() as folder:

@@ -47,7 +47,7 @@ def incidents(
     """
     from rca_agent.cli.daemon_text import incident_text, list_text
     from rca_agent.config import load_config
-    from rca_agent.daemon.client import Client
+    from rca_agent.daemon.interfaces.client import Client
     from rca_agent.report.render import FORMATS, wants_color
     from rca_agent.report.words import printable
 

@@ -15,8 +15,8 @@ from connectors.protocol import Batch
 from connectors.replay import between
 from connectors.sources import Sources, connect
 from rca_agent.config import Config
-from rca_agent.daemon.history.longer_window import with_baseline
-from rca_agent.daemon.history.window import RollingWindow
+from rca_agent.daemon.window.longer_window import with_baseline
+from rca_agent.daemon.window.rolling import RollingWindow
 from rca_agent.report import words
 from rca_agent.report.model import Report
 from rca_agent.targets import Target, resolve

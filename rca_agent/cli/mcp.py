@@ -10,7 +10,7 @@ def mcp(url: DaemonUrl = None, config: ConfigFile = None) -> None:
     RCA_AGENT_TOKEN.
     """
     from rca_agent.config import load_config
-    from rca_agent.daemon.client import Client
-    from rca_agent.daemon.mcp import create_server
+    from rca_agent.daemon.interfaces.client import Client
+    from rca_agent.daemon.interfaces.mcp import create_server
 
     create_server(Client.of(url, load_config(config).daemon)).serve_stdio()

@@ -17,9 +17,9 @@ from connectors.errors import InputError
 from rca_agent.config import Config
 from rca_agent.config.daemon import DaemonSettings
 from rca_agent.daemon.health.logs import log, log_to_stderr
-from rca_agent.daemon.http import create_app
-from rca_agent.daemon.http.connections import Listener
-from rca_agent.daemon.http.startup import StartupGate
+from rca_agent.daemon.interfaces.http import create_app
+from rca_agent.daemon.interfaces.http.connections import Listener
+from rca_agent.daemon.interfaces.http.startup import StartupGate
 from rca_agent.daemon.schedule import Schedule
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.worker import Worker

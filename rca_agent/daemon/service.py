@@ -20,28 +20,28 @@ from rca_agent.daemon.alerts import triggers
 from rca_agent.daemon.answers.analyzer import Analyzer
 from rca_agent.daemon.answers.investigation import Investigation
 from rca_agent.daemon.answers.responder import Responder
-from rca_agent.daemon.cases.folder import Cases
 from rca_agent.daemon.clock import SteadyClock
 from rca_agent.daemon.errors import Overloaded
 from rca_agent.daemon.feedback import KnownNames, checked_cause, checked_kind
-from rca_agent.daemon.follow_up import FollowUp
+from rca_agent.daemon.follow_up.cases.folder import Cases
+from rca_agent.daemon.follow_up.details import FollowUp
 from rca_agent.daemon.health.check import HealthCheck
 from rca_agent.daemon.health.jobs import Jobs
 from rca_agent.daemon.health.logs import log
 from rca_agent.daemon.health.metrics import Metrics
 from rca_agent.daemon.health.status import Status
-from rca_agent.daemon.history.cache import WindowCache, cache_key
-from rca_agent.daemon.history.learner import Learner
-from rca_agent.daemon.history.live_map import LiveMap
-from rca_agent.daemon.history.refresher import Refresher
-from rca_agent.daemon.history.traced import TracedCalls
-from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.incident import Delivery, utc
+from rca_agent.daemon.interfaces.secret import required_tokens
+from rca_agent.daemon.knowledge.learner import Learner
+from rca_agent.daemon.knowledge.live_map import LiveMap
+from rca_agent.daemon.knowledge.traced import TracedCalls
 from rca_agent.daemon.notifications import Notifier, Outbox
 from rca_agent.daemon.notifications.dispatcher import Dispatcher
-from rca_agent.daemon.secret import required_tokens
 from rca_agent.daemon.store import Store, retention
 from rca_agent.daemon.store.intake import Intake, Receipt
+from rca_agent.daemon.window.cache import WindowCache, cache_key
+from rca_agent.daemon.window.refresher import Refresher
+from rca_agent.daemon.window.rolling import RollingWindow
 from rca_agent.daemon.worker import Worker
 from rca_agent.details.second_look.leads import Leads
 from rca_agent.discovery.graph import Edge

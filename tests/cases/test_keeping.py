@@ -12,7 +12,7 @@ from connectors.errors import InputError
 from connectors.protocol import Batch
 from connectors.replay import Replay
 from rca_agent.config.analysis import AnalysisSettings
-from rca_agent.daemon.cases.inputs import pack_inputs, restore_inputs
+from rca_agent.daemon.follow_up.cases.inputs import pack_inputs, restore_inputs
 from rca_agent.evaluation.cases import load_case, load_setup, read_cases
 from rca_agent.evaluation.replay import replay
 

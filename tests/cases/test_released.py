@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from rca_agent.cli import app
-from rca_agent.daemon.cases.folder import Cases
+from rca_agent.daemon.follow_up.cases.folder import Cases
 from rca_agent.daemon.store.codec import unpack
 from rca_agent.report.model import Report
 from rca_agent.report.render import render

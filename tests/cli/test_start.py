@@ -45,4 +45,4 @@ def test_the_version_is_that_of_the_package():
 
 def test_a_client_of_the_daemon_loads_no_numerical_library():
     _, modules = run("mcp")
-    assert {"mcp", "rca_agent.daemon.client"} <= modules and not modules & {"numpy", "pandas"}
+    assert {"mcp", "rca_agent.daemon.interfaces.client"} <= modules and not modules & {"numpy", "pandas"}

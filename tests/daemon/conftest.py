@@ -12,7 +12,7 @@ from connectors.errors import SourceError
 from connectors.sources import Sources
 from rca_agent.config import Config
 from rca_agent.daemon.alerts.webhook import parse_webhook
-from rca_agent.daemon.http import create_app
+from rca_agent.daemon.interfaces.http import create_app
 from rca_agent.daemon.service import Service
 from tests.daemon.shop import Night
 

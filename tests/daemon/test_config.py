@@ -13,9 +13,9 @@ from connectors.errors import InputError
 from connectors.sources import connect
 from rca_agent.config import Config, load_config
 from rca_agent.config.reference import reference
-from rca_agent.daemon.http import create_app
+from rca_agent.daemon.interfaces.http import create_app
+from rca_agent.daemon.interfaces.secret import required_tokens
 from rca_agent.daemon.notifications import Notifier
-from rca_agent.daemon.secret import required_tokens
 
 REFERENCE = Path(__file__).parents[2] / "config.yaml"
 

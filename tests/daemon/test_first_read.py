@@ -6,7 +6,7 @@ from benchmarks.daemon_rig import alert
 
 
 def test_it_is_announced_as_waiting_and_then_gets_the_full_answer(rig, monkeypatch):
-    monkeypatch.setattr("rca_agent.daemon.history.window._FIRST_READ_SECONDS", 0)
+    monkeypatch.setattr("rca_agent.daemon.window.rolling._FIRST_READ_SECONDS", 0)
     fetch, release = rig.source.fetch, threading.Event()
     monkeypatch.setattr(rig.source, "fetch", lambda *stretch: release.wait(60) and fetch(*stretch))
     rig.fault(ago=150)

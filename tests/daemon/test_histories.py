@@ -226,7 +226,7 @@ def play(tmp_path, monkeypatch):
 
     monkeypatch.delenv("RCA_AGENT_TOKEN", raising=False)
     monkeypatch.setattr(Database, "write", eventful)
-    monkeypatch.setattr("rca_agent.daemon.history.longer_window._FACTORS", ())  # they would double the time
+    monkeypatch.setattr("rca_agent.daemon.window.longer_window._FACTORS", ())  # they would double the time
     monkeypatch.setattr(Notifier, "start", lambda _: None)  # the history sends, in its own thread
     monkeypatch.setattr(Webhook, "send", lambda _, message, __: current[0].transmit(message))
     dictate(monkeypatch, None).update(CAUSES)

@@ -15,10 +15,10 @@ from connectors.sources import connect
 from lab import servers
 from lab.process import wait_for
 from rca_agent.config.daemon import BudgetSettings, DaemonSettings
-from rca_agent.daemon.history.budget import Admission, Throttle
-from rca_agent.daemon.history.representatives import Representatives
-from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.schedule import Schedule
+from rca_agent.daemon.window.budget import Admission, Throttle
+from rca_agent.daemon.window.representatives import Representatives
+from rca_agent.daemon.window.rolling import RollingWindow
 from rca_agent.targets import with_series
 from rca_agent.window.series import describe
 
@@ -87,7 +87,7 @@ def test_a_row_is_asked_for_only_once_the_source_has_it():
 
 def test_a_window_read_in_pieces_is_what_the_command_line_reads_at_once(tmp_path, monkeypatch):
     """Prometheus was down across the end of the first piece."""
-    monkeypatch.setattr("rca_agent.daemon.history.window._PIECE_SAMPLES", 0)
+    monkeypatch.setattr("rca_agent.daemon.window.rolling._PIECE_SAMPLES", 0)
     end = time.time() // 15 * 15 - 60
     history = {
         name: [sample for sample in samples if not 22 * 15 < end - sample[0] < 42 * 15]
@@ -139,7 +139,7 @@ def test_the_budget_keeps_the_best_signals_of_every_entity_and_does_not_waver():
 
 
 def test_what_the_budget_left_out_is_said_in_status_metrics_and_report(rig, monkeypatch):
-    monkeypatch.setattr("rca_agent.daemon.history.window.series_limit", lambda *_: 4)
+    monkeypatch.setattr("rca_agent.daemon.window.rolling.series_limit", lambda *_: 4)
     rig.send(alert(rig.clock.now))
     for _ in range(2):
         rig.work(after=30)

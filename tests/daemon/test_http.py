@@ -15,8 +15,8 @@ from benchmarks.daemon_rig import alert
 from connectors.errors import InputError
 from connectors.names import format_series, parse_series
 from rca_agent.daemon.health.logs import _Formatter
-from rca_agent.daemon.http import middleware
-from rca_agent.daemon.http.sessions import COOKIE, SESSION_SECONDS, Sessions
+from rca_agent.daemon.interfaces.http import middleware
+from rca_agent.daemon.interfaces.http.sessions import COOKIE, SESSION_SECONDS, Sessions
 from rca_agent.evaluation.cases import load_case, read_cases
 
 FRONT = 'latency_seconds{service="s0"}'

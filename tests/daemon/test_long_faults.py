@@ -3,7 +3,7 @@
 import pytest
 
 from connectors.errors import SourceError
-from rca_agent.daemon.history import longer_window, window
+from rca_agent.daemon.window import longer_window, rolling
 from rca_agent.report.model import blamed
 
 HOUR = 3600
@@ -65,7 +65,7 @@ def test_a_large_system_gets_fewer_rows_and_hours(night, steps, monkeypatch):
     night.rig.work()
     size = night.rig.service.window.batch.frame.size
     monkeypatch.setattr(longer_window, "_MAX_SAMPLES", 5 * size)
-    monkeypatch.setattr(window, "_LONGER_WINDOW_SAMPLES", size // 3)
+    monkeypatch.setattr(rolling, "_LONGER_WINDOW_SAMPLES", size // 3)
     night.rig.service.analyze("web")
     assert {step for step, _ in steps} == {15, 240}
     assert night.rig.service.window._longer[4].span == 4 * HOUR

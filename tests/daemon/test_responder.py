@@ -10,8 +10,8 @@ from connectors.alerts import FiringAlert
 from connectors.sources import Sources
 from rca_agent.daemon.answers.analyzer import Analyzer
 from rca_agent.daemon.errors import Crashed
-from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.store.graphs import ScheduledGraph
+from rca_agent.daemon.window.rolling import RollingWindow
 from rca_agent.daemon.worker import Worker
 from rca_agent.discovery.graph import Graph
 from rca_agent.learning.methods import METHODS

@@ -9,10 +9,10 @@ from starlette.testclient import TestClient
 from benchmarks.daemon_rig import alert
 from connectors.errors import InputError
 from rca_agent.config.daemon import ProxySettings
-from rca_agent.daemon.http import api, create_app
-from rca_agent.daemon.http.admin import admin_routes
-from rca_agent.daemon.http.views import Views
-from rca_agent.daemon.ui import router
+from rca_agent.daemon.interfaces.http import api, create_app
+from rca_agent.daemon.interfaces.http.admin import admin_routes
+from rca_agent.daemon.interfaces.http.views import Views
+from rca_agent.daemon.interfaces.ui import router
 
 PROXY = {"user_header": "X-Forwarded-Email", "addresses": ["10.1.2.0/28", "::1"]}
 ANN = ("X-Forwarded-Email", "ann@example.com")

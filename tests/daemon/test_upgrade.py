@@ -21,7 +21,7 @@ import pytest
 from benchmarks.daemon_rig import alert
 from lab.process import wait_for
 from rca_agent.analysis import analyze
-from rca_agent.daemon.cases.inputs import restore_inputs
+from rca_agent.daemon.follow_up.cases.inputs import restore_inputs
 from rca_agent.evaluation.cases import load_case, load_setup, read_cases
 from tests.notifications.conftest import (
     receiver,  # noqa: F401

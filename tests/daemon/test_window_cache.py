@@ -13,8 +13,8 @@ from benchmarks.daemon_rig import Clock, Fleet, alert
 from connectors.protocol import Batch
 from lab.process import wait_for
 from rca_agent.config.daemon import DaemonSettings
-from rca_agent.daemon.history.cache import WindowCache
-from rca_agent.daemon.history.window import RollingWindow
+from rca_agent.daemon.window.cache import WindowCache
+from rca_agent.daemon.window.rolling import RollingWindow
 
 SPAN = 1800
 
@@ -113,7 +113,7 @@ def test_it_survives_sigkill_in_the_middle_of_a_save(path):
     program = f"""
 import time
 from pathlib import Path
-from rca_agent.daemon.history import cache
+from rca_agent.daemon.window import cache
 from tests.daemon.test_window_cache import Clock, Spy, advance, started
 window = started(Path({str(path)!r}), Spy(), clock := Clock())
 write = cache._write

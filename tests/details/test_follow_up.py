@@ -13,7 +13,7 @@ from connectors.logs.model import LogComparison, LogEntry
 from lab import standin
 from lab.process import free_address, wait_for
 from rca_agent.config import Config
-from rca_agent.daemon.ui.pages import details_version
+from rca_agent.daemon.interfaces.ui.pages import details_version
 from rca_agent.details.gather import Gatherer
 from rca_agent.report.details import Logs
 from tests.daemon.conftest import Rig

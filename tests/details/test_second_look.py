@@ -23,9 +23,9 @@ from rca_agent import analyze
 from rca_agent.cli.live import Live
 from rca_agent.config import Config
 from rca_agent.daemon.alerts.webhook import parse_webhook
-from rca_agent.daemon.cases.inputs import restore_inputs
-from rca_agent.daemon.history.overlay import no_samples
+from rca_agent.daemon.follow_up.cases.inputs import restore_inputs
 from rca_agent.daemon.service import Service
+from rca_agent.daemon.window.overlay import no_samples
 from rca_agent.details.second_look.leads import MAX_LEADS, Leads
 from rca_agent.details.second_look.screening import moved
 from rca_agent.details.second_look.selection import select_leads
@@ -168,7 +168,7 @@ def test_the_details_say_that_a_look_failed_until_one_succeeds(daemon, monkeypat
     assert missing(second) == ["Could not read the suspects' other series: the server is busy."]
     assert blamed(second) == "web"
     service.store.details.revise_incident(service.store.details.read_request(1))
-    monkeypatch.setattr("rca_agent.daemon.follow_up._MIN_PAUSE", 0)
+    monkeypatch.setattr("rca_agent.daemon.follow_up.details._MIN_PAUSE", 0)
     respond(service)
     service.add_details()
     assert blamed(third := respond(service)) == "vault" and not missing(third)

@@ -12,7 +12,7 @@ from connectors.protocol import Batch
 from connectors.sources import connect
 from lab import servers
 from lab.process import wait_for
-from rca_agent.daemon.history.window import RollingWindow
+from rca_agent.daemon.window.rolling import RollingWindow
 
 PAGES = ("/", "/incidents/1", "/graph", "/why", "/status", "/alerts/0123", "/no-such-page")
 

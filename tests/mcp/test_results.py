@@ -13,8 +13,8 @@ from connectors.logs.model import LogComparison, LogPattern
 from connectors.traces.results import ExampleTrace, OperationChange, OperationComparison
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.daemon.incident import Alert, Incident
-from rca_agent.daemon.mcp.answers import of_incident, of_report
-from rca_agent.daemon.mcp.tools import Tools
+from rca_agent.daemon.interfaces.mcp.answers import of_incident, of_report
+from rca_agent.daemon.interfaces.mcp.tools import Tools
 from rca_agent.demo import answer
 from rca_agent.report.details import Details, Logs, Missing, Move, Part, Recurrence
 from tests.report import samples

@@ -5,8 +5,8 @@ import json
 from lab.process import free_address
 from rca_agent.config import Config
 from rca_agent.daemon.answers.investigation import Investigation
-from rca_agent.daemon.http.views import Views
-from rca_agent.daemon.mcp.tools import Tools
+from rca_agent.daemon.interfaces.http.views import Views
+from rca_agent.daemon.interfaces.mcp.tools import Tools
 from tests.details.test_look_back import daemon_on, during
 
 TARGET = 'latency_seconds{service="web"}'
@@ -45,7 +45,7 @@ def test_logs_and_traces_are_read_for_one_question_at_a_time(daemon, agent, monk
         return first
 
     refusals = []
-    monkeypatch.setattr("rca_agent.daemon.http.views.analyze_live", while_reading)
+    monkeypatch.setattr("rca_agent.daemon.interfaces.http.views.analyze_live", while_reading)
     for _ in range(2):
         agent.call("why", logs_and_traces=True)
     assert len(refusals) == 2 and "for another question" in refusals[0]

@@ -16,9 +16,9 @@ from connectors.redaction.policy import STRICT, Policy
 from connectors.traces.results import OperationChange, OperationComparison
 from lab import standin
 from rca_agent.config.details import DetailSettings
-from rca_agent.daemon.cases.saved import saved_text
+from rca_agent.daemon.follow_up.cases.saved import saved_text
 from rca_agent.daemon.incident import Alert
-from rca_agent.daemon.mcp.details import of_details
+from rca_agent.daemon.interfaces.mcp.details import of_details
 from rca_agent.daemon.redaction import redacted
 from rca_agent.daemon.store.codec import pack
 from rca_agent.report.details import Details, Logs, Missing, Part

@@ -18,7 +18,7 @@ from connectors.protocol import Batch
 from connectors.replay import between
 from connectors.sources import Sources
 from rca_agent.config import Config
-from rca_agent.daemon.http import create_app
+from rca_agent.daemon.interfaces.http import create_app
 from rca_agent.daemon.service import Service
 
 START = Clock().now

@@ -4,7 +4,7 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
-from rca_agent.daemon.http.sessions import COOKIE
+from rca_agent.daemon.interfaces.http.sessions import COOKIE
 from tests.deploy.proxies import proxy
 
 TOKEN = "a-token-for-this-test-only"
@@ -49,7 +49,7 @@ def test_a_button_pressed_after_the_sessions_end(page, guarded, monkeypatch, loo
     page.goto(guarded.url + path)
     sign_in(page)
     with monkeypatch.context() as a_week_later:
-        a_week_later.setattr("rca_agent.daemon.http.sessions.SESSION_SECONDS", -1)
+        a_week_later.setattr("rca_agent.daemon.interfaces.http.sessions.SESSION_SECONDS", -1)
         look_again()
         expect(page.get_by_text("Your session has ended")).to_be_visible()
         page.get_by_role("button", name=button).click()

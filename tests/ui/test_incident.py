@@ -275,7 +275,7 @@ def test_the_figures_are_those_of_the_chart_after_an_earlier_fault(page, daemon)
 
 
 def test_the_alerts_of_a_storm_can_all_be_reached(page, daemon, monkeypatch):
-    monkeypatch.setattr("rca_agent.daemon.ui.incident.ALERTS_SHOWN", 2)
+    monkeypatch.setattr("rca_agent.daemon.interfaces.ui.incident.ALERTS_SHOWN", 2)
     for pod in "abc":
         daemon.fire("frontend", pod=f"frontend-{pod}")
     page.goto(f"{daemon.url}/incidents/1")

@@ -33,7 +33,7 @@ def test_the_list_follows_along_and_finds_what_it_shows(page, daemon, look_again
 
 
 def test_the_list_pages_both_ways_and_keeps_its_filter(page, daemon, monkeypatch):
-    monkeypatch.setattr("rca_agent.daemon.ui.incidents.PAGE_SIZE", 1)
+    monkeypatch.setattr("rca_agent.daemon.interfaces.ui.incidents.PAGE_SIZE", 1)
     for namespace in ("red1", "blue", "red2", "red3"):
         daemon.fire("billing", namespace=namespace)
     page.goto(daemon.url)

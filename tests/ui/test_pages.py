@@ -13,8 +13,8 @@ from connectors.sources import Sources
 from lab.process import wait_for
 from rca_agent.config import load_config
 from rca_agent.daemon.alerts.triggers import WATCHED_SERIES
-from rca_agent.daemon.http import create_app
 from rca_agent.daemon.incident import Alert, Delivery, fingerprint_of, utc
+from rca_agent.daemon.interfaces.http import create_app
 from rca_agent.daemon.service import Service
 
 WORLD = simulate("cpu", services=10, rows=120)

@@ -3,7 +3,7 @@
 import socket
 
 from rca_agent.config.daemon import DaemonSettings
-from rca_agent.daemon.secret import has_tokens
+from rca_agent.daemon.interfaces.secret import has_tokens
 
 _ROUTE = """\
 route:

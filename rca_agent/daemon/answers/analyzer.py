@@ -10,10 +10,10 @@ from connectors.context import Context
 from connectors.errors import RcaError
 from connectors.protocol import Batch
 from rca_agent.config import Config
-from rca_agent.daemon.history.knowledge import Knowledge, without_origins
-from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.incident import utc
+from rca_agent.daemon.knowledge.context import Knowledge, without_origins
 from rca_agent.daemon.store.graphs import ScheduledGraph
+from rca_agent.daemon.window.rolling import RollingWindow
 from rca_agent.daemon.worker import Worker, jobs
 from rca_agent.discovery.graph import Edge
 from rca_agent.report.model import Report

@@ -10,7 +10,7 @@ from connectors.protocol import Batch
 from rca_agent.daemon.answers.analyzer import AnalysisRequest
 from rca_agent.daemon.answers.investigation import Investigation, Lookups, with_ruled_out
 from rca_agent.daemon.answers.subjects import Subjects
-from rca_agent.daemon.cases.inputs import pack_inputs
+from rca_agent.daemon.follow_up.cases.inputs import pack_inputs
 from rca_agent.daemon.incident import Finding, IncidentState, StoredAlert, cause_and_victims, utc
 from rca_agent.report import sentences, words
 from rca_agent.report.model import Report, blamed

@@ -18,16 +18,16 @@ from rca_agent.daemon.alerts.triggers import WATCHED_SERIES
 from rca_agent.daemon.answers.analyzer import AnalysisRequest, Analyzer
 from rca_agent.daemon.answers.subjects import Subjects
 from rca_agent.daemon.errors import NotFound
-from rca_agent.daemon.history.budget import explain_left_out
-from rca_agent.daemon.history.knowledge import Knowledge
-from rca_agent.daemon.history.learner import has_current_settings
-from rca_agent.daemon.history.longer_window import with_baseline
-from rca_agent.daemon.history.representatives import Representatives
-from rca_agent.daemon.history.traced import TracedCalls
-from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.incident import Alert, fingerprint_of, utc
+from rca_agent.daemon.knowledge.context import Knowledge
+from rca_agent.daemon.knowledge.learner import has_current_settings
+from rca_agent.daemon.knowledge.traced import TracedCalls
 from rca_agent.daemon.store import Store, active
 from rca_agent.daemon.store.graphs import ScheduledGraph
+from rca_agent.daemon.window.budget import explain_left_out
+from rca_agent.daemon.window.longer_window import with_baseline
+from rca_agent.daemon.window.representatives import Representatives
+from rca_agent.daemon.window.rolling import RollingWindow
 from rca_agent.details.second_look import second_look
 from rca_agent.details.second_look.leads import Leads
 from rca_agent.details.second_look.result import SearchResult

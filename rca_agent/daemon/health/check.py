@@ -10,14 +10,14 @@ from connectors.kubernetes.source import Kubernetes
 from rca_agent.daemon.errors import Overloaded
 from rca_agent.daemon.health.jobs import Jobs
 from rca_agent.daemon.health.status import JobStatus, Status
-from rca_agent.daemon.history.budget import explain_left_out
-from rca_agent.daemon.history.learner import Learner
-from rca_agent.daemon.history.refresher import Refresher
-from rca_agent.daemon.history.window import RollingWindow
 from rca_agent.daemon.incident import utc
+from rca_agent.daemon.knowledge.learner import Learner
 from rca_agent.daemon.notifications import ChannelStatus, Notifier
 from rca_agent.daemon.store import Store, work
 from rca_agent.daemon.store.integrity import DamagedFile
+from rca_agent.daemon.window.budget import explain_left_out
+from rca_agent.daemon.window.refresher import Refresher
+from rca_agent.daemon.window.rolling import RollingWindow
 
 # These jobs run only on demand. A success may never come to clear their error, so it expires instead.
 _ON_DEMAND = ("receive", "analyze", "cases", "details")
