@@ -10,7 +10,7 @@ from datetime import datetime
 from msgspec import UNSET, UnsetType
 
 from connectors.context import Context
-from connectors.errors import InputError, SourceError
+from connectors.errors import InputError, RcaError, SourceError
 from connectors.kubernetes.source import Kubernetes
 from connectors.protocol import Batch
 from connectors.sources import Sources, connect
@@ -228,7 +228,8 @@ class Service:
         self._traced.refresh_if_due(self.config.traces, self.window.batch)
 
     def keep_warm(self) -> None:
-        self.investigation.keep_warm()
+        with suppress(RcaError):  # the next analysis will report the same error
+            self.investigation.keep_warm()
 
     def _watch(self) -> None:
         if selectors := self.config.daemon.triggers.watch:

@@ -23,7 +23,8 @@ def serve(settings: AnalysisSettings, listen: str | None) -> None:
     now = float(int(time.time()))
     fired = now - FIRING_SECONDS
     sources = Sources([("the demo's recording", replay.ending_at(now))])
-    with tempfile.TemporaryDirectory(prefix="rca-agent-demo-") as data_dir:
+    # A job that is still ending may touch the folder while it is removed.
+    with tempfile.TemporaryDirectory(prefix="rca-agent-demo-", ignore_cleanup_errors=True) as data_dir:
         config = load_config(listen=listen, data_dir=data_dir).model_copy(update={"analysis": settings})
         log_to_stderr(config.daemon.log_format)
         service = Service(config, sources, clock=lambda: now)
