@@ -1,13 +1,14 @@
 """Learning a graph on schedule and choosing one for an incident, in the daemon and in `evaluate`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Protocol, TypeVar
 
 import rca_agent
 from connectors.protocol import Batch
 from rca_agent.config.analysis import AnalysisSettings
+from rca_agent.discovery.dependency import Memory
 from rca_agent.discovery.graph import Graph
 from rca_agent.executor import Executor
 from rca_agent.report.model import Report
@@ -20,6 +21,20 @@ _ONSET_SLACK_ROWS = 2  # two estimates of one onset differ by this much
 class Learned:
     graph: Graph
     data_end: datetime  # of the last row that it was learned on
+
+
+@dataclass(frozen=True)
+class LearnedMap:
+    """The fields of a scheduled graph that an analysis is given. It learns the edges between series anew."""
+
+    method: str
+    series: tuple[str, ...]
+    memory: Memory = field(default_factory=Memory)
+
+
+def map_only(graph: Graph | LearnedMap) -> Graph:
+    """Return the graph to analyze with. One series stays, to show that the graph is not empty."""
+    return Graph(graph.method, graph.series[:1], (), memory=graph.memory)
 
 
 class _Dated(Protocol):

@@ -13,7 +13,7 @@ from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.config.daemon import DaemonSettings
 from rca_agent.evaluation.daemon_setup import Setup
 from rca_agent.report.model import Report
-from rca_agent.scheduled import MIN_ROWS, Learned, learn, with_pre_incident_graph
+from rca_agent.scheduled import MIN_ROWS, Learned, learn, map_only, with_pre_incident_graph
 
 RELEARN_INTERVAL = DaemonSettings().relearn_interval
 
@@ -42,7 +42,7 @@ def replay(
         return _scheduled_graph(batch, partial(learn, settings=settings), relearn_interval, time)
 
     def ask(learned: Learned | None) -> Report:
-        graph = learned.graph if learned else None
+        graph = map_only(learned.graph) if learned else None
         return analyze(batch.frame, target, at, graph=graph, context=batch.context, settings=settings)
 
     times = batch.frame.index

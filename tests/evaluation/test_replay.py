@@ -7,6 +7,8 @@ from benchmarks.simulator import simulate
 from connectors.protocol import Batch
 from rca_agent import scheduled
 from rca_agent.config.analysis import AnalysisSettings
+from rca_agent.daemon.store.graphs import ScheduledGraph
+from rca_agent.daemon.worker import jobs
 from rca_agent.discovery.graph import Graph
 from rca_agent.evaluation import replay as module
 from rca_agent.evaluation.daemon_setup import Setup
@@ -58,3 +60,12 @@ def test_a_stored_graph_is_used_unless_other_settings_are_asked_for(fits):
 def test_a_daemon_that_had_no_graph_learned_one_on_the_spot(fits):
     report = replay(BATCH, CASE.target, TIMES[-1], AnalysisSettings(), Setup(AnalysisSettings(), None))
     assert (report.graph.source, fits) == ("learned", [])
+
+
+def test_the_answer_is_the_daemons():
+    case, settings = simulate("cpu", services=10, rows=200, seed=1), AnalysisSettings()
+    batch, times = Batch(case.frame, case.context), case.frame.index
+    learned = scheduled.learn(Batch(case.frame.iloc[:100], case.context), settings)
+    kept = ScheduledGraph.of(learned.graph, times[99], times[99])
+    live = jobs.analyze(batch, case.target, times[-1], kept, settings)
+    assert replay(batch, case.target, times[-1], settings, Setup(settings, learned)) == live

@@ -8,8 +8,8 @@ from typing import Self
 from rca_agent.daemon.incident import utc
 from rca_agent.daemon.store.codec import pack, unpack
 from rca_agent.daemon.store.database import Database
-from rca_agent.discovery.dependency import Memory
 from rca_agent.discovery.graph import Graph
+from rca_agent.scheduled import LearnedMap, map_only
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,6 @@ class ScheduledGraph:
         return unpack(self.packed, Graph)
 
 
-@dataclass(frozen=True)
-class _Map:
-    method: str
-    series: tuple[str, ...]
-    memory: Memory = field(default_factory=Memory)
-
-
 @lru_cache(maxsize=1)
 def _unpacked(packed: bytes) -> Graph:
     return unpack(packed, Graph)
@@ -54,8 +47,7 @@ def _unpacked(packed: bytes) -> Graph:
 
 @lru_cache(maxsize=2)  # an alert needs the newest, or the one before if that has seen the incident
 def _map_only(packed: bytes) -> Graph:
-    found = unpack(packed, _Map)
-    return Graph(found.method, found.series[:1], (), memory=found.memory)
+    return map_only(unpack(packed, LearnedMap))
 
 
 @dataclass(frozen=True)
