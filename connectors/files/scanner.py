@@ -5,6 +5,7 @@ parser accepts only regular files, and leaves all other files, and all error mes
 """
 
 from collections.abc import Callable, Collection
+from fractions import Fraction
 from typing import Any, TypeVar, cast
 
 import numba
@@ -21,6 +22,15 @@ Bytes = NDArray[np.uint8]
 
 _MAX_TEXTS = 1 << 17  # distinct texts in all columns together
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # all that a float holds exactly
+_MAX_EXACT = np.uint64(2**53)  # a float holds every whole number up to this
+_MAX_EXPONENT = 130
+# For each exponent from the lowest to the highest, the power of ten as a float, and the rest that it lacks.
+_SCALES = np.array(
+    [
+        (float(power), float(power - Fraction(float(power))))
+        for power in (Fraction(10) ** exponent for exponent in range(-_MAX_EXPONENT, _MAX_EXPONENT + 1))
+    ]
+)
 _LF, _CR, _QUOTE, _PLUS, _MINUS, _ZERO, _E, _N, _A = b'\n\r"+-0eNa'
 _LOWER_CASE = 0x20  # the bit that makes an ASCII letter small
 # The kernels allocate nothing, so `_nrt` turns off the costly counting of references to their arrays.
@@ -48,7 +58,10 @@ def scan(data: bytes, layout: Layout, text_columns: Collection[int], decimal: st
     columns: dict[int, Any] = {}
     for position, values in zip(np.flatnonzero(~is_text).tolist(), numbers[:, :rows], strict=True):
         # As in pandas, a column of whole numbers has integers, so that the label code=200 is not 200.0.
-        is_whole = "".join(layout.example[position : position + 1]).isdigit() and np.abs(values).max() < 2**63
+        example = "".join(layout.example[position : position + 1])
+        is_whole = example.removeprefix("-").isdigit() and not np.isnan(largest := np.abs(values).max())
+        if is_whole and largest >= _MAX_EXACT:
+            return None
         converted = values.astype(np.int64) if is_whole else values
         columns[position] = converted if is_whole and (converted == values).all() else values
     for number, position in enumerate(np.flatnonzero(is_text).tolist()):
@@ -128,7 +141,8 @@ def _scan(
                 point = end + _ONE
                 if text[end] == decimal:
                     mantissa, end = _digits(text, point, mantissa)
-                if point < end < at + uint64(19) and text[end] | _LOWER_CASE != _E:
+                is_plain = point < end < at + uint64(19) and text[end] | _LOWER_CASE != _E
+                if is_plain and mantissa <= _MAX_EXACT:
                     numbers[number_column, row], at = np.int64(mantissa) / _POWERS_OF_TEN[end - point], end
                 else:
                     numbers[number_column, row], at = _number(text, at, decimal)
@@ -233,12 +247,35 @@ def _number(text: Bytes, start: Any, decimal: int) -> tuple[float, Any]:
         if at == first or at - first > uint64(2):
             return np.nan, start
         exponent += -np.int64(power) if sign == _MINUS else np.int64(power)
-    value = float(np.int64(mantissa))
-    if -len(_POWERS_OF_TEN) < exponent <= 0:
-        value /= _POWERS_OF_TEN[uint64(-exponent)]
+    if mantissa <= _MAX_EXACT and -len(_POWERS_OF_TEN) < exponent <= 0:
+        value = np.int64(mantissa) / _POWERS_OF_TEN[uint64(-exponent)]
     else:
-        value *= 10.0 ** float(exponent)
-    return -value if is_negative else value, at
+        value = _nearest_float(np.int64(mantissa), exponent)
+    return -value if is_negative else value, start if np.isnan(value) else at
+
+
+@_compiled
+def _nearest_float(mantissa: Any, exponent: Any) -> Any:
+    """Returns `mantissa * 10**exponent` correctly rounded, or NaN if it is extreme or too close to a tie.
+
+    The product has twice a float's precision (Dekker, 1971).
+    """
+    if abs(exponent) > _MAX_EXPONENT:
+        return np.nan
+    value, scale = float(mantissa), _SCALES[exponent + _MAX_EXPONENT, 0]
+    (a, b), (c, d), product = _halves(value), _halves(scale), value * scale
+    rest = a * c - product + a * d + b * c + b * d
+    rest += value * _SCALES[exponent + _MAX_EXPONENT, 1] + (mantissa - np.int64(value)) * scale
+    low, high = product + rest * (1 - 2.0**-40), product + rest * (1 + 2.0**-40)
+    return low if low == high else np.nan
+
+
+@_compiled
+def _halves(value: float) -> tuple[float, float]:
+    """Splits a float into two with half as many bits, whose products are therefore exact."""
+    spread = value * (2.0**27 + 1)
+    upper = spread - (spread - value)
+    return upper, value - upper
 
 
 @_compiled

@@ -15,7 +15,8 @@ from connectors.files.vocabulary import is_time_name
 
 _COMMA_NUMBER = re.compile(r"[-+\u2212]?[\d.\s'\u2019]*,\d")
 
-SCANNER_MIN_BYTES = 8_000_000  # a smaller file is not worth loading a compiled parser
+# The compiled parser saves 2 to 3 ms per MB, but takes 0.5 s to load, and 0.9 s more on its first use.
+SCANNER_MIN_BYTES = 200_000_000
 
 _Types = type | Mapping[int, type | str]
 
@@ -56,7 +57,7 @@ def _with_plain_numbers(
     types |= {position: "category" for position in (*labels, *times) if _is_text(example.get(position, ""))}
 
     def parse(mark: str) -> pd.DataFrame:
-        if labels and len(data) >= SCANNER_MIN_BYTES and layout.separator != " ":
+        if labels and len(data) >= SCANNER_MIN_BYTES and layout.separator in ",;\t|":
             from connectors.files.scanner import scan  # Numba is slow to import
 
             texts = [position for position, cell in example.items() if _is_text(cell)]

@@ -39,7 +39,7 @@ def assert_both_parsers_agree(path):
     if isinstance(theirs, str):
         assert ours == theirs
     else:
-        pd.testing.assert_frame_equal(ours, theirs, rtol=1e-14, atol=0)
+        pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
 
 
 REGULAR = {
@@ -56,12 +56,18 @@ REGULAR = {
     "a missing row": CLEAN.replace(f"{START},db,0.5,7\n", ""),
     "a numeric label": "time,service,code,cpu\n"
     + "".join(f"{t},a,{c},1\n" for t in (1, 2) for c in (200, 500)),
+    "a negative numeric label": "time,service,code,cpu\n"
+    + "".join(f"{t},a,{c},1\n" for t in (1, 2) for c in (0, -1)),
+    "many decimals": CLEAN.replace("1.5", "0.000000000000001234567").replace("2.5", "2." + "7" * 17),
     "exponents": CLEAN.replace("1.5", "-1.5E+10").replace("2.5", "25e-31"),
 }
 IRREGULAR = {
     "a word among the numbers": CLEAN.replace("1.5", "n/a"),
     "a unit": CLEAN.replace("1.5", "1.5 ms"),
     "too many digits": CLEAN.replace("1.5", "1234567890123456789012"),
+    "halfway between two floats": CLEAN.replace("1.5", "9007199254740993.0"),
+    "a tiny number": CLEAN.replace("1.5", "0." + "0" * 200 + "1"),
+    "a whole number that no float holds": CLEAN.replace(",6\n", ",999999999999999990\n"),
     "a short row": CLEAN.replace(",1.5", "", 1),
     "a long row": CLEAN.replace("1.5", "1,5", 1),
     "an empty line": CLEAN.replace(",6\n", ",6\n\n"),
@@ -95,10 +101,12 @@ def test_many_distinct_texts_are_kept_apart_until_the_table_is_full():
 
 
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
-@given(st.lists(st.floats(1e-99, 1e99) | st.floats(-1e6, -1e-6), min_size=1, max_size=20))
-def test_numbers_are_within_rounding_of_pythons(numbers):
+@given(
+    st.lists(st.floats(1e-99, 1e15) | st.floats(1e50, 1e99) | st.floats(-1e6, -1e-6), min_size=1, max_size=20)
+)
+def test_numbers_are_rounded_correctly(numbers):
     cells = scanned("time,service,cpu\n" + "".join(f"{START},a,{number!r}\n" for number in numbers))
-    assert cells[2].tolist() == pytest.approx(numbers, rel=1e-15, abs=0)
+    assert cells[2].tolist() == numbers
 
 
 @pytest.mark.parametrize("typed", ["", '"', '""', ",", "\n", "\r", " ", "-", ".", "e", "e5", "N", "é", "0"])
