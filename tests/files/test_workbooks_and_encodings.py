@@ -8,6 +8,7 @@ from openpyxl import Workbook
 from connectors.context import Context, Placement
 from connectors.errors import InputError
 from connectors.files import Spelling, read_files
+from connectors.files.content import read_bytes
 from connectors.files.topology import read_declared
 
 START = 1801389600  # 2027-01-31 10:00:00 UTC
@@ -138,8 +139,14 @@ def test_a_short_western_file_is_not_read_as_shift_jis(saved, name):
     assert read_declared(calls).calls == (("web", name),)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le"])
 @pytest.mark.parametrize("code_page", [None, "cp1251"])
 def test_plain_text_in_any_form_of_unicode(saved, encoding, code_page):
     path = saved(excel_csv("cpu").encode(encoding))
     assert read_files([path], Spelling(encoding=code_page)).frame["cpu"].iloc[:2].tolist() == [0.5, 1.5]
+
+
+@pytest.mark.parametrize("text", ["web,café", "Å,b\n", "ÄÖÜ,b\n"])
+@pytest.mark.parametrize("code_page", [None, "cp1252"])
+def test_a_few_western_letters_are_not_taken_for_utf8(saved, text, code_page):
+    assert read_bytes(saved(text.encode("cp1252")), code_page).decode() == text
