@@ -28,7 +28,9 @@ class Fleet:
     """Series are numbered by their position, and each array has one entry per series.
 
     The resources of a service are `internal` if its traffic and latency are measured too. Other services
-    act on those resources only through that traffic, and feel them only through that latency.
+    act on those resources only through that traffic, and feel them only through that latency or a shared
+    machine. If no machine's use of a resource is measured, a noisy neighbour shows as a direct edge, so
+    that resource is not internal.
     """
 
     def __init__(self, series: Sequence[Series], calls: Sequence[Pair], hosts: Sequence[Host]) -> None:
@@ -44,8 +46,9 @@ class Fleet:
             for entity, kind in self._of_kind
             if kind == "traffic" and (entity, "latency") in self._of_kind
         }
+        resources = {one.kind for one in series if one.machine}.intersection(_RESOURCES)
         self.internal: Mask = ~self.machine & np.array(
-            [one.kind in _RESOURCES and one.entity in served for one in series], bool
+            [one.kind in resources and one.entity in served for one in series], bool
         )
 
     def unrelated(self, first: Indices, second: Indices) -> Mask:

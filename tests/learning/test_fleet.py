@@ -9,6 +9,7 @@ from benchmarks.simulator import simulate
 from rca_agent import discover
 
 SERVICES, ROWS = 40, 400
+MACHINE = 'node_cpu_utilization{node="n1"}'
 
 
 def name(metric, service):
@@ -46,9 +47,21 @@ def test_a_repeated_edge_can_be_forbidden():
 def test_the_resources_of_two_services_are_linked_only_on_request(required):
     frame, pair = fleet(0), (name("cpu_cores", 0), name("cpu_cores", 1))
     frame[pair[1]] += frame[pair[0]]
+    frame[MACHINE] = np.random.default_rng(1).exponential(size=ROWS)
     rules = [{"cause": pair[0], "effect": pair[1]}] * required
     found = links(discover(frame, settings={"required": rules}).edges)
     assert (pair in found, pair[::-1] in found) == (required, False)
+
+
+@pytest.mark.parametrize("services", [3, SERVICES])
+@pytest.mark.parametrize("measured", [False, True])
+def test_a_noisy_neighbour_is_found_whether_or_not_its_machine_is_measured(services, measured):
+    frame, noisy, victim = fleet(0), name("cpu_cores", 0), name("latency_seconds", 1)
+    frame = frame.loc[:, np.arange(frame.shape[1]) % SERVICES < services].copy()
+    frame[MACHINE] = frame[noisy] + np.random.default_rng(1).exponential(size=ROWS)
+    frame[victim] += frame[MACHINE]
+    found = links(discover(frame if measured else frame.drop(columns=MACHINE)).edges)
+    assert found >= ({(noisy, MACHINE), (MACHINE, victim)} if measured else {(noisy, victim)})
 
 
 def test_placement_reveals_the_edges_of_machines():
