@@ -28,10 +28,9 @@ def join(memory: Memory, context: Context, series: Sequence[Series], entities: E
     """Join the learned calls with the known ones. The context must have been through `match_topology`."""
     present = set(map(attrgetter("entity"), series))
     measured = {(one.client or "", one.entity) for one in filter(attrgetter("client"), series)}
-    inputs = (
-        memory, entities, present, measured, context.calls, context.traced_calls, context.edits,
-        context.stores, context.interventions and (context.interventions, context.changes, context.placement),
-    )  # fmt: skip
+    known = [context.calls, context.traced_calls, context.edits, context.stores]
+    past = [context.interventions, context.changes, context.placement] if context.interventions else []
+    inputs = (memory, entities, present, measured, *map(tuple, known + past))  # a caller may change a list
     for earlier, found in _latest:
         if earlier == inputs:
             return found

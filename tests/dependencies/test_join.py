@@ -141,3 +141,11 @@ def test_an_incident_counts_less_once_a_service_has_changed():
 )
 def test_some_causes_are_no_dependency(incident):
     assert mapped(interventions=(incident,), placement=(Placement("web", "web-0", "node-1"),)) == mapped()
+
+
+def test_a_list_that_was_changed_in_place_gives_a_new_map():
+    calls = [("web", "api")]
+    context, described = Context(calls), catalogue([f"{name}_latency" for name in NAMES])
+    assert len(join(Memory(), context, *described).dependencies) == 1
+    calls.append(("api", "db"))
+    assert len(join(Memory(), context, *described).dependencies) == 2
