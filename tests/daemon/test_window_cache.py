@@ -1,19 +1,22 @@
 """The window is kept on disk, and a restart fetches only what it has missed."""
 
+import os
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from benchmarks.daemon_rig import Clock, Fleet, alert
+from connectors.context import Origin
 from connectors.protocol import Batch
 from lab.process import wait_for
+from rca_agent.config import Config
 from rca_agent.config.daemon import DaemonSettings
-from rca_agent.daemon.window.cache import WindowCache
+from rca_agent.daemon.window.cache import WindowCache, cache_key
 from rca_agent.daemon.window.rolling import RollingWindow
 
 SPAN = 1800
@@ -93,6 +96,64 @@ def test_a_cache_that_no_longer_fits_is_replaced(path, change):
     pd.testing.assert_frame_equal(window.batch.frame, started(None, source, clock).batch.frame)
     pd.testing.assert_frame_equal(window.batch.frame, started(path, source, clock, key).batch.frame)
     assert sum(source.seconds_fetched) < 100
+
+
+def edited(source, edit):
+    """Makes the source pass each batch through `edit`."""
+    source.fetch = lambda *times: edit(Spy.fetch(source, *times))
+    return source
+
+
+def with_queue(batch, length=1.0, service="queue", query="queue_length"):
+    name = f'queue_length{{service="{service}"}}'
+    origins = batch.context.origins | {name: Origin(query)}
+    return Batch(batch.frame.assign(**{name: length}), replace(batch.context, origins=origins))
+
+
+@pytest.mark.parametrize("change", [{"length": 1000.0}, {"service": "broker"}, {"query": "2 * queue_length"}])
+def test_a_change_to_one_signal_of_a_large_fleet_replaces_the_cache(path, change):
+    started(path, edited(Spy(services=150), with_queue), clock := Clock())
+    clock.now += 60
+    source = edited(Spy(services=150), lambda batch: with_queue(batch, **change))
+    window = started(path, source, clock)
+    assert sum(source.seconds_fetched) >= SPAN
+    assert_as_read_afresh(window, source, clock)
+
+
+def test_a_late_sample_in_a_large_fleet_does_not_replace_the_cache(path):
+    started(path, Spy(services=150), clock := Clock())
+    clock.now += 60
+    late = {'latency_seconds{service="s7"}': 5.0}
+    source = edited(Spy(services=150), lambda batch: Batch(batch.frame.assign(**late), batch.context))
+    started(path, source, clock)
+    assert source.seconds_fetched == [60 + 30]
+
+
+def test_the_cache_is_still_compared_after_a_first_reply_without_samples(path):
+    started(path, Spy(), clock := Clock())
+    clock.now += 60
+    source = edited(Spy(scale=2), lambda batch: Batch(batch.frame.iloc[:0], batch.context))
+    window = started(path, source, clock)
+    del source.fetch
+    advance(window, clock, 15)
+    assert_as_read_afresh(window, source, clock)
+
+
+def test_another_tenant_has_another_key_but_a_new_credential_does_not():
+    def key(tenant, token):
+        headers = {"X-Scope-OrgID": tenant, "Authorization": token}
+        return cache_key(Config(sources=[{"url": "http://localhost:9090", "headers": headers}]))
+
+    assert key("shop", "old") == key("shop", "new") != key("bank", "new")
+
+
+def test_only_the_owner_can_read_the_file(path):
+    umask = os.umask(0o022)
+    try:
+        started(path, Spy(), Clock())
+    finally:
+        os.umask(umask)
+    assert path.stat().st_mode & 0o777 == 0o600
 
 
 def test_no_damage_to_the_file_reaches_the_window(path):

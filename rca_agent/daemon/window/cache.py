@@ -24,6 +24,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from connectors.context import Context, Origin, SeriesInfo
+from connectors.prometheus.settings import PrometheusSettings
 from connectors.protocol import Batch
 from rca_agent.config import Config
 from rca_agent.daemon.health.logs import log
@@ -105,7 +106,15 @@ def cache_key(config: Config) -> str:
     """A digest of the settings that decide what the window holds."""
     daemon = config.daemon
     sources = [source.model_dump_json(exclude_defaults=True) for source in config.sources]
-    described = repr((_FORMAT, sources, daemon.step, daemon.window, daemon.budget.memory))
+    # A dump hides the values of headers, but one such as X-Scope-OrgID chooses whose series are read.
+    headers = [
+        value.get_secret_value()
+        for source in config.sources
+        if isinstance(source, PrometheusSettings)
+        for name, value in source.headers.items()
+        if name.lower() != "authorization"
+    ]
+    described = repr((_FORMAT, sources, headers, daemon.step, daemon.window, daemon.budget.memory))
     return hashlib.sha256(described.encode()).hexdigest()
 
 
@@ -139,6 +148,7 @@ class WindowCache:
             try:
                 if saved is None or saved.key != key or not self._path.exists():
                     self._delete()
+                    self._path.touch(mode=0o600)  # SQLite gives its journal the same mode
                     saved = _Saved(key)
                 needed = 4 * batch.frame.shape[1] * max(0, len(batch.frame) - len(saved.row_checksums))
                 if shutil.disk_usage(self._path.parent).free < needed + _RESERVED_BYTES:

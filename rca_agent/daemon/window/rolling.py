@@ -9,6 +9,7 @@ from copy import copy
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from connectors.context import Context, Gap
 from connectors.errors import SourceError
@@ -19,6 +20,7 @@ from rca_agent.daemon.window.cache import WindowCache, WindowState
 from rca_agent.daemon.window.freshness import Freshness
 from rca_agent.daemon.window.overlay import gaps_outside, no_samples, overlay
 from rca_agent.daemon.window.silence import Silence
+from rca_agent.window.series import describe
 
 _LOCK_SECONDS = 10  # to wait for another thread's refresh
 _FIRST_READ_SECONDS = 20  # for this long after the first read has begun, alerts wait for it
@@ -32,7 +34,8 @@ _LONGER_WINDOW_SAMPLES = (
 )
 _BACKFILL_TRIES = 3  # some gaps are permanent, as when the server itself was down
 _BACKFILL_PAUSE_ROWS = 20  # after a gap was fetched again without success
-_MAX_CACHE_MISMATCH = 0.01  # share of the series on which the source may contradict the cache
+# The source may contradict the cache on these shares of the series, since some samples arrive late.
+_MAX_MISMATCH, _MAX_MISMATCH_IN_GROUP = 0.01, 0.5
 
 
 class RollingWindow:
@@ -123,7 +126,8 @@ class RollingWindow:
         self.current_gaps = tuple(gap for gap in fetched.context.gaps if gap.end >= (self.end or end))
         self.freshness.update(fetched.frame, self.end, now, step, self.span)
         self.silence.update(self.batch, is_complete=not self.current_gaps)
-        self._fetched_at, self._fetched_until, self.is_from_cache = now, end, False
+        self._fetched_at, self._fetched_until = now, end
+        self.is_from_cache &= fetched.frame.empty  # an empty reply confirms nothing
 
     def _clear(self) -> None:
         self.batch, self.is_from_cache, self._changed_since = no_samples(), False, -math.inf
@@ -270,10 +274,14 @@ def _admit(batch: Batch, admission: Admission, now: float, span: float) -> tuple
 
 
 def _contradicts(fetched: Batch, cached: Batch, time: float) -> bool:
-    """Whether the source now gives other series or values for the row at `time`.
+    """Whether the source now uses other queries, or gives other series or values for the row at `time`.
 
-    An upgrade or an edited profile can cause that. Joined to the cached rows, it would look like a fault.
+    An upgrade or an edited profile can cause that. Joined to the cached rows, it would look like a fault,
+    even if it concerns only one metric or one entity of a large fleet.
     """
+    origins = cached.context.origins
+    if any(origins.get(name, now).query != now.query for name, now in fetched.context.origins.items()):
+        return True
     if time not in fetched.frame.index or time not in cached.frame.index:
         return False
     new, old = (batch.frame.loc[time].dropna() for batch in (fetched, cached))
@@ -282,4 +290,10 @@ def _contradicts(fetched: Batch, cached: Batch, time: float) -> bool:
     # Where a query failed, a missing series proves nothing.
     is_partial = any(gap.start <= time <= gap.end for gap in (*fetched.context.gaps, *cached.context.gaps))
     new, old = new.align(old, join="inner" if is_partial else "outer")
-    return bool(np.count_nonzero(~np.isclose(new, old, rtol=1e-3, atol=0)) > _MAX_CACHE_MISMATCH * len(new))
+    differs = pd.Series(~np.isclose(new, old, rtol=1e-3, atol=0))
+    if not differs.any():
+        return False
+    series = describe(new.index, cached.context.series | fetched.context.series)
+    groups = np.array([one.metric for one in series]), np.array([one.entity for one in series])
+    worst = max(differs.groupby(group).mean().max() for group in groups)
+    return bool(differs.mean() > _MAX_MISMATCH or worst > _MAX_MISMATCH_IN_GROUP)
