@@ -76,6 +76,14 @@ def test_the_status_page_does_not_wait_for_a_source_that_hangs(service, client, 
     wait_for(lambda: "<h2>recording</h2>" in client.get("/status").text, "the survey")
 
 
+def test_the_status_page_shows_a_surveys_error_and_recovers(service, client, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Sources, "survey", lambda _: {}["no such reply"])
+        wait_for(lambda: "(KeyError)" in client.get("/status").text, "the error")
+        assert "Needs attention" in client.get("/status").text
+    wait_for(lambda: "<h2>recording</h2>" in client.get("/status").text, "the next survey")
+
+
 def test_a_quiet_time_has_nothing_abnormal(service, client):
     service.collect()
     question = {"series": WORLD.target, "at": utc(WORLD.onset - 120).isoformat()}

@@ -4,7 +4,7 @@ from functools import partial
 
 from fastapi import APIRouter, Response
 
-from connectors.survey import Survey
+from connectors.survey import SourceSurvey, Survey
 from rca_agent.daemon.alerts.route import alertmanager_route
 from rca_agent.daemon.health.survey_cache import SurveyCache
 from rca_agent.daemon.interfaces.ui.pages import Pages
@@ -29,9 +29,15 @@ _JOB_PURPOSES = {
 
 
 def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
-    surveys = SurveyCache[Survey](lambda survey: any(one.error for one in survey.sources), keep_seconds=300)
+    surveys = SurveyCache[Survey](
+        lambda survey: any(one.error for one in survey.sources),
+        lambda error: Survey((SourceSurvey("Sources", error=error),)),
+        keep_seconds=300,
+    )
     checks = SurveyCache[list[StoreCheck]](
-        lambda found: not all(one.answers for one in found), keep_seconds=30
+        lambda found: not all(one.answers for one in found),
+        lambda error: [StoreCheck("stores", "logs and traces", False, error)],
+        keep_seconds=30,
     )
 
     @routes.get("/status")
