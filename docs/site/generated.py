@@ -19,7 +19,7 @@ from rca_agent.config.methods import METHODS
 from rca_agent.config.reference import reference
 from rca_agent.daemon.interfaces.http import create_app
 from rca_agent.daemon.interfaces.mcp.server import Server
-from rca_agent.ranking.model.faults import FAULTS
+from rca_agent.report.faults import FAULTS
 
 
 def on_page_markdown(markdown: str, **_: object) -> str:

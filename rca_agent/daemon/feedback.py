@@ -6,7 +6,7 @@ from connectors.entity_names import address_of
 from connectors.errors import InputError
 from connectors.protocol import Batch
 from rca_agent.daemon.incident import Incident, spelled_as
-from rca_agent.report.model import FAULT_KINDS, FaultKind
+from rca_agent.report.faults import FAULT_KINDS, FaultKind
 from rca_agent.window.entities import Entities
 from rca_agent.window.series import catalogue
 

@@ -2,22 +2,18 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, get_args
+from typing import Literal
 
 from connectors.context import Change, Gap, Origin
 from rca_agent.report.details import Details, Source, Span
 from rca_agent.report.details import Movement as Movement
+from rca_agent.report.faults import FaultKind as FaultKind
 from rca_agent.window.vocabulary import Unit
 
 Verdict = Literal["cause_found", "cause_unknown", "no_anomaly", "insufficient_data"]
 Measure = Literal["typical", "peak", "latest"]
 Joined = Literal["all", "worst"]
 Basis = Literal["known", "learned", "same_entity", "assumed"]
-FaultKind = Literal[
-    "cpu", "memory", "disk", "limit", "lock", "network", "down", "slow", "errors", "change", "load",
-    "retries", "backlog", "cache", "certificate", "unknown",
-]  # fmt: skip
-FAULT_KINDS: tuple[FaultKind, ...] = get_args(FaultKind)
 
 RIVAL = 0.1  # the confidence from which another suspect is a serious alternative
 MAX_AFFECTED = 12  # how many affected entities a report lists

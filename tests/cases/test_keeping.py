@@ -77,7 +77,7 @@ def test_the_kind_goes_from_feedback_into_the_case_and_stays_with_its_cause(rig,
     def exported(name):
         return [(case.cause, case.kind) for case in downloaded(rig, "/api/v1/cases", tmp_path / name)]
 
-    assert "Choose one of: cpu, memory" in say(cause="s1", kind="gremlins")
+    assert "Choose one of: backlog, cache" in say(cause="s1", kind="gremlins")
     assert "Name the cause too" in say(cause=None, kind="lock")
     assert (say(cause="s1", kind="Lock"), say(cause="s1"), exported("a")) == (
         "lock",

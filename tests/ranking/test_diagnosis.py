@@ -6,10 +6,10 @@ from string import Template
 import numpy as np
 import pytest
 
-from rca_agent.ranking.model.faults import FAULTS
 from rca_agent.ranking.model.signs import SIGNS
 from rca_agent.report import sentences
 from rca_agent.report.checks import checks
+from rca_agent.report.faults import FAULTS
 from tests.ranking.faulty import BAD, CLIMB, ONSET, ROWS, System
 from tests.ranking.shop import column, respelled
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from rca_agent.ranking.evidence import kinds
 from rca_agent.ranking.explanation.view import IncidentView
-from rca_agent.ranking.model.faults import FAULTS, SHOWS, Fault
+from rca_agent.ranking.model.faults import SHOWS
 from rca_agent.ranking.model.posterior import Suspect
 from rca_agent.ranking.model.signals import abnormal
 from rca_agent.ranking.parameters import DIGITS, EVEN_ODDS
+from rca_agent.report.faults import FAULTS, UNKNOWN_FAULT, Fault
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,13 @@ class Diagnosed:
 def diagnose(suspect: Suspect, incident: IncidentView) -> Diagnosed:
     found = incident.ranking.hypotheses
     if suspect.entity not in found.entities:
-        return Diagnosed(FAULTS[-1], 1, None)
+        return Diagnosed(UNKNOWN_FAULT, 1, None)
     odds = found.faults[suspect.span, found.entities.index(suspect.entity)]
     names = np.array([fault.kind for fault in FAULTS])
     chances = (names[:, None] == names) @ odds / odds.sum()
     best = int(np.lexsort((odds.round(DIGITS), chances.round(DIGITS)))[-1])
     if chances[best] < incident.p.min_kind_confidence:
-        return Diagnosed(FAULTS[-1], 1 - float(chances[best]), None)
+        return Diagnosed(UNKNOWN_FAULT, 1 - float(chances[best]), None)
     own = found.signals_of(suspect.entity)
     shown = found.signs[suspect.span, own]
     telling = (shown * SHOWS[best, : shown.shape[1]]).max(axis=1).round(DIGITS)

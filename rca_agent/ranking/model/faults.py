@@ -1,32 +1,11 @@
 """How well each kind of fault in faults.toml fits the signs of a place."""
 
-import tomllib
-from dataclasses import dataclass
-from pathlib import Path
-
-import msgspec
 import numpy as np
 
 from connectors.arrays import Floats, Mask
 from rca_agent.ranking.model.signs import SIGNS
 from rca_agent.ranking.parameters import Parameters
-from rca_agent.report.model import FaultKind
-
-
-@dataclass(frozen=True)
-class Fault:
-    kind: FaultKind
-    odds: float
-    shows: list[str]
-    summary: str
-    checks: list[str]
-    may: tuple[str, ...] = ()
-    still: tuple[str, ...] = ()
-
-
-_TABLE = tomllib.loads((Path(__file__).parents[1] / "faults.toml").read_text(encoding="utf-8"))
-FAULTS = msgspec.convert(_TABLE["fault"], list[Fault])
-RESOURCES: dict[str, str] = _TABLE["resources"]
+from rca_agent.report.faults import FAULTS
 
 
 def _listed(column: str) -> Mask:

@@ -3,10 +3,10 @@
 from string import Template
 
 from rca_agent.ranking.explanation.diagnosis import Diagnosed
-from rca_agent.ranking.model.faults import RESOURCES
 from rca_agent.ranking.parameters import MAX_CHECKS
 from rca_agent.ranking.reporting.kubernetes_names import KubernetesNames
 from rca_agent.report import words
+from rca_agent.report.faults import RESOURCES
 from rca_agent.report.model import Diagnosis, Evidence
 from rca_agent.window.vocabulary import words as words_of
 

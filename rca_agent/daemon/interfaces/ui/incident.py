@@ -18,7 +18,7 @@ from rca_agent.daemon.interfaces.ui.pages import Form, Pages, details_version, d
 from rca_agent.daemon.interfaces.visitor import VISITOR
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.store import Store
-from rca_agent.report.model import FAULT_KINDS
+from rca_agent.report.faults import FAULT_KINDS
 
 ALERTS_SHOWN = 20
 
