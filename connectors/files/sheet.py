@@ -15,8 +15,9 @@ from connectors.files.vocabulary import is_time_name
 
 _COMMA_NUMBER = re.compile(r"[-+\u2212]?[\d.\s'\u2019]*,\d")
 
-# The compiled parser saves 2 to 3 ms per MB, but takes 0.5 s to load, and 0.9 s more on its first use.
-SCANNER_MIN_BYTES = 200_000_000
+# The compiled parser saves 2 to 3 ms per MB. It needs Numba, which an analysis loads anyway, and 0.9 s to
+# compile once after installing.
+SCANNER_MIN_BYTES = 8_000_000
 
 _Types = type | Mapping[int, type | str]
 
