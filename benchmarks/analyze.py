@@ -1,6 +1,7 @@
 """`analyze` at fleet size: time beside fse-baro, memory, start-up, and whether accuracy holds."""
 
 import json
+import os
 import sys
 import tempfile
 import time
@@ -9,6 +10,7 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
+from unittest.mock import patch
 
 import pandas as pd
 
@@ -26,22 +28,25 @@ PEER = "fse-baro robust_scorer"
 def run(quick: bool) -> Iterator[Row]:
     """The whole answer with no topology and no graph given, on small and large fleets."""
     small, medium, large = (100, 200, 400) if quick else (500, 2000, 20_000)
-    yield _whole_process()
+    yield from _whole_process()
     yield _speed(medium)
     yield _speed(large)
     yield _memory(large)
     yield from _accuracy(small, large, SEEDS[: 1 if quick else 6])
 
 
-def _whole_process() -> Row:
+def _whole_process() -> Iterator[Row]:
     case = simulate("cpu", services=10, seed=SEEDS[0])
     with tempfile.TemporaryDirectory() as folder:
         case.frame.to_csv(path := Path(folder) / "small.csv")
         command = partial(rca_agent, "analyze", path, "--target", case.target)
         right = json.loads(command("--format", "json"))["causes"][0]["entity"] in case.causes
         took = seconds(command, repeats=5)
+        with patch.dict(os.environ, NUMBA_CACHE_DIR=str(Path(folder) / "kernels")):
+            first = seconds(command, repeats=1, warm_up=False)
     task = f"`rca-agent analyze` as a process, {case.frame.shape[1]} series x {len(case.frame)} rows"
-    return Row(task, took, goal="under 1.5 s, right", met=took < 1.5 and right)
+    yield Row(task, took, goal="under 1.5 s, right", met=took < 1.5 and right)
+    yield Row("The same, with no kernel compiled yet", first, goal="under 3 s", met=first < 3)
 
 
 def _speed(series: int) -> Row:
@@ -69,8 +74,8 @@ def _speed(series: int) -> Row:
         fmean(ours),
         peer=PEER,
         peer_value=fmean(theirs) if has_peer else None,
-        goal="8x, right",
-        met=8 * sum(ours) <= sum(theirs) and right == len(TIMED) if has_peer else None,
+        goal="20x, right",
+        met=20 * sum(ours) <= sum(theirs) and right == len(TIMED) if has_peer else None,
         note=note,
     )
 
@@ -122,8 +127,8 @@ def _accuracy(small: int, large: int, seeds: range) -> Iterator[Row]:
             "top-1",
             peer=f"itself at {small} series",
             peer_value=at_small,
-            goal="within 0.05",
-            met=at_large >= at_small - 0.05,
+            goal="within 0.03",
+            met=at_large >= at_small - 0.03,
             note=f"{len(hits[ranker, large])} cases each",
         )
 

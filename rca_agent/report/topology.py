@@ -13,8 +13,10 @@ _HEAD = "# [caller, callee]. Whatever is listed here counts as certain, so check
 
 def yaml_list(names: Iterable[str]) -> str:
     """Writes a one-line YAML list with quoted items, so that `no` and `007` are read back as names."""
+    items = list(names)
+    is_printable = "".join(items).isprintable()  # otherwise escapes keep a name from driving a terminal
     return yaml.safe_dump(
-        list(names), default_flow_style=True, default_style='"', width=math.inf, allow_unicode=True
+        items, default_flow_style=True, default_style='"', width=math.inf, allow_unicode=is_printable
     ).strip()
 
 
