@@ -52,6 +52,9 @@ class Groups(NamedTuple):
     def members(self, group: int) -> list[int]:
         return [*self.columns[self.starts[group] :][: self.sizes[group]].tolist()]
 
+    def firsts(self, series: Sequence[Series]) -> list[Series]:
+        return [series[column] for column in self.columns[self.starts].tolist()]
+
     def containing(self, column: int) -> int:
         return int(np.searchsorted(self.starts, np.argmax(self.columns == column), side="right")) - 1
 
@@ -98,7 +101,7 @@ def merge_replicas(frame: pd.DataFrame, stated: Stated | None = None) -> pd.Data
     """Return one column per workload and metric, named without pod and instance."""
     series = describe(frame.columns, stated)
     groups = replica_groups(series)
-    firsts = [series[column] for column in groups.columns[groups.starts].tolist()]
+    firsts = groups.firsts(series)
     merged = gather(by_series(frame), groups, [aggregation_of(one.kind) for one in firsts])
     return pd.DataFrame(merged.T, index=frame.index, columns=[one.shared_name for one in firsts], copy=False)
 

@@ -118,7 +118,7 @@ def open_window(grid: pd.DataFrame, target: str | None, stated: Stated | None = 
     target_group = groups.containing(asked[0]) if asked else None
     if target_group is not None and groups.members(target_group) != asked:
         groups = _with_lone_replica(groups, target_group, asked[0])
-    firsts = [columns[column] for column in groups.columns[groups.starts].tolist()]
+    firsts = groups.firsts(columns)
     ranked = np.array([one.kind != "setting" for one in firsts], bool)
     ranked[[] if target_group is None else target_group] = True
 

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rca_agent.window.compaction import compacted
+
 SPARE_SERIES = 256  # room after the last series, where the worker puts an alert's own series and leads
 _MIN_SAMPLES = 1 << 20  # a smaller array is copied about as quickly
 
@@ -42,12 +44,9 @@ def shared_array(series: int, rows: int) -> NDArray[np.float32]:
 
 def compact(values: NDArray[np.float32], kept: list[int]) -> NDArray[np.float32]:
     """`values[kept]` for ascending positions, written over a result of `shared_array`."""
-    for position, source in enumerate(kept):
-        if position != source:
-            values[position] = values[source]
     if isinstance(values.base, _Mapping):
         values.base.shape = len(kept), values.shape[1]
-    return values[: len(kept)]
+    return compacted(values, kept)
 
 
 def shared_part(frame: pd.DataFrame) -> SharedPart | None:
