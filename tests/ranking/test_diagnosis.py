@@ -117,6 +117,13 @@ def test_a_fault_is_told_by_its_signs(summary, seed):
     assert cause.diagnosis.series == column(shown, "db")
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_address_space_of_waiting_threads_is_no_use_of_memory(seed):
+    series = SLOW | {"cpu_cores": 0.2 + 0.7 * BAD, "process_virtual_memory_bytes": 7e8 * (1 + 3 * BAD)}
+    diagnosis = System(seed).set("db", **series).ask().top_cause.diagnosis
+    assert (diagnosis.kind, diagnosis.series) == ("cpu", column("cpu_cores", "db"))
+
+
 def test_what_ran_out_is_quoted_at_its_limit():
     report = System().set("db", **CASES["$ran_out of $resource"][1]).ask()
     assert "its pool in use reached 20 of 20" in sentences.headline(report)

@@ -80,8 +80,12 @@ def test_calls_between_names_that_several_namespaces_have():
         ("disk_cache_hit_ratio", "unknown"),
         ("memory_limit_hit_total", "memory"),
         ("query_usec", "latency"),
+        ("process_virtual_memory_bytes", "kernel"),
+        ("process_memory_virtual_bytes", "kernel"),
+        ("procstat_memory_vms", "kernel"),
+        ("virtual_memory_percent", "memory"),  # psutil's name for the machine's memory
     ],
 )
-def test_a_caches_hits_are_no_use_of_a_resource_and_usec_is_a_time(metric, kind):
+def test_a_kind_is_not_read_from_one_word_alone(metric, kind):
     [series] = describe([f'{metric}{{service="db"}}'])
     assert series.kind == kind
