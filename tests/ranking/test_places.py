@@ -44,6 +44,18 @@ def test_the_cause_is_what_the_slow_replicas_share(slow, cause, seed):
     assert culprit(System(seed).with_replicas(slow).ask()) == cause
 
 
+@each_seed
+@pytest.mark.parametrize(("metric", "cause"), [("exited_containers", "db"), ("cpu_cores", "node-1")])
+def test_a_node_starves_its_workloads_only_of_a_resource(metric, cause, seed):
+    system = System(seed, [("web", "db")], ("web", "db")).set("db", latency_seconds=0.02 + 1.5 * BAD)
+    system.calls = []
+    system.context["placement"] = [
+        {"entity": one, "pod": f"{one}-1", "node": "node-1"} for one in ("web", "db")
+    ]
+    system.frame[f'node_{metric}{{node="node-1"}}'] = 1 + 3.0 * BAD
+    assert culprit(system.ask()) == cause
+
+
 def test_a_pod_that_starts_on_a_bad_node_does_not_clear_it():
     system = System().with_replicas(lambda service, node: node == 3)
     late = column("latency_seconds", "pay", pod="pay-6")

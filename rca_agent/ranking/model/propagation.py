@@ -92,13 +92,17 @@ def to_node(signals: Signals) -> Floats:
 
 
 def from_node(signals: Signals, p: Parameters) -> Floats:
-    """A starved node slows what runs on it far more often than it stops it."""
+    """A starved node slows what runs on it far more often than it stops it.
+
+    A series of unknown kind is seldom of a resource. Most only count what the workloads do, such as exit.
+    """
     chances = _table(
         signals,
         ((*INTERNAL, *OUTAGES), (*MAYBE_SYMPTOMS, *OUTAGES), 1),
+        (with_part("other"), MAYBE_SYMPTOMS, p.crossing),
         (INTERNAL, OUTAGES, p.stray_call),
         (SYMPTOMS, SYMPTOMS, p.crossing),
-        *_each_to_itself(SYMPTOMS),
+        *_each_to_itself(MAYBE_SYMPTOMS),
     )
     # A node that has run out of memory or disk evicts its pods.
     return np.asarray(
