@@ -357,6 +357,15 @@ def test_the_metadata_tells_a_counter_from_a_gauge_that_only_rises(start):
     assert [type_of("sold", flat, TODAY, known) for known in (stated, {})] == ["counter", "gauge"]
 
 
+@pytest.mark.parametrize("unborn", [0, 0.3, 0.7])
+def test_an_untyped_counter_is_told_however_young_it_is(unborn):
+    rows = np.arange(len(TODAY), dtype=float)
+    born = np.where(rows >= unborn * len(rows), 1, np.nan)
+    lately = np.maximum(rows - 0.95 * len(rows), 0)
+    types = [type_of("octets", np.array([born * one]), TODAY, {}) for one in (7 * rows, 7 * lately)]
+    assert types == ["counter", "gauge"]
+
+
 def telling(candidates, times, onset, past, window=None):
     return select_leads(moved(candidates, times, onset, past), times, window or no_samples())
 

@@ -87,6 +87,7 @@ def _keeps_rising(metric: str, steps: Floats) -> bool:
     A gauge may also have only risen since a fault, so the rises must come earlier, unless the name speaks of
     failures.
     """
+    steps = steps[:, np.isfinite(steps).any(axis=0)]  # the metric may be younger than the search reaches back
     rises = (steps if FAILURE_WORD.search(metric) else steps[:, : steps.shape[1] // 2]) > 0
     return bool((rises.sum(axis=1) >= _MIN_RISES * np.maximum((steps < 0).sum(axis=1), 1)).any())
 
