@@ -100,9 +100,10 @@ def answer(token, broken):
 def run(site, release):
     stack = kubernetes.deploy(site, release.cluster)
     monitoring = Monitoring(site, stack.rules, stack.probe, None)
-    # An earlier chart's size, which the upgrade must keep without being told.
-    release.helm("install", "storage.size=2Gi")
+    # As the manual installs it, but with an earlier chart's size, which the upgrade must keep unasked.
+    release.helm("install", "storage.size=2Gi", "serviceAccount.create=true", "kubernetes.read=true")
     token, pods = release.token("read-token"), [release.pod()]
+    wait_for(lambda: ("checkout", "payments") in known_calls(token), "a call that only a ConfigMap names")
     time.sleep(QUIET_SECONDS)
     with suppress(TimeoutError):  # on a busy machine, some may never end
         wait_for(lambda: not monitoring.alerting(), "the alerts of the start to end", 45)
@@ -115,9 +116,8 @@ def run(site, release):
     monitoring.alertmanager.stop()
     same = f"incidents/{incident['id']}?revision={incident['revision']}"
 
-    release.helm("upgrade", "serviceAccount.create=true", "kubernetes.read=true")
+    release.helm("upgrade")  # to the chart's defaults, which do not read the cluster
     pods.append(release.pod())
-    wait_for(lambda: ("checkout", "payments") in known_calls(token), "a call that only a ConfigMap names")
     upgraded = get(same, token)
     release.kubectl("delete", f"pod/{NAME}-0")
     pods.append(release.pod())
