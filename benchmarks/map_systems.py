@@ -14,8 +14,8 @@ from lab import servers
 from lab.demo.shop import CALLS
 from lab.experiment.recording import Recording, read_cases
 from rca_agent import demo
-from rca_agent.analysis import quiet_history
 from rca_agent.config import load_config
+from rca_agent.quiet import quiet_history
 from rca_agent.window.series import describe
 
 _AFTERMATH = 20  # seconds for queues to drain, and for rates to forget a fault of the lab

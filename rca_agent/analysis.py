@@ -18,7 +18,6 @@ from rca_agent.config.methods import METHODS
 from rca_agent.dependencies import dependency_map
 from rca_agent.discovery.dependency import DependencyMap, Pair
 from rca_agent.discovery.graph import Graph
-from rca_agent.ranking.evidence.deviations import measure
 from rca_agent.ranking.evidence.equations import Learner
 from rca_agent.ranking.evidence.history import History
 from rca_agent.ranking.evidence.presence import with_presence
@@ -31,22 +30,20 @@ from rca_agent.ranking.parameters import (
     MIN_BASELINE,
     MIN_INCIDENT,
     MIN_LEARNED,
-    NEW_NORMAL,
     STALE_ROWS,
     STALE_SECONDS,
     Parameters,
 )
-from rca_agent.ranking.rank import Graphs, loudest_onset, observe, rank
+from rca_agent.ranking.rank import Graphs, observe, rank
 from rca_agent.ranking.reporting.evidence import moment
 from rca_agent.ranking.reporting.map_notes import map_notes
 from rca_agent.ranking.reporting.report import build_report
 from rca_agent.report.model import GraphUse, Report
 from rca_agent.report.queries import with_queries
-from rca_agent.window.grid import Moment, has_samples, to_grid, to_seconds
+from rca_agent.window.grid import Moment, has_samples, to_seconds
 from rca_agent.window.opening import open_frame
-from rca_agent.window.replicas import merge_replicas
 from rca_agent.window.topology import match_topology
-from rca_agent.window.window import Window, open_window
+from rca_agent.window.window import Window
 
 
 def analyze(
@@ -183,23 +180,6 @@ def finish_analysis(
         report,
         notes=[*reason, *prepared.doubts, *prepared.blank.notes, *map_notes(report, ranking, settings, p)],
     )
-
-
-def quiet_history(frame: pd.DataFrame, context: Context | None = None) -> pd.DataFrame:
-    """Return the data to learn a graph from: one series per workload, with all incidents blanked out."""
-    context = context or Context()
-    quiet = merge_replicas(to_grid(frame), context.series)
-    del frame  # the daemon passes its only reference
-    incidents = list(context.past_incidents)
-    window = open_window(quiet, None, context.series)
-    if window.series and len(window.times) >= MIN_BASELINE + MIN_INCIDENT:
-        deviations = measure(window, History.of(window, incidents), [], DEFAULTS)
-        began = loudest_onset(deviations, DEFAULTS)
-        if deviations.score.max() > 2 * DEFAULTS.noise and began > len(quiet) * (1 - NEW_NORMAL):
-            incidents.append((window.times[began], np.inf))
-    for start, end in incidents:
-        quiet.loc[(quiet.index >= start) & (quiet.index <= end)] = np.nan
-    return quiet
 
 
 def _graph_use(observations: Observations, given: Graph | None, settings: AnalysisSettings) -> GraphUse:

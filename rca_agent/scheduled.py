@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Protocol, TypeVar
 
-import rca_agent
 from connectors.protocol import Batch
 from rca_agent.config.analysis import AnalysisSettings
 from rca_agent.discovery.dependency import Memory
@@ -49,24 +48,17 @@ def learn(
     batch: Batch, settings: AnalysisSettings, executor: Executor | None = None, previous: Graph | None = None
 ) -> Learned | None:
     """Learn from the quiet rows of `batch`, or return None while there are too few."""
-    from rca_agent.analysis import quiet_history  # it needs SciPy, which only the worker should load
+    # These need SciPy, which only the worker should load.
+    from rca_agent.learning.pipeline import learn_edges, set_up
+    from rca_agent.quiet import quiet_grid
 
-    # Each step is handed the only reference to its frame, so that it can free it.
-    context, frames = batch.context, [batch.frame]
-    del batch
-    frames = [quiet_history(frames.pop(), context)]
-    used = frames[0].index[frames[0].notna().any(axis="columns")]
-    if len(used) < MIN_ROWS:
+    quiet = quiet_grid(batch.frame, batch.context)
+    if quiet is None or len(quiet.times) < MIN_ROWS:
         return None
-    graph = rca_agent.discover(
-        frames.pop(),
-        settings=settings,
-        context=context,
-        logarithms=True,
-        executor=executor,
-        previous=previous,
-    )
-    return Learned(graph, datetime.fromtimestamp(used[-1], UTC))
+    data_end = datetime.fromtimestamp(quiet.times[-1], UTC)
+    task = set_up(quiet.grid, settings, batch.context, logarithms=True, previous=previous)
+    del batch, quiet, previous  # the daemon passes its only references, so this frees their memory
+    return Learned(learn_edges(task, executor), data_end)
 
 
 def with_pre_incident_graph(

@@ -59,7 +59,7 @@ def graph(
                 log.warning("No series matches %r, so its rule does nothing.", pattern)
     with progress("Learning the graph"):
         if question.source != "files":
-            from rca_agent.analysis import quiet_history
+            from rca_agent.quiet import quiet_history
 
             frame = quiet_history(frame, context)  # what the daemon learns on
         learned = discover(

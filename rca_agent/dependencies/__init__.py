@@ -11,6 +11,7 @@ from rca_agent.dependencies.join import join
 from rca_agent.dependencies.memory import updated_memory
 from rca_agent.discovery.dependency import DependencyMap, Memory
 from rca_agent.discovery.graph import Graph
+from rca_agent.window.lazy import Rows
 from rca_agent.window.series import Series
 from rca_agent.window.window import Window
 
@@ -22,7 +23,7 @@ _SAMPLED_SERIES = 1000  # series that tell which rows are quiet
 
 def learn_calls(
     series: Sequence[Series],
-    values: Floats,
+    values: Rows,
     times: Floats,
     before: Memory | None = None,
     changes: Iterable[Change] = (),

@@ -9,6 +9,7 @@ import numpy as np
 
 from connectors.arrays import Floats, Indices, Mask
 from rca_agent.discovery.outliers import winsorised
+from rca_agent.window.lazy import Rows
 from rca_agent.window.replicas import join_replicas
 from rca_agent.window.series import Series
 from rca_agent.window.vocabulary import words
@@ -55,7 +56,7 @@ class RawSignals:
         return GoldenSignals(names, winsorised(load, _TAIL, _LOAD_MARGIN), latency, log_rate, log_latency)
 
 
-def raw_signals(series: Sequence[Series], values: Floats, skipped: Collection[int] = ()) -> RawSignals:
+def raw_signals(series: Sequence[Series], values: Rows, skipped: Collection[int] = ()) -> RawSignals:
     """Pick the signals from `values` (series, times). Machines take no part, since they call nobody."""
     loads, latencies = _choices(series, _LOAD_KINDS, skipped), _choices(series, _LATENCY_KINDS, skipped)
     entities = sorted(loads.keys() | latencies.keys())
@@ -89,7 +90,7 @@ def _choices(series: Sequence[Series], kinds: Sequence[str], skipped: Collection
 
 
 def _first_that_varies(
-    choices: Sequence[list[list[int]]], series: Sequence[Series], values: Floats
+    choices: Sequence[list[list[int]]], series: Sequence[Series], values: Rows
 ) -> tuple[Floats, Indices]:
     """Take the first metric that varies from each list of `choices`.
 
@@ -103,7 +104,7 @@ def _first_that_varies(
         joined = _valid(values[firsts])
         for position, group in enumerate(groups):
             if len(group) > 1:
-                joined[position] = join_replicas(_valid(values[group]), series[group[0]].kind)
+                joined[position] = join_replicas(_valid(values[np.array(group)]), series[group[0]].kind)
             if series[group[0]].unit == "milliseconds":
                 joined[position] /= 1000
         varies = np.fmax.reduce(joined, axis=1, initial=0) > np.fmin.reduce(joined, axis=1, initial=np.inf)

@@ -21,15 +21,18 @@ def with_interventions(
     """Raise the confidence of the calls that past incidents have shown, and add the missing ones."""
     if not (interventions := list(interventions)):
         return dict(calls)
-    import networkx as nx  # slow to import, and most analyses have no past incidents
-
     likely = {pair: one for pair, one in calls.items() if one.confidence >= LIKELY}
-    graph = nx.DiGraph(list(likely))
+    made_by = defaultdict(list)
+    for call in likely.values():
+        made_by[call.caller].append(call)
 
     def reached(start: str, passable: Callable[[Dependency], bool]) -> set[str]:
-        graph.add_node(start)
-        view = nx.subgraph_view(graph, filter_edge=lambda *pair: passable(likely[pair]))
-        return {start, *nx.descendants(view, start)}
+        """Importing NetworkX for this search would add 15 MB to each of the daemon's processes."""
+        found, frontier = {start}, {start}
+        while frontier:
+            frontier = {one.callee for entity in frontier for one in made_by[entity] if passable(one)} - found
+            found |= frontier
+        return found
 
     shown: dict[Pair, dict[float, Intervention]] = defaultdict(dict)  # the alerts of an incident count once
     for incident in interventions:

@@ -20,6 +20,7 @@ from rca_agent.learning.hidden_edges import with_hidden_edges
 from rca_agent.learning.knowledge import PriorKnowledge
 from rca_agent.learning.methods import run_method
 from rca_agent.learning.parts import DETERMINED_TOLERANCE
+from rca_agent.window.lazy import LazyGrid
 from rca_agent.window.prepare import prepare
 from rca_agent.window.series import Series
 
@@ -79,7 +80,7 @@ def slopes_around(
 
 def _usable_sample(quiet: Floats, settings: AnalysisSettings) -> tuple[Sample, Floats, Indices]:
     """Return a standardised sample of the learnable series, their standard deviations and their positions."""
-    data = prepare(pd.DataFrame(quiet.T))
+    data = prepare(LazyGrid.of(pd.DataFrame(quiet.T)))
     sample = Sample.of(data.series.T.astype(np.float64), settings.max_lag, data.present)
     most = len(sample.rows) // (_ROWS_PER_COEFFICIENT * (settings.max_lag + 1))
     kept: Indices = np.arange(min(METHODS[settings.method].max_part_series, most, sample.width))

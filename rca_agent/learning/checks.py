@@ -19,7 +19,9 @@ from rca_agent.learning.knowledge import PriorKnowledge
 from rca_agent.learning.parts import support_of, supports
 from rca_agent.learning.plan import Plan
 from rca_agent.window.grid import to_grid
+from rca_agent.window.lazy import LazyGrid
 from rca_agent.window.prepare import prepare
+from rca_agent.window.scaling import scaled_grid
 from rca_agent.window.series import describe
 
 _SHAPIRO_LEVEL = 0.05
@@ -43,11 +45,14 @@ def with_diagnostics(graph: Graph, grid: pd.DataFrame, plan: Plan) -> Graph:
     return replace(graph, edges=tuple(edges), series_checks=tuple(series), pair_checks=tuple(checks))
 
 
-def annotate(graph: Graph, frame: pd.DataFrame, edges: Iterable[Edge]) -> list[Edge]:
+def annotate(
+    graph: Graph, frame: pd.DataFrame, edges: Iterable[Edge], logarithms: bool = False
+) -> list[Edge]:
     """Return a few `edges` of `graph` with marks and support, from the quiet history in `frame`.
 
     Only the ends of those edges and their parents are read. An edge comes back unchanged if the frame lacks
     the data to check it. The methods of other libraries are too slow to bootstrap here, and get no support.
+    `logarithms` must be as it was for `discover`.
     """
     edges = list(edges)
     ends = dict.fromkeys(name for edge in edges for name in (edge.cause, edge.effect))
@@ -56,8 +61,8 @@ def annotate(graph: Graph, frame: pd.DataFrame, edges: Iterable[Edge]) -> list[E
     if not names or graph.method not in METHODS:
         return edges
     settings = AnalysisSettings.model_validate_json(graph.settings or f'{{"method": "{graph.method}"}}')
-    grid = to_grid(frame[names])
-    plan = Plan.of(prepare(grid), settings)
+    grid = LazyGrid.of(to_grid(frame[names]))
+    plan = Plan.of(prepare(grid, logarithms), settings)
     plan = replace(plan, rows=plan.rows[-_QUICK_ROWS:])
     number = {name: index for index, name in enumerate(plan.data.names)}
     judged = [e for e in edges if e.cause in number and e.effect in number and e.lag <= plan.lags]
@@ -65,11 +70,12 @@ def annotate(graph: Graph, frame: pd.DataFrame, edges: Iterable[Edge]) -> list[E
         return edges
 
     result: dict[Edge, Edge] = {}
+    scaled = scaled_grid(grid, logarithms).to_frame()
     around = replace(graph, edges=tuple(into_ends))
     knowledge = PriorKnowledge.of(describe(plan.data.names), settings, (), lagged=True)
     width = min(plan.width, _QUICK_WIDTH)
     for group, known in _groups(judged, width):
-        series, checks = _check(around, grid, plan, known, [known], _QUICK_HSIC_ROWS)
+        series, checks = _check(around, scaled, plan, known, [known], _QUICK_HSIC_ROWS)
         result |= zip(group, _with_marks(group, series, checks, graph.method), strict=True)
         unsupported = [edge for edge in group if edge.support is None]
         if unsupported and not METHODS[graph.method].library:

@@ -1,7 +1,7 @@
 """Fits each part on the executor, and merges the parts' edges into one graph."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -21,7 +21,7 @@ from rca_agent.learning.methods import run_method
 
 HIDDEN_CAUSE = "has a hidden common cause"
 DETERMINED_TOLERANCE = 1e-7  # the unexplained share of variance that rounding in a file can leave
-_BATCH = 256  # parts whose data are held at once
+_BATCH = 256  # parts whose results are held at once
 _DRAWS_PER_TASK = 10
 
 Pair = tuple[int, int]  # the lower number first
@@ -53,26 +53,26 @@ class Job:
 
 @dataclass(frozen=True)
 class PartGraph:
-    members: set[int]
+    members: set[int]  # without those that are linear functions of the others
     core: frozenset[int]
     edges: dict[Pair, list[Edge]]  # those that touch the core
 
-    @property
-    def determined(self) -> frozenset[int]:
-        """The series of the core that were left out, as linear functions of other members."""
-        return self.core - self.members
-
 
 def learn_parts(
-    work: Iterable[tuple[Part, Job]], names: Sequence[str], bootstrap: int, seed: int, executor: Executor
+    parts: Iterable[Part],
+    job_of: Callable[[Indices], Job],
+    names: Sequence[str],
+    bootstrap: int,
+    seed: int,
+    executor: Executor,
 ) -> Iterator[PartGraph]:
     """Fit each part, with that many `bootstrap` resamples drawn from `seed`."""
-    pending = iter(work)
+    pending = iter(parts)
     while batch := list(islice(pending, _BATCH)):
-        fits = list(executor.map(_fit, [job for _, job in batch]))
-        jobs = [job.of_columns(kept) for (_, job), (kept, _) in zip(batch, fits, strict=True) if bootstrap]
+        fits = list(zip(batch, executor.map(_fit, (job_of(part.members) for part in batch)), strict=True))
+        jobs = [job_of(part.members).of_columns(kept) for part, (kept, _) in fits if bootstrap]
         shares = supports(jobs, bootstrap, seed, executor) if bootstrap else [None] * len(batch)
-        for (part, _), (kept, found), support in zip(batch, fits, shares, strict=True):
+        for (part, (kept, found)), support in zip(fits, shares, strict=True):
             members = part.members[kept].tolist()
             yield PartGraph(set(members), part.core, _edges(found, support, members, part.core, names))
 
@@ -96,22 +96,38 @@ def support_of(shares: Floats, lag: int, effect: int, cause: int, directed: bool
     return float(shares[lag if directed else -1, effect, cause])
 
 
-def merge(parts: Sequence[PartGraph]) -> list[Edge]:
-    """Keep a link if it was found by every part that has one end in its core and the other as a member."""
-    owner = {series: part for part in parts for series in part.core}
-    edges: list[Edge] = []
-    for pair in sorted({pair for part in parts for pair in part.edges}):
-        owners = [owner[end] for end in pair if end in owner and owner[end].members.issuperset(pair)]
-        edges += _reconcile(owners[0].edges.get(pair, []), owners[-1].edges.get(pair, []))
-    return edges
+def merge(parts: Iterable[PartGraph]) -> tuple[list[Edge], set[int]]:
+    """Keep a link if it was found by every part that has one end in its core and the other as a member.
+
+    Also returns the series that their own part left out. Only one part is held at a time.
+    """
+    links: dict[Pair, list[Edge]] = {}
+    seen_with: dict[int, set[int]] = {}  # for the core of each earlier part, the members of that part
+    determined: set[int] = set()
+    for part in parts:
+        earlier = seen_with.keys() & part.members
+        judged = {
+            (min(own, other), max(own, other))
+            for other in earlier
+            if other in seen_with[other]
+            for own in seen_with[other] & part.core & part.members
+        }
+        for pair in judged | part.edges.keys():
+            edges = part.edges.get(pair, [])
+            if pair in judged:
+                both = links.pop(pair, []), edges
+                edges = _reconcile(*(both if pair[1] in part.core else both[::-1]))
+            if edges:
+                links[pair] = edges
+        seen_with |= dict.fromkeys(part.core, part.members)
+        determined |= part.core - part.members
+    return [edge for pair in sorted(links) for edge in links[pair]], determined
 
 
 def _reconcile(one: list[Edge], other: list[Edge]) -> list[Edge]:
     """Return the edges between one pair of series on which two parts agree."""
     if not one or not other:
         return []
-    if one is other:
-        return one
     directions = {(edge.cause, edge.effect) for edge in other}
     agreed = [e for e in one if (e.cause, e.effect) in directions or not all(o.directed for o in other)]
     if agreed or not all(edge.directed for edge in one):

@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,13 +24,14 @@ from rca_agent.learning.fleet import Fleet
 from rca_agent.learning.knowledge import PriorKnowledge, matches
 from rca_agent.learning.methods import refuse_too_slow
 from rca_agent.learning.partition import partition
-from rca_agent.learning.parts import learn_parts, merge
+from rca_agent.learning.parts import Job, learn_parts, merge
 from rca_agent.learning.plan import Plan
 from rca_agent.learning.repeated_edges import with_repeated_edges
 from rca_agent.learning.residuals import carry_over, noise_sizes, updated
-from rca_agent.learning.scaling import log_scaled
 from rca_agent.window.grid import to_grid
+from rca_agent.window.lazy import LazyGrid
 from rca_agent.window.prepare import prepare
+from rca_agent.window.scaling import scaled_grid
 from rca_agent.window.series import Entities, Series, catalogue
 from rca_agent.window.topology import match_topology
 
@@ -64,48 +65,15 @@ def discover(
     The `executor` changes where the work runs, never its result.
     """
     settings = analysis_settings(settings, method)
-    method_used = find_method(settings.method)
     if bootstrap < 0 or seed < 0:
         raise InputError("bootstrap and seed cannot be negative.")
-    executor = executor or LocalExecutor()
     known = as_context({"calls": as_calls(topology), "series": series}).over(as_context(context))
-    grid = _required_first(to_grid(frame), settings)
-    del frame  # the daemon passes its only reference
-    reusable = bool(
-        previous and previous.settings == settings.model_dump_json() and previous.updates < _MAX_UPDATES
-    )
-    with _rare_garbage_collection():
-        columns, entities = catalogue(grid.columns, known.series)
-        memory = _updated_call_memory(
-            grid, columns, entities, known, previous.memory if previous else Memory(), reusable
-        )
-        found = join(memory, match_topology(known, columns, entities).context, columns, entities)
-        grid = log_scaled(grid) if logarithms else grid
-        data, grid = prepare(grid), grid if diagnose else pd.DataFrame()  # only the checks need it further
-        refuse_too_slow(settings.method, len(data.names), bootstrap)
-        plan = Plan.of(data, settings)
-
-        # The map has decided the directions, so edges between series follow it.
-        calls = [
-            one.pair for one in found.dependencies if one.directed and one.confidence >= _PRIOR_CONFIDENCE
-        ]
-        by_name = {one.name: one for one in columns}
-        learnable = [by_name[name] for name in data.names]
-        knowledge = PriorKnowledge.of(learnable, settings, calls, method_used.lagged)
-        hosts = [
-            (entities.find(one.entity), one.pod or None, entities.find(one.node)) for one in known.placement
-        ]
-        graph = Graph(
-            settings.method, (), (), len(plan.rows), data.set_aside, data.duplicates,
-            settings=settings.model_dump_json(), memory=memory,
-        ).with_map(found)  # fmt: skip
-        if plan.width < 2 or not data.names:
-            return replace(
-                graph, set_aside=data.set_aside | dict.fromkeys(data.names, "has too few consecutive rows")
-            )
-        fleet, previous = Fleet(learnable, calls, hosts), previous if reusable and not bootstrap else None
-        graph = _with_edges(graph, plan, fleet, knowledge, previous, bootstrap, seed, executor)
-    return with_diagnostics(graph, grid, plan) if diagnose else graph
+    grid = LazyGrid.of(to_grid(frame))
+    task = set_up(grid, settings, known, logarithms, previous, bootstrap)
+    graph = learn_edges(task, executor, seed)
+    if diagnose and graph.series:
+        return with_diagnostics(graph, scaled_grid(grid, logarithms).to_frame(), task.plan)
+    return graph
 
 
 @contextmanager
@@ -120,35 +88,79 @@ def _rare_garbage_collection() -> Iterator[None]:
             gc.set_threshold(*default)
 
 
-def _with_edges(
-    graph: Graph,
-    plan: Plan,
-    fleet: Fleet,
-    knowledge: PriorKnowledge,
+@dataclass(frozen=True)
+class Task:
+    """All that is needed to learn the edges. It refers neither to the grid nor to the previous graph."""
+
+    graph: Graph  # with the map, and with the edges that still fit
+    plan: Plan
+    fleet: Fleet
+    knowledge: PriorKnowledge
+    wanted: Indices  # the series whose edges are to be learned
+    bootstrap: int
+
+
+@_rare_garbage_collection()
+def set_up(
+    grid: LazyGrid,
+    settings: AnalysisSettings,
+    context: Context,
+    logarithms: bool,
     previous: Graph | None,
-    bootstrap: int,
-    seed: int,
-    executor: Executor,
-) -> Graph:
-    """Learn the edges of all series, or only of those that the `previous` graph no longer fits."""
-    data, kept = plan.data, None
+    bootstrap: int = 0,
+) -> Task:
+    """Learn the map, prepare the series, and find those that the `previous` graph no longer fits."""
+    method = find_method(settings.method)
+    grid, as_json = _required_first(grid, settings), settings.model_dump_json()
+    reusable = bool(previous and previous.settings == as_json and previous.updates < _MAX_UPDATES)
+    columns, entities = catalogue(grid.names, context.series)
+    memory = _updated_call_memory(
+        grid, columns, entities, context, previous.memory if previous else Memory(), reusable
+    )
+    found = join(memory, match_topology(context, columns, entities).context, columns, entities)
+    data = prepare(grid, logarithms)
+    refuse_too_slow(settings.method, len(data.names), bootstrap)
+    plan = Plan.of(data, settings)
+
+    # The map has decided the directions, so edges between series follow it.
+    calls = [one.pair for one in found.dependencies if one.directed and one.confidence >= _PRIOR_CONFIDENCE]
+    by_name = {one.name: one for one in columns}
+    learnable = [by_name[name] for name in data.names]
+    knowledge = PriorKnowledge.of(learnable, settings, calls, method.lagged)
+    hosts = [
+        (entities.find(one.entity), one.pod or None, entities.find(one.node)) for one in context.placement
+    ]
+    graph = Graph(
+        settings.method, (), (), len(plan.rows), data.set_aside, data.duplicates,
+        settings=as_json, memory=memory,
+    ).with_map(found)  # fmt: skip
     wanted: Indices = np.arange(len(data.names))
-    if previous and len(wanted) > plan.width:
-        changed, fitting = carry_over(previous, data, plan.rows)
+    if previous and reusable and not bootstrap and len(wanted) > plan.width >= 2:
+        changed, kept = carry_over(previous, data, plan.rows)
         if len(changed) < len(wanted) / 2:
-            wanted, kept = changed, fitting
-            graph = replace(graph, noise=previous.noise, updates=previous.updates + 1)
+            wanted = changed
+            graph = replace(graph, edges=tuple(kept), noise=previous.noise, updates=previous.updates + 1)
+    return Task(graph, plan, Fleet(learnable, calls, hosts), knowledge, wanted, bootstrap)
+
+
+@_rare_garbage_collection()
+def learn_edges(task: Task, executor: Executor | None = None, seed: int = 0) -> Graph:
+    """Return the task's graph with the edges into its wanted series."""
+    graph, plan, fleet, knowledge, wanted = task.graph, task.plan, task.fleet, task.knowledge, task.wanted
+    data, executor = plan.data, executor or LocalExecutor()
+    if plan.width < 2 or not data.names:
+        return replace(
+            graph, set_aside=data.set_aside | dict.fromkeys(data.names, "has too few consecutive rows")
+        )
+
+    def job(members: Indices) -> Job:
+        return plan.job(members, fleet.narrowed(knowledge.prior(members), members))
 
     parts = partition(data.series, wanted, fleet, knowledge.required, plan.width, plan.lags, executor)
-    jobs = (
-        (part, plan.job(part.members, fleet.narrowed(knowledge.prior(part.members), part.members)))
-        for part in parts
-    )
-    learned = list(learn_parts(jobs, data.names, bootstrap, seed, executor))
-    edges, determined = merge(learned), {data.names[index] for part in learned for index in part.determined}
-    del learned
-    if previous and kept is not None:
-        edges = updated(previous, kept, edges, {data.names[index] for index in wanted})
+    edges, left_out = merge(learn_parts(parts, job, data.names, task.bootstrap, seed, executor))
+    determined = {data.names[index] for index in left_out}
+    if graph.updates:
+        edges = updated(graph, edges, {data.names[index] for index in wanted})
     edges = [edge for edge in edges if edge.cause not in determined and edge.effect not in determined]
     if METHODS[graph.method].estimator == "lingam":
         edges = with_repeated_edges(edges, plan, fleet, knowledge, set(wanted.tolist()), determined)
@@ -156,7 +168,7 @@ def _with_edges(
 
 
 def _updated_call_memory(
-    grid: pd.DataFrame,
+    grid: LazyGrid,
     series: list[Series],
     entities: Entities,
     context: Context,
@@ -164,12 +176,12 @@ def _updated_call_memory(
     update: bool,
 ) -> Memory:
     """Add this window's evidence on calls. During an `update`, a large map waits for a window of new rows."""
-    times = grid.index.to_numpy(np.float64)
+    times = grid.times.to_numpy(np.float64)
     if not (
         update and len(memory.rows) > _LARGE_MAP and np.count_nonzero(times > memory.until) < memory.stretch
     ):
         changes = [replace(change, entity=entities.find(change.entity)) for change in context.changes]
-        memory = learn_calls(series, grid.to_numpy().T, times, memory, changes)
+        memory = learn_calls(series, grid, times, memory, changes)
     return memory
 
 
@@ -194,12 +206,11 @@ def _with_statistics(
     )
 
 
-def _required_first(grid: pd.DataFrame, settings: AnalysisSettings) -> pd.DataFrame:
+def _required_first(grid: LazyGrid, settings: AnalysisSettings) -> LazyGrid:
     """Move the columns that a rule requires to the front, since the first of several copies is kept."""
     if not settings.required:
         return grid
-    names = list(grid.columns)
     named = np.any(
-        [matches(end, names) for rule in settings.required for end in (rule.cause, rule.effect)], axis=0
+        [matches(end, grid.names) for rule in settings.required for end in (rule.cause, rule.effect)], axis=0
     )
-    return grid.iloc[:, np.argsort(~named, kind="stable")]
+    return grid.take(np.argsort(~named, kind="stable"))

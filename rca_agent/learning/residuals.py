@@ -70,8 +70,10 @@ def carry_over(previous: Graph, data: Prepared, rows: Indices) -> tuple[Indices,
     return changed, [edge for edge in edges if edge.effect not in stale]
 
 
-def updated(previous: Graph, kept: list[Edge], learned: list[Edge], changed: set[str]) -> list[Edge]:
+def updated(kept: Graph, learned: list[Edge], changed: set[str]) -> list[Edge]:
     """Combine the `kept` edges with the `learned` ones into changed series and out of new series."""
-    fresh = [e for e in learned if e.effect in changed or e.cause not in previous.spread or not e.directed]
+    fresh = [e for e in learned if e.effect in changed or e.cause not in kept.noise or not e.directed]
     linked = {frozenset((edge.cause, edge.effect)) for edge in fresh if not edge.lag}
-    return [edge for edge in kept if edge.lag or frozenset((edge.cause, edge.effect)) not in linked] + fresh
+    return [
+        edge for edge in kept.edges if edge.lag or frozenset((edge.cause, edge.effect)) not in linked
+    ] + fresh

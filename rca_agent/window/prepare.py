@@ -1,15 +1,16 @@
 """Make a frame fit to learn from: no gaps, trends, level shifts, units or copies."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from connectors.arrays import Floats, Indices, Mask
 from rca_agent.discovery.outliers import winsorised
 from rca_agent.window.compaction import compacted
+from rca_agent.window.lazy import LazyGrid
+from rca_agent.window.scaling import scaled_grid
 
 MIN_ROWS = 16
 _ROWS_PER_BEND, _MOST_BENDS = 120, 48  # of the trend line
@@ -18,7 +19,8 @@ _GLITCH_ROWS = 4  # a series that varies in no more says nothing about its neigh
 _SPIKE, _SPIKE_ROUNDS = 4, 3  # times the size that one row in a hundred reaches
 _ROUNDING = {4: 3e-7, 8: 1e-12}  # relative to a series' size, by the bytes of a sample
 _COPY = 1 - 1e-5  # squared correlation from which two series count as one
-_CHUNK = 256  # series handled at once
+_WITNESSES = 256  # series that show where levels shift
+_BLOCK = 256  # series; a copy is looked for among at least this many on either side
 
 
 @dataclass(frozen=True)
@@ -31,24 +33,24 @@ class Prepared:
     duplicates: dict[str, str]
 
 
-def prepare(grid: pd.DataFrame) -> Prepared:
-    """From a frame on a regular grid. Of several copies, the first stays.
+def prepare(grid: LazyGrid, logarithms: bool = False) -> Prepared:
+    """From a regular grid, which is read in chunks. Of several copies, the first stays.
 
     The same shapes of trend are taken out of every series, which keeps the linear relations between them.
     """
-    names, raw = list(grid.columns), grid.to_numpy().T
-    rounding = _ROUNDING[raw.itemsize]
-    counts = sum((np.isfinite(raw[chunk]).sum(axis=0) for chunk in _chunks(len(raw))), np.zeros(len(grid)))
+    names, raw, rounding = grid.names, scaled_grid(grid, logarithms), _ROUNDING[grid.dtype.itemsize]
+    counts = sum((np.isfinite(grid[chunk]).sum(axis=0) for chunk in grid.chunks()), np.zeros(len(grid.times)))
     present = counts >= max(1, counts.max(initial=0) / 2)
     rows = np.flatnonzero(present)
-    series, spread = np.zeros(raw.shape, np.float32), np.zeros(len(raw))
+    series, spread = np.zeros(grid.shape, np.float32), np.zeros(len(names))
     if len(rows) < MIN_ROWS:
         reason = f"needs at least {MIN_ROWS} rows, not {len(rows)}"
         return Prepared([], series[:0], present, spread[:0], dict.fromkeys(names, reason), {})
 
-    trends = _trend_basis(_filled(raw[:: len(raw) // _CHUNK + 1], rows)[0], rounding)
-    set_aside = {}
-    for chunk in _chunks(len(raw)):
+    witnesses = raw[np.arange(0, len(names), len(names) // _WITNESSES + 1)]
+    trends = _trend_basis(_filled(witnesses, rows)[0], rounding)
+    set_aside, filled = {}, 0
+    for chunk in grid.chunks():
         values, sizes, sparse = _filled(raw[chunk], rows)
         departures = (np.abs(values - np.median(values[:, :9], axis=1, keepdims=True)) > rounding).sum(axis=1)
         values[departures <= _GLITCH_ROWS] = 0
@@ -58,20 +60,20 @@ def prepare(grid: pd.DataFrame) -> Prepared:
             kind = "is nothing but a trend or a level shift"
             if departures[i] <= _GLITCH_ROWS:
                 kind = "varies in too few rows" if departures[i] else "is constant"
-            set_aside[names[chunk][i]] = "has too few samples" if sparse[i] else kind
-        series[chunk, rows] = values / np.maximum(deviations, rounding)[:, None]
+            set_aside[names[chunk[i]]] = "has too few samples" if sparse[i] else kind
         spread[chunk] = deviations * sizes * (deviations > rounding)
+        varying = np.flatnonzero(spread[chunk])
+        series[filled : filled + len(varying), rows] = values[varying] / deviations[varying, None]
+        filled += len(varying)
 
-    originals = _originals(series, raw, np.flatnonzero(spread))
-    kept = [i for i in np.flatnonzero(spread).tolist() if i not in originals]
-    duplicates = {names[copy]: names[original] for copy, original in sorted(originals.items())}
+    usable = np.flatnonzero(spread)
+    originals = _originals(series[:filled], raw.take(usable))
+    duplicates = {names[usable[copy]]: names[usable[first]] for copy, first in sorted(originals.items())}
+    kept = [i for i in range(filled) if i not in originals]
+    series.resize(compacted(series, kept).shape, refcheck=False)  # gives the memory of the rest back
     return Prepared(
-        [names[i] for i in kept], compacted(series, kept), present, spread[kept], set_aside, duplicates
+        [names[i] for i in usable[kept]], series, present, spread[usable[kept]], set_aside, duplicates
     )
-
-
-def _chunks(count: int) -> Iterator[slice]:
-    return (slice(start, start + _CHUNK) for start in range(0, count, _CHUNK))
 
 
 def _filled(raw: Floats, rows: Indices) -> tuple[Floats, Floats, Mask]:
@@ -132,21 +134,22 @@ def _level_shifts(witnesses: Floats, rounding: float) -> Indices:
     return np.array(shifts, np.intp)
 
 
-def _originals(series: NDArray[np.float32], raw: Floats, usable: Indices) -> dict[int, int]:
+def _originals(series: NDArray[np.float32], raw: LazyGrid) -> dict[int, int]:
     """For each series that is an earlier one in other units, that one."""
     # Copies have the same size along any direction, so sorting by it brings them into one block.
     direction = np.random.default_rng(0).standard_normal(series.shape[1], np.float32)
-    ranked = usable[np.argsort(np.abs(series @ direction)[usable], kind="stable")]
+    ranked = np.argsort(np.abs(series @ direction), kind="stable")
     originals: dict[int, int] = {}
-    for start in range(0, max(1, len(ranked) - _CHUNK), _CHUNK):
-        block = np.sort(ranked[start : start + 2 * _CHUNK])
+    for start in range(0, max(1, len(ranked) - _BLOCK), _BLOCK):
+        block = np.sort(ranked[start : start + 2 * _BLOCK])
         members = series[block]
         products = members @ members.T
         likeness = np.tril(np.abs(products), -1) / np.diagonal(products)
-        for i in np.flatnonzero(likeness.max(axis=1, initial=0) > 0.8):  # their gaps may differ
-            copy, original = int(block[i]), int(block[likeness[i].argmax()])
-            if _change_alike(raw[copy], raw[original]):
-                originals[copy] = min(original, originals.get(copy, original))
+        alike = np.flatnonzero(likeness.max(axis=1, initial=0) > 0.8)  # their gaps may differ
+        found = ((int(block[i]), int(block[likeness[i].argmax()])) for i in alike)
+        pairs = [(copy, original) for copy, original in found if original < originals.get(copy, copy)]
+        copies, earlier = (raw[ends] for ends in np.array(pairs, np.intp).reshape(-1, 2).T)
+        originals.update(compress(pairs, map(_change_alike, copies, earlier)))
     for copy in sorted(originals):
         originals[copy] = originals.get(originals[copy], originals[copy])
     return originals

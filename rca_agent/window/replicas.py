@@ -6,11 +6,9 @@ from operator import attrgetter
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
-import pandas as pd
 
 from connectors.arrays import Floats, Indices
-from rca_agent.window.grid import by_series
-from rca_agent.window.series import Series, Stated, describe
+from rca_agent.window.series import Series
 
 Aggregation = Literal["sum", "mean", "max", "min"]
 
@@ -95,15 +93,6 @@ def gather(samples: Floats, groups: Groups, aggregations: Sequence[Aggregation],
             some = slice(first, first + at_once)
             values[rows[some]] = _aggregate(samples[members[:, some]], _AGGREGATIONS[code])
     return values[: len(aggregations)]
-
-
-def merge_replicas(frame: pd.DataFrame, stated: Stated | None = None) -> pd.DataFrame:
-    """Return one column per workload and metric, named without pod and instance."""
-    series = describe(frame.columns, stated)
-    groups = replica_groups(series)
-    firsts = groups.firsts(series)
-    merged = gather(by_series(frame), groups, [aggregation_of(one.kind) for one in firsts])
-    return pd.DataFrame(merged.T, index=frame.index, columns=[one.shared_name for one in firsts], copy=False)
 
 
 def _aggregate(each: Floats, aggregation: Aggregation) -> Floats:

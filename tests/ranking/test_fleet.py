@@ -7,7 +7,7 @@ import pytest
 import rca_agent
 from benchmarks.simulator import simulate
 from connectors.context import Alerting, Context
-from rca_agent.analysis import quiet_history
+from rca_agent.quiet import quiet_history
 from tests.ranking.shop import ask, column, culprit
 
 ROWS, FAULT_ROWS = 60, 8

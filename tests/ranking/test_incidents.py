@@ -7,7 +7,7 @@ import pytest
 import rca_agent
 from connectors.context import Change, Context, Gap
 from connectors.names import format_series
-from rca_agent.analysis import quiet_history
+from rca_agent.quiet import quiet_history
 from tests.ranking.shop import (
     CALLS,
     END,

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from rca_agent.quiet import merge_replicas
 from rca_agent.window.grid import to_grid, to_seconds
-from rca_agent.window.replicas import merge_replicas
 from rca_agent.window.window import open_window
 
 NAN = np.nan
@@ -98,7 +98,7 @@ def test_replicas_add_their_traffic_and_average_the_rest():
         {f'{metric}{{pod="{pod}",service="s"}}': pods[pod] for metric in ("cpu", "requests") for pod in pods}
     )
     expected = {'cpu{service="s"}': [2, 3, 4, NAN], 'requests{service="s"}': [2, 6, 4, NAN]}
-    pd.testing.assert_frame_equal(merge_replicas(frame), pd.DataFrame(expected, dtype="float32"))
+    pd.testing.assert_frame_equal(merge_replicas(frame).to_frame(), pd.DataFrame(expected, dtype="float32"))
 
 
 def test_a_window_is_the_same_from_float32_and_float64():

@@ -8,7 +8,7 @@ from connectors.context import Context, SeriesInfo
 from connectors.errors import InputError
 from connectors.files import read_context, write_context
 from rca_agent import analyze, discover
-from rca_agent.analysis import quiet_history
+from rca_agent.quiet import quiet_history
 from rca_agent.window.series import Guess, describe, guesses
 
 ROWS = 200

@@ -33,10 +33,10 @@ def analyze(
 
 
 def check_edges(batch: Batch, scheduled: ScheduledGraph, edges: Sequence[Edge]) -> list[Edge]:
-    from rca_agent.analysis import quiet_history
-    from rca_agent.learning import annotate, log_scaled
+    from rca_agent.learning import annotate
+    from rca_agent.quiet import quiet_history
 
-    return annotate(scheduled.unpack(), log_scaled(quiet_history(batch.frame, batch.context)), edges)
+    return annotate(scheduled.unpack(), quiet_history(batch.frame, batch.context), edges, logarithms=True)
 
 
 def learn(
