@@ -32,7 +32,7 @@ _CHOICES = {
 }
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True, order=True, slots=True)
 class Placement:
     """A pod of `entity` ran on `node`. The pod's name may be empty."""
 
@@ -102,7 +102,7 @@ class Fault:
     entity: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Origin:
     """The query and the server with which a person can look at a series."""
 

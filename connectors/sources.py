@@ -152,6 +152,22 @@ class Sources:
         """Check for each alert rule whether its series will be found. This costs a few queries per rule."""
         return self._ask_servers(lambda server: server.survey_rules(request))
 
+    def snapshot(self, context: Context) -> list[bytes]:
+        """Return what was learned of each server: its signals, their sizes, and the names of its series.
+
+        It refers to the descriptions in `context`, which is that of the fetched series.
+        """
+        return [server.snapshot(context) for server in self._servers]
+
+    def restore(self, snapshots: Sequence[bytes], context: Context) -> bool:
+        """Continue from the `snapshot` of sources with the same settings. Call it before the first fetch.
+
+        `context` may be newer than the snapshots. Return whether all of them could be used.
+        """
+        pairs = zip(self._servers, snapshots, strict=True)
+        restored = [server.restore(snapshot, context) for server, snapshot in pairs]
+        return all(restored)
+
     def _merged(self, contexts: list[Context]) -> Context:
         """Merge what the sources say of their series. While that stays the same, so does the result."""
         contexts = [replace(each, changes=(), gaps=()) for each in contexts]

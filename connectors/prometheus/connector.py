@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from connectors.alerts import Firing, FiringAlert
-from connectors.context import Gap
+from connectors.context import Context, Gap
 from connectors.entity_names import Address
 from connectors.errors import InputError, SourceError
 from connectors.leads import Lead, SearchRequest, SearchResult
@@ -27,6 +27,7 @@ from connectors.prometheus.naming.directory import Directory
 from connectors.prometheus.naming.ownership import Ownership, read_ownership
 from connectors.prometheus.search.searcher import Searcher
 from connectors.prometheus.settings import PrometheusSettings
+from connectors.prometheus.snapshot import Snapshot, decode, encode
 from connectors.prometheus.survey import describe
 from connectors.protocol import Batch
 from connectors.survey import RuleRequest, RuleSurvey, SourceSurvey
@@ -35,6 +36,7 @@ MAX_ROWS = 200_000
 _SPARE_ENTRIES = 1000
 _OWNERSHIP_AGE = 300.0
 _GUESS_AGE = 30.0  # kube-state-metrics may learn of a pod a scrape later than cAdvisor
+_SNAPSHOT_AGE = 900.0  # an older snapshot says too little of how many series there are
 
 
 class Prometheus:
@@ -54,7 +56,7 @@ class Prometheus:
         self._rules = RuleLookup([self._client, *map(Client, settings.rule_servers)], clock)
         self._last_fetch = 0.0, 0.0, 0.0  # its start, its end, and the time of its plan
         self._lock = threading.Lock()  # guards the fields below; never held while waiting for the server
-        self._builder = BatchBuilder(Directory(settings.cluster), settings.address)
+        self._builder = BatchBuilder(Directory(settings.cluster or ""), settings.address)
         self._owners_read = -math.inf
         self._asked_about: set[Address] = set()
         self._live_entries = 0  # the directory's size when it was last rebuilt
@@ -112,6 +114,31 @@ class Prometheus:
     def survey_rules(self, request: RuleRequest) -> RuleSurvey:
         plan = self._plan(self._clock())
         return survey_rules(self.settings, plan, partial(self._find_owner, plan), self._clock(), request)
+
+    def snapshot(self, context: Context) -> bytes:
+        with self._lock:
+            snapshot = Snapshot(
+                self._clock(),
+                self._present.snapshot(),
+                self._reader.snapshot(),
+                self._builder.snapshot(context),
+                self._owners_read,
+                self._asked_about,
+                self._live_entries,
+            )
+            return encode(snapshot, self._present.profiles)
+
+    def restore(self, encoded: bytes, context: Context) -> bool:
+        if (snapshot := decode(encoded, self._present.profiles)) is None:
+            return False
+        if 0 <= self._clock() - snapshot.time < _SNAPSHOT_AGE:
+            self._present.restore(snapshot.planner)
+            self._reader.restore(snapshot.sizes)
+        with self._lock:
+            self._builder.restore(snapshot.builder, context)
+            self._owners_read, self._asked_about = snapshot.owners_read, snapshot.asked_about
+            self._live_entries = snapshot.live_entries
+        return True
 
     def _plan(self, at: float) -> QueryPlan:
         if self._clock() - at <= PLAN_SPAN:
@@ -173,7 +200,7 @@ class Prometheus:
             # Pods keep coming and going, so the directory is rebuilt now and then with only the live ones.
             rebuild = self._builder.directory.size() > _SPARE_ENTRIES + 2 * self._live_entries
             if rebuild:
-                self._builder.use(Directory(self.settings.cluster))
+                self._builder.use(Directory(self.settings.cluster or ""))
             directory = self._builder.directory
             directory.use(plan.clusters)
             ownership.record_in(directory)

@@ -50,6 +50,7 @@ from rca_agent.report.model import Report
 _NEEDS_RESTART = ("listen", "data_dir", "tls_cert_file", "tls_key_file", "log_format")
 _WINDOW_SETTINGS = ("step", "window", "budget")
 _TURN_SECONDS = 20
+_RECENT_ROWS = 1.4  # a window that lags by no more still gives a full answer
 _DRAIN_SECONDS = 2  # a message that takes longer is sent again at the next start
 
 
@@ -253,8 +254,9 @@ class Service:
         started, has_answered = time.perf_counter(), False
         with self.store.queue.claim("answer") as task:
             if task:
+                refresh = self.refresh if self.window.is_filled else self._refresh_after_first_read
                 with suppress(Exception), self.jobs.recorded("analyze"):
-                    Responder(self.investigation, self.refresh, self.notify, self.clock).respond(task)
+                    Responder(self.investigation, refresh, self.notify, self.clock).respond(task)
                     self.metrics.analysis.observe(time.perf_counter() - started)
                     has_answered = True
         # If even a failure cannot be stored, the same task stays first.
@@ -262,6 +264,12 @@ class Service:
             task is not None and self.store.queue.due("answer", 1) != [task.subject]
         )
         return self.notify() or has_moved_on
+
+    def _refresh_after_first_read(self) -> None:
+        """An alert that has waited for the first read does not also wait for a row that came meanwhile."""
+        window, newest = self.window, self.clock() - self.investigation.sources.delay()
+        if not window.is_filled or newest - (window.end or 0) > _RECENT_ROWS * (window.step or 0):
+            self.refresh()
 
     def notify(self) -> bool:
         """Queues the notifications that are due. True if more may be due."""

@@ -223,3 +223,21 @@ def test_after_a_restart_the_cached_rows_answer_even_if_the_source_is_down(rig):
     rig.work(after=20)
     report = rig.store.incident(id).report
     assert report.top_cause.entity == "s1" and "The source did not answer" in report.notes[0]
+
+
+@pytest.mark.parametrize(("seconds", "fetches"), [(18, 1), (30, 2)])
+def test_an_alert_that_waited_for_the_gap_waits_for_a_newer_row_only_if_that_took_long(rig, seconds, fetches):
+    rig.fault(ago=150)
+    rig.work()
+    rig.clock.now += 60
+    (id,) = rig.start().send(alert(rig.clock.now, alertname="HighLatency", service="s0"))
+    window, fetch, fetched = rig.service.window, rig.source.fetch, []
+    rig.source.fetch = lambda *times: fetched.append(times) or fetch(*times)
+
+    def first_read():
+        window.refresh()
+        rig.clock.now += seconds
+
+    window.wait_for_first_read = first_read
+    rig.service.respond()
+    assert len(fetched) == fetches and rig.store.incident(id).report.top_cause.entity == "s1"

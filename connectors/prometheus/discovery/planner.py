@@ -24,7 +24,7 @@ from connectors.prometheus.discovery.sampling import (
     merged,
     own_labels,
 )
-from connectors.prometheus.discovery.selection import Selection
+from connectors.prometheus.discovery.selection import Selection, SelectionSnapshot
 from connectors.prometheus.discovery.signals import Signal
 from connectors.prometheus.discovery.versions import version_profiles
 from connectors.prometheus.profiles.expansion import templates
@@ -70,6 +70,14 @@ class QueryPlan:
     clusters: Clusters
 
 
+@dataclass(frozen=True)
+class PlannerSnapshot:
+    """The measurements that a plan is made from. With them, planning takes only a few cheap queries."""
+
+    stats: dict[str, tuple[float, SeriesStats | None]]
+    selection: SelectionSnapshot
+
+
 class Planner:
     """Makes and caches the plan of one server. It is thread-safe."""
 
@@ -77,7 +85,7 @@ class Planner:
         self, client: Client, settings: PrometheusSettings, clock: Callable[[], float] = time.time
     ) -> None:
         self._client, self._settings, self._clock = client, settings, clock
-        self._profiles = [
+        self.profiles = [
             (OWN_QUERIES, ANY_QUERY.model_copy(update={"signals": {name: as_query(query)}}))
             for name, query in settings.queries.items()
         ] + list(load_profiles(settings.profiles).items())
@@ -106,6 +114,15 @@ class Planner:
         finally:
             self._lock.release()
 
+    def snapshot(self) -> PlannerSnapshot:
+        return PlannerSnapshot(self._stats.copy(), self._selection.snapshot())
+
+    def restore(self, snapshot: PlannerSnapshot) -> None:
+        """The first plan uses all of the measurements, and later ones renew those that are old."""
+        with self._lock:
+            self._stats = snapshot.stats
+            self._selection.restore(snapshot.selection, self._clock())
+
     def _renewed(self, at: float, last: QueryPlan | None) -> QueryPlan:
         is_fresh = 0 <= self._expires - self._clock() <= _MAX_PLAN_AGE  # not if the clock was set back
         if self.latest and is_fresh and abs(at - self._planned_for) <= PLAN_SPAN:
@@ -132,12 +149,12 @@ class Planner:
             self._names = known
             return self.latest
         self._unmeasured = {}
-        for selector in old[:_STATS_RENEWED_AT_ONCE]:
+        for selector in old[:_STATS_RENEWED_AT_ONCE] if self.latest else ():
             del self._stats[selector]
         spelled = list(spellings(metrics, labels, self._victoria))
         with ThreadPoolExecutor(CONNECTIONS) as pool:
             applications, left_out = self._applications(spelled, at, pool)
-            profiles = [(name, profile, each) for name, profile in self._profiles for each in spelled]
+            profiles = [(name, profile, each) for name, profile in self.profiles for each in spelled]
             profiles += [
                 (name, profile, each) for each in spelled for name, profile in version_profiles(each)
             ]
@@ -185,7 +202,7 @@ class Planner:
         self, spelled: list[Spelling], at: float, pool: ThreadPoolExecutor
     ) -> tuple[list[tuple[str, Profile, Spelling]], tuple[str, ...]]:
         """Return profiles for applications' own metrics, and the metrics that are left out."""
-        known, found = [profile for _, profile in self._profiles], []
+        known, found = [profile for _, profile in self.profiles], []
         for each in spelled:
             native = () if self._victoria else self._selection.native_histograms(each, at)
             found.append(conventions.find_families(each, known, native))

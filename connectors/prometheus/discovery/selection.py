@@ -17,6 +17,7 @@ _AGE = 600.0
 _JOB_LABELS = ("job", "exported_job", "namespace", "service", "app")  # one job may scrape many applications
 
 Job = tuple[str, ...]
+SelectionSnapshot = tuple[dict[str, frozenset[Job]], set[str]]
 
 
 class Selection:
@@ -57,6 +58,13 @@ class Selection:
         }
         self._ask(list(queries), at, "{}")
         return {name for query, name in queries.items() if self._jobs[query][1]}
+
+    def snapshot(self) -> SelectionSnapshot:
+        return {selector: jobs for selector, (_, jobs) in self._jobs.copy().items()}, self._chosen
+
+    def restore(self, snapshot: SelectionSnapshot, at: float) -> None:
+        jobs, self._chosen = snapshot
+        self._jobs = {selector: (at, known) for selector, known in jobs.items()}
 
     def _applications_with(self, family: MetricFamily) -> frozenset[Job]:
         jobs = self._jobs.get(_selector(family), (0, frozenset()))[1]

@@ -1,7 +1,9 @@
 """Builds a `Batch` from the query results of one fetch."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -15,7 +17,7 @@ from connectors.prometheus.discovery.signals import Signal
 from connectors.prometheus.fetching.changes import read_changes
 from connectors.prometheus.fetching.layout import Chosen, Layout
 from connectors.prometheus.naming.directory import Directory
-from connectors.prometheus.naming.namer import Namer
+from connectors.prometheus.naming.namer import Namer, NamerSnapshot
 from connectors.prometheus.naming.series import Call, Column
 from connectors.protocol import Batch
 
@@ -42,6 +44,15 @@ class _Description:
     remembered: list[float]  # when the claims and calls that come from earlier batches were last seen
 
 
+@dataclass(frozen=True)
+class BuilderSnapshot:
+    namer: NamerSnapshot
+    claims: list[
+        tuple[str, str, float, list[Subject]]
+    ]  # a signal's name, a family, and when it was last seen
+    calls: dict[Call, float]
+
+
 class BatchBuilder:
     """While the same series have samples, batches share their columns and context. Not thread-safe."""
 
@@ -58,6 +69,24 @@ class BatchBuilder:
 
     def use(self, directory: Directory) -> None:
         self.namer = Namer(directory, self._url)
+
+    def snapshot(self, context: Context) -> BuilderSnapshot:
+        claims = defaultdict(list)
+        for name, by_subject in self._claims.items():
+            for subject, (family, seen) in by_subject.items():
+                claims[name, family, seen.time].append(subject)
+        return BuilderSnapshot(
+            self.namer.snapshot(context),
+            [(*claim, subjects) for claim, subjects in claims.items()],
+            {call: seen.time for call, seen in self._calls.items()},
+        )
+
+    def restore(self, snapshot: BuilderSnapshot, context: Context) -> None:
+        self.namer.restore(snapshot.namer, context)
+        seen_at = cache(_LastSeen)
+        for name, family, time, subjects in snapshot.claims:
+            self._claims.setdefault(name, {}).update(dict.fromkeys(subjects, (family, seen_at(time))))
+        self._calls = {call: seen_at(time) for call, time in snapshot.calls.items()}
 
     def batch(self, results: Mapping[Signal, Matrix], plan: QueryPlan, grid: Grid, gaps: list[Gap]) -> Batch:
         series = {signal: matrix for signal, matrix in results.items() if not signal.event}
@@ -98,7 +127,7 @@ class BatchBuilder:
         seen = _LastSeen(grid.end)
         chosen = self._choose(self.namer.columns(results, grid.step), has_data, families, seen)
         layout = Layout(chosen)
-        context = self._context(layout.columns, seen)
+        context = self._context(layout.columns, chosen, seen)
         if last and last.layout.names.equals(layout.names):
             layout.names = last.layout.names
             context = last.context if last.context == context else context
@@ -143,9 +172,10 @@ class BatchBuilder:
             chosen.append(Chosen(rows, columns, parts))
         return chosen
 
-    def _context(self, columns: Mapping[str, Column], seen: _LastSeen) -> Context:
+    def _context(self, columns: Mapping[str, Column], chosen: list[Chosen], seen: _LastSeen) -> Context:
         directory, infos = self.directory, {name: column.info for name, column in columns.items()}
-        owners = {id(column.owner): column.owner for column in columns.values()}.values()
+        # A pod that has moved has one column, but a series and an owner for each of its nodes.
+        owners = {id(column.owner): column.owner for some in chosen for column in some.columns}.values()
         calls = {call for owner in owners for call in owner.calls}.union(directory.calls_to_stores())
         calls |= {(info.caller, info.entity) for info in infos.values() if info.caller and info.entity}
         self._calls |= {call: seen for call in calls if call[0] != call[1]}

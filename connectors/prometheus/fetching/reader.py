@@ -75,6 +75,13 @@ class Reader:
         ]
         return results, gaps
 
+    def snapshot(self) -> dict[str, int]:
+        """Return the number of series of each signal."""
+        return {key: size for key, (_, size) in self._sizes.copy().items()}
+
+    def restore(self, sizes: dict[str, int]) -> None:
+        self._sizes = {key: (time.monotonic(), size) for key, size in sizes.items()}
+
     def _count(self, signal: Signal, grid: Grid) -> None:
         self._sizes[signal.key] = time.monotonic(), self._client.count(signal.query(grid.step), grid.end)
 

@@ -1,7 +1,7 @@
 """Gives each workload and machine one name, whichever exporter reports on it."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from connectors.context import Placement
@@ -24,27 +24,36 @@ _EMPTY_VALUES = ("", "unknown", "<none>")
 _SCRAPE_LABELS = ("pod", "namespace", "service", "app", "instance", "node")
 
 
+@dataclass(eq=False)
 class Directory:
-    """Show it all series with `learn`, and then ask for their `labels`. It is not thread-safe."""
+    """Show it all series with `learn`, and then ask for their `labels`. It is not thread-safe.
 
-    def __init__(self, cluster: str | None) -> None:
-        self.version = 0  # rises when an earlier answer may no longer hold
-        self._cluster = cluster or ""
-        self._clusters = Clusters()
-        self.owners: dict[Address, str] = {}  # pod to workload
-        self.replica_sets: dict[Address, str] = {}
-        self.workloads: dict[Role, dict[Address, str]] = {role: {} for role in OBJECTS}  # by their objects
-        self.nodes_of: dict[Address, frozenset[str]] = {}  # by pod
-        self.machines: dict[tuple[str, str], str] = {}  # cluster and any address of a machine, to its name
-        self.zones: dict[tuple[str, str], str] = {}  # by cluster and machine
-        self.members: dict[tuple[str, str], set[str]] = {}  # cluster and a proxy's back end, to its servers
-        # A store, and the name of a client that is connected to it.
-        self.clients: list[tuple[Attributes, str]] = []
-        self.guessed: set[Address] = set()  # pods known only by their names, and perhaps NEW_TARGET
-        self._observations: set[Observation] = set()
-        self._target_types: dict[Address, dict[str, TargetType]] = defaultdict(dict)
-        self._consumers: dict[tuple[str, str], set[Address]] = {}  # by cluster and queue
+    Its fields are all that it has learned, so that it can be stored.
+    """
+
+    _cluster: str
+    _clusters: Clusters = field(default_factory=Clusters)
+    version: int = 0  # rises when an earlier answer may no longer hold
+    owners: dict[Address, str] = field(default_factory=dict)  # pod to workload
+    replica_sets: dict[Address, str] = field(default_factory=dict)
+    # By the objects that stand for them.
+    workloads: dict[Role, dict[Address, str]] = field(default_factory=lambda: {role: {} for role in OBJECTS})
+    nodes_of: dict[Address, frozenset[str]] = field(default_factory=dict)  # by pod
+    # From a cluster and any address of a machine to the machine's name.
+    machines: dict[tuple[str, str], str] = field(default_factory=dict)
+    zones: dict[tuple[str, str], str] = field(default_factory=dict)  # by cluster and machine
+    # From a cluster and a proxy's back end to its servers.
+    members: dict[tuple[str, str], set[str]] = field(default_factory=dict)
+    # A store, and the name of a client that is connected to it.
+    clients: list[tuple[Attributes, str]] = field(default_factory=list)
+    guessed: set[Address] = field(default_factory=set)  # pods known only by name, and perhaps NEW_TARGET
+    _observations: set[Observation] = field(default_factory=set)
+    _target_types: dict[Address, dict[str, TargetType]] = field(default_factory=dict)
+    _consumers: dict[tuple[str, str], set[Address]] = field(default_factory=dict)  # by cluster and queue
+
+    def __post_init__(self) -> None:
         self._built: tuple[int, EntityIndex] | None = None
+        self._known_clusters: tuple[int, set[str]] | None = None
 
     def attributes(self, labels: Mapping[str, str], roles: Roles) -> Attributes:
         """Return the value of each role in a series' labels."""
@@ -99,7 +108,7 @@ class Directory:
     def set_target_type(self, attrs: Attributes, target_type: TargetType) -> None:
         """Record what a scrape target is. A less specific type does not replace a more specific one."""
         if address := self._address(attrs):
-            types, instance = self._target_types[address], attrs.get("instance", "")
+            types, instance = self._target_types.setdefault(address, {}), attrs.get("instance", "")
             old = types.get(instance, target_type)
             # A target with both a machine's and a database's metrics counts as the database's exporter.
             system = max(
@@ -271,7 +280,9 @@ class Directory:
         return self._index.knows(address)
 
     def has_cluster(self, cluster: str) -> bool:
-        return self._index.has_cluster(cluster) or any(known[0] == cluster for known in self.machines)
+        if self._known_clusters is None or self._known_clusters[0] != self.version:
+            self._known_clusters = self.version, self._index.clusters() | {key[0] for key in self.machines}
+        return cluster in self._known_clusters[1]
 
     @property
     def _index(self) -> EntityIndex:

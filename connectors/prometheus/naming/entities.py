@@ -140,8 +140,8 @@ class EntityIndex:
     def knows(self, address: Address) -> bool:
         return address in self._by_name.get(address[2], ())
 
-    def has_cluster(self, cluster: str) -> bool:
-        return any(address[0] == cluster for same in self._by_name.values() for address in same)
+    def clusters(self) -> set[str]:
+        return {address[0] for same in self._by_name.values() for address in same}
 
     def resolve(self, address: Address) -> Address:
         """Return the one workload that a bare name, a Service or a job stands for, or else the address

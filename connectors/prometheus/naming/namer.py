@@ -2,12 +2,33 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass
 
+import msgspec
+
+from connectors.context import Context, Origin, SeriesInfo
 from connectors.prometheus.api.matrix import Matrix, labels_of
 from connectors.prometheus.discovery.signals import Signal
 from connectors.prometheus.naming.directory import Directory
-from connectors.prometheus.naming.series import Column, Owner, attributes_of, name_column, owner_of
+from connectors.prometheus.naming.series import Column, Identity, Owner, attributes_of, identify, name_column
 from connectors.prometheus.profiles.spelling import undotted
+
+
+class _Entry(msgspec.Struct, array_like=True, gc=False):
+    """A series in a snapshot."""
+
+    key: bytes
+    name: str | None = None  # None if it is not to be read
+    owner: int = 0  # its position among the snapshot's owners
+    description: tuple[SeriesInfo, Origin] | None = None  # None if the context has it under that name
+
+
+@dataclass(frozen=True)
+class NamerSnapshot:
+    directory: Directory
+    step: float
+    owners: list[Owner]
+    entries: dict[str, list[_Entry]]  # by signal
 
 
 class Namer:
@@ -35,22 +56,58 @@ class Namer:
         """Return the column of each series of each result, or None for a series that is not to be read."""
         self._drop_stale_names(step)
         # The signals of one profile mostly have the same label sets, and so the same owners.
-        owners: dict[tuple[int, str | None], dict[bytes, Owner | None]] = defaultdict(dict)
+        identities: dict[tuple[int, str | None], dict[bytes, Identity | None]] = defaultdict(dict)
         return {
-            signal: self._name(signal, matrix.keys, owners[id(signal.profile), signal.meaning.role])
+            signal: self._name(signal, matrix.keys, identities[id(signal.profile), signal.meaning.role])
             for signal, matrix in results.items()
         }
 
+    def snapshot(self, context: Context) -> NamerSnapshot:
+        """Leave out the descriptions that `context` has, so that they are stored and loaded only once."""
+        self._drop_stale_names(self._step)
+        owners: dict[Owner, int] = {}
+
+        def entry(key: bytes, column: Column | None) -> _Entry:
+            if column is None:
+                return _Entry(key)
+            name, description = column.name, (column.info, column.origin)
+            is_known = description == (context.series.get(name), context.origins.get(name))
+            return _Entry(
+                key, name, owners.setdefault(column.owner, len(owners)), None if is_known else description
+            )
+
+        entries = {signal: list(map(entry, known, known.values())) for signal, known in self._columns.items()}
+        return NamerSnapshot(self.directory, self._step, list(owners), entries)
+
+    def restore(self, snapshot: NamerSnapshot, context: Context) -> None:
+        """A series that `context` no longer describes is named again if it returns."""
+        self.directory, self._version, self._step = (
+            snapshot.directory,
+            snapshot.directory.version,
+            snapshot.step,
+        )
+        infos, origins, owners = context.series, context.origins, snapshot.owners
+        names = {name: name for name in origins if name in infos}  # to share the context's strings
+        for signal, entries in snapshot.entries.items():
+            known = self._columns[signal] = {}
+            for entry in entries:
+                if entry.name is None:
+                    known[entry.key] = None
+                elif entry.description:
+                    known[entry.key] = Column(entry.name, owners[entry.owner], *entry.description)
+                elif name := names.get(entry.name):
+                    known[entry.key] = Column(name, owners[entry.owner], infos[name], origins[name])
+
     def _name(
-        self, signal: Signal, keys: list[bytes], owners: dict[bytes, Owner | None]
+        self, signal: Signal, keys: list[bytes], identities: dict[bytes, Identity | None]
     ) -> list[Column | None]:
         known, query = self._columns.get(signal.key, {}), signal.plain_query(self._step)
 
         def name(key: bytes) -> Column | None:
-            if key not in owners:
-                owners[key] = owner_of(self.directory, signal, undotted(labels_of(key)))
-            owner = owners[key]
-            return name_column(signal, owner, query, self._url) if owner else None
+            if key not in identities:
+                identities[key] = identify(self.directory, signal, undotted(labels_of(key)))
+            identity = identities[key]
+            return name_column(signal, identity, query, self._url) if identity else None
 
         columns = [known[key] if key in known else name(key) for key in keys]
         self._columns[signal.key] = dict(zip(keys, columns, strict=True))

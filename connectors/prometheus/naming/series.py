@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from string import Template
 
+import msgspec
+
 from connectors.context import Origin, Placement, Role, SeriesInfo
 from connectors.entity_names import format_entity
 from connectors.names import format_series, quote
@@ -27,22 +29,27 @@ _EXTRA_LABELS: dict[roles.Role, str] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Owner:
+class Owner(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The entity or call that a label set belongs to. The signals of one profile mostly share it."""
 
-    raw: dict[str, str]
-    labels: dict[str, str]  # for the series' name
     subject: tuple[str, ...]  # the entity, or caller and callee
-    probe: bool
     placement: tuple[Placement, ...]
     calls: tuple[Call, ...]  # the calls that the series shows to exist
     part: tuple[str, ...]  # tells apart the series that together make one call
+
+
+@dataclass(slots=True)
+class Identity:
+    """A label set's owner, with what is needed only while its series are named."""
+
+    owner: Owner
+    raw: dict[str, str]
+    labels: dict[str, str]  # for the series' name
     identifying: dict[str, str]  # the raw labels that select just this series
+    probe: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Column:
+class Column(msgspec.Struct, frozen=True, gc=False):
     """A series under the name that it has in a batch."""
 
     name: str
@@ -66,7 +73,7 @@ def has_no_owner(directory: Directory, signal: Signal, attrs: Attributes) -> boo
     return directory.is_shared_exporter(attrs) and not directory.machine_scraped(attrs)
 
 
-def _identify(
+def _labels_and_calls(
     directory: Directory, signal: Signal, raw: dict[str, str], attrs: Attributes
 ) -> tuple[dict[str, str], tuple[Call, ...]]:
     """Return the labels for the series' name, and the calls that it shows.
@@ -94,9 +101,9 @@ def _identify(
     return {**kept, **labels}, tuple(calls)
 
 
-def owner_of(directory: Directory, signal: Signal, raw: dict[str, str]) -> Owner | None:
+def identify(directory: Directory, signal: Signal, raw: dict[str, str]) -> Identity | None:
     attrs, profile = attributes_of(directory, signal, raw), signal.profile
-    labels, calls = _identify(directory, signal, raw, attrs)
+    labels, calls = _labels_and_calls(directory, signal, raw, attrs)
     if not labels:
         return None
     part: tuple[str, ...] = ()
@@ -117,8 +124,8 @@ def owner_of(directory: Directory, signal: Signal, raw: dict[str, str]) -> Owner
             if value in (attrs["pod"], attrs.get("namespace"))
         }
     placement = directory.placement(attrs) if "service" in labels else ()
-    probe = bool(directory.probed(attrs))
-    return Owner(raw, labels, subject_of(labels), probe, placement, calls, part, identifying)
+    owner = Owner(subject_of(labels), placement, calls, part)
+    return Identity(owner, raw, labels, identifying, bool(directory.probed(attrs)))
 
 
 def identify_raw(
@@ -131,9 +138,9 @@ def identify_raw(
     for signal in signals:
         if "*" in signal.profile.keep or stem not in map(_stem, selectors_of(signal.template).values()):
             continue
-        if owner := owner_of(directory, signal, plain):
-            labels = {name: value for name, value in owner.labels.items() if value}
-            return labels, describe(SeriesInfo(), owner)
+        if identity := identify(directory, signal, plain):
+            labels = {name: value for name, value in identity.labels.items() if value}
+            return labels, describe(SeriesInfo(), identity)
     return None
 
 
@@ -141,21 +148,24 @@ def _stem(metric: str) -> str:
     return metric.replace(".", "_").removesuffix("_bucket").removesuffix("_sum").removesuffix("_count")
 
 
-def name_column(signal: Signal, owner: Owner, query: str, url: str) -> Column | None:
+def name_column(signal: Signal, identity: Identity, query: str, url: str) -> Column | None:
+    owner = identity.owner
     if owner.part and signal.name.endswith("_p95_seconds") and signal.name not in signal.profile.signals:
         return None  # the percentiles of a caller's replicas cannot be joined
-    origin = Origin(signal.spelling.spell(_query_for(query, owner.identifying)), url)
-    return Column(format_series(signal.name, owner.labels), owner, describe(signal.meaning, owner), origin)
+    origin = Origin(signal.spelling.spell(_query_for(query, identity.identifying)), url)
+    return Column(
+        format_series(signal.name, identity.labels), owner, describe(signal.meaning, identity), origin
+    )
 
 
-def describe(meaning: SeriesInfo, owner: Owner) -> SeriesInfo:
+def describe(meaning: SeriesInfo, identity: Identity) -> SeriesInfo:
     """Complete what a signal states with the entity, role and caller that the labels give."""
-    *caller, entity = owner.subject
-    named, probe = not owner.labels.keys().isdisjoint(("service", "server", "node")), owner.probe
+    *caller, entity = identity.owner.subject
+    named, probe = not identity.labels.keys().isdisjoint(("service", "server", "node")), identity.probe
     if not (meaning.entity or meaning.caller or meaning.role):
         return _completed(meaning, entity if named else None, "".join(caller), probe)
     stated_entity, stated_caller = (
-        Template(text or "").safe_substitute(owner.raw) for text in (meaning.entity, meaning.caller)
+        Template(text or "").safe_substitute(identity.raw) for text in (meaning.entity, meaning.caller)
     )
     # A series that lacks the label keeps the owner that its other labels name.
     stated_entity, stated_caller = ("" if "$" in text else text for text in (stated_entity, stated_caller))

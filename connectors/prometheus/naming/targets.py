@@ -15,7 +15,7 @@ _HOST = re.compile(r"(?:dns://[^/]*/|(?:xds|passthrough):///|\w+://)?(?:[^/@]*@)
 NUMBER = re.compile(r"[-_]?\d+$")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Observation:
     """What a series says about its owner. All pods of a workload give the same observation."""
 

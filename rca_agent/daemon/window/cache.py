@@ -3,6 +3,9 @@
 The copy is an SQLite file of its own. A save is one transaction, which writes the rows and the series
 descriptions that changed since the last save. Every record has a checksum. Whatever goes wrong, the file is
 deleted and the window is read from the source again.
+
+Every few minutes a save also includes a snapshot of the sources, which spares a restart the discovery,
+counting and naming of the series. The window does not depend on it.
 """
 
 import hashlib
@@ -25,7 +28,8 @@ from numpy.typing import NDArray
 
 from connectors.context import Context, Origin, SeriesInfo
 from connectors.prometheus.settings import PrometheusSettings
-from connectors.protocol import Batch
+from connectors.protocol import Batch, Connector
+from connectors.sources import Sources
 from rca_agent.config import Config
 from rca_agent.daemon.health.logs import log
 from rca_agent.daemon.store.codec import pack, unpack
@@ -37,6 +41,7 @@ T = TypeVar("T")
 _FORMAT = 1
 _RESERVED_BYTES = 256 * 2**20  # of the disk, left free for the store
 _RETRY_SECONDS = 600  # after a failed save, since the next one has to write the whole window
+_SNAPSHOT_SECONDS = 300  # between two snapshots of the sources, each of which is written whole
 _ROWS_AT_ONCE, _SERIES_AT_ONCE = 16, 16_384
 # A damaged record, or a plug-in's context, can hold a value of any type.
 _ERRORS = (sqlite3.Error, OSError, Damaged, TypeError, ValueError)
@@ -49,6 +54,7 @@ PRAGMA synchronous = OFF; -- the checksums find what a power cut has torn
 CREATE TABLE IF NOT EXISTS manifest (id INTEGER PRIMARY KEY, packed BLOB);
 CREATE TABLE IF NOT EXISTS descriptions (id INTEGER PRIMARY KEY, packed BLOB);
 CREATE TABLE IF NOT EXISTS rows (time REAL UNIQUE, ids BLOB, samples BLOB);
+CREATE TABLE IF NOT EXISTS snapshot (id INTEGER PRIMARY KEY, packed BLOB);
 """
 
 _Ids = NDArray[np.int64]
@@ -100,6 +106,7 @@ class _Saved:
     description_checksums: list[int] = field(default_factory=list)
     descriptions: int = 0  # including those that were replaced, and those of series that are gone
     next_id: int = 0
+    snapshot_at: float = -math.inf  # when it was written or restored
 
 
 def cache_key(config: Config) -> str:
@@ -127,19 +134,24 @@ class WindowCache:
         self._failed_at = -math.inf
         self._lock = threading.Lock()
 
-    def load(self, key: str) -> tuple[Batch, WindowState] | None:
-        """The window that was last saved, if it was saved under this `key` and is undamaged."""
+    def load(self, key: str, source: Connector) -> tuple[Batch, WindowState] | None:
+        """The window that was last saved, if it was saved under this `key` and is undamaged.
+
+        If so, `source` continues from its snapshot.
+        """
         with self._lock:
             self._saved = None
             try:
                 if self._path.exists():
                     with closing(sqlite3.connect(self._path)) as db:
-                        return self._read(db, key)
+                        return self._read(db, key, source)
             except _ERRORS as error:
                 log("the window's cache is damaged, and is not used", logging.WARNING, error=str(error))
             return None
 
-    def save(self, key: str, batch: Batch, state: WindowState, changed_since: float) -> None:
+    def save(
+        self, key: str, source: Connector, batch: Batch, state: WindowState, changed_since: float
+    ) -> None:
         """Rows before `changed_since` are written only if the file lacks them."""
         with self._lock:
             if 0 <= self._clock() - self._failed_at < _RETRY_SECONDS:
@@ -156,6 +168,10 @@ class WindowCache:
                 with closing(sqlite3.connect(self._path)) as db, db:
                     db.executescript(_SCHEMA)
                     _write(db, saved, batch, state, changed_since)
+                    is_recent = 0 <= self._clock() - saved.snapshot_at < _SNAPSHOT_SECONDS
+                    if isinstance(source, Sources) and not is_recent:
+                        packed, saved.snapshot_at = pack(source.snapshot(batch.context)), self._clock()
+                        db.execute("INSERT OR REPLACE INTO snapshot VALUES (1, ?)", (packed,))
                 self._saved = saved
             except _ERRORS as error:
                 self._failed_at = self._clock()
@@ -167,7 +183,7 @@ class WindowCache:
         for suffix in ("", "-journal"):
             Path(f"{self._path}{suffix}").unlink(missing_ok=True)
 
-    def _read(self, db: sqlite3.Connection, key: str) -> tuple[Batch, WindowState] | None:
+    def _read(self, db: sqlite3.Connection, key: str, source: Connector) -> tuple[Batch, WindowState] | None:
         [(packed,)] = db.execute("SELECT packed FROM manifest")
         manifest = unpack(packed, _Manifest)
         if manifest.key != key:
@@ -192,8 +208,18 @@ class WindowCache:
         values = _read_rows(db, ids, manifest.row_checksums)
         checksums = manifest.row_checksums, manifest.description_checksums
         self._saved = _Saved(key, names, ids, context, *checksums, count, manifest.next_id)
+        if isinstance(source, Sources) and _restore(db, source, context):
+            self._saved.snapshot_at = self._clock()
         frame = pd.DataFrame(values.T, np.array(list(manifest.row_checksums), float), names, copy=False)
         return Batch(frame, context), manifest.state
+
+
+def _restore(db: sqlite3.Connection, sources: Sources, context: Context) -> bool:
+    """False if the snapshot is missing, damaged or of another version. zlib's checksum finds the damage."""
+    with suppress(*_ERRORS):
+        [(packed,)] = db.execute("SELECT packed FROM snapshot")
+        return sources.restore(unpack(packed, list[bytes]), context)
+    return False
 
 
 def _read_rows(db: sqlite3.Connection, ids: _Ids, checksums: dict[float, int]) -> NDArray[np.float32]:

@@ -133,7 +133,7 @@ class RollingWindow:
         self.batch, self.is_from_cache, self._changed_since = no_samples(), False, -math.inf
 
     def _restore(self) -> None:
-        if not (cached := self._cache and self._cache.load(self._cache_key)):
+        if not (cached := self._cache and self._cache.load(self._cache_key, self._source)):
             return
         batch, state = cached
         self._set_step(state.step)
@@ -152,7 +152,7 @@ class RollingWindow:
             last_seen = [self._last_seen[fact] for fact in _facts(batch.context)]
             refused, reporting = self._admission.refused, self.freshness.reporting
             state = WindowState(self.step, last_seen, refused, dict(self.left_out), reporting)
-        self._cache.save(self._cache_key, batch, state, since)
+        self._cache.save(self._cache_key, self._source, batch, state, since)
 
     def backfill(self) -> None:
         """Fetches again what an earlier, partial answer lacked, once the reason for that has gone."""
