@@ -9,21 +9,45 @@ _TILE = 1024  # series per side of the correlations held at once
 _CLIP = 4.0  # deviations; a single shared spike must not look like dependence
 
 
-def prewhitened(series: Floats) -> Floats:
-    """Remove each series' dependence on its previous row, and clip the spikes.
+@helper
+def _to_unit_length(vector: Floats) -> None:
+    total = squares = np.float32(0)
+    for t in range(len(vector)):
+        total += vector[t]
+    mean = total / np.float32(len(vector))
+    for t in range(len(vector)):
+        vector[t] -= mean
+        squares += vector[t] * vector[t]
+    scale = np.float32(1 / np.sqrt(squares + 1e-30))
+    for t in range(len(vector)):
+        vector[t] *= scale
 
-    From shape (series, times) to float32 unit vectors of shape (series, times - 1).
+
+@helper
+def _prewhiten(values: Floats, vector: Floats) -> None:
+    shared, squares = np.float32(0), values[0] * values[0]
+    for t in range(len(vector)):
+        shared += values[t + 1] * values[t]
+        squares += values[t + 1] * values[t + 1]
+    memory, limit = shared / squares, np.float32(_CLIP / np.sqrt(len(vector)))
+    for t in range(len(vector)):
+        vector[t] = values[t + 1] - memory * values[t]
+    _to_unit_length(vector)
+    for t in range(len(vector)):
+        vector[t] = min(max(vector[t], -limit), limit)
+    _to_unit_length(vector)
+
+
+@kernel
+def prewhitened(series: Floats, rows: Indices) -> Floats:
+    """Remove the dependence of the `series` at `rows` on their previous sample, and clip their spikes.
+
+    From shape (series, times) to float32 unit vectors of shape (rows, times - 1).
     """
-    result = np.empty((len(series), series.shape[1] - 1), np.float32)
-    for start in range(0, len(series), _TILE):
-        block = series[start : start + _TILE]
-        now, before = block[:, 1:], block[:, :-1]
-        memory = np.einsum("ij,ij->i", now, before) / np.einsum("ij,ij->i", block, block)
-        limit = _CLIP / np.sqrt(now.shape[1])
-        result[start : start + _TILE] = unit_length(
-            unit_length(now - memory[:, None] * before).clip(-limit, limit)
-        )
-    return result
+    vectors = np.zeros((len(rows), series.shape[1] - 1), np.float32)
+    for row in range(len(rows)):
+        _prewhiten(series[rows[row]], vectors[row])
+    return vectors
 
 
 def unit_length(vectors: Floats) -> Floats:
@@ -83,26 +107,32 @@ def _dot(left: Floats, i: int, right: Floats, j: int, lag: int) -> float:
 
 @kernel
 def select_neighbours(
-    vectors: Floats, targets: Indices, candidates: Indices, lags: int, most: int, penalty: float
+    series: Floats, targets: Indices, candidates: Indices, lags: int, most: int, penalty: float
 ) -> Indices:
     """Select the `candidates` (targets, any) that explain each target best together, padded by -1.
 
     The result has shape (targets, most). Forward selection passes over the many series that only share a
-    cause with the target. `penalty` is the chi-square that a neighbour must gain.
+    cause with the target. `penalty` is the chi-square that a neighbour must gain. The `series` are
+    prewhitened anew for each target, which spares a copy of them all.
     """
-    length, count = vectors.shape[1], candidates.shape[1]
+    length, count = series.shape[1] - 1, candidates.shape[1]
+    vectors = np.zeros((count + 1, length), np.float32)  # the candidates, and then the target
     result = np.zeros((len(targets), most), np.int64)
     basis = np.zeros((2 * most + 1, length), np.float32)
     lag_of, shared, variance = np.zeros(2 * count, np.int64), np.zeros(2 * count), np.zeros(2 * count)
     for row in range(len(targets)):
         target = targets[row]
+        _prewhiten(series[target], vectors[count])
         # A candidate enters at its two best lags: scrape offsets spread one effect over neighbouring rows.
         for k in range(0, 2 * count, 2):
             other = candidates[row, k // 2]
             shared[k] = shared[k + 1] = 0.0
             variance[k] = variance[k + 1] = 1.0
-            for lag in range(-lags, lags + 1 if 0 <= other != target else -lags):
-                value = _dot(vectors, target, vectors, other, lag)
+            if other < 0 or other == target:
+                continue
+            _prewhiten(series[other], vectors[k // 2])
+            for lag in range(-lags, lags + 1):
+                value = _dot(vectors, count, vectors, k // 2, lag)
                 if abs(value) > abs(shared[k]):
                     shared[k + 1], lag_of[k + 1] = shared[k], lag_of[k]
                     shared[k], lag_of[k] = value, lag
@@ -128,7 +158,7 @@ def select_neighbours(
                 found += 1
             scale = np.float32(1 / np.sqrt(variance[pick]))
             for t in range(length):
-                basis[step, t] = vectors[other, t - lag] * scale if 0 <= t - lag < length else 0
+                basis[step, t] = vectors[pick // 2, t - lag] * scale if 0 <= t - lag < length else 0
             for earlier in range(step):
                 overlap = np.float32(_dot(basis, step, basis, earlier, 0))
                 for t in range(length):
@@ -137,7 +167,7 @@ def select_neighbours(
             unexplained = max(unexplained - gain, 1e-2)
             for k in range(2 * count):
                 if shared[k] and variance[k] > 1e-2:
-                    part = _dot(basis, step, vectors, candidates[row, k // 2], lag_of[k])
+                    part = _dot(basis, step, vectors, k // 2, lag_of[k])
                     variance[k] -= part * part
                     shared[k] -= part * load
             variance[pick] = 0.0

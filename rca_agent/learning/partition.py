@@ -36,14 +36,13 @@ def partition(
     if len(series) <= width:
         return [Part(np.arange(len(series)), frozenset(wanted.tolist()))]
     width = min(width, _WIDEST_PART)
-    vectors = prewhitened(series)
     candidates = np.hstack(
-        [_screen(vectors, wanted, fleet, lags, executor), fleet.relatives(wanted, _RELATIVES)]
+        [_screen(series, wanted, fleet, lags, executor), fleet.relatives(wanted, _RELATIVES)]
     )
     candidates[fleet.unrelated(wanted[:, None], candidates)] = -1
     penalty = np.log(series.shape[1] * len(series))
-    found = select_neighbours(vectors, wanted, candidates, lags, min(_NEIGHBOURS, width - 1), penalty)
-    del vectors, candidates
+    found = select_neighbours(series, wanted, candidates, lags, min(_NEIGHBOURS, width - 1), penalty)
+    del candidates
     neighbours = {
         target: ({target, *row} - {-1}) | required.get(target, set())
         for target, row in zip(wanted.tolist(), found.tolist(), strict=True)
@@ -51,25 +50,25 @@ def partition(
     return list(grow_parts(neighbours, width))
 
 
-def _screen(vectors: Floats, wanted: Indices, fleet: Fleet, lags: int, executor: Executor) -> Indices:
+def _screen(series: Floats, wanted: Indices, fleet: Fleet, lags: int, executor: Executor) -> Indices:
     """Return the series that correlate most with each wanted one, shape (wanted, candidates), padded by -1.
 
     The internal resources of a service need no search of their own, and only machines search among them.
     """
-    order, result = fleet.locality_order(), np.full((len(vectors), _CORRELATED), -1)
-    is_wanted, exposed = np.isin(np.arange(len(vectors)), wanted), ~fleet.internal
+    order, result = fleet.locality_order(), np.full((len(series), _CORRELATED), -1)
+    is_wanted, exposed = np.isin(np.arange(len(series)), wanted), ~fleet.internal
     for searching, pool in ((exposed & ~fleet.machine, order[exposed[order]]), (fleet.machine, order)):
         if len(places := np.flatnonzero((searching & is_wanted)[pool])):
-            result[pool[places]] = pool[_search(vectors, pool, places, lags, executor)]
+            result[pool[places]] = pool[_search(series, pool, places, lags, executor)]
     return result[wanted]
 
 
-def _search(vectors: Floats, pool: Indices, places: Indices, lags: int, executor: Executor) -> Indices:
+def _search(series: Floats, pool: Indices, places: Indices, lags: int, executor: Executor) -> Indices:
     """Return the places in `pool` of the series that correlate most with those at `places`."""
-    if len(vectors) <= _EVERY_LAG_UP_TO:
-        compared = vectors[pool]
+    if len(series) <= _EVERY_LAG_UP_TO:
+        compared = prewhitened(series, pool)
     else:
-        compared, lags = _coarse(vectors, pool, lags), 0
+        compared, lags = _coarse(series, pool, lags), 0
     blocks = [one for one in np.split(places, places.searchsorted(range(0, len(pool), _BLOCK))) if len(one)]
     starts = [max(0, min(int(block.mean()) - _REACH // 2, len(pool) - _REACH)) for block in blocks]
     tasks = (
@@ -81,16 +80,16 @@ def _search(vectors: Floats, pool: Indices, places: Indices, lags: int, executor
     )
 
 
-def _coarse(vectors: Floats, order: Indices, lags: int) -> Floats:
+def _coarse(series: Floats, order: Indices, lags: int) -> Floats:
     """Sum overlapping groups of rows, so that a lagged effect shows as a plain correlation.
 
     The result has a unit vector for each series in `order`.
     """
-    length = vectors.shape[1] - lags
+    length = series.shape[1] - 1 - lags
     step = 2 if lags else 1
-    coarse = np.empty((len(order), len(range(0, length, step))), vectors.dtype)
+    coarse = np.empty((len(order), len(range(0, length, step))), series.dtype)
     for start in range(0, len(order), _SUMMED):
-        block = vectors[order[start : start + _SUMMED]]
+        block = prewhitened(series, order[start : start + _SUMMED])
         sums = np.add.reduce([block[:, lag : lag + length : step] for lag in range(lags + 1)])
         coarse[start : start + _SUMMED] = unit_length(sums)
     return coarse
