@@ -50,14 +50,18 @@ def learn(
     """Learn from the quiet rows of `batch`, or return None while there are too few."""
     # These need SciPy, which only the worker should load.
     from rca_agent.learning.pipeline import learn_edges, set_up
+    from rca_agent.learning.residuals import PreviousGraph
     from rca_agent.quiet import quiet_grid
 
+    # The daemon passes its only references to the graph and the batch, so deleting those frees them.
+    before = PreviousGraph.of(previous) if previous else None
+    del previous
     quiet = quiet_grid(batch.frame, batch.context)
     if quiet is None or len(quiet.times) < MIN_ROWS:
         return None
     data_end = datetime.fromtimestamp(quiet.times[-1], UTC)
-    task = set_up(quiet.grid, settings, batch.context, logarithms=True, previous=previous)
-    del batch, quiet, previous  # the daemon passes its only references, so this frees their memory
+    task = set_up(quiet.grid, settings, batch.context, logarithms=True, previous=before)
+    del batch, quiet, before
     return Learned(learn_edges(task, executor), data_end)
 
 

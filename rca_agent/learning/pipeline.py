@@ -27,7 +27,7 @@ from rca_agent.learning.partition import partition
 from rca_agent.learning.parts import Job, learn_parts, merge
 from rca_agent.learning.plan import Plan
 from rca_agent.learning.repeated_edges import with_repeated_edges
-from rca_agent.learning.residuals import carry_over, noise_sizes, updated
+from rca_agent.learning.residuals import PreviousGraph, carry_over, noise_sizes, updated
 from rca_agent.window.grid import to_grid
 from rca_agent.window.lazy import LazyGrid
 from rca_agent.window.prepare import prepare
@@ -69,7 +69,9 @@ def discover(
         raise InputError("bootstrap and seed cannot be negative.")
     known = as_context({"calls": as_calls(topology), "series": series}).over(as_context(context))
     grid = LazyGrid.of(to_grid(frame))
-    task = set_up(grid, settings, known, logarithms, previous, bootstrap)
+    task = set_up(
+        grid, settings, known, logarithms, PreviousGraph.of(previous) if previous else None, bootstrap
+    )
     graph = learn_edges(task, executor, seed)
     if diagnose and graph.series:
         return with_diagnostics(graph, scaled_grid(grid, logarithms).to_frame(), task.plan)
@@ -106,7 +108,7 @@ def set_up(
     settings: AnalysisSettings,
     context: Context,
     logarithms: bool,
-    previous: Graph | None,
+    previous: PreviousGraph | None,
     bootstrap: int = 0,
 ) -> Task:
     """Learn the map, prepare the series, and find those that the `previous` graph no longer fits."""

@@ -1,17 +1,52 @@
 """The residuals of a graph's equations, which show where the graph has to be learned again."""
 
-from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from connectors.arrays import Floats, Indices
+from rca_agent.discovery.dependency import Memory
 from rca_agent.discovery.graph import Edge, Graph
 from rca_agent.window.prepare import Prepared
 
 _DRIFT = 0.1  # of a residual's size: about twice its sampling error over a few hundred rows
 _CHUNK = 512  # series whose residuals are held at once
+_TERM = np.dtype([("effect", np.int32), ("cause", np.int32), ("lag", np.int32), ("weight", np.float32)])
+_EDGE = np.dtype(
+    [
+        ("cause", object),
+        ("effect", object),
+        ("lag", np.int32),
+        ("weight", float),
+        ("directed", bool),
+        ("marks", object),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class PreviousGraph:
+    """What a relearn needs of the graph before it, in a fraction of the memory."""
+
+    edges: NDArray[np.void]  # records of the type `_EDGE`
+    spread: dict[str, float]
+    noise: dict[str, float]
+    settings: str
+    updates: int
+    memory: Memory
+
+    @classmethod
+    def of(cls, graph: Graph) -> Self:
+        shared = {name: name for name in graph.spread}.get  # each edge of a stored graph has its own strings
+        edges = (
+            (shared(e.cause), shared(e.effect), e.lag, e.weight, e.directed, e.marks) for e in graph.edges
+        )
+        records = np.fromiter(edges, _EDGE, len(graph.edges))
+        return cls(records, graph.spread, graph.noise, graph.settings, graph.updates, graph.memory)
 
 
 class Equations:
@@ -19,13 +54,13 @@ class Equations:
 
     def __init__(self, data: Prepared, edges: Iterable[Edge]) -> None:
         position = {name: index for index, name in enumerate(data.names)}
-        by_lag = defaultdict(list)
-        for edge in edges:
-            by_lag[edge.lag].append((edge.weight, position[edge.effect], position[edge.cause]))
+        terms = np.fromiter(((position[e.effect], position[e.cause], e.lag, e.weight) for e in edges), _TERM)
         self._series, self._weights = data.series, {}
-        for lag, terms in by_lag.items():
-            weights, effects, causes = zip(*terms, strict=True)
-            self._weights[lag] = csr_array((weights, (effects, causes)), (len(position),) * 2, np.float32)
+        for lag in dict.fromkeys(terms["lag"].tolist()):
+            own = terms[terms["lag"] == lag]
+            self._weights[lag] = csr_array(
+                (own["weight"], (own["effect"], own["cause"])), (len(position),) * 2
+            )
 
     def residuals(self, members: Indices) -> Floats:
         """Return what the parents leave unexplained, with shape (members, times)."""
@@ -42,27 +77,22 @@ def noise_sizes(data: Prepared, rows: Indices, edges: Iterable[Edge], members: I
     return np.asarray(np.concatenate(sizes) * data.spread[members])
 
 
-def carry_over(previous: Graph, data: Prepared, rows: Indices) -> tuple[Indices, list[Edge]]:
+def carry_over(previous: PreviousGraph, data: Prepared, rows: Indices) -> tuple[Indices, list[Edge]]:
     """Return the series that are new or no longer fit `previous`, and its edges into all others.
 
     A series still fits if its parents, at their old weights, leave about as much noise as they did.
     """
     spread = dict(zip(data.names, data.spread.tolist(), strict=True))
     rescale = {name: spread[name] / old for name, old in previous.spread.items() if name in spread}
-    edges = [
-        Edge(
-            edge.cause,
-            edge.effect,
-            edge.lag,
-            edge.weight * rescale[edge.cause] / rescale[edge.effect],
-            edge.directed,
-            None,
-            edge.marks,
-        )
-        for edge in previous.edges
-        if edge.cause in rescale and edge.effect in rescale
-    ]
-    orphans = {edge.effect for edge in previous.edges if edge.cause not in rescale}
+    edges, orphans = [], set()
+    records: Iterable[Any] = map(np.void.item, previous.edges)
+    for cause, effect, lag, weight, directed, marks in records:
+        if cause not in rescale:
+            orphans.add(effect)
+        elif effect in rescale:
+            edges.append(
+                Edge(cause, effect, lag, weight * rescale[cause] / rescale[effect], directed, None, marks)
+            )
     before = np.array([0 if name in orphans else previous.noise.get(name, 0) for name in data.names])
     now = noise_sizes(data, rows, edges, np.arange(len(data.names)))
     changed = np.flatnonzero(np.abs(now - before) >= _DRIFT * before)
