@@ -40,6 +40,9 @@ class Placement:
     pod: str
     node: str
 
+    def __reduce__(self) -> tuple[Any, ...]:  # the default for slots is three times as slow
+        return Placement, (self.entity, self.pod, self.node)
+
 
 @dataclass(frozen=True, order=True)
 class Change:
@@ -110,7 +113,35 @@ class Origin:
     url: str = ""  # base address of the server, without credentials
 
 
-@dataclass(frozen=True)
+class TemplatedOrigin(Origin):
+    """An `Origin` that writes its query on demand, since a fleet's queries would take 600 bytes a series.
+
+    `template` is a format string, which many series share. `values` has a line for each of its fields.
+    """
+
+    __slots__ = ("template", "values")
+    template: str
+    values: str
+
+    def __init__(self, template: str, values: str, url: str) -> None:
+        object.__setattr__(self, "template", template)
+        object.__setattr__(self, "values", values)
+        object.__setattr__(self, "url", url)
+
+    @property
+    def query(self) -> str:
+        return self.template.format(*self.values.split("\n"))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Origin) and (self.url, self.query) == (other.url, other.query)
+
+    __hash__ = Origin.__hash__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Origin, (self.query, self.url)
+
+
+@dataclass(frozen=True, slots=True)
 class SeriesInfo:
     """What a series measures, and whose it is. A field left at None is guessed from its name and labels."""
 
@@ -134,11 +165,26 @@ class SeriesInfo:
         if self.caller and self.role not in (None, "call"):
             raise InputError(f"only a call has a caller. Remove it, or change the role {self.role!r}.")
 
+    def __reduce__(self) -> tuple[Any, ...]:  # the default for slots is three times as slow
+        return SeriesInfo, (
+            self.entity,
+            self.kind,
+            self.unit,
+            self.harmful,
+            self.role,
+            self.caller,
+            self.percentile,
+        )
+
+    def stated(self) -> dict[str, Any]:
+        """Return the fields that are not None."""
+        return {name: value for name in self.__slots__ if (value := getattr(self, name)) is not None}
+
     def over(self, other: "SeriesInfo | None") -> "SeriesInfo":
         """Return a copy in which the fields that are None are filled from `other`."""
         if other is None:
             return self
-        stated = {name: value for name, value in vars(self).items() if value is not None}
+        stated = self.stated()
         if self.role or self.caller:  # role and caller are replaced together, so that they stay consistent
             stated |= {
                 "role": self.role,

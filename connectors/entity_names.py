@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 Address = tuple[str, str, str]  # cluster, namespace, name; the first two may be empty
 
@@ -10,11 +11,13 @@ _AFFIX = re.compile(r"^(?:svc|service|srv)[\W_]+|[\W_]*(?:svc|service)$|[\W_]+(?
 _PUNCTUATION = re.compile(r"(?<!\d)[\W_]+|[\W_]+(?!\d)")
 
 
+@lru_cache(maxsize=1 << 14)  # so that the series of an entity share the result
 def format_entity(address: Address) -> str:
     """Return `name`, `namespace/name` or `cluster/namespace/name`, as a `Context` spells an entity."""
     return "/".join(address).lstrip("/")
 
 
+@lru_cache(maxsize=1 << 14)
 def address_of(entity: str) -> Address:
     """The inverse of `format_entity`. A URL counts as a bare name."""
     cluster, namespace, name = ["", "", *([entity] if "://" in entity else entity.split("/", 2))][-3:]

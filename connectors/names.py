@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from sys import intern
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _PAIR = re.compile(rf'\s*([^\s=,{{}}"]+|{_QUOTED})\s*=\s*({_QUOTED})\s*(?:,|\Z)', re.DOTALL)
@@ -30,7 +31,7 @@ def parse_series(name: str) -> tuple[str, dict[str, str]]:
     """Return the metric and the labels of a series' name. Any other text is a metric without labels."""
     metric, brace, rest = name.strip().partition("{")
     if _PLAIN_PAIRS.fullmatch(rest):
-        plain = dict(_PLAIN_PAIR.findall(rest))
+        plain = {intern(label): value for label, value in _PLAIN_PAIR.findall(rest)}
         return plain.pop("__name__", metric.strip()), plain
     if not brace or not rest.endswith("}"):
         return name, {}

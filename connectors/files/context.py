@@ -40,9 +40,6 @@ def _event(event: dict[str, object], field: str) -> dict[str, object]:
 
 
 def write_context(path: Path, context: Context) -> None:
-    stated = {
-        name: {key: value for key, value in vars(info).items() if value is not None}
-        for name, info in context.series.items()
-    }
+    stated = {name: info.stated() for name, info in context.series.items()}
     content = msgspec.json.encode(vars(context) | {"series": stated}, enc_hook=float)
     path.write_bytes(msgspec.json.format(content) + b"\n")

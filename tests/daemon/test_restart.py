@@ -99,14 +99,16 @@ def assert_same_window(one, other):
     assert replace(first, placement=()) == replace(second, placement=())
 
 
-def test_series_that_appear_vanish_or_move_meanwhile_give_the_same_answer(daemon, clock):
+def test_series_that_appear_vanish_or_move_meanwhile_give_the_same_answer(daemon, clock, monkeypatch):
     run_until_the_stop(daemon, clock, "restarted").close()
     steady = run_until_the_stop(daemon, clock, "steady")
     for row in range(STOP + 1, RESTART + 1):
         read_up_to(row, steady, clock)
+    fetched = calls_of(monkeypatch, Client, "range")
 
     restarted = daemon("restarted", RESTART)
 
+    assert {given[2].start for given in fetched} == {time_of(STOP - 2)}
     assert_same_window(restarted, steady)
     context = restarted.window.batch.context
     assert {place.node for place in context.placement if place.pod == "queue-0"} == {"n1", "n2"}

@@ -1,9 +1,12 @@
-"""A context that a user writes as a mapping."""
+"""A context that a user writes as a mapping, and the origins that a connector puts into one."""
 
+import pickle
+
+import msgspec
 import numpy as np
 import pytest
 
-from connectors.context import Change, as_context
+from connectors.context import Change, Origin, TemplatedOrigin, as_context
 from connectors.errors import InputError
 
 
@@ -19,3 +22,13 @@ def test_a_date_of_numpy_is_refused_and_not_taken_for_seconds():
     change = {"time": np.datetime64("2026-01-01", "ns"), "entity": "carts", "kind": "rollout"}
     with pytest.raises(InputError, match=r"changes\[0\].time"):
         as_context({"changes": [change]})
+
+
+def test_a_templated_origin_is_compared_and_stored_like_a_plain_one():
+    templated = TemplatedOrigin("up{{job={0}, pod={1}}}", '"a\\n{}"\n"b"', "http://prometheus")
+    plain = Origin('up{job="a\\n{}", pod="b"}', "http://prometheus")
+
+    assert templated == plain and plain == templated and hash(templated) == hash(plain)
+    assert templated != Origin(plain.query)
+    assert msgspec.json.encode(templated) == msgspec.json.encode(plain)
+    assert pickle.loads(pickle.dumps(templated)) == plain

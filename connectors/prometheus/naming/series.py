@@ -7,7 +7,7 @@ from string import Template
 
 import msgspec
 
-from connectors.context import Origin, Placement, Role, SeriesInfo
+from connectors.context import Origin, Placement, Role, SeriesInfo, TemplatedOrigin
 from connectors.entity_names import format_entity
 from connectors.names import format_series, quote
 from connectors.prometheus import promql
@@ -45,7 +45,8 @@ class Identity:
     owner: Owner
     raw: dict[str, str]
     labels: dict[str, str]  # for the series' name
-    identifying: dict[str, str]  # the raw labels that select just this series
+    identifying: tuple[str, ...]  # the raw labels that select just this series
+    values: str  # of those labels, each quoted and on its own line
     probe: bool
 
 
@@ -125,7 +126,8 @@ def identify(directory: Directory, signal: Signal, raw: dict[str, str]) -> Ident
         }
     placement = directory.placement(attrs) if "service" in labels else ()
     owner = Owner(subject_of(labels), placement, calls, part)
-    return Identity(owner, raw, labels, identifying, bool(directory.probed(attrs)))
+    values = "\n".join(map(quote, identifying.values()))
+    return Identity(owner, raw, labels, tuple(identifying), values, bool(directory.probed(attrs)))
 
 
 def identify_raw(
@@ -152,7 +154,8 @@ def name_column(signal: Signal, identity: Identity, query: str, url: str) -> Col
     owner = identity.owner
     if owner.part and signal.name.endswith("_p95_seconds") and signal.name not in signal.profile.signals:
         return None  # the percentiles of a caller's replicas cannot be joined
-    origin = Origin(signal.spelling.spell(_query_for(query, identity.identifying)), url)
+    template = _as_format(signal.spelling.spell(_narrowed(query, identity.identifying)))
+    origin = TemplatedOrigin(template, identity.values, url)
     return Column(
         format_series(signal.name, identity.labels), owner, describe(signal.meaning, identity), origin
     )
@@ -221,13 +224,13 @@ def _is_replica_label(name: str, signal: Signal) -> bool:
     return name in REPLICA_LABELS and name in signal.grouping
 
 
-def _query_for(query: str, labels: dict[str, str]) -> str:
-    """Narrow a signal's query to one series, without parsing it again for each."""
-    return _query_template(query, tuple(labels)).format(*map(quote, labels.values()))
+@lru_cache(maxsize=1024)
+def _narrowed(query: str, names: tuple[str, ...]) -> str:
+    """Narrow a signal's query to one series, with a numbered placeholder for the value of each label."""
+    return promql.narrow(query, [promql.one_of(name, [f"\0{at}\0"]) for at, name in enumerate(names)])
 
 
 @lru_cache(maxsize=1024)
-def _query_template(query: str, names: tuple[str, ...]) -> str:
-    """Return the narrowed query as a format string, with a field for the quoted value of each label."""
-    narrowed = promql.narrow(query, [promql.one_of(name, [f"\0{at}\0"]) for at, name in enumerate(names)])
+def _as_format(narrowed: str) -> str:
+    """Return the query as a format string, with a field in place of each placeholder and its quotes."""
     return narrowed.replace("{", "{{").replace("}", "}}").replace('"\0', "{").replace('\0"', "}")

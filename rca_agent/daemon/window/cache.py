@@ -26,7 +26,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from connectors.context import Context, Origin, SeriesInfo
+from connectors.context import Context, Origin, SeriesInfo, TemplatedOrigin
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.protocol import Batch, Connector
 from connectors.sources import Sources
@@ -38,7 +38,7 @@ from rca_agent.daemon.worker.shared import shared_array
 
 T = TypeVar("T")
 
-_FORMAT = 1
+_FORMAT = 2
 _RESERVED_BYTES = 256 * 2**20  # of the disk, left free for the store
 _RETRY_SECONDS = 600  # after a failed save, since the next one has to write the whole window
 _SNAPSHOT_SECONDS = 300  # between two snapshots of the sources, each of which is written whole
@@ -63,13 +63,33 @@ _Ids = NDArray[np.int64]
 class _Descriptions(NamedTuple):
     """One record, field by field, so that the names lie together in memory once decoded.
 
-    The first fetch replaces the other fields. Names scattered among them would pin all of their memory.
+    The first fetch may replace the other fields. Names scattered among them would pin all of their memory.
     """
 
     ids: list[int]
     names: list[str]
     infos: list[SeriesInfo | None]
-    origins: list[Origin | None]
+    origins: list[Origin | tuple[int, str] | None]  # if templated, the template's position and the values
+    templates: list[tuple[str, str]]  # each with its URL
+
+    @classmethod
+    def of(cls, series: list[tuple[int, str, SeriesInfo | None, Origin | None]]) -> "_Descriptions":
+        ids, names, infos, origins = map(list, zip(*series, strict=True))
+        templates: dict[tuple[str, str], int] = {}
+        for at, origin in enumerate(origins):
+            if isinstance(origin, TemplatedOrigin):
+                origins[at] = (
+                    templates.setdefault((origin.template, origin.url), len(templates)),
+                    origin.values,
+                )
+        return cls(ids, names, infos, origins, list(templates))
+
+    def whole_origins(self) -> Iterator[Origin | None]:
+        for origin in self.origins:
+            if isinstance(origin, tuple):
+                template, url = self.templates[origin[0]]
+                origin = TemplatedOrigin(template, origin[1], url)
+            yield origin
 
 
 @dataclass(frozen=True)
@@ -194,7 +214,7 @@ class WindowCache:
             _verify(zlib.crc32(packed), checksum)
             some = unpack(packed, _Descriptions)
             described.update(
-                zip(some.ids, zip(some.names, some.infos, some.origins, strict=True), strict=True)
+                zip(some.ids, zip(some.names, some.infos, some.whole_origins(), strict=True), strict=True)
             )
             count += len(some.ids)
         ids = _unpack_ids(manifest.ids)
@@ -277,7 +297,7 @@ def _write_descriptions(db: sqlite3.Connection, saved: _Saved, batch: Batch) -> 
             if id >= first_new or description != (old.series.get(name), old.origins.get(name))
         )
         for some in _batched(changed, _SERIES_AT_ONCE):
-            packed = pack(_Descriptions(*map(list, zip(*some, strict=True))))
+            packed = pack(_Descriptions.of(some))
             db.execute("INSERT INTO descriptions VALUES (NULL, ?)", (packed,))
             saved.description_checksums.append(zlib.crc32(packed))
             saved.descriptions += len(some)

@@ -280,7 +280,8 @@ def _contradicts(fetched: Batch, cached: Batch, time: float) -> bool:
     even if it concerns only one metric or one entity of a large fleet.
     """
     origins = cached.context.origins
-    if any(origins.get(name, now).query != now.query for name, now in fetched.context.origins.items()):
+    pairs = ((origins.get(name, now), now) for name, now in fetched.context.origins.items())
+    if any(was is not now and was.query != now.query for was, now in pairs):
         return True
     if time not in fetched.frame.index or time not in cached.frame.index:
         return False
