@@ -15,6 +15,8 @@ from connectors.names import format_series, parse_series
 from connectors.protocol import Batch
 from rca_agent.evaluation.cases import write_case
 
+_REPEATS = 7  # some reads take only 20 ms
+
 
 def run(quick: bool) -> Iterable[Row]:
     """Time to read series from files, and to export them."""
@@ -30,7 +32,9 @@ def run(quick: bool) -> Iterable[Row]:
         for form, (write, read) in FORMS.items():
             write(frame, path)
             np.testing.assert_allclose(read_files([path]).frame[frame.columns], frame)
-            ours, theirs = seconds(partial(read_files, [path])), seconds(partial(read, path))
+            ours, theirs = (
+                seconds(work, _REPEATS) for work in (partial(read_files, [path]), partial(read, path))
+            )
             yield Row(f"Read {form}, {size}", ours, peer="pandas, told the form", peer_value=theirs)
         ours = seconds(partial(write_case, folder, Batch(frame), id="case"))
         theirs = seconds(partial(frame.to_csv, path, compression="gzip"), repeats=1, warm_up=False)

@@ -10,6 +10,7 @@ from itertools import accumulate, islice
 from statistics import median_low
 
 import numpy as np
+from numpy.typing import NDArray
 
 from connectors.errors import InputError
 from connectors.files import limits
@@ -40,7 +41,6 @@ class Layout:
     above: int  # lines before the data
     width: int  # of the widest of the first rows
     example: Row  # the last of the first rows
-    lines: int  # in the whole file
 
 
 def find_layout(data: bytes) -> Layout:
@@ -49,17 +49,19 @@ def find_layout(data: bytes) -> Layout:
     width = max(len(header), *map(len, rows))
     if width > len(header) + _MAX_EXTRA_CELLS:
         raise too_many_cells(1 + list(map(len, rows)).index(width))
-    lines = max(_count(data, end) for end in b"\n\r")
-    limits.check_density(lines, width - 1, len(data))
-    return Layout(separator, header, above, width, rows[-1], lines)
+    limits.check_shape(1, width - 1)
+    return Layout(separator, header, above, width, rows[-1])
 
 
-def _count(data: bytes, byte: int) -> int:
-    """Counts a byte several times faster than `bytes.count`."""
-    if byte not in data:
-        return 0
-    parts = np.array_split(np.frombuffer(data, np.uint8), 1 + len(data) // 2**18)
-    return sum(int(np.count_nonzero(part == byte)) for part in parts)
+def check_size(data: bytes, layout: Layout) -> None:
+    """Raises if the table would have too many cells. Call it before a parser allocates them."""
+    lines = max(count_byte(np.frombuffer(data, np.uint8), end) if end in data else 0 for end in b"\n\r")
+    limits.check_density(lines, layout.width - 1, len(data))
+
+
+def count_byte(text: NDArray[np.uint8], byte: int) -> int:
+    """Counts several times faster than `bytes.count`, in pieces that fit the CPU's cache."""
+    return sum(int(np.count_nonzero(text[at : at + 2**19] == byte)) for at in range(0, len(text), 2**19))
 
 
 def body(data: bytes, above: int) -> io.BytesIO:

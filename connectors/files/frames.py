@@ -70,16 +70,20 @@ def pivot(
     ):
         return None
     limits.check_shape(len(times), len(names))
-    cells = np.argsort(order).take(time_codes) * count + series
+    cells = (np.argsort(order) * count).take(time_codes)
+    cells += series
     if len(cells) == size and (cells[1:] > cells[:-1]).all():  # the rows are in the frame's order already
         blocks = [measured.reshape(-1, count) for measured in measurements]
     else:
-        source = np.full(size, len(cells))
-        source[cells] = np.arange(len(cells))
-        if np.count_nonzero(source < len(cells)) < len(cells):
+        filled = np.zeros(size, np.bool_)
+        filled[cells] = True
+        if np.count_nonzero(filled) < len(cells):
             return None
-        blocks = [np.append(measured, np.nan).take(source).reshape(-1, count) for measured in measurements]
-    return Samples(pd.DataFrame(np.hstack(blocks), times[order], names, copy=False))
+        blocks = [np.full((len(times), count), np.nan) for _ in measurements]
+        for block, measured in zip(blocks, measurements, strict=True):
+            block.ravel()[cells] = measured
+    values = np.hstack(blocks) if len(blocks) > 1 else blocks[0]
+    return Samples(pd.DataFrame(values, times[order], names, copy=False))
 
 
 def sort_by_time(frame: pd.DataFrame) -> pd.DataFrame:

@@ -47,11 +47,10 @@ def label_columns(header: list[str]) -> list[int]:
 
 
 def long_frame(
-    seconds: Floats, columns: dict[str, pd.Series], spelling: Spelling, separator: str
+    time_codes: Indices, times: Floats, columns: dict[str, pd.Series], spelling: Spelling, separator: str
 ) -> Samples | None:
-    """Pivots a long table, or returns None for a wide one. `seconds` has the time of each row."""
-    time_codes, times = pd.factorize(seconds, size_hint=4096)
-    repeats = len(seconds) > len(times)
+    """Pivots a long table, or returns None for a wide one. `time_codes` are positions in `times`."""
+    repeats = len(time_codes) > len(times)
     known = [name for name in columns if is_label(name)]
     if repeats:
         known += [name for name in columns if known and _is_code(name, columns[name], time_codes)]
@@ -74,9 +73,9 @@ def long_frame(
         candidates = {name: column for name, column in further.items() if not _is_row_number(name)}
         numbers |= to_numbers(candidates, spelling.decimal, separator)
     warn_left_out([name for name in further if name not in numbers])
-    # Series are numbered as they first appear.
-    firsts = np.maximum.accumulate(series).searchsorted(np.arange(series.max() + 1))
-    cells = zip(*(texts[name].iloc[firsts].to_numpy(object, na_value="") for name in labels), strict=True)
+    examples = np.empty(series.max() + 1, np.int32)  # any one row of each series
+    examples[series] = np.arange(len(series), dtype=np.int32)
+    cells = zip(*(texts[name].iloc[examples].to_numpy(object, na_value="") for name in labels), strict=True)
     keys = [
         {name: str(cell).strip() for name, cell in zip(labels, row, strict=True) if cell != ""}
         for row in cells
@@ -88,7 +87,8 @@ def long_frame(
 
     def by_name(names: list[str]) -> Samples:
         positions = np.concatenate([series + number * len(keys) for number in range(len(numbers))])
-        return from_samples(np.tile(seconds, len(numbers)), positions, np.concatenate(measurements), names)
+        seconds = np.tile(times.take(time_codes), len(numbers))
+        return from_samples(seconds, positions, np.concatenate(measurements), names)
 
     samples = pivot(time_codes, times, series, measurements, names) or by_name(names)
     canonical = _canonical_names(samples.frame)
@@ -109,9 +109,14 @@ def _canonical_names(frame: pd.DataFrame) -> dict[str, str]:
 
     Series that have samples at the same time stay apart.
     """
+    columns = frame.columns.tolist()
+    folded = [unicodedata.normalize("NFKC", name).casefold() for name in columns]
+    keys = [_FULL_STOP.sub("", name) if "." in name else name for name in folded]
+    if len(set(keys)) == len(keys):
+        return {}
     spellings = defaultdict(list)
-    for name in frame.columns.tolist():
-        spellings[_FULL_STOP.sub("", unicodedata.normalize("NFKC", name).casefold())].append(name)
+    for key, name in zip(keys, columns, strict=True):
+        spellings[key].append(name)
     canonical: dict[str, str] = {}
     for names in spellings.values():
         if len(names) > 1 and frame[names].count(axis=1).max() == 1:
@@ -142,7 +147,7 @@ def _identify(
     A text column that only changes over time, such as a remark, is not a label.
     """
     labels = [name for name in texts if name in known]
-    series = _combine(np.zeros(len(time_codes), np.intp), *(_codes(texts[name]) for name in labels))
+    series = _combine(np.zeros(len(time_codes), np.int8), *(_codes(texts[name]) for name in labels))
     for name in sorted((name for name in texts if name not in known), key=lambda name: texts[name].nunique()):
         codes = _codes(texts[name])
         finer = _combine(series, codes)
@@ -157,16 +162,18 @@ def _identify(
 def _codes(column: pd.Series) -> Indices:
     """Numbers the distinct cells, with 0 for an empty one."""
     codes = column.cat.codes.to_numpy() if column.dtype == "category" else pd.factorize(column)[0]
-    return np.add(codes, 1, dtype=np.intp)
+    return codes + 1
 
 
 def _combine(first: Indices, *others: Indices) -> Indices:
     """Numbers the distinct combinations of codes, in the order in which they first appear."""
+    combined = first.astype(np.intp)
     for number, other in enumerate(others, 1):
-        first = first * (other.max() + 1) + other
-        if number == len(others) or first.max() > 2**31:  # or the next product could overflow
-            first = pd.factorize(first, size_hint=4096)[0]
-    return first
+        combined *= int(other.max()) + 1
+        combined += other
+        if number == len(others) or combined.max() > 2**31:  # or the next product could overflow
+            combined = pd.factorize(combined, size_hint=4096)[0]
+    return combined
 
 
 def _metric_and_labels(key: dict[str, str], value: str | None) -> tuple[str, dict[str, str]]:

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from connectors.arrays import Floats
-from connectors.files.delimited import Layout, body
+from connectors.files.delimited import Layout, body, check_size
 from connectors.files.frames import sort_by_time
 from connectors.files.long_table import is_label
+from connectors.files.sheet import suits_scanner
 from connectors.files.spelling import Spelling
 from connectors.files.table import with_header_zone
 from connectors.files.times import to_seconds
@@ -43,6 +44,13 @@ def _times_and_numbers(data: bytes, layout: Layout, decimal: str) -> tuple[list[
 
     Raises ValueError unless each line has a number or an empty cell for each name.
     """
+    if suits_scanner(data, layout):
+        from connectors.files.scanner import scan_columns  # Numba is slow to import
+
+        if scanned := scan_columns(data, layout, [0], decimal):
+            texts, numbers = scanned
+            return texts[0].to_numpy(object, na_value="").tolist(), numbers.T
+    check_size(data, layout)
     separator, start = layout.separator.encode(), body(data, layout.above).tell()
     times, cells, whole = [], [], memoryview(data)
     while start < len(data):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from connectors.errors import InputError
-from connectors.files.delimited import Layout, body, too_many_cells
+from connectors.files.delimited import Layout, body, check_size, too_many_cells
 from connectors.files.long_table import label_columns
 from connectors.files.spelling import DecimalMark
 from connectors.files.vocabulary import is_time_name
@@ -39,12 +39,18 @@ def read_sheet(data: bytes, layout: Layout, decimal: DecimalMark | None) -> Shee
     for position in labels:
         if not isinstance(cells[position].dtype, pd.CategoricalDtype):
             cells[position] = pd.Categorical.from_codes(*pd.factorize(cells[position]))
-    surplus = cells.iloc[:, len(header) :].notna().any(axis=1)
-    if surplus.any():
-        raise too_many_cells(int(cells.index[surplus][0]))
+    if cells.shape[1] > len(header):
+        surplus = cells.iloc[:, len(header) :].notna().any(axis=1)
+        if surplus.any():
+            raise too_many_cells(int(cells.index[surplus][0]))
+        cells = cells.iloc[:, : len(header)]
     if _is_cut_short(data, layout.separator):
         cells = cells.iloc[:-1]
-    return Sheet(header, cells.iloc[:, : len(header)], layout.separator)
+    return Sheet(header, cells, layout.separator)
+
+
+def suits_scanner(data: bytes, layout: Layout) -> bool:
+    return len(data) >= SCANNER_MIN_BYTES and layout.separator in ",;\t|"
 
 
 def _with_plain_numbers(
@@ -58,7 +64,7 @@ def _with_plain_numbers(
     types |= {position: "category" for position in (*labels, *times) if _is_text(example.get(position, ""))}
 
     def parse(mark: str) -> pd.DataFrame:
-        if labels and len(data) >= SCANNER_MIN_BYTES and layout.separator in ",;\t|":
+        if labels and suits_scanner(data, layout):
             from connectors.files.scanner import scan  # Numba is slow to import
 
             texts = [position for position, cell in example.items() if _is_text(cell)]
@@ -82,6 +88,7 @@ def _is_text(cell: str) -> bool:
 
 
 def _cells(data: bytes, layout: Layout, types: _Types, decimal: str = ".") -> pd.DataFrame:
+    check_size(data, layout)
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             cells = pd.read_csv(
@@ -108,7 +115,8 @@ def _cells(data: bytes, layout: Layout, types: _Types, decimal: str = ".") -> pd
 def _has_comma_numbers(cells: pd.DataFrame) -> bool:
     texts = (column for _, column in cells.select_dtypes(exclude="number").items())
     distinct = (one.cat.categories if one.dtype == "category" else one.unique() for one in texts)
-    return any(_COMMA_NUMBER.match(str(cell)) for column in distinct for cell in column.tolist())
+    written = (str(cell) for column in distinct for cell in column.tolist())
+    return any("," in cell and _COMMA_NUMBER.match(cell) for cell in written)
 
 
 def _is_cut_short(data: bytes, separator: str) -> bool:

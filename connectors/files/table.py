@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from connectors.arrays import Floats, Mask
+from connectors.arrays import Indices, Mask
 from connectors.errors import InputError
 from connectors.files.abbreviations import is_abbreviation
 from connectors.files.delimited import NoSeries
@@ -21,7 +21,7 @@ from connectors.files.long_table import is_label, long_frame, warn_left_out
 from connectors.files.numbers import to_numbers
 from connectors.files.sheet import Sheet
 from connectors.files.spelling import Spelling
-from connectors.files.times import CLOCK, is_calendar_time, to_naive_seconds, to_seconds
+from connectors.files.times import CLOCK, factorize_times, is_calendar_time, to_naive_seconds
 from connectors.files.vocabulary import COLUMNS, is_time_name, normalize_name
 from connectors.files.zones import find_zone
 from connectors.names import format_series, parse_series
@@ -172,13 +172,14 @@ def _add(columns: dict[str, pd.Series], name: str, column: pd.Series, repeats: C
 def _frame(block: _Block, spelling: Spelling, separator: str) -> Samples:
     columns, seconds = block.columns, None
     if block.time is not None:
-        seconds = to_seconds(block.time, spelling)
-        timed = _timed_rows(block.time, seconds)
+        codes, times = factorize_times(block.time, spelling)
+        timed = _timed_rows(block.time, codes)
         if not timed.all():
-            columns, seconds = {name: column[timed] for name, column in columns.items()}, seconds[timed]
-        long = long_frame(seconds, columns, spelling, separator)
+            columns, codes = {name: column[timed] for name, column in columns.items()}, codes[timed]
+        long = long_frame(codes, times, columns, spelling, separator)
         if long is not None:
             return long
+        seconds = times.take(codes)
     numbers = to_numbers(columns, spelling.decimal, separator)
     if not numbers:
         raise NoSeries("no column beside the time holds numbers. Export the values as well.")
@@ -187,9 +188,9 @@ def _frame(block: _Block, spelling: Spelling, separator: str) -> Samples:
     return Samples(frame.dropna(how="all").reset_index(drop=True) if seconds is None else sort_by_time(frame))
 
 
-def _timed_rows(column: pd.Series, seconds: Floats) -> Mask:
+def _timed_rows(column: pd.Series, time_codes: Indices) -> Mask:
     """Marks the rows that have a time, unlike rows of units, totals and comments. A mistyped time raises."""
-    timed = ~np.isnan(seconds)
+    timed = time_codes >= 0
     if timed.all():
         return timed
     untimed = column[~timed].dropna().astype(str)

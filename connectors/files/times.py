@@ -11,7 +11,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from connectors.arrays import Floats, Mask
+from connectors.arrays import Floats, Indices, Mask
 from connectors.errors import InputError
 from connectors.files.abbreviations import AFTER_CLOCK, with_offset
 from connectors.files.encoding import DIGITS_TO_ZERO
@@ -43,34 +43,44 @@ _Reading = tuple[Floats, Mask]
 
 def to_seconds(column: pd.Series, spelling: Spelling) -> Floats:
     """Returns Unix seconds, with NaN for a cell that is not a time. Small numbers count from any start."""
-    seconds, local = _read(column, spelling)
+    codes, times = factorize_times(column, spelling)
+    return np.append(times, np.nan).take(codes)
+
+
+def factorize_times(column: pd.Series, spelling: Spelling) -> tuple[Indices, Floats]:
+    """Returns `to_seconds` as each row's position in the distinct times, or -1, and those times."""
+    codes, (seconds, local) = _read(column, spelling)
     if local.any():
-        clock = np.where(local, seconds, np.nan)
+        clock = np.where(local, seconds, np.nan).take(codes)
         instants = (
             undo_clock_change(clock) if spelling.timezone == "UTC" else from_local(clock, spelling.timezone)
         )
-        seconds = np.where(local, instants, seconds)
-    return seconds
+        if instants is not clock:
+            return pd.factorize(np.where(local.take(codes), instants, seconds.take(codes)), size_hint=4096)
+    merged, times = pd.factorize(seconds)
+    are_distinct = len(times) == len(seconds) - 1  # so each cell keeps its position
+    return codes if are_distinct else merged.take(codes), times
 
 
 def to_naive_seconds(column: pd.Series, spelling: Spelling) -> Floats:
     """Like `to_seconds`, but ignores time zones, which is enough to tell whether a column holds times."""
-    return _read(column, spelling)[0]
+    codes, (seconds, _) = _read(column, spelling)
+    return seconds.take(codes)
 
 
-def _read(column: pd.Series, spelling: Spelling) -> _Reading:
-    if column.dtype.kind == "M":
-        stamps = pd.DatetimeIndex(column)
-        return epoch_seconds(stamps), np.full(len(stamps), stamps.tz is None)
-    # A long table repeats each time for every series, so only the distinct cells are parsed.
+def _read(column: pd.Series, spelling: Spelling) -> tuple[Indices, _Reading]:
+    """Returns the reading of the distinct cells, since a long table repeats them, and each row's position."""
     codes, distinct = pd.factorize(column, size_hint=4096)
-    if column.dtype.kind in "fiu":
+    local: Mask
+    if column.dtype.kind == "M":
+        stamps = pd.DatetimeIndex(distinct)
+        seconds, local = epoch_seconds(stamps), np.full(len(stamps), stamps.tz is None)
+    elif column.dtype.kind in "fiu":
         seconds, local = _read_numbers(distinct.to_numpy(np.float64), spelling)
     else:
-        seconds, local = _read_cells(
-            [str(cell).strip()[:_MAX_TIME_LENGTH] for cell in distinct.tolist()], spelling
-        )
-    return np.append(seconds, np.nan).take(codes), np.append(local, False).take(codes)
+        cells = distinct.to_numpy(object).tolist()
+        seconds, local = _read_cells([str(cell).strip()[:_MAX_TIME_LENGTH] for cell in cells], spelling)
+    return codes, (np.append(seconds, np.nan), np.append(local, False))  # an empty cell has position -1
 
 
 def read_time(text: str, spelling: Spelling = DEFAULT_SPELLING) -> float:

@@ -1,5 +1,6 @@
-"""The compiled parser for large long tables gives what pandas gives, or leaves the file to pandas."""
+"""The compiled parser for large tables gives what pandas gives, or leaves the file to pandas."""
 
+import os
 import re
 
 import pandas as pd
@@ -8,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from connectors.errors import InputError
-from connectors.files import read_files, sheet
+from connectors.files import limits, read_files, sheet
 from connectors.files.delimited import find_layout
 from connectors.files.scanner import scan
 
@@ -16,6 +17,14 @@ START = 1801389600
 CLEAN = "time,service,cpu,memory\n" + "".join(
     f"{START + 15 * n},{service},{n}.5,{7 - n}\n" for n in range(4) for service in ("web", "db", "web2")
 )
+WIDE = "time,cpu,memory\n" + "".join(f"{START + 15 * n},{n}.5,{7 - n}\n" for n in range(9))
+
+
+@pytest.fixture(autouse=True, scope="module", params=[1, 4], ids="{} threads".format)
+def threads(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "cpu_count", lambda: request.param)
+        yield
 
 
 def scanned(text, text_columns=(0, 1), decimal="."):
@@ -97,7 +106,7 @@ def test_many_distinct_texts_are_kept_apart_until_the_table_is_full():
         return "time,service,cpu\n" + "".join(f"1,s{n * 7919 % count},2\n" for n in range(2 * count))
 
     assert scanned(table(20_000))[1].tolist() == [f"s{n * 7919 % 20_000}" for n in range(40_000)]
-    assert scanned(table(140_000)) is None
+    assert scanned(table(300_000)) is None
 
 
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
@@ -110,7 +119,38 @@ def test_numbers_are_rounded_correctly(numbers):
 
 
 @pytest.mark.parametrize("typed", ["", '"', '""', ",", "\n", "\r", " ", "-", ".", "e", "e5", "N", "é", "0"])
-def test_a_typing_error_has_the_same_outcome_in_both_parsers(saved, typed):
-    for at in range(CLEAN.rindex("\n", 0, -1), len(CLEAN) + 1):
+@pytest.mark.parametrize("text", [CLEAN, WIDE], ids=["long", "wide"])
+def test_a_typing_error_has_the_same_outcome_in_both_parsers(saved, text, typed):
+    for at in range(text.rindex("\n", 0, -1), len(text) + 1):
         for replaced in (0, 1):
-            assert_both_parsers_agree(saved(CLEAN[:at] + typed + CLEAN[at + replaced :]))
+            assert_both_parsers_agree(saved(text[:at] + typed + text[at + replaced :]))
+
+
+def test_an_empty_line_is_noticed_wherever_the_text_is_split():
+    lines = CLEAN.splitlines(keepends=True)
+    for at in range(2, len(lines)):
+        assert scanned("".join([*lines[:at], "\n", *lines[at:]])) is None
+
+
+@pytest.mark.parametrize("decimals", range(18))
+def test_any_number_of_decimals_is_read_up_to_the_last_byte(decimals):
+    number = "1." + "23456789012345678"[:decimals]
+    assert scanned("time,service,cpu\n" + f"{START},a,{number}\n" * 8)[2].tolist() == [float(number)] * 8
+
+
+@pytest.mark.parametrize("length", range(1, 26))
+def test_texts_that_differ_in_any_one_letter_are_kept_apart(length):
+    names = [
+        name
+        for at in range(length)
+        for name in ("a" * length,) * 3 + ("a" * at + "b".ljust(length - at, "a"),)
+    ]
+    assert (
+        scanned("time,service,cpu\n" + "".join(f"{START},{name},1\n" for name in names))[1].tolist() == names
+    )
+
+
+def test_the_limit_on_cells_holds(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CELLS", 10)
+    with pytest.raises(InputError, match="limit of 10 values"):
+        scanned(CLEAN)

@@ -324,6 +324,9 @@ def test_the_quick_reader_agrees_with_the_general_one(separator, rows):
     data = (text.replace(".", ",") if separator == ";" else text).encode()
     general = table_frame(read_sheet(data, find_layout(data), None), Spelling(), need_time=True).frame
     pd.testing.assert_frame_equal(plain_frame(data, find_layout(data), Spelling()), general)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("connectors.files.sheet.SCANNER_MIN_BYTES", 0)
+        pd.testing.assert_frame_equal(plain_frame(data, find_layout(data), Spelling()), general)
 
 
 PIECES = [
