@@ -17,7 +17,7 @@ from rca_agent.report.sentences import LIKELY
 _FACTORS = (4, 16)  # by default, 12 and 48 hours
 _MAX_SAMPLES = 100_000_000  # that the source must go through for one longer window
 _BASELINE_SHARE = 0.3  # share of a window; what began within it may be older than it looks
-_PROBED_SERIES = 32
+_PROBED_SERIES, _ROWS_AT_ONCE = 32, 128
 _SLACK_ROWS = 2  # two estimates of one onset differ by this much
 
 
@@ -93,5 +93,8 @@ def _first_sample(batch: Batch) -> float:
     frame = batch.frame
     if frame.iloc[:1, :_PROBED_SERIES].notna().any(axis=None):  # as nearly always; a whole row is slow to get
         return float(frame.index[0])
-    rows = (row for row in range(len(frame)) if frame.iloc[row].notna().any())
-    return float(frame.index[next(rows, -1)])
+    for start in range(0, len(frame), _ROWS_AT_ONCE):
+        filled = frame.iloc[start : start + _ROWS_AT_ONCE].notna().to_numpy().any(axis=1)
+        if filled.any():
+            return float(frame.index[start + int(filled.argmax())])
+    return float(frame.index[-1])
