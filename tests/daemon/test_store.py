@@ -1,4 +1,5 @@
 import itertools
+import os
 import sqlite3
 from contextlib import closing, suppress
 
@@ -13,6 +14,17 @@ from rca_agent.daemon.store.codec import pack
 from rca_agent.daemon.store.database import Database
 from rca_agent.daemon.store.migrations import MIGRATIONS
 from rca_agent.report.model import Report
+
+
+def test_only_the_owner_can_read_a_new_database_in_an_open_directory(tmp_path):
+    tmp_path.chmod(0o755)
+    umask = os.umask(0o022)
+    try:
+        with closing(Database(tmp_path)):
+            modes = {file.name: file.stat().st_mode & 0o777 for file in tmp_path.glob("rca-agent.db*")}
+    finally:
+        os.umask(umask)
+    assert modes == dict.fromkeys(["rca-agent.db", "rca-agent.db-wal", "rca-agent.db-shm"], 0o600)
 
 
 def test_a_second_daemon_is_refused(rig):

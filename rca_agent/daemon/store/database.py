@@ -34,6 +34,8 @@ class Database:
         self._writing = threading.Lock()
         try:
             directory.mkdir(parents=True, exist_ok=True, mode=0o700)
+            if not self.path.exists():
+                self.path.touch(mode=0o600)  # SQLite gives its -wal and -shm files the same mode
             self._lock_file = (directory / "lock").open("a")
         except OSError as error:
             raise InputError(
