@@ -1,13 +1,13 @@
 """Formats the daemon's JSON replies for a terminal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from rca_agent.daemon.follow_up.cases.entry import Entry
 from rca_agent.daemon.follow_up.cases.saved import record_of, saved_text
 from rca_agent.daemon.incident import Incident
-from rca_agent.daemon.interfaces.client import IncidentPage
+from rca_agent.daemon.interfaces.client import Confirmation, IncidentPage
 from rca_agent.report import sentences
 from rca_agent.report.record import alert_lines, status_words
 from rca_agent.report.words import printable, quantity, sureness
@@ -32,6 +32,18 @@ def incident_text(answer: str, format: str, color: bool) -> str:
         lines.append(f"The last analysis failed: {incident.error}")
     head = "".join(f"{printable(line)}\n" for line in lines)
     return head + saved_text(incident, format, color) if incident.report else head
+
+
+def confirmation_notes(reply: Confirmation) -> Iterator[str]:
+    if reply.replaced:
+        yield f"This replaces {reply.replaced}, which someone had confirmed before."
+    if reply.close_matches is not None:
+        advice = (
+            f"Did you mean {' or '.join(reply.close_matches)}? Then confirm again with that name."
+            if reply.close_matches
+            else "That is fine for something outside, such as a vendor's API."
+        )
+        yield f"Recorded, but no service or machine with metrics is called {reply.confirmed_cause}. {advice}"
 
 
 class _Cases(msgspec.Struct):

@@ -45,7 +45,7 @@ def incidents(
 
     The daemon's token is read from RCA_AGENT_TOKEN.
     """
-    from rca_agent.cli.daemon_text import incident_text, list_text
+    from rca_agent.cli.daemon_text import confirmation_notes, incident_text, list_text
     from rca_agent.config import load_config
     from rca_agent.daemon.interfaces.client import Client
     from rca_agent.report.render import FORMATS, wants_color
@@ -66,9 +66,8 @@ def incidents(
         answer = daemon.incidents_json(status, search, limit)
         write(answer + "\n" if format == "json" else list_text(answer), output)
     else:
-        if confirm is not None and (replaced := daemon.confirm(id, confirm, kind)):
-            print(
-                printable(f"This replaces {replaced}, which someone had confirmed before."), file=sys.stderr
-            )
+        if confirm is not None:
+            for line in confirmation_notes(daemon.confirm(id, confirm, kind)):
+                print(printable(line), file=sys.stderr)
         answer, color = daemon.incident_json(id), output is None and wants_color(sys.stdout)
         write(answer + "\n" if format == "json" else incident_text(answer, format, color), output)

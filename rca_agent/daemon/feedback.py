@@ -61,3 +61,11 @@ class KnownNames:
         folded = {one.casefold(): one for one in self.names[:_MAX_COMPARED]}
         longer = [one for one in folded if one.endswith(f"/{name.casefold()}")]
         return [folded[one] for one in longer[:3] or get_close_matches(name.casefold(), folded, cutoff=0.7)]
+
+
+def close_matches(incident: Incident, batch: Batch) -> list[str] | None:
+    """Suggests names if the confirmed cause is no known entity. Returns None if it is, or none is known."""
+    if not (cause := incident.confirmed_cause) or batch.frame.empty:
+        return None
+    known = KnownNames(incident, batch)
+    return None if cause in known.names else known.suggestions(cause)

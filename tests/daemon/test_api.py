@@ -1,10 +1,13 @@
 """What people and pipelines tell the daemon, and how they find an incident again."""
 
 import pytest
+from typer.testing import CliRunner
 
 from benchmarks.daemon_rig import alert
+from rca_agent.cli import app
 from rca_agent.daemon.errors import NotFound
 from rca_agent.daemon.incident import utc
+from rca_agent.daemon.interfaces.client import Client
 
 
 @pytest.mark.parametrize("spell", [float, int, lambda time: utc(time).isoformat()])
@@ -58,6 +61,31 @@ def test_nobody_overwrites_anothers_answer_unseen(night):
     assert answer(cause="PAYMENTS", seen=None) == (200, "payments", None)
     assert answer(cause="db", seen="payments") == (200, "db", "payments")
     assert answer(cause="The Vendor") == (200, "The Vendor", "db")
+
+
+@pytest.mark.parametrize(
+    ("typed", "stored", "matches", "says"),
+    [
+        ("Payments", "payments", None, None),
+        ("paymnets", "paymnets", ["payments"], "is called paymnets. Did you mean payments?"),
+        ("The Vendor", "The Vendor", [], "is called The Vendor. That is fine for something outside"),
+    ],
+)
+def test_a_cause_without_metrics_is_recorded_with_a_hint(night, monkeypatch, typed, stored, matches, says):
+    night.fire("HighLatency", "web")
+    client = night.rig.client()
+    assert (
+        client.post("/api/v1/incidents/1/feedback", json={"cause": typed}).json()["close_matches"] == matches
+    )
+
+    def request(_, method, path, **sent):
+        return client.request(method, f"/api/v1/{path}", **sent).content
+
+    monkeypatch.setattr(Client, "_request", request)
+    result = CliRunner().invoke(app, ["incidents", "1", "--confirm", typed], catch_exceptions=False)
+    assert (result.exit_code, night.store.incident("1").confirmed_cause) == (0, stored)
+    assert result.stdout.startswith(f"Cause: {stored} (confirmed)")
+    assert says in result.stderr if says else not result.stderr
 
 
 def test_the_search_finds_what_the_list_shows(night):

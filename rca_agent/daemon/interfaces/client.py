@@ -54,6 +54,13 @@ class Matches:
 
 
 @dataclass(frozen=True)
+class Confirmation:
+    confirmed_cause: str | None
+    replaced: str | None = None
+    close_matches: list[str] | None = None  # None unless the cause has no metrics
+
+
+@dataclass(frozen=True)
 class _Status:
     problems: list[str]
 
@@ -103,11 +110,9 @@ class Client:
     def problems(self) -> list[str]:
         return self._decoded(_Status, "GET", "status").problems
 
-    def confirm(self, id: str, entity: str, kind: str | None = None) -> str | None:
-        """Confirms the incident's cause. Returns the cause that this replaces, if any."""
+    def confirm(self, id: str, entity: str, kind: str | None = None) -> Confirmation:
         answer = self._request("POST", f"{_incident_path(id)}/feedback", json={"cause": entity, "kind": kind})
-        replaced: str | None = msgspec.json.decode(answer).get("replaced")
-        return replaced
+        return msgspec.json.decode(answer, type=Confirmation)
 
     def change(self, change: Mapping[str, object]) -> None:
         self._request("POST", "changes", json=change)

@@ -15,7 +15,7 @@ from connectors.context import Change
 from connectors.errors import InputError
 from rca_agent.daemon.alerts.webhook import parse_webhook
 from rca_agent.daemon.errors import NotFound
-from rca_agent.daemon.feedback import checked_cause, checked_kind
+from rca_agent.daemon.feedback import checked_cause, checked_kind, close_matches
 from rca_agent.daemon.incident import IncidentStatus, utc
 from rca_agent.daemon.interfaces.client import DetailLevel
 from rca_agent.daemon.interfaces.http.auth import WEBHOOK
@@ -170,11 +170,14 @@ def api_routes(service: Service, views: Views) -> APIRouter:
         The body has `cause`, which is a service or machine, or null to withdraw the confirmation. It may have
         the `kind` of fault. It may also have `seen`, the confirmed cause that you last read or null: the
         status is then 409 if someone has changed it since. The reply is the incident, with the cause that was
-        `replaced`.
+        `replaced`. A cause without metrics is recorded too, and `close_matches` then lists the known names
+        that are like it; otherwise that field is null.
         """
         sent = _decode(body, FeedbackRequest, '{"cause": "payments"}')
         replaced = service.confirm(id, sent.cause or None, sent.seen, VISITOR.get().name, sent.kind)
-        return json_response({**vars(store.incident(id, whole=False)), "replaced": replaced})
+        incident = store.incident(id, whole=False)
+        similar = close_matches(incident, service.window.batch)
+        return json_response({**vars(incident), "replaced": replaced, "close_matches": similar})
 
     @routes.post("/analyze")
     def analyze(body: Body) -> Response:

@@ -11,7 +11,7 @@ from fastapi.responses import RedirectResponse
 from msgspec import UNSET
 
 from rca_agent.daemon.errors import Conflict, NotFound
-from rca_agent.daemon.feedback import KnownNames
+from rca_agent.daemon.feedback import close_matches
 from rca_agent.daemon.follow_up.cases.saved import saved_text
 from rca_agent.daemon.incident import Incident
 from rca_agent.daemon.interfaces.ui.pages import Form, Pages, details_version, download, link
@@ -25,13 +25,6 @@ ALERTS_SHOWN = 20
 
 def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
     store = service.store
-
-    def alternatives(incident: Incident) -> list[str] | None:
-        """Suggests names if the confirmed cause is no known entity, and otherwise returns None."""
-        if not (cause := incident.confirmed_cause):
-            return None
-        known = KnownNames(incident, service.window.batch)
-        return None if cause in known.names or service.window.end is None else known.suggestions(cause)
 
     @routes.get("/incidents/{id}")
     def incident(
@@ -70,7 +63,7 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
             unsaved=unsaved,
             unnamed=unnamed,
             kinds=FAULT_KINDS,
-            alternatives=alternatives(newest),
+            alternatives=close_matches(newest, service.window.batch),
             revisions=store.revisions(id),
             earlier=store.previous_with_same_cause(id),
             version=None if revision else _version(newest),
