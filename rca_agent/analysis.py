@@ -30,6 +30,7 @@ from rca_agent.ranking.parameters import (
     MIN_BASELINE,
     MIN_INCIDENT,
     MIN_LEARNED,
+    ONSET_MARGIN,
     STALE_ROWS,
     STALE_SECONDS,
     Parameters,
@@ -40,7 +41,7 @@ from rca_agent.ranking.reporting.map_notes import map_notes
 from rca_agent.ranking.reporting.report import build_report
 from rca_agent.report.model import GraphUse, Report
 from rca_agent.report.queries import with_queries
-from rca_agent.window.grid import Moment, has_samples, to_seconds
+from rca_agent.window.grid import Moment, to_seconds
 from rca_agent.window.opening import open_frame
 from rca_agent.window.topology import match_topology
 from rca_agent.window.window import Window
@@ -122,7 +123,7 @@ def prepare_analysis(
         data_age=round(max(asked - float(window.times[-1]), 0.0), DIGITS) if len(window.times) else 0.0,
         gaps=[gap for gap in context.gaps if gap.start <= asked],
     )
-    rows = np.count_nonzero(has_samples(window.values.T))
+    rows = np.count_nonzero(window.values.has_samples())
     if rows < MIN_BASELINE + MIN_INCIDENT:
         needed = f"at least {MIN_BASELINE + MIN_INCIDENT} are needed. Give a longer or a later window."
         return PreparedAnalysis(
@@ -136,8 +137,7 @@ def prepare_analysis(
     matched = match_topology(context, window.series, window.entities)
 
     def mapper(history: History, around: set[str]) -> DependencyMap:
-        quiet = None if graph and graph.memory.rows else history[: len(window.series)]
-        return dependency_map(window, matched.context, graph, quiet, around)
+        return dependency_map(window, matched.context, graph, _well_before_onset(history), around)
 
     def learner(calls: list[Pair], absent: Collection[Pair]) -> Learner:
         from rca_agent.learning.around import slopes_around  # Numba is slow to import
@@ -161,7 +161,10 @@ def prepare_analysis(
             f"No graph was learned from the {observations.quiet_samples} samples before the incident."
         )
     return PreparedAnalysis(
-        replace(blank, notes=notes), context, observations, tuple(_doubts(blank, window, presence.outage))
+        replace(blank, notes=notes),
+        context,
+        observations,
+        tuple(_doubts(blank, presence.window, presence.outage)),
     )
 
 
@@ -180,6 +183,12 @@ def finish_analysis(
         report,
         notes=[*reason, *prepared.doubts, *prepared.blank.notes, *map_notes(report, ranking, settings, p)],
     )
+
+
+def _well_before_onset(quiet: History) -> History:
+    """Drop the last rows. An onset may be set late, and two faults that begin together look like a call."""
+    rows = np.flatnonzero(quiet.values.has_samples() & ~quiet.excluded)
+    return quiet.until(rows[-1 - int(ONSET_MARGIN * len(rows))] + 1) if len(rows) else quiet
 
 
 def _graph_use(observations: Observations, given: Graph | None, settings: AnalysisSettings) -> GraphUse:

@@ -13,7 +13,8 @@ from rca_agent.ranking.parameters import DEFAULTS, MIN_BASELINE, MIN_INCIDENT, N
 from rca_agent.ranking.rank import loudest_onset
 from rca_agent.window.grid import by_series, has_samples, on_grid, to_grid
 from rca_agent.window.lazy import LazyGrid
-from rca_agent.window.replicas import aggregation_of, gather, replica_groups
+from rca_agent.window.merged import MergedValues
+from rca_agent.window.replicas import aggregation_codes, replica_groups
 from rca_agent.window.series import Stated, describe
 from rca_agent.window.window import open_window
 
@@ -52,14 +53,11 @@ def quiet_grid(frame: pd.DataFrame, context: Context) -> QuietGrid | None:
 
 def merge_replicas(grid: pd.DataFrame, stated: Stated | None = None) -> LazyGrid:
     """Return one series per workload and metric, named without pod and instance."""
-    series, samples = describe(grid.columns, stated), by_series(grid)
+    series = describe(grid.columns, stated)
     groups = replica_groups(series)
     firsts = groups.firsts(series)
-
-    def read(rows: Indices) -> Floats:
-        return gather(samples, groups.take(rows), [aggregation_of(firsts[row].kind) for row in rows.tolist()])
-
-    return LazyGrid([one.shared_name for one in firsts], grid.index, samples.dtype, read)
+    values = MergedValues.of(by_series(grid), groups, aggregation_codes(firsts))
+    return LazyGrid([one.shared_name for one in firsts], grid.index, values.dtype, values.__getitem__)
 
 
 def _during_incidents(merged: pd.DataFrame, context: Context) -> Mask:

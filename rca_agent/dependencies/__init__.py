@@ -17,9 +17,6 @@ from rca_agent.window.window import Window
 
 __all__ = ["dependency_map", "join", "learn_calls"]
 
-_ONSET_MARGIN = 0.03  # of the quiet rows
-_SAMPLED_SERIES = 1000  # series that tell which rows are quiet
-
 
 def learn_calls(
     series: Sequence[Series],
@@ -48,25 +45,19 @@ def dependency_map(
     window: Window,
     context: Context,
     graph: Graph | None = None,
-    quiet: Floats | None = None,
+    quiet: Rows | None = None,
     around: Collection[str] | None = None,
 ) -> DependencyMap:
     """Return the map for one analysis, from what `graph` has learned, or else from the `quiet` values.
 
-    `quiet` has the shape of `window.values`, with NaN during incidents. In a large system, only the entities
-    `around` and their neighbours are examined. The context must have been through `match_topology`.
+    `quiet` has the first times of `window.values`, with NaN during incidents. In a large system, only
+    the entities `around` and their neighbours are examined. The context must have been through
+    `match_topology`.
     """
     if graph and graph.memory.rows:
         memory = graph.memory
     else:
-        values = window.values if quiet is None else _well_before_onset(quiet)
+        values = window.values if quiet is None else quiet
         times = window.times[: values.shape[1]]
         memory = learn_calls(window.series, values, times, around=around, skipped=window.worst)
     return join(memory, context, window.series, window.entities)
-
-
-def _well_before_onset(quiet: Floats) -> Floats:
-    """Drop the last rows. An onset may be set late, and two faults that begin together look like a call."""
-    sampled = quiet[:: len(quiet) // _SAMPLED_SERIES + 1]
-    rows = np.flatnonzero(~np.isnan(sampled).all(axis=0))
-    return quiet[:, : rows[-1 - int(_ONSET_MARGIN * len(rows))] + 1] if len(rows) else quiet

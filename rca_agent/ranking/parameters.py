@@ -154,6 +154,7 @@ MISSED_ROWS = 2  # at the end, after which a series has stopped
 RARELY_ABSENT = 0.02  # share of rows that a series which can be missed may lack
 STALE_SECONDS, STALE_ROWS = 300, 3  # data older than both cannot say that all is well now
 
+ONSET_MARGIN = 0.03  # share of the quiet rows, before the onset, that no call is learned from
 NEW_NORMAL = 1 / 3  # share of the window after which a move is learned from
 
 # Robust statistics.
@@ -173,7 +174,6 @@ MAX_EPISODES, MAX_FITTED_SPANS = 3, 4
 LEVEL_POINTS, INTERVAL_POINTS, MAX_INTERVALS = 48, 16, 200
 COURSE_POINTS, MIN_COURSE_POINTS, MAX_LAG = 8, 10, 2  # points that timing is judged on
 PACE_SERIES, PACE_ROWS = 2000, 200
-BLOCK = 256  # series that are screened at once
 
 # Finite arithmetic, and ties that rounding errors do not break.
 TINY, NEGLIGIBLE, ROUNDING = 1e-12, 1e-6, 1e-5

@@ -80,7 +80,7 @@ def observe(presence: Presence, context: Context, graphs: Graphs | None, p: Para
             np.argsort(-deviations.score.max(axis=0).round(DIGITS), kind="stable")
         ].tolist()
         around = set(list(dict.fromkeys(window.series[row].entity for row in (*asked, *loudest)))[:MAPPED])
-        before = History(history.values[:, :quiet], history.excluded[:quiet])
+        before = history.until(quiet)
         doubted = contradicted(calls := graphs.map(before, around), window, before, around, p)
         structure = replace(
             build_structure(window, context, without(calls, doubted)), contradicted=tuple(doubted)

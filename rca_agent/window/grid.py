@@ -92,7 +92,8 @@ def by_series(grid: pd.DataFrame) -> Floats:
     """
     given = grid.to_numpy().T
     with suppress(FloatingPointError), np.errstate(over="raise", under="raise"):
-        single = given.astype(np.float32, order="C", copy=False)
+        # A range of the daemon's rows is not contiguous, but each series in it is.
+        single = given.astype(np.float32, "K" if given.strides[1] == given.itemsize else "C", copy=False)
         if _is_within(single, _MAX_SINGLE):
             return single
     return given.astype(np.float64, order="C", copy=False)

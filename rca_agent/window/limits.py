@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 import numpy as np
 
 from connectors.arrays import Floats
+from rca_agent.window.merged import MergedValues
 from rca_agent.window.replicas import Replicas
 from rca_agent.window.series import Series
 from rca_agent.window.vocabulary import is_high_water_mark, limit_by_name, what_is_limited
@@ -17,7 +18,7 @@ _ROOMY = 0.9  # the quantile that tells how much room there was, which no glitch
 def limits(
     by_metric: Mapping[tuple[str, str], list[int]],
     series: Sequence[Series],
-    values: Floats,
+    values: MergedValues,
     replicas: Replicas,
 ) -> dict[int, float]:
     """Return the limit of each row that has one. It is 0 for a series of the room or time that is left."""

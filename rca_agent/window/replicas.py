@@ -1,6 +1,6 @@
 """Merge the series of a workload's replicas, so that a rollout loses no history."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Literal, NamedTuple, get_args
@@ -12,8 +12,7 @@ from rca_agent.window.series import Series
 
 Aggregation = Literal["sum", "mean", "max", "min"]
 
-_AGGREGATIONS: tuple[Aggregation, ...] = get_args(Aggregation)
-_SAMPLES_AT_ONCE = 1 << 16  # stay in the processor's cache
+AGGREGATIONS: tuple[Aggregation, ...] = get_args(Aggregation)
 
 
 @dataclass(frozen=True)
@@ -77,25 +76,17 @@ def aggregation_of(kind: str) -> Aggregation:
 
 def join_replicas(rows: Floats, kind: str) -> Floats:
     """Merge (replicas, times) into one series."""
-    return _aggregate(rows, aggregation_of(kind))
+    return aggregate(rows, aggregation_of(kind))
 
 
-def gather(samples: Floats, groups: Groups, aggregations: Sequence[Aggregation], spare: int = 0) -> Floats:
-    """Aggregate (columns, times) into (groups, times). The result's `base` has `spare` further rows."""
-    values = np.empty((len(aggregations) + spare, samples.shape[1]), samples.dtype)
-    codes = {name: code for code, name in enumerate(_AGGREGATIONS)}
-    recipes = groups.sizes * len(codes) + np.fromiter(map(codes.__getitem__, aggregations), np.intp)
-    for recipe in np.unique(recipes).tolist():
-        rows, (size, code) = np.flatnonzero(recipes == recipe), divmod(recipe, len(codes))
-        members = groups.columns[groups.starts[rows] + np.arange(size)[:, None]]
-        at_once = 1 + _SAMPLES_AT_ONCE // max(1, size * samples.shape[1])
-        for first in range(0, len(rows), at_once):
-            some = slice(first, first + at_once)
-            values[rows[some]] = _aggregate(samples[members[:, some]], _AGGREGATIONS[code])
-    return values[: len(aggregations)]
+def aggregation_codes(series: Iterable[Series]) -> Indices:
+    """Return the position in `AGGREGATIONS` of the way that each series' replicas are merged."""
+    kinds = list(map(attrgetter("kind"), series))
+    codes = {kind: AGGREGATIONS.index(aggregation_of(kind)) for kind in set(kinds)}
+    return np.fromiter(map(codes.__getitem__, kinds), np.intp, len(kinds))
 
 
-def _aggregate(each: Floats, aggregation: Aggregation) -> Floats:
+def aggregate(each: Floats, aggregation: Aggregation) -> Floats:
     """Aggregate over the first axis, ignoring the replicas that have no sample."""
     if len(each) == 1:
         return np.asarray(each[0])

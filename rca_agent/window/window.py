@@ -18,14 +18,15 @@ from connectors.names import format_series, parse_series
 from rca_agent.window.ending import rows_with_data
 from rca_agent.window.grid import by_series
 from rca_agent.window.limits import limits
-from rca_agent.window.replicas import Groups, Replicas, aggregation_of, gather, replica_groups
+from rca_agent.window.merged import MergedValues
+from rca_agent.window.replicas import AGGREGATIONS, Groups, Replicas, aggregation_codes, replica_groups
 from rca_agent.window.series import Entities, Series, Stated, catalogue
 
 __all__ = ["Floats", "Window", "open_window"]
 
 Key = TypeVar("Key", bound=Hashable)
 
-_SPARE_ROWS = 1024  # they take no memory until they are written
+_ENTITY, _METRIC = attrgetter("entity"), attrgetter("metric", "kind")
 _RESETS = 4  # a clock or a high-water mark falls when its process restarts
 _COMPARED = 5000  # names searched for one like a mistyped target, which is slow
 
@@ -37,7 +38,7 @@ class Window:
     """
 
     times: Floats
-    values: Floats  # (series, times); the window's own, and float32 unless that cannot hold them
+    values: MergedValues  # (series, times); float32 unless that cannot hold them
     series: list[Series]
     entities: Entities
     target: int | None
@@ -47,12 +48,12 @@ class Window:
 
     @cached_property
     def by_entity(self) -> dict[str, list[int]]:
-        return positions_by(map(attrgetter("entity"), self.series))
+        return positions_by(map(_ENTITY, self.series))
 
     @cached_property
     def by_metric(self) -> dict[tuple[str, str], list[int]]:
         """The rows of each (metric, kind)."""
-        return positions_by(map(attrgetter("metric", "kind"), self.series))
+        return positions_by(map(_METRIC, self.series))
 
     @cached_property
     def calls(self) -> list[Series]:
@@ -88,20 +89,14 @@ class Window:
         """Whether the row is measured, rather than derived from another row of the window."""
         return row not in self.worst and self.find(self.series[row].name, self.series[row].entity) == row
 
-    def with_rows(self, series: Sequence[Series], rows: Sequence[Floats]) -> "Window":
-        """Append derived series. They go into the spare rows if they fit, which saves a copy of all.
-
-        A second call on the same window would overwrite them, so go on with the window that is returned.
-        """
-        if not series:
-            return self
-        count, total, buffer = len(self.series), len(self.series) + len(series), self.values.base
-        if buffer is None or len(buffer) < total:
-            values = np.vstack([self.values, *rows], dtype=self.values.dtype)
-        else:
-            values = buffer[:total, : len(self.times)]
-            values[count:] = rows
-        return replace(self, series=[*self.series, *series], values=values)
+    def extended(self, added: Sequence[Series], values: MergedValues) -> "Window":
+        """Return the window with further series after its own, and with the values of all."""
+        window = replace(self, series=[*self.series, *added], values=values)
+        # Extending the indexes takes far less time than building them again.
+        for index, key in (("by_entity", _ENTITY), ("by_metric", _METRIC)):
+            known, new = getattr(self, index), positions_by(map(key, added), len(self.series))
+            vars(window)[index] = known | {name: known.get(name, []) + rows for name, rows in new.items()}
+        return window
 
     @cached_property
     def step(self) -> float:
@@ -130,15 +125,14 @@ def open_window(grid: pd.DataFrame, target: str | None, stated: Stated | None = 
     sources = np.repeat(np.arange(len(firsts)), copies)
     series, groups = [firsts[group] for group in sources.tolist()], groups.take(sources)
     worst = (np.flatnonzero(np.diff(sources) == 0) + 1).tolist()
-    aggregations = [aggregation_of(one.kind) for one in series]
-    for row in worst:
-        aggregations[row] = "max" if series[row].harmful > 0 else "min"
+    aggregations = aggregation_codes(series)
+    aggregations[worst] = [AGGREGATIONS.index("max" if series[row].harmful > 0 else "min") for row in worst]
 
-    values = gather(raw, groups, aggregations, _SPARE_ROWS)
+    values = MergedValues.of(raw, groups, aggregations)
     end = rows_with_data(values, series)
     return Window(
         grid.index.to_numpy(dtype=np.float64)[:end],
-        values[:, :end],
+        values.during(slice(end)),
         series,
         entities,
         None if target_group is None else int(np.searchsorted(sources, target_group)),
@@ -148,9 +142,9 @@ def open_window(grid: pd.DataFrame, target: str | None, stated: Stated | None = 
     )
 
 
-def positions_by(keys: Iterable[Key]) -> dict[Key, list[int]]:
+def positions_by(keys: Iterable[Key], first: int = 0) -> dict[Key, list[int]]:
     positions = defaultdict(list)
-    for position, key in enumerate(keys):
+    for position, key in enumerate(keys, first):
         positions[key].append(position)
     return dict(positions)
 

@@ -108,7 +108,7 @@ def test_a_window_is_the_same_from_float32_and_float64():
     frame = frame.mask(random.random(frame.shape) < 0.1)
     double, single = (open_window(to_grid(one), None) for one in (frame, frame.astype("float32")))
     assert double.values.dtype == np.float32
-    np.testing.assert_array_equal(double.values, single.values)
+    np.testing.assert_array_equal(double.values[:], single.values[:])
     replicas, row = frame.filter(regex='cpu.*"s1"'), double.find('cpu{service="s1"}', "s1")
     expected = [replicas.mean(axis=1), replicas.max(axis=1)]
     np.testing.assert_allclose(double.values[row : row + 2], expected, rtol=1e-6)
@@ -117,4 +117,4 @@ def test_a_window_is_the_same_from_float32_and_float64():
 @pytest.mark.parametrize("size", [1e-60, 1e35, 1e60])
 def test_values_beyond_float32_are_kept(size):
     frame = pd.DataFrame({"odd": size * np.arange(1.0, 6)}, np.arange(5) * 15.0)
-    np.testing.assert_array_equal(open_window(to_grid(frame), None).values, [frame["odd"]])
+    np.testing.assert_array_equal(open_window(to_grid(frame), None).values[:], [frame["odd"]])

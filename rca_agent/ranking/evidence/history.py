@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from connectors.arrays import Floats, Indices, Mask
 from rca_agent.ranking.parameters import MIN_INCIDENT, MIN_LEARNED
+from rca_agent.window.merged import MergedValues
 from rca_agent.window.window import Window
 
 
@@ -15,7 +16,7 @@ from rca_agent.window.window import Window
 class History:
     """Rows are blanked as they are read, since an analysis reads few of a large window's."""
 
-    values: Floats  # (series, times), as in the window
+    values: MergedValues  # (series, times), as in the window
     excluded: Mask  # (times,)
 
     @classmethod
@@ -26,6 +27,17 @@ class History:
             if end < window.times[-1 - MIN_INCIDENT]:
                 excluded |= (window.times >= start) & (window.times <= end)
         return cls(window.values, excluded & (np.count_nonzero(~excluded) >= MIN_LEARNED))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.values.dtype
+
+    def until(self, end: int) -> Self:
+        return type(self)(self.values.during(slice(end)), self.excluded[:end])
 
     def __getitem__(self, rows: int | slice | Sequence[int] | Indices) -> Floats:
         values = self.values[rows]

@@ -10,7 +10,7 @@ import numpy as np
 from connectors.arrays import Floats, Mask
 from connectors.context import Gap
 from rca_agent.ranking.evidence.kinds import APPEARED, FEWER, VANISHED, role, with_part
-from rca_agent.ranking.parameters import BLOCK, MISSED_ROWS, RARELY_ABSENT
+from rca_agent.ranking.parameters import MISSED_ROWS, RARELY_ABSENT
 from rca_agent.window.series import Series
 from rca_agent.window.window import Window
 
@@ -28,9 +28,9 @@ class Presence:
 
 
 def with_presence(window: Window, gaps: Sequence[Gap]) -> Presence:
-    """Add the derived series. It also corrects the window's idle latencies and unborn counters, in place."""
+    """Add the derived series, and correct the window's idle latencies and unborn counters."""
     values, unread = window.values, _unread(window, gaps)
-    late, stale = np.isnan(values[:, 0]), np.isnan(values[:, -1])
+    late, stale = np.isnan(values.at(0)), np.isnan(values.at(-1))
     empty = {row for row in np.flatnonzero(late & stale).tolist() if np.isnan(values[row]).all()}
 
     def own_rows(entity: str) -> Iterator[int]:
@@ -66,19 +66,12 @@ def with_presence(window: Window, gaps: Sequence[Gap]) -> Presence:
         for row in np.flatnonzero(late).tolist()
         if window.series[row].kind == "errors"
     }
-    for row, times in unborn.items():
-        values[row, times & ~unread[row]] = 0.0
-    _drop_idle_latencies(window)
-    return Presence(window.with_rows([one for one, _ in extra], [row for _, row in extra]), stopped, outage)
-
-
-def _drop_idle_latencies(window: Window) -> None:
-    """Every request takes time, so a latency of zero stands for no requests."""
-    rows = [row for (_, kind), own in window.by_metric.items() if kind == "latency" for row in own]
-    for first in range(0, len(rows), BLOCK):
-        samples = window.values[block := rows[first : first + BLOCK]]
-        if not samples.all():
-            window.values[block] = np.where(samples == 0, np.nan, samples)
+    corrected = {row: np.where(times & ~unread[row], 0, values[row]) for row, times in unborn.items()}
+    derived = {row: course for row, (_, course) in enumerate(extra, len(window.series))}
+    # Every request takes time, so a latency of zero stands for no requests.
+    latencies = [row for (_, kind), own in window.by_metric.items() if kind == "latency" for row in own]
+    values = values.without_zeros(latencies).with_rows(corrected | derived)
+    return Presence(window.extended([one for one, _ in extra], values), stopped, outage)
 
 
 def _unread(window: Window, gaps: Sequence[Gap]) -> Mask:

@@ -8,7 +8,6 @@ from rca_agent.ranking.evidence.kinds import UNKNOWN
 from rca_agent.ranking.evidence.statistics import means
 from rca_agent.ranking.evidence.strain import Strained
 from rca_agent.ranking.parameters import (
-    BLOCK,
     DIGITS,
     LEVEL_POINTS,
     MAX_MEASURED,
@@ -37,8 +36,7 @@ def screen(
     points = np.arange(0, int(total * QUARTILES[-1]), max(1, total // LEVEL_POINTS))
     blanks = np.where(values.excluded[points], np.nan, 0).astype(intervals.dtype)
     averages, noise = np.empty((count, intervals.shape[1]), intervals.dtype), np.empty(count, intervals.dtype)
-    for block in (slice(first, first + BLOCK) for first in range(0, count, BLOCK)):
-        samples = values[block]
+    for block, samples in values.chunks():
         averages[block] = _averages(samples, intervals)
         noise[block] = means(np.abs(np.diff(samples.T[points] + blanks[:, None], axis=0)).T)
 

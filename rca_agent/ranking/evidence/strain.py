@@ -3,6 +3,8 @@
 A share u of the limit counts as u / (1 - u), like the length of a queue, so a slow climb ends in a jump.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from connectors.arrays import Floats, Indices, Mask
@@ -24,18 +26,20 @@ class Strained:
         self._limits = np.full(len(window.series), np.nan, window.values.dtype)
         self._limits[list(window.limits)] = list(window.limits.values())
 
-    def __getitem__(self, rows: slice | Indices) -> Floats:
-        values, limits = self.window.values[rows], self._limits[rows]
-        if np.isnan(limits).all():
+    def __getitem__(self, rows: Indices) -> Floats:
+        return self._transformed(rows, self.window.values[rows])
+
+    def chunks(self) -> Iterator[tuple[Indices, Floats]]:
+        return ((rows, self._transformed(rows, values)) for rows, values in self.window.values.chunks())
+
+    def _transformed(self, rows: Indices, values: Floats) -> Floats:
+        if np.isnan(limits := self._limits[rows]).all():
             return values
-        values, upper = values.copy(), limits[limits > 0, None]
+        upper = limits[limits > 0, None]
         values[limits > 0] = strain(np.clip(values[limits > 0] / upper, 0, 1), self._p) * upper
-        for position, row in zip(np.flatnonzero(limits == 0), self._rows(rows)[limits == 0], strict=True):
+        for position, row in zip(np.flatnonzero(limits == 0), rows[limits == 0], strict=True):
             values[position] = self._running_out(row)
         return values
-
-    def _rows(self, rows: slice | Indices) -> Indices:
-        return np.arange(*rows.indices(len(self._limits))) if isinstance(rows, slice) else rows
 
     def _running_out(self, row: int) -> Floats:
         """Room that is left still falls as it runs out. A certificate counts as valid or expired."""

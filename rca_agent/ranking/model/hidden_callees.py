@@ -15,7 +15,7 @@ def unscraped_callees(window: Window, structure: Structure, entities: list[str])
     callers = set(entities)
     calls = [one.pair for one in structure.map.dependencies if one.caller in callers and one.confidence == 1]
     rows = window.rows_of(callee for _, callee in calls)
-    latest = window.values[rows, -MISSED_ROWS:]
+    latest = window.values.during(slice(-MISSED_ROWS, None))[rows]
     silent, down = np.isnan(latest).sum(axis=1) == MISSED_ROWS, (latest == 0).sum(axis=1) == MISSED_ROWS
     series = [window.series[row] for row in rows]
     stopped = {

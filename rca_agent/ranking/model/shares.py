@@ -81,7 +81,7 @@ def _passed_on(
             load
             for row, one in zip(window.by_entity[end.entity], window.series_of(end.entity), strict=True)
             if (one.client, one.kind, one.unit) == (end.client, TRAFFIC, "per_second")
-            if (load := means(window.values[[row], during])[0]) > 0
+            if (load := means(window.values[[row]][:, during])[0]) > 0
         ]
         if len(loads) != 1:
             return None

@@ -24,7 +24,6 @@ from rca_agent.ranking.parameters import (
 )
 from rca_agent.ranking.reporting.quoted_sample import quoted_sample
 from rca_agent.report.model import Chart, Evidence, Movement
-from rca_agent.window.grid import has_samples
 
 
 class EvidenceBuilder:
@@ -40,7 +39,7 @@ class EvidenceBuilder:
             0, total - max(CHARTED_SPANS * (total - self._began), round(MIN_CHARTED * self._oversampling))
         )
         # Past incidents are no baseline, so the charts reach back to enough of one.
-        filled = has_samples(observations.window.values[:, : self._began].T)
+        filled = observations.window.values.during(slice(self._began)).has_samples()
         usable = np.flatnonzero(filled & ~observations.history.excluded[: self._began])
         self._first = min([self._first, *usable[-2 * MIN_BASELINE :][:1].tolist()])
         self._cause_onset: int | None = None
