@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
+from typing import Any
 
 from connectors.context import Context, Intervention
 from rca_agent.dependencies.interventions import with_interventions
 from rca_agent.dependencies.memory import last_changes, pooled_confidences
 from rca_agent.discovery.dependency import LIKELY, Basis, Dependency, DependencyMap, Memory, Pair
+from rca_agent.window.memo import remember_last
 from rca_agent.window.series import Entities, Series
 
 Calls = dict[Pair, Dependency]
@@ -20,25 +22,19 @@ _ODDS_IF_EXPLAINED = 0.03  # the factor on the odds of a learned call that known
 _UNSEEN, _UNSEEN_IF_KNOWN = 0.3, 0.05  # the expected number of an entity's calls that leave no trace
 
 
-# The inputs and the result of the last join. A daemon asks for the same map at alert after alert.
-_latest: list[tuple[tuple[object, ...], DependencyMap]] = []
-
-
 def join(memory: Memory, context: Context, series: Sequence[Series], entities: Entities) -> DependencyMap:
     """Join the learned calls with the known ones. The context must have been through `match_topology`."""
     present = set(map(attrgetter("entity"), series))
     measured = {(one.client or "", one.entity) for one in filter(attrgetter("client"), series)}
-    known = [context.calls, context.traced_calls, context.edits, context.stores]
-    past = [context.interventions, context.changes, context.placement] if context.interventions else []
-    inputs = (memory, entities, present, measured, *map(tuple, known + past))  # a caller may change a list
-    for earlier, found in _latest:
-        if earlier == inputs:
-            return found
-    found = _joined(memory, context, present, measured, entities)
-    _latest[:] = [(inputs, found)]
-    return found
+    read = ["calls", "traced_calls", "edits", "stores"]
+    read += ["interventions", "changes", "placement"] if context.interventions else []
+    known: dict[str, Any] = {
+        name: tuple(getattr(context, name)) for name in read
+    }  # a caller may change a list
+    return _joined(memory, Context(**known), present, measured, entities)
 
 
+@remember_last
 def _joined(
     memory: Memory, context: Context, present: set[str], measured: set[Pair], entities: Entities
 ) -> DependencyMap:

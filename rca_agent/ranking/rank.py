@@ -82,8 +82,8 @@ def observe(presence: Presence, context: Context, graphs: Graphs | None, p: Para
         around = set(list(dict.fromkeys(window.series[row].entity for row in (*asked, *loudest)))[:MAPPED])
         before = history.until(quiet)
         doubted = contradicted(calls := graphs.map(before, around), window, before, around, p)
-        structure = replace(
-            build_structure(window, context, without(calls, doubted)), contradicted=tuple(doubted)
+        structure = build_structure(
+            window.replicas.columns, window.entities, context, without(calls, doubted), doubted
         )
         if graphs.learner:
             guiding = [

@@ -19,6 +19,7 @@ class Entities:
         }
         # The bare names that several addresses share.
         self.ambiguous = frozenset(name for name, same in self._by_name.items() if len(same) > 1)
+        self._fitted: set[str] = set()  # every analysis asks about all the names in its context
 
     def name(self, address: Address) -> str:
         if address in self._names:
@@ -35,7 +36,9 @@ class Entities:
 
     def has(self, written: str) -> bool:
         """Return whether at least one entity fits the written name."""
-        return bool(self._fitting(self._address(written)))
+        if written not in self._fitted and self._fitting(self._address(written)):
+            self._fitted.add(written)
+        return written in self._fitted
 
     def bare_names(self) -> list[str]:
         return list(self._by_name)

@@ -88,13 +88,14 @@ def on_grid(grid: pd.DataFrame) -> pd.DataFrame:
 def by_series(grid: pd.DataFrame) -> Floats:
     """Return (series, times) in float32, as the daemon holds it, so that every caller gets the same answer.
 
-    If a value is too large or too small for float32, the result is float64.
+    `grid` has been through `as_samples`. If a value is too large or too small for float32, the result is
+    float64.
     """
     given = grid.to_numpy().T
     with suppress(FloatingPointError), np.errstate(over="raise", under="raise"):
         # A range of the daemon's rows is not contiguous, but each series in it is.
         single = given.astype(np.float32, "K" if given.strides[1] == given.itemsize else "C", copy=False)
-        if _is_within(single, _MAX_SINGLE):
+        if given.dtype == np.float32 or _is_within(single, _MAX_SINGLE):
             return single
     return given.astype(np.float64, order="C", copy=False)
 
@@ -194,9 +195,11 @@ def _numbers(frame: pd.DataFrame) -> Floats:
         values = frame.to_numpy()
     else:
         values = frame.to_numpy(dtype=np.float64, na_value=np.nan)
-    if _is_within(values.T, _MAX_VALUE):
+    bound = _MAX_SINGLE if values.dtype == np.float32 else _MAX_VALUE
+    if _is_within(values.T, bound):
         return values
-    return np.where(np.abs(values) > np.float64(_MAX_VALUE), np.nan, values)
+    values = np.where(np.abs(values) > np.float64(_MAX_VALUE), np.nan, values)
+    return values if _is_within(values.T, bound) else values.astype(np.float64)
 
 
 def _numeric(column: pd.Series) -> pd.Series:

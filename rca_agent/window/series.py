@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from operator import attrgetter
+from itertools import compress
+from operator import attrgetter, not_
 from sys import intern
 from typing import cast
 
@@ -62,6 +63,12 @@ class _Parsed:
     def __init__(self, info: SeriesInfo, owner: Address, client: Address | None, series: Series) -> None:
         self.info, self.owner, self.client = info, owner, client
         self.series = self.renamed = series
+
+    def adopts(self, info: SeriesInfo) -> bool:
+        """Keep `info` if it equals the known one, since telling the same object again is far quicker."""
+        if is_equal := self.info == info:
+            self.info = info
+        return is_equal
 
 
 # A daemon sees nearly the same names at every alert, so each is parsed once.
@@ -133,7 +140,7 @@ def _parse_all(names: list[str], originals: list[str], infos: list[SeriesInfo]) 
     new = [
         position
         for position, (one, info) in enumerate(zip(parsed, infos, strict=True))
-        if one is None or (one.info is not info and one.info != info)
+        if one is None or (one.info is not info and not one.adopts(info))
     ]
     owned = [ownership(originals[i], infos[i].entity, infos[i].role, infos[i].caller) for i in new]
     plain = split_plain_names([metric for metric, one in owned if one.owner is None])
@@ -185,7 +192,7 @@ def _originals(names: list[str]) -> list[str]:
 def _look_up(names: Sequence[str], stated: Stated) -> list[SeriesInfo]:
     """Return what is stated of each series, filled in with what is stated of its metric."""
     found = list(map(stated.get, names))
-    wanted = {_metric(name) for name, info in zip(names, found, strict=True) if info is None}
+    wanted = set(map(_metric, compress(names, map(not_, found))))
     of_metrics = {name for name in stated if "{" not in name}
     # A series is also known by the name that it shares with its replicas, and with its labels in any order.
     aliases: dict[str, SeriesInfo] = {}

@@ -118,3 +118,40 @@ def test_a_window_is_the_same_from_float32_and_float64():
 def test_values_beyond_float32_are_kept(size):
     frame = pd.DataFrame({"odd": size * np.arange(1.0, 6)}, np.arange(5) * 15.0)
     np.testing.assert_array_equal(open_window(to_grid(frame), None).values[:], [frame["odd"]])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_merged_rows_are_the_same_however_they_are_read(seed):
+    random = np.random.default_rng(seed)
+    names = [
+        f'{metric}{{service="s{service}",pod="s{service}-{pod}"}}'
+        for service in range(60)
+        for pod in range(random.integers(1, 5))
+        for metric in ("requests_per_second", "latency_seconds")
+    ]
+    samples = random.integers(0, 4, (900, len(names))).astype(np.float32)
+    samples[random.random(samples.shape) < 0.2] = np.nan
+    samples[7] = np.nan
+    window = open_window(to_grid(frame := pd.DataFrame(samples, 15.0 * np.arange(900), names)), None)
+
+    expected = []
+    for row, one in enumerate(window.series):
+        own = frame[[member.name for member in window.members(row)] or [one.name]]
+        total = own.sum(axis=1, min_count=1)
+        expected.append(
+            own.max(axis=1) if row in window.worst else total if one.kind == "traffic" else own.mean(axis=1)
+        )
+    count, added = len(expected), np.arange(900.0) % 2 + 0 * expected[0]
+    expected = np.array([*expected, added])
+    expected[3], expected[1][expected[1] == 0] = added, np.nan
+    values = window.values.without_zeros([1]).with_rows({3: added, count: added})
+
+    some = random.integers(0, count + 1, 30)
+    np.testing.assert_allclose(values[:], expected, rtol=1e-6)
+    np.testing.assert_array_equal(values[some], [values[row] for row in some])
+    np.testing.assert_array_equal(values.at(-1), values[:][:, -1])
+    np.testing.assert_array_equal(values.during(slice(5, 9))[some], values[some][:, 5:9])
+    assert np.flatnonzero(~values.has_samples()).tolist() == [7]
+    assert sorted(row for rows, _ in values.chunks() for row in rows) == [*range(count + 1)]
+    for rows, chunk in values.chunks():
+        np.testing.assert_array_equal(chunk, values[rows])

@@ -74,14 +74,12 @@ def warm_up(settings: AnalysisSettings) -> None:
 
 
 def prepare(batch: Batch, scheduled: ScheduledGraph | None) -> None:
-    """Leaves the series' descriptions, the unpacked graph and the dependency map in their caches."""
+    """Leaves the series' descriptions, the unpacked graph and the fleet's structure in their caches."""
     from rca_agent.dependencies import join
+    from rca_agent.ranking.model.structure import build_structure
 
     series, entities = catalogue(batch.frame.columns, batch.context.series)
     if scheduled:
-        join(
-            scheduled.map_only.memory,
-            match_topology(batch.context, series, entities).context,
-            series,
-            entities,
-        )
+        context = match_topology(batch.context, series, entities).context
+        calls = join(scheduled.map_only.memory, context, series, entities)
+        build_structure(series, entities, context, calls).build_indexes()

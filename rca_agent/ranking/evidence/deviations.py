@@ -174,7 +174,8 @@ def _scaled(values: Floats) -> tuple[Floats, Floats]:
     level = np.nan_to_num(np.where(typical > 0, typical, means(np.abs(values))))
     with np.errstate(over="ignore"):
         scaled = np.clip(values / np.where(level > 0, level, 1)[:, None], -1 / NEGLIGIBLE, 1 / NEGLIGIBLE)
-    return scaled.astype(np.float32), level
+    # Scoring reads short stretches of all series, so each time's values lie side by side.
+    return scaled.astype(np.float32, "F"), level
 
 
 def _trivial(window: Window, rows: Indices, level: Floats, p: Parameters) -> Floats:

@@ -129,7 +129,7 @@ def _without_glitches(values: Floats) -> Floats:
 
 def _distances(history: Floats, moved: Floats) -> Floats:
     """Return (series, series) distances: short between correlated series, and towards shifted ones."""
-    steps = np.nan_to_num(np.diff(history))
+    steps = np.nan_to_num(np.diff(history)).astype(np.float32)
     steps /= np.linalg.norm(steps, axis=1, keepdims=True) + TINY
     pairs = (steps[:, lag:] @ steps[:, : -lag or None].T for lag in range(MAX_LAG + 1))
     squares = reduce(np.maximum, map(np.square, pairs))

@@ -35,15 +35,17 @@ def screen(
     intervals = (np.hstack([before, times >= splits]) & ~values.excluded[:, None]).astype(window.values.dtype)
     points = np.arange(0, int(total * QUARTILES[-1]), max(1, total // LEVEL_POINTS))
     blanks = np.where(values.excluded[points], np.nan, 0).astype(intervals.dtype)
-    averages, noise = np.empty((count, intervals.shape[1]), intervals.dtype), np.empty(count, intervals.dtype)
-    for block, samples in values.chunks():
-        averages[block] = _averages(samples, intervals)
-        noise[block] = means(np.abs(np.diff(samples.T[points] + blanks[:, None], axis=0)).T)
+    # In a plain table no move is too small for the equations, however large the level.
+    is_plain = window.target is not None and window.series[window.target].kind == UNKNOWN
+    floors = np.array([floor, 0 * floor] if is_plain else [floor])
+    contrasts = np.empty(floors.shape, intervals.dtype)
+    for rows, samples in values.chunks():
+        noise = np.nan_to_num(means(np.abs(np.diff(samples.T[points] + blanks[:, None], axis=0)).T))
+        contrasts[:, rows] = _contrasts(
+            _averages(samples, intervals), noise, floors[:, rows], harmful[rows], p
+        )
 
-    def contrasts(floor: Floats) -> Floats:
-        return _contrasts(np.ascontiguousarray(averages.T), np.nan_to_num(noise), floor, harmful, p)
-
-    scores = contrasts(floor)
+    scores = contrasts[0]
     # A light replica that goes bad moves the mean of all, while a busy one is still the worst.
     worst = np.fromiter(window.worst, np.intp)
     scores[worst] = np.maximum(scores[worst], scores[worst - 1])
@@ -51,12 +53,15 @@ def screen(
     measured = np.clip(
         np.count_nonzero(scores.round(DIGITS) > p.screening_contrast), MIN_MEASURED, MAX_MEASURED
     )
-    rows = np.argsort(-scores.round(DIGITS), kind="stable")[: max(measured, len(wanted))]
-    if window.target is None or window.series[window.target].kind != UNKNOWN:
-        return np.sort(rows)
-    # In a plain table no move is too small for the equations, however large the level.
-    bare = contrasts(0 * floor).round(DIGITS)
-    return np.union1d(rows, np.argsort(-bare, kind="stable")[:MIN_MEASURED])
+    rows = _largest(scores, max(measured, len(wanted)))
+    return np.union1d(rows, _largest(contrasts[1], MIN_MEASURED)) if is_plain else np.sort(rows)
+
+
+def _largest(scores: Floats, count: int) -> Indices:
+    """Return the positions of the largest scores. Of equal ones, the first are taken."""
+    rounded = scores.round(DIGITS)
+    enough = np.flatnonzero(rounded >= np.partition(rounded, -count)[-count])
+    return enough[np.argsort(-rounded[enough], kind="stable")[:count]]
 
 
 def _averages(values: Floats, intervals: Floats) -> Floats:
@@ -71,12 +76,13 @@ def _averages(values: Floats, intervals: Floats) -> Floats:
     return np.asarray(totals / np.where(counts, counts, np.nan))
 
 
-def _contrasts(averages: Floats, noise: Floats, floor: Floats, harmful: Floats, p: Parameters) -> Floats:
+def _contrasts(averages: Floats, noise: Floats, floors: Floats, harmful: Floats, p: Parameters) -> Floats:
     """The largest difference of means from before an onset to after it, in units of noise.
 
-    `averages` is (2 * onsets, series), with the means before each onset first.
+    `averages` is (series, 2 * onsets), with the means before each onset first. `floors` and the result are
+    (floors, series).
     """
-    before, since = np.vsplit(averages, 2)
+    before, since = np.ascontiguousarray(averages.T).reshape(2, -1, len(averages))
     moved = np.where(harmful, (since - before) * harmful, np.abs(since - before))
-    scale = noise + floor * np.abs(before) + np.abs(moved) / (2 * p.from_zero)
-    return np.asarray(np.fmax.reduce(moved / np.where(scale > 0, scale, np.nan), axis=0, initial=0))
+    scale = noise + floors[:, None] * np.abs(before) + np.abs(moved) / (2 * p.from_zero)
+    return np.asarray(np.fmax.reduce(moved / np.where(scale > 0, scale, np.nan), axis=1, initial=0))

@@ -1,5 +1,7 @@
 """Statistics of many series at once. Arrays are (series, times), with NaN for missing samples."""
 
+import math
+
 import numpy as np
 
 from connectors.arrays import Floats, Indices
@@ -52,18 +54,34 @@ def arcsinh(values: Floats) -> Floats:
     return np.asarray(np.copysign(np.log(result, out=result), values, out=result))
 
 
+def _running_totals(values: Floats) -> Floats:
+    """Return (series, times + 1): the cumulative sums, from 0.
+
+    NumPy's `cumsum` adds one number at a time. Adding all series and many blocks of time at once takes a
+    quarter as long.
+    """
+    series, times = values.shape
+    side = math.isqrt(times) + 1
+    totals = np.zeros((side * side + 1, series), values.dtype)
+    totals[1 : times + 1] = values.T
+    blocks = totals[1:].reshape(side, side, series)
+    for row in range(1, side):
+        blocks[:, row] += blocks[:, row - 1]
+    blocks[1:] += np.cumsum(blocks[:-1, -1:], axis=0)
+    return totals[: times + 1].T
+
+
 class IntervalMeans:
     """Cumulative sums, which give the mean of any interval of times in constant time."""
 
     def __init__(self, values: Floats) -> None:
-        self._totals = np.zeros((len(values), values.shape[1] + 1), values.dtype)
-        np.cumsum(values, axis=1, out=self._totals[:, 1:])
+        self._totals = _running_totals(values)
         self.counts = np.arange(values.shape[1] + 1, dtype=np.float32)[None]  # one row, unless there are gaps
         if (holed := np.flatnonzero(np.isnan(self._totals[:, -1]))).size:
             seen = (some := values[holed]) == some
-            self._totals[holed, 1:] = np.cumsum(np.where(seen, some, 0), axis=1)
-            self.counts = np.tile(self.counts, (len(values), 1))
-            self.counts[holed, 1:] = np.cumsum(seen, axis=1, dtype=np.float32)
+            self._totals[holed] = _running_totals(np.where(seen, some, 0))
+            self.counts = np.tile(self.counts.T, len(values)).T
+            self.counts[holed] = _running_totals(seen.astype(np.float32))
 
     def mean(self, first: int | Indices, end: int | Indices) -> Floats:
         """Return the mean of each series from `first` to `end`, or NaN where it has no samples."""

@@ -63,7 +63,7 @@ def _by_mechanisms(signal: int, span: int, incident: IncidentView) -> list[Stop]
         start, end = entities[cause], entities[effect]
         if start == end:
             stops.append(Stop(row, "same_entity"))
-        elif ranking.required[cause, effect] or {(start, end), (end, start)} & structure.placement:
+        elif ranking.required[cause, effect] or structure.hosts(start, end) or structure.hosts(end, start):
             stops.append(Stop(row, "known"))
         elif ranking.hypotheses.influence[span, cause, effect] == 0:
             stops.append(Stop(row, "assumed"))

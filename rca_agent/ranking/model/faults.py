@@ -21,5 +21,5 @@ _ODDS = np.array([fault.odds for fault in FAULTS])
 def fault_odds(signs: Floats, p: Parameters) -> Floats:
     """Turn signs of shape (..., signs) into the odds of each fault, of shape (..., faults)."""
     against = np.where(_STILL, p.contrary, p.unforeseen * ~(SHOWS | _MAY))
-    telling = (signs[..., None, :] * SHOWS).max(axis=-1) + ~SHOWS.any(axis=1)
+    telling = np.stack([signs[..., own].max(axis=-1, initial=not own.any()) for own in SHOWS], axis=-1)
     return np.asarray(_ODDS * telling**2 * np.exp(-signs @ against.T))

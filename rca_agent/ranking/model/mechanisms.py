@@ -4,6 +4,7 @@ Arrays of pairs are (spans, cause, effect). Step 3 of docs/concepts/ranking.md h
 """
 
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
@@ -83,8 +84,10 @@ def _elsewhere(
 
     It is at fault itself only as far as its callees are known and have stayed healthy.
     """
-    known = structure.traced | structure.components.keys()
-    complete = (structure.map.completeness.get(one, 0) * (one in known) for one in question.entities)
+    complete = (
+        structure.map.completeness.get(one, 0) * (one in structure.traced or one in structure.components)
+        for one in question.entities
+    )
     callees = related.serves[:, ALERT] * ~related.same[:, ALERT] * signals.of_kind(*SYMPTOMS, *OUTAGES)
     suffered = np.maximum.accumulate((signals.abnormal**p.sharpening * callees).max(axis=1))
     return np.asarray(np.maximum(1 - min(complete, default=0), suffered))[:, None]
@@ -149,7 +152,7 @@ def _rarity(signals: Signals, structure: Structure, measured: Inventory, p: Para
     by chance.
     """
     everyone = measured.entities - structure.machines
-    strangers = sum(1 - structure.map.completeness.get(name, 0.0) for name in everyone)
+    strangers = len(everyone) - sum(map(structure.map.completeness.get, everyone, repeat(0.0)))
     share = np.float32(min(1, p.typical_callees / max(strangers, 1)))
     return np.where(signals.of_kind(*SYMPTOMS, *OUTAGES), 1, share)[:, None]
 

@@ -56,7 +56,7 @@ def relations(
 
     hosts: Floats = np.outer(machine, ~machine) * np.float64(p.unmapped)
     below = hosts
-    if structure.placement:
+    if structure.hosted:
         hosted = [structure.hosted.get(name, set()) for name in (*names, "")]
         hosts = np.array([[float(not own.isdisjoint(group)) for group in members] for own in hosted])
         steps = [(node, workload, 1.0) for node in names for workload in structure.hosted.get(node, ())]

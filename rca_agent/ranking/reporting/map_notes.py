@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from rca_agent.config.analysis import AnalysisSettings
-from rca_agent.discovery.dependency import Dependency
 from rca_agent.ranking.model.structure import Structure
 from rca_agent.ranking.parameters import SURE, Parameters
 from rca_agent.ranking.rank import Ranking, weigh
@@ -61,11 +60,8 @@ def _deciding_calls(ranking: Ranking, settings: AnalysisSettings, p: Parameters)
     sentences: dict[str, str] = {}
     for caller, callee in calls:
         if _is_open(caller, callee, structure):
-            declared = (*structure.map.dependencies, Dependency(caller, callee, basis="declared"))
-            supposed = replace(structure, map=replace(structure.map, dependencies=declared))
-            best = weigh(
-                replace(observations, structure=supposed), ranking.signals, settings, p
-            ).posterior.suspects[0]
+            supposed = replace(observations, structure=structure.supposing(caller, callee))
+            best = weigh(supposed, ranking.signals, settings, p).posterior.suspects[0]
             if best.confidence >= SURE:
                 sentences.setdefault(
                     best.entity,
