@@ -198,8 +198,8 @@ def _numbers(frame: pd.DataFrame) -> Floats:
     bound = _MAX_SINGLE if values.dtype == np.float32 else _MAX_VALUE
     if _is_within(values.T, bound):
         return values
-    values = np.where(np.abs(values) > np.float64(_MAX_VALUE), np.nan, values)
-    return values if _is_within(values.T, bound) else values.astype(np.float64)
+    finite = np.where(np.abs(values) > np.float64(_MAX_VALUE), np.nan, values)
+    return finite if _is_within(finite.T, bound) else finite.astype(np.float64)
 
 
 def _numeric(column: pd.Series) -> pd.Series:
