@@ -235,7 +235,9 @@ def released() -> Path:
 
 
 def compare(sizes: Sequence[int], baseline: Path | None, repeats: int) -> Iterator[Row]:
-    for checkout in filter(None, (ROOT, baseline)):  # compiles the kernels, as the image's build does
+    for checkout in filter(
+        None, (ROOT, baseline)
+    ):  # compiles the modules and kernels, as the image's build does
         subprocess.run([sys.executable, "-c", _PRECOMPILE], cwd=checkout, check=True)
     for series in sizes:
         with fleet(series, CACHE) as (case, prometheus):
@@ -248,7 +250,9 @@ def compare(sizes: Sequence[int], baseline: Path | None, repeats: int) -> Iterat
                 yield _judged(row, series, old.get(row.task))
 
 
-_PRECOMPILE = """import pandas as pd, rca_agent
+_PRECOMPILE = """import compileall, pandas as pd, rca_agent
+for package in ("rca_agent", "connectors"):
+    compileall.compile_dir(package, quiet=1)
 frame = pd.read_csv("rca_agent/demo/recording/shop.csv.gz", index_col="time")
 rca_agent.analyze(frame, graph=rca_agent.discover(frame))"""
 
