@@ -10,4 +10,5 @@
 `fetching/` runs the queries and builds the batch.
 `alerts/` finds the series behind an alert.
 `search/` reads what no profile reads, and `survey.py` describes the server for `rca-agent check`.
+`snapshot.py` stores what the steps have learned, for a daemon that restarts.
 """

@@ -1,7 +1,7 @@
 """A few series that stand for all of a window's, wherever only the entities and their names matter."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +14,19 @@ from connectors.protocol import Batch
 _PLACE_LABELS = re.compile(r'(?:cluster|namespace)="[^"]*"')
 
 
-class Representatives:
-    """Describing every series of a large fleet would take longer than the rest of an alert's preparation.
+def representatives(names: Iterable[str], infos: Mapping[str, SeriesInfo]) -> list[str]:
+    """For each series, the first that states the same entity and place, or itself if it states no entity."""
+    first: dict[object, str] = {}
+    return [
+        first.setdefault((info.entity, *_PLACE_LABELS.findall(name)), name)
+        if (info := infos.get(name)) and info.entity
+        else name
+        for name in names
+    ]
 
-    Of the series that state the same entity and place, one is chosen. All that state no entity are chosen.
-    """
+
+class Representatives:
+    """Describing every series of a large fleet would take longer than the rest of an alert's preparation."""
 
     def __init__(self) -> None:
         self._last: tuple[list[str], dict[str, SeriesInfo], list[str]] = [], {}, []
@@ -28,11 +36,7 @@ class Representatives:
         names, infos = window.frame.columns.tolist(), window.context.series
         last_names, last_infos, chosen = self._last
         if (names, infos) != (last_names, last_infos):
-            by_place: dict[object, str] = {}
-            for name in names:
-                entity = (info := infos.get(name)) and info.entity
-                by_place.setdefault((entity, *_PLACE_LABELS.findall(name)) if entity else name, name)
-            chosen = list(by_place.values())
+            chosen = list(dict.fromkeys(representatives(names, infos)))
         self._last = names, infos, chosen
         return names, chosen
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from connectors.protocol import Batch
+from rca_agent.daemon.window.representatives import representatives
 from rca_agent.report import sentences, words
 from rca_agent.window.series import describe
 
@@ -40,8 +41,11 @@ class Silence:
         if not silent.any():
             return [], 0
         if not self._entities.index.equals(frame.columns):
-            series = describe(frame.columns, window.context.series)
-            self._entities = pd.Series([one.entity for one in series], frame.columns, object)
+            chosen = representatives(frame.columns.tolist(), window.context.series)
+            entities = {
+                one.name: one.entity for one in describe(dict.fromkeys(chosen), window.context.series)
+            }
+            self._entities = pd.Series([entities[name] for name in chosen], frame.columns, object)
         reporting = set(self._entities[~silent])
         gone = ~self._entities.isin(reporting).to_numpy()
         sampled = ~np.isnan(values[:: max(1, len(values) // _SAMPLED_ROWS), gone])
