@@ -37,6 +37,7 @@ def run(quick: bool) -> Iterator[Row]:
         # A page's cost depends on the number of series, and a short window is filled sooner.
         config = load_config(None, prometheus, data_dir=folder, window="1h")
         with closing(Service(config, clock=lambda: case.now)) as service:
+            service.start()  # with a worker, so that learning fills no cache of this process
             service.collect()
             service.learn()
             analysis = service.ask(case.alerting)
@@ -47,6 +48,7 @@ def run(quick: bool) -> Iterator[Row]:
             pages = _pages(report.causes[0].entity, analysis)
             with _serving(service) as url:
                 gc.freeze()  # as `rca-agent serve` does
+                service.prepare_pages()  # as its schedule does, within seconds of a start or a relearn
                 for path, proof in pages.items():
                     yield _answered(url, path, proof, size)
                 try:

@@ -12,7 +12,7 @@ from connectors.prometheus.discovery.planner import DEFAULT_DELAY
 from rca_agent.daemon.service import Service
 
 _TICK_SECONDS = 1  # the interval of the jobs that first check whether there is anything to do
-_TIDY_SECONDS = 60
+_PAGES_SECONDS, _TIDY_SECONDS = 5, 60
 
 
 class Schedule:
@@ -44,6 +44,7 @@ class Schedule:
             service.add_details: _TICK_SECONDS,
             service.save_cases: min(refresh, 5),
             service.read_traced_calls: _TICK_SECONDS,
+            service.prepare_pages: _PAGES_SECONDS,
             service.tidy: _TIDY_SECONDS,
         }
         # A row is fetched as soon as the source has it, so that hardly any alert has to wait for that.

@@ -94,6 +94,9 @@ class Service:
         self.follow_up = FollowUp(clock, self.turn, self.work_arrived.set)
         self._health = HealthCheck(self.store, self.jobs, self.refresher, self.learner, clock)
         self._questions = threading.Lock()
+        self.page_preparers: list[
+            Callable[[], object]
+        ] = []  # the UI adds what it wants done ahead of a visit
 
     def _new_window(self, sources: Sources, config: Config) -> RollingWindow:
         return RollingWindow(
@@ -231,6 +234,12 @@ class Service:
     def keep_warm(self) -> None:
         with suppress(RcaError):  # the next analysis will report the same error
             self.investigation.keep_warm()
+
+    def prepare_pages(self) -> None:
+        if self.window.end is not None:  # until then, the first answer needs the CPU
+            for prepare in self.page_preparers:
+                with suppress(RcaError):  # the page will report the same error
+                    prepare()
 
     def _watch(self) -> None:
         if selectors := self.config.daemon.triggers.watch:

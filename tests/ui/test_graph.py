@@ -1,11 +1,14 @@
 """The daemon's map, through the API and on its page."""
 
+from unittest.mock import Mock
+
 import pandas as pd
 import pytest
 import requests
 from playwright.sync_api import expect
 
 from rca_agent.config.topology import TopologySettings
+from rca_agent.daemon.interfaces.ui import graph
 from tests.ui.shop import CALLS
 
 
@@ -58,6 +61,19 @@ def test_a_confirmed_cause_to_which_no_edge_led_is_on_the_map_after_a_restart(da
 
     assert requests.post(feedback, json={"cause": None}).ok
     assert ("payments", "mailer") not in mapped(daemon)
+
+
+def test_the_page_is_prepared_once_for_each_graph(daemon, monkeypatch):
+    described = Mock(wraps=graph.catalogue)
+    monkeypatch.setattr(graph, "catalogue", described)
+    for count in (1, 2):
+        daemon.service.prepare_pages()
+        daemon.service.prepare_pages()
+        assert described.call_count == count
+        assert "search" in requests.get(f"{daemon.url}/graph").text
+        assert described.call_count == count
+        daemon.work(after=3600)
+        daemon.service.learn()
 
 
 def test_evidence_adds_up_over_a_restart_and_fades_with_a_change(daemon):

@@ -24,8 +24,7 @@ from rca_agent.window.series import Series, catalogue
 from rca_agent.window.topology import match_topology
 
 _CHECKED = 40  # how many of an entity's strongest edges are checked
-
-
+_MAX_PREPARED = 50_000  # series; in a larger fleet, the memory and the CPU are better left to alerts
 _NO_GRAPH = Graph("", (), ())
 
 
@@ -93,6 +92,15 @@ def add_routes(routes: APIRouter, service: Service, pages: Pages) -> None:
         nonlocal last
         last = snapshot = _snapshot(service, last)
         return snapshot
+
+    def prepare() -> None:
+        """Takes a snapshot for each new graph. The first has every series described, which takes longest."""
+        if service.window.batch.frame.shape[1] <= _MAX_PREPARED:
+            newest = service.store.graphs.newest()
+            if last is None or version(last.scheduled) != version(newest):
+                current()
+
+    service.page_preparers.append(prepare)
 
     def version(scheduled: ScheduledGraph | None) -> str:
         return f"{scheduled and scheduled.learned_at} {service.window.end is None}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated
 from urllib.parse import parse_qsl, urlencode
 
@@ -16,13 +17,21 @@ from rca_agent.report.model import Report
 
 # Only a header can forbid framing; the rest of the policy is also in each page.
 _HEADERS = {"Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'", "Cache-Control": "no-store"}
+_PACKAGE = "rca_agent.daemon.interfaces.ui"
 _EXTENSIONS = {"html": "html", "markdown": "md", "json": "json", "text": "txt"}
+
+
+@cache
+def compile_templates() -> None:
+    jinja = environment(_PACKAGE)
+    for name in jinja.list_templates():
+        jinja.get_template(name)
 
 
 def render(
     template: str, code: int = 200, headers: Mapping[str, str] | None = None, /, **values: object
 ) -> HTMLResponse:
-    page = environment("rca_agent.daemon.interfaces.ui").get_template(template)
+    page = environment(_PACKAGE).get_template(template)
     return HTMLResponse(page.render(values, link=link), code, {**_HEADERS, **(headers or {})})
 
 
