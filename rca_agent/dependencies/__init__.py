@@ -30,7 +30,7 @@ def learn_calls(
     """Add the calls that `values` (series, times) suggest to the memory `before`.
 
     `values` are NaN during incidents, and the `skipped` series are ignored. In a large system, only the
-    entities `around` and their neighbours are examined, if those are given.
+    entities `around` are examined, if those are given.
     """
     from rca_agent.dependencies.estimate import estimate  # Numba is slow to import, and often not needed
 
@@ -51,8 +51,7 @@ def dependency_map(
     """Return the map for one analysis, from what `graph` has learned, or else from the `quiet` values.
 
     `quiet` has the first times of `window.values`, with NaN during incidents. In a large system, only
-    the entities `around` and their neighbours are examined. The context must have been through
-    `match_topology`.
+    the entities `around` are examined. The context must have been through `match_topology`.
     """
     if graph and graph.memory.rows:
         memory = graph.memory

@@ -51,21 +51,18 @@ def estimate(signals: RawSignals, around: Collection[str] | None = None) -> list
 
 def _parts(signals: RawSignals, around: Collection[str] | None) -> Iterator[Part]:
     """Split the entities into overlapping parts. Each part estimates the callers of its core."""
-    everyone = np.arange(len(signals.entities))
-    if len(everyone) <= _ALL_PAIRS_UP_TO:
-        return iter([Part(everyone, frozenset(everyone.tolist()))] if len(everyone) > 1 else [])
+    members: Indices = np.arange(len(signals.entities))
+    if around is not None and len(members) > _ALL_PAIRS_UP_TO:
+        # Moving in one incident picks out callers and callees better than any correlation in quiet times.
+        members = members[[entity in around for entity in signals.entities]]
+    if len(members) <= _ALL_PAIRS_UP_TO:
+        return iter([Part(members, frozenset(members.tolist()))] if len(members) > 1 else [])
     load, latency = _rough_fluctuations(signals.load), _rough_fluctuations(signals.latency)
     latency -= np.einsum("ij,ij->i", latency, load)[:, None] * load  # busy times slow everything down
-    pools = load, unit_length(latency)
-
-    def neighbours(wanted: list[int]) -> dict[int, set[int]]:
-        nearest = np.hstack([_most_alike(pool, wanted) for pool in pools])
-        return {entity: {entity, *row} - {-1} for entity, row in zip(wanted, nearest.tolist(), strict=True)}
-
-    if around is None:
-        return grow_parts(neighbours(everyone.tolist()), _WIDEST_PART)
-    first = neighbours([row for row, entity in enumerate(signals.entities) if entity in around])
-    return grow_parts(neighbours(sorted(set().union(*first.values()))), _WIDEST_PART)
+    wanted = members.tolist()
+    nearest = np.hstack([_most_alike(pool, wanted) for pool in (load, unit_length(latency))]).tolist()
+    neighbours = {entity: {entity, *row} - {-1} for entity, row in zip(wanted, nearest, strict=True)}
+    return grow_parts(neighbours, _WIDEST_PART)
 
 
 def _most_alike(vectors: Floats, wanted: list[int]) -> Indices:

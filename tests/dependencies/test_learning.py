@@ -116,10 +116,10 @@ def test_a_fleet_is_mapped_in_parts_and_an_analysis_looks_only_around():
     whole = directed(dependency_map(window, Context()).dependencies)
     assert f1(whole, calls) > 0.55
     first = {call for call in calls if call[0].startswith("app0-")}
-    near = directed(
-        dependency_map(window, Context(), around={end for call in first for end in call}).dependencies
-    )
-    assert len(near & first) >= len(whole & first) - 1 > 0 and len(near) < len(calls) / 2
+    around = {end for call in first for end in call}
+    near = directed(dependency_map(window, Context(), around=around).dependencies)
+    assert len(near & first) >= len(whole & first) - 1 > 0
+    assert all(around.issuperset(call) for call in near)
 
 
 @pytest.mark.filterwarnings("error")
