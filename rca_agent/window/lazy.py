@@ -12,6 +12,11 @@ from connectors.arrays import Floats, Indices
 _CHUNK = 256  # series at once, so that only the result takes much memory
 
 
+def chunks(count: int) -> list[Indices]:
+    """Split the positions of `count` series into runs that are small enough to read at once."""
+    return [np.arange(start, min(start + _CHUNK, count)) for start in range(0, count, _CHUNK)]
+
+
 class Rows(Protocol):
     """An array of shape (series, times), or something that computes its rows on demand."""
 
@@ -46,11 +51,6 @@ class LazyGrid:
     def __getitem__(self, rows: Indices) -> Floats:
         return self.read(rows)
 
-    def chunks(self) -> list[Indices]:
-        """Split the positions of all series into runs that are small enough to read at once."""
-        count = len(self.names)
-        return [np.arange(start, min(start + _CHUNK, count)) for start in range(0, count, _CHUNK)]
-
     def take(self, order: Indices) -> Self:
         return replace(self, names=[self.names[i] for i in order], read=lambda rows: self[order[rows]])
 
@@ -60,6 +60,6 @@ class LazyGrid:
 
     def to_frame(self) -> pd.DataFrame:
         values = np.empty(self.shape, self.dtype)
-        for chunk in self.chunks():
+        for chunk in chunks(len(self.names)):
             values[chunk] = self[chunk]
         return pd.DataFrame(values.T, self.times, self.names, copy=False)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from connectors.arrays import Floats, Indices, Mask
 from rca_agent.discovery.outliers import winsorised
 from rca_agent.window.compaction import compacted
-from rca_agent.window.lazy import LazyGrid
+from rca_agent.window.lazy import LazyGrid, chunks
 from rca_agent.window.scaling import scaled_grid
 
 MIN_ROWS = 16
@@ -39,7 +39,9 @@ def prepare(grid: LazyGrid, logarithms: bool = False) -> Prepared:
     The same shapes of trend are taken out of every series, which keeps the linear relations between them.
     """
     names, raw, rounding = grid.names, scaled_grid(grid, logarithms), _ROUNDING[grid.dtype.itemsize]
-    counts = sum((np.isfinite(grid[chunk]).sum(axis=0) for chunk in grid.chunks()), np.zeros(len(grid.times)))
+    counts = sum(
+        (np.isfinite(grid[chunk]).sum(axis=0) for chunk in chunks(len(names))), np.zeros(len(grid.times))
+    )
     present = counts >= max(1, counts.max(initial=0) / 2)
     rows = np.flatnonzero(present)
     series, spread = np.zeros(grid.shape, np.float32), np.zeros(len(names))
@@ -50,7 +52,7 @@ def prepare(grid: LazyGrid, logarithms: bool = False) -> Prepared:
     witnesses = raw[np.arange(0, len(names), len(names) // _WITNESSES + 1)]
     trends = _trend_basis(_filled(witnesses, rows)[0], rounding)
     set_aside, filled = {}, 0
-    for chunk in grid.chunks():
+    for chunk in chunks(len(names)):
         values, sizes, sparse = _filled(raw[chunk], rows)
         departures = (np.abs(values - np.median(values[:, :9], axis=1, keepdims=True)) > rounding).sum(axis=1)
         values[departures <= _GLITCH_ROWS] = 0

@@ -103,7 +103,9 @@ class Window:
         return float(np.median(np.diff(self.times))) if len(self.times) > 1 else 0.0
 
 
-def open_window(grid: pd.DataFrame, target: str | None, stated: Stated | None = None) -> Window:
+def open_window(
+    grid: pd.DataFrame, target: str | None, stated: Stated | None = None, worst_replicas: bool = True
+) -> Window:
     """Build the window from a frame on a grid. Settings are left out, unless one is the target."""
     columns, entities = catalogue(grid.columns, stated)
     asked = [] if target is None else _find(target, columns)
@@ -121,7 +123,7 @@ def open_window(grid: pd.DataFrame, target: str | None, stated: Stated | None = 
     copies = ranked.astype(np.intp)
     for group in np.flatnonzero(ranked & (groups.sizes > 1)).tolist():
         firsts[group] = firsts[group].pooled()
-        copies[group] += bool(firsts[group].harmful)
+        copies[group] += worst_replicas and bool(firsts[group].harmful)
     sources = np.repeat(np.arange(len(firsts)), copies)
     series, groups = [firsts[group] for group in sources.tolist()], groups.take(sources)
     worst = (np.flatnonzero(np.diff(sources) == 0) + 1).tolist()

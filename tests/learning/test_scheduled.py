@@ -1,6 +1,5 @@
 """Learning on schedule, which reads the window in chunks."""
 
-import tracemalloc
 from dataclasses import replace
 
 import numpy as np

@@ -61,6 +61,8 @@ def learn(
         executor = make_executor(cluster, min(math.ceil(cpus), os.cpu_count() or 1))
         learned = scheduled.learn(batches.pop(), settings, executor, previous.unpack() if previous else None)
     new = ScheduledGraph.of(learned.graph, now, learned.data_end.timestamp()) if learned else None
+    del learned
+    gc.collect()  # also empties Python's free lists, whose few objects keep much freed memory from the system
     return new, time.process_time() - started
 
 
