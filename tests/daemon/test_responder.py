@@ -14,6 +14,7 @@ from rca_agent.daemon.store.graphs import ScheduledGraph
 from rca_agent.daemon.window.rolling import RollingWindow
 from rca_agent.daemon.worker import Worker
 from rca_agent.discovery.graph import Graph
+from rca_agent.learning import pipeline
 from rca_agent.learning.methods import METHODS
 
 FRONT = 'latency_seconds{service="s0"}'
@@ -197,16 +198,16 @@ def test_past_incidents_stay_out_of_the_baseline_and_of_learning(rig, monkeypatc
     rig.clock.now += 120
     rig.send(alert(firing, rig.clock.now, "HighLatency", service="s0"))
     seen = {}
-    for name in ("analyze", "discover"):
-        real = getattr(rca_agent, name)
+    for module, name in ((rca_agent, "analyze"), (pipeline, "set_up")):
+        real = getattr(module, name)
         monkeypatch.setattr(
-            rca_agent,
+            module,
             name,
             lambda *a, name=name, real=real, **k: (seen.update({name: (a, k)}), real(*a, **k))[1],
         )
     rig.work(after=900)
     rig.service.learn()
-    assert seen["discover"][0][0][FRONT].max() < 0.2
+    assert seen["set_up"][0][0].to_frame()[FRONT].max() < 0.2
     rig.fault(ago=120)
     id = page(rig)
     rig.work(after=15)

@@ -97,3 +97,11 @@ def test_the_default_path_imports_no_slow_library(chain, tmp_path):
     assert (
         subprocess.check_output([sys.executable, "-c", script, tmp_path / "chain.csv"], text=True) == "[]\n"
     )
+
+
+def test_edges_between_logarithms_are_checked_on_logarithms(chain):
+    frame = np.exp(5 * chain)
+    graph = discover(frame, logarithms=True)
+    checked = annotate(graph, frame, graph.edges, logarithms=True)
+    assert checked != annotate(graph, frame, graph.edges)
+    assert all(edge.support > 0.8 for edge in checked if (edge.cause, edge.effect) == ("a", "b"))
