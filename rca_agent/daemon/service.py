@@ -236,9 +236,10 @@ class Service:
             self.investigation.keep_warm()
 
     def prepare_pages(self) -> None:
-        if self.window.end is not None:  # until then, the first answer needs the CPU
-            for prepare in self.page_preparers:
-                with suppress(RcaError):  # the page will report the same error
+        """Skips its turn while the window is being read or an alert waits, since those need the CPU."""
+        with suppress(RcaError):  # a page will report the same error
+            if self.window.end is not None and not self.store.queue.due("answer", 1):
+                for prepare in self.page_preparers:
                     prepare()
 
     def _watch(self) -> None:
