@@ -105,8 +105,9 @@ def scan_columns(
 def _split(data: bytes, start: int) -> list[Bytes]:
     """Cuts `data[start:]` at line ends into a part for each thread."""
     count = min(os.cpu_count() or 1, _MAX_THREADS)
-    cuts = {data.index(b"\n", start + (len(data) - start) * n // count) + 1 for n in range(1, count)}
-    return np.split(np.frombuffer(data, np.uint8), sorted({start, *cuts - {len(data)}}))[1:]
+    cuts = (data.find(b"\n", start + (len(data) - start) * n // count) + 1 for n in range(1, count))
+    inner = {cut for cut in cuts if start < cut < len(data)}
+    return np.split(np.frombuffer(data, np.uint8), [start, *sorted(inner)])[1:]
 
 
 def _categorical(

@@ -83,6 +83,7 @@ IRREGULAR = {
     "a line break in a cell": CLEAN.replace("db", '"d\nb"'),
     "an open quotation": CLEAN + f'{START},"db,1,2',
     "cut short": CLEAN[:-4],
+    "only the header": CLEAN[: CLEAN.index("\n") + 1],
     "a stray CR at the end": CLEAN + "\r",
     "CR": CLEAN.replace("\n", "\r"),
 }
