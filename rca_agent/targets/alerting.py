@@ -27,13 +27,12 @@ class ActiveAlert:
     """An alert that is firing at the time of the request."""
 
     labels: Labels
+    scope: Labels  # the labels that name its entity, spelled as in the series
     since: float
     owners: Callable[[], Iterable[str]]  # the entities of its series; called only if the labels name none
 
 
-def with_alerting(
-    batch: Batch, target: str | None, alerts: Collection[ActiveAlert], scope_of: Callable[[Labels], Labels]
-) -> Batch:
+def with_alerting(batch: Batch, target: str | None, alerts: Collection[ActiveAlert]) -> Batch:
     """Record in the batch's context which entities are alerting, and since when.
 
     An alert that matches neither an entity of the batch nor the target is left out.
@@ -44,7 +43,7 @@ def with_alerting(
     measured, asked = {one.entity for one in series}, parse_series(target or "")[1]
 
     def subjects(alert: ActiveAlert) -> Iterator[tuple[str, str]]:
-        if (named := _entity_named(scope_of(alert.labels), entities)) in measured:
+        if (named := _entity_named(alert.scope, entities)) in measured:
             yield named, ""
             return
         yield from ((one, "") for one in map(entities.find, alert.owners()) if one in measured)
@@ -86,9 +85,10 @@ def with_server_alerts(
     active = [
         ActiveAlert(
             alert.labels,
+            sources.scope(alert.labels),
             alert.active_since or starts.get(format_series("", alert.labels), at),
             partial(owners_of, alert.labels),
         )
         for alert in alerts
     ]
-    return with_alerting(batch, target, active, sources.scope)
+    return with_alerting(batch, target, active)

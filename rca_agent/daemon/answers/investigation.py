@@ -35,12 +35,13 @@ from rca_agent.discovery.graph import Edge
 from rca_agent.report.model import Report
 from rca_agent.scheduled import with_pre_incident_graph
 from rca_agent.targets import resolve, with_series
-from rca_agent.targets.alerting import with_alerting
+from rca_agent.targets.alerting import ActiveAlert, with_alerting
 from rca_agent.window.series import describe
 from rca_agent.window.vocabulary import kind_of
 
 # The series behind alerts, by fingerprint, start and end, so that one incident's requests fetch each once.
 Lookups = dict[tuple[str, float, float], Batch | None]
+Active = tuple[list[ActiveAlert], tuple[Fault, ...]]  # the alerts that fire at a time, and the known faults
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Investigation:
     leads: Leads
     is_urgent: bool = False  # a first answer does not wait for the leads' samples
     representatives: Representatives = field(default_factory=Representatives)
+    active: Active | None = None  # kept while a request is built again, since a storm's are slow to read
 
     @property
     def knowledge(self) -> Knowledge:
@@ -92,15 +94,16 @@ class Investigation:
             faults=(earlier,) if earlier else (),
             symptoms=tuple(filter(None, symptoms)),
         )
-        batch = self._with_active(Batch(batch.frame, context), target, at)
+        known = self._active_at(at)
+        batch = self._with_active(Batch(batch.frame, context), target, known)
 
         def in_window(window: RollingWindow) -> AnalysisRequest:
-            return self._on(window).request_for_alerts(alerts, at, earlier, lookups)
+            return self._on(window, known).request_for_alerts(alerts, at, earlier, lookups)
 
         return AnalysisRequest(batch, target, at, began, None if lookups is None else in_window, series)
 
-    def _on(self, window: RollingWindow) -> "Investigation":
-        return replace(self, window=window, representatives=Representatives())
+    def _on(self, window: RollingWindow, known: Active) -> "Investigation":
+        return replace(self, window=window, representatives=Representatives(), active=known)
 
     def scope(self, alert: Alert) -> dict[str, str]:
         return self._scope_of(alert.labels)
@@ -109,19 +112,24 @@ class Investigation:
         return self.sources.scope(labels) or grouping.scope(labels)
 
     def request_for_series(self, target: str | None, at: float) -> AnalysisRequest:
-        found = resolve(target, self.rows(at, at, at), self.sources)
+        found, known = resolve(target, self.rows(at, at, at), self.sources), self._active_at(at)
 
         def in_window(window: RollingWindow) -> AnalysisRequest:
-            return self._on(window).request_for_series(target, at)
+            return self._on(window, known).request_for_series(target, at)
 
-        return AnalysisRequest(self._with_active(found.batch, found.name, at), found.name, at, at, in_window)
+        return AnalysisRequest(
+            self._with_active(found.batch, found.name, known), found.name, at, at, in_window
+        )
 
-    def _with_active(self, batch: Batch, target: str | None, at: float) -> Batch:
-        """Adds the other alerts that fire at that time, and the faults that are known then."""
+    def _active_at(self, at: float) -> Active:
+        if self.active:
+            return self.active
         with self.store.database.read() as db:
-            alerts = active.firing_alerts(db, at)
-            faults = active.known_faults(db, at)
-        alerting = with_alerting(self.outline(batch), target, alerts, self._scope_of).context.alerting
+            return active.firing_alerts(db, at, self._scope_of), active.known_faults(db, at)
+
+    def _with_active(self, batch: Batch, target: str | None, known: Active) -> Batch:
+        alerts, faults = known
+        alerting = with_alerting(self.outline(batch), target, alerts).context.alerting
         faults = ordered_union(faults, batch.context.faults)
         return Batch(batch.frame, replace(batch.context, alerting=alerting, faults=faults))
 

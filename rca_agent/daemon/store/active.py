@@ -1,12 +1,13 @@
 """What was active at a given time: the alerts that fired, and the faults that were known."""
 
 import json
+from collections.abc import Callable
 from functools import partial
 from sqlite3 import Connection
 
 from connectors.context import Fault
 from rca_agent.report.sentences import LIKELY
-from rca_agent.targets.alerting import ActiveAlert
+from rca_agent.targets.alerting import ActiveAlert, Labels
 
 _MAX_FIRING = 500  # each costs a look-up in the data, in every analysis
 _FIRING = """FROM incidents CROSS JOIN alerts ON incident = incidents.id
@@ -14,13 +15,14 @@ _FIRING = """FROM incidents CROSS JOIN alerts ON incident = incidents.id
                  AND starts_at <= :at AND coalesce(ends_at > :at, 1)"""
 
 
-def firing_alerts(db: Connection, at: float) -> list[ActiveAlert]:
+def firing_alerts(db: Connection, at: float, scope_of: Callable[[Labels], Labels]) -> list[ActiveAlert]:
     """Returns the earliest alert of each rule and entity. In a storm, only those that began first."""
     query = f"""SELECT labels, min(starts_at) AS since, entity {_FIRING}
                 GROUP BY rule, entity ORDER BY since LIMIT {_MAX_FIRING}"""
+    rows = [(json.loads(labels), since, entity) for labels, since, entity in db.execute(query, {"at": at})]
     return [
-        ActiveAlert(json.loads(row["labels"]), row["since"], partial(filter, None, [row["entity"]]))
-        for row in db.execute(query, {"at": at})
+        ActiveAlert(labels, scope_of(labels), since, partial(filter, None, [entity]))
+        for labels, since, entity in rows
     ]
 
 
