@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +32,7 @@ def name_after_file(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
 def lower_case_labels(frame: pd.DataFrame) -> pd.DataFrame:
     """Turns SERVICE="carts" into service="carts", and likewise for the other labels that name an entity."""
     renamed = {}
-    for name in filter(_CAPITAL_LABEL.search, frame.columns.tolist()):
+    for name in filter(_CAPITAL_LABEL.search, filterfalse(str.islower, frame.columns.tolist())):
         metric, labels = parse_series(name)
         known = {
             key.lower() if key.lower() in COLUMNS["identity"] else key: text for key, text in labels.items()

@@ -113,7 +113,7 @@ def _cells(data: bytes, layout: Layout, types: _Types, decimal: str = ".") -> pd
 
 
 def _has_comma_numbers(cells: pd.DataFrame) -> bool:
-    texts = (column for _, column in cells.select_dtypes(exclude="number").items())
+    texts = (cells[position] for position, dtype in cells.dtypes.items() if dtype.kind not in "fiu")
     distinct = (one.cat.categories if one.dtype == "category" else one.unique() for one in texts)
     written = (str(cell) for column in distinct for cell in column.tolist())
     return any("," in cell and _COMMA_NUMBER.match(cell) for cell in written)

@@ -104,7 +104,7 @@ def _read_cells(cells: list[str], spelling: Spelling) -> _Reading:
         known = ~np.isnan(seconds)
         seconds[known] = np.unwrap(seconds[known], period=DAY)
         return seconds, local
-    if 2 * sum(not np.isnan(to_number(cell, mark)) for cell in sample) > len(sample):
+    if 2 * sum(":" not in cell and not np.isnan(to_number(cell, mark)) for cell in sample) > len(sample):
         return _read_numbers(np.array([to_number(cell, mark) for cell in cells]), spelling)
     return _read_texts(cells, spelling)
 
