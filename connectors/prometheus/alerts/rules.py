@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # Grafana's Explore, to which vmalert and Mimir can link, and Google's Metrics Explorer.
 _IN_JSON = re.compile(r'"(?:expr|prometheusQuery)"\s*:\s*("(?:[^"\\]|\\.)*")')
+_ALERTS_AGE = 1.0  # seconds, so that the alerts of one analysis share a list
 _DEFINITIONS_AGE = 600.0
 
 
@@ -44,7 +45,9 @@ class RuleLookup:
         if "alertname" not in labels:
             return []
         named = [
-            rule for rule in self._list() if rule.type == "alerting" and rule.name == labels["alertname"]
+            rule
+            for rule in self._recent(_ALERTS_AGE)
+            if rule.type == "alerting" and rule.name == labels["alertname"]
         ]
         firing = [
             rule for rule in named if any(each.labels.items() <= labels.items() for each in rule.alerts or ())
@@ -53,11 +56,14 @@ class RuleLookup:
 
     def definition(self, metric: str, labels: Mapping[str, str]) -> str | None:
         """Return the query that records a series, if it is unique. Sloth and Pyrra use one name for many."""
-        listed = self._listed
-        rules = listed[1] if listed and abs(self._clock() - listed[0]) < _DEFINITIONS_AGE else self._list()
+        rules = self._recent(_DEFINITIONS_AGE)
         recording = [rule for rule in rules if rule.type == "recording" and rule.name == metric]
         queries = {rule.query for rule in recording if _fits(rule, labels)}
         return queries.pop() if len(queries) == 1 else None
+
+    def _recent(self, max_age: float) -> "list[Rule]":
+        listed = self._listed
+        return listed[1] if listed and abs(self._clock() - listed[0]) < max_age else self._list()
 
     def _list(self) -> "list[Rule]":
         """List all rules.
