@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from connectors.entity_names import Address
 from connectors.exporters import SHARED_EXPORTER, without_exporter
@@ -26,6 +27,7 @@ _FILLER_WORDS = frozenset(
 )
 
 
+@lru_cache(maxsize=256)  # an entity's name is asked for several times in a row
 def keywords(name: str) -> frozenset[str]:
     """Return the words that `PaymentService`, `payments-svc` and `be_payments` have in common."""
     words = frozenset(words_of(name))

@@ -43,6 +43,7 @@ _RESERVED_BYTES = 256 * 2**20  # of the disk, left free for the store
 _RETRY_SECONDS = 600  # after a failed save, since the next one has to write the whole window
 _SNAPSHOT_SECONDS = 300  # between two snapshots of the sources, each of which is written whole
 _ROWS_AT_ONCE, _SERIES_AT_ONCE = 16, 16_384
+_NAN = np.array("nan", "<f4").tobytes()
 # A damaged record, or a plug-in's context, can hold a value of any type.
 _ERRORS = (sqlite3.Error, OSError, Damaged, TypeError, ValueError)
 
@@ -253,7 +254,7 @@ def _read_rows(db: sqlite3.Connection, ids: _Ids, checksums: dict[float, int]) -
             if row_ids != last_ids:
                 last_ids, positions = row_ids, pd.Index(_unpack_ids(row_ids)).get_indexer(pd.Index(ids))
             # A series that the row does not list has the position -1, and so gets the NaN.
-            row[:] = np.append(np.frombuffer(samples, "<f4"), np.float32("nan"))[positions]
+            np.frombuffer(samples + _NAN, "<f4").take(positions, out=row, mode="wrap")
         values[:, number * _ROWS_AT_ONCE :][:, : len(times)] = block.T
     return values
 
