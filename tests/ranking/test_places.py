@@ -56,6 +56,17 @@ def test_a_node_starves_its_workloads_only_of_a_resource(metric, cause, seed):
     assert culprit(system.ask()) == cause
 
 
+@each_seed
+def test_memory_that_waiting_requests_hold_does_not_clear_a_starved_node(seed):
+    system = System(seed, [("web", "db")], ("web", "db")).set("db", latency_seconds=0.02 + 1.5 * BAD)
+    system.context["placement"] = [{"entity": "db", "pod": "db-1", "node": "node-1"}]
+    system.frame['node_cpu_cores{node="node-1"}'] = 1 + 3.0 * BAD
+    without = system.ask().top_cause
+    cause = system.set("db", memory_bytes=3e8 * (1 + 0.3 * BAD)).ask().top_cause
+    assert cause.entity == without.entity == "node-1"
+    assert cause.confidence > without.confidence - 0.1
+
+
 def test_a_pod_that_starts_on_a_bad_node_does_not_clear_it():
     system = System().with_replicas(lambda service, node: node == 3)
     late = column("latency_seconds", "pay", pod="pay-6")

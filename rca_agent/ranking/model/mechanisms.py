@@ -9,7 +9,7 @@ from itertools import repeat
 import numpy as np
 
 from connectors.arrays import Floats
-from rca_agent.ranking.evidence.kinds import BACKLOG, DOWN, ERRORS, STRAINS, TRAFFIC, UNKNOWN
+from rca_agent.ranking.evidence.kinds import BACKLOG, DOWN, ERRORS, LATENCY, STRAINS, TRAFFIC, UNKNOWN
 from rca_agent.ranking.model import propagation
 from rca_agent.ranking.model.inventory import Inventory
 from rca_agent.ranking.model.observations import Observations
@@ -38,6 +38,7 @@ def mechanisms(signals: Signals, observations: Observations, p: Parameters) -> M
     related, ratio = relations(signals, structure, question, measured, p), _size_ratios(signals, p)
     match = _match(signals, ratio, question, p)
     within = match * propagation.within_entity(signals, p) * related.same
+    within *= 1 - _held_by_requests(signals, within)[:, :, None]
     match *= ~related.same
     as_strong = np.minimum(signals.score[:, :, None] / np.maximum(signals.score, p.noise)[:, None], 1)
 
@@ -75,6 +76,16 @@ def mechanisms(signals: Signals, observations: Observations, p: Parameters) -> M
     by_others = match * supposed * upward * left_by(mapped)
     elsewhere = _elsewhere(signals, related, structure, question, p)
     return Mechanisms(mapped + (1 - mapped) * by_others, within, elsewhere)
+
+
+def _held_by_requests(signals: Signals, within: Floats) -> Floats:
+    """Return (spans, signals): the probability that a rise in memory is only what waiting requests hold.
+
+    Such memory follows its entity's delay and rises by a smaller share. It is no cause of that delay.
+    """
+    held = np.outer(signals.of_kind(LATENCY), signals.of_kind("memory"))
+    smaller = 1 - np.minimum(signals.relative[:, None] / signals.relative[:, :, None], 1)
+    return np.asarray((within * held * smaller).max(axis=1) * (1 - signals.exhausted))
 
 
 def _elsewhere(
