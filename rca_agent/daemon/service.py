@@ -94,9 +94,7 @@ class Service:
         self.follow_up = FollowUp(clock, self.turn, self.work_arrived.set)
         self._health = HealthCheck(self.store, self.jobs, self.refresher, self.learner, clock)
         self._questions = threading.Lock()
-        self.page_preparers: list[
-            Callable[[], object]
-        ] = []  # the UI adds what it wants done ahead of a visit
+        self.page_preparers: list[Callable[[], object]] = []  # what the UI wants done ahead of a visit
 
     def _new_window(self, sources: Sources, config: Config) -> RollingWindow:
         return RollingWindow(
@@ -238,7 +236,8 @@ class Service:
     def prepare_pages(self) -> None:
         """Skips its turn while the window is being read or an alert waits, since those need the CPU."""
         with suppress(RcaError):  # a page will report the same error
-            if self.window.end is not None and not self.store.queue.due("answer", 1):
+            has_rows = self.window.end is not None and not self.window.is_filling
+            if has_rows and not self.store.queue.due("answer", 1):
                 for prepare in self.page_preparers:
                     prepare()
 
