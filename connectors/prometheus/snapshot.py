@@ -28,7 +28,7 @@ class Snapshot:
 
 
 def encode(snapshot: Snapshot, profiles: Profiles) -> bytes:
-    return _fingerprint(profiles) + msgspec.msgpack.encode(snapshot)
+    return _fingerprint(profiles) + msgspec.msgpack.encode(snapshot, enc_hook=float)  # for NumPy's times
 
 
 def decode(encoded: bytes, profiles: Profiles) -> Snapshot | None:

@@ -1,11 +1,13 @@
 """One entity per workload, and one per machine."""
 
+import numpy as np
 import pytest
 
 from connectors.names import format_series, parse_series
 from connectors.pods import workload_of
 from connectors.prometheus import connector
 from connectors.prometheus.settings import PrometheusSettings
+from connectors.sources import connect
 from lab import servers
 from tests.prometheus.tools import END, gauge, source
 
@@ -27,7 +29,7 @@ def test_a_workload_is_guessed_from_a_pods_name(pod, workload):
 
 
 @pytest.fixture(scope="module")
-def batch(start):
+def server(start):
     history = {}
 
     def has(metric, **labels):
@@ -61,7 +63,12 @@ def batch(start):
     has("node_nf_conntrack_entries_limit", instance="10.0.0.2:9100")
     for replica in "ab":
         has("pg_locks_count", job="pg", prometheus_replica=replica)
-    return source(start(servers.prometheus, history=history)).fetch(END, END, 15)
+    return start(servers.prometheus, history=history)
+
+
+@pytest.fixture(scope="module")
+def batch(server):
+    return source(server).fetch(END, END, 15)
 
 
 def labels_of(batch, metric):
@@ -115,3 +122,13 @@ def test_machines_have_kubernetes_names_and_stay_apart(batch):
         "b:9100",
     }
     assert [(each.entity, each.node) for each in batch.context.placement] == [("shop/search", "n1.internal")]
+
+
+def test_a_restored_connector_knows_the_owners_without_asking(server, monkeypatch):
+    first, restored = (connect([PrometheusSettings(url=server.url)], lambda: END + 10) for _ in range(2))
+    whole = first.fetch(np.int64(END), np.int64(END), 15)
+    monkeypatch.delattr(connector, "read_ownership")
+
+    assert restored.restore(first.snapshot(whole.context), whole.context)
+    assert restored.fetch(END, END, 15).context == whole.context
+    assert restored.scope({"namespace": "shop", "pod": "canary"})["service"] == "search"

@@ -81,11 +81,8 @@ class Namer:
 
     def restore(self, snapshot: NamerSnapshot, context: Context) -> None:
         """A series that `context` no longer describes is named again if it returns."""
-        self.directory, self._version, self._step = (
-            snapshot.directory,
-            snapshot.directory.version,
-            snapshot.step,
-        )
+        self.directory, self._columns = snapshot.directory, {}
+        self._version, self._step = self.directory.version, snapshot.step
         infos, origins, owners = context.series, context.origins, snapshot.owners
         names = {name: name for name in origins if name in infos}  # to share the context's strings
         for signal, entries in snapshot.entries.items():
