@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from rca_agent.window.lazy import Rows, chunks
 
-_SAMPLED_SERIES = 4000
+_SAMPLED_SERIES = 1000
 
 
 def at_usual_pace(grid: pd.DataFrame) -> pd.DataFrame:

@@ -84,7 +84,7 @@ def deviation(
 
     def score_of(size: Floats, past: Floats, intervals: Floats) -> Floats:
         now = _as_rise(size, falls_from, p)
-        past = _as_rise(np.hypot(past, floor[:, None]), falls_from[:, None], p)
+        past = _as_rise(np.sqrt(past * past + (floor * floor)[:, None]), falls_from[:, None], p)
         seen = np.nan_to_num(means((past / (past + now[:, None] / p.tail_index)) ** p.tail_index), nan=1)
         unseen = p.unseen_deviation * floor / (p.unseen_deviation * floor + now)
         return np.asarray(np.nan_to_num(-np.log((intervals * seen + unseen) / (intervals + 1))))

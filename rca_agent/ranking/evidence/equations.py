@@ -9,6 +9,7 @@ from functools import reduce
 
 import numpy as np
 from numpy.fft import irfft, rfft
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, dijkstra
 
 from connectors.arrays import Floats, Indices, Mask
@@ -127,7 +128,7 @@ def _without_glitches(values: Floats) -> Floats:
     return np.asarray(np.clip(values, np.fmin(2 * low - high, low), np.fmax(2 * high - low, high)))
 
 
-def _distances(history: Floats, moved: Floats) -> Floats:
+def _distances(history: Floats, moved: Floats) -> csr_array:
     """Return (series, series) distances: short between correlated series, and towards shifted ones."""
     steps = np.nan_to_num(np.diff(history)).astype(np.float32)
     steps /= np.linalg.norm(steps, axis=1, keepdims=True) + TINY
@@ -135,10 +136,13 @@ def _distances(history: Floats, moved: Floats) -> Floats:
     squares = reduce(np.maximum, map(np.square, pairs))
     # Chance alone gives this correlation, so a constant series is no farther than an unrelated one.
     chance = np.clip(np.maximum(squares, squares.T), 1 / steps.shape[1], 1) * (1 + moved) / 2
-    return np.asarray(NEGLIGIBLE - np.log(chance))
+    # SciPy would take ten times as long to convert the full matrix as to search it.
+    ends = np.arange(len(chance), dtype=np.int32)
+    starts = np.arange(0, chance.size + 1, len(chance), dtype=np.int32)
+    return csr_array((NEGLIGIBLE - np.log(chance.ravel()), np.tile(ends, len(ends)), starts))
 
 
-def _nearest(distances: Floats, moved: Floats, seeds: Indices, p: Parameters) -> Indices:
+def _nearest(distances: csr_array, moved: Floats, seeds: Indices, p: Parameters) -> Indices:
     """Order the series by distance from the seeds, preferring those that moved. The seeds come first."""
     distance = dijkstra(distances, indices=seeds, min_only=True) - np.log(moved + p.unmoved)
     distance[seeds] = np.arange(-len(seeds), 0)

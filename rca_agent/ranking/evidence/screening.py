@@ -38,11 +38,11 @@ def screen(
     # In a plain table no move is too small for the equations, however large the level.
     is_plain = window.target is not None and window.series[window.target].kind == UNKNOWN
     floors = np.array([floor, 0 * floor] if is_plain else [floor])
-    contrasts = np.empty(floors.shape, intervals.dtype)
+    contrasts, lengths = np.empty(floors.shape, intervals.dtype), intervals.sum(axis=0)
     for rows, samples in values.chunks():
         noise = np.nan_to_num(means(np.abs(np.diff(samples.T[points] + blanks[:, None], axis=0)).T))
         contrasts[:, rows] = _contrasts(
-            _averages(samples, intervals), noise, floors[:, rows], harmful[rows], p
+            _averages(samples, intervals, lengths), noise, floors[:, rows], harmful[rows], p
         )
 
     scores = contrasts[0]
@@ -64,16 +64,14 @@ def _largest(scores: Floats, count: int) -> Indices:
     return enough[np.argsort(-rounded[enough], kind="stable")[:count]]
 
 
-def _averages(values: Floats, intervals: Floats) -> Floats:
-    """From (series, times) and the 0/1 weights (times, stretches) to (series, stretches), ignoring NaN."""
-    totals, counts = values @ intervals, np.tile(intervals.sum(axis=0), (len(values), 1))
-    if (holed := np.flatnonzero(np.isnan(totals[:, 0]))).size:
-        seen = (some := values[holed]) == some
-        totals[holed], counts[holed] = (
-            np.where(seen, some, 0) @ intervals,
-            seen.astype(some.dtype) @ intervals,
-        )
-    return np.asarray(totals / np.where(counts, counts, np.nan))
+def _averages(values: Floats, intervals: Floats, lengths: Floats) -> Floats:
+    """Return (series, stretches) means, ignoring NaN. `intervals` is 0 or 1, as (times, stretches)."""
+    with np.errstate(invalid="ignore"):  # a stretch without samples has no mean
+        averages = values @ intervals / lengths
+        if (holed := np.flatnonzero(np.isnan(averages).all(axis=1))).size:
+            seen = (some := values[holed]) == some
+            averages[holed] = np.where(seen, some, 0) @ intervals / (seen.astype(some.dtype) @ intervals)
+    return np.asarray(averages)
 
 
 def _contrasts(averages: Floats, noise: Floats, floors: Floats, harmful: Floats, p: Parameters) -> Floats:
