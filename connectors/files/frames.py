@@ -82,7 +82,7 @@ def pivot(
         blocks = [np.full((len(times), count), np.nan) for _ in measurements]
         for block, measured in zip(blocks, measurements, strict=True):
             block.ravel()[cells] = measured
-    values = np.hstack(blocks) if len(blocks) > 1 else blocks[0]
+    values = np.hstack(blocks) if len(blocks) > 1 else np.require(blocks[0], requirements="W")
     return Samples(pd.DataFrame(values, times[order], names, copy=False))
 
 

@@ -155,3 +155,11 @@ def test_the_limit_on_cells_holds(monkeypatch):
     monkeypatch.setattr(limits, "MAX_CELLS", 10)
     with pytest.raises(InputError, match="limit of 10 values"):
         scanned(CLEAN)
+
+
+@pytest.mark.parametrize("scanner_min_bytes", [0, 10**9])
+def test_the_frame_of_a_sorted_long_table_can_be_changed(saved, monkeypatch, scanner_min_bytes):
+    monkeypatch.setattr(sheet, "SCANNER_MIN_BYTES", scanner_min_bytes)
+    frame = read_files([saved(re.sub(",[^,]*\n", "\n", CLEAN))]).frame
+    frame.iloc[0, 0] = 9.0
+    assert frame.iloc[:, 0].tolist() == [9.0, 1.5, 2.5, 3.5]
