@@ -11,10 +11,12 @@ import pytest
 from benchmarks.daemon_rig import Clock
 from connectors.prometheus import snapshot
 from connectors.prometheus.api.client import Client
+from connectors.prometheus.discovery.signals import Signal
 from connectors.prometheus.naming import namer
 from lab import servers
 from rca_agent.config import Config
 from rca_agent.daemon.service import Service
+from rca_agent.daemon.window import rolling
 from tests.prometheus.tools import END, History, gauge
 
 ROWS, STOP, RESTART = 120, 100, 112  # the daemon is down between the last two
@@ -134,6 +136,16 @@ def test_series_are_counted_again_after_a_long_pause(daemon, monkeypatch):
     counted = calls_of(monkeypatch, Client, "count")
     daemon("data", STOP)
     assert counted
+
+
+def test_restored_names_do_not_hide_that_a_query_has_changed(daemon, monkeypatch):
+    daemon("data", STOP - 12).close()
+    query = Signal.plain_query  # a rate now looks further back, as for a longer scrape interval
+    monkeypatch.setattr(Signal, "plain_query", lambda signal, step: query(signal, 20 * step))
+    monkeypatch.setattr(rolling, "_MAX_MISMATCH", 1)  # so that the values cannot tell
+    monkeypatch.setattr(rolling, "_MAX_MISMATCH_IN_GROUP", 1)
+
+    assert_same_window(daemon("data", STOP - 10), daemon("fresh", STOP - 10))
 
 
 @pytest.mark.parametrize("fault", ["damaged", "missing", "other version", "other profiles"])

@@ -29,6 +29,7 @@ class NamerSnapshot:
     step: float
     owners: list[Owner]
     entries: dict[str, list[_Entry]]  # by signal
+    queries: dict[str, str]
 
 
 class Namer:
@@ -38,6 +39,7 @@ class Namer:
         self.directory, self._url = directory, url
         self._columns: dict[str, dict[bytes, Column | None]] = {}  # by signal, then by raw labels
         self._version, self._step = directory.version, 0.0  # for which those are valid
+        self._queries: dict[str, str] = {}  # by signal, from which their origins were made
 
     def learn(self, results: Mapping[Signal, Matrix]) -> None:
         """Show the directory each series that has no name yet."""
@@ -77,11 +79,11 @@ class Namer:
             )
 
         entries = {signal: list(map(entry, known, known.values())) for signal, known in self._columns.items()}
-        return NamerSnapshot(self.directory, self._step, list(owners), entries)
+        return NamerSnapshot(self.directory, self._step, list(owners), entries, self._queries)
 
     def restore(self, snapshot: NamerSnapshot, context: Context) -> None:
         """A series that `context` no longer describes is named again if it returns."""
-        self.directory, self._columns = snapshot.directory, {}
+        self.directory, self._columns, self._queries = snapshot.directory, {}, snapshot.queries
         self._version, self._step = self.directory.version, snapshot.step
         infos, origins, owners = context.series, context.origins, snapshot.owners
         names = {name: name for name in origins if name in infos}  # to share the context's strings
@@ -98,7 +100,8 @@ class Namer:
     def _name(
         self, signal: Signal, keys: list[bytes], identities: dict[bytes, Identity | None]
     ) -> list[Column | None]:
-        known, query = self._columns.get(signal.key, {}), signal.plain_query(self._step)
+        query = signal.plain_query(self._step)
+        known = self._columns.get(signal.key, {}) if self._queries.get(signal.key) == query else {}
 
         def name(key: bytes) -> Column | None:
             if key not in identities:
@@ -107,7 +110,7 @@ class Namer:
             return name_column(signal, identity, query, self._url) if identity else None
 
         columns = [known[key] if key in known else name(key) for key in keys]
-        self._columns[signal.key] = dict(zip(keys, columns, strict=True))
+        self._columns[signal.key], self._queries[signal.key] = dict(zip(keys, columns, strict=True)), query
         return columns
 
     def _drop_stale_names(self, step: float) -> None:
