@@ -111,8 +111,8 @@ class Client:
         return self._decoded(_Status, "GET", "status").problems
 
     def confirm(self, id: str, entity: str, kind: str | None = None) -> Confirmation:
-        answer = self._request("POST", f"{_incident_path(id)}/feedback", json={"cause": entity, "kind": kind})
-        return msgspec.json.decode(answer, type=Confirmation)
+        feedback = {"cause": entity, "kind": kind}
+        return self._decoded(Confirmation, "POST", f"{_incident_path(id)}/feedback", json=feedback)
 
     def change(self, change: Mapping[str, object]) -> None:
         self._request("POST", "changes", json=change)
