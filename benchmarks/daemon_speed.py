@@ -235,9 +235,8 @@ def released() -> Path:
 
 
 def compare(sizes: Sequence[int], baseline: Path | None, repeats: int) -> Iterator[Row]:
-    for checkout in filter(
-        None, (ROOT, baseline)
-    ):  # compiles the modules and kernels, as the image's build does
+    for checkout in filter(None, (ROOT, baseline)):
+        # This compiles the modules and kernels, as the image's build does.
         subprocess.run([sys.executable, "-c", _PRECOMPILE], cwd=checkout, check=True)
     for series in sizes:
         with fleet(series, CACHE) as (case, prometheus):

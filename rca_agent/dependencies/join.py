@@ -28,9 +28,8 @@ def join(memory: Memory, context: Context, series: Sequence[Series], entities: E
     measured = {(one.client or "", one.entity) for one in filter(attrgetter("client"), series)}
     read = ["calls", "traced_calls", "edits", "stores"]
     read += ["interventions", "changes", "placement"] if context.interventions else []
-    known: dict[str, Any] = {
-        name: tuple(getattr(context, name)) for name in read
-    }  # a caller may change a list
+    # They are copied, since a caller may change a list.
+    known: dict[str, Any] = {name: tuple(getattr(context, name)) for name in read}
     return _joined(memory, Context(**known), present, measured, entities)
 
 

@@ -47,9 +47,8 @@ class _Description:
 @dataclass(frozen=True)
 class BuilderSnapshot:
     namer: NamerSnapshot
-    claims: list[
-        tuple[str, str, float, list[Subject]]
-    ]  # a signal's name, a family, and when it was last seen
+    # A signal's name, a family, when it was last seen, and the subjects that it has claimed.
+    claims: list[tuple[str, str, float, list[Subject]]]
     calls: dict[Call, float]
 
 
