@@ -4,6 +4,7 @@ from difflib import get_close_matches
 
 from connectors.entity_names import address_of
 from connectors.errors import InputError
+from connectors.pods import workload_of
 from connectors.protocol import Batch
 from rca_agent.daemon.incident import Incident, spelled_as
 from rca_agent.report.faults import FAULT_KINDS, FaultKind
@@ -57,10 +58,13 @@ class KnownNames:
         return name
 
     def suggestions(self, name: str) -> list[str]:
-        """Returns the known names of which `name` may be a misspelling or a short form."""
+        """Returns the known names of which `name` may be a misspelling, a short form, or a pod."""
         folded = {one.casefold(): one for one in self.names[:_MAX_COMPARED]}
         longer = [one for one in folded if one.endswith(f"/{name.casefold()}")]
-        return [folded[one] for one in longer[:3] or get_close_matches(name.casefold(), folded, cutoff=0.7)]
+        bare = name.casefold().rpartition("/")[2]
+        spellings = dict.fromkeys((name.casefold(), bare, workload_of(bare)))
+        close = (get_close_matches(one, folded, cutoff=0.7) for one in spellings)
+        return [folded[one] for one in longer[:3] or next(filter(None, close), [])]
 
 
 def close_matches(incident: Incident, batch: Batch) -> list[str] | None:

@@ -68,6 +68,8 @@ def test_nobody_overwrites_anothers_answer_unseen(night):
     [
         ("Payments", "payments", None, None),
         ("paymnets", "paymnets", ["payments"], "is called paymnets. Did you mean payments?"),
+        ("shpo/paymnets", "shpo/paymnets", ["payments"], "Did you mean payments?"),
+        ("payments-7d9f8b6c5d-x2k4p", "payments-7d9f8b6c5d-x2k4p", ["payments"], "Did you mean payments?"),
         ("The Vendor", "The Vendor", [], "is called The Vendor. That is fine for something outside"),
     ],
 )
