@@ -168,6 +168,11 @@ class Sources:
         restored = [server.restore(snapshot, context) for server, snapshot in pairs]
         return all(restored)
 
+    def forget(self) -> None:
+        """Drop what was restored or learned of the servers, as when others now answer in their place."""
+        for server in self._servers:
+            server.forget()
+
     def _merged(self, contexts: list[Context]) -> Context:
         """Merge what the sources say of their series. While that stays the same, so does the result."""
         contexts = [replace(each, changes=(), gaps=()) for each in contexts]

@@ -49,17 +49,22 @@ class Prometheus:
         self.settings, self._clock = settings, clock
         self._client = Client(settings)
         self.session = self._client.session  # counts requests and bytes
-        # A fetch of the past has its own planner, so that it neither replaces nor delays the present's plan.
-        self._present, self._past = (Planner(self._client, settings, clock) for _ in range(2))
-        self._reader = Reader(self._client, settings)
         self._searcher = Searcher(settings)
         self._rules = RuleLookup([self._client, *map(Client, settings.rule_servers)], clock)
         self._last_fetch = 0.0, 0.0, 0.0  # its start, its end, and the time of its plan
-        self._lock = threading.Lock()  # guards the fields below; never held while waiting for the server
-        self._builder = BatchBuilder(Directory(settings.cluster or ""), settings.address)
-        self._owners_read = -math.inf
-        self._asked_about: set[Address] = set()
-        self._live_entries = 0  # the directory's size when it was last rebuilt
+        self._lock = threading.Lock()  # never held while waiting for the server
+        self.forget()
+
+    def forget(self) -> None:
+        settings = self.settings
+        # A fetch of the past has its own planner, so that it neither replaces nor delays the present's plan.
+        self._present, self._past = (Planner(self._client, settings, self._clock) for _ in range(2))
+        self._reader = Reader(self._client, settings)
+        with self._lock:  # it guards these fields
+            self._builder = BatchBuilder(Directory(settings.cluster or ""), settings.address)
+            self._owners_read = -math.inf
+            self._asked_about: set[Address] = set()
+            self._live_entries = 0  # the directory's size when it was last rebuilt
 
     @property
     def delay(self) -> float:

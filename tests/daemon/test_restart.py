@@ -15,6 +15,7 @@ from connectors.prometheus.discovery.signals import Signal
 from connectors.prometheus.naming import namer
 from lab import servers
 from rca_agent.config import Config
+from rca_agent.daemon import service as service_module
 from rca_agent.daemon.service import Service
 from rca_agent.daemon.window import rolling
 from tests.prometheus.tools import END, History, gauge
@@ -172,3 +173,24 @@ def test_the_samples_are_kept_if_the_names_cannot_be_used(daemon, monkeypatch, t
     named.clear()
     daemon("data", STOP - 10, profiles=[profiles])
     assert not named
+
+
+@pytest.mark.parametrize("slow_rows", [ROWS, 30], ids=["another server", "a new interval"])
+def test_a_slower_scrape_is_noticed_at_the_restart(
+    daemon, start, prometheus, tmp_path, monkeypatch, slow_rows
+):
+    """The second case starts without the copy, as the manual advises."""
+    history, first_slow = History(), STOP - slow_rows
+    seconds = gauge(lambda row: 3.0 * row if row < first_slow or row % 4 == 0 else None, ROWS)
+    for metric in ("container_cpu_usage_seconds_total", "container_memory_working_set_bytes"):
+        history.has(metric, seconds, namespace="shop", pod="db-0", container="app")
+    daemon("data", STOP - 2).close()
+    if first_slow > 0:
+        (tmp_path / "data" / "window.db").unlink()
+    monkeypatch.setattr(service_module, "cache_key", lambda _, key=service_module.cache_key: key(same))
+    same = Config(sources=[{"url": prometheus.url}], daemon={"window": "1h"})
+
+    window = daemon("data", STOP + 4, url=start(servers.prometheus, history=history).url).window
+
+    assert window.step == 60
+    assert window.batch.frame.filter(like="cpu_cores").iloc[-1].tolist() == pytest.approx([0.2])

@@ -14,6 +14,7 @@ _JOB = "job, exported_job"
 _SIZE = "number_of_series"
 _JOBS_AT_ONCE = 20
 _COMMON_INTERVALS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300)
+_RECENT_SPACINGS = 5
 _MIN_REGULAR_SHARE = 0.7  # the share of a counter's changes that must be evenly spaced
 
 
@@ -101,7 +102,9 @@ def _cadence(series: Sample, counter: bool) -> Cadence | None:
     samples = series.values or series.histograms
     if len(samples) < 2:
         return None
-    interval = _rounded(statistics.median_low(later[0] - earlier[0] for earlier, later in pairwise(samples)))
+    spacings = [later[0] - earlier[0] for earlier, later in pairwise(samples)]
+    # An interval that was lengthened a short while ago has few samples, and a rate's range must span it.
+    interval = _rounded(max(statistics.median_low(spacings), min(spacings[-_RECENT_SPACINGS:])))
     if not counter or not series.values:
         return Cadence(interval, interval)
     moves = [(b[0], float(b[1]) - float(a[1])) for a, b in pairwise(samples) if a[1] != b[1]]

@@ -14,6 +14,7 @@ import pandas as pd
 from connectors.context import Context, Gap
 from connectors.errors import SourceError
 from connectors.protocol import Batch, Connector
+from connectors.sources import Sources
 from rca_agent.config.daemon import DaemonSettings
 from rca_agent.daemon.window.budget import Admission, series_limit
 from rca_agent.daemon.window.cache import WindowCache, WindowState
@@ -119,6 +120,8 @@ class RollingWindow:
         start = max(end - self.span, min(self.end or -math.inf, end) - _OVERLAP_ROWS * step)
         fetched, left_out = self._read(start, end, step, self._admission)
         if self.is_from_cache and _contradicts(fetched, self.batch, start):
+            if isinstance(self._source, Sources):
+                self._source.forget()
             self._clear()
             self._refresh()
             return
