@@ -4,11 +4,12 @@ import gc
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import ThreadpoolController
 
 from connectors.calls import as_calls
 from connectors.context import Context, as_context
@@ -74,7 +75,7 @@ def analyze(
     if not isinstance(graph, Graph | None):
         raise InputError("graph must be what `discover` returns. Give (caller, callee) pairs as topology.")
     question = None if target is None else str(target), None if at is None else to_seconds(at)
-    with _without_garbage_collection():
+    with _without_garbage_collection(), _on_one_thread():
         report = finish_analysis(
             prepare_analysis(frame, *question, known, options, use_graph, graph, rates), options
         )
@@ -91,6 +92,21 @@ def _without_garbage_collection() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
+
+
+@contextmanager
+def _on_one_thread() -> Iterator[None]:
+    """An analysis multiplies many small matrices, and spinning BLAS threads would nearly double its time."""
+    pools = _blas()
+    # Pools that another analysis has limited are left for that one to restore.
+    several = [one["filepath"] for one in pools.info() if one["num_threads"] > 1]
+    with pools.select(filepath=several).limit(limits=1):
+        yield
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 @dataclass(frozen=True)

@@ -13,5 +13,5 @@ def tune_process(command: str | None) -> None:
     atexit.register(gc.freeze)  # else the libraries' objects are searched for garbage at exit
     if command not in _LONG_RUNNING:
         gc.set_threshold(_OBJECTS_PER_COLLECTION)
-        # NumPy and SciPy each start a thread per core, and those spin. Wide tables use the executor's.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # NumPy and SciPy each start a thread per core, and those spin. Wide tables use the executor's.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -5,9 +5,11 @@ from datetime import UTC, datetime, timedelta, timezone
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import rca_agent
-from rca_agent import InputError
+from rca_agent import InputError, analysis
+from tests.ranking.faulty import System
 from tests.ranking.shop import CALLS, END, FAULT_ROWS, TARGET, ask, column, culprit, shop
 
 ONSET = END - 15 * (FAULT_ROWS - 1)
@@ -203,3 +205,15 @@ def test_topology_in_any_container(topology):
 def test_bad_input_gets_a_clear_message(options, message):
     with pytest.raises(InputError, match=message):
         rca_agent.analyze(**{"frame": shop(), **options})
+
+
+def test_an_analysis_leaves_the_threads_of_blas_as_they_were(monkeypatch):
+    def threads():
+        return {one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas"}
+
+    during, rank = [], analysis.rank
+    monkeypatch.setattr(analysis, "rank", lambda *given: during.append(threads()) or rank(*given))
+    with threadpool_limits(2):
+        before = threads()
+        System().ask()
+        assert (1 in during[0], threads()) == (True, before)
