@@ -21,6 +21,7 @@ from rca_agent.config import load_config
 from rca_agent.daemon.incident import Alert, Delivery, Finding, fingerprint_of, utc
 from rca_agent.daemon.interfaces.http import create_app
 from rca_agent.daemon.service import Service
+from rca_agent.daemon.store import work
 from rca_agent.daemon.store.answer_writer import AnswerWriter
 from rca_agent.report.model import Report
 from rca_agent.report.render import render
@@ -108,6 +109,7 @@ def _add_incidents(service: Service, report: Report, numbers: range) -> None:
         with service.store.database.write() as db:
             writer = AnswerWriter(db, service.config.daemon.incidents, service.clock())
             writer.save(number + 1, [Finding(report, {number + 1: ""}, "full")])
+            work.cancel(db, "answer", number + 1)  # as the responder does once it has answered
 
 
 @contextmanager
