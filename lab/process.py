@@ -7,7 +7,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 from pathlib import Path
+from random import SystemRandom
 from typing import Self, TypeVar
 
 import requests
@@ -18,6 +20,9 @@ T = TypeVar("T")
 
 # On Linux the kernel then ends a server whose starter was killed before it could clean up.
 _DIE_WITH_PARENT = ("setpriv", "--pdeathsig", "KILL") if shutil.which("setpriv") else ()
+# The kernel may hand out one of its own ports again before a server has bound it, so these lie below them.
+_PORTS = range(15_000, 30_000)
+_NEXT_PORTS = cycle(SystemRandom().sample(_PORTS, len(_PORTS)))
 
 
 def as_nobody() -> Sequence[str]:
@@ -29,10 +34,12 @@ def as_nobody() -> Sequence[str]:
 
 
 def free_address() -> str:
-    """Return `127.0.0.1:PORT` for a port that is free at the moment."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    """Return `127.0.0.1:PORT` for a port that is free, and that nothing else will be given soon."""
+    for port in islice(_NEXT_PORTS, len(_PORTS)):
+        with suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            return f"127.0.0.1:{port}"
+    raise OSError("no port is free")
 
 
 def wait_for(check: Callable[[], T | None], what: str, seconds: float = 60) -> T:
