@@ -81,10 +81,10 @@ def mechanisms(signals: Signals, observations: Observations, p: Parameters) -> M
 def _held_by_requests(signals: Signals, within: Floats) -> Floats:
     """Return (spans, signals): the probability that a rise in memory is only what waiting requests hold.
 
-    Such memory follows its entity's delay and rises by a smaller share. It is no cause of that delay.
+    Such memory follows its entity's delay and rises by under half its share. It is no cause of that delay.
     """
     held = np.outer(signals.of_kind(LATENCY), signals.of_kind("memory"))
-    smaller = 1 - np.minimum(signals.relative[:, None] / signals.relative[:, :, None], 1)
+    smaller = 1 - np.minimum(2 * signals.relative[:, None] / signals.relative[:, :, None], 1)
     return np.asarray((within * held * smaller).max(axis=1) * (1 - signals.exhausted))
 
 
