@@ -103,11 +103,11 @@ def run(site, release):
     # As the manual installs it, but with an earlier chart's size, which the upgrade must keep unasked.
     release.helm("install", "storage.size=2Gi", "serviceAccount.create=true", "kubernetes.read=true")
     token, pods = release.token("read-token"), [release.pod()]
-    wait_for(lambda: ("checkout", "payments") in known_calls(token), "a call that only a ConfigMap names")
     time.sleep(QUIET_SECONDS)
     with suppress(TimeoutError):  # on a busy machine, some may never end
         wait_for(lambda: not monitoring.alerting(), "the alerts of the start to end", 45)
     connect(monitoring.alertmanager, release)
+    wait_for(lambda: ("checkout", "payments") in known_calls(token), "a call that only a ConfigMap names")
 
     [fault] = plan.chosen(stack, [FAULT])[0].faults
     with fault.happen(1):

@@ -9,6 +9,7 @@ import pytest
 import requests
 
 from benchmarks.daemon_rig import alert
+from connectors.context import Origin
 from connectors.prometheus.settings import PrometheusSettings
 from connectors.sources import connect
 from lab import servers, standin
@@ -168,7 +169,7 @@ def test_a_store_that_cannot_give_old_samples_costs_only_the_look_back(source, m
     report = report_on(batch, "cpu_cores", "nightly", target=("latency_seconds", "today"))
     with standin.serve(answer) as url:
         charts = {
-            name: replace(one, origin=replace(one.origin, url=url)) for name, one in report.charts.items()
+            name: replace(one, origin=Origin(one.origin.query, url)) for name, one in report.charts.items()
         }
         config = Config(sources=[{"url": url, "timeout": 1}])
         found = analyze_live(
