@@ -153,7 +153,8 @@ def prepare_analysis(
     matched = match_topology(context, window.series, window.entities)
 
     def mapper(history: History, around: set[str]) -> DependencyMap:
-        return dependency_map(window, matched.context, graph, _well_before_onset(history), around)
+        quiet = None if graph and graph.memory.rows else _well_before_onset(history)
+        return dependency_map(window, matched.context, graph, quiet, around)
 
     def learner(calls: list[Pair], absent: Collection[Pair]) -> Learner:
         from rca_agent.learning.around import slopes_around  # Numba is slow to import
