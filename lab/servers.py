@@ -21,6 +21,7 @@ def prometheus(
     *,
     history: History | None = None,
     scrape: Mapping[str, str] | None = None,
+    scrape_interval: str = "1s",
     rules: Sequence[Mapping[str, Any]] = (),
     alertmanager: str | None = None,
     flags: Sequence[str] = (),
@@ -32,7 +33,7 @@ def prometheus(
     """
     rule_file = write_rules(folder, rules)
     config = {
-        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "global": {"scrape_interval": scrape_interval, "evaluation_interval": "1s"},
         "rule_files": [rule_file.name],
         "scrape_configs": [
             {"job_name": job, "static_configs": [{"targets": [address]}]}

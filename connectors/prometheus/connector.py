@@ -19,8 +19,9 @@ from connectors.prometheus.alerts.rules import RuleLookup
 from connectors.prometheus.alerts.scope import ResolvedOwner, resolve_owner, scope_of
 from connectors.prometheus.api.client import Client
 from connectors.prometheus.api.matrix import Grid, Matrix
-from connectors.prometheus.discovery.planner import ANY_QUERY, PLAN_SPAN, Planner, QueryPlan
+from connectors.prometheus.discovery.planner import ANY_QUERY, DEFAULT_DELAY, PLAN_SPAN, Planner, QueryPlan
 from connectors.prometheus.discovery.signals import Signal
+from connectors.prometheus.discovery.slowdown import Slowdowns
 from connectors.prometheus.fetching.batches import BatchBuilder
 from connectors.prometheus.fetching.reader import Reader
 from connectors.prometheus.naming.directory import Directory
@@ -60,6 +61,7 @@ class Prometheus:
         # A fetch of the past has its own planner, so that it neither replaces nor delays the present's plan.
         self._present, self._past = (Planner(self._client, settings, self._clock) for _ in range(2))
         self._reader = Reader(self._client, settings)
+        self._slowdowns = Slowdowns(self._client, self._present.slow_down)
         with self._lock:  # it guards these fields
             self._builder = BatchBuilder(Directory(settings.cluster or ""), settings.address)
             self._owners_read = -math.inf
@@ -167,7 +169,13 @@ class Prometheus:
     def _fetch(self, start: float, end: float, step: float) -> tuple[Batch, dict[Signal, Matrix]]:
         plan = self._plan(self._as_of(start, end))
         grid = self._grid(plan, start, end, step)
+        is_newest = self._clock() - plan.delay - grid.end < 2 * step + DEFAULT_DELAY
         results, gaps = self._reader.read(plan.signals, grid) if grid.size else ({}, [])
+        if results and is_newest:
+            if self._slowdowns.check(results, grid, self._clock() - plan.delay):
+                plan = self._plan(self._clock())
+                results, gaps = self._reader.read(plan.signals, grid)
+            gaps += self._slowdowns.missed(grid)
         if self._learn(results, plan):
             try:
                 ownership = read_ownership(self._client, plan.metrics, grid.start, grid.end)

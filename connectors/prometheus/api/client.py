@@ -2,12 +2,14 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
 from prometheus_api_client.prometheus_connect import PrometheusConnect
+from promql_parser import parse_duration
 
 from connectors.errors import SourceError
 from connectors.http.errors import NoSuchEndpoint, Refused, TooLarge, Unavailable, one_line
@@ -64,6 +66,15 @@ class _Group(msgspec.Struct):
 
 class _Groups(msgspec.Struct):
     groups: list[_Group] | None = None
+
+
+class _Target(msgspec.Struct, rename="camel"):
+    labels: dict[str, str] = {}
+    scrape_interval: str = ""
+
+
+class _Targets(msgspec.Struct, rename="camel"):
+    active_targets: list[_Target] | None = None
 
 
 class _Result(msgspec.Struct, Generic[T], rename="camel"):
@@ -190,6 +201,18 @@ class Client:
         except (NoSuchEndpoint, Refused):
             return {}
         return {name: own[0].type for name, own in listed.items() if len({each.type for each in own}) == 1}
+
+    def scrape_intervals(self) -> dict[str, float]:
+        """Return the shortest interval that is set for a target of each job. The reply can be large."""
+        intervals: dict[str, float] = {}
+        for target in self._request("targets?state=active", _Targets).data.active_targets or []:
+            with suppress(ValueError):  # some stores leave it out
+                job, seconds = (
+                    target.labels.get("job", ""),
+                    parse_duration(target.scrape_interval).total_seconds(),
+                )
+                intervals[job] = min(seconds, intervals.get(job, seconds))
+        return intervals
 
     def alert_rules(self) -> list[Rule]:
         return [rule for rule in self.rules() if rule.type == "alerting"]

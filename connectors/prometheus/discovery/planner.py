@@ -3,9 +3,9 @@
 import re
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import chain
 
@@ -18,6 +18,7 @@ from connectors.prometheus.discovery.clusters import Clusters, read_clusters
 from connectors.prometheus.discovery.sampling import (
     LOOK_BACK,
     Job,
+    JobKey,
     SeriesStats,
     is_counter,
     measure_series,
@@ -113,6 +114,18 @@ class Planner:
             return self._renewed(at, self.latest or fallback)
         finally:
             self._lock.release()
+
+    def slow_down(self, intervals: Mapping[JobKey, float], at: float) -> None:
+        """Have the next plan use these longer intervals.
+
+        They count as new measurements, since measuring again now would find mostly the old spacing.
+        """
+        with self._lock:
+            for selector, (_, stats) in self._stats.items():
+                if stats and any(job.key in intervals for job in stats.jobs):
+                    jobs = sorted(job.slowed_to(intervals.get(job.key, 0)) for job in stats.jobs)
+                    self._stats[selector] = at, replace(stats, jobs=tuple(jobs))
+            self._names, self._expires = None, 0.0
 
     def snapshot(self) -> PlannerSnapshot:
         return PlannerSnapshot(self._stats.copy(), self._selection.snapshot())

@@ -1,7 +1,8 @@
 """Measures a selector's series: how many there are, and how often each job has new values."""
 
 import statistics
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from connectors.prometheus import promql
@@ -9,7 +10,9 @@ from connectors.prometheus.api.client import Client, Sample
 from connectors.prometheus.profiles.spelling import Spelling, undotted
 from connectors.prometheus.profiles.templates import Cadence
 
-LOOK_BACK = 2 * 3600
+JobKey = tuple[str, str]  # a label and its value
+
+RECENT, LOOK_BACK = 600, 2 * 3600
 _JOB = "job, exported_job"
 _SIZE = "number_of_series"
 _JOBS_AT_ONCE = 20
@@ -26,6 +29,14 @@ class Job:
     series: int
     labels: frozenset[str] = field(default=frozenset(), compare=False)  # of one of its series
 
+    @property
+    def key(self) -> JobKey:
+        return self.label, self.name
+
+    def slowed_to(self, interval: float) -> "Job":
+        period = max(self.cadence.period, interval)
+        return replace(self, cadence=Cadence(period, max(self.cadence.interval, interval)))
+
 
 @dataclass(frozen=True)
 class SeriesStats:
@@ -36,10 +47,10 @@ class SeriesStats:
 
 def own_labels(family: SeriesStats, targets: SeriesStats) -> frozenset[str]:
     """Return the labels that the program sets, and not the scrape. `targets` are the statistics of `up`."""
-    scraped = {(job.label, job.name): job.labels for job in targets.jobs}
+    scraped = {job.key: job.labels for job in targets.jobs}
     # Pushed series have no `up`, and their label `service` names the sender.
     pushed = frozenset({"service"})
-    added = (job.labels & scraped.get((job.label, job.name), pushed) for job in family.jobs)
+    added = (job.labels & scraped.get(job.key, pushed) for job in family.jobs)
     return family.labels.difference(*added)
 
 
@@ -48,7 +59,7 @@ def merged(all_stats: list[SeriesStats | None]) -> SeriesStats | None:
     taken = [stats for stats in all_stats if stats]
     if all_stats and not taken:
         return None
-    jobs = {(job.label, job.name): job for stats in reversed(taken) for job in stats.jobs}
+    jobs = {job.key: job for stats in reversed(taken) for job in stats.jobs}
     labels = frozenset[str]().union(*(stats.labels for stats in taken))
     return SeriesStats(sum(stats.series for stats in taken), tuple(sorted(jobs.values())), labels)
 
@@ -64,36 +75,60 @@ def measure_series(
 
     Counting samples instead would misjudge the interval of a series that has only just begun.
     """
-
-    def ask(query: str) -> list[Sample]:
-        return client.instant(spelling.spell(query), at)
-
-    for seconds in (600, LOOK_BACK):
+    for seconds in (RECENT, LOOK_BACK):
         recent = f"{selector}[{seconds}s]"
         sized = promql.with_label(f"count by({_JOB})(count_over_time({recent}))", _SIZE, "yes")
-        busiest = f"topk by({_JOB})(1, {'changes' if counter else 'count_over_time'}({recent}))"
-        if answer := ask(f"{sized} or {busiest}"):
+        if answer := client.instant(spelling.spell(f"{sized} or {_busiest(recent, counter)}"), at):
             break
     else:
         return SeriesStats()
-    sizes = {_job(each.metric): int(float(each.value[1])) for each in answer if _SIZE in each.metric}
+    sizes = {job_of(each.metric): int(float(each.value[1])) for each in answer if _SIZE in each.metric}
     chosen = [_without_name(each.metric) for each in answer if _SIZE not in each.metric]
-    cadences: dict[tuple[str, str], Cadence] = {}
+    cadences = {
+        job_of(series.metric): cadence
+        for series in _raw_samples(client, recent, chosen, spelling, at)
+        if (cadence := _cadence(series, counter))
+    }
+    labels = {job_of(each): frozenset(each) for each in chosen}
+    jobs = sorted(Job(cadence, *job, sizes.get(job, 1), labels[job]) for job, cadence in cadences.items())
+    return SeriesStats(sum(sizes.values()), tuple(jobs), frozenset().union(*chosen))
+
+
+def sample_times(
+    client: Client, selector: str, jobs: list[JobKey], spelling: Spelling, at: float
+) -> dict[JobKey, list[float]]:
+    """Return the times of the recent samples of one series for each of these jobs that has any."""
+    recent = f"{selector}[{RECENT}s]"
+    matchers = [
+        promql.one_of(label, (name for own, name in jobs if own == label)) for label in sorted(dict(jobs))
+    ]
+    query = " or ".join(_busiest(promql.narrow(recent, [matcher]), False) for matcher in matchers)
+    answer = client.instant(spelling.spell(query), at)
+    chosen = [_without_name(each.metric) for each in answer if job_of(each.metric) in jobs]
+    return {
+        job_of(series.metric): [time for time, _ in series.values or series.histograms]
+        for series in _raw_samples(client, recent, chosen, spelling, at)
+    }
+
+
+def _busiest(recent: str, counter: bool) -> str:
+    return f"topk by({_JOB})(1, {'changes' if counter else 'count_over_time'}({recent}))"
+
+
+def _raw_samples(
+    client: Client, recent: str, chosen: list[dict[str, str]], spelling: Spelling, at: float
+) -> Iterator[Sample]:
     for first in range(0, len(chosen), _JOBS_AT_ONCE):
         group = chosen[first : first + _JOBS_AT_ONCE]
         matchers = [
             promql.one_of(name, (each.get(name, "") for each in group))
             for name in sorted(set().union(*group))
         ]
-        for series in ask(promql.narrow(recent, matchers)):
-            if _without_name(series.metric) in group and (cadence := _cadence(series, counter)):
-                cadences[_job(series.metric)] = cadence
-    labels = {_job(each): frozenset(each) for each in chosen}
-    jobs = sorted(Job(cadence, *job, sizes.get(job, 1), labels[job]) for job, cadence in cadences.items())
-    return SeriesStats(sum(sizes.values()), tuple(jobs), frozenset().union(*chosen))
+        answer = client.instant(spelling.spell(promql.narrow(recent, matchers)), at)
+        yield from (series for series in answer if _without_name(series.metric) in group)
 
 
-def _job(labels: dict[str, str]) -> tuple[str, str]:
+def job_of(labels: dict[str, str]) -> JobKey:
     label = "exported_job" if "exported_job" in labels else "job"
     return label, labels.get(label, "")
 
@@ -104,7 +139,7 @@ def _cadence(series: Sample, counter: bool) -> Cadence | None:
         return None
     spacings = [later[0] - earlier[0] for earlier, later in pairwise(samples)]
     # An interval that was lengthened a short while ago has few samples, and a rate's range must span it.
-    interval = _rounded(max(statistics.median_low(spacings), min(spacings[-_RECENT_SPACINGS:])))
+    interval = rounded(max(statistics.median_low(spacings), min(spacings[-_RECENT_SPACINGS:])))
     if not counter or not series.values:
         return Cadence(interval, interval)
     moves = [(b[0], float(b[1]) - float(a[1])) for a, b in pairwise(samples) if a[1] != b[1]]
@@ -114,7 +149,7 @@ def _cadence(series: Sample, counter: bool) -> Cadence | None:
         # Rare requests come at any time. Exports are evenly spaced, and skip a turn only if nothing happened.
         regular = [pause for pause in pauses if pause < min(pauses) + 1.5 * interval]
         if len(regular) >= _MIN_REGULAR_SHARE * len(pauses):
-            return Cadence(_rounded(statistics.mean(regular)), interval)
+            return Cadence(rounded(statistics.mean(regular)), interval)
     return Cadence(interval, interval)
 
 
@@ -122,7 +157,7 @@ def _without_name(labels: dict[str, str]) -> dict[str, str]:
     return {name: value for name, value in undotted(labels).items() if name != "__name__"}
 
 
-def _rounded(interval: float) -> float:
+def rounded(interval: float) -> float:
     """Round to a common scrape interval. cAdvisor sets its own timestamps, so their spacing varies."""
     common = min(_COMMON_INTERVALS, key=lambda each: abs(each - interval))
     return float(common if abs(common - interval) <= 0.15 * common else max(1, round(interval)))
