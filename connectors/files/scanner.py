@@ -5,14 +5,13 @@ which several threads share. The parser accepts only regular files, and leaves a
 """
 
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from functools import partial
 from itertools import accumulate
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 import pandas as pd
 from numba import uint64
@@ -22,8 +21,8 @@ from numpy.typing import NDArray
 from connectors.arrays import Floats, Mask
 from connectors.files import limits
 from connectors.files.delimited import Layout, body, count_byte
+from connectors.jit import compiled
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Bytes = NDArray[np.uint8]
 
 _MAX_THREADS = 4  # each part's texts are decoded apart, which more threads would not repay
@@ -42,7 +41,7 @@ _SCALES = np.array(
 _LF, _CR, _QUOTE, _PLUS, _MINUS, _ZERO, _E, _N, _A = b'\n\r"+-0eNa'
 _LOWER_CASE = 0x20  # the bit that makes an ASCII letter small
 # The kernels allocate nothing, so `_nrt` turns off the costly counting of references to their arrays.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "forceinline": True, "_nrt": False}
+_compiled = partial(compiled, error_model="numpy", forceinline=True, _nrt=False)
 _ONE = np.uint64(1)  # Positions are unsigned, which saves Numba's test for a negative index.
 _WORD = np.uint64(8)  # bytes that are read as one integer
 
@@ -133,13 +132,6 @@ def _categorical(
 def _unquoted(cell: str) -> str | None:
     text = cell[1:-1].replace('""', '"') if cell.startswith('"') else cell.lstrip(" ")
     return None if text in ("", "NaN") else text
-
-
-def _compiled(function: Function) -> Function:
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # there is no writable folder for the cache
-        return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
 @_compiled

@@ -3,12 +3,11 @@
 Numba renews a cached kernel only when the kernel's own file changes, so kernels never call across files.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from connectors.jit import Function, compiled
 
 # Sums may be reordered and fused, which lets loops vectorise. Infinities keep their meaning.
 _OPTIONS: dict[str, Any] = {
@@ -18,18 +17,13 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def kernel(function: Function, **overrides: Any) -> Function:
-    """Compile on the first call, run without the GIL, and cache beside the source or in the user's cache."""
-    options: dict[str, Any] = {**_OPTIONS, "nogil": True, **overrides}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # no writable folder at all: compile once per process
-        return cast(Function, numba.njit(**options)(function))
+def kernel(function: Function) -> Function:
+    return compiled(function, **_OPTIONS)
 
 
 def scalar_kernel(function: Function) -> Function:
     """Compile a kernel whose sums are too short to vectorise. Not trying to halves the time to compile."""
-    return kernel(function, fastmath=False)
+    return compiled(function, **{**_OPTIONS, "fastmath": False})
 
 
 def helper(function: Function) -> Function:
