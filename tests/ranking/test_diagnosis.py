@@ -171,6 +171,13 @@ def test_calls_that_no_request_accounts_for_are_the_callers_doing():
     assert "give db more room" in cause.diagnosis.checks[1]
 
 
+def test_a_series_that_shows_a_suspected_caller_is_not_also_set_aside():
+    report = System().set("db", **SLOW).set("search", requests_per_second=50 + 40 * BAD).ask()
+    shown = {evidence.series for cause in report.causes for evidence in cause.evidence}
+    assert column("requests_per_second", "search") in shown
+    assert shown.isdisjoint(other.evidence.series for other in report.unrelated)
+
+
 def test_a_node_is_not_told_to_look_into_its_own_requests():
     cause = bad_node(System()).ask().top_cause
     assert (cause.entity, cause.diagnosis.summary) == ("node-2", "is hurting the workloads that run there")

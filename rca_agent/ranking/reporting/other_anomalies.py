@@ -28,6 +28,8 @@ def other_anomalies(
     spared = {cause.entity for cause in rivals} | {
         builder.entity_of(s) for cause in rivals for s in cause.path
     }
+    # An inferred suspect, such as a caller that retries, is shown by another entity's series.
+    borrowed = {one.series for cause in causes for one in cause.evidence if one.entity != cause.entity}
     affected: list[Evidence] = []
     unrelated: list[Unrelated] = []
     asked = incident.ranking.observations.question.entities
@@ -41,7 +43,7 @@ def other_anomalies(
         victim = effects[signal] > NOTABLE or evidence.entity in passed
         if victim and evidence.onset >= first.evidence[0].onset:
             affected.append(evidence)
-        elif evidence.entity not in spared and _lasted(evidence):
+        elif evidence.entity not in spared and evidence.series not in borrowed and _lasted(evidence):
             reason = (
                 "it began before the cause did"
                 if victim
