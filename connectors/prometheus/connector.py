@@ -62,6 +62,7 @@ class Prometheus:
         self._present, self._past = (Planner(self._client, settings, self._clock) for _ in range(2))
         self._reader = Reader(self._client, settings)
         self._slowdowns = Slowdowns(self._client, self._present.slow_down)
+        self._outdated: QueryPlan | None = None  # the last plan whose ranges proved too short
         with self._lock:  # it guards these fields
             self._builder = BatchBuilder(Directory(settings.cluster or ""), settings.address)
             self._owners_read = -math.inf
@@ -79,7 +80,7 @@ class Prometheus:
 
     def fetch(self, start: float, end: float, step: float) -> Batch:
         """Return rows at the multiples of `step`, up to the last one that has a sample."""
-        return self._fetch(start, end, step)[0]
+        return self._fetch(start, end, step, check_pace=True)[0]
 
     def alerting_series(
         self, labels: Mapping[str, str], expression: str | None, start: float, end: float, step: float
@@ -166,16 +167,20 @@ class Prometheus:
             directory = self._builder.directory
             return directory.is_exporter(directory.attributes(target, ANY_QUERY.roles))
 
-    def _fetch(self, start: float, end: float, step: float) -> tuple[Batch, dict[Signal, Matrix]]:
+    def _fetch(
+        self, start: float, end: float, step: float, check_pace: bool = False
+    ) -> tuple[Batch, dict[Signal, Matrix]]:
+        """A survey must not `check_pace`, since missed rows are reported only once."""
         plan = self._plan(self._as_of(start, end))
         grid = self._grid(plan, start, end, step)
         is_newest = self._clock() - plan.delay - grid.end < 2 * step + DEFAULT_DELAY
         results, gaps = self._reader.read(plan.signals, grid) if grid.size else ({}, [])
-        if results and is_newest:
+        if results and is_newest and check_pace:
             if self._slowdowns.check(results, grid, self._clock() - plan.delay):
-                plan = self._plan(self._clock())
+                self._outdated, plan = plan, self._plan(self._clock())
                 results, gaps = self._reader.read(plan.signals, grid)
-            gaps += self._slowdowns.missed(grid)
+            if plan is not self._outdated:  # planning may fail, and the old plan would miss the rows again
+                gaps += self._slowdowns.missed(grid)
         if self._learn(results, plan):
             try:
                 ownership = read_ownership(self._client, plan.metrics, grid.start, grid.end)

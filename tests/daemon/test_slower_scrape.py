@@ -1,13 +1,18 @@
 """A real Prometheus begins to scrape less often while the daemon runs."""
 
 from contextlib import ExitStack
+from itertools import islice
 
 import numpy as np
 import pytest
 import requests
 
 from benchmarks.daemon_rig import Clock
+from connectors.http.errors import Refused
 from connectors.prometheus.api.client import Client
+from connectors.prometheus.connector import Prometheus
+from connectors.prometheus.discovery.slowdown import Slowdowns
+from connectors.prometheus.settings import PrometheusSettings
 from lab import servers
 from lab.process import free_address, wait_for
 from rca_agent.config import Config
@@ -81,6 +86,47 @@ def test_two_slow_samples_bring_back_the_missed_rows(start, follow, step, factor
 
     assert_complete(service.window, rows)
     assert service.analyze(None).verdict == "no_anomaly" and not service.refresher.problems(service.window)
+
+
+def test_the_missed_rows_come_back_even_if_a_new_plan_fails_at_first(start, follow, monkeypatch):
+    history = history_of(lambda job, row: job != "db" or row % 4 == 0)
+
+    def refuse(*_):
+        raise Refused("too many requests")
+
+    refreshes = follow(start(servers.prometheus, history=history), range(1, 26))
+    next(refreshes)
+    with monkeypatch.context() as broken:
+        broken.setattr(Client, "names", refuse)
+        list(islice(refreshes, 15))
+
+    *_, service = refreshes
+
+    assert_complete(service.window, 25)
+
+
+def test_a_survey_leaves_the_notice_of_missed_rows_to_the_window(start, monkeypatch):
+    server = start(servers.prometheus, history=history_of(lambda *_: True))
+    connector = Prometheus(PrometheusSettings(url=server.url), lambda: END + 5.1)
+    told = calls_of(monkeypatch, Slowdowns, "missed")
+
+    connector.survey()
+    assert not told
+    connector.fetch(END - 60, END, 15)
+    assert len(told) == 1
+
+
+@pytest.mark.parametrize("has_up", [True, False], ids=["a rollout", "a pushed job that ends"])
+def test_the_list_of_targets_is_not_fetched_in_vain(start, follow, monkeypatch, has_up):
+    history = history_of(lambda job, _: job != "db", has_up=has_up)
+    if has_up:
+        successor = gauge(lambda row: 1 if row > CHANGE else None, ROWS, end=END - 0.5)
+        history.has("up", successor, job="db", instance="db-2:80")
+    checked, listed = (calls_of(monkeypatch, Client, name) for name in ("instant", "scrape_intervals"))
+
+    list(follow(start(servers.prometheus, history=history), range(1, 12)))
+
+    assert any('up{job="db"' in query for _, query, _ in checked) and not listed
 
 
 def test_no_row_is_ever_missing_if_the_server_lists_its_targets(start, follow):

@@ -119,6 +119,7 @@ class Client:
     def __init__(self, settings: ServerSettings) -> None:
         self.session = Session(settings)
         self._settings = settings
+        self._short_timeout = min(settings.timeout, 5.0)  # for requests that an alert must not wait long for
         self._library = PrometheusConnect(settings.address, session=self.session, retry=0)
         self._splitter = QuerySplitter(self._label_values)
         self._victoria: bool | None = None
@@ -126,7 +127,7 @@ class Client:
 
     def is_victoria_metrics(self) -> bool:
         """Only VictoriaMetrics answers a scalar with a vector. This is also the cheapest health check."""
-        answer = self._query("query", _Result[Any], {"query": _PROBE}, min(self._settings.timeout, 5.0))
+        answer = self._query("query", _Result[Any], {"query": _PROBE}, self._short_timeout)
         self._victoria = answer.data.result_type == "vector"
         return self._victoria
 
@@ -205,7 +206,8 @@ class Client:
     def scrape_intervals(self) -> dict[str, float]:
         """Return the shortest interval that is set for a target of each job. The reply can be large."""
         intervals: dict[str, float] = {}
-        for target in self._request("targets?state=active", _Targets).data.active_targets or []:
+        listed = self._request("targets?state=active", _Targets, timeout=self._short_timeout)
+        for target in listed.data.active_targets or []:
             with suppress(ValueError):  # some stores leave it out
                 job, seconds = (
                     target.labels.get("job", ""),

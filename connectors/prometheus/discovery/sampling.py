@@ -78,7 +78,8 @@ def measure_series(
     for seconds in (RECENT, LOOK_BACK):
         recent = f"{selector}[{seconds}s]"
         sized = promql.with_label(f"count by({_JOB})(count_over_time({recent}))", _SIZE, "yes")
-        if answer := client.instant(spelling.spell(f"{sized} or {_busiest(recent, counter)}"), at):
+        busiest = f"topk by({_JOB})(1, {'changes' if counter else 'count_over_time'}({recent}))"
+        if answer := client.instant(spelling.spell(f"{sized} or {busiest}"), at):
             break
     else:
         return SeriesStats()
@@ -97,22 +98,20 @@ def measure_series(
 def sample_times(
     client: Client, selector: str, jobs: list[JobKey], spelling: Spelling, at: float
 ) -> dict[JobKey, list[float]]:
-    """Return the times of the recent samples of one series for each of these jobs that has any."""
-    recent = f"{selector}[{RECENT}s]"
+    """Return the recent sample times of one series for each of these jobs that has any.
+
+    It is the series with the newest sample. After a rollout, the one with the most samples has gone.
+    """
     matchers = [
         promql.one_of(label, (name for own, name in jobs if own == label)) for label in sorted(dict(jobs))
     ]
-    query = " or ".join(_busiest(promql.narrow(recent, [matcher]), False) for matcher in matchers)
+    query = " or ".join(f"topk by({_JOB})(1, timestamp({promql.narrow(selector, [m])}))" for m in matchers)
     answer = client.instant(spelling.spell(query), at)
     chosen = [_without_name(each.metric) for each in answer if job_of(each.metric) in jobs]
     return {
         job_of(series.metric): [time for time, _ in series.values or series.histograms]
-        for series in _raw_samples(client, recent, chosen, spelling, at)
+        for series in _raw_samples(client, f"{selector}[{RECENT}s]", chosen, spelling, at)
     }
-
-
-def _busiest(recent: str, counter: bool) -> str:
-    return f"topk by({_JOB})(1, {'changes' if counter else 'count_over_time'}({recent}))"
 
 
 def _raw_samples(

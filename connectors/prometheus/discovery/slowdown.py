@@ -82,13 +82,16 @@ class Slowdowns:
     def _intervals(self, losses: Mapping[JobKey, _Loss], at: float) -> dict[JobKey, float]:
         """Return the present interval of each job for which it is clear."""
         intervals, overdue = {}, []
-        for job, times in self._scrape_times(losses, at).items():
+        # `up` also has a sample for a failed scrape. Pushed series have no `up`.
+        scraped = self._sample_times(losses, lambda _: ["up"], at)
+        pushed = {job: loss for job, loss in losses.items() if job not in scraped}
+        for job, times in (scraped | self._sample_times(pushed, _own_selectors, at)).items():
             loss, spacings = losses[job], np.diff(times[-3:])
             longest = _SLOWER * loss.interval
             if len(spacings) == 2 and spacings.min() > longest:  # one long pause may be a restart
                 intervals[job] = rounded(float(spacings[-1]))
             elif max(at - times[-1], spacings.max(initial=0)) > longest:
-                overdue.append(job)
+                overdue += [job] if job in scraped else []
             elif at - loss.since > 2 * loss.interval:  # until then, the change may not have reached all
                 intervals[job] = loss.interval
         # Until its next samples, a slower job looks like one that has gone. Only the server can tell.
@@ -102,21 +105,27 @@ class Slowdowns:
                         intervals[label, name] = listed[name]
         return intervals
 
-    def _scrape_times(self, losses: Mapping[JobKey, _Loss], at: float) -> dict[JobKey, list[float]]:
-        """Prefer `up`, which also has a sample for a failed scrape. Pushed series have no `up`."""
+    def _sample_times(
+        self, losses: Mapping[JobKey, _Loss], candidates: Callable[[Signal], list[str]], at: float
+    ) -> dict[JobKey, list[float]]:
+        """Return each job's recent sample times, from the first of its candidate selectors that has any."""
         selectors: dict[tuple[str, Spelling], list[JobKey]] = defaultdict(list)
         for job, loss in losses.items():
-            selectors["up", loss.signal.spelling].append(job)
-        for job, loss in losses.items():
-            for selector, metric in selectors_of(loss.signal.template).items():
-                if metric != "up" and loss.signal.spelling.has(metric):
-                    selectors[selector, loss.signal.spelling].append(job)
+            for selector in candidates(loss.signal):
+                selectors[selector, loss.signal.spelling].append(job)
         times: dict[JobKey, list[float]] = {}
         with suppress(SourceError):  # the rows that were read are still of use
             for (selector, spelling), jobs in selectors.items():
                 if unknown := [job for job in jobs if job not in times]:
                     times |= sample_times(self._client, selector, unknown, spelling, at)
         return times
+
+
+def _own_selectors(signal: Signal) -> list[str]:
+    metrics = selectors_of(signal.template)
+    return [
+        selector for selector, metric in metrics.items() if metric != "up" and signal.spelling.has(metric)
+    ]
 
 
 def _losses(results: Mapping[Signal, Matrix], grid: Grid, first: float) -> Iterator[tuple[JobKey, _Loss]]:
