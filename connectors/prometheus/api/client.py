@@ -208,11 +208,9 @@ class Client:
         intervals: dict[str, float] = {}
         listed = self._request("targets?state=active", _Targets, timeout=self._short_timeout)
         for target in listed.data.active_targets or []:
-            with suppress(ValueError):  # some stores leave it out
-                job, seconds = (
-                    target.labels.get("job", ""),
-                    parse_duration(target.scrape_interval).total_seconds(),
-                )
+            job = target.labels.get("job", "")
+            with suppress(ValueError):  # some stores leave the interval out
+                seconds = parse_duration(target.scrape_interval).total_seconds()
                 intervals[job] = min(seconds, intervals.get(job, seconds))
         return intervals
 

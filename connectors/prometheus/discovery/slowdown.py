@@ -81,7 +81,7 @@ class Slowdowns:
 
     def _intervals(self, losses: Mapping[JobKey, _Loss], at: float) -> dict[JobKey, float]:
         """Return the present interval of each job for which it is clear."""
-        intervals, overdue = {}, []
+        intervals, overdue = {}, {}
         # `up` also has a sample for a failed scrape. Pushed series have no `up`.
         scraped = self._sample_times(losses, lambda _: ["up"], at)
         pushed = {job: loss for job, loss in losses.items() if job not in scraped}
@@ -91,19 +91,27 @@ class Slowdowns:
             if len(spacings) == 2 and spacings.min() > longest:  # one long pause may be a restart
                 intervals[job] = rounded(float(spacings[-1]))
             elif max(at - times[-1], spacings.max(initial=0)) > longest:
-                overdue += [job] if job in scraped else []
+                overdue[job] = loss
             elif at - loss.since > 2 * loss.interval:  # until then, the change may not have reached all
                 intervals[job] = loss.interval
         # Until its next samples, a slower job looks like one that has gone. Only the server can tell.
-        if not all(losses[job].asked_for_targets for job in overdue):
-            for job in overdue:
-                losses[job].asked_for_targets = True
-            with suppress(SourceError):  # a store that does not scrape has no such list
-                listed = self._client.scrape_intervals()
-                for label, name in overdue:
-                    if listed.get(name, 0) > _SLOWER * losses[label, name].interval:
-                        intervals[label, name] = listed[name]
-        return intervals
+        return intervals | self._listed_intervals({job: overdue[job] for job in scraped if job in overdue})
+
+    def _listed_intervals(self, losses: Mapping[JobKey, _Loss]) -> dict[JobKey, float]:
+        """Return the longer intervals in the server's list of targets. A loss asks for it only once."""
+        if all(loss.asked_for_targets for loss in losses.values()):
+            return {}
+        for loss in losses.values():
+            loss.asked_for_targets = True
+        try:
+            listed = self._client.scrape_intervals()
+        except SourceError:  # a store that does not scrape has no such list
+            return {}
+        return {
+            (label, name): listed[name]
+            for (label, name), loss in losses.items()
+            if listed.get(name, 0) > _SLOWER * loss.interval
+        }
 
     def _sample_times(
         self, losses: Mapping[JobKey, _Loss], candidates: Callable[[Signal], list[str]], at: float
